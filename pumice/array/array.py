@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import ModuleType
 from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
 
@@ -17,6 +18,7 @@ from numpy.lib.stride_tricks import as_strided
 
 import pumice.array as xp
 from pumice.array import copying, printing
+from pumice.array.engine import deferral
 from pumice.language.dtypes import DType
 from pumice.language.signature import READ_ONLY
 from pumice.runtime import devices, dlpack, exports, host
@@ -31,9 +33,18 @@ Operator = Callable[["Array[Any]", Any], "Array[Any]"]
 _OPERANDS = (View, int, float, complex, np.generic, np.ndarray, list, tuple)
 """The last three are refused with a remedy. Left to Python, `==` on them would just be false."""
 
+SHORTCUTS: defaultdict[str, dict[Hashable, Callable[..., Any]]] = defaultdict(dict)
+"""For each elementwise operation, by the layouts of the arrays and the classes of the numbers that
+it has met, what launches it at once."""
+
 
 def _forward(name: str) -> Operator:
+    shortcuts, thread = SHORTCUTS[name], deferral.thread
+
     def method(self: Array[Any], other: Any, /) -> Any:
+        if type(other) is Array and thread.recorder is None:
+            if known := shortcuts.get((self._layout, other._layout)):
+                return known(self, other)
         is_ours = isinstance(other, _OPERANDS)
         return xp.elementwise.OPERATIONS[name](self, other) if is_ours else NotImplemented
 

@@ -1,14 +1,14 @@
 """An elementwise operation: which function of its elements runs, and in what dtype."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.array import Array
+from pumice.array.array import SHORTCUTS, Array
 from pumice.array.engine import deferral
 from pumice.array.engine.mapping import apply, apply_into, kinds_of, shortcut
 from pumice.array.engine.operands import caster
@@ -104,23 +104,21 @@ class Operation:
     check: Callable[..., None] | None = None
     """Given the dtype and the operands, where one is a Python number."""
     _choices: dict[tuple[Type, ...], _Choice] = field(default_factory=dict, repr=False)
-    _shortcuts: dict[Hashable, Function] = field(default_factory=dict, repr=False)
-    """By the arrays' layouts and the numbers' classes."""
 
     def __call__(self, *operands: Any) -> Array[Any]:
         if deferral.thread.recorder is not None:
             choice, typed = self._prepare(operands)
             return apply(choice.function, choice.result, *typed)
         key = tuple([x._layout if type(x) is Array else type(x) for x in operands])
-        if known := self._shortcuts.get(key):
+        if known := (shortcuts := SHORTCUTS[self.name]).get(key):
             return known(*operands)
         choice, typed = self._prepare(operands)
         # A record's class does not tell its dtype, nor does that of any other kind of array.
         is_told = not any(isinstance(x, type) and issubclass(x, _OPEN) for x in key)
         if is_told and (short := shortcut(choice.function, choice.result, kinds_of(typed))):
-            if len(self._shortcuts) >= _MAX_SHORTCUTS:
-                self._shortcuts.clear()
-            self._shortcuts[key] = (
+            if len(shortcuts) >= _MAX_SHORTCUTS:
+                shortcuts.clear()
+            shortcuts[key] = (
                 (lambda *given: short(*self._typed(choice, given))) if choice.numbers else short
             )
         return apply(choice.function, choice.result, *typed)

@@ -224,7 +224,11 @@ def _generate(
     uses = [(n, "write", "written") for n in variant.written]
     uses += [(n, "read", "read") for n in variant.only_read]
     reads, writes = ("".join(f"a{n}, " for n in x) for x in (variant.only_read, variant.written))
-    needs_barriers = device._driver.properties.needs_barriers
+    extents = (
+        "".join(f"(a{n}._owner.memory, a{n}._low, a{n}._high), " for n in numbers)
+        for numbers in (variant.only_read, variant.written)
+    )
+    barrier = "timeline.hazards.admit(({}), ({}))".format(*extents)
     text = (_HOST_TEMPLATE if is_on_host else _TEMPLATE).format(
         settled="; ".join(settled) or "pass",
         unpack=f"[{', '.join(f'a{n}' for n in range(len(given)))}] = args",
@@ -239,7 +243,7 @@ def _generate(
         stamps=" = ".join(["number", *(f"a{n}._use.{field}" for n, _, field in uses)]),
         reads=reads,
         writes=writes,
-        barrier=f"timeline.hazards.admit(({reads}), ({writes}))" * needs_barriers,
+        barrier=barrier * device._driver.properties.needs_barriers,
     )
     exec(compiled(text, "<route>", "exec"), scope)
     return scope.pop("make")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import bf16, f8E4M3FN, f8E5M2, f16, f32, i32
+from xdsl.dialects.builtin import bf16, f8E4M3FN, f8E5M2, f16, f32, i16, i32
 from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects.function import FuncOp
@@ -87,16 +87,26 @@ def _decode(w: Writer, value: SSAValue) -> SSAValue:
 def _encode(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
     format, width = _FORMATS[type], bit_width(type)
     bits = w.convert(arith.BitcastOp, value, i32)
+    if not format.rebias:
+        return w.convert(arith.BitcastOp, _top_half(w, value, bits), type)
     size = w.and_(bits, (1 << 31) - 1)
     is_odd = w.and_(w.apply(arith.ShRUIOp, size, format.shift), 1)
     rounded = w.add(w.add(size, (1 << format.shift - 1) - 1 - format.rebias), is_odd)
     code = w.apply(arith.MinUIOp, w.apply(arith.ShRUIOp, rounded, format.shift), format.overflow)
-    if format.rebias:
-        # Beside this number, float32's last place is the tiniest step, so adding rounds to it.
-        anchor = w.constant(format.tiniest * 2**_MANTISSA, f32)
-        beside = w.apply(arith.AddfOp, w.convert(arith.BitcastOp, size, f32), anchor)
-        subnormal = w.and_(w.convert(arith.BitcastOp, beside, i32), (1 << _MANTISSA) - 1)
-        code = w.select(w.compare("slt", size, format.rebias + (1 << _MANTISSA)), subnormal, code)
+    # Beside this number, float32's last place is the tiniest step, so adding rounds to it.
+    anchor = w.constant(format.tiniest * 2**_MANTISSA, f32)
+    beside = w.apply(arith.AddfOp, w.convert(arith.BitcastOp, size, f32), anchor)
+    subnormal = w.and_(w.convert(arith.BitcastOp, beside, i32), (1 << _MANTISSA) - 1)
+    code = w.select(w.compare("slt", size, format.rebias + (1 << _MANTISSA)), subnormal, code)
     code = w.select(w.compare("sgt", size, _INFINITY), format.nan, code)
     sign = w.and_(w.apply(arith.ShRUIOp, bits, 32 - width), 1 << width - 1)
     return w.convert(arith.BitcastOp, w.resize(w.or_(code, sign), INTEGERS[width]), type)
+
+
+def _top_half(w: Writer, value: SSAValue, bits: SSAValue) -> SSAValue:
+    """With float32's own exponent, a carry gives the right infinity, and denormals need no care."""
+    is_odd = w.and_(w.apply(arith.ShRUIOp, bits, 16), 1)
+    rounded = w.add(w.add(bits, 0x7FFF), is_odd)
+    nan = w.or_(w.and_(bits, 1 << 31), _FORMATS[bf16].nan << 16)
+    chosen = w.select(w.compare("uno", value, value), nan, rounded)
+    return w.resize(w.apply(arith.ShRUIOp, chosen, 16), i16)

@@ -14,12 +14,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import collectives
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
+from pumice.passes.analyses.effects import is_pure, is_terminator
 from pumice.passes.analyses.uniformity import lane_exists
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import body_of, find, replace, yielded
@@ -86,14 +88,19 @@ def _fold_warps(
     return w.loop((w.constant(1, i32), count, 1), step, *totals(w, 0)).results
 
 
-def _warp_reduce(w: Writer, threads: Threads, op: Operation) -> Values:
-    return threads.shuffle(
-        w, threads.reduce_warp(w, op.operands[:], combiner_of(op)), w.constant(0, i32)
+def _in_first_lane(w: Writer, threads: Threads, op: Operation) -> Values:
+    is_harmless = all(
+        is_pure(x) or is_terminator(x) or type(x) is scf.IfOp for x in find(op, Operation)
     )
+    return threads.reduce_warp(w, op.operands[:], combiner_of(op), is_harmless)
+
+
+def _warp_reduce(w: Writer, threads: Threads, op: Operation) -> Values:
+    return threads.shuffle(w, _in_first_lane(w, threads, op), w.constant(0, i32))
 
 
 def _reduce(w: Writer, threads: Threads, op: Operation) -> Values:
-    values = threads.reduce_warp(w, op.operands[:], combiner_of(op))
+    values = _in_first_lane(w, threads, op)
     is_first = w.compare("eq", threads.lane(w), 0)
     totals = _publish(w, threads, values, is_first, threads.warp(w), threads.warps)
     return _fold_warps(w, totals, threads.warps, combiner_of(op))

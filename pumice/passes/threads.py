@@ -134,10 +134,19 @@ class Threads:
         array.result.name_hint = name
         return array.result
 
-    def reduce_warp(self, w: Writer, values: Values, combine: Combine) -> Values:
-        """Lane 0 gets the warp's total. Neighbours combine first, so the lanes keep their order."""
+    def reduce_warp(
+        self, w: Writer, values: Values, combine: Combine, is_harmless: bool = True
+    ) -> Values:
+        """Lane 0 gets the warp's total. Neighbours combine first, so the lanes keep their order.
+
+        If combining `is_harmless`, the lanes whose results go unused may do it out of order.
+        """
         lane, lanes = self.lane(w), self.lanes(w)
         for step in self.steps:
+            if is_harmless and not self.count % self.size:
+                later = self.shuffle(w, values, w.apply(arith.XOrIOp, lane, step))
+                values = combine(w, values, later)
+                continue
             source = w.add(lane, step)
             exists = w.compare("slt", source, lanes)
             later = self.shuffle(w, values, w.select(exists, source, lane))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pumice.language.errors import Misuse
 from pumice.runtime.driver import Command, Driver
-from pumice.runtime.hazards import hazards_for
+from pumice.runtime.hazards import extents, hazards_for
 from pumice.runtime.resources import Lease, Resource
 from pumice.runtime.view import View
 
@@ -34,7 +34,7 @@ class Recording:
         self, command: Command, reads: Sequence[View], writes: Sequence[View], holds: object
     ) -> None:
         if self._hazards:
-            self._hazards.admit(reads, writes)
+            self._hazards.admit(extents(reads), extents(writes))
         self.commands.append(command)
         self.holds[id(holds)] = holds
         for used, views in ((self.reads, reads), (self.writes, writes)):

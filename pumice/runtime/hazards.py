@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from pumice.runtime.driver import Driver
@@ -11,48 +11,53 @@ if TYPE_CHECKING:
     from pumice.runtime.view import View
 
 
+Extent: TypeAlias = "tuple[Memory, int, int]"
+"""A block, and a range of addresses in it."""
+Ranges: TypeAlias = "dict[Memory, tuple[int, int]]"
+"""For each block, one range around all of its extents."""
+
+
 class Hazards:
-    """For each block of memory, one range around all that has been read in it since the last
-    barrier, and one around all that has been written."""
+    """What has been read and written since the last barrier."""
 
     def __init__(self, barrier: Callable[[], object]) -> None:
         self._barrier = barrier
-        self._read: dict[Memory, tuple[int, int]] = {}
-        self._written: dict[Memory, tuple[int, int]] = {}
+        self._reads: Sequence[Extent] = ()
+        self._writes: Sequence[Extent] = ()
+        """Those of the latest command."""
+        self._earlier: tuple[Ranges, Ranges] | None = None
 
-    def admit(self, reads: Sequence[View], writes: Sequence[View]) -> None:
-        """Before a command: put a barrier if it conflicts with one that may still be running.
-
-        Every launch pays for this, so the loops are written out.
-        """
-        read, written = self._read, self._written
-        if self._conflicts(reads, writes):
-            self._barrier()
-            self._read, self._written = read, written = {}, {}
-        for view in reads:
-            block, own = view._owner.memory, (view._low, view._high)
-            read[block] = _around(read[block], own) if block in read else own
-        for view in writes:
-            block, own = view._owner.memory, (view._low, view._high)
-            written[block] = _around(written[block], own) if block in written else own
-
-    def _conflicts(self, reads: Sequence[View], writes: Sequence[View]) -> bool:
-        read, written = self._read, self._written
-        for view in writes:
-            block = view._owner.memory
-            if (other := written.get(block)) and other[0] < view._high and view._low < other[1]:
-                return True
-            if (other := read.get(block)) and other[0] < view._high and view._low < other[1]:
-                return True
-        for view in reads:
-            other = written.get(view._owner.memory)
-            if other and other[0] < view._high and view._low < other[1]:
-                return True
-        return False
+    def admit(self, reads: Sequence[Extent], writes: Sequence[Extent]) -> None:
+        """Before a command: put a barrier if it conflicts with one that may still be running."""
+        for extent in self._writes:
+            if extent in writes or extent in reads:  # as it does in any chain of launches
+                break
+        else:
+            read, written = self._earlier = self._earlier or ({}, {})
+            _include(read, self._reads)
+            _include(written, self._writes)
+            if not (_meets(written, writes) or _meets(written, reads) or _meets(read, writes)):
+                self._reads, self._writes = reads, writes
+                return
+        self._barrier()
+        self._reads, self._writes, self._earlier = reads, writes, None
 
 
-def _around(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
-    return one if one == other else (min(one[0], other[0]), max(one[1], other[1]))
+def extents(views: Sequence[View]) -> list[Extent]:
+    return [(x._owner.memory, x._low, x._high) for x in views]
+
+
+def _include(ranges: Ranges, more: Sequence[Extent]) -> None:
+    for block, low, high in more:
+        if (old := ranges.setdefault(block, (low, high))) != (low, high):
+            ranges[block] = min(old[0], low), max(old[1], high)
+
+
+def _meets(ranges: Ranges, others: Sequence[Extent]) -> bool:
+    for block, low, high in others:
+        if (own := ranges.get(block)) and own[0] < high and low < own[1]:
+            return True
+    return False
 
 
 def hazards_for(driver: Driver, barrier: Callable[[], object]) -> Hazards | None:

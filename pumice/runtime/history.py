@@ -44,6 +44,8 @@ class History:
         self._uses: dict[Timeline, dict[tuple[int, int], Use]] = {}
         self.is_used = self._uses.keys()
         """True if some use may not be complete. It can be read without the lock."""
+        self.latest = UNUSED
+        """The record that was last claimed, which the next array of that range can begin with."""
         self.mirror: Any = None
         """A view on the host that holds the same one element, until the next write."""
 
@@ -86,7 +88,7 @@ class History:
                         use.may_read = None
             timeline.follow(other, last)
         own = (is_alone and self._uses[timeline].get((low, high))) or self._use(timeline, low, high)
-        own.may_read = timeline
+        own.may_read, self.latest = timeline, own
         if writes:
             own.may_write, self.mirror = timeline, None
         return own

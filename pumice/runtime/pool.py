@@ -43,10 +43,16 @@ class Pool:
 
     def take(self, nbytes: int, on_host: bool, timeline: Timeline | None) -> Lease[Memory]:
         """Memory that `timeline` can use without waiting or, with none, that the host can."""
-        tracker, key = self._tracker, (size_class(nbytes), on_host)
+        tracker, dropped = self._tracker, self._dropped
         with tracker.lock:
+            # A temporary that has just gone is usually like the next, and need not be shelved.
+            if len(dropped) == 1 and (block := dropped[0]).nbytes == nbytes:
+                if block.on_host == on_host and not (block.is_shared or tracker.unusable):
+                    if block.history.is_only_of(timeline):
+                        block.is_lent, block.history.mirror = False, None
+                        return Lease(dropped.popleft(), dropped.append)
             tracker.check_usable()
-            if block := self._just_dropped(key, timeline) or self._reuse(key, timeline):
+            if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
                 return self._lease(block, nbytes)
         block = self._allocate(nbytes, *key)
         with tracker.lock:
@@ -62,12 +68,10 @@ class Pool:
     def gather(self) -> None:
         """With the lock held: take in the blocks that finalisers have dropped."""
         while self._dropped:
-            self._release(block := self._dropped.popleft())
+            block = self._dropped.popleft()
+            self.in_use -= block.nbytes
+            block.is_lent, block.history.mirror = False, None
             self._shared.append(block) if block.is_shared else self._shelve(block)
-
-    def _release(self, block: Memory) -> None:
-        self.in_use -= block.nbytes
-        block.is_lent, block.history.mirror = False, None
 
     def _shelve(self, block: Memory) -> None:
         self._idle.setdefault((block.size, block.on_host), {})[block] = self._by_age[block] = None
@@ -76,18 +80,6 @@ class Pool:
     def _unshelve(self, block: Memory) -> Memory:
         del self._idle[block.size, block.on_host][block], self._by_age[block]
         self.idle_bytes -= block.size
-        return block
-
-    def _just_dropped(self, key: tuple[int, bool], timeline: Timeline | None) -> Memory | None:
-        """A temporary that has just gone usually suits the next, and need not be shelved."""
-        if len(self._dropped) != 1:
-            return None
-        block = self._dropped[0]
-        if (block.size, block.on_host) != key or block.is_shared:
-            return None
-        if not block.history.is_only_of(timeline):
-            return None
-        self._release(self._dropped.popleft())
         return block
 
     def _reuse(self, key: tuple[int, bool], timeline: Timeline | None) -> Memory | None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from pumice.language.errors import DeviceError, Misuse
 from pumice.runtime.driver import Command, Driver
+from pumice.runtime.hazards import extents
 from pumice.runtime.history import History
 from pumice.runtime.timeline import CHECKPOINT_INTERVAL, Pending, Timeline
 
@@ -92,7 +93,7 @@ class Tracker:
             # ran is harmless.
             number = self.claim(timeline, reads, writes)
             if timeline.hazards:
-                timeline.hazards.admit(reads, writes)
+                timeline.hazards.admit(extents(reads), extents(writes))
             command(timeline.handle)
         if number >= timeline.due:
             self.checkpoint(timeline)

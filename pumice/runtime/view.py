@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -79,8 +79,11 @@ class View:
     _device: Device
 
     def __init__(self, owner: Allocation, address: int, layout: Layout) -> None:
-        self._owner, self._address, self._layout, self._use = owner, address, layout, UNUSED
-        self._low, self._high = address + layout.below, address + layout.above
+        self._owner, self._address, self._layout = owner, address, layout
+        self._low = low = address + layout.below
+        self._high = high = address + layout.above
+        use = owner.memory.history.latest
+        self._use = use if use.low == low and use.high == high else UNUSED
         self._device = layout.device  # pyright: ignore[reportAttributeAccessIssue]
 
     @classmethod
@@ -102,11 +105,10 @@ class View:
     def _allocator(cls, layout: Layout) -> Callable[[Timeline], Self]:
         """`_new`, for many arrays of one dense layout."""
         device: Any = layout.device
-        on_host = device._driver.properties.sees_host_memory
-        take = partial(device._pool.take, layout.above, on_host)
+        take, on_host = device._pool.take, device._driver.properties.sees_host_memory
 
         def new(timeline: Timeline) -> Self:
-            memory = (lease := take(timeline)).held
+            memory = (lease := take(layout.above, on_host, timeline)).held
             return cls(Allocation(memory, lease), memory.address, layout)
 
         return new

@@ -75,6 +75,11 @@ def evaluate(name, *arguments, device):
     return run(PORTABLE[name], *arguments, device=device)
 
 
+def bound(name, real):
+    """That of float32's `exp` follows from Vulkan's bound for the device's own."""
+    return 5 if (name, real) == ("exp", np.float32) else BOUNDS[name]
+
+
 def arity(name):
     return PORTABLE[name].__code__.co_argcount
 
@@ -261,7 +266,7 @@ def test_errors_are_within_the_bound_and_special_values_follow_c99(name, real, d
     specials = special_values(real, arity(name))
     for arguments in (random_arguments(name, real, rng, 4000), specials):
         error, where = largest_error(name, *arguments, device=device)
-        assert error <= BOUNDS[name], where
+        assert error <= bound(name, real), where
 
     expected = reference(name, *specials)
     exact = np.isin(abs(expected), [0, 1, np.inf]) & ~is_flushed(device, real, *specials)
@@ -273,7 +278,7 @@ def test_errors_are_within_the_bound_and_special_values_follow_c99(name, real, d
 def test_errors_are_within_the_bound_when_nothing_fuses(name, real, rng):
     arguments = random_arguments(name, real, rng, 6)
     error, where = largest_error(name, *arguments, device=pm.device("debug"))
-    assert error <= BOUNDS[name], where
+    assert error <= bound(name, real), where
 
 
 @pytest.mark.parametrize("name", PORTABLE)
@@ -290,7 +295,7 @@ def test_angles_near_a_multiple_of_a_quarter_turn_keep_their_digits(name, real, 
     multiples = np.concatenate([np.arange(1, 10_000), rng.integers(1, 1 << 23, 10_000)])
     x = np.concatenate([(multiples * (math.pi / 2)).astype(real), nearest_to_quarter_turns(real)])
     error, where = largest_error(name, x, device=device)
-    assert error <= BOUNDS[name], where
+    assert error <= bound(name, real), where
 
 
 @each_type
@@ -412,7 +417,7 @@ def main():
         for real in WORDS:
             batches = (random_arguments(name, real, rng, 25_000) for _ in range(options.rounds))
             error, where = max(largest_error(name, *b, device=device) for b in batches)
-            print(f"{name:6} {real.__name__}: {error:.2f} ulp, of {BOUNDS[name]}, at {where}")
+            print(f"{name:6} {real.__name__}: {error:.2f} ulp, of {bound(name, real)}, at {where}")
 
 
 if __name__ == "__main__":

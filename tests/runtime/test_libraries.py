@@ -167,12 +167,14 @@ def test_torch_s_dtypes_are_ours(device, name):
     assert torch.from_dlpack(pm.zeros(1, getattr(pm, name))).dtype == a.dtype
 
 
+@pytest.mark.needs("memory that DLPack can share")
 def test_a_tensor_with_a_pending_conjugation_is_refused(device):
     a = pytest.importorskip("torch").tensor([1j], device=device.name)
     with pytest.raises(pm.LaunchError, match="resolve_conj"):
         add.over(1)(a, a.conj(), 0)
 
 
+@pytest.mark.needs("memory that DLPack can share")
 def test_jax_arrays_go_in_read_only_and_ours_go_out(device, monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")

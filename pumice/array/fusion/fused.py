@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from pumice.array.engine import deferral
 from pumice.array.fusion.recorder import Recorder
+from pumice.array.fusion.replays import Replays
 
 if TYPE_CHECKING:
     from pumice.explain.compiled import CompiledKernels
@@ -28,11 +29,14 @@ class Fused(Generic[P, R]):
         self.__name__ = "fused"
         functools.update_wrapper(self, function, updated=())
         self._function, self._fastmath = function, fastmath
+        self._replays = Replays(function, self.__name__, fastmath)
 
     def __call__(self, *args: P.args, **keywords: P.kwargs) -> R:
         for watch in watchers:
             watch(self, args, keywords)
-        if (outer := deferral.thread.recorder) and outer.fastmath == self._fastmath:
+        if (outer := deferral.thread.recorder) is None:
+            return self._replays.call(args, keywords)
+        if outer.fastmath == self._fastmath:
             return self._function(*args, **keywords)
         return Recorder(self.__name__, self._fastmath).call(self._function, args, keywords)
 
@@ -74,8 +78,9 @@ def fuse(*, fastmath: bool = False) -> Callable[[Callable[P, R]], Fused[P, R]]: 
 def fuse(function: Any = None, /, *, fastmath: bool = False) -> Any:
     """Make a function of arrays launch as few kernels as it can.
 
-    It is still ordinary Python, which runs on every call and may do anything. Its operations on
-    arrays wait until it returns, or until something needs their values.
+    It is still ordinary Python, and may do anything. Its operations on arrays wait until it
+    returns, or until something needs their values. If it does nothing else, a call like an earlier
+    one only launches the kernels.
 
     fastmath: allow faster, less exact float arithmetic, as in a kernel.
     """

@@ -11,7 +11,7 @@ from pumice.array.array import Array
 from pumice.array.creation import zeros
 from pumice.array.fusion import programs
 from pumice.array.fusion.lowering import Lowered
-from pumice.array.fusion.recorder import Recorder
+from pumice.array.fusion.recorder import Made, Recorder
 from pumice.codegen.target import get_target
 from pumice.explain import recorder
 from pumice.explain.compiled import Compiled, CompiledKernels
@@ -71,7 +71,7 @@ class Inspector(Recorder):
         token = self._device._current.set(self._timeline)
         try:
             for plan, arguments in self._unlaunched:
-                super()._launch(plan, arguments)
+                plan.run(self._device, arguments)
         finally:
             self._device._current.reset(token)
 
@@ -82,7 +82,7 @@ class Inspector(Recorder):
         self._writes_others = any(x._owner not in own for _, x in self._writes.values())
         super()._finish()
 
-    def _launch(self, plan: programs.Plan, arguments: Sequence[Any]) -> None:
+    def _launch(self, plan: programs.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
         graph = plan.graph._replace(has_lanes=get_target(self._target).has_lanes)
         lowered = Lowered(graph, Captures(), watch := recorder.Recorder(self._locations))
         self.steps += watch.steps[1:]
@@ -95,12 +95,12 @@ class Inspector(Recorder):
         ]
         for kernel, (launch, numbers, lengths) in zip(program.kernels, launches, strict=True):
             given, geometry = [*(values[n] for n in numbers), *lengths], launch.__self__._geometry
-            made = inspect_launch(kernel, given, geometry, self._target, self._locations)
-            self.kernels.append(replace(made, _earlier=watch.steps))
+            found = inspect_launch(kernel, given, geometry, self._target, self._locations)
+            self.kernels.append(replace(found, _earlier=watch.steps))
         if self._has_returned:
             self._unlaunched.append((plan, arguments))
         else:
-            super()._launch(plan, arguments)
+            super()._launch(plan, arguments, made)
 
 
 def _copy(x: Array[Any] | np.ndarray) -> Array[Any]:

@@ -68,7 +68,9 @@ def _compile(graph: Graph) -> Program:
     return Program(lowered.data, captures, lowered.modules)
 
 
-class _Kept(dict[Any, Any]):
+class Kept(dict[Any, Any]):
+    """It is emptied when it is full, and when the caches are."""
+
     __hash__ = object.__hash__  # pyright: ignore[reportAssignmentType]
 
     def __init__(self) -> None:
@@ -84,7 +86,7 @@ class _Kept(dict[Any, Any]):
         self.clear()
 
 
-_programs, _plans = _Kept(), _Kept()
+_programs, _plans = Kept(), Kept()
 
 
 class Plan:

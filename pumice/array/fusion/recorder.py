@@ -44,6 +44,8 @@ _OURS = str(Path(__file__).parents[2]) + os.sep
 
 Function = Callable[..., Any]
 Store = tuple[Node, Array[Any]]
+Made = tuple[Array[Any], Array[Any] | None]
+"""A new array, and its mirror."""
 
 
 def _users_line() -> Place:
@@ -197,15 +199,15 @@ class Recorder:
         """Have the tracker ask here before each submission of this thread's, or no longer."""
         if holds != (self._could_hurry is not None) and threading.get_ident() == self._thread:
             thread = self._device._tracker.thread
-            thread.held_back = self._before if holds else None
+            thread.held_back = self._before_other_work if holds else None
             was, thread.may_hurry = thread.may_hurry, bool(self._could_hurry)
             self._could_hurry = was if holds else None
 
-    def _before(self, reads: Sequence[View] | None, writes: Sequence[View]) -> None:
-        """Launch what must come before some other work, and no more."""
-        if reads is None:
-            self.flush()
-            return
+    def _before_other_work(self, reads: Sequence[View] | None, writes: Sequence[View]) -> None:
+        self.flush() if reads is None else self._before(reads, writes)
+
+    def _before(self, reads: Sequence[View], writes: Sequence[View]) -> None:
+        """Launch what must come before these reads and writes, and no more."""
         for x in writes:
             if type(x) is Deferred:  # What is made from it will read its memory from now on.
                 x._compute()
@@ -264,8 +266,9 @@ class Recorder:
                 del results, request
                 self._compute([plan], ())
                 continue
-            self._launch(plan, request.arguments)
-            for (node, result), host in zip(results, hosts, strict=True):
+            made = [(x, host) for (_, x), host in zip(results, hosts, strict=True)]
+            self._launch(plan, request.arguments, made)
+            for node, (result, host) in zip(nodes, made, strict=True):
                 node.stored, node.operands = mirrors.attach(result, host), ()
             return
 
@@ -275,5 +278,5 @@ class Recorder:
             return node
         return Node(unchanged, node.dtype, node.shape, [node.stored], node.place)
 
-    def _launch(self, plan: programs.Plan, arguments: Sequence[Any]) -> None:
+    def _launch(self, plan: programs.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
         plan.run(self._device, arguments)

@@ -37,6 +37,11 @@ __device__ inline bfloat16 round_to_bfloat16(float x) {
   __builtin_assume((pair & 0xffff) == 0);
   return pair >> 16;
 }""",
+    "estimate_exp2": """
+__device__ inline float estimate_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}""",
     "in_32_bits": """
 // Keeps arithmetic on shorts from becoming `neg.s16`, which ptxas 13.0 does not wrap for -32768.
 __device__ inline unsigned in_32_bits(unsigned x) {

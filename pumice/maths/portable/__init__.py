@@ -3,8 +3,8 @@
 They keep to the rules of `pumice.maths` where they can, and to these:
 
 - A float32 function uses no float64, and no function uses `fma`. A device may lack either.
-- In `divide`, `sqrt` and `rsqrt`, that very operation is the device's estimate. Anywhere else it
-  is the function here, so a division is dear.
+- In `divide`, `sqrt`, `rsqrt` and `exp`, that very operation is the device's estimate. Anywhere
+  else it is the function here, so a division is dear.
 - Arithmetic may flush denormals. `divide`, `sqrt`, `fma`, `fmod`, `cbrt`, `log`, `log2`, `log10`
   and float32's `rsqrt` work on bits. The others may then take or give 0 for a denormal.
 
@@ -14,10 +14,9 @@ The error bounds are measured, and listed, in `tests/library/test_portable_maths
 from collections.abc import Callable
 from typing import Any
 
-from pumice.maths.exponential import exp
 from pumice.maths.portable.arcs import acos, asin, atan, atan2
 from pumice.maths.portable.division import divide, fmod
-from pumice.maths.portable.exponentials import cosh, erfc, exp2, expm1, sinh
+from pumice.maths.portable.exponentials import cosh, erfc, exp, exp2, expm1, sinh
 from pumice.maths.portable.fused import fma
 from pumice.maths.portable.gamma import lgamma, tgamma
 from pumice.maths.portable.logarithms import acosh, asinh, atanh, log, log1p, log2, log10

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from pumice.language.names import bitcast
-from pumice.maths.exponential import reduce, remainder, scale
+from pumice.maths import exponential
+from pumice.maths.exponential import LOG_2, reduce, remainder, scale
 from pumice.maths.floats import DOUBLE, SINGLE, add_exactly, doubles, for_type, polynomial, singles
 from pumice.maths.portable.pairs import halves
 
@@ -29,6 +30,20 @@ _ERFC_SERIES = (
         -0.008270313329292348, -0.01653824876708592,
     ),
 )  # fmt: skip
+
+
+def exp(x: Any) -> Any:
+    """The device's error grows with its argument, so in float32 it is given a small one.
+
+    Where 2**n would not be normal, the rest of the argument stays in that, as do NaN and infinity.
+    """
+    if x.dtype == np.float64:
+        return exponential.exp(x)
+    (high, low), rounder = LOG_2[0], SINGLE.rounder + SINGLE.bias
+    rounded = np.fmin(np.fmax(x * (1 / math.log(2)), 1 - SINGLE.bias), SINGLE.bias) + rounder
+    n, power = rounded - rounder, bitcast(rounded, np.uint32) << SINGLE.fraction_bits
+    rest = x - n * high - n * low + 0.75 - 0.75  # so that a tiny one gives exactly 1
+    return math.exp(rest) * bitcast(power, np.float32)
 
 
 def exp2(x: Any) -> Any:

@@ -1,0 +1,135 @@
+"""A call like an earlier one skips the function only where nobody could tell."""
+
+import math
+
+import numpy as np
+import pytest
+
+import pumice as pm
+import pumice.array as xp
+from pumice.array.fusion.recorder import Recorder
+
+SCALE, SEEN, SETTINGS = 2.0, [], {"scale": 2.0}
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """A list that gets each fused function that really runs."""
+    seen, call = [], Recorder.call
+    monkeypatch.setattr(Recorder, "call", lambda *args: seen.append(args[1]) or call(*args))
+    return seen
+
+
+def floats(*values):
+    return pm.asarray(np.float32(values))
+
+
+def scaled(x):
+    return x * SCALE
+
+
+def test_a_repeated_call_computes_from_its_own_arrays(device, runs, rng):
+    @pm.fuse
+    def parts(x, y, *, shift=0.5):
+        z = scaled(x[1:]) + y[:-1] / math.sqrt(len(y)) + shift
+        return z, [z[::2], xp.sum(z)], x, y.T[1:], x.shape
+
+    kept = []
+    for _ in range(3):
+        a, b = rng.random((2, 9), np.float32)
+        x, y = pm.asarray(a), pm.asarray(b)
+        kept.append((parts(x, y), x, b, a[1:] * 2 + b[:-1] / 3 + 0.5))
+    assert len(runs) == 1
+    for (z, [view, total], same, tail, shape), x, b, expected in kept:
+        np.testing.assert_allclose(z.numpy(), expected, rtol=1e-6)
+        assert float(total) == pytest.approx(expected.sum())
+        assert (same is x, shape, tail.tolist()) == (True, (9,), b[1:].tolist())
+        view[...] = 0
+        assert z.tolist()[2] == 0
+
+
+def test_updates_repeat_unless_the_arguments_share_memory(device, runs):
+    @pm.fuse
+    def step(x, y):
+        x += y
+        y *= 2
+
+    x, y = floats(1, 2), floats(1, 1)
+    for _ in range(3):
+        step(x, y)
+    assert (x.tolist(), y.tolist(), len(runs)) == ([8, 9], [8, 8], 1)
+    step(x, x)
+    assert (x.tolist(), len(runs)) == ([32, 36], 2)
+
+
+def test_numbers_layouts_and_captured_values_are_followed(device, monkeypatch):
+    offset = 0
+
+    @pm.fuse
+    def f(x, a=1):
+        return 1 / (scaled(x) * a) + offset
+
+    x = floats(1, 2)
+    for _ in range(2):
+        assert f(x).tolist() == [0.5, 0.25]
+        assert f(x[::-1]).tolist() == [0.25, 0.5]
+        assert [f(x, a).tolist()[0] for a in (0.0, -0.0, 2)] == [math.inf, -math.inf, 0.25]
+    monkeypatch.setitem(globals(), "SCALE", 4.0)
+    assert f(x).tolist() == [0.25, 0.125]
+    offset = 1
+    assert f(x).tolist() == [1.25, 1.125]
+    f.__wrapped__.__defaults__ = (2,)
+    assert f(x).tolist() == [1.125, 1.0625]
+    monkeypatch.setitem(globals(), "scaled", xp.negative)
+    assert f(x).tolist() == [0.5, 0.75]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: x + 1 if n else x - 1,
+        lambda x, n: x * float(xp.sum(x) * n),
+        lambda x, n: x[n:] * 2,
+        lambda x, n: xp.cumulative_sum(x * n) + 1,
+        lambda x, n: pm.fuse(scaled, fastmath=True)(x) + n,
+    ],
+)
+def test_a_function_that_needs_values_runs_each_time(device, function):
+    fused = pm.fuse(function)
+    for count in (1, 0, 2, 0):
+        x, n = floats(3, 4, count), xp.sum(pm.asarray([count]))
+        assert fused(x, n).tolist() == function(x, n).tolist()
+
+
+def test_a_function_with_other_effects_runs_each_time(device, monkeypatch, capsys):
+    count = 0
+
+    def counts(x):
+        def bump():
+            nonlocal count
+            count += 1
+
+        bump()
+        return x + 1
+
+    effects = counts, lambda x: SEEN.append(1) or x + 1, lambda x: print("!") or x + 1
+    monkeypatch.setitem(globals(), "SEEN", [])
+    for fused in map(pm.fuse, effects):
+        for _ in range(3):
+            fused(floats(1))
+    assert (count, len(SEEN), capsys.readouterr().out) == (3, 3, "!\n" * 3)
+
+    fused = pm.fuse(lambda x: x * SETTINGS["scale"])
+    for scale in (2.0, 3.0):
+        monkeypatch.setitem(SETTINGS, "scale", scale)
+        assert fused(floats(1)).tolist() == [scale]
+
+
+def test_a_replay_refuses_a_closed_array_and_holds_no_memory(device):
+    fused, x = pm.fuse(scaled), floats(1, 2)
+    before = device.memory().in_use
+    fused(x), fused(x)
+    assert device.memory().in_use <= before
+    x.close()
+    with pytest.raises(ValueError, match="closed"):
+        fused(x)
