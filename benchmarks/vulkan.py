@@ -12,7 +12,7 @@ from examples.histogram import histogram
 from examples.nbody import Body, gravity
 from examples.softmax import softmax
 
-ITEMS, ROUNDS, LAUNCHES = 1 << 28, 9, 20
+ITEMS, ROUNDS, LAUNCHES = 1 << 28, 9, 50
 
 
 def _random(*shape):
@@ -29,6 +29,7 @@ def _race(case, least, launch, *hosts, tolerance=1e-5):
         results[name] = (arrays[0] if returned is None else returned).numpy().astype(np.float32)
 
         def seconds(device=device, arrays=arrays):
+            launch(*arrays)  # The GPU takes a while to turn from one API's work to the other's.
             device.synchronize()
             start = time.perf_counter()
             for _ in range(LAUNCHES):

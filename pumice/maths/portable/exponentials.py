@@ -39,9 +39,12 @@ def exp(x: Any) -> Any:
     """
     if x.dtype == np.float64:
         return exponential.exp(x)
-    (high, low), rounder = LOG_2[0], SINGLE.rounder + SINGLE.bias
-    rounded = np.fmin(np.fmax(x * (1 / math.log(2)), 1 - SINGLE.bias), SINGLE.bias) + rounder
-    n, power = rounded - rounder, bitcast(rounded, np.uint32) << SINGLE.fraction_bits
+    (high, low), steps = LOG_2[0], 2 * SINGLE.bias - 1
+    # A GPU clamps a sum to between 0 and 1 for nothing.
+    share = np.fmin(np.fmax(x * (1 / math.log(2) / steps) + (SINGLE.bias - 1) / steps, 0), 1)
+    rounded = share * steps + (SINGLE.rounder + 1)
+    n = rounded - (SINGLE.rounder + SINGLE.bias)
+    power = bitcast(rounded, np.uint32) << SINGLE.fraction_bits
     rest = x - n * high - n * low + 0.75 - 0.75  # so that a tiny one gives exactly 1
     return math.exp(rest) * bitcast(power, np.float32)
 
