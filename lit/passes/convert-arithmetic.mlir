@@ -25,8 +25,9 @@ kernel.func @fastmath_is_not_exact(%a: f32) fastmath {
 
 // CHECK-LABEL: @what_vulkan_lacks_is_spelt_out(
 kernel.func @what_vulkan_lacks_is_spelt_out(%a: i64, %c: i1, %x: f32) {
-  // CHECK-NEXT: "SDiv"
-  // CHECK-NEXT: "IMul"
+  // CHECK-COUNT-2: "ShiftRightArithmetic"
+  // CHECK: "UMod"
+  // CHECK-NEXT: "BitwiseXor"
   // CHECK-NEXT: "ISub"
   %r = arith.remsi %a, %a : i64
   // CHECK-COUNT-2: "BitCount"({{.*}}) : (i32) -> i32

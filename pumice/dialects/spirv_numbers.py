@@ -14,7 +14,7 @@ OPCODES = _numbered("""
     CompositeConstruct=80 CompositeExtract=81 CopyObject=83 ConvertFToU=109 ConvertFToS=110
     ConvertSToF=111 ConvertUToF=112 UConvert=113 SConvert=114 FConvert=115 ConvertUToPtr=120
     Bitcast=124 FNegate=127 IAdd=128 FAdd=129 ISub=130 FSub=131 IMul=132 FMul=133 UDiv=134
-    SDiv=135 FDiv=136 UMod=137 IsNan=156 LogicalNotEqual=165 LogicalOr=166 LogicalAnd=167
+    FDiv=136 UMod=137 IsNan=156 LogicalNotEqual=165 LogicalOr=166 LogicalAnd=167
     LogicalNot=168 Select=169 IEqual=170 INotEqual=171 UGreaterThan=172 SGreaterThan=173
     UGreaterThanEqual=174 SGreaterThanEqual=175 ULessThan=176 SLessThan=177 ULessThanEqual=178
     SLessThanEqual=179 FOrdEqual=180 FUnordEqual=181 FOrdNotEqual=182 FUnordNotEqual=183

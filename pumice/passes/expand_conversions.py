@@ -105,8 +105,7 @@ def _encode(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
 
 def _top_half(w: Writer, value: SSAValue, bits: SSAValue) -> SSAValue:
     """With float32's own exponent, a carry gives the right infinity, and denormals need no care."""
-    is_odd = w.and_(w.apply(arith.ShRUIOp, bits, 16), 1)
-    rounded = w.add(w.add(bits, 0x7FFF), is_odd)
-    nan = w.or_(w.and_(bits, 1 << 31), _FORMATS[bf16].nan << 16)
-    chosen = w.select(w.compare("uno", value, value), nan, rounded)
+    is_odd = w.compare("ne", w.and_(bits, 1 << 16), 0)
+    rounded = w.add(bits, w.select(is_odd, w.constant(0x8000, i32), 0x7FFF))
+    chosen = w.select(w.compare("uno", value, value), _FORMATS[bf16].nan << 16, rounded)
     return w.resize(w.apply(arith.ShRUIOp, chosen, 16), i16)

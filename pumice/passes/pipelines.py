@@ -52,7 +52,7 @@ from pumice.passes.spirv.convert_arithmetic import ConvertArithmetic
 from pumice.passes.spirv.convert_reports import ConvertReports
 from pumice.passes.spirv.convert_threads import ConvertThreads
 from pumice.passes.spirv.fold_grid import FoldGrid
-from pumice.passes.spirv.hide_narrow_integers import HideNarrowIntegers
+from pumice.passes.spirv.hide_from_driver import HideFromDriver
 from pumice.passes.unroll import Unroll
 from pumice.passes.validation import Validate
 from pumice.passes.warn_float64 import WarnFloat64
@@ -175,7 +175,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
             NarrowIndices(),
             *_TIDY,
             FoldGrid(features.blocks),  # after the passes that reason about the grid
-            HideNarrowIntegers(),
+            HideFromDriver(),
             ConvertReports(),
             PlaceMemory(features.shared, max_bytes=features.shared),
             BindArguments(),

@@ -63,6 +63,7 @@ class Device:
         )
         self._loading = threading.Lock()
         process.watch(self)
+        process.recall_loans()
 
     def stream(self) -> Stream:
         """A new stream. It waits for others only where their work conflicts with its own."""
@@ -120,6 +121,18 @@ class Device:
             self._resources.close()
         finally:
             driver.close()
+        if self._recall_loans():
+            process.lenders.append(self)
+
+    def _recall_loans(self) -> bool:
+        """Once closed: free the host memory that NumPy has let go of. Say whether it has more."""
+        with self._tracker.lock:
+            self._pool.gather()
+        blocks = (x for x in self._resources.owned.copy() if isinstance(x, Memory))
+        loans = [x for x in blocks if x.on_host and not x.is_shared]
+        with suppress(DeviceError):
+            self._resources.release([x for x in loans if not x.is_lent])
+        return any(x.is_lent for x in loans)
 
     def _timeline(self, stream: Stream | None) -> Timeline:
         """Where work goes that names this stream, or none."""

@@ -72,8 +72,8 @@ def devices() -> list[Device]:
     names: list[str] = []
     with suppress(DeviceError):
         names += (f"cuda:{index}" for index in range(cuda_api.device_count()))
-    found = [device(name) for name in (*names, "cpu")]
-    for name in vulkan_names():
+    found: list[Device] = []
+    for name in (*names, "cpu", *vulkan_names()):
         with suppress(DeviceError):
             found.append(device(name))
     return found

@@ -7,6 +7,8 @@ import os
 import sys
 import threading
 import weakref
+from collections import deque
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pumice.language.errors import PumiceError
@@ -19,6 +21,16 @@ _devices: weakref.WeakSet[Device] = weakref.WeakSet()
 _held = threading.local()
 
 watch = _devices.add
+
+lenders: deque[Device] = deque()
+"""Closed devices whose memory NumPy still has. A driver may allow few to be open at once."""
+
+
+def recall_loans() -> None:
+    with suppress(IndexError):  # if another thread is at it too
+        for _ in range(len(lenders)):
+            if (device := lenders.popleft())._recall_loans():
+                lenders.append(device)
 
 
 def _open() -> list[Device]:
@@ -50,6 +62,7 @@ def _in_parent() -> None:
 
 def _in_child() -> None:
     _in_parent()
+    lenders.clear()
     for device in _open():
         device._loading = threading.Lock()
         if not (properties := device._driver.properties).sees_host_memory:

@@ -64,6 +64,15 @@ FOUND = {
         ["a[1] = pm.bfloat16(a[1]) + pm.float8_e4m3fn(a[0] / 512)"],
         2 - 1 / 512,
     ),
+    "a widened int32 is shifted by 31": (["a[1] = int(pm.int32(a[1])) << 31"], 2**32),
+    "a negative number that a branch gives has a remainder": (
+        ["n = int(a[1]) if a[0] > 0 else -2", "a[1] = (n | 8 - n) % 2147483647"],
+        2147483645,
+    ),
+    "a float32 that has become an int is compared three ways": (
+        ["x, y = int(a[0]), int(pm.float32(a[1]))", "a[1] = 1 if x > y else -1 if x < y else 0"],
+        -1,
+    ),
     **{
         f"np.sign of -0.0 in {name} is {zero}": (
             [f"a[1] = math.copysign(1, np.sign(pm.{name}(a[0] * 0)))"],

@@ -158,6 +158,7 @@ def test_our_graph_holds_their_arrays_and_follows_their_stream(library):
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "int64"])
+@pytest.mark.needs("memory that DLPack can share")
 def test_torch_s_dtypes_are_ours(device, name):
     torch = pytest.importorskip("torch")
     a = torch.arange(8, device=device.name).to(getattr(torch, name))

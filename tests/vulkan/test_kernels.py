@@ -151,7 +151,12 @@ def test_a_long_local_array_of_narrow_numbers(device, length, dtype):
         for n in range(len(out)):
             out[n] = own[length - 1 - n]
 
-    mark[1, 1](out := np.zeros(6, dtype), length - 1 - np.array([0, 1, 3, 4, 1]))
+    try:
+        mark[1, 1](out := np.zeros(6, dtype), length - 1 - np.array([0, 1, 3, 4, 1]))
+    except pm.DeviceError as error:  # Vulkan has no way to ask for this limit.
+        if length < 1 << 16 or "local arrays" not in str(error):
+            raise
+        pytest.skip("this Vulkan device lacks a capability: 64 KiB of local memory")
     assert out.tolist() == [1, 7, 0, 3, 4, 0]
 
 

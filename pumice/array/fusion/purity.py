@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pumice.array as xp
+from pumice.array.fusion import fused
 from pumice.language.captures import MISSING, Captures
 
 _CONSTANTS = (type(None), type(...), bool, int, float, complex, str)
@@ -51,7 +52,7 @@ def is_pure(function: Any, captures: Captures) -> bool:
         if id(x := unvisited.pop()) in seen or id(x) in _library() or is_constant(x):
             continue
         seen.add(id(x))
-        if isinstance(x, xp.fusion.fused.Fused):
+        if isinstance(x, fused.Fused):
             unvisited.append(x._function)
         elif isinstance(x, FunctionType):
             unvisited += _named_by(x, captures)

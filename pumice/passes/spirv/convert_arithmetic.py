@@ -1,7 +1,7 @@
 """Turn `arith` and `math` into SPIR-V's instructions.
 
     a * b + c    ->    exact glsl Fma(a, b, c)
-    a % b        ->    ISub(a, IMul(SDiv(a, b), b))        (signed, which Vulkan leaves undefined)
+    a % b        ->    UMod(|a|, |b|), with the sign of a
 
 Vulkan may reorder any float arithmetic that is not marked, so without `fastmath` all of it is, and
 the products that may join a sum are joined here.
@@ -36,7 +36,7 @@ def _table(text: str) -> dict[str, str]:
 
 _OPCODES = _table("""
     addf=FAdd subf=FSub mulf=FMul divf=FDiv negf=FNegate
-    addi=IAdd subi=ISub muli=IMul divsi=SDiv divui=UDiv remui=UMod andi=BitwiseAnd ori=BitwiseOr
+    addi=IAdd subi=ISub muli=IMul divui=UDiv remui=UMod andi=BitwiseAnd ori=BitwiseOr
     xori=BitwiseXor shli=ShiftLeftLogical shrsi=ShiftRightArithmetic shrui=ShiftRightLogical
     minsi=glsl.SMin minui=glsl.UMin maxsi=glsl.SMax maxui=glsl.UMax minnumf=glsl.NMin
     maxnumf=glsl.NMax select=Select bitcast=Bitcast extsi=SConvert extui=UConvert trunci=UConvert
@@ -149,9 +149,22 @@ def _count_bits(w: Writer, op: Operation) -> SSAValue | None:
     return w.resize(w.add(*counts) if len(counts) > 1 else counts[0], value.type, False)
 
 
-def _remainder(w: Writer, op: Operation) -> SSAValue:
-    a, b = op.operands
-    return w.subtract(a, w.multiply(w.apply(arith.DivSIOp, a, b), b))
+def _divide_signed(w: Writer, op: Operation) -> SSAValue:
+    """By the sizes. Vulkan leaves a negative remainder undefined, and NVIDIA's 580 driver gets one
+    wrong even where it is spelled with a signed quotient."""
+    narrow = bit_width(op.results[0].type) < 32
+    a, b = (w.resize(x, i32) if narrow else x for x in op.operands)
+    a_sign, b_sign = (w.apply(arith.ShRSIOp, x, bit_width(x.type) - 1) for x in (a, b))
+
+    def signed(x: SSAValue, sign: SSAValue) -> SSAValue:
+        return w.subtract(w.apply(arith.XOrIOp, x, sign), sign)
+
+    sizes = signed(a, a_sign), signed(b, b_sign)
+    if isinstance(op, arith.RemSIOp):
+        result = signed(w.apply(arith.RemUIOp, *sizes), a_sign)
+    else:
+        result = signed(w.apply(arith.DivUIOp, *sizes), w.apply(arith.XOrIOp, a_sign, b_sign))
+    return w.resize(result, op.results[0].type)
 
 
 def _divide_with_zero(w: Writer, op: arith.DivfOp) -> SSAValue | None:
@@ -172,7 +185,8 @@ _EXPANSIONS: dict[type[Operation], Callable[[Writer, Any], SSAValue | None]] = {
     arith.UIToFPOp: _from_bool,
     arith.CmpiOp: _compare_bools,
     arith.CmpfOp: _compare_nans,
-    arith.RemSIOp: _remainder,
+    arith.DivSIOp: _divide_signed,
+    arith.RemSIOp: _divide_signed,
     math.CopySignOp: _copy_sign,
     math.CtPopOp: _count_bits,
 }

@@ -54,7 +54,6 @@ class Context:
         if self.lost:
             raise loader.failure(*self.lost)
 
-    def close(self, keeps_memory: bool) -> None:
+    def close(self) -> None:
         self.api.vkDestroyPipelineLayout(self.device, self.layout, None)
-        if not keeps_memory:
-            self.api.vkDestroyDevice(self.device, None)
+        self.api.vkDestroyDevice(self.device, None)

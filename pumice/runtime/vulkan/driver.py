@@ -59,6 +59,7 @@ class VulkanDriver:
         self._making, self._downloading = threading.Lock(), threading.Lock()
         self.default_stream, self._own = self.create_stream(), self.create_stream()
         self._staging: list[int] = []
+        self._is_closed = False
         if adapter.is_software and (trips := probe.trips_made(self._own, self.heap)) < probe.TRIPS:
             self.close()
             raise DeviceError(
@@ -72,6 +73,7 @@ class VulkanDriver:
 
     def free(self, address: int, on_host: bool) -> None:
         self.heap.free(address)
+        self._end_if_unused()
 
     def host_address(self, address: int, on_host: bool) -> int | None:
         return self.heap.host_address(address)
@@ -202,7 +204,7 @@ class VulkanDriver:
         """No other library has work on this device."""
 
     def close(self) -> None:
-        """The device stays if some of its memory has been lent to other libraries."""
+        """The device stays for as long as some of its memory is lent to other libraries."""
         with suppress(DeviceError):  # a lost device is idle too
             self.context.api.vkDeviceWaitIdle(self.context.device)
         for stream in self._streams:
@@ -210,4 +212,9 @@ class VulkanDriver:
         for address in self._staging:
             self.heap.free(address)
         self._clock.destroy()
-        self.context.close(keeps_memory=bool(self.heap.chunks))
+        self._is_closed = True
+        self._end_if_unused()
+
+    def _end_if_unused(self) -> None:
+        if self._is_closed and not self.heap.chunks:
+            self.context.close()

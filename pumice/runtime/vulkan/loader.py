@@ -29,8 +29,9 @@ _EXHAUSTED = (
     vk.VK_ERROR_TOO_MANY_OBJECTS,
 )
 _MEANINGS = dict.fromkeys(_EXHAUSTED, ": memory is exhausted") | {
-    vk.VK_ERROR_DEVICE_LOST: ": the device is lost, with its arrays. Close it and open it again"
+    vk.VK_ERROR_DEVICE_LOST: ": the device is lost, with its arrays. Close it and open it again",
 }
+_UNCOMPILED = ": the driver could not compile the kernel. Its local arrays may be too large for it"
 _starting = threading.Lock()
 
 
@@ -40,7 +41,8 @@ def unavailable(why: str, code: int | None = None) -> DeviceError:
 
 def failure(operation: str, code: int) -> DeviceError:
     kind = OutOfMemory if code in _EXHAUSTED else DeviceError
-    message = f"{operation} failed with {vk.RESULTS.get(code, code)}{_MEANINGS.get(code, '')}"
+    meaning = _MEANINGS.get(code, _UNCOMPILED * (operation == "vkCreateComputePipelines"))
+    message = f"{operation} failed with {vk.RESULTS.get(code, code)}{meaning}"
     return kind(message, code, operation)
 
 

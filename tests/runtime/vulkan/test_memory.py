@@ -138,10 +138,16 @@ def test_more_than_the_device_allocates_at_once_is_refused(fresh):
         pm.empty(1 << 50, pm.uint8)
 
 
-def test_a_numpy_view_outlives_its_device(fresh):
+def test_a_numpy_view_outlives_its_device_which_ends_after_it(fresh, adapter, opened, monkeypatch):
+    context, ended = fresh._driver.context, []
+    monkeypatch.setattr(context, "close", lambda close=context.close: ended.append(close()))
     seen = pm.full(4, 3, pm.int32, mapped=True).numpy()
     fresh.close()
-    assert seen.tolist() == [3] * 4
+    opened(adapter)
+    assert (seen.tolist(), ended) == ([3] * 4, [])
+    del seen
+    opened(adapter)
+    assert len(ended) == 1
 
 
 def test_other_libraries_are_offered_only_what_the_host_sees(device):
