@@ -19,7 +19,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, bit_width
 from pumice.dialects.writer import Writer
 from pumice.passes.base import KernelPass
-from pumice.passes.rewriting import find, replace
+from pumice.passes.rewriting import defining_op, find, replace
 
 _MANTISSA, _BIAS, _INFINITY = 23, 127, 0x7F800000
 
@@ -57,13 +57,18 @@ class ExpandConversions(KernelPass):
     name = "expand-conversions"
 
     native: tuple[str, ...] = ()
+    flushes: bool = False
+    """Whether the target may take a denormal for 0."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in find(function, (arith.ExtFOp, arith.TruncFOp)):
             w, value, result = Writer.before(op), op.operands[0], op.result.type
             narrow = value.type if isinstance(op, arith.ExtFOp) else result
             if narrow in _FORMATS and str(narrow) not in self.native:
-                replace(op, _decode(w, value) if result == f32 else _encode(w, value, narrow))
+                if result == bf16:
+                    replace(op, _top_half(w, value, self.flushes))
+                else:
+                    replace(op, _decode(w, value) if result == f32 else _encode(w, value, narrow))
 
 
 def _decode(w: Writer, value: SSAValue) -> SSAValue:
@@ -87,8 +92,6 @@ def _decode(w: Writer, value: SSAValue) -> SSAValue:
 def _encode(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
     format, width = _FORMATS[type], bit_width(type)
     bits = w.convert(arith.BitcastOp, value, i32)
-    if not format.rebias:
-        return w.convert(arith.BitcastOp, _top_half(w, value, bits), type)
     size = w.and_(bits, (1 << 31) - 1)
     is_odd = w.and_(w.apply(arith.ShRUIOp, size, format.shift), 1)
     rounded = w.add(w.add(size, (1 << format.shift - 1) - 1 - format.rebias), is_odd)
@@ -103,9 +106,18 @@ def _encode(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
     return w.convert(arith.BitcastOp, w.resize(w.or_(code, sign), INTEGERS[width]), type)
 
 
-def _top_half(w: Writer, value: SSAValue, bits: SSAValue) -> SSAValue:
+def _top_half(w: Writer, value: SSAValue, flushes: bool) -> SSAValue:
     """With float32's own exponent, a carry gives the right infinity, and denormals need no care."""
+    bits = w.convert(arith.BitcastOp, value, i32)
     is_odd = w.compare("ne", w.and_(bits, 1 << 16), 0)
     rounded = w.add(bits, w.select(is_odd, w.constant(0x8000, i32), 0x7FFF))
-    chosen = w.select(w.compare("uno", value, value), _FORMATS[bf16].nan << 16, rounded)
-    return w.resize(w.apply(arith.ShRUIOp, chosen, 16), i16)
+    if flushes and defining_op(value, (arith.AddfOp, arith.SubfOp, arith.MulfOp)):
+        # A GPU is quicker with floats, and any denormal could have been flushed already. The trace
+        # changes no number, but passes NaN on.
+        top = w.convert(arith.BitcastOp, w.and_(rounded, -1 << 16), f32)
+        traced = w.apply(arith.AddfOp, w.apply(arith.MulfOp, value, 2.0**-60), top)
+        rounded = w.convert(arith.BitcastOp, traced, i32)
+    else:
+        nan = w.or_(w.and_(bits, 1 << 31), _FORMATS[bf16].nan << 16)
+        rounded = w.select(w.compare("uno", value, value), nan, rounded)
+    return w.convert(arith.BitcastOp, w.resize(w.apply(arith.ShRUIOp, rounded, 16), i16), bf16)

@@ -152,7 +152,7 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
 def vulkan_pipeline(features: Features) -> Pipeline:
     validate = Validate("source", features.shared, features.name, False, features.subgroup)
     check = CheckFeatures(features.float64, features.atomic_int64, features.threads)
-    narrow_floats = PromoteNarrowFloats(), ExpandConversions()
+    narrow_floats = PromoteNarrowFloats(), ExpandConversions(flushes=not features.denormal32)
     adds = ("f32",) * features.atomic_add_float32 + ("f64",) * features.atomic_add_float64
     start = (
         _to_flat_accesses(validate, narrow_floats)

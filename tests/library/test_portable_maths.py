@@ -76,7 +76,7 @@ def evaluate(name, *arguments, device):
 
 
 def bound(name, real):
-    """That of float32's `exp` follows from Vulkan's bound for the device's own."""
+    """Most of the error of float32's `exp` is that of the device's own."""
     return 5 if (name, real) == ("exp", np.float32) else BOUNDS[name]
 
 

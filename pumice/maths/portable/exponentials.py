@@ -40,13 +40,13 @@ def exp(x: Any) -> Any:
     if x.dtype == np.float64:
         return exponential.exp(x)
     (high, low), steps = LOG_2[0], 2 * SINGLE.bias - 1
-    # A GPU clamps a sum to between 0 and 1 for nothing.
-    share = np.fmin(np.fmax(x * (1 / math.log(2) / steps) + (SINGLE.bias - 1) / steps, 0), 1)
+    # A GPU clamps a sum to between 0 and 1 for nothing. n is one short, so that the rest is near
+    # log(2), where a tiny x is lost and gives exactly 1.
+    share = np.fmin(np.fmax(x * (1 / math.log(2) / steps) + (SINGLE.bias - 2) / steps, 0), 1)
     rounded = share * steps + (SINGLE.rounder + 1)
     n = rounded - (SINGLE.rounder + SINGLE.bias)
     power = bitcast(rounded, np.uint32) << SINGLE.fraction_bits
-    rest = x - n * high - n * low + 0.75 - 0.75  # so that a tiny one gives exactly 1
-    return math.exp(rest) * bitcast(power, np.float32)
+    return math.exp(x - n * high - n * low) * bitcast(power, np.float32)
 
 
 def exp2(x: Any) -> Any:
