@@ -22,7 +22,6 @@ from pumice.passes.cpu.serialize_collectives import SerializeCollectives
 from pumice.passes.cpu.split_at_barriers import SplitAtBarriers
 from pumice.passes.cpu.vectorize import Vectorize
 from pumice.passes.describe_accesses import DescribeAccesses
-from pumice.passes.estimate_narrow_maths import EstimateNarrowMaths
 from pumice.passes.expand_conversions import ExpandConversions
 from pumice.passes.fold import Fold
 from pumice.passes.hoist_invariants import HoistInvariants
@@ -54,6 +53,7 @@ from pumice.passes.spirv.convert_threads import ConvertThreads
 from pumice.passes.spirv.fold_grid import FoldGrid
 from pumice.passes.spirv.hide_from_driver import HideFromDriver
 from pumice.passes.unroll import Unroll
+from pumice.passes.use_estimates import UseEstimates
 from pumice.passes.validation import Validate
 from pumice.passes.warn_float64 import WarnFloat64
 from pumice.passes.widen import Widen
@@ -98,7 +98,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
     start = (
         _to_flat_accesses(validate, narrow_floats)
         .insert_before("remove-checks", WarnFloat64())
-        .insert_before("promote-narrow-floats", EstimateNarrowMaths(), ShareReciprocals())
+        .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
     )
     return Pipeline(
         [
@@ -158,7 +158,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
         _to_flat_accesses(validate, narrow_floats)
         .insert_after("validate", AssignWarps(features.subgroup))
         .insert_before("remove-checks", check, WarnFloat64())
-        .insert_before("promote-narrow-floats", EstimateNarrowMaths())
+        .insert_before("promote-narrow-floats", UseEstimates())
         .insert_before("promote-narrow-floats", *[ShareReciprocals()] * features.denormal32)
         .insert_before("lower-accesses", InlineMaths())
     )

@@ -22,6 +22,8 @@ _LEGACY_STREAM = 1
 
 _known: dict[tuple[Any, ...], View] = {}
 """Views by where they are and how they are laid out. They hold no array, and so no memory."""
+_real: set[Any] = set()
+"""Those of torch's dtypes that have been met, less the complex ones."""
 
 
 class Library(NamedTuple):
@@ -34,13 +36,16 @@ class Library(NamedTuple):
 
 
 def _torch_view(x: Any) -> View | None:
-    key = x.data_ptr(), x.shape, x.stride(), x.dtype, x.get_device(), x.is_neg(), x.is_conj()
+    # Each question adds to every launch, and only a complex tensor can be conjugated.
+    is_conjugated = (kind := x.dtype) not in _real and x.is_conj()
+    key = x.data_ptr(), x.shape, x.stride(), kind, x.get_device(), is_conjugated or x.is_neg()
     if (view := _known.get(key)) is not None and not view._device._is_closed:
         return view
     if not x.is_cuda:
         return None
     _refuse_lazy(x)
     dtype = as_element(str(x.dtype).removeprefix("torch."))
+    _real.update(() if dtype.kind == "c" else [x.dtype])
     return _remember(key, key[4], Described(None, key[0], dtype, tuple(x.shape), key[2], True))
 
 

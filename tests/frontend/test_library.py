@@ -283,3 +283,33 @@ def test_a_loaded_value_and_a_literal_match_numpy(device, kind, literals):
 )
 def test_values_of_two_types_match_numpy(device, kinds):
     check_loaded(ARITHMETIC, list(itertools.product(*(edge_values(np.dtype(x)) for x in kinds))))
+
+
+def test_a_softened_reciprocal_root_keeps_its_accuracy_and_special_values(device):
+    @pm.kernel
+    def closeness(out, x):
+        i = pm.global_id()
+        out[i] = pm.rsqrt(x[i] * x[i] + 2e-38)
+
+    x = np.float32([0, 1e-30, 0.3, -7, 1e19, 1e30, np.inf, np.nan])
+    closeness.over(x.size)(out := np.empty_like(x), x)
+    with np.errstate(all="ignore"):
+        expected = np.float64(x * x + np.float32(2e-38)) ** -0.5
+    np.testing.assert_allclose(out, expected, rtol=4e-7)
+
+
+@pytest.mark.parametrize("dtype", [pm.float16, pm.bfloat16])
+@np.errstate(all="ignore")
+def test_exp_of_every_narrow_float_is_within_half_a_place_and_a_hundredth(device, dtype):
+    @pm.kernel
+    def exp(out, x):
+        out[pm.global_id()] = math.exp(x[pm.global_id()])
+
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    exp.over(x.size)(out := np.empty_like(x), x)
+    exact, found = np.exp(x.astype(float)), out.astype(float)
+    slack = 0.01 * ml_dtypes.finfo(dtype).eps.astype(float) / 2
+    low, high = ((exact * (1 + n * slack)).astype(dtype).astype(float) for n in (-1, 1))
+    if device.name.startswith("vulkan"):
+        low[exact < 2.0**-126] = 0
+    assert ((low <= found) & (found <= high) | np.isnan(found) & np.isnan(exact)).all()

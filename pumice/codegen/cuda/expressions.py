@@ -257,8 +257,8 @@ def spell(op: Operation, operands: Sequence[Expression]) -> Expression:
         function, unsigned = _EXTREMES[kind]
         result = call(function, _alike(operands, unsigned), type_, unsigned)
         return result if bit_width(type_) >= 32 else result.cast(type_, unsigned)
-    if kind is math.Exp2Op and type_ == f32 and low.ESTIMATE in op.attributes:
-        return call("pm::estimate_exp2", operands, type_)
+    if kind in (math.Exp2Op, math.RsqrtOp) and type_ == f32 and low.ESTIMATE in op.attributes:
+        return call(f"pm::estimate_{libm_name(op)}", operands, type_)
     if name := libm_name(op):
         return call(f"::{name}{'f' if type_ == f32 else ''}", operands, type_)
     match op:

@@ -42,6 +42,11 @@ __device__ inline float estimate_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }""",
+    "estimate_rsqrt": """
+__device__ inline float estimate_rsqrt(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}""",
     "in_32_bits": """
 // Keeps arithmetic on shorts from becoming `neg.s16`, which ptxas 13.0 does not wrap for -32768.
 __device__ inline unsigned in_32_bits(unsigned x) {
