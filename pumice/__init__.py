@@ -20,7 +20,7 @@ from numpy import (
     uint64,
 )
 
-from pumice import cache, random
+from pumice import cache, random, tile
 from pumice.array import Array, In, asarray, copy, empty, from_dlpack, full, pinned, zeros
 from pumice.array.fusion.fused import fuse
 from pumice.conversion import convert
@@ -136,6 +136,7 @@ __all__ = [
     "shared",
     "struct",
     "thread_idx",
+    "tile",
     "uint8",
     "uint16",
     "uint32",

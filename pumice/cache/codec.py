@@ -8,7 +8,7 @@ from typing import Any
 
 from pumice.cache.fingerprint import Opaque, Span
 from pumice.language import formulas
-from pumice.language.artifact import Artifact, Message, Plan, Slot
+from pumice.language.artifact import Artifact, Message, Plan, Slot, TensorMap
 from pumice.language.dtypes import as_dtype
 from pumice.language.errors import Diagnostic, Location, Note
 
@@ -52,6 +52,7 @@ def encode(artifact: Artifact, spans: Sequence[Span]) -> dict[str, Any]:
         "prints": plan.prints,
         "work": plan.work,
         "tables": plan.tables.hex(),
+        "tensor_maps": [[x.array, x.axes, x.box] for x in plan.tensor_maps],
     }
 
 
@@ -80,6 +81,9 @@ def decode(data: dict[str, Any], binary: bytes, spans: Sequence[Span]) -> Artifa
         prints=data["prints"],
         work=data["work"],
         tables=bytes.fromhex(data["tables"]),
+        tensor_maps=tuple(
+            TensorMap(x, tuple(axes), tuple(box)) for x, axes, box in data["tensor_maps"]
+        ),
     )
     warnings = tuple(
         Diagnostic(code, message, place(at), help, tuple(Note(x, place(y)) for x, y in notes))

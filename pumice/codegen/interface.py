@@ -7,11 +7,11 @@ from itertools import accumulate
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
 from xdsl.ir import SSAValue
 
-from pumice.dialects import kernel, low, spirv
+from pumice.dialects import cuda, kernel, low, spirv
 from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import DTYPES, ArrayType
-from pumice.language.artifact import Message, Plan, Slot
+from pumice.language.artifact import Message, Plan, Slot, TensorMap
 from pumice.language.dtypes import UINT64
 from pumice.language.errors import CompileError
 from pumice.language.formulas import leaf
@@ -62,6 +62,14 @@ class Interface:
         starts = accumulate((len(_padded(text)) for text in texts), initial=0)
         return dict(zip(texts, starts, strict=False))
 
+    def tensor_map_of(self, op: cuda.TensorMapOp) -> TensorMap:
+        axes, box = (tuple(n.value.data for n in numbers) for numbers in (op.axes, op.box))
+        return TensorMap(self.function.name_of(op.array), axes, box)
+
+    @cached_property
+    def tensor_maps(self) -> tuple[TensorMap, ...]:
+        return tuple(dict.fromkeys(map(self.tensor_map_of, find(self.function, cuda.TensorMapOp))))
+
     def site_number(self, op: kernel.Reporting) -> int:
         return self.sites[op.message]
 
@@ -91,4 +99,5 @@ class Interface:
             prints=any(op.PRINTS for op in find(function, kernel.Reporting)),
             work=work.value.data if isinstance(work, IntegerAttr) else None,
             tables=b"".join(map(_padded, self.tables)),
+            tensor_maps=self.tensor_maps,
         )

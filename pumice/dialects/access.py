@@ -205,6 +205,10 @@ class Access(IRDLOperation):
         return op
 
 
+class Pointing(IRDLOperation):
+    """It gives an address, through which its array is read."""
+
+
 def accessed_arrays(function: FuncOp) -> tuple[list[str], list[str]]:
     """The names of the parameters that a kernel may read, and of those that it may write."""
     users = {
@@ -212,7 +216,12 @@ def accessed_arrays(function: FuncOp) -> tuple[list[str], list[str]]:
         for name, parameter in function.parameters.items()
         if isinstance(parameter.type, ArrayType)  # a scalar may be an access's index or value
     }
+    seen = {
+        name
+        for name, parameter in function.parameters.items()
+        if any(isinstance(use.operation, Pointing) for use in parameter.uses)
+    }
     return (
-        [name for name, ops in users.items() if any(op.reads for op in ops)],
+        [name for name, ops in users.items() if name in seen or any(op.reads for op in ops)],
         [name for name, ops in users.items() if any(op.writes for op in ops)],
     )

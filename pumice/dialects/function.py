@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,17 @@ from pumice.dialects.types import DTYPES, SCALAR_TYPES, ArrayType, Space, bit_wi
 from pumice.language import formulas
 from pumice.language.dtypes import DType
 from pumice.language.formulas import Formula
-from pumice.language.signature import LANES, MAX_RANK, WARP_SIZE, WARP_SIZES, Dim3, Form
+from pumice.language.signature import (
+    LANES,
+    MAX_RANK,
+    MAX_STAGES,
+    TILE_WARPS,
+    WARP_SIZE,
+    WARP_SIZES,
+    Dim3,
+    Form,
+    Tiling,
+)
 
 _FLAGS = ("fastmath", "unchecked", "uncontracted", "lineinfo")
 _FORMULA_LISTS = ("over", "grid", "requires", "lacks")
@@ -56,7 +67,8 @@ class FuncOp(IRDLOperation):
         kernel.func @scale(%x: !kernel.array<?xf32, global>, %n: i32 unsigned) over ["size(0)"] {
         }
 
-    `over` or `block` gives the form of the launch; with neither, the launch chooses. Passes
+    `over`, `block` or `tiles` gives the form of the launch; with none, the launch chooses. In
+    `tiles [warps, stages]`, a 0 leaves the choice to the compiler. Passes
     list under `requires` the conditions on the launch that they have relied on, and under `lacks`
     those that they were refused. `lanes` is how many threads may share a vector on a CPU. In an
     `uncontracted` kernel, a product is rounded before it is added to anything. `warp` is the
@@ -76,6 +88,7 @@ class FuncOp(IRDLOperation):
     warp = opt_prop_def(IntAttr)
     over = opt_prop_def(ArrayAttr[StringAttr])
     block = opt_prop_def(ArrayAttr[IntAttr])
+    tiles = opt_prop_def(ArrayAttr[IntAttr])
     cluster = opt_prop_def(ArrayAttr[IntAttr])
     grid = opt_prop_def(ArrayAttr[StringAttr])
     requires = opt_prop_def(ArrayAttr[StringAttr])
@@ -138,12 +151,14 @@ class FuncOp(IRDLOperation):
             len(self.over) if self.over is not None else None,
             self.block_shape,
             _triple(self.cluster),
+            Tiling(*(n.data for n in self.tiles)) if self.tiles else None,
         )
 
     def set_form(self, form: Form) -> None:
         self.domain = [formulas.leaf("size", axis) for axis in range(form.rank or 0)]
         self.block = ArrayAttr(map(IntAttr, form.block)) if form.block else None
         self.cluster = ArrayAttr(map(IntAttr, form.cluster)) if form.cluster else None
+        self.tiles = ArrayAttr(map(IntAttr, astuple(form.tiles))) if form.tiles else None
 
     def answer(self, condition: Formula) -> bool | None:
         """Whether the kernel requires or lacks a condition, if it says."""
@@ -176,6 +191,12 @@ class FuncOp(IRDLOperation):
         for key, shape in (("block", self.block), ("cluster", self.cluster)):
             if shape is not None and [n.data > 0 for n in shape] != [True] * 3:
                 raise VerifyException(f"`{key}` lists three positive numbers")
+        if self.tiles is not None:
+            warps, stages, *rest = *(n.data for n in self.tiles), -1, -1
+            if len(rest) != 2 or warps not in (0, *TILE_WARPS) or not 0 <= stages <= MAX_STAGES:
+                raise VerifyException(f"`tiles` lists the warps, and 0 to {MAX_STAGES} stages")
+            if self.over or self.cluster:
+                raise VerifyException("`tiles` excludes `over` and `cluster`")
         if self.lanes and self.lanes.data not in LANES:
             raise VerifyException(f"`lanes` is one of {LANES}")
         if self.warp_size not in WARP_SIZES:
@@ -230,6 +251,8 @@ class FuncOp(IRDLOperation):
             printer.print_string(f" lanes {self.lanes.data}")
         if self.warp:
             printer.print_string(f" warp {self.warp.data}")
+        if self.tiles:
+            printer.print_string(f" tiles {[n.data for n in self.tiles]}")
         if self.block_shape:
             printer.print_string(f" block {list(self.block_shape)}")
         if cluster := _triple(self.cluster):
@@ -259,7 +282,7 @@ class FuncOp(IRDLOperation):
         properties["names"] = ArrayAttr(StringAttr(name) for _, _, name in found)
         properties["unsigned"] = ArrayAttr(IntAttr(i) for i, p in enumerate(found) if p[1])
         while key := parser.parse_optional_keyword_in(
-            (*_FLAGS, "lanes", "warp", "block", "cluster", *_FORMULA_LISTS)
+            (*_FLAGS, "lanes", "warp", "tiles", "block", "cluster", *_FORMULA_LISTS)
         ):
             properties[key] = UnitAttr() if key in _FLAGS else _parse_value(parser, key)
         attributes = parser.parse_optional_attr_dict_with_keyword()

@@ -48,7 +48,7 @@ WORDS = _numbered("""
     SignedZeroInfNanPreserve=4461 RoundingModeRTE=4462 MaximallyReconvergesKHR=6023 Input=1
     Workgroup=4 Private=6 Function=7 PushConstant=9 PhysicalStorageBuffer=5349 SpecId=1 Block=2
     BuiltIn=11 Offset=35 NoContraction=42 WorkgroupId=26 LocalInvocationIndex=29 SubgroupId=40
-    SubgroupLocalInvocationId=41 None=0 Aligned=2 NonPrivatePointer=32 DontUnroll=2
+    SubgroupLocalInvocationId=41 None=0 Aligned=2 NonPrivatePointer=32 Unroll=1 DontUnroll=2
 """)
 """The enumerants of all other kinds."""
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.frontend import constructors, library, references, sequences, text
+from pumice.frontend import constructors, library, references, sequences, text, tiles
 from pumice.frontend.aggregates import METHODS, Aggregate, Vector, lift
 from pumice.frontend.arrays import ArrayValue, as_array
 from pumice.frontend.branches import Branch
@@ -68,6 +68,7 @@ _REMEDIES: dict[type[ast.AST], str] = {
 
 _RUN_TIME = (
     Value,
+    tiles.Tile,
     Aggregate,
     ArrayValue,
     Function,
@@ -279,6 +280,8 @@ class Expressions:
             return t.warp_size
         if isinstance(owner, ArrayValue | names.Constant) and name in references.ARRAY_ATTRIBUTES:
             return getattr(as_array(t, owner), name)
+        if isinstance(owner, tiles.Tile) and name in (*tiles.ATTRIBUTES, "astype"):
+            return getattr(owner, name)
         if isinstance(owner, Value | Aggregate):
             if name in ("dtype", *(("shape", "T") if isinstance(owner, Vector) else ())):
                 return getattr(owner, name)

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 from pumice.dialects.types import VALUE_TYPES
 from pumice.frontend.aggregates import Aggregate, Complex, Vector, numbers
 from pumice.frontend.arrays import ArrayValue
+from pumice.frontend.tiles import Tile, TileKind, as_kind
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, adopt, describe, is_numeric, promote, type_of
 from pumice.language.signature import INT, Fixed, Scalar
@@ -32,7 +33,7 @@ class View:
     parts: tuple[Scalar | Fixed, ...]
 
 
-Layout: TypeAlias = Scalar | Fixed | Composite | View
+Layout: TypeAlias = Scalar | TileKind | Fixed | Composite | View
 
 NOTHING: Any = object()
 """The content of a variable on a path that has not bound it. It passes as zeros."""
@@ -41,6 +42,8 @@ NOTHING: Any = object()
 def layout_of(t: Trace, x: Any) -> Layout:
     if is_numeric(x):
         return type_of(t, x)
+    if isinstance(x, Tile):
+        return x.kind
     if isinstance(x, Aggregate):
         return Composite(type(x), x.kind, tuple(layout_of(t, part) for part in x.parts))
     if type(x) is tuple or (isinstance(x, tuple) and hasattr(x, "_fields")):
@@ -54,7 +57,9 @@ def is_static(x: Any) -> bool:
     """Whether no part of this is computed at run time."""
     if isinstance(x, tuple | Aggregate):
         return all(map(is_static, numbers(x)))
-    return is_static(tuple(x.bounds())) if isinstance(x, ArrayValue) else not isinstance(x, Value)
+    if isinstance(x, ArrayValue):
+        return is_static(tuple(x.bounds()))
+    return not isinstance(x, Value | Tile)
 
 
 def _rank(layout: Layout) -> int | None:
@@ -69,6 +74,10 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
     if isinstance(a, Scalar) and isinstance(b, Scalar):
         return promote(t, a, b)
     for one, other in ((a, b), (b, a)):
+        if isinstance(one, TileKind) and isinstance(other, Scalar):
+            return TileKind(one.shape, promote(t, one.element, other))
+        if isinstance(one, TileKind) and isinstance(other, TileKind) and one.shape == other.shape:
+            return join(t, one, other.element)
         if isinstance(one, Scalar) and isinstance(other, Composite) and other.cls is Complex:
             return join(t, Composite(Complex, None, (one, one)), other)
         if _rank(one) == 0 and isinstance(other, Composite) and other.cls is Vector:
@@ -93,24 +102,27 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
 def _describe(layout: Layout) -> str:
     if isinstance(layout, Composite):
         return getattr(layout.cls, "DESCRIPTION", f"a tuple of {len(layout.parts)}")
+    if isinstance(layout, TileKind):
+        return str(layout)
     if isinstance(layout, View):
         return describe(layout.array)
     return describe(layout.value) if isinstance(layout, Fixed) else "a number"
 
 
-def scalars_of(layout: Layout) -> list[Scalar]:
+def scalars_of(layout: Layout) -> list[Any]:
+    """The type of each value that is passed on: a `Scalar` or a `TileKind`."""
     if isinstance(layout, Composite | View):
         return [type for part in layout.parts for type in scalars_of(part)]
-    return [layout] if isinstance(layout, Scalar) else []
+    return [layout] if isinstance(layout, Scalar | TileKind) else []
 
 
 def types_of(layout: Layout) -> list[Attribute]:
-    return [VALUE_TYPES[type.dtype] for type in scalars_of(layout)]
+    return [x.type if type(x) is TileKind else VALUE_TYPES[x.dtype] for x in scalars_of(layout)]
 
 
 def leaves(x: Any, layout: Layout) -> Iterator[Any]:
     """What `x` brings for each of the layout's scalars. One number fills a vector."""
-    if isinstance(layout, Scalar):
+    if isinstance(layout, Scalar | TileKind):
         yield x
     elif isinstance(layout, View):
         yield from (x.bound(n) for n, part in enumerate(layout.parts) if part == INT)
@@ -124,9 +136,12 @@ def leaves(x: Any, layout: Layout) -> Iterator[Any]:
 
 
 def flatten(t: Trace, x: Any, layout: Layout) -> list[SSAValue]:
-    if x is NOTHING:
-        return [t.constant(0, type) for type in types_of(layout)]
-    return [adopt(t, *pair) for pair in zip(leaves(x, layout), scalars_of(layout), strict=True)]
+    types = scalars_of(layout)
+    parts = [False] * len(types) if x is NOTHING else leaves(x, layout)
+    return [
+        as_kind(t, part, kind).ssa if type(kind) is TileKind else adopt(t, part, kind)
+        for part, kind in zip(parts, types, strict=True)
+    ]
 
 
 def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
@@ -134,6 +149,8 @@ def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
         if INT not in layout.parts:
             return layout.array
         return layout.array.with_bounds(rebuild(t, part, values) for part in layout.parts)
+    if isinstance(layout, TileKind):
+        return Tile(t, next(values), layout)
     if not isinstance(layout, Composite):
         return Value(t, next(values), layout) if isinstance(layout, Scalar) else layout.value
     parts = [rebuild(t, part, values) for part in layout.parts]

@@ -14,13 +14,14 @@ from xdsl.dialects import math as math_dialect
 
 from pumice.dialects import kernel
 from pumice.dialects.types import VALUE_TYPES
-from pumice.frontend import constructors, cooperation, sequences, text
+from pumice.frontend import constructors, cooperation, sequences, text, tile_library
 from pumice.frontend.aggregates import Proxy, Vector, make_vector
 from pumice.frontend.arithmetic import choose, converted, extreme, operate
 from pumice.frontend.arrays import allocate, as_dtype
 from pumice.frontend.operators import apply
 from pumice.frontend.ordering import Contest
 from pumice.frontend.rules import RULES
+from pumice.frontend.tiles import Tile, elementwise
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import (
     Value,
@@ -193,6 +194,7 @@ HANDLERS: dict[Hashable, Handler] = {
     names.local: lambda t, shape, dtype: allocate(t, kernel.LocalOp, shape, dtype),
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
+    **tile_library.HANDLERS,
     names.require: _require,
     print: text.print_,
     names.fma: lambda t, a, b, c: _math("fma", 3)(t, a, b, c),
@@ -248,6 +250,8 @@ _PURE: set[Hashable] = {
     *(function for function in vars(math).values() if callable(function)),
     *(int, float, round, np.dtype, np.iinfo, np.finfo, ml_dtypes.finfo),
 }
+_TAKING_TILES = {*tile_library.HANDLERS, operator.matmul, np.matmul, len, print}
+"""Any other function is applied to a tile's elements."""
 _FACTORIALS = (math.factorial, math.comb, math.perm)
 
 
@@ -283,6 +287,8 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
         _signature(handler).bind(t, *args, **keywords)
     except TypeError as error:
         raise t.error("arguments", f"in this call of `{name}`: {error}") from None
+    if function not in _TAKING_TILES and any(isinstance(x, Tile) for x in args):
+        return elementwise(t, partial(handler, t, **keywords), args)
     return handler(t, *args, **keywords)
 
 

@@ -25,6 +25,7 @@ from pumice.frontend.layouts import (
 )
 from pumice.frontend.reducers import OWN
 from pumice.frontend.scope import Conflict, Partial, Scope, content_of, is_bound
+from pumice.frontend.tiles import Tile, TileKind
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, cast, type_of
 from pumice.language.dtypes import BOOL
@@ -136,6 +137,10 @@ class Loop:
             starts = () if entering is NOTHING else leaves(entering, layout)
             for offset, (type, start) in enumerate(zip(scalars_of(layout), starts, strict=False)):
                 at = position + offset
+                if isinstance(type, TileKind):
+                    if not isinstance(start, Tile) and is_too_narrow(self.t, start, type.element):
+                        raise narrow_sum(self.t, f"`{key}`", type.element)
+                    continue
                 if is_too_narrow(self.t, start, type) and _accumulates(arguments[at], (end, at)):
                     raise narrow_sum(
                         self.t, f"`{key}`" if not str(key).endswith(OWN) else "this sum", type

@@ -6,6 +6,7 @@ from typing import Any
 from pumice.frontend.aggregates import Complex, Vector, lift, make_vector, numbers
 from pumice.frontend.arithmetic import converted, operate
 from pumice.frontend.complexes import operate_complex
+from pumice.frontend.tiles import Tile, elementwise
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import describe, python_type, type_of
 from pumice.language.dtypes import FLOAT32, FLOAT64, is_float
@@ -14,6 +15,12 @@ from pumice.language.signature import FLOAT, Scalar
 
 def apply(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Any:
     operands = tuple(lift(t, x) for x in operands)
+    if any(isinstance(x, Tile) for x in operands):
+        if name == "matmul":
+            from pumice.frontend.tile_library import dot as product  # which applies operators
+
+            return product(t, *operands)
+        return elementwise(t, partial(apply, t, name, as_ufunc=as_ufunc), operands)
     if name == "matmul":
         return _matmul(t, *operands)
     if shapes := {x.shape for x in operands if isinstance(x, Vector)}:

@@ -17,6 +17,7 @@ from pumice.frontend.aggregates import (
 )
 from pumice.frontend.arithmetic import operate
 from pumice.frontend.layouts import flatten, join, layout_of, rebuild
+from pumice.frontend.tiles import Tile
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import (
     Value,
@@ -68,6 +69,8 @@ def _position(t: Trace, owner: Any, key: Any) -> tuple[tuple[Any, ...], Value | 
 
 
 def item(t: Trace, owner: Any, key: Any) -> Any:
+    if isinstance(owner, Tile):
+        return owner[key]
     if isinstance(key, tuple) and isinstance(owner, Vector) and key:
         first, *rest = key
         if isinstance(first, slice) and rest:

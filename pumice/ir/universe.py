@@ -6,7 +6,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 from xdsl.universe import Universe
 
-from pumice.dialects import array, kernel, lanes, low, spirv
+from pumice.dialects.text import DIALECTS
 from pumice.passes.pipelines import PASSES
 
 
@@ -20,8 +20,7 @@ def _prefixed(name: str) -> type[ModulePass]:
 
 UNIVERSE = Universe(
     all_dialects={
-        x.name: lambda x=x: x
-        for x in (array.Array, kernel.Kernel, low.Low, lanes.Lanes, spirv.Spirv)
+        x.name: lambda x=x: x for x in DIALECTS if x.name not in ("builtin", "arith", "math", "scf")
     },
     all_passes={f"pumice-{name}": partial(_prefixed, name) for name in PASSES},
 )

@@ -10,11 +10,11 @@ from pumice.cache.disk import Entry
 from pumice.cache.shelves import by_emitted_code
 from pumice.codegen.listing import Binary, Listing
 from pumice.codegen.target import Target
-from pumice.dialects import kernel
+from pumice.dialects import kernel, tile
 from pumice.dialects.function import kernels
 from pumice.language.artifact import Artifact
 from pumice.language.errors import LaunchError
-from pumice.language.signature import Form
+from pumice.language.signature import Form, Tiling
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline, Watch
 from pumice.passes.rewriting import find
@@ -34,7 +34,9 @@ def compile_module(
     (function,) = kernels(module)
     if function.form == Form():
         axes = (op.axis.data for op in find(function, (kernel.GlobalIdOp, kernel.GlobalSizeOp)))
-        function.set_form(form if form != Form() else Form(rank=max(axes, default=0) + 1))
+        usual = Form(rank=max(axes, default=0) + 1)
+        usual = Form(tiles=Tiling()) if form == Form() and find(function, tile.TileOp) else usual
+        function.set_form(form if form != Form() else usual)
     elif form not in (Form(), function.form):
         raise LaunchError(
             f"the text of `{function.sym_name.data}` is for {function.form}, not for {form}"

@@ -12,8 +12,11 @@ from pumice.language.signature import (
     MAX_CLUSTER_SIZE,
     MAX_GRID,
     MAX_RANK,
+    MAX_STAGES,
+    TILE_WARPS,
     Dim3,
     Form,
+    Tiling,
 )
 
 MAX_ITEMS = 1 << 62
@@ -47,6 +50,18 @@ def by_blocks(grid: Any, block: Any, cluster: Any, shared_bytes: Any) -> Geometr
     return Geometry(
         form, grid=blocks, shared_bytes=_count("`shared_bytes`", shared_bytes, 0, MAX_ITEMS)
     )
+
+
+def by_tiles(grid: tuple[Any, ...], warps: Any, stages: Any) -> Geometry:
+    blocks = _triple("grid", grid[0] if len(grid) == 1 else grid, 0, MAX_GRID)
+    return Geometry(tiled_form(warps, stages), grid=blocks)
+
+
+def tiled_form(warps: Any, stages: Any) -> Form:
+    if warps is not None and _count("`warps`", warps, 1, max(TILE_WARPS)) not in TILE_WARPS:
+        raise LaunchError(f"`warps` must be one of {TILE_WARPS}, not {warps}")
+    stages = 0 if stages is None else _count("`stages`", stages, 1, MAX_STAGES)
+    return Form(tiles=Tiling(int(warps or 0), stages))
 
 
 def form_of(block: Any, cluster: Any) -> Form:

@@ -43,6 +43,7 @@ class Kernel(Generic[P]):
         remembered = functools.lru_cache(MAX_LAUNCHERS, typed=True)
         self._by_size = remembered(self._launcher_by_size)
         self._by_blocks = remembered(self._launcher_by_blocks)
+        self._by_tiles = remembered(self._launcher_by_tiles)
         layers.holders.add(self)
 
     def over(
@@ -75,6 +76,25 @@ class Kernel(Generic[P]):
             launcher = self._launcher_by_blocks(device, grid, block, cluster, shared_bytes)
         return launcher.launch if stream is None else launcher.on(stream)
 
+    def tiles(
+        self,
+        *grid: int | tuple[int, ...],
+        warps: int | None = None,
+        stages: int | None = None,
+        stream: Stream | None = None,
+        device: str | Device | None = None,
+    ) -> Callable[P, None]:
+        """A launcher for a grid (x, y, z) of blocks, each of which runs the kernel once, on tiles.
+
+        `warps` hold a block's tiles, and a loop has up to `stages` of each load in flight. By
+        default the compiler chooses. Neither changes what the kernel means.
+        """
+        try:
+            launcher = self._by_tiles(device, warps, stages, *grid)
+        except TypeError:  # a list, which cannot be hashed
+            launcher = self._launcher_by_tiles(device, warps, stages, *grid)
+        return launcher.launch if stream is None else launcher.on(stream)
+
     def __getitem__(self, configuration: tuple[Extents, Extents]) -> Callable[P, None]:
         if not isinstance(configuration, tuple) or len(configuration) != 2:
             raise LaunchError(
@@ -98,16 +118,20 @@ class Kernel(Generic[P]):
         block: Extents | None = None,
         cluster: Extents | None = None,
         locations: bool = False,
+        warps: int | None = None,
+        stages: int | None = None,
     ) -> Compiled:
         """Compile for a target that need not be present, to look at the result.
 
-        With no `block` this is the `over` form. What the examples do not show, such as the size of
-        the launch, is taken to suit the fastest variant. With `locations`, the IR of each stage
-        says which Python each operation came from.
+        With no `block` this is the `over` form, or the `tiles` form if the kernel has tiles. What
+        the examples do not show, such as the size of the launch, is taken to suit the fastest
+        variant. With `locations`, the IR of each stage says which Python each operation came from.
         """
         from pumice.jit.inspection import inspect_launch
 
         form = Form() if block is None else geometries.form_of(block, cluster)
+        if block is None and (warps, stages) != (None, None):
+            form = geometries.tiled_form(warps, stages)
         return inspect_launch(self, self._bind(example_args, {}), form, target, locations)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
@@ -118,6 +142,11 @@ class Kernel(Generic[P]):
 
     def _launcher_by_blocks(self, device: str | Device | None, *configuration: Any) -> Launcher:
         return Launcher(self, geometries.by_blocks(*configuration), device)
+
+    def _launcher_by_tiles(
+        self, device: str | Device | None, warps: Any, stages: Any, *grid: Any
+    ) -> Launcher:
+        return Launcher(self, geometries.by_tiles(grid, warps, stages), device)
 
     @functools.cached_property
     def _positional(self) -> int | None:

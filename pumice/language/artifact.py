@@ -30,6 +30,17 @@ class Slot:
 
 
 @dataclass(frozen=True)
+class TensorMap:
+    """How Hopper's copy engine is to read boxes of an array. The driver puts that in 128 bytes."""
+
+    array: str
+    axes: tuple[int, ...]
+    """The contiguous one first."""
+    box: tuple[int, ...]
+    """A length for each of those. The bytes of the first are the width of the swizzle."""
+
+
+@dataclass(frozen=True)
 class Message:
     """Text that a kernel fills in and the host formats, such as that of a check that is left in."""
 
@@ -91,6 +102,8 @@ class Plan:
     """On a CPU, roughly the most instructions that a block runs, if its loops say."""
     tables: bytes = b""
     """On Vulkan, constants that are too long for the code, which is given their address."""
+    tensor_maps: tuple[TensorMap, ...] = ()
+    """On CUDA, arguments that come before the slots."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ MAX_GRID: Dim3 = (2**31 - 1, 65535, 65535)
 MAX_BLOCK: Dim3 = (1024, 1024, 64)
 MAX_BLOCK_SIZE = 1024
 MAX_CLUSTER_SIZE = 8
+TILE_WARPS, MAX_STAGES = (1, 2, 4, 8, 16), 16
 WARP_SIZE = 32
 WARP_SIZES = (4, 8, 16, 32, 64)
 """On Vulkan, a warp is the device's subgroup."""
@@ -175,14 +176,25 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Tiling:
+    """The options of a launch by tiles. Where one is 0, the compiler chooses."""
+
+    warps: int = 0
+    stages: int = 0
+
+
+@dataclass(frozen=True)
 class Form:
-    """A launch by size over `rank` axes, or one by blocks of the shape `block`."""
+    """A launch by size over `rank` axes, one by blocks of the shape `block`, or one by `tiles`."""
 
     rank: int | None = None
     block: Dim3 | None = None
     cluster: Dim3 | None = None
+    tiles: Tiling | None = None
 
     def __str__(self) -> str:
+        if self.tiles:
+            return "a launch by tiles"
         clusters = f" in clusters of {self.cluster}" if self.cluster else ""
         return (
             f"blocks of {self.block}{clusters}" if self.block else f"a {self.rank}-D launch by size"

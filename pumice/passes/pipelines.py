@@ -52,6 +52,12 @@ from pumice.passes.spirv.convert_reports import ConvertReports
 from pumice.passes.spirv.convert_threads import ConvertThreads
 from pumice.passes.spirv.fold_grid import FoldGrid
 from pumice.passes.spirv.hide_from_driver import HideFromDriver
+from pumice.passes.tile.choose_layouts import ChooseLayouts
+from pumice.passes.tile.fuse_dots import FuseDots
+from pumice.passes.tile.lower_tiles import LowerTiles
+from pumice.passes.tile.pipeline_loads import PipelineLoads
+from pumice.passes.tile.plan_shared import PlanShared
+from pumice.passes.tile.specialize_warps import SpecializeWarps
 from pumice.passes.unroll import Unroll
 from pumice.passes.use_estimates import UseEstimates
 from pumice.passes.validation import Validate
@@ -61,12 +67,16 @@ from pumice.passes.widen import Widen
 _TIDY = (Fold(), ShareExpressions(), RemoveDeadCode())
 
 
-def _to_flat_accesses(validate: Validate, narrow_floats: Sequence[ModulePass]) -> Pipeline:
+def _to_flat_accesses(
+    validate: Validate, tiles: Sequence[ModulePass], narrow_floats: Sequence[ModulePass]
+) -> Pipeline:
     """What every target begins with."""
     return Pipeline(
         [
             validate,
             LowerExtensions(),
+            FuseDots(),
+            *tiles,
             ResolveLaunch(),
             LowerClusters(),
             LowerCollectives(),
@@ -95,8 +105,15 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
     )
     native_floats = ("f16", "bf16") if capability >= 80 else ("f16",)
     narrow_floats = PromoteNarrowFloats(), ExpandConversions(native_floats)
+    cores = "wgmma" if capability == 90 else "mma" if capability >= 80 else "fma"
+    tiles = (
+        ChooseLayouts(cores, fp8=capability >= 89),
+        *(PipelineLoads(), SpecializeWarps()) * (capability >= 80),
+        PlanShared(max_shared_bytes),
+        LowerTiles(tma=capability == 90),
+    )
     start = (
-        _to_flat_accesses(validate, narrow_floats)
+        _to_flat_accesses(validate, tiles, narrow_floats)
         .insert_before("remove-checks", WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
     )
@@ -122,8 +139,9 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
 def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeline:
     validate = Validate("source", max_shared_bytes, "cpu", False, WARP_SIZE)
     narrow_floats = PromoteNarrowFloats(), ExpandConversions()
+    tiles = ChooseLayouts(has_lanes=True), PlanShared(max_shared_bytes), LowerTiles(held=8)
     start = (
-        _to_flat_accesses(validate, narrow_floats)
+        _to_flat_accesses(validate, tiles, narrow_floats)
         .insert_before("lower-collectives", ChooseLanes(), SerializeCollectives())
         .insert_before("lower-accesses", InlineMaths())  # after `x ** 2` has become a product
     )
@@ -154,8 +172,9 @@ def vulkan_pipeline(features: Features) -> Pipeline:
     check = CheckFeatures(features.float64, features.atomic_int64, features.threads)
     narrow_floats = PromoteNarrowFloats(), ExpandConversions(flushes=not features.denormal32)
     adds = ("f32",) * features.atomic_add_float32 + ("f64",) * features.atomic_add_float64
+    tiles = ChooseLayouts(threads=features.threads), PlanShared(features.shared), LowerTiles()
     start = (
-        _to_flat_accesses(validate, narrow_floats)
+        _to_flat_accesses(validate, tiles, narrow_floats)
         .insert_after("validate", AssignWarps(features.subgroup))
         .insert_before("remove-checks", check, WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates())

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import i1, i8
+from xdsl.dialects.builtin import i1, i8, i32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
+from pumice.codegen.cuda.assembly import statement
 from pumice.codegen.cuda.expressions import (
     Binds,
     Expression,
@@ -23,7 +24,7 @@ from pumice.codegen.cuda.memory import SCOPE_SUFFIXES, atomic, element_name, ent
 from pumice.codegen.cuda.prelude import prelude
 from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Listing
-from pumice.dialects import collectives, kernel, low
+from pumice.dialects import collectives, cuda, kernel, low
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import VALUE_TYPES, ArrayType, array_type
 from pumice.dialects.writer import constant_of
@@ -47,6 +48,7 @@ class _Emitter:
         self.interface, self.function = interface, interface.function
         self.names = Identifiers()
         self.values: dict[SSAValue, Expression] = {}
+        self.tensor_maps = {x: self.names.fresh("tensor_map") for x in interface.tensor_maps}
         self.tables: list[str] = []
         self.lines: list[tuple[str, Location | None]] = []
         self.depth = 1
@@ -56,7 +58,10 @@ class _Emitter:
 
     def listing(self) -> Listing:
         function = self.function
-        parameters = [self._parameter(value) for value in self.interface.arguments]
+        parameters = [
+            f"const __grid_constant__ pm::TensorMap {x}" for x in self.tensor_maps.values()
+        ]
+        parameters += [self._parameter(value) for value in self.interface.arguments]
         parameters += ["pm::Faults faults"] if self.interface.sites else []
         if find(function, low.PooledOp):
             self._line("alignas(16) extern __shared__ unsigned char pool[];")
@@ -67,7 +72,9 @@ class _Emitter:
 
         # The suffix keeps a kernel that is named `main` or `exp` from being that function.
         listing = Listing(f"{plain(function.sym_name.data)}_kernel", function.fastmath is not None)
-        threads = math.prod(function.block_shape or ())
+        threads = (
+            f"{math.prod(function.block_shape or ())}{', 1' * (cuda.ALONE in function.attributes)}"
+        )
         cluster = f"__cluster_dims__{function.form.cluster} " if function.cluster else ""
         head = f'extern "C" __global__ void {cluster}__launch_bounds__({threads}) {listing.symbol}('
         head += ",".join(f"\n    {parameter}" for parameter in parameters) + ") {"
@@ -151,6 +158,17 @@ class _Emitter:
             case collectives.ClusterArrayOp():
                 array, rank = (self.values[operand].text for operand in op.operands)
                 self._line(f"auto {self._name(op.result)} = pm::in_block({array}, {rank});")
+            case cuda.PtxOp():
+                self._assembly(op)
+            case cuda.AddressOp():
+                pointer = self.values[op.array].text
+                pointer = (
+                    f"__cvta_generic_to_shared({pointer})" if op.result.type == i32 else pointer
+                )
+                return Expression(pointer, op.result.type).cast(op.result.type)
+            case cuda.TensorMapOp():
+                described = self.tensor_maps[self.interface.tensor_map_of(op)]
+                return Expression(f"&{described}", i64, Binds.PREFIX).cast(i64)
             case kernel.Reporting():
                 self._report(op)
             case low.PollOp() | low.BlockPollOp() | low.ClusterPollOp():
@@ -160,6 +178,16 @@ class _Emitter:
             case _:
                 return spell(op, [self.values[operand] for operand in op.operands])
         return None
+
+    def _assembly(self, op: cuda.PtxOp) -> None:
+        given = len(op.operands) - op.tied_count
+        self._variables(op.results[: op.tied_count], op.operands[given:])
+        self._variables(op.results[op.tied_count :])
+        outputs, inputs = (
+            [self.values[x] for x in own] for own in (op.results, op.operands[:given])
+        )
+        for line in statement(op.text.data, outputs, op.tied_count, inputs):
+            self._line(line)
 
     def _report(self, op: kernel.Reporting) -> None:
         words = (self.values[word].read_as(False).text for word in op.words)
@@ -268,6 +296,8 @@ class _Emitter:
         name = self._name(counter)
         if low.ROLLED in op.attributes:
             self._line("#pragma unroll 1")
+        elif low.UNROLLED in op.attributes:
+            self._line("#pragma unroll")
         advance = f"++{name}" if step.literal == 1 else f"{name} += {step.text}"
         begin = f"{type_name(counter.type)} {name} = {start.text}"
         with self._braces(f"for ({begin}; {name} < {stop.within(Binds.SUM)}; {advance})"):

@@ -49,6 +49,8 @@ def assembly_with_lines(architecture: str, listing: Listing) -> str:
 def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str) -> Binary:
     """Gives a CUBIN, because a driver refuses PTX from an NVRTC that is newer than itself."""
     nvrtc = _library()
+    # The code for "sm_90a" runs on no later GPU, but nor is the code for "sm_90" used on one.
+    architecture += "a" * (architecture == "sm_90" and "wgmma." in listing.text)
     options = (f"--gpu-architecture={architecture}", *_OPTIONS, *extra)
     options += ("-lineinfo",) if listing.lineinfo else ()
     text = "".join(_at_python_lines(listing)) if listing.lineinfo else listing.text

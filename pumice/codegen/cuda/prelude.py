@@ -56,6 +56,9 @@ __device__ inline unsigned in_32_bits(unsigned x) {
     "Pack": """
 // Neighbouring elements, read or written in one access.
 template <class T, int N> struct alignas(N * sizeof(T)) Pack { T at[N]; };""",
+    "TensorMap": """
+// The driver's description of an array, for Hopper's copy engine.
+struct alignas(64) TensorMap { unsigned long long words[16]; };""",
     "Faults": """
 struct Faults {
   volatile long long* record;  // on the host: the token, the site and the values of the first fault

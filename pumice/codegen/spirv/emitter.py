@@ -243,7 +243,8 @@ class _Emitter:
         loop = _Loop(head, trip, next, done, len(self.lines))
         for value, start in zip(carried, self._all(initial), strict=True):
             self.names[value] = self._value("Phi", value.type, start, before, hint=value.name_hint)
-        control = "DontUnroll" if low.ROLLED in op.attributes else "None"
+        control = "Unroll" if low.UNROLLED in op.attributes else "None"
+        control = "DontUnroll" if low.ROLLED in op.attributes else control
         self._line(f"OpLoopMerge {loop.done} {loop.next} {control}")
         self._line(f"OpBranch {(test := self.module.fresh('test'))}")
         self._begin(test)

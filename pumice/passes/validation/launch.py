@@ -25,7 +25,7 @@ _LAUNCH_OPS = (
 def check(function: FuncOp, ops: Sequence[Operation], is_source: bool) -> Iterator[Diagnostic]:
     rank, block = function.form.rank, function.block_shape
     for op in select(ops, _LAUNCH_OPS):
-        name = _spelling(op)
+        name = spelling(op)
         if isinstance(op, _ITEM_OPS):
             if rank is not None and op.axis.data >= rank:
                 message = f"{name} asks for axis {op.axis.data} of a {rank}-D launch"
@@ -53,7 +53,7 @@ def check(function: FuncOp, ops: Sequence[Operation], is_source: bool) -> Iterat
                 yield _divergent(op, control, _origin(control, uniformity))
 
 
-def _spelling(op: Operation) -> str:
+def spelling(op: Operation) -> str:
     name = op.name.partition(".")[2]
     return _SPELLINGS.get(name, f"`pm.{name.replace('cluster_', 'cluster.')}`")
 

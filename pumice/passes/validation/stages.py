@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xdsl.dialects import arith, math, scf
 from xdsl.ir import Dialect, Operation
 
-from pumice.dialects import collectives, kernel, lanes, low, spirv
+from pumice.dialects import collectives, cuda, kernel, lanes, low, spirv, staging, tile
 
 Kinds = frozenset[type[Operation]]
 
@@ -29,6 +29,7 @@ _ARITHMETIC = _named(
 _CONTROL = _named(scf.Scf, "if for while yield condition")
 
 _SOURCE = _ARITHMETIC | _CONTROL | (frozenset(kernel.Kernel.operations) - {kernel.FuncOp})
+_SOURCE |= frozenset(tile.Tile.operations)
 _LOWERED = (
     _ARITHMETIC
     | _CONTROL
@@ -36,11 +37,14 @@ _LOWERED = (
     | _named(kernel.Kernel, "thread_idx block_idx grid_dim constant assert print fence libm")
 )
 SPIRV = frozenset(spirv.Spirv.operations)
+CUDA = frozenset(cuda.Cuda.operations)
+_BETWEEN = frozenset((*lanes.Lanes.operations, *staging.Staging.operations))
 
 # A boolean is not a number, and once lowered a narrow float is only storage.
 _MOVES = _CONTROL | _named(arith.Arith, "constant select")
 _MOVES |= _named(low.Low, "launch_value read write shuffle") | _named(kernel.Kernel, "load store")
-_MOVES |= frozenset(lanes.VECTOR_OPS) | {spirv.InstructionOp}
+_MOVES |= frozenset(lanes.VECTOR_OPS) | {spirv.InstructionOp, cuda.PtxOp}
+TAKES_TILES = _CONTROL
 TAKES_VECTORS = _CONTROL | frozenset(lanes.VECTOR_OPS)
 TAKES_BOOLEANS = _MOVES | _named(arith.Arith, "andi ori xori cmpi cmpf extui uitofp")
 TAKES_BOOLEANS |= {kernel.AssertOp, low.BallotOp, *low.POLLS, *collectives.COLLECTIVE_OPS}
@@ -62,10 +66,10 @@ STAGES = {
     stage.name: stage
     for stage in (
         Stage("source", _SOURCE, is_open=True),
-        Stage("any", _SOURCE | _LOWERED | frozenset(lanes.Lanes.operations) | SPIRV, is_open=True),
+        Stage("any", _SOURCE | _LOWERED | _BETWEEN | SPIRV | CUDA, is_open=True),
         Stage(
             "cuda",
-            _LOWERED | _named(kernel.Kernel, "shared barrier cluster_barrier cluster_array"),
+            _LOWERED | CUDA | _named(kernel.Kernel, "shared barrier cluster_barrier cluster_array"),
             _MOVES | {arith.BitcastOp, arith.ExtFOp, arith.TruncFOp},
         ),
         Stage("spirv", SPIRV | _CONTROL | {arith.ConstantOp, low.LaunchValueOp}, _MOVES),

@@ -7,8 +7,8 @@ from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.exceptions import DiagnosticException
 
-from pumice.dialects import collectives, kernel, lanes, low
-from pumice.dialects.access import Access
+from pumice.dialects import collectives, kernel, lanes, low, tile
+from pumice.dialects.access import Access, Pointing
 from pumice.dialects.extension import Extension
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import SCALAR_TYPES, ArrayType, bit_width, is_narrow_float
@@ -18,12 +18,13 @@ from pumice.passes.analyses.channels import CONTROL_FLOW
 from pumice.passes.analyses.effects import is_terminator
 from pumice.passes.rewriting import ops_of
 from pumice.passes.validation.finding import finding, note
-from pumice.passes.validation.stages import SPIRV, TAKES_BOOLEANS, TAKES_VECTORS, Stage
+from pumice.passes.validation.stages import SPIRV, TAKES_BOOLEANS, TAKES_TILES, TAKES_VECTORS, Stage
 
 MAX_NESTING = 96
 
 _TAKES_ARRAYS = (
     Access,
+    Pointing,
     kernel.Allocation,
     kernel.ExtentOp,
     low.PooledOp,
@@ -141,6 +142,10 @@ def _unsupported_type(op: Operation, stage: Stage) -> str | None:
             supported = found in SCALAR_TYPES or (
                 isinstance(found, ArrayType) and value.owner is not op
             )
+        elif isinstance(op, tile.TileOp):
+            supported = True  # It has checked them itself.
+        elif type(found) is tile.TileType:
+            supported = kind in TAKES_TILES
         elif kind in SPIRV:
             supported = True  # `spirv-val` knows its types
         elif isinstance(found, ArrayType):
@@ -168,7 +173,7 @@ def _misconnected(op: Operation) -> str | None:
     """Whether terminators are where they belong, and pass on the types that are expected."""
     if is_terminator(op):
         is_placed = op.next_op is None and isinstance(
-            op.parent_op(), (*CONTROL_FLOW, collectives.Combining)
+            op.parent_op(), (*CONTROL_FLOW, collectives.Combining, tile.TileOp)
         )
         return None if is_placed else "this must end a region of a branch or a loop"
     results = op.result_types

@@ -1,0 +1,186 @@
+"""The functions of `pumice.tile`."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import IntAttr
+from xdsl.ir import SSAValue
+
+from pumice.dialects import tile
+from pumice.dialects.types import VALUE_TYPES, Space, array_type
+from pumice.frontend import axes
+from pumice.frontend.arithmetic import choose, operate
+from pumice.frontend.arrays import ArrayValue, as_dtype
+from pumice.frontend.tiles import Tile, TileKind, as_kind, elementwise, function_of
+from pumice.frontend.trace import Trace
+from pumice.frontend.values import (
+    Value,
+    adopt,
+    as_index,
+    cast,
+    constant_index,
+    describe,
+    promote,
+    python_type,
+    type_of,
+)
+from pumice.language import tiles
+from pumice.language.dtypes import FLOAT32, INT32, INT64, KINDS
+from pumice.language.signature import INT, Scalar
+
+
+def _tile(t: Trace, x: Any, function: str) -> Tile:
+    if not isinstance(x, Tile):
+        raise t.error("type", f"`tile.{function}` takes a tile, not {describe(x)}")
+    return x
+
+
+def _shape(t: Trace, given: Any) -> tuple[int, ...]:
+    lengths = given if isinstance(given, tuple) else (given,)
+    shape = tuple(constant_index(t, n, "the shape of a tile") for n in lengths)
+    if problem := tiles.shape_problem(shape):
+        help = "a tile may be larger than its array, since it can reach past the edges"
+        raise t.error("shape", problem, help)
+    return shape
+
+
+def _element(t: Trace, dtype: Any) -> Scalar:
+    as_dtype(t, dtype)
+    return python_type(t, Scalar.named(dtype))
+
+
+def _summed(element: Scalar) -> Scalar:
+    if element.dtype.itemsize >= 4:
+        return element
+    kinds = {"float": FLOAT32, "unsigned": np.dtype(np.uint32)}
+    return Scalar(kinds.get(KINDS[element.dtype], INT32))
+
+
+def _window(t: Trace, array: Any, index: Any, rank: int) -> list[SSAValue]:
+    """The whole array and an index for each of its axes. Those before the tile's are checked."""
+    if not isinstance(array, ArrayValue) or array_type(array.ssa).space != Space.GLOBAL:
+        raise t.error("type", f"tiles lie in arrays that are arguments, not in {describe(array)}")
+    if array_type(array.ssa).dtype not in KINDS:
+        raise t.error("type", f"a tile holds real numbers, not {array_type(array.ssa).dtype}")
+    parts = index if isinstance(index, tuple) else (index,)
+    if len(parts) != array.ndim or rank > array.ndim:
+        message = f"an array of {array.ndim} axes gets {len(parts)} indices for a tile of {rank}"
+        raise t.error("rank", message, "give one index for each axis", blames_argument=True)
+    view = array.checked()
+    if array.ndim > rank:
+        view = array.select(parts[: array.ndim - rank]).checked()
+    *picked, own = [*view._axes[:-rank], view._axes[-rank:]]
+    if not all(isinstance(x, axes.Window) and x.count is None for x in own):
+        message = "a tile lies along the last axes of an array, and they cannot be slices"
+        raise t.error("type", message, "add to the index, or slice the array before the launch")
+    starts = (as_index(t, x, "an index") for x in parts[array.ndim - rank :])
+    return [array.ssa, *(cast(t, x, INT64) for x in (*(x.index for x in picked), *starts))]
+
+
+def _load(t: Trace, array: Any, index: Any, shape: Any, fill: Any = 0) -> Tile:
+    operands = _window(t, array, index, len(shape := _shape(t, shape)))
+    kind = TileKind(shape, Scalar(array.dtype))
+    op = t.insert(tile.LoadOp, [*operands, cast(t, fill, array.dtype)], [kind.type])
+    return Tile(t, op.results[0], kind)
+
+
+def _store(t: Trace, array: Any, index: Any, x: Any) -> None:
+    operands = _window(t, array, index, _tile(t, x, "store").ndim)
+    t.insert(tile.StoreOp, [*operands, astype(t, x, array.dtype).ssa])
+    t.effects += 1
+
+
+def astype(t: Trace, x: Tile, dtype: Any) -> Tile:
+    return as_kind(t, x, TileKind(x.shape, _element(t, dtype)), is_cast=True)
+
+
+def _full(t: Trace, shape: Any, value: Any, dtype: Any = None) -> Tile:
+    own = type_of(t, value)
+    kind = TileKind(_shape(t, shape), own if dtype is None else _element(t, dtype))
+    return as_kind(t, value, kind, is_cast=True)
+
+
+def _arange(t: Trace, length: Any, dtype: Any = int) -> Tile:
+    kind = TileKind(_shape(t, (length,)), INT)
+    return astype(t, Tile(t, t.insert(tile.ArangeOp, (), [kind.type]).results[0], kind), dtype)
+
+
+def dot(t: Trace, a: Any, b: Any) -> Tile:
+    a, b = _tile(t, a, "dot"), _tile(t, b, "dot")
+    if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[0]:
+        message = f"`tile.dot` cannot multiply the shapes {a.shape} and {b.shape}"
+        raise t.error("shape", message, "it takes (rows, depth) and (depth, columns)")
+    common = promote(t, a.kind.element, b.kind.element)
+    kind = TileKind(_shape(t, (a.shape[0], b.shape[1])), _summed(common))
+    common = common if KINDS[common.dtype] == "float" else kind.element
+    operands = [as_kind(t, x, TileKind(x.shape, common)).ssa for x in (a, b)]
+    return Tile(t, t.insert(tile.DotOp, operands, [kind.type]).results[0], kind)
+
+
+def _map(t: Trace, function: Any, /, *operands: Any) -> Any:
+    call = partial(t.invoke, function)
+    has_tiles = any(isinstance(x, Tile) for x in operands)
+    return elementwise(t, call, operands) if has_tiles else call(*operands)
+
+
+def _where(t: Trace, condition: Any, x: Any, y: Any) -> Any:
+    operands, pick = (condition, x, y), partial(choose, t)
+    has_tiles = any(isinstance(x, Tile) for x in operands)
+    return elementwise(t, pick, operands) if has_tiles else pick(*operands)
+
+
+def _combine(t: Trace, x: Tile, op: Callable[..., Any], axis: Any, keepdims: Any) -> Tile | Value:
+    element, rank = x.kind.element, x.ndim
+    if axis is not None and not -rank <= (axis := constant_index(t, axis, "an axis")) < rank:
+        raise t.error("rank", f"a tile of the shape {x.shape} has no axis {axis}")
+
+    def closed(a: Value, b: Value) -> Value:
+        if promote(t, type_of(t, result := op(a, b)), element).dtype != element.dtype:
+            message = f"this combines {element} into {type_of(t, result)}"
+            raise t.error("type", message, "cast the tile first, with `.astype`")
+        return Value(t, adopt(t, result, element), element)
+
+    along = range(rank) if axis is None else [axis % rank]
+    for number in along:
+        kind = TileKind(tuple(1 if k == number else n for k, n in enumerate(x.shape)), element)
+        block, place = function_of(t, closed, [element] * 2)[0], IntAttr(number + 2 - rank)
+        x = Tile(
+            t, t.insert(tile.ReduceOp, [x.ssa], [kind.type], [block], axis=place).results[0], kind
+        )
+    if constant_index(t, keepdims, "`keepdims`"):
+        return x
+    if len(along) == rank:
+        return Value(t, t.insert(tile.ItemOp, [x.ssa], [VALUE_TYPES[x.dtype]]).results[0], element)
+    return x.turned(x.shape[:1]) if along[0] else Tile(t, x.ssa, TileKind(x.shape[1:], element))
+
+
+def _reduce(t: Trace, x: Any, op: Any, axis: Any = None, keepdims: Any = False) -> Any:
+    return _combine(t, _tile(t, x, "reduce"), partial(t.invoke, op), axis, keepdims)
+
+
+def _reduction(name: str, ufunc: str) -> Callable[..., Any]:
+    def handler(t: Trace, x: Any, axis: Any = None, keepdims: Any = False) -> Any:
+        x = _tile(t, x, name)
+        x = as_kind(t, x, TileKind(x.shape, _summed(x.kind.element))) if name == "sum" else x
+        return _combine(t, x, partial(operate, t, ufunc), axis, keepdims)
+
+    return handler
+
+
+HANDLERS: dict[Hashable, Callable[..., Any]] = {
+    tiles.load: _load,
+    tiles.store: _store,
+    tiles.full: _full,
+    tiles.zeros: lambda t, shape, dtype: _full(t, shape, 0, dtype),
+    tiles.arange: _arange,
+    tiles.dot: dot,
+    tiles.where: _where,
+    tiles.map: _map,
+    tiles.reduce: _reduce,
+    tiles.sum: _reduction("sum", "add"),
+    tiles.min: _reduction("min", "minimum"),
+    tiles.max: _reduction("max", "maximum"),
+    Tile.astype: astype,
+}

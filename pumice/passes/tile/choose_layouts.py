@@ -1,0 +1,229 @@
+"""Choose the block's size, how each product is computed, and where each tile's elements are.
+
+    x = load(a);  y = dot(x, w)    ->    x = load(a) : "c0 c1 / c2 r0 ..";  s = put(x) : "lines c"
+                                         y = dot(s, ..) {by = "wgmma"} : "c0 r3 c3 / c1 c2 r0 .."
+
+A product's method settles the spread of its result. That spreads to whatever meets it, forwards and
+backwards, and the largest tile that is left then gets the spread that suits memory. Where two
+spreads meet, the tile goes through shared memory.
+
+Needs: fused dots. Leaves: `block` on the kernel, a place on each tile, and `staging` copies.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, f32
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import Rewriter
+
+from pumice.dialects import staging, tile
+from pumice.dialects.function import FuncOp
+from pumice.dialects.tile import TileType, is_tile, tile_type
+from pumice.dialects.types import is_narrow_float
+from pumice.dialects.writer import Writer
+from pumice.language.errors import CompileError
+from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
+from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of
+from pumice.passes.base import KernelPass
+from pumice.passes.rewriting import find, select
+from pumice.passes.tile import fragments, sources
+from pumice.passes.tile.fragments import METHOD, STEP_BYTES, method_of
+from pumice.passes.tile.placements import COLUMNS, Lines, Place, Spread, element_bytes, placed
+from pumice.passes.validation.finding import finding
+
+_MAX_HELD = 256
+"""Of one tile's elements, by one thread of a GPU."""
+
+
+@dataclass(frozen=True)
+class ChooseLayouts(KernelPass):
+    name = "choose-layouts"
+
+    cores: str = "fma"
+    """The best that the target has: "fma", "mma" or "wgmma"."""
+    fp8: bool = False
+    """Whether its tensor cores take those."""
+    has_lanes: bool = False
+    """Whether a block is best one vector of a CPU."""
+    threads: int = MAX_BLOCK_SIZE
+
+    def run(self, context: Context, function: FuncOp) -> None:
+        if function.tiles is None or function.block is not None:
+            return
+        ops = find(function, Operation)
+        threads = self._block_size(function, ops)
+        function.block = ArrayAttr(map(IntAttr, (threads, 1, 1)))
+        function.attributes[staging.WORKERS] = IntAttr(threads)
+        for dot in select(ops, tile.DotOp):
+            dot.attributes[METHOD] = StringAttr(self._method(dot, threads))
+        choice = _Choice(context, function, ops, threads, self.has_lanes)
+        choice.settle()
+        for value, spread in choice.spreads.items() if not self.has_lanes else ():
+            if spread.count > _MAX_HELD and isinstance(value.owner, Operation):
+                message = f"a tile of {tile_type(value).shape} gives each of {threads} threads "
+                message += f"{spread.count} elements, and the limit is {_MAX_HELD}"
+                help = "use smaller tiles, or more `warps`"
+                raise CompileError([finding(value.owner, "tile-too-large", message, help)])
+        choice.apply()
+
+    def _block_size(self, function: FuncOp, ops: list[Operation]) -> int:
+        if self.has_lanes:
+            return WARP_SIZE
+        quick = [x for x in select(ops, tile.DotOp) if self._method(x, WARP_SIZE) != "fma"]
+        largest = max(
+            (tile_type(x).size for op in ops for x in op.results if is_tile(x)), default=1
+        )
+        usual = max(*(x.made.shape[0] // 16 for x in quick), 4) if quick else largest // 512
+        warps = (function.form.tiles and function.form.tiles.warps) or min(max(usual, 1), 8)
+        most = 1 << self.threads.bit_length() - 1
+        return min(max(warps * WARP_SIZE, function.warp_size), most)
+
+    def _method(self, dot: tile.DotOp, threads: int) -> str:
+        left, (rows, columns) = tile_type(dot.operands[0]), dot.made.shape
+        size = element_bytes(left)
+        if self.cores == "fma" or not is_narrow_float(left.element) or (size == 1 and not self.fp8):
+            return "fma"
+        if min(rows, columns) < 16 or left.shape[1] * size < STEP_BYTES:
+            return "fma"
+        suits_groups = 128 <= threads <= 2 * rows and columns <= 256
+        return self.cores if suits_groups else "mma"
+
+
+class _Choice:
+    def __init__(
+        self,
+        context: Context,
+        function: FuncOp,
+        ops: list[Operation],
+        threads: int,
+        has_lanes: bool,
+    ) -> None:
+        self._context, self._function, self._threads = context, function, threads
+        self._ops, self._has_lanes = select(ops, tile.TileOp), has_lanes
+        channels = (x for op in select(ops, CONTROL_FLOW) for x in channels_of(op))
+        self._channels = [x for x in channels if is_tile(x.values[0])]
+        self.spreads: dict[SSAValue, Spread] = {}
+        dots = select(ops, tile.DotOp)
+        for dot in dots:
+            shape, method = dot.made.shape, method_of(dot)
+            if method != "fma":
+                is_square = method == "mma" and len(dots) == 1
+                self.spreads[dot.results[0]] = fragments.for_accumulator(shape, threads, is_square)
+            elif has_lanes:
+                self.spreads[dot.results[0]] = self._for_memory(dot.results[0])
+            else:
+                self.spreads[dot.results[0]] = fragments.for_plain_product(shape, threads)
+
+    def _contiguous(self, value: SSAValue, otherwise: int = COLUMNS) -> int:
+        load, is_turned = sources.load_behind(value)
+        if load is None:
+            return otherwise
+        return sources.contiguous_axis(self._context, self._function, load) ^ is_turned
+
+    def _for_memory(self, value: SSAValue) -> Spread:
+        along = self._contiguous(value)
+        return fragments.for_memory(tile_type(value), self._threads, along, self._has_lanes)
+
+    def _wanted(self, op: tile.TileOp, index: int) -> Place | None:
+        """For an operand, if it matters and the result's spread is known."""
+        if (result := op.result and self.spreads.get(op.result)) is None:
+            return None
+        value = op.operands[index]
+        if isinstance(op, tile.MapOp):
+            return result.within(tile_type(value).shape)
+        if not isinstance(op, tile.DotOp):
+            return result.turned if isinstance(op, tile.TransposeOp) else None
+        method, type, depth = method_of(op), tile_type(value), 1 - index
+        if index == 2 or method == "fma":
+            return result if index == 2 else Lines(COLUMNS)
+        is_computed = sources.load_behind(value)[0] is None
+        if method == "mma" or (index == 0 and element_bytes(type) == 2 and is_computed):
+            return fragments.for_operand(type, index, result)
+        return Lines(self._contiguous(value, depth) if element_bytes(type) == 2 else depth, True)
+
+    def _is_streamed(self, op: tile.TileOp, index: int) -> bool:
+        """Whether a loaded operand goes through shared memory, so that it can be loaded ahead."""
+        is_factor = isinstance(op, tile.DotOp) and index < 2
+        return is_factor and sources.load_behind(op.operands[index])[0] is not None
+
+    def _suggestions(self) -> Iterator[tuple[SSAValue, Spread]]:
+        known = self.spreads
+        for op in self._ops:
+            for index, value in enumerate(op.operands):
+                if not is_tile(value):
+                    continue
+                if op.result and is_tile(op.result) and (own := known.get(value)):
+                    if isinstance(op, tile.ReduceOp):
+                        yield op.result, own.within(op.made.shape)
+                    elif isinstance(op, tile.TransposeOp):
+                        yield op.result, own.turned
+                    elif tile_type(value).shape == op.made.shape:
+                        yield op.result, own
+                wanted = None if self._is_streamed(op, index) else self._wanted(op, index)
+                if isinstance(wanted, Spread) and not isinstance(value.owner, tile.ReduceOp):
+                    yield value, wanted
+        for channel in self._channels:
+            members = (*channel.values, *channel.sources)
+            if own := next((known[x] for x in members if x in known), None):
+                yield from ((x, own) for x in members if not isinstance(x.owner, tile.ReduceOp))
+
+    def settle(self) -> None:
+        made = (x for op in self._ops if not isinstance(op, tile.ReduceOp) for x in op.results)
+        seeds = sorted(filter(is_tile, made), key=lambda x: -tile_type(x).size)
+        for seed in (None, *seeds):
+            if seed in self.spreads:
+                continue
+            self.spreads |= {seed: self._for_memory(seed)} if seed else {}
+            count = -1
+            while count != (count := len(self.spreads)):
+                for value, spread in self._suggestions():
+                    self.spreads.setdefault(value, spread)
+
+    def apply(self) -> None:
+        needs = [
+            (op, index, wanted, self._is_streamed(op, index))
+            for op in self._ops
+            for index, value in enumerate(op.operands)
+            if is_tile(value) and (wanted := self._wanted(op, index))
+        ]
+        for channel in self._channels:
+            own = self.spreads[channel.values[0]]
+            self.spreads |= dict.fromkeys(channel.values, own)
+            needs += ((user, index, own, False) for user, index in channel.inputs)
+        moves = [
+            (op, index, wanted, is_streamed, self._contiguous(op.operands[index]))
+            for op, index, wanted, is_streamed in needs
+            if is_streamed or wanted != self.spreads[op.operands[index]]
+        ]
+        for value, spread in self.spreads.items():
+            Rewriter.replace_value_with_new_type(value, placed(tile_type(value), spread))
+        copies: dict[tuple[SSAValue, TileType], SSAValue] = {}
+
+        def copied(kind: Any, value: SSAValue, type: TileType) -> SSAValue:
+            if (value, type) not in copies:
+                copies[value, type] = _after(value).insert(kind, [value], [type]).results[0]
+            return copies[value, type]
+
+        for op, index, wanted, is_streamed, along in moves:
+            value = op.operands[index]
+            type = tile_type(value)
+            if isinstance(wanted, Lines):
+                is_widened = not wanted.is_swizzled and is_narrow_float(type.element)
+                type = TileType.get(type.shape, f32 if is_widened else type.element, wanted)
+                op.operands[index] = copied(staging.PutOp, value, type)
+                continue
+            shared = copied(staging.PutOp, value, placed(type, Lines(along, not self._has_lanes)))
+            if is_streamed:  # It takes up registers only while it is used.
+                take = Writer.before(op).insert(staging.TakeOp, [shared], [placed(type, wanted)])
+                op.operands[index] = take.results[0]
+            else:
+                op.operands[index] = copied(staging.TakeOp, shared, placed(type, wanted))
+
+
+def _after(value: SSAValue) -> Writer:
+    if isinstance(owner := value.owner, Block):
+        return Writer.at_start(owner, owner.parent_op().location)  # pyright: ignore
+    return Writer.after(owner)

@@ -1,0 +1,212 @@
+"""Turn each operation on tiles into a loop over the elements that a thread holds.
+
+    z = map(x, y) { x + y }    ->    for r in range(8): x[r] = x[r] + y[r]
+
+A thread's elements are a local array, which a result takes over from an operand that is not needed
+again. Barriers stand between the writing and the reading of shared memory, and around each write to
+global memory, so that the block's accesses keep their order. One thread does for all what a single
+number's store, atomic or `print` does.
+
+Needs: planned shared memory. Leaves: a launch by blocks, with no tiles.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.ir import Block, Operation, SSAValue
+
+from pumice.dialects import collectives, kernel, staging, tile
+from pumice.dialects.access import Access
+from pumice.dialects.function import FuncOp
+from pumice.dialects.tile import is_tile
+from pumice.dialects.types import Space
+from pumice.dialects.writer import Writer
+from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of
+from pumice.passes.analyses.effects import is_terminator
+from pumice.passes.base import KernelPass
+from pumice.passes.rewriting import blocks_of, drop_channels, erase, find, ops_of, substitute
+from pumice.passes.tile import elements, tensor_cores, windows
+from pumice.passes.tile.fragments import method_of
+from pumice.passes.tile.placements import lines_of, spread_of
+from pumice.passes.tile.ptx import ptx
+from pumice.passes.tile.rings import Ring
+from pumice.passes.tile.storage import Registers, Shared, Storage, each
+
+_READING_SHARED = (staging.TakeOp, tile.DotOp, tile.ReduceOp, *CONTROL_FLOW)
+
+
+@dataclass(frozen=True)
+class LowerTiles(KernelPass):
+    name = "lower-tiles"
+
+    held: int = 64
+    """How many sums of a plain product a thread keeps going at once."""
+    tma: bool = False
+    """Whether rings are filled by Hopper's copy engine, and not by `cp.async`."""
+
+    def run(self, context: Context, function: FuncOp) -> None:
+        if function.tiles is None:
+            return
+        ops = find(function, Operation)
+        _Lowering(self, context, function).block(function.body.block, set(ops))
+        for op in reversed(ops):
+            if isinstance(op, tile.TileOp):
+                erase(op)
+            elif isinstance(op, CONTROL_FLOW) and op.parent:
+                drop_channels(op, [x for x in channels_of(op) if is_tile(x.values[0])])
+        function.tiles = None
+
+
+class _Lowering:
+    def __init__(self, options: LowerTiles, context: Context, function: FuncOp) -> None:
+        self._options, self._context = options, context
+        self._methods = set(map(method_of, find(function, tile.DotOp)))
+        self._storage = storage = Storage(function)
+        self._rings: dict[SSAValue, Ring] = {}
+        self._slots: dict[SSAValue, tuple[Ring, SSAValue]] = {}
+        self._passed: dict[Operation, list[tuple[Registers, int]]] = {}
+        """For each operation that passes tiles on: where each goes, and which operand it is."""
+        for op in find(function, CONTROL_FLOW):
+            for channel in (x for x in channels_of(op) if is_tile(x.values[0])):
+                own = storage.like(channel.values[0])
+                storage.registers |= dict.fromkeys(channel.values, own)
+                for user, index in channel.inputs:
+                    self._passed.setdefault(user, []).append((own, index))
+
+    def block(self, block: Block, originals: set[Operation]) -> None:
+        storage, ops = self._storage, [op for op in ops_of(block) if op in originals]
+        last_uses = {x: op for op in ops for inner in op.walk() for x in inner.operands}
+        is_writing = False
+        for op in ops:
+            w = Writer.before(op)
+            if isinstance(op, staging.PutOp) and not is_writing:
+                storage.barrier(w)  # until all have read what was there before
+                is_writing = True
+            elif is_writing and (isinstance(op, _READING_SHARED) or is_terminator(op)):
+                if "wgmma" in self._methods:
+                    ptx(w, "fence.proxy.async.shared::cta;")
+                storage.barrier(w)
+                is_writing = False
+            self._pass_on(w, op)
+            if isinstance(op, tile.TileOp):
+                own = (x for x in op.operands if x.owner in (block, *ops) and last_uses[x] is op)
+                self._lower(w, op, [x for x in own if x in storage.registers])
+            elif isinstance(op, CONTROL_FLOW):
+                for inner in blocks_of(op):
+                    self.block(inner, originals)
+                if (
+                    not self._options.tma
+                    and find(op, staging.SendOp)
+                    and op.parent_op() is storage.function
+                ):
+                    ptx(Writer.after(op), "cp.async.wait_all;")  # before the senders end
+            elif _is_effect(op):
+                self._once(w, op)
+
+    def _pass_on(self, w: Writer, op: Operation) -> None:
+        """All at once: a tile may be in the registers that another is going to."""
+        storage, pairs = self._storage, self._passed.get(op, [])
+        targets = [target.array for target, _ in pairs]
+        copies: list[tuple[Registers, Registers]] = []
+        for target, index in pairs:
+            source = storage.registers[op.operands[index]]
+            if source.array is not target.array:
+                if source.array in targets:
+                    (spare := storage.like(op.operands[index])).copy_from(w, source)
+                    source = spare
+                copies.append((target, source))
+        for target, source in copies:
+            target.copy_from(w, source)
+
+    def _once(self, w: Writer, op: Operation) -> None:
+        def alone(w: Writer) -> None:
+            w.place(op)
+
+        after = Writer.after(op)
+        self._storage.barrier(w)
+        after.branch(w.compare("eq", self._storage.thread, 0), alone)
+        self._storage.barrier(after)
+
+    def _lower(self, w: Writer, op: tile.TileOp, spent: list[SSAValue]) -> None:
+        """Nothing later needs the `spent` operands."""
+        storage = self._storage
+        match op:
+            case tile.StoreOp():
+                storage.barrier(w)
+                windows.store(self._context, storage, op)
+                storage.barrier(w)
+            case tile.ItemOp():
+                substitute(op.results[0], storage.registers[op.operands[0]].read(w, 0))
+            case staging.PutOp():
+                start, lines = storage.start(w, op.number(staging.AT)), lines_of(op.results[0])
+                storage.shared[op.results[0]] = own = Shared(storage.pool, start, op.made, lines)
+                elements.put(w, storage, op, own)
+            case staging.RingOp():
+                self._rings[op.results[0]] = Ring(w, storage, op, self._options.tma)
+                if not isinstance(op.next_op, staging.RingOp):
+                    w.insert(collectives.BarrierOp)
+            case staging.SendOp():
+                self._rings[op.operands[0]].send(w, op)
+            case staging.ReceiveOp():
+                ring = self._rings[op.operands[0]]
+                slot, storage.shared[op.results[0]] = ring.receive(w)
+                self._slots[op.results[0]] = ring, slot
+            case staging.ReleaseOp():
+                ring, slot = self._slots[op.operands[0]]
+                ring.release(w, slot)
+            case _:
+                result = storage.registers[op.results[0]] = self._room(op, spent)
+                self._compute(w, op, result)
+
+    def _room(self, op: tile.TileOp, spent: list[SSAValue]) -> Registers:
+        if isinstance(op, tile.TransposeOp) and spent:
+            return Registers(self._storage.registers[spent[0]].array, op.made)
+        givers = op.operands[2:] if isinstance(op, tile.DotOp) else op.operands
+        for value in spent if isinstance(op, tile.DotOp | tile.MapOp) else ():
+            if value.type == op.made and value in givers:
+                return self._storage.registers[value]
+        return self._storage.like(op.results[0])
+
+    def _compute(self, w: Writer, op: tile.TileOp, result: Registers) -> None:
+        storage = self._storage
+        match op:
+            case tile.LoadOp():
+                windows.load(self._context, storage, op, result)
+            case tile.ArangeOp():
+                elements.arange(w, storage, op, result)
+            case tile.MapOp():
+                elements.map_(w, storage, op, result)
+            case tile.ReduceOp():
+                elements.reduce(w, storage, op, result)
+            case tile.TransposeOp():
+                self._begin_with(w, op.operands[0], result)
+            case staging.TakeOp():
+                if "mma" not in self._methods or not tensor_cores.load_matrices(
+                    w, storage, op, result
+                ):
+                    elements.take(w, storage, op, result)
+            case tile.DotOp():
+                self._product(w, op, result)
+            case _:
+                raise AssertionError(op.name)
+
+    def _begin_with(self, w: Writer, value: SSAValue, result: Registers) -> None:
+        if (source := self._storage.registers[value]).array is not result.array:
+            result.copy_from(w, source)
+
+    def _product(self, w: Writer, op: tile.DotOp, result: Registers) -> None:
+        if (method := method_of(op)) == "fma":
+            elements.product(w, self._storage, op, result, self._options.held)
+            return
+        if len(op.operands) > 2:
+            self._begin_with(w, op.operands[2], result)
+        elif method == "mma":
+            zero = w.constant(0, op.made.element)
+            each(w, spread_of(op.results[0]).count, lambda w, n: result.write(w, n, zero))
+        by = tensor_cores.by_warps if method == "mma" else tensor_cores.by_groups
+        by(w, self._storage, op, result)
+
+
+def _is_effect(op: Operation) -> bool:
+    is_written = isinstance(op, Access) and op.writes and op.array_type.space == Space.GLOBAL
+    return is_written or isinstance(op, kernel.PrintOp)

@@ -1,0 +1,141 @@
+"""Rings of buffers in shared memory. Each buffer has two of PTX's `mbarrier`s: one that passes when
+its tile has arrived, and one that passes when every warp has released it."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i32, i64
+from xdsl.ir import SSAValue
+
+from pumice.dialects import cuda, staging
+from pumice.dialects.writer import Writer
+from pumice.language.formulas import leaf
+from pumice.language.signature import WARP_SIZE
+from pumice.passes.arrays import extent
+from pumice.passes.threads import Threads, read, write
+from pumice.passes.tile.pipeline_loads import LONGEST
+from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, lines_of, log2
+from pumice.passes.tile.plan_shared import BARRIER_BYTES, slot_bytes
+from pumice.passes.tile.ptx import ptx, registers
+from pumice.passes.tile.storage import Shared, Storage, address, field, times, total
+
+_FULL, _EMPTY = 0, 1
+_WAIT = """{{
+.reg .pred passed;
+WAIT: mbarrier.{}_wait.parity.shared.b64 passed, [%0], %1;
+@!passed bra WAIT;
+}}"""
+_ARRIVE = "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
+
+
+class Ring:
+    """With `tma`, one thread has Hopper's copy engine send a tile. Otherwise all the senders copy
+    chunks of it with `cp.async`."""
+
+    def __init__(self, w: Writer, storage: Storage, op: staging.RingOp, tma: bool) -> None:
+        self._storage, self._tma, self._type = storage, tma, op.made
+        self._depth, self._lines = op.depth.data, lines_of(op.results[0])
+        self._start = storage.start(w, op.number(staging.AT))
+        threads = Threads(storage.function).count
+        self._senders = threads - storage.workers or threads
+        self._first_sender = threads - self._senders
+        self._turns = storage.allocate(2, i32, "turns")
+        """How many tiles have been received and sent, less whole double rounds."""
+        for role in (0, 1):
+            write(w, self._turns, role, w.constant(0, i32))
+
+        def start_barriers(w: Writer) -> None:
+            counts = 1 if tma else self._senders, storage.workers // WARP_SIZE
+            for slot in range(self._depth):
+                for kind, count in enumerate(counts):
+                    at = self._barrier(w, kind, w.constant(slot, i32))
+                    ptx(w, f"mbarrier.init.shared.b64 [%0], {count};", at)
+            if tma:
+                ptx(w, "fence.proxy.async;")
+
+        w.branch(w.compare("eq", storage.thread, 0), start_barriers)
+
+    def _barrier(self, w: Writer, kind: int, slot: SSAValue) -> SSAValue:
+        past = self._depth * (slot_bytes(self._type) + kind * BARRIER_BYTES)
+        return address(
+            w, self._storage.pool, total(w, self._start, times(w, slot, BARRIER_BYTES), past)
+        )
+
+    def _next(self, w: Writer, kind: int) -> tuple[SSAValue, Shared]:
+        """Wait for the next slot to be full or empty. At first they all count as empty."""
+        turn, depth = read(w, self._turns, kind, i32), self._depth
+        following = w.select(w.compare("eq", turn, 2 * depth - 1), 0, w.add(turn, 1))
+        write(w, self._turns, kind, following)
+        is_second = w.compare("sge", turn, depth)
+        slot = w.select(is_second, w.subtract(turn, depth), turn)
+        parity = w.select(is_second, w.constant(1 - kind, i32), kind)
+        ptx(w, _WAIT.format("try" if self._tma else "test"), self._barrier(w, kind, slot), parity)
+        start = total(w, self._start, times(w, slot, slot_bytes(self._type)))
+        return slot, Shared(self._storage.pool, start, self._type, self._lines)
+
+    def receive(self, w: Writer) -> tuple[SSAValue, Shared]:
+        return self._next(w, _FULL)
+
+    def release(self, w: Writer, slot: SSAValue) -> None:
+        def arrive(w: Writer) -> None:
+            ptx(w, _ARRIVE, self._barrier(w, _EMPTY, slot))
+
+        ptx(w, "bar.warp.sync 0xffffffff;")
+        w.branch(w.compare("eq", w.and_(self._storage.thread, WARP_SIZE - 1), 0), arrive)
+
+    def send(self, w: Writer, op: staging.SendOp) -> None:
+        if self._tma:
+            is_first = w.compare("eq", self._storage.thread, self._first_sender)
+            w.branch(is_first, lambda w: self._send_boxes(w, op))
+        else:
+            self._send_chunks(w, op)
+
+    def _send_boxes(self, w: Writer, op: staging.SendOp) -> None:
+        """A box for each panel."""
+        (slot, buffer), rank = self._next(w, _EMPTY), len(op.indices)
+        type, lines, size = self._type, self._lines, element_bytes(self._type)
+        axes = [op.along.data, op.across.data, *reversed(range(rank - 2))]
+        box = [lines.span(type), type.shape[1 - lines.along], *[1] * (rank - 2)]
+        settings = {"axes": _integers(axes), "box": _integers(box)}
+        described = w.insert(cuda.TensorMapOp, [op.array], [i64], (), **settings).result
+        full = self._barrier(w, _FULL, slot)
+        ptx(w, f"mbarrier.arrive.expect_tx.shared.b64 _, [%0], {type.size * size};", full)
+        text = f"cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes "
+        text += f"[%0], [%2, {registers(3, rank)}], [%1];"
+        for first in range(0, type.shape[lines.along], box[0]):
+            index = [w.add(op.indices[axes[0]], first), *(op.indices[axis] for axis in axes[1:])]
+            low = (w.apply(arith.MaxSIOp, x, -LONGEST) for x in index)
+            near = [w.resize(w.apply(arith.MinSIOp, x, LONGEST), i32) for x in low]
+            panel = address(w, buffer.pool, total(w, buffer.start, first * box[1] * size))
+            ptx(w, text, panel, full, described, *near)
+
+    def _send_chunks(self, w: Writer, op: staging.SendOp) -> None:
+        (slot, buffer), function = self._next(w, _EMPTY), self._storage.function
+        type, own, size = self._type, self._lines.along, element_bytes(self._type)
+        chunk, name, axes = CHUNK_BYTES // size, function.name_of(op.array), range(len(op.indices))
+        in_line = log2(type.shape[own] // chunk)
+        base = w.insert(cuda.AddressOp, [op.array], [i64]).result
+
+        def copy(w: Writer, number: SSAValue) -> None:
+            inside, line = times(w, field(w, number, 0, in_line), chunk), field(w, number, in_line)
+            index, lengths = list(op.indices), [extent(w, function, op.array, n) for n in axes]
+            for axis, offset in ((op.along.data, inside), (op.across.data, line)):
+                index[axis] = w.add(index[axis], w.resize(offset, i64))  # pyright: ignore
+            exists = reduce(w.and_, (w.compare("ult", index[n], lengths[n]) for n in axes))
+            left = w.apply(
+                arith.MinSIOp, w.subtract(lengths[op.along.data], index[op.along.data]), chunk
+            )
+            steps = (w.multiply(index[n], w.launch_value(leaf("stride", name, n))) for n in axes)
+            offset = w.select(exists, w.multiply(reduce(w.add, steps), size), 0)
+            nbytes = w.select(exists, w.multiply(w.resize(left, i32), size), 0)
+            to = buffer.address(w, (line, inside) if own else (inside, line))
+            ptx(w, "cp.async.cg.shared.global [%0], [%1], 16, %2;", to, w.add(base, offset), nbytes)
+
+        first = w.subtract(self._storage.thread, self._first_sender)
+        w.loop((first, type.size // chunk, self._senders), copy)
+        ptx(w, "cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", self._barrier(w, _FULL, slot))
+
+
+def _integers(numbers: Sequence[int]) -> ArrayAttr[IntegerAttr]:
+    return ArrayAttr(IntegerAttr(n, i64) for n in numbers)

@@ -1,0 +1,57 @@
+"""What is known of the memory that a tile comes from."""
+
+import math
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.ir import BlockArgument, SSAValue
+
+from pumice.dialects import tile
+from pumice.dialects.function import FuncOp
+from pumice.dialects.writer import constant_of
+from pumice.language.formulas import leaf
+from pumice.passes.base import assume
+from pumice.passes.rewriting import defining_op
+from pumice.passes.tile.placements import COLUMNS, ROWS
+
+_MAX_DEPTH = 12
+
+
+def load_behind(value: SSAValue) -> tuple[tile.LoadOp | None, bool]:
+    """The load that a tile is, and whether it has been transposed since."""
+    is_turned = False
+    while turn := defining_op(value, tile.TransposeOp):
+        value, is_turned = turn.operands[0], not is_turned
+    return defining_op(value, tile.LoadOp), is_turned
+
+
+def contiguous_axis(context: Context, function: FuncOp, window: tile.Window) -> int:
+    """The tile's axis along which its elements are neighbours in memory, or else its columns."""
+    name, last = function.name_of(window.array), len(window.indices) - 1
+    if not last or assume(context, function, leaf("stride", name, last).equals(1)):
+        return COLUMNS
+    return ROWS if assume(context, function, leaf("stride", name, last - 1).equals(1)) else COLUMNS
+
+
+def is_multiple(context: Context, function: FuncOp, value: SSAValue, factor: int) -> bool:
+    """Whether an index is always a multiple of a power of two. The launch is asked of arguments."""
+
+    def common(value: SSAValue, wanted: int, depth: int) -> int:
+        """The greatest divisor of `wanted` that is known to divide the value."""
+        if (number := constant_of(value)) is not None or wanted == 1 or depth > _MAX_DEPTH:
+            return math.gcd(1 if number is None else number, wanted)
+        if isinstance(value, BlockArgument):
+            if value.block is not function.body.block:
+                return 1
+            argument = leaf("scalar", function.name_of(value))
+            return wanted if assume(context, function, argument.multiple_of(wanted)) else 1
+        op = value.owner
+        if isinstance(op, arith.MuliOp):
+            a, b = sorted(op.operands, key=lambda x: constant_of(x) is None)
+            found = common(a, wanted, depth + 1)
+            return found * common(b, wanted // found, depth + 1)
+        if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MinSIOp | arith.MaxSIOp):
+            return min(common(x, wanted, depth + 1) for x in op.operands)
+        return 1
+
+    return common(value, factor, 0) == factor
