@@ -210,7 +210,7 @@ def _generate(
         scope |= {f"owner{n}": owner, f"name{n}": name, f"seen{n}": seen}
         unchanged.append(_CAPTURES[kind].format(n))
 
-    slots: list[str] = []
+    slots = variant.tensor_maps("a{}")
     for n, slot in enumerate(plan.slots):
         slots.append(variant.slot(n, "a{}", leaves) if _varies(slot.formula) else f"slot{n}")
         settled += [] if _varies(slot.formula) else [f"slot{n} = {variant.slot(n)}"]

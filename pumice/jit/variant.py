@@ -14,6 +14,7 @@ from pumice.language.errors import LaunchError
 from pumice.language.formulas import Formula
 from pumice.language.lazy import cached_property
 from pumice.language.signature import MAX_GRID, Dim3
+from pumice.runtime import tensor_maps
 from pumice.runtime.device import Device
 from pumice.runtime.driver import Launch
 from pumice.runtime.resources import Lease, Resource
@@ -88,10 +89,12 @@ class Variant:
         """For each mixture of kinds of argument, the generated function that makes a route."""
 
         encodings = [_encoding(slot) for slot in plan.slots]
-        self.layout = "@" + "".join(code for code, _ in encodings)
-        """Of the slots. The device's words for messages follow them."""
-        self.encoders = [encode for _, encode in encodings]
-        values = [self.slot(n) for n in range(len(plan.slots))]
+        maps = f"{tensor_maps.BYTES}s" * len(plan.tensor_maps)
+        self.layout = "@" + maps + "".join(code for code, _ in encodings)
+        """Of any tensor maps, and the slots. The device's words for messages follow them."""
+        self.encoders: list[Any] = [encode for _, encode in encodings]
+        self.encoders += (tensor_maps.describer(device._driver, x) for x in plan.tensor_maps)
+        values = [*self.tensor_maps(), *map(self.slot, range(len(plan.slots)))]
         required = " and ".join(python_for(x, names) for x in plan.requires) or "True"
         better = " or ".join(python_for(x, names) for x in plan.lacks) or "False"
         grid = ", ".join(python_for(x, names) for x in plan.grid)
@@ -105,6 +108,11 @@ class Variant:
         )
         """The grid and the packed slots, or `None` if this variant is not right for a launch or,
         when `best` is asked for, not the fastest."""
+
+    def tensor_maps(self, argument: str = "a[{}]") -> list[str]:
+        arrays = (argument.format(self.names.index(x.array)) for x in self.plan.tensor_maps)
+        numbered = enumerate(arrays, len(self.plan.slots))
+        return [f"encoders[{number}]({x}._address, {x}._layout)" for number, x in numbered]
 
     def slot(
         self, number: int, argument: str = "a[{}]", leaves: dict[str, str] = VIEW_LEAVES

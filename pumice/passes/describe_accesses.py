@@ -20,7 +20,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low
 from pumice.dialects.function import FuncOp
-from pumice.dialects.types import Space, is_integer
+from pumice.dialects.types import ArrayType, Space, is_integer
 from pumice.dialects.writer import constant_of
 from pumice.language.formulas import Formula
 from pumice.language.signature import WARP_SIZE, Dim3
@@ -99,7 +99,9 @@ def _typical_warp(
     """The integers that can be known in a block's first warp, at the first trip of each loop."""
     lanes, uniformity = range(min(WARP_SIZE, math.prod(block))), Uniformity(function)
     known: dict[SSAValue, Sequence[int]] = {
-        x: [_LARGE] * len(lanes) for x in function.body.block.args
+        x: [_LARGE] * len(lanes)
+        for x in function.body.block.args
+        if not isinstance(x.type, ArrayType)
     }
 
     def pass_on(values: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:

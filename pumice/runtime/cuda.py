@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.language.artifact import Artifact
+from pumice.language.artifact import Artifact, Plan
 from pumice.language.errors import DeviceError
 from pumice.language.signature import Dim3
 from pumice.runtime.cuda_api import OLDEST_DRIVER, api, call, device_count, failure
@@ -24,6 +24,8 @@ _LOG_BYTES = 1 << 14
 class _Module(NamedTuple):
     handle: Any
     function: int
+    offsets: tuple[int, ...] = ()
+    """Of each argument from the first, if that is aligned by more than the block of them is."""
 
 
 class _Config(ctypes.Structure):
@@ -43,7 +45,7 @@ class _Launch:
     here: Callable[[bytes], None] | None = None
 
     def __init__(
-        self, driver: CudaDriver, function: int, sizes: tuple[int, ...], arguments: bytes
+        self, driver: CudaDriver, code: _Module, sizes: tuple[int, ...], arguments: bytes
     ) -> None:
         cuda, self._driver, self._config = driver.cuda, driver, _Config(sizes)
         # The driver takes all the arguments as one block of bytes, laid out as a C struct.
@@ -56,12 +58,14 @@ class _Launch:
             ctypes.addressof(self._size),
             cuda.CU_LAUNCH_PARAM_END_AS_INT,
         )
+        start = ctypes.addressof(self.arguments)
+        each = (ctypes.c_void_p * len(code.offsets))(*(start + n for n in code.offsets))
         self._fire = partial(
             driver.launch_kernel,
             ctypes.byref(self._config),
-            ctypes.c_void_p.from_param(function),
-            None,
-            ctypes.byref(extra) if arguments else None,
+            ctypes.c_void_p.from_param(code.function),
+            ctypes.byref(each) if code.offsets else None,
+            ctypes.byref(extra) if arguments and not code.offsets else None,
         )
 
     def on(self, stream: int) -> Callable[[], int]:
@@ -194,10 +198,18 @@ class CudaDriver:
             room -= self._call(cuda.cuFuncGetAttribute, declared, function)
             limit = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             self._call(cuda.cuFuncSetAttribute, function, limit, room)
+            offsets = self._offsets(function, artifact.plan) if artifact.plan.tensor_maps else ()
         except DeviceError:
             self.inside(cuda.cuModuleUnload, module)
             raise
-        return _Module(module, int(function))
+        return _Module(module, int(function), offsets)
+
+    def _offsets(self, function: Any, plan: Plan) -> tuple[int, ...]:
+        count = len(plan.tensor_maps) + len(plan.slots) + bool(plan.messages)
+        found = [self.inside(self.cuda.cuFuncGetParamInfo, function, n) for n in range(count)]
+        if status := next((x[0] for x in found if x[0]), 0):
+            raise failure("cuFuncGetParamInfo", status)
+        return tuple(offset - found[0][1] for _, offset, _ in found)
 
     def unload(self, code: _Module) -> None:
         self._call(self.cuda.cuModuleUnload, code.handle)
@@ -205,7 +217,7 @@ class CudaDriver:
     def prepare(
         self, code: _Module, grid: Dim3, block: Dim3, pool_bytes: int, arguments: bytes
     ) -> _Launch:
-        return _Launch(self, code.function, (*grid, *block, pool_bytes), arguments)
+        return _Launch(self, code, (*grid, *block, pool_bytes), arguments)
 
     def create_stream(self) -> int:
         flags = self.cuda.CUstream_flags.CU_STREAM_NON_BLOCKING

@@ -14,8 +14,17 @@ from pumice.language.formulas import leaf
 from pumice.passes.arrays import extent
 from pumice.passes.base import assume
 from pumice.passes.tile import sources
-from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, spread_of
-from pumice.passes.tile.storage import Index, Registers, Storage, each, times, total, value_of
+from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, log2, spread_of
+from pumice.passes.tile.storage import (
+    Index,
+    Registers,
+    Storage,
+    each,
+    field,
+    times,
+    total,
+    value_of,
+)
 
 Places = list[tuple[Index, list[SSAValue]]]
 """Some registers, each with the index of its element in the array."""
@@ -38,12 +47,14 @@ def _in_runs(
         run = run if is_whole and assume(context, function, length.multiple_of(run)) else 1
     outer = Writer.before(op)
     lengths = [extent(outer, function, op.array, n) for n in range(rank)]
-    rest = type(spread)(spread.registers[run.bit_length() - 1 :], spread.threads)
+    rest = type(spread)(spread.registers[log2(run) :], spread.threads)
 
     def take(w: Writer, number: Index) -> None:
         first = list(op.indices)
         for n, offset in list(enumerate(storage.position(w, rest, number)))[-rank:]:
-            first[n - 2] = w.add(first[n - 2], w.resize(value_of(w, offset), i64))
+            unit = run if n == axis else 1  # so that its alignment is plain to see
+            units = w.resize(value_of(w, field(w, offset, log2(unit))), i64)
+            first[n - 2] = w.add(first[n - 2], w.multiply(units, unit))
         inside = (w.compare("ult", *pair) for pair in zip(first, lengths, strict=True))
         places: Places = []
         for n in range(run):
