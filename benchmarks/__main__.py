@@ -24,6 +24,9 @@ KERNELS = {
 _ON_ARRAYS = "sum", "column-sums", "cumulative-sum", "transposed-copy", "sort"
 _ON_ARRAYS += "sum-of-sines", "fused-softmax", "fused-layer-norm"
 ARRAYS = {x: ("arrays", f"{x.replace('-', '_')}_case") for x in _ON_ARRAYS}
+TILES = {f"matmul-{n}": ("tiles", "matmul_case", n) for n in (1024, 4096, 8192)}
+TILES |= {"matmul-fp8": ("tiles", "fp8_case", 8192)}
+TILES |= {name: ("tiles", "attention_case", "causal" in name) for name in ("attention", "causal")}
 RUNTIME = {
     "x+y": ("arrays", "small_sum"),
     "launch": ("launches", "on_own_arrays"),
@@ -44,8 +47,10 @@ CPU |= {f"cpu-{x}": ("cpu_arrays", x.replace("-", "_")) for x in ("fused", "arra
 _ON_VULKAN = "add", "sum", "softmax", "histogram", "nbody"
 VULKAN = {f"vulkan-{x}": ("vulkan", f"{x}_case") for x in _ON_VULKAN}
 VULKAN["launch-vulkan"] = "launches", "on_vulkan"
-GROUPS = {"kernels": KERNELS, "arrays": ARRAYS, "runtime": RUNTIME, "vulkan": VULKAN, "cpu": CPU}
-CASES = KERNELS | ARRAYS | RUNTIME | VULKAN | CPU
+GROUPS = {"kernels": KERNELS, "arrays": ARRAYS, "tiles": TILES}
+GROUPS |= {"runtime": RUNTIME, "vulkan": VULKAN, "cpu": CPU}
+ON_A_GPU = KERNELS | ARRAYS | TILES
+CASES = ON_A_GPU | RUNTIME | VULKAN | CPU
 PACKAGES = "torch triton cupy-cuda13x numba numba-cuda cuda-bindings nvidia-cuda-nvrtc llvmlite"
 
 HEADS = {
@@ -61,9 +66,7 @@ LINES = {
 def run(name):
     module, function, *arguments = CASES[name]
     made = getattr(import_module(f"benchmarks.{module}"), function)(*arguments)
-    return list(
-        import_module("benchmarks.harness").measure(made) if name in KERNELS | ARRAYS else made
-    )
+    return list(import_module("benchmarks.harness").measure(made) if name in ON_A_GPU else made)
 
 
 def main():
@@ -98,7 +101,7 @@ def main():
     print(card, processor, *(f"{name} {number}" for name, number in versions.items()), sep=", ")
     for name in names:
         group, start = (
-            "kernels" if name in KERNELS | ARRAYS | CPU_KERNELS else "runtime",
+            "kernels" if name in ON_A_GPU | CPU_KERNELS else "runtime",
             time.perf_counter(),
         )
         if head != (head := HEADS[group]):

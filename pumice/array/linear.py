@@ -13,14 +13,17 @@ from pumice.array.engine import operands as shapes
 from pumice.array.engine.numbers import converted, number_type
 from pumice.array.engine.reducing import reduce
 from pumice.array.functional import sum_types
-from pumice.array.kernels.linear import SIDE, multiply
+from pumice.array.kernels.linear import SIDE, multiply, multiply_tiles
 from pumice.array.manipulation import moveaxis, permute_dims, reshape
 from pumice.array.promotion import promote
 from pumice.language.dtypes import COMPLEX, KINDS, DType
+from pumice.language.signature import MAX_GRID
 
 __all__ = ["matmul", "matrix_transpose", "tensordot", "vecdot"]
 
-_FEW_RESULTS = 1024
+_FEW_RESULTS, _LEAST_FOR_TILES = 1024, 48
+_ROOMY = 160 << 10
+"""With this much shared memory, a GPU has tensor cores and room for several large tiles."""
 
 
 def _types(name: str, x1: Array[Any], x2: Array[Any]) -> tuple[DType, DType]:
@@ -58,13 +61,40 @@ def _multiply(
     if c.size:
         axes = shapes.merged(shapes.axes_of(batch, [x[..., 0, 0] for x in (c, a, b)]))
 
+        has_tiles = min(height, width) >= _LEAST_FOR_TILES and KINDS.get(c.dtype) == "float"
+
         def stacked(x: Array[Any], position: int) -> Array[Any]:
             steps = *(axis.steps[position] for axis in axes), *x._layout.steps[-2:]
-            return x._view(0, (*shapes.lengths(axes), *x.shape[-2:]), steps)
+            lengths = (axis.length if axis.steps[position] or not has_tiles else 1 for axis in axes)
+            return x._view(0, (*lengths, *x.shape[-2:]), steps)
 
-        launch = multiply.over(*shapes.lengths(axes), -(-height // SIDE), -(-width // SIDE))
-        launch(stacked(c, 0), stacked(a, 1), stacked(b, 2), types[0].type)
+        operands = stacked(c, 0), stacked(a, 1), stacked(b, 2), types[0].type
+        if has_tiles:
+            _by_tiles(*operands)
+        else:
+            squares = -(-height // SIDE), -(-width // SIDE)
+            multiply.over(*shapes.lengths(axes), *squares)(*operands)
     return c
+
+
+def _by_tiles(c: Array[Any], a: Array[Any], b: Array[Any], cast: Any) -> None:
+    """It takes the largest tiles that leave enough of them to fill the device."""
+    device, size, (*batch, height, width) = c.device, c.dtype.itemsize, c.shape
+    if device._driver.properties.has_lanes:
+        choices = [(128, 128, 128), (64, 64, 128)]
+    elif size > 2 or device.max_shared_bytes < _ROOMY:
+        choices = [(128, 128, 16)] * (size < 8) + [(64, 64, 16)]
+    else:  # A product of fp8 takes registers of its own, beside those of the total.
+        choices = [(128, 256, 64)] * (size == 2) + [(128, x, 128 // size) for x in (128, 64)]
+
+    def count(sizes: Sequence[int]) -> int:
+        return math.prod(batch) * -(-height // sizes[0]) * -(-width // sizes[1])
+
+    sizes = next((x for x in choices if 4 * count(x) >= 3 * device.multiprocessors), choices[-1])
+    # Where one block fills a multiprocessor, it should stay, and load ahead for its next tile.
+    stays = size <= 2 and device.max_shared_bytes >= _ROOMY and sizes[2] * size == 128
+    blocks = min(count(sizes), device.multiprocessors if stays else MAX_GRID[0])
+    multiply_tiles.tiles(blocks)(c, a, b, cast, count(sizes), sizes)
 
 
 def matmul(x1: Array[Any], x2: Array[Any], /) -> Array[Any]:

@@ -77,3 +77,23 @@ def test_shapes_and_devices_that_do_not_match_are_named(device):
     ]:
         with pytest.raises(ValueError, match=text):
             call()
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "left", "right"),
+    [
+        ((pm.float32, pm.float32), (2, 1, 70, 33), (3, 33, 130)),
+        ((pm.bfloat16, pm.bfloat16), (3, 136, 72), (72, 64)),
+        ((pm.float8_e4m3fn, pm.float8_e4m3fn), (64, 16), (16, 80)),
+        ((pm.int8, pm.float16), (50, 9), (9, 50)),
+    ],
+)
+def test_large_products_of_floats_go_by_tiles(device, rng, dtypes, left, right):
+    a, b = (
+        rng.integers(-1, 2, n).astype(dtype) for n, dtype in zip((left, right), dtypes, strict=True)
+    )
+    exact = a.astype(float) @ b.astype(float)
+    for y in (pm.asarray(b), pm.asarray(b.swapaxes(-1, -2).copy()).mT):
+        found = pm.asarray(a) @ y
+        assert found.dtype == dtypes[1]
+        np.testing.assert_array_equal(found.numpy().astype(float), exact)

@@ -3,12 +3,38 @@
 from typing import Any
 
 from pumice.jit.kernel import kernel
-from pumice.templates.elements import work_item
+from pumice.language import tiles as tile
+from pumice.language.names import block_idx, grid_dim
+from pumice.language.signature import Const
+from pumice.templates.elements import unflatten, work_item
 
 SIDE = 4
 """A work item keeps a square of results with this side in registers."""
 
 _RUN = 128
+_GROUP = 8
+"""So many rows of tiles are worked on together, so that their operands stay in the cache."""
+
+
+@kernel
+def multiply_tiles(c: Any, a: Any, b: Any, cast: Any, count: int, sizes: Const[tuple]) -> None:
+    """The blocks share out `count` tiles. An axis of the batch may be 1 long in `a` or `b`."""
+    (high, wide, deep), (*batch, height, width) = sizes, c.shape
+    rows, columns = -(-height // high), -(-width // wide)
+    for number in range(block_idx.x, count, grid_dim.x):
+        *index, place = unflatten(number, (*batch, rows * columns))
+        group, place = divmod(place, _GROUP * columns)
+        column, row = divmod(place, min(rows - group * _GROUP, _GROUP))
+        m, n = (group * _GROUP + row) * high, column * wide
+        left, right = (
+            tuple(min(i, length - 1) for i, length in zip(index, x.shape[:-2], strict=True))
+            for x in (a, b)
+        )
+        total = tile.zeros((high, wide), cast)
+        for k in range(0, a.shape[-1], deep):
+            x = tile.load(a, (*left, m, k), (high, deep))
+            total += x @ tile.load(b, (*right, k, n), (deep, wide))
+        tile.store(c, (*index, m, n), total)
 
 
 @kernel

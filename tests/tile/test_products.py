@@ -1,0 +1,171 @@
+"""Products by every method, on shapes and arrays that take each way into shared memory."""
+
+import numpy as np
+import pytest
+
+import pumice as pm
+from examples.attention import attention, expected
+from examples.tile_matmul import dense, gelu, matmul
+from pumice import ir, tile
+
+BF16, E4M3 = pm.bfloat16, pm.float8_e4m3fn
+
+
+@pytest.fixture(
+    params=[
+        "cpu",
+        pytest.param("vulkan", marks=pytest.mark.vulkan),
+        pytest.param("cuda", marks=pytest.mark.gpu),
+        pytest.param("cuda:sm_80", marks=pytest.mark.gpu),
+    ]
+)
+def on(request):
+    """Gives a kernel as it is, or with an earlier GPU's passes so that it runs `mma.sync`."""
+    name, _, earlier = request.param.partition(":")
+
+    def compiled(kernel):
+        options = {"fastmath": kernel._definition.options.fastmath}
+        return (
+            pm.kernel(kernel.__wrapped__, pipeline=ir.pipeline(request.param), **options)
+            if earlier
+            else kernel
+        )
+
+    with pm.device(name):
+        yield compiled
+
+
+def fitting(*sizes):
+    """Vulkan holds narrow operands as float32, in less memory."""
+    return (
+        (*(min(n, 64) for n in sizes[:2]), min(sizes[2], 32))
+        if "vulkan" in pm.device().name
+        else sizes
+    )
+
+
+def small_integers(rng, shape, dtype, is_turned=False):
+    """Whose products and sums are exact."""
+    host = rng.integers(-3, 4, shape).astype(dtype)
+    return pm.asarray(host.T.copy()).T if is_turned else pm.asarray(host), host.astype(float)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "sizes", "turned", "options"),
+    [
+        (BF16, (256, 512, 640), (128, 256, 64), (0, 0), {}),
+        (BF16, (200, 136, 328), (128, 128, 128), (0, 1), {"stages": 2}),
+        (BF16, (200, 136, 328), (64, 32, 32), (1, 0), {}),
+        (pm.float16, (72, 40, 88), (64, 16, 16), (1, 1), {"stages": 1}),
+        (pm.float16, (264, 72, 96), (256, 64, 32), (0, 0), {}),
+        (BF16, (131, 77, 203), (128, 64, 64), (0, 0), {}),
+        (BF16, (40, 72, 104), (16, 32, 32), (0, 0), {}),
+        (BF16, (40, 72, 104), (32, 64, 16), (0, 1), {"warps": 2}),
+        (BF16, (9, 7, 5), (8, 8, 8), (0, 0), {}),
+        (E4M3, (200, 136, 400), (128, 128, 128), (0, 1), {}),
+        (pm.float8_e5m2, (80, 48, 112), (64, 32, 32), (0, 0), {}),
+        (pm.float32, (131, 77, 203), (64, 128, 16), (0, 0), {}),
+        (pm.int8, (33, 65, 70), (32, 32, 32), (1, 0), {}),
+    ],
+)
+def test_a_product_is_exact(on, rng, dtype, shape, sizes, turned, options):
+    (m, n, k), sizes = shape, fitting(*sizes)
+    (a, x), (b, y) = map(small_integers, [rng] * 2, ((m, k), (k, n)), [dtype] * 2, turned)
+    whole = pm.full((m + 1, n + 8), -1, pm.float32)
+    launch = on(matmul).tiles(-(-m // sizes[0]), -(-n // sizes[1]), **options)
+    for _ in range(2):  # The second launch takes a route.
+        launch(whole[:m, :n], a, b, *sizes)
+    np.testing.assert_array_equal(
+        whole.numpy(), np.pad(x @ y, ((0, 1), (0, 8)), constant_values=-1)
+    )
+
+
+def test_one_launcher_follows_its_arrays_wherever_they_begin(on, rng):
+    (a, x), (b, y) = (small_integers(rng, (80, 80), BF16) for _ in range(2))
+    c, launch = pm.empty((64, 64), pm.float32), on(matmul).tiles(1, 1)
+    for start in (0, 8, 16, 1):
+        part = np.s_[start : start + 64, start : start + 64]
+        launch(c, a[part], b[part], 64, 64, 32)
+        np.testing.assert_array_equal(c.numpy(), x[part] @ y[part])
+    launch(c, a[:64, :0], b[:0, :64], 64, 64, 32)
+    assert not c.numpy().any()
+
+
+def test_a_few_blocks_take_many_tiles_with_a_bias_and_an_activation(on, rng):
+    a, b = (rng.normal(size=shape).astype(BF16) for shape in ((1160, 72), (72, 200)))
+    bias, c = rng.normal(size=200).astype(np.float32), pm.empty((1160, 200), pm.float32)
+    on(dense).tiles(3)(c, *map(pm.asarray, (a, b, bias)), gelu, *fitting(128, 64, 32))
+    exact = np.vectorize(gelu)(a.astype(float) @ b.astype(float) + bias)
+    np.testing.assert_allclose(c.numpy(), exact, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("causal", "tokens", "features", "sizes"),
+    [
+        (False, 333, 128, (128, 128, 128)),
+        (True, 333, 56, (64, 32, 64)),
+        (True, 50, 21, (32, 16, 32)),
+    ],
+)
+def test_attention_matches_float64(on, rng, causal, tokens, features, sizes):
+    if "vulkan" in pm.device().name and sizes[2] > 64:
+        sizes = 16, 16, sizes[2]
+    hosts = rng.normal(size=(3, 2, tokens, features)).astype(BF16)
+    out = pm.empty(hosts.shape[1:], pm.float32)
+    launch = on(attention).tiles(-(-tokens // sizes[0]), 2)
+    launch(out, *map(pm.asarray, hosts), causal, *sizes)
+    np.testing.assert_allclose(out.numpy(), expected(*hosts.astype(float), causal), atol=0.01)
+
+
+@pm.kernel
+def square_twice(a, start):
+    for _ in range(2):
+        x = tile.load(a, (start, start), (64, 64))
+        tile.store(a, (start, start), x @ tile.load(a, (start, start), (64, 64)) % 3)
+
+
+@pm.kernel
+def shifted(c, a, start):
+    x = tile.load(a, (start, start), (64, 32))
+    tile.store(c, (0, 0), x @ tile.load(a, (start, 0), (32, 64)))
+
+
+def test_a_load_sees_the_store_before_it(on, rng):
+    a, x = small_integers(rng, (64, 64), BF16)
+    on(square_twice).tiles(1)(a, 0)
+    np.testing.assert_array_equal(a.numpy().astype(float), np.linalg.matrix_power(x, 4) % 3)
+
+
+def test_an_operand_may_begin_outside_its_array(on, rng):
+    (a, x), c, launch = (
+        small_integers(rng, (48, 40), BF16),
+        pm.empty((64, 64), pm.float32),
+        on(shifted).tiles(1),
+    )
+    padded = np.pad(x, 128)
+    for start in (-8, -3, 16, 1 << 40):
+        launch(c, a, start)
+        at = 128 + min(start, 64)
+        exact = padded[at : at + 64, at : at + 32] @ padded[at : at + 32, 128:192]
+        np.testing.assert_array_equal(c.numpy(), exact)
+
+
+@pytest.mark.parametrize(
+    ("target", "present", "absent"),
+    [
+        ("cuda:sm_90", ["wgmma.mma_async", "cp.async.bulk.tensor.2d", "setmaxnreg"], "ldmatrix"),
+        ("cuda:sm_80", ["mma.sync", "ldmatrix", "cp.async.cg", "mbarrier"], "wgmma"),
+        ("cuda:sm_75", ["fma.rn.f32"], "mma."),
+    ],
+)
+def test_each_gpu_gets_its_own_instructions_and_spills_nothing(target, present, absent):
+    matrix = pm.ArraySpec(BF16, 2)
+    compiled = matmul.compile(matrix, matrix, matrix, 128, 128, 32, target=target)
+    assert all(x in compiled.assembly for x in present)
+    assert absent not in compiled.assembly
+    assert compiled.spill_bytes == 0
+
+
+def test_float32_stays_off_the_tensor_cores():
+    matrix = pm.ArraySpec(pm.float32, 2)
+    assert "mma" not in matmul.compile(matrix, matrix, matrix, 64, 64, 16).assembly
