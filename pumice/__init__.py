@@ -25,6 +25,7 @@ from pumice.array import Array, In, asarray, copy, empty, from_dlpack, full, pin
 from pumice.array.fusion.fused import fuse
 from pumice.conversion import convert
 from pumice.jit.kernel import Kernel, kernel
+from pumice.jit.tuning import autotune
 from pumice.language.dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 from pumice.language.errors import (
     CompileError,
@@ -88,6 +89,7 @@ __all__ = [
     "Stream",
     "asarray",
     "atomic",
+    "autotune",
     "barrier",
     "bfloat16",
     "bitcast",

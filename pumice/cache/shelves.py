@@ -118,6 +118,18 @@ class DataShelf:
             layers.store(self._group, name, Entry(data | {"paths": paths}, b""))
 
 
+class TuningShelf(DataShelf):
+    """What timing a kernel has shown, which holds wherever its functions stand."""
+
+    def __init__(self, start: Callable[[], Fingerprint], target: str, *rest: Any) -> None:
+        """It raises `Opaque` if the constants cannot be compared between processes."""
+        self._start, self._group = start, Shelf(start, target, "tuning", *rest).group
+
+    @staticmethod
+    def _name_of(found: Fingerprint) -> str:
+        return found.digest
+
+
 def by_emitted_code(target: str, key: object, build: Callable[[], Entry]) -> Entry:
     name = group = digest(environment.compiler(), environment.toolchain(target), key)
     with layers.turn(group):
