@@ -20,7 +20,7 @@ from numpy import (
     uint64,
 )
 
-from pumice import cache, random, tile
+from pumice import cache, cuda, random, tile
 from pumice.array import Array, In, asarray, copy, empty, from_dlpack, full, pinned, zeros
 from pumice.array.fusion.fused import fuse
 from pumice.conversion import convert
@@ -105,6 +105,7 @@ __all__ = [
     "convert",
     "copy",
     "cross",
+    "cuda",
     "device",
     "devices",
     "dot",

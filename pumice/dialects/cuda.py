@@ -1,4 +1,4 @@
-"""The `cuda` dialect: what only PTX can say. It is private."""
+"""The `cuda` dialect: what only PTX can say. All but `cuda.ptx` is private."""
 
 from __future__ import annotations
 
@@ -26,6 +26,11 @@ from pumice.dialects.types import SCALAR_TYPES, ArrayType, bit_width
 
 ALONE = "cuda.alone"
 """On a kernel: a block may have all the registers of a multiprocessor."""
+
+
+def numbering_problem(text: str, count: int) -> str | None:
+    last = max(map(int, re.findall(r"%(\d+)", text.replace("%%", ""))), default=-1)
+    return f"the text has %{last}, but there are {count} values" if last >= count else None
 
 
 @irdl_op_definition
@@ -57,9 +62,8 @@ class PtxOp(IRDLOperation):
             raise VerifyException("PTX's registers hold numbers of 16, 32 and 64 bits")
         if tied and self.result_types[:tied] != self.operand_types[-tied:]:
             raise VerifyException("the tied results and operands differ in type")
-        numbers = map(int, re.findall(r"%(\d+)", self.text.data.replace("%%", "")))
-        if (last := max(numbers, default=-1)) >= len(types) - tied:
-            raise VerifyException(f"the text has %{last}, but there are {len(types) - tied} values")
+        if problem := numbering_problem(self.text.data, len(types) - tied):
+            raise VerifyException(problem)
 
 
 @irdl_op_definition

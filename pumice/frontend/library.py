@@ -14,7 +14,7 @@ from xdsl.dialects import math as math_dialect
 
 from pumice.dialects import kernel
 from pumice.dialects.types import VALUE_TYPES
-from pumice.frontend import constructors, cooperation, sequences, text, tile_library
+from pumice.frontend import assembly, constructors, cooperation, sequences, text, tile_library
 from pumice.frontend.aggregates import Proxy, Vector, make_vector
 from pumice.frontend.arithmetic import choose, converted, extreme, operate
 from pumice.frontend.arrays import allocate, as_dtype
@@ -195,6 +195,7 @@ HANDLERS: dict[Hashable, Handler] = {
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
     **tile_library.HANDLERS,
+    names.ptx: assembly.ptx,
     names.require: _require,
     print: text.print_,
     names.fma: lambda t, a, b, c: _math("fma", 3)(t, a, b, c),

@@ -174,12 +174,15 @@ class Kernel(Generic[P]):
         key, known = (device, form, given), self._specializations
         found = known.get(key)
         if found is None or not found.captures.current():
-            found = Specialization(self._definition, self._pipeline, form, given)
+            found = self._specialize(form, given)
         known.pop(key, None)
         known[key] = found
         for old in list(known)[:-MAX_SPECIALIZATIONS] if len(known) > MAX_SPECIALIZATIONS else ():
             known.pop(old, None)
         return found
+
+    def _specialize(self, form: Form, given: Sequence[Spec]) -> Specialization:
+        return Specialization(self._definition, self._pipeline, form, given)
 
     def _forget(self) -> None:
         self._specializations.clear()

@@ -293,6 +293,14 @@ def popcount(x: Any) -> int:
     _outside_a_kernel("popcount")
 
 
+def ptx(text: str, /, *values: Any, returns: Any = ()) -> Any:
+    """Instructions of PTX. In the text, `%0` is the first result, and the values come last.
+
+    `returns` is a dtype, or a tuple of them for a tuple of results.
+    """
+    raise PumiceError("`pm.cuda.ptx` has a meaning only inside a kernel that runs on CUDA")
+
+
 def bitcast(x: Any, dtype: Any) -> Any:
     """The bits of `x`, read as another type of the same size."""
     _outside_a_kernel("bitcast")

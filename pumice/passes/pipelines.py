@@ -137,7 +137,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
 
 
 def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeline:
-    validate = Validate("source", max_shared_bytes, "cpu", False, WARP_SIZE)
+    validate = Validate("source", max_shared_bytes, "cpu", False, WARP_SIZE, False)
     narrow_floats = PromoteNarrowFloats(), ExpandConversions()
     tiles = ChooseLayouts(has_lanes=True), PlanShared(max_shared_bytes), LowerTiles(held=8)
     start = (
@@ -168,7 +168,7 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
 
 
 def vulkan_pipeline(features: Features) -> Pipeline:
-    validate = Validate("source", features.shared, features.name, False, features.subgroup)
+    validate = Validate("source", features.shared, features.name, False, features.subgroup, False)
     check = CheckFeatures(features.float64, features.atomic_int64, features.threads)
     narrow_floats = PromoteNarrowFloats(), ExpandConversions(flushes=not features.denormal32)
     adds = ("f32",) * features.atomic_add_float32 + ("f64",) * features.atomic_add_float64

@@ -15,12 +15,12 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
-from pumice.dialects import lanes
+from pumice.dialects import lanes, tile
 from pumice.dialects.function import FuncOp
 from pumice.passes.analyses.channels import CONTROL_FLOW, Channel, channels_of, controls_of
 from pumice.passes.analyses.effects import is_removable, is_terminator
 from pumice.passes.base import KernelPass
-from pumice.passes.rewriting import blocks_of, body_of, drop_channels, erase, find
+from pumice.passes.rewriting import blocks_of, body_of, drop_channels, erase, find, yielded
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def _mark(function: FuncOp) -> set[Operation | SSAValue]:
         while op is not None and op not in live:
             live.add(op)
             pending.extend(controls_of(op) if type(op) in CONTROL_FLOW else op.operands)
+            if op.regions and isinstance(op, tile.TileOp):
+                pending.extend(yielded(op.regions[0].block))
             op = op.parent and op.parent.parent_op()
 
     for op in filter(_has_effect, ops):

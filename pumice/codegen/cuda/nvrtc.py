@@ -3,7 +3,7 @@
 import os
 import re
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -48,7 +48,6 @@ def assembly_with_lines(architecture: str, listing: Listing) -> str:
 
 def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str) -> Binary:
     """Gives a CUBIN, because a driver refuses PTX from an NVRTC that is newer than itself."""
-    nvrtc = _library()
     # The code for "sm_90a" runs on no later GPU, but nor is the code for "sm_90" used on one.
     architecture += "a" * (architecture == "sm_90" and "wgmma." in listing.text)
     options = (f"--gpu-architecture={architecture}", *_OPTIONS, *extra)
@@ -57,6 +56,22 @@ def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str)
     options += ("--use_fast_math",) if listing.fastmath else ()
     options += () if listing.contracts else ("--fmad=false",)
     options += _REPORTING if with_assembly else ()
+
+    def failure(errors: list[tuple[int, str]], log: str) -> Exception:
+        return listing.failure("NVRTC", errors, options, log)
+
+    return run(text, options, failure, with_assembly)[0]
+
+
+def run(
+    text: str,
+    options: tuple[str, ...],
+    failure: Callable[[list[tuple[int, str]], str], Exception],
+    with_assembly: bool = False,
+    names: Sequence[str] = (),
+) -> tuple[Binary, list[str]]:
+    """Gives the symbol for each of `names` too. `failure` gets the numbered errors and the log."""
+    nvrtc = _library()
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), _FILE.encode(), 0, [], [])
 
     def fetch(size: Callable[..., Any], read: Callable[..., Any]) -> bytes:
@@ -65,6 +80,8 @@ def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str)
         return bytes(buffer)
 
     try:
+        for name in names:
+            nvrtc.nvrtcAddNameExpression(program, name.encode())
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [x.encode() for x in options])
         log = (
             fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
@@ -75,9 +92,10 @@ def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str)
             errors = re.findall(
                 rf"^{re.escape(_FILE)}\((\d+)\): (?:catastrophic )?error: (.*)", log, re.M
             )
-            raise listing.failure("NVRTC", [(int(n), text) for n, text in errors], options, log)
+            raise failure([(int(n), text) for n, text in errors], log)
         assembly = fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX) if with_assembly else b""
         code = fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
-        return Binary(code, assembly.rstrip(b"\0").decode(errors="replace"), log, options)
+        symbols = [nvrtc.nvrtcGetLoweredName(program, x.encode())[1].decode() for x in names]
+        return Binary(code, assembly.rstrip(b"\0").decode(errors="replace"), log, options), symbols
     finally:
         nvrtc.nvrtcDestroyProgram(program)

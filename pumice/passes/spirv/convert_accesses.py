@@ -24,6 +24,7 @@ from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, VALUE_TYPES, Space, array_type, bit_width, is_integer
 from pumice.dialects.writer import Writer
+from pumice.passes import packing
 from pumice.passes.base import KernelPass
 from pumice.passes.lower_atomics import through_bits, updated
 from pumice.passes.rewriting import erase, find, replace
@@ -97,7 +98,7 @@ def _in_global(w: Writer, op: low.FlatAccess, base: SSAValue, is_shared: bool) -
     if op.writes:
         values = [words.to_stored(w, x, stored) for x in op.values]
         parts = (
-            [words.join(w, values[n : n + each]) for n in range(0, op.width, each)]
+            [packing.join(w, values[n : n + each]) for n in range(0, op.width, each)]
             if each > 1
             else values
         )
@@ -111,7 +112,7 @@ def _in_global(w: Writer, op: low.FlatAccess, base: SSAValue, is_shared: bool) -
         if count > 1
         else [loaded]
     )
-    values = [x for word in parts for x in words.split(w, word, 8 * size)] if each > 1 else parts
+    values = [x for word in parts for x in packing.split(w, word, 8 * size)] if each > 1 else parts
     return [words.from_stored(w, x, _type_of(op)) for x in values]
 
 
@@ -141,14 +142,14 @@ def _in_word(w: Writer, op: low.FlatAccess, word: Pointer, start: SSAValue) -> V
     if op.writes:
         old = words.update_field(w, word, _scope(op), start, bits, change)
     else:
-        old = words.field(w, word.atomic(w, "Load", _scope(op)), start, bits)
+        old = packing.field(w, word.atomic(w, "Load", _scope(op)), start, bits)
     return [words.from_stored(w, old, x.type) for x in op.results]
 
 
 def _in_own_word(w: Writer, op: low.FlatAccess, word: Pointer, start: SSAValue) -> Values:
     bits, old = INTEGERS[8 * op.dtype.itemsize], word.load(w)
     if op.reads:
-        return [words.from_stored(w, words.field(w, old, start, bits), _type_of(op))]
+        return [words.from_stored(w, packing.field(w, old, start, bits), _type_of(op))]
     word.store(w, words.with_field(w, old, start, words.to_stored(w, op.values[0], bits)))
     return []
 
@@ -222,11 +223,13 @@ class _Variable:
         if op.reads:
             parts = [pointer.load(w) for pointer in pointers]
             return [
-                words.from_stored(w, words.join(w, parts) if count > 1 else parts[0], _type_of(op))
+                words.from_stored(
+                    w, packing.join(w, parts) if count > 1 else parts[0], _type_of(op)
+                )
             ]
         whole = words.to_stored(w, op.values[0], INTEGERS[bits] if count > 1 else self._unit)
         for pointer, part in zip(
-            pointers, words.split(w, whole, unit) if count > 1 else [whole], strict=True
+            pointers, packing.split(w, whole, unit) if count > 1 else [whole], strict=True
         ):
             pointer.store(w, part)
         return []

@@ -23,10 +23,10 @@ from pumice.dialects import low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, bit_width, is_narrow_float
 from pumice.dialects.writer import Writer, constant_of, predicate_of
+from pumice.passes import packing
 from pumice.passes.analyses.effects import ARITHMETIC
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import defining_op, erase, find, replace
-from pumice.passes.spirv import words
 from pumice.passes.spirv.instructions import instruction
 
 
@@ -143,7 +143,7 @@ def _count_bits(w: Writer, op: Operation) -> SSAValue | None:
     if (value := op.operands[0]).type == i32:
         return None
     parts = (
-        words.split(w, value, 32) if bit_width(value.type) > 32 else [w.resize(value, i32, False)]
+        packing.split(w, value, 32) if bit_width(value.type) > 32 else [w.resize(value, i32, False)]
     )
     counts = [w.apply(math.CtPopOp, part) for part in parts]
     return w.resize(w.add(*counts) if len(counts) > 1 else counts[0], value.type, False)

@@ -1,14 +1,14 @@
-"""Numbers as parts of the words that hold them, and atomics on less than a word."""
+"""Numbers as words hold them, and atomics on less than a word."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i8
 from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects.types import INTEGERS, bit_width, is_narrow_float
-from pumice.dialects.writer import Operand, Writer
+from pumice.dialects.writer import Writer
+from pumice.passes.packing import field
 from pumice.passes.spirv.instructions import Pointer
 
 
@@ -27,25 +27,6 @@ def from_stored(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
     if type == i1:
         return w.compare("ne", value, 0)
     return value if value.type == type else w.convert(arith.BitcastOp, value, type)
-
-
-def split(w: Writer, word: SSAValue, bits: int) -> list[SSAValue]:
-    """Into integers of so many bits, the lowest first."""
-    starts = range(0, bit_width(word.type), bits)
-    return [
-        field(w, word, start, INTEGERS[bits]) if start else w.resize(word, INTEGERS[bits])
-        for start in starts
-    ]
-
-
-def join(w: Writer, parts: Sequence[SSAValue]) -> SSAValue:
-    bits = bit_width(parts[0].type)
-    first, *rest = (w.resize(part, INTEGERS[bits * len(parts)], signed=False) for part in parts)
-    return reduce(w.or_, (w.apply(arith.ShLIOp, x, bits * n) for n, x in enumerate(rest, 1)), first)
-
-
-def field(w: Writer, word: SSAValue, start: Operand, type: Attribute) -> SSAValue:
-    return w.resize(w.apply(arith.ShRUIOp, word, start), type)
 
 
 def with_field(w: Writer, word: SSAValue, start: SSAValue, value: SSAValue) -> SSAValue:

@@ -183,7 +183,7 @@ class _Choice:
                     self.spreads.setdefault(value, spread)
 
     def apply(self) -> None:
-        needs = [
+        needs: list[tuple[Operation, int, Place, bool]] = [
             (op, index, wanted, self._is_streamed(op, index))
             for op in self._ops
             for index, value in enumerate(op.operands)

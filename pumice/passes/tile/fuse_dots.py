@@ -5,7 +5,7 @@
 Hopper's tensor cores keep only some 14 bits of a sum of fp8 products. So without `fastmath` each
 such product starts from 0, and is added in float32.
 
-Needs: nothing. Leaves: `tile.dot` with three operands.
+Needs: nothing. Leaves: `tile.dot` with three operands, and no unused tile.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_narrow_float
 from pumice.dialects.writer import Writer
 from pumice.passes.base import KernelPass
+from pumice.passes.remove_dead_code import RemoveDeadCode
 from pumice.passes.rewriting import body_of, defining_op, erase, find, replace, yielded
 
 
@@ -26,7 +27,11 @@ class FuseDots(KernelPass):
     name = "fuse-dots"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        for op in filter(_is_sum, find(function, tile.MapOp) if function.tiles else ()):
+        if not function.tiles:
+            return
+        # A loop carries every variable that it assigns, which would count as a use.
+        RemoveDeadCode().run(context, function)
+        for op in filter(_is_sum, find(function, tile.MapOp)):
             for total, product in (op.operands[:], op.operands[::-1]):
                 dot = defining_op(product, tile.DotOp)
                 if dot and dot.parent is op.parent and _can_join(function, dot):

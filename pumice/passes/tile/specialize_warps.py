@@ -68,9 +68,9 @@ class SpecializeWarps(KernelPass):
 
 def _leave_only_sends(ops: list[Operation]) -> None:
     for op in reversed(ops):
-        is_global = isinstance(op, Access) and op.array_type.space == Space.GLOBAL
+        is_store = isinstance(op, Access) and op.writes and op.array_type.space == Space.GLOBAL
         if isinstance(op, CONTROL_FLOW):
             drop_channels(op, [x for x in channels_of(op) if tile.is_tile(x.values[0])])
-        elif isinstance(op, tile.TileOp | kernel.Reporting) or (is_global and op.writes):
+        elif isinstance(op, tile.TileOp | kernel.Reporting) or is_store:
             if not isinstance(op, staging.SendOp):
                 erase(op)

@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from pumice.dialects import staging, tile
 from pumice.dialects.types import INTEGERS
 from pumice.dialects.writer import Writer
-from pumice.passes.spirv import words
+from pumice.passes import packing
 from pumice.passes.threads import Threads
 from pumice.passes.tile.fragments import LANE_BITS, STEP_BYTES
 from pumice.passes.tile.placements import (
@@ -47,7 +47,7 @@ def _words(w: Writer, source: Registers, first: Index, count: int) -> list[SSAVa
     size = element_bytes(source.type)
     elements = (source.read(w, total(w, first, n)) for n in range(count * 4 // size))
     parts = [w.convert(arith.BitcastOp, x, INTEGERS[8 * size]) for x in elements]
-    return [words.join(w, parts[n : n + 4 // size]) for n in range(0, len(parts), 4 // size)]
+    return [packing.join(w, parts[n : n + 4 // size]) for n in range(0, len(parts), 4 // size)]
 
 
 def load_matrices(w: Writer, storage: Storage, op: staging.TakeOp, result: Registers) -> bool:
@@ -71,7 +71,7 @@ def load_matrices(w: Writer, storage: Storage, op: staging.TakeOp, result: Regis
     def body(w: Writer, number: Index) -> None:
         at = storage.shared[op.operands[0]].address(w, storage.position(w, pointing, number))
         loaded = ptx(w, text, at, gives=[i32] * 4)
-        for n, part in enumerate(x for word in loaded for x in words.split(w, word, 8 * size)):
+        for n, part in enumerate(x for word in loaded for x in packing.split(w, word, 8 * size)):
             value = w.convert(arith.BitcastOp, part, op.made.element)
             result.write(w, total(w, times(w, number, 4 << packed), n), value)
 
@@ -81,14 +81,9 @@ def load_matrices(w: Writer, storage: Storage, op: staging.TakeOp, result: Regis
 
 def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> None:
     """Each instruction adds to 16 by 8 elements of `result`, from operands in registers."""
-    (a, b), (left, right) = (
-        [f(x) for x in op.operands[:2]] for f in (storage.registers.__getitem__, spread_of)
-    )
-    spread, step, kind = (
-        spread_of(op.results[0]),
-        STEP_BYTES // element_bytes(a.type),
-        _TYPES[a.type.element],
-    )
+    a, b = (storage.registers[x] for x in op.operands[:2])
+    left, right, spread = map(spread_of, (*op.operands[:2], op.results[0]))
+    step, kind = STEP_BYTES // element_bytes(a.type), _TYPES[a.type.element]
     text = f"mma.sync.aligned.m16n8k{step}.row.col.f32.{kind}.{kind}.f32 {registers(0, 4)}, "
     text += f"{registers(4, 4)}, {registers(8, 2)}, {registers(0, 4)};"
     patches = spread.registers[2:]

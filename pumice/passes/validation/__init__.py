@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from pumice.dialects import array
+from pumice.dialects import array, cuda
 from pumice.dialects.collectives import OF_A_WARP
 from pumice.dialects.function import FuncOp
 from pumice.language.errors import CompileError, Diagnostic
@@ -32,6 +32,7 @@ class Validate(ModulePass):
     """How messages name it."""
     has_clusters: bool = True
     warp_size: int | None = None
+    has_ptx: bool = True
 
     def __post_init__(self) -> None:
         if self.stage not in STAGES:
@@ -64,6 +65,8 @@ class Validate(ModulePass):
                     message += f"{self.target} have {self.warp_size} threads"
                     help = f"build it with `ir.KernelBuilder(..., warp_size={self.warp_size})`"
                     yield finding(uses[0], "missing-feature", message, help)
+                for use in () if self.has_ptx else find(op, cuda.PtxOp):
+                    yield finding(use, "missing-feature", f"{self.target} cannot run CUDA's PTX")
                 if op.cluster and not self.has_clusters:
                     help = (
                         "launch without `cluster=`, or on a GPU of compute capability 9.0 or later"

@@ -29,7 +29,7 @@ _ARITHMETIC = _named(
 _CONTROL = _named(scf.Scf, "if for while yield condition")
 
 _SOURCE = _ARITHMETIC | _CONTROL | (frozenset(kernel.Kernel.operations) - {kernel.FuncOp})
-_SOURCE |= frozenset(tile.Tile.operations)
+_SOURCE |= {*tile.Tile.operations, cuda.PtxOp}
 _LOWERED = (
     _ARITHMETIC
     | _CONTROL

@@ -1,0 +1,147 @@
+"""A kernel in CUDA C++, which is launched and tracked as any other is."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from pumice.jit.geometry import Geometry
+from pumice.jit.kernel import Kernel
+from pumice.jit.specialization import Specialization
+from pumice.jit.variant import Prepared, Variant, meets
+from pumice.language.artifact import Artifact, Plan, Slot
+from pumice.language.errors import CompileError, Diagnostic, LaunchError
+from pumice.language.formulas import Formula, binary, chain, leaf
+from pumice.language.lazy import cached_property
+from pumice.language.signature import ArraySpec, Form, Options, Parameter, Scalar, Spec
+from pumice.runtime import devices
+from pumice.runtime.device import Device
+
+if TYPE_CHECKING:
+    from pumice.codegen.cuda.written import Declared, Written
+
+
+class CppDefinition:
+    def __init__(self, source: str, name: str, flags: Sequence[str]) -> None:
+        self.source, self.name, self.flags = source, name, tuple(flags)
+        self.options = Options.of(False, True, None, None, False)
+        self._built: dict[str, Written] = {}
+
+    def built(self, target: str) -> Written:
+        from pumice.codegen.cuda.written import build
+
+        if target not in self._built:
+            architecture = target.removeprefix("cuda:")
+            self._built[target] = build(self.source, self.name, architecture, self.flags)
+        return self._built[target]
+
+    @cached_property
+    def declared(self) -> Sequence[Declared]:
+        target = devices.device().target
+        return self.built(target if target.startswith("cuda:") else "cuda:sm_90").parameters
+
+    @cached_property
+    def parameters(self) -> Sequence[Parameter]:
+        return [self._parameter(f"argument_{n}", x) for n, x in enumerate(self.declared, 1)]
+
+    def _parameter(self, name: str, x: Declared) -> Parameter:
+        if not x.is_pointer and x.dtype is None:
+            message = f"`{name}` of `{self.name}` is neither a number nor a pointer"
+            raise CompileError([Diagnostic("parameter", message, help="pass it through an array")])
+        kind = ArraySpec if x.is_pointer else Scalar
+        return Parameter(name, kind, x.dtype, read_only=x.is_read_only)
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        kind = inspect.Parameter.POSITIONAL_ONLY
+        return inspect.Signature([inspect.Parameter(x.name, kind) for x in self.parameters])
+
+    def module(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise LaunchError(f"`{self.name}` is CUDA C++, so it has no IR and runs only on CUDA")
+
+
+def _is_contiguous(name: str, rank: int) -> Iterator[Formula]:
+    step = leaf("number", 1)
+    for axis in reversed(range(rank)):
+        length = leaf("shape", name, axis)
+        yield binary("or", length.at_most(1), leaf("stride", name, axis).equals(step))
+        step *= length
+
+
+class CppSpecialization(Specialization):
+    _definition: Any
+
+    def _conditions(self) -> Iterator[tuple[Formula, str]]:
+        """What a bare pointer takes for granted, and what to say if it is not so."""
+        for name, spec, x in zip(self.names, self.specs, self._definition.declared, strict=True):
+            if isinstance(spec, ArraySpec) and spec.ndim:
+                dense = chain("and", list(_is_contiguous(name, spec.ndim)))
+                is_empty = leaf("span", name).equals(0)
+                yield binary("or", dense, is_empty), f"`{name}` must be contiguous, in C's order"
+            if x.is_pointer and x.alignment > 1:
+                aligned = leaf("address", name).multiple_of(x.alignment)
+                yield aligned, f"`{name}` must begin at a multiple of {x.alignment} bytes"
+
+    def select(
+        self, values: Sequence[Any], geometry: Geometry, device: Device
+    ) -> tuple[Variant, Prepared]:
+        for condition, problem in self._conditions():
+            if not meets(condition, self.names, values, geometry):
+                raise LaunchError(f"{problem}, since `{self._definition.name}` takes a pointer")
+        return super().select(values, geometry, device)
+
+    def _build(self, device: Device, shelf: Any, launch_meets: Callable[..., bool]) -> Artifact:
+        definition, block = self._definition, self._form.block
+        if not device.target.startswith("cuda:"):
+            raise LaunchError(f"`{definition.name}` is CUDA C++, which cannot run on {device}")
+        if block is None or self._form.cluster:
+            raise LaunchError(
+                f"launch `{definition.name}` by `[grid, block]`, and state any cluster in its C++"
+            )
+        symbol, declared, made = definition.built(device.target)
+        named = dict(zip(self.names, declared, strict=True))
+        pointers = frozenset(name for name, x in named.items() if x.is_pointer)
+        plan = Plan(
+            requires=tuple(condition for condition, _ in self._conditions()),
+            lacks=(),
+            slots=tuple(
+                Slot(leaf("address", name), np.dtype(np.uint64))
+                if x.is_pointer
+                else Slot(leaf("scalar", name), x.dtype)
+                for name, x in named.items()
+            ),
+            grid=tuple(leaf("grid", axis) for axis in range(3)),
+            block=block,
+            shared_bytes=0,
+            pool_bytes=0,
+            reads=pointers,
+            writes=frozenset(name for name in pointers if not named[name].is_read_only),
+            messages=(),
+            prints=False,
+        )
+        code = definition.source, (), "", made.code, made.log, made.options
+        return Artifact(device.target, symbol, plan, *code, warnings=(), stages=())
+
+
+class CppKernel(Kernel[...]):
+    _definition: Any
+
+    def _specialize(self, form: Form, given: Sequence[Spec]) -> Specialization:
+        return CppSpecialization(self._definition, None, form, given)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return kernel, (self._definition.source, self._definition.name, self._definition.flags)
+
+
+def kernel(source: str, name: str, options: Sequence[str] = ()) -> Kernel[...]:
+    """The `__global__` function of this name, such as "scale" or "scale<float>", in CUDA C++.
+
+    A pointer takes a contiguous array, and is taken to be written unless it points to `const`.
+    `options` go to NVRTC, as "-I" and "-D" do.
+    """
+    if isinstance(options, str) or not all(isinstance(x, str) for x in (source, name, *options)):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise TypeError("`cuda.kernel` takes the C++ as text, a name, and a list of options")
+    return CppKernel(CppDefinition(source.removeprefix("\ufeff"), name, options))

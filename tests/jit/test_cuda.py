@@ -1,0 +1,140 @@
+"""`pumice.cuda`. What needs no GPU is checked against the real NVRTC."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import pumice as pm
+from pumice import ir
+
+SOURCE = """
+struct Pair { float a, b; };
+namespace ours {
+template <class T>
+__global__ void scale(T* __restrict__ y, const T* x, short shift, double factor, unsigned n) {
+    extern __shared__ float staged[];
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) staged[threadIdx.x] = factor * x[i];
+    if (i < n) y[i] = staged[threadIdx.x] + shift;
+}
+}
+extern "C" __global__ void first(float* y, const float4* x) { *y = x->x; }
+__global__ void by_value(Pair p) {}
+__global__ void nothing() {}
+"""
+scale, first = (pm.cuda.kernel(SOURCE, name) for name in ("ours::scale<float>", "first"))
+
+
+@pm.kernel
+def wide_product(high, low, lanes, x):
+    i = pm.global_id()
+    text = "mul.hi.u32 %0, %2, %3;\nmul.lo.u32 %1, %2, %3;"
+    high[i], low[i] = pm.cuda.ptx(text, x[i], pm.uint32(77), returns=(pm.uint32, pm.uint32))
+    lanes[i] = pm.cuda.ptx("mov.u32 %0, %%laneid;", returns=pm.uint32)
+    pm.cuda.ptx("nanosleep.u32 %0;", pm.uint32(1))
+
+
+WORDS = [pm.ArraySpec(pm.uint32, 1)] * 4
+
+
+@pytest.mark.gpu
+def test_ptx_runs(rng):
+    x = rng.integers(0, 1 << 32, 64, np.uint32)
+    high, low, lanes = np.zeros((3, 64), np.uint32)
+    wide_product.configure(1, 64, device="cuda")(high, low, lanes, x)
+    np.testing.assert_array_equal(high.astype(int) << 32 | low, x.astype(int) * 77)
+    np.testing.assert_array_equal(lanes, np.arange(64) % 32)
+
+
+def test_ptx_survives_as_text_and_with_no_use_of_its_results():
+    loaded = ir.load(wide_product.compile(*WORDS).stages[0][1])
+    assembly = loaded.compile(*WORDS).assembly
+    assert all(x in assembly for x in ("mul.hi.u32", "%laneid", "nanosleep"))
+
+
+@pytest.mark.parametrize("target", ["cpu", "vulkan"])
+def test_other_targets_refuse_ptx_by_name(target):
+    with pytest.raises(pm.CompileError, match=f"{target}.* cannot run CUDA's PTX"):
+        wide_product.compile(*WORDS, target=target)
+
+
+@pytest.mark.parametrize(
+    ("text", "cast", "message"),
+    [
+        ("mov.b32 %0, %1;", int, "no register of PTX has the type int"),
+        ("mov.b32 %0, %1;", pm.int8, "no register of PTX has the type int8"),
+        ("mov.b32 %0, %2;", pm.int32, "has %2, but there are 2 values"),
+        ('nonsense %0, "%1";', pm.int32, "NVRTC refused"),
+    ],
+)
+def test_bad_ptx_is_a_compile_error(text, cast, message):
+    @pm.kernel
+    def bad(x):
+        x[0] = pm.cuda.ptx(text, cast(x[1]), returns=pm.uint32)
+
+    with pytest.raises(pm.CompileError, match=message):
+        bad.compile(WORDS[0])
+
+
+@pytest.mark.gpu
+def test_cpp_is_ordered_on_streams_and_captured():
+    with pm.device("cuda") as device:
+        x, y = pm.full((10, 100), 2, pm.float32), pm.zeros(1000, pm.float32)
+        launch, stream = scale.configure(4, 256, shared_bytes=1024), device.stream()
+        for factor in (1, 2.5):  # The second takes a route.
+            launch(y, x, -1, factor, 1000)
+        with stream.capture() as graph:
+            launch(x, y, 3, 2.0, 1000)
+        graph.replay()
+        assert (x.numpy() == 11).all()
+        pm.cuda.kernel(SOURCE, "nothing")[1, 1]()
+        host = np.zeros(1, np.float32)
+        pickle.loads(pickle.dumps(first))[1, 1](host, x)
+        assert host[0] == 11
+
+
+F32, F64 = np.zeros(16, np.float32), np.zeros(16)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments", "message"),
+    [
+        (scale, (F32, F64, 0, 1.0, 1), "`argument_2` must be an array of float32"),
+        (scale, (F32, F32, 1 << 15, 1.0, 1), "`argument_3` must be an integer from -32768"),
+        (scale, (F32, F32, 0, 1.0, 1.0), "`argument_5` must be a number of type uint32"),
+        (scale, (F32, F32), "cannot take 2 arguments"),
+        (first, (F32[::2], F64), "`argument_1` must be contiguous"),
+        (first, (F32.reshape(4, 4).T, F64), "`argument_1` must be contiguous"),
+        (first, (F32, F32[1:]), "`argument_2` must begin at a multiple of 16 bytes"),
+        (first, (F32.reshape(4, 1, 4), F64), "CUDA C\\+\\+, which cannot run on cpu"),
+    ],
+)
+def test_arguments_are_checked_against_the_cpp(kernel, arguments, message):
+    with pytest.raises(pm.LaunchError, match=message):
+        kernel.configure(1, 1, device="cpu")(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "message"),
+    [
+        (SOURCE, "by_value", "`argument_1` of `by_value` is neither a number nor a pointer"),
+        (SOURCE, "absent", '"absent" is undefined'),
+        ("\n__global__ void f() { oops; }", "f", 'line 2: identifier "oops"'),
+    ],
+)
+def test_bad_cpp_is_a_compile_error(source, name, message):
+    with pytest.raises(pm.CompileError, match=message):
+        pm.cuda.kernel(source, name)[1, 1](1)
+
+
+def test_the_plan_reads_and_writes_as_the_pointers_say():
+    from types import SimpleNamespace
+
+    from pumice.language.signature import INT, Form
+
+    matrix = pm.ArraySpec(pm.float32, 2)
+    specialization = scale._specialize(Form(block=(1, 1, 1)), [matrix, matrix, INT, INT, INT])
+    plan = specialization._build(SimpleNamespace(target="cuda:sm_80"), None, None).plan
+    assert (plan.writes, plan.reads - plan.writes) == ({"argument_1"}, {"argument_2"})
+    assert [x.dtype.name for x in plan.slots[2:]] == ["int16", "float64", "uint32"]
