@@ -16,6 +16,7 @@ from xdsl.passes import ModulePass
 from pumice import ir
 from pumice.dialects.array import Array
 from pumice.dialects.kernel import Kernel
+from pumice.dialects.tile import Tile, TileOp, Window
 from pumice.passes.pipelines import PASSES, array_pipeline
 from pumice.passes.validation.stages import STAGES
 
@@ -79,6 +80,17 @@ def _array_dialect() -> Iterator[str]:
         yield _parts(kind)
 
 
+def _tile_dialect() -> Iterator[str]:
+    yield "## The tile dialect"
+    yield from (
+        "It is for [kernels on tiles](tiles.md). The classes are in `ir.tile`.",
+        _own_doc(TileOp),
+    )
+    for kind in (*Tile.attributes, *Tile.operations):
+        yield f"### `{'!' * issubclass(kind, TypeAttribute)}{kind.name}` ({kind.__name__})"
+        yield from (_own_doc(x) for x in kind.__mro__ if x in (kind, Window))
+
+
 def _option_docs(kind: type) -> dict[str, str]:
     """The strings under the fields, which Python keeps only in the source."""
     (definition,) = ast.parse(inspect.getsource(kind)).body
@@ -106,6 +118,7 @@ def _paragraphs() -> Iterator[str]:
     yield "# Reference: the dialects and the passes"
     yield f"`{COMMAND}` generates this page from the definitions."
     yield from _dialect()
+    yield from _tile_dialect()
     yield from _array_dialect()
     yield "## Pipelines"
     yield "`pumice-opt --target TARGET --print-pipeline` prints one with its options."

@@ -11,6 +11,7 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
+    opt_prop_def,
     opt_result_def,
     prop_def,
     region_def,
@@ -269,10 +270,12 @@ class TransposeOp(TileOp):
 class DotOp(TileOp):
     """The matrix product of two tiles, added to a third if there is one, in any order.
 
-    Floats of under 32 bits give f32. All other types give their own.
+    Floats of under 32 bits give f32. All other types give their own. With `tf32 = 1`, a device may
+    use only the first 11 bits of each f32.
     """
 
     name = "tile.dot"
+    tf32 = opt_prop_def(IntAttr)
 
     def verify_(self) -> None:
         require(len(self.operands) in (2, 3), "it takes two tiles, and perhaps one to add to")
@@ -281,6 +284,7 @@ class DotOp(TileOp):
         require(a.shape[1] == b.shape[0], f"the shapes {a.shape} and {b.shape} do not match")
         is_wider = is_narrow_float(a.element) and str(self.made.element) == "f32"
         is_own = a.element == self.made.element and str(a.element) != "i1"
+        require(not self.number("tf32") or str(a.element) == "f32", "`tf32` is for f32")
         require(a.element == b.element, "the tiles hold different types")
         require(is_wider if is_narrow_float(a.element) else is_own, "the result's type is wrong")
         require(self.made.shape == shape and set(start) <= {self.made}, f"it gives {shape}")

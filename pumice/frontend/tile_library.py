@@ -107,7 +107,7 @@ def _arange(t: Trace, length: Any, dtype: Any = int) -> Tile:
     return astype(t, Tile(t, t.insert(tile.ArangeOp, (), [kind.type]).results[0], kind), dtype)
 
 
-def dot(t: Trace, a: Any, b: Any) -> Tile:
+def dot(t: Trace, a: Any, b: Any, *, tf32: Any = False) -> Tile:
     a, b = _tile(t, a, "dot"), _tile(t, b, "dot")
     if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[0]:
         message = f"`tile.dot` cannot multiply the shapes {a.shape} and {b.shape}"
@@ -116,7 +116,9 @@ def dot(t: Trace, a: Any, b: Any) -> Tile:
     kind = TileKind(_shape(t, (a.shape[0], b.shape[1])), _summed(common))
     common = common if KINDS[common.dtype] == "float" else kind.element
     operands = [as_kind(t, x, TileKind(x.shape, common)).ssa for x in (a, b)]
-    return Tile(t, t.insert(tile.DotOp, operands, [kind.type]).results[0], kind)
+    is_rough = constant_index(t, tf32, "`tf32`") and common.dtype == FLOAT32
+    op = t.insert(tile.DotOp, operands, [kind.type], tf32=IntAttr(1) if is_rough else None)
+    return Tile(t, op.results[0], kind)
 
 
 def _map(t: Trace, function: Any, /, *operands: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from pumice.dialects.extension import Extension
 from pumice.dialects.writer import Writer, constant_of
-from pumice.ir import kernel
+from pumice.ir import kernel, tile
 from pumice.ir.kernels import KernelBuilder, load, pipeline
 from pumice.ir.kit import Effects, rewrite, stands_for
 from pumice.ir.testing import filecheck
@@ -32,5 +32,6 @@ __all__ = [
     "remark",
     "rewrite",
     "stands_for",
+    "tile",
     "warn",
 ]

@@ -50,9 +50,12 @@ def arange(length: int, dtype: Any = int) -> Any:
     _outside_a_kernel("arange")
 
 
-def dot(a: Any, b: Any) -> Any:
+def dot(a: Any, b: Any, *, tf32: bool = False) -> Any:
     """The matrix product. Narrow floats are multiplied and summed in float32, and narrow integers
-    in 32 bits. So is a tile that the product is added to, in any order."""
+    in 32 bits. So is a tile that the product is added to, in any order.
+
+    With `tf32`, a device may use only the first 11 bits of each float32, on its tensor cores.
+    """
     _outside_a_kernel("dot")
 
 

@@ -166,6 +166,22 @@ def test_each_gpu_gets_its_own_instructions_and_spills_nothing(target, present, 
     assert compiled.spill_bytes == 0
 
 
+@pm.kernel
+def rough(c, a, b):
+    x, y = tile.load(a, (0, 0), (64, 32)), tile.load(b, (0, 0), (32, 32))
+    tile.store(c, (0, 0), tile.dot(x, y, tf32=True))
+
+
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_tf32_is_exact_on_small_integers(on, rng, is_turned):
+    (a, x), c = small_integers(rng, (60, 32), pm.float32), pm.empty((60, 28), pm.float32)
+    b, y = small_integers(rng, (32, 28), pm.float32, is_turned)
+    on(rough).tiles(1)(c, a, b)
+    np.testing.assert_array_equal(c.numpy(), x @ y)
+
+
 def test_float32_stays_off_the_tensor_cores():
     matrix = pm.ArraySpec(pm.float32, 2)
     assert "mma" not in matmul.compile(matrix, matrix, matrix, 64, 64, 16).assembly
+    for target in ("cuda:sm_80", "cuda:sm_90"):
+        assert ".tf32.tf32" in rough.compile(matrix, matrix, matrix, target=target).assembly

@@ -84,7 +84,8 @@ class ChooseLayouts(KernelPass):
     def _method(self, dot: tile.DotOp, threads: int) -> str:
         left, (rows, columns) = tile_type(dot.operands[0]), dot.made.shape
         size = element_bytes(left)
-        if self.cores == "fma" or not is_narrow_float(left.element) or (size == 1 and not self.fp8):
+        is_narrow = is_narrow_float(left.element) or dot.number("tf32")
+        if self.cores == "fma" or not is_narrow or (size == 1 and not self.fp8):
             return "fma"
         if min(rows, columns) < 16 or left.shape[1] * size < STEP_BYTES:
             return "fma"

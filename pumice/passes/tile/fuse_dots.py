@@ -36,7 +36,8 @@ class FuseDots(KernelPass):
                 dot = defining_op(product, tile.DotOp)
                 if dot and dot.parent is op.parent and _can_join(function, dot):
                     w = Writer(op.parent_block(), dot.location, op)  # pyright: ignore
-                    replace(op, *w.insert(tile.DotOp, [*dot.operands, total], [op.made]).results)
+                    joined = w.insert(tile.DotOp, [*dot.operands, total], [op.made], tf32=dot.tf32)
+                    replace(op, *joined.results)
                     erase(dot)
                     break
 

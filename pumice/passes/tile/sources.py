@@ -3,7 +3,7 @@
 import math
 
 from xdsl.context import Context
-from xdsl.dialects import arith
+from xdsl.dialects import arith, scf
 from xdsl.ir import BlockArgument, SSAValue
 
 from pumice.dialects import tile
@@ -41,6 +41,8 @@ def is_multiple(context: Context, function: FuncOp, value: SSAValue, factor: int
         if (number := constant_of(value)) is not None or wanted == 1 or depth > _MAX_DEPTH:
             return math.gcd(1 if number is None else number, wanted)
         if isinstance(value, BlockArgument):
+            if isinstance(loop := value.block.parent_op(), scf.ForOp) and value.index == 0:
+                return min(common(x, wanted, depth + 1) for x in (loop.lb, loop.step))
             if value.block is not function.body.block:
                 return 1
             argument = leaf("scalar", function.name_of(value))

@@ -37,7 +37,7 @@ from pumice.passes.tile.storage import (
     total,
 )
 
-_TYPES = {f16: "f16", bf16: "bf16", f8E4M3FN: "e4m3", f8E5M2: "e5m2"}
+_TYPES = {f16: "f16", bf16: "bf16", f8E4M3FN: "e4m3", f8E5M2: "e5m2", f32: "tf32"}
 _SWIZZLES = {128: 1, 64: 2, 32: 3}
 """A descriptor's code, by the bytes in a line of a panel."""
 

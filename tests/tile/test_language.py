@@ -1,0 +1,103 @@
+"""What a kernel on tiles can say besides products, and what it is refused."""
+
+import numpy as np
+import pytest
+
+import pumice as pm
+from examples.tile_matmul import matmul
+from pumice import ir, tile
+
+MATRIX = pm.ArraySpec(pm.float32, 2)
+
+
+@pm.kernel
+def normalise(out, sums, x, R: pm.Const[int], C: pm.Const[int]):
+    first = pm.block_idx.x * R
+    rows = tile.load(x, (first, 0), (R, C), fill=-np.inf)
+    weights = np.exp(rows - tile.max(rows, 1, keepdims=True))
+    tile.store(out, (0, first), (weights / tile.sum(weights, 1)[:, None]).T)
+    inside = first + tile.arange(R)[:, None] < len(x)
+    tile.store(sums, (pm.block_idx.x, 0), tile.sum(tile.where(inside, rows, 0), 0))
+
+
+@pytest.mark.parametrize(("rows", "warps"), [(1, 1), (8, None), (32, 8)])
+def test_rows_and_columns_reduce_and_broadcast_at_ragged_edges(device, rng, rows, warps):
+    x, blocks = rng.normal(size=(37, 50)).astype(np.float32), -(-37 // rows)
+    out, sums = pm.empty((50, 37), pm.float32), pm.empty((blocks, 50), pm.float32)
+    normalise.tiles(blocks, warps=warps)(out, sums, pm.asarray(x), rows, 64)
+    np.testing.assert_allclose(out.numpy().T, np.exp(x) / np.exp(x).sum(1)[:, None], rtol=1e-5)
+    np.testing.assert_allclose(sums.numpy().sum(0), x.sum(0), atol=1e-5)
+
+
+@pm.kernel
+def rotate(x, total, rounds):
+    a, b = tile.load(x, 0, 64), tile.load(x, 64, 64)
+    for _ in range(rounds):
+        a, b = b, a + b
+    tile.store(x, 0, a)
+    pm.atomic.add(total, 0, tile.sum(b))
+
+
+def test_a_loop_swaps_tiles_and_a_single_number_is_added_once(device):
+    host, total = np.arange(128, dtype=np.int32), pm.zeros(1, pm.int32)
+    x, (a, b) = pm.asarray(host), host.reshape(2, 64)
+    rotate.tiles(1, warps=2)(x, total, 3)
+    np.testing.assert_array_equal(x.numpy()[:64], a + 2 * b)
+    assert total.numpy()[0] == (2 * a + 3 * b).sum()
+
+
+def test_the_builder_has_tiles(device, rng):
+    b = ir.KernelBuilder("gram")
+    out, x = (b.array(name, pm.float32, ndim=2) for name in ("out", "x"))
+    rows = b.call(tile.load, x, (0, 0), (16, 8))
+    b.call(tile.store, out, (0, 0), rows @ rows.T + 1)
+    host, found = rng.integers(-4, 5, (9, 5)).astype(np.float32), pm.empty((9, 9), pm.float32)
+    b.build().tiles(1)(found, pm.asarray(host))
+    np.testing.assert_array_equal(found.numpy(), host @ host.T + 1)
+
+
+def test_the_text_of_a_kernel_on_tiles_runs(device, rng):
+    text = matmul.compile(MATRIX, MATRIX, MATRIX, 16, 16, 8, target="cpu").stages[0][1]
+    host, c = rng.integers(-4, 5, (20, 20)).astype(np.float32), pm.empty((20, 20), pm.float32)
+    ir.load(text).tiles(2, 2)(c, pm.asarray(host), pm.asarray(host))
+    np.testing.assert_array_equal(c.numpy(), host @ host)
+
+
+def _of(x, shape):
+    return tile.load(x, (0, 0), shape)
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "message"),
+    [
+        (lambda x: _of(x, (48, 16)), "shape", r"power of two, unlike those of \(48, 16\)"),
+        (lambda x: _of(x, (512, 256)), "shape", "at most 65536 elements.* makes 131072"),
+        (lambda x: _of(x, (16, 8)) @ _of(x, (16, 8)), "shape", r"\(16, 8\) and \(16, 8\)"),
+        (lambda x: _of(x, (16, 8)) + _of(x, (8, 8)), "shape", r"\(16, 8\) and \(8, 8\) do not"),
+        (lambda x: tile.load(x, 0, 8), "rank", "2 axes gets 1 indices"),
+        (lambda x: tile.sum(_of(x, (8, 8)), 2), "rank", "no axis 2"),
+        (lambda x: _of(x, (8, 8)) + pm.thread_idx.x, "launch-form", "compiler picks threads"),
+        (lambda x: _of(x, (128, 512)) @ _of(x, (512, 128)), "shared-memory-limit", "524288 bytes"),
+    ],
+)
+def test_a_refusal_gives_the_numbers(body, code, message):
+    @pm.kernel
+    def bad(x):
+        tile.store(x, (0, 0), body(x))
+
+    with pytest.raises(pm.CompileError, match=message) as caught:
+        bad.compile(MATRIX)
+    assert caught.value.diagnostics[0].code == code
+
+
+def test_a_tile_must_fit_the_registers_of_its_warps():
+    with pytest.raises(pm.CompileError, match="each of 32 threads 512 elements"):
+        matmul.compile(MATRIX, MATRIX, MATRIX, 128, 128, 8, warps=1)
+
+
+def test_tiles_need_their_own_form_of_launch():
+    x = np.zeros((8, 8), np.float32)
+    with pytest.raises(pm.CompileError, match="a tile needs a block that runs as one"):
+        matmul[1, 32](x, x, x, 8, 8, 8)
+    with pytest.raises(pm.LaunchError, match="`warps` must be one of"):
+        matmul.tiles(1, warps=3)
