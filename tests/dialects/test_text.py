@@ -18,7 +18,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 VECTOR, MATRIX = pm.ArraySpec(pm.float32, 1), pm.ArraySpec(pm.float32, 2)
 
 # The examples' own tests know the arguments and the block of each kernel.
-LAUNCHES = runpy.run_path(str(EXAMPLES.parent / "tests/examples/test_examples.py"))["LAUNCHES"]
+THEIRS = runpy.run_path(str(EXAMPLES.parent / "tests/examples/test_examples.py"))
+LAUNCHES, launch_of = THEIRS["LAUNCHES"], THEIRS["launch_of"]
 LAUNCHES["blur"] = [MATRIX] * 2, None
 LAUNCHES |= {"swish_forward": ([VECTOR] * 2, None), "swish_backward": ([VECTOR] * 3, None)}
 LAUNCHES["softmax"] = [pm.ArraySpec(pm.bfloat16, 2)] * 2 + [256], 128  # whose rows are unrolled
@@ -42,7 +43,7 @@ builtin.module attributes {kernel.version = 1 : i32} {
 
 def stages_of(kernel, target, locations):
     """Each stage that differs from the one before: its pass and its text."""
-    arguments, block = LAUNCHES[kernel.__name__]
+    arguments, block = launch_of(kernel)
     stages = kernel.compile(*arguments, target=target, block=block, locations=locations).stages
     assert tuple(name for name, _ in stages) == ir.pipeline(target).names
     return [(name, text) for text, name in {text: name for name, text in reversed(stages)}.items()]

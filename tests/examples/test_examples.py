@@ -3,6 +3,7 @@
 import pumice as pm
 
 VECTOR, MATRIX = pm.ArraySpec(pm.float32, 1), pm.ArraySpec(pm.float32, 2)
+NARROW = pm.ArraySpec(pm.bfloat16, 2)
 
 # The arguments and the block of each kernel.
 LAUNCHES = {
@@ -18,7 +19,15 @@ LAUNCHES = {
     "solve_kepler": ([VECTOR, VECTOR, 9], None),
     "sobel": ([MATRIX] * 2, None),
     "transpose": ([MATRIX] * 2, (32, 8)),
+    "attention": ([pm.ArraySpec(pm.bfloat16, 3)] * 4 + [True, 64, 16, 16], None),
+    "dense": ([MATRIX, NARROW, NARROW, VECTOR, abs, 16, 16, 16], None),
 }
+
+
+def launch_of(kernel):
+    if kernel.__name__ == "matmul" and len(kernel._definition.parameters) > 3:  # on tiles
+        return [MATRIX, NARROW, NARROW, 64, 16, 16], None
+    return LAUNCHES[kernel.__name__]
 
 
 def test_an_example_checks_its_result_and_says_where_it_ran(
@@ -35,7 +44,7 @@ def test_nvrtc_compiles_an_example_without_float64(example_name, load_example):
     kernels = [x for x in load_example(example_name).values() if isinstance(x, pm.Kernel)]
     assert kernels or example_name == "fused"
     for kernel in kernels:
-        arguments, block = LAUNCHES[kernel.__name__]
+        arguments, block = launch_of(kernel)
         compiled = kernel.compile(*arguments, target="cuda:sm_90", block=block)
         assert compiled.binary.startswith(b"\x7fELF")
         assert ".entry" in compiled.assembly
