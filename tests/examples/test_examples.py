@@ -19,14 +19,14 @@ LAUNCHES = {
     "solve_kepler": ([VECTOR, VECTOR, 9], None),
     "sobel": ([MATRIX] * 2, None),
     "transpose": ([MATRIX] * 2, (32, 8)),
-    "attention": ([pm.ArraySpec(pm.bfloat16, 3)] * 4 + [True, 64, 16, 16], None),
+    "attention": ([pm.ArraySpec(pm.bfloat16, 3)] * 4 + [True, 16, 16, 16], None),
     "dense": ([MATRIX, NARROW, NARROW, VECTOR, abs, 16, 16, 16], None),
 }
 
 
 def launch_of(kernel):
     if kernel.__name__ == "matmul" and len(kernel._definition.parameters) > 3:  # on tiles
-        return [MATRIX, NARROW, NARROW, 64, 16, 16], None
+        return [MATRIX, NARROW, NARROW, 16, 16, 16], None
     return LAUNCHES[kernel.__name__]
 
 
