@@ -15,12 +15,14 @@ import numpy as np
 from pumice.debug.machine import Machine
 from pumice.debug.memory import Array, value_of
 from pumice.debug.numbers import WEAK, as_index, class_of, dtype_of, is_number
+from pumice.debug.tiles import Tile
 from pumice.debug.values import Negative, Record, Refusal, Vector, put, retupled
 from pumice.debug.views import check, select
 from pumice.language import names, records
 from pumice.language.dtypes import DType
 
 ARRAY_ATTRIBUTES = (".shape", ".size", ".ndim", ".dtype")
+_TILE_ATTRIBUTES = ("shape", "ndim", "dtype", "T", "astype")
 _COMPONENTS = {".x": 0, ".y": 1, ".z": 2, ".w": 3}
 _METHODS = {
     "conjugate": np.conjugate,
@@ -187,6 +189,8 @@ def _step(m: Machine, owner: Any, step: Any) -> Any:
             return _step(m, owner, _COMPONENTS[step])
         case _ if isinstance(step, str):
             return _attribute(owner, step.removeprefix("."))
+        case Tile():
+            return owner.with_axis(step)
         case Vector() | tuple() if isinstance(step, slice):
             return Vector(owner.items[step]) if isinstance(owner, Vector) else owner[step]
         case Vector() | tuple():
@@ -206,6 +210,8 @@ def _attribute(owner: Any, name: str) -> Any:
             return partial(_METHODS[name], owner)
         case Array() if f".{name}" not in ARRAY_ATTRIBUTES:
             raise Refusal("attribute", f"an array has no attribute `{name}` in a kernel")
+        case Tile() if name not in _TILE_ATTRIBUTES:
+            raise Refusal("attribute", f"a tile has no attribute `{name}`")
         case _ if is_number(owner) and name == "dtype":
             return dtype_of(class_of(owner))
         case _ if is_number(owner) and name in ("real", "imag") and not np.iscomplexobj(owner):
@@ -216,6 +222,8 @@ def _attribute(owner: Any, name: str) -> Any:
 
 def _axes(m: Machine, name: str) -> tuple[int, ...]:
     require_blocks(m, name)
+    if name in ("thread_idx", "block_dim"):
+        require_threads(m, name)
     sizes = {"block_dim": m.launch.block, "grid_dim": m.launch.grid}
     return sizes.get(name) or getattr(m.position, name)
 
@@ -224,6 +232,12 @@ def require_blocks(m: Machine, name: str) -> None:
     if m.launch.size:
         message = f"`pm.{name}` has no meaning in a launch by size"
         raise Refusal("launch-form", message, "launch with `kernel[grid, block](...)`")
+
+
+def require_threads(m: Machine, name: str) -> None:
+    if m.launch.is_tiled:
+        message = f"`pm.{name}` has no meaning under `tiles`, where the compiler picks threads"
+        raise Refusal("launch-form", message, "use `pm.block_idx` and `pumice.tile`")
 
 
 def _position(m: Machine, key: Any, items: Vector | tuple[Any, ...]) -> int | None:

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import access, library, operators, ordering, parallel, sequences
+from pumice.debug import access, library, operators, ordering, parallel, sequences, tile_library
 from pumice.debug.library import Handler
 from pumice.debug.machine import Machine
 from pumice.debug.numbers import is_number
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values import Refusal, Vector, is_tuple_type, reveal
-from pumice.language import records
+from pumice.language import names, records
 from pumice.language.source import FunctionNode, NoSource, Source
 
 _HANDLERS = library.FUNCTIONS | library.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
+_OF_THREADS = {*parallel.IN_BLOCKS, names.global_id, names.global_size}
 
 
 CARE_FOR_NEGATIVES = {pow, operator.pow, *parallel.ANYWHERE}
@@ -46,7 +47,7 @@ def is_in(function: Any, table: Any) -> bool:
 def has_source(function: Any) -> bool:
     """Whether it is a user's function, which is instrumented and run."""
     return isinstance(function, FunctionType) and not str(function.__module__).startswith(
-        ("pumice.language", "numpy")
+        ("pumice.language", "pumice.debug", "numpy")
     )
 
 
@@ -54,7 +55,13 @@ def handler_of(m: Machine, function: Any) -> Handler:
     if is_in(function, _HANDLERS):
         if function in parallel.IN_BLOCKS:
             access.require_blocks(m, function.__qualname__)
-        return _HANDLERS[function]
+        if function in _OF_THREADS:
+            access.require_threads(m, function.__qualname__)
+        handler = _HANDLERS[function]
+        return tile_library.lifted(function, handler) if m.launch.is_tiled else handler
+    if is_in(function, tile_library.FUNCTIONS):
+        tile_library.require_tiles(m)
+        return tile_library.FUNCTIONS[function]
     if records.is_struct(function):
         return partial(library.make_record, function)
     if is_tuple_type(function):

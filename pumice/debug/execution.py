@@ -148,6 +148,19 @@ class Execution(Machine):
             cell.record(access)
         return True
 
+    def touch_all(self, view: Array, writes: bool) -> bool:
+        memory, clock = view.memory, self.item.clock
+        if memory is None or memory.history is None or math.prod(self.launch.grid) == 1:
+            return memory is not None
+        access = Access(_KINDS[writes, False], clock, clock.epoch, self.place)
+        for index, cell in races.cells_in(view, memory):
+            if not self._error and (rival := cell.rival_of(access)):
+                *outer, bounds = view.steps
+                place = tuple(part.start + k for part, k in zip(bounds, index, strict=True))
+                self._report_race(replace(view, steps=(*outer, place)), rival, access)
+            cell.record(access)
+        return True
+
     def _report_race(self, element: Array, *pair: Access) -> None:
         first, second = (
             f"{x.clock.position} {x.kind.value} it at {_line_of(x.place)}" for x in pair
@@ -274,7 +287,8 @@ def _clusters(launch: Launch) -> Iterator[list[Item]]:
             block = tuple(a * n + b for a, n, b in zip(corner, launch.cluster, inside, strict=True))
             for rank, thread in enumerate(_indices(launch.block)):
                 global_id = (block[0] * launch.block[0] + thread[0],)
-                cluster.items.append(
-                    Item(Position(global_id, thread, block, rank, block_rank), cluster)
+                position = Position(
+                    global_id, () if launch.is_tiled else thread, block, rank, block_rank
                 )
+                cluster.items.append(Item(position, cluster))
         yield cluster.items

@@ -70,6 +70,8 @@ class Scope:
 class Expressions:
     def __init__(self, m: Rehearsal, function: Closure, scope: Scope) -> None:
         self.m, self.function, self.scope = m, function, scope
+        self.discarded: ast.expr | None = None
+        """The last expression that was a statement by itself."""
 
     def at(self, node: ast.AST, *position: int) -> Rehearsal:
         self.m.site = site_of(node, *position)
@@ -129,6 +131,8 @@ class Expressions:
                 for keyword in keywords:
                     value = self(keyword.value)
                     named |= {keyword.arg: value} if keyword.arg else value
+                if self.m.launch.is_tiled and node is not self.discarded:
+                    self._refuse_atomic(node, function)
                 return self.at(node).call(function, given, named)
             case _:
                 raise self.unsupported(node)
@@ -137,6 +141,12 @@ class Expressions:
         self.at(node)
         message = f"a kernel cannot hold this kind of Python ({name_of(node)})"
         return Refusal("unsupported-syntax", message)
+
+    def _refuse_atomic(self, node: ast.Call, function: Any) -> None:
+        if calls.is_in(function, parallel.ATOMICS):
+            self.at(node)
+            message = "under `tiles`, the result of an atomic cannot be used"
+            raise Refusal("launch-form", message, "launch with `kernel[grid, block](...)`")
 
     def unpacked(self, node: ast.expr) -> Any:
         """A value whose items are wanted one by one, so that a generator's loops unroll."""

@@ -14,7 +14,7 @@ import numpy as np
 from pumice.debug.memory import Array, Memory, Space, value_of
 from pumice.debug.numbers import Numbers
 from pumice.debug.syntax import Site
-from pumice.debug.values import Vector
+from pumice.debug.values import Refusal, Vector
 from pumice.language import names, records
 from pumice.language.dtypes import DType
 from pumice.language.errors import Location
@@ -27,7 +27,7 @@ Combine: TypeAlias = Callable[[list[Any]], Sequence[Any]]
 
 @dataclass(frozen=True)
 class Launch:
-    """A launch by size has `size`. One by blocks has the rest."""
+    """A launch by size has `size`. One by blocks has the rest, and one by tiles a `grid`."""
 
     size: tuple[int, ...] = ()
     grid: tuple[int, ...] = (1, 1, 1)
@@ -36,6 +36,8 @@ class Launch:
     shared_bytes: int = 0
     float_type: DType | None = None
     warp_size: int = WARP_SIZE
+    is_tiled: bool = False
+    """Each block is then one work item."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,8 @@ class Position:
     def __str__(self) -> str:
         if self.thread_idx:
             return f"thread {_brief(self.thread_idx)} of block {_brief(self.block_idx)}"
+        if self.block_idx:
+            return f"block {_brief(self.block_idx)}"
         first, *others = self.global_id
         return f"work item {self.global_id if others else first}"
 
@@ -102,6 +106,8 @@ class Machine(ABC):
         self.site: Site = (0, 0, 0, 0)
         """The operation in hand."""
         self.numbers = Numbers(launch.float_type, self.fault)
+        self.is_on_elements = False
+        """Whether the code in hand is a function of a tile's elements."""
 
     def admit(self, x: Any) -> Any:
         """A value from outside the kernel, as it is inside."""
@@ -123,6 +129,10 @@ class Machine(ABC):
         name = self.place.notes.names.get(self.place.site, "this array")
         return Array.dense(Memory(name, space, data, origin=self.place), dtype, shape)
 
+    def require_whole_block(self, action: str) -> None:
+        if self.is_on_elements:
+            raise Refusal("launch-form", f"a function of a tile's elements cannot {action}")
+
     @property
     def place(self) -> Place:
         return Place(self.notes, self.site)
@@ -138,6 +148,10 @@ class Machine(ABC):
     @abstractmethod
     def touch(self, element: Array, writes: bool, is_atomic: bool = False) -> bool:
         """Announce an access to one element. It may go ahead if this gives `True`."""
+
+    def touch_all(self, view: Array, writes: bool) -> bool:
+        """The same, for each element of a view whose last step slices every axis."""
+        return self.touch(view, writes)
 
     @abstractmethod
     def shared(self, dtype: DType, shape: tuple[int, ...] | None) -> Array:

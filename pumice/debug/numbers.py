@@ -65,6 +65,7 @@ _KINDS: dict[type, str] = {
     **{dtype.type: "complex" for dtype in COMPLEX},
     **{bool: "bool", int: "signed", float: "float", complex: "complex"},
 }
+_SUMMED_IN = {"bool": np.int32, "signed": np.int32, "unsigned": np.uint32, "float": np.float32}
 _RANGES = {dtype.type: dtypes.integer_range(dtype) for dtype in KINDS if dtypes.is_integer(dtype)}
 
 
@@ -95,6 +96,11 @@ def is_inexact(type: type) -> bool:
 
 def dtype_of(type: type) -> DType:
     return np.dtype(WEAK.get(type, type))
+
+
+def summed(type: type) -> type:
+    """The type in which many numbers of this one are added up."""
+    return _SUMMED_IN[kind_of(type)] if dtype_of(type).itemsize < 4 else type
 
 
 def range_of(type: type) -> range:

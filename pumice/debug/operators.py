@@ -1,4 +1,4 @@
-"""Operators and promotion for all of a kernel's values: numbers, vectors, tuples and records."""
+"""Operators and promotion for all of a kernel's values: numbers, vectors, tiles and the rest."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pumice.debug import tiles
 from pumice.debug.machine import Machine
 from pumice.debug.memory import Array
 from pumice.debug.numbers import class_of, dtype_of, is_number, kind_of
+from pumice.debug.tiles import Tile
 from pumice.debug.values import (
     Record,
     Refusal,
@@ -27,6 +29,8 @@ def apply(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False) -
     shapes = {x.shape for x in operands if isinstance(x, Vector)}
     if ufunc is np.matmul:
         return matrix_product(m, *operands)
+    if m.launch.is_tiled and any(isinstance(x, Tile) for x in operands):
+        return tiles.operate(m, ufunc, *operands, as_ufunc=as_ufunc)
     if not shapes:
         return m.numbers.operate(ufunc, *operands, as_ufunc=as_ufunc)
     if len(shapes) > 1:
@@ -42,6 +46,8 @@ def total(m: Machine, terms: Iterable[Any]) -> Any:
 
 
 def matrix_product(m: Machine, a: Any, b: Any) -> Any:
+    if isinstance(a, Tile) or isinstance(b, Tile):
+        return tiles.dot(m, a, b)
     if not isinstance(a, Vector) or not isinstance(b, Vector) or a.shape[-1] != b.shape[0]:
         raise Refusal("shape", "a product needs two vectors or matrices whose lengths agree")
     if len(a.shape) == 2:
@@ -67,11 +73,11 @@ def equal(m: Machine, a: Any, b: Any) -> Any:
 
 
 def is_arithmetic(x: Any) -> bool:
-    return is_number(x) or isinstance(x, Vector)
+    return is_number(x) or isinstance(x, Vector | Tile)
 
 
 def truth(x: Any) -> bool:
-    if isinstance(x, Array | Vector | Record):
+    if isinstance(x, Array | Vector | Record | Tile):
         raise Refusal("type", "this is neither true nor false", "compare one of its elements")
     return bool(x)
 
@@ -87,6 +93,8 @@ def conceal(m: Machine, x: Any) -> Any:
             return Unknown(one(part))
         if isinstance(part, Vector):
             return Unknown(part.map(one))
+        if isinstance(part, Tile):
+            return Unknown(Tile.full(part.shape, 1, part.element))
         return Unknown(part) if isinstance(part, Record | range) else part
 
     return map_parts(hide, x)
@@ -108,8 +116,11 @@ def join(m: Machine, a: Any, b: Any) -> Any:
             return conceal(m, a.map(lambda _: m.numbers.cast(True, common)))
         case Vector(), _ if is_number(b):
             return conceal(m, join(m, a, a.map(lambda _: b)))
-        case _, Vector() if is_number(a):
+        case _, Vector() | Tile() if is_number(a):
             return join(m, b, a)
+        case Tile(), _ if is_number(b) or (isinstance(b, Tile) and a.shape == b.shape):
+            common = m.numbers.promote(a.element, tiles.element_of(m, b))
+            return Unknown(Tile.full(a.shape, 1, common))
         case Record(), Record() if a._dtype == b._dtype:
             return Unknown(a)
         case Array(), Array() if (a.dtype, a.ndim) == (b.dtype, b.ndim) and a.memory is b.memory:
@@ -144,6 +155,8 @@ def convert(m: Machine, x: Any, like: Any) -> Any:
         return x
     if isinstance(like.sample, Array):
         return replace(x, unknown_axes=like.sample.unknown_axes)
+    if isinstance(like.sample, Tile):
+        return tiles.like(m, x, like.sample)
     if isinstance(like.sample, Vector):
         common = class_of(next(like.sample.numbers()))
         x = x if isinstance(x, Vector) else like.sample.map(lambda _, fill=x: fill)

@@ -13,7 +13,7 @@ from pumice.debug import access, views
 from pumice.debug.library import Handler, element_type
 from pumice.debug.machine import Combine, Group, Machine
 from pumice.debug.memory import Array, Space
-from pumice.debug.numbers import as_index, dtype_of, kind_of
+from pumice.debug.numbers import as_index, summed
 from pumice.debug.operators import truth
 from pumice.debug.values import Record, Refusal, Vector, map_parts
 from pumice.language import names
@@ -23,7 +23,6 @@ Op = Callable[[Any, Any], Any]
 
 _DISTANCES = (1, 2, 4, 8, 16, 32)
 _ADDITIONS = (operator.add, np.add)
-_SUMMED_IN = {"bool": np.int32, "signed": np.int32, "unsigned": np.uint32, "float": np.float32}
 
 
 def _along(values: tuple[int, ...], axis: Any) -> int:
@@ -236,12 +235,7 @@ def _scan_all(m: Machine, op: Op, values: list[Any]) -> list[Any]:
 
 
 def _widened(m: Machine, x: Any) -> Any:
-    def widen(number: Any) -> Any:
-        type = m.numbers.type_of(number)
-        is_narrow = dtype_of(type).itemsize < 4
-        return m.numbers.cast(number, _SUMMED_IN[kind_of(type)] if is_narrow else type)
-
-    return _each_number(widen, x)
+    return _each_number(lambda number: m.numbers.cast(number, summed(m.numbers.type_of(number))), x)
 
 
 def _operation(m: Machine, op: Any) -> Op:

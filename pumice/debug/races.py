@@ -5,6 +5,8 @@ So a race is found whichever of the two happened to run first.
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import Enum
 from functools import cache
@@ -147,6 +149,20 @@ def cells_of(element: Array, memory: Memory) -> Iterator[Cell]:
     if history is not None:
         for offset in _granules(element.dtype, memory.granule):
             yield history.get(start + offset) or history.setdefault(start + offset, Cell())
+
+
+def cells_in(view: Array, memory: Memory) -> Iterator[tuple[tuple[int, ...], Cell]]:
+    """Those of every element, each with the element's index."""
+    history, start = memory.history, memory.address + view.offset
+    if history is not None:
+        offsets = _granules(view.dtype, memory.granule)
+        for index in itertools.product(*map(range, view.shape)):
+            first = start + sum(map(operator.mul, index, view.strides))
+            for offset in offsets:
+                yield (
+                    index,
+                    history.get(first + offset) or history.setdefault(first + offset, Cell()),
+                )
 
 
 @cache

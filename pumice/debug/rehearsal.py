@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import access, calls, library, parallel, sequences
+from pumice.debug import access, calls, library, parallel, sequences, tile_library
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Position
 from pumice.debug.memory import Array, Memory, Space
 from pumice.debug.numbers import COMPARISONS, OPERATORS, class_of, is_inexact, is_number, range_of
 from pumice.debug.operators import conceal, convert, join, signature
 from pumice.debug.syntax import UFUNCS
+from pumice.debug.tiles import Tile
 from pumice.debug.values import (
     Counted,
     Refusal,
@@ -60,8 +61,13 @@ class Rehearsal(Machine):
                 raise Refusal(
                     "read-only-write", f"this writes to {element.name}, which is read-only"
                 )
+            if element.memory.space is not Space.LOCAL:
+                self.require_whole_block("write")
             self.written.add(element.memory)
         return False
+
+    def output(self, *args: Any, **options: Any) -> None:
+        self.require_whole_block("print")
 
     def shared(self, dtype: DType, shape: tuple[int, ...] | None) -> Array:
         extents = shape or (self.launch.shared_bytes // dtype.itemsize,)
@@ -132,6 +138,12 @@ class Rehearsal(Machine):
             if (result := _exactly(function, args, keywords)) is not _NOTHING:
                 return self._constant(result)
         handler = calls.handler_of(self, function)
+        if calls.is_in(function, tile_library.FUNCTIONS):
+            result = conceal(self, handler(self, *args, **keywords))
+            # These replace the notes of any function that it called on elements, from this site.
+            self._note_negatives(args if function in tile_library.ACCESSES else ())
+            self.note(self.site, result)
+            return result
         if calls.is_in(function, library.STRUCTURAL) or is_tuple_type(function):
             return handler(self, *args, **keywords)
         given = (*args, *keywords.values())
@@ -194,9 +206,8 @@ class Rehearsal(Machine):
         elif isinstance(owner, names.Axes):
             is_known = owner.name == "block_dim"
         else:
-            is_shape = (
-                isinstance(reveal(owner), Vector) and isinstance(step, str) and step == ".shape"
-            )
+            is_shaped = isinstance(reveal(owner), Vector | Tile)
+            is_shape = is_shaped and isinstance(step, str) and step in (".shape", ".ndim")
             is_known = is_constant((owner, step)) or is_shape or isinstance(result, np.dtype)
         if is_known:
             return result

@@ -92,6 +92,7 @@ class _Statements:
         evaluate = self.evaluate
         match node:
             case ast.Expr(value):
+                evaluate.discarded = value
                 evaluate(value)
             case ast.Assign(targets, value):
                 unpacks = isinstance(targets[0], ast.Tuple | ast.List)

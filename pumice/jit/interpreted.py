@@ -51,6 +51,7 @@ def interpret(
         geometry.shared_bytes,
         definition.options.float,
         device.warp_size,
+        form.tiles is not None,
     )
     run(definition.function, definition.source, launch, parameters, specs, arguments)
 

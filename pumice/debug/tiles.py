@@ -1,0 +1,184 @@
+"""Tiles, whose elements follow the rules of any other numbers.
+
+Those rules are `Numbers`', applied to each distinct element. The commonest operations and casts
+take only their types from there, and leave the whole tile to NumPy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pumice.debug.machine import Machine
+from pumice.debug.numbers import COMPARISONS, WEAK, dtype_of, is_inexact, kind_of, range_of, summed
+from pumice.debug.values import Refusal
+from pumice.language.tiles import shape_problem
+
+WHOLESALE = {
+    *COMPARISONS,
+    *(np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder),
+    *(np.negative, np.absolute, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert),
+    *(np.minimum, np.maximum, np.fmin, np.fmax, np.exp, np.exp2, np.log, np.log2, np.sqrt),
+}
+"""But for the comparisons, each of these computes in the type of its result."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A value: nothing changes its `data`, which is never an argument's own memory."""
+
+    data: np.ndarray
+    element: type
+    """It says what the dtype cannot: whether these are Python's numbers."""
+
+    @staticmethod
+    def full(shape: tuple[int, ...], value: Any, element: type) -> Tile:
+        return Tile(np.full(shape, value, dtype_of(element)), element)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.data.ndim
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.data.dtype
+
+    @property
+    def T(self) -> Tile:
+        return Tile(self.data.T, self.element)
+
+    @property
+    def first(self) -> Any:
+        return self.data.item(0) if self.element in WEAK else self.data.flat[0]
+
+    def astype(self, dtype: Any) -> Tile:
+        """A kernel's call goes to a handler. This serves a debugger, and casts as NumPy does."""
+        return Tile(self.data.astype(dtype), np.dtype(dtype).type)
+
+    def with_axis(self, key: Any) -> Tile:
+        """All that an index may do in a kernel."""
+        whole = slice(None)
+        if self.ndim != 1 or key not in (None, (None,), (None, whole), (whole, None)):
+            message = "only a tile of one axis takes an index: `[:, None]` or `[None, :]`"
+            raise Refusal("type", message, "load the part that you want as a tile of its own")
+        return Tile(self.data[key], self.element)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.data[key]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.data, dtype)
+
+    def __repr__(self) -> str:
+        return f"{self.shape} tile of {self.element.__name__}:\n{self.data}"
+
+
+def checked_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    if problem := shape_problem(shape):
+        raise Refusal("shape", problem)
+    return shape
+
+
+def broadcast_shape(operands: Sequence[Any]) -> tuple[int, ...]:
+    shapes = [x.shape for x in operands if isinstance(x, Tile)]
+    try:
+        return checked_shape(np.broadcast_shapes(*shapes))
+    except ValueError:
+        listed = " and ".join(map(str, dict.fromkeys(shapes)))
+        raise Refusal("shape", f"tiles of the shapes {listed} do not broadcast") from None
+
+
+def element_of(m: Machine, x: Any) -> type:
+    """The type of a tile's elements, or of a number that stands for them."""
+    type = x.element if isinstance(x, Tile) else m.numbers.type_of(x)
+    if kind_of(type) == "complex":
+        raise Refusal("type", "an element of a tile is a real number, not a complex one")
+    return type
+
+
+def elementwise(m: Machine, function: Callable[..., Any], operands: Sequence[Any]) -> Tile:
+    """Call a function once for each distinct set of elements. Other operands pass as they are."""
+    shape, arguments = broadcast_shape(operands), list(operands)
+    tiles = {k: x for k, x in enumerate(operands) if isinstance(x, Tile)}
+    columns = [np.broadcast_to(x.data, shape).ravel() for x in tiles.values()]
+    keys = list(zip(*(x.view(f"u{x.itemsize}").tolist() for x in columns), strict=True))
+    results = {}
+    for position, key in enumerate(keys):
+        if key not in results:
+            for (k, tile), column in zip(tiles.items(), columns, strict=True):
+                arguments[k] = column.item(position) if tile.element in WEAK else column[position]
+            results[key] = function(*arguments)
+    type = m.numbers.promote(*{element_of(m, x) for x in results.values()})
+    if isinstance(results[keys[0]], Tile):
+        raise Refusal("type", "an element of a tile is a real number, not a tile")
+    results = {key: m.numbers.cast(x, type) for key, x in results.items()}
+    return Tile(np.array([results[key] for key in keys], dtype_of(type)).reshape(shape), type)
+
+
+def cast(m: Machine, x: Tile, type: type) -> Tile:
+    source, target, data = x.dtype, dtype_of(type), x.data
+    if source == target:
+        return Tile(data, type)
+    is_narrow = is_inexact(type) and target.itemsize < 4
+    saturates = is_inexact(x.element) and kind_of(type) in ("signed", "unsigned")
+    if saturates or (is_narrow and not np.can_cast(source, np.float32)):  # it could round twice
+        return Tile(elementwise(m, lambda number: m.numbers.cast(number, type), [x]).data, type)
+    if is_narrow or (is_inexact(x.element) and source.itemsize < 4):
+        data = data.astype(np.float32)
+    return Tile(data.astype(target), type)
+
+
+def adopt(m: Machine, x: Tile, type: type) -> Tile:
+    """Convert to a type that the tile has met. It faults where NumPy raises."""
+    if x.element is int and kind_of(type) in ("signed", "unsigned"):
+        for extreme in (x.data.min().item(), x.data.max().item()):
+            if extreme not in range_of(type):
+                m.numbers.adopt(extreme, type)
+    return cast(m, x, type)
+
+
+def like(m: Machine, x: Any, sample: Tile) -> Tile:
+    """A tile, or a number that fills one, where it meets others."""
+    if isinstance(x, Tile):
+        return adopt(m, x, sample.element)
+    return Tile.full(sample.shape, m.numbers.adopt(x, sample.element), sample.element)
+
+
+def operate(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False) -> Tile:
+    def on_numbers(*numbers: Any) -> Any:
+        return m.numbers.operate(ufunc, *numbers, as_ufunc=as_ufunc)
+
+    if ufunc not in WHOLESALE:
+        return elementwise(m, on_numbers, operands)
+    broadcast_shape(operands)
+    types = [element_of(m, x) for x in operands]
+    type = element_of(m, on_numbers(*(x.first if isinstance(x, Tile) else x for x in operands)))
+    if ufunc in COMPARISONS and not any(map(is_inexact, types)):
+        exact = (np.asarray(x.data if isinstance(x, Tile) else int(x), object) for x in operands)
+        return Tile(ufunc(*exact), type)
+    held = dtype_of(m.numbers.promote(*types) if ufunc in COMPARISONS else type).type
+    arrays = (
+        adopt(m, x, held).data if isinstance(x, Tile) else m.numbers.cast(x, held) for x in operands
+    )
+    return Tile(ufunc(*arrays).astype(dtype_of(type), copy=False), type)
+
+
+def dot(m: Machine, a: Any, b: Any) -> Tile:
+    if not isinstance(a, Tile) or not isinstance(b, Tile):
+        raise Refusal("type", "`tile.dot` takes two tiles")
+    if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[0]:
+        message = f"`tile.dot` cannot multiply the shapes {a.shape} and {b.shape}"
+        raise Refusal("shape", message, "it takes (rows, depth) and (depth, columns)")
+    checked_shape((a.shape[0], b.shape[1]))
+    common = m.numbers.promote(a.element, b.element)
+    if is_inexact(common):
+        a, b = adopt(m, a, common), adopt(m, b, common)
+    type = summed(common)
+    return Tile(adopt(m, a, type).data @ adopt(m, b, type).data, type)
