@@ -20,11 +20,12 @@ from numpy import (
     uint64,
 )
 
-from pumice import cache, random, tile
+from pumice import cache, cuda, random, tile
 from pumice.array import Array, In, asarray, copy, empty, from_dlpack, full, pinned, zeros
 from pumice.array.fusion.fused import fuse
 from pumice.conversion import convert
 from pumice.jit.kernel import Kernel, kernel
+from pumice.jit.tuning import autotune
 from pumice.language.dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 from pumice.language.errors import (
     CompileError,
@@ -88,6 +89,7 @@ __all__ = [
     "Stream",
     "asarray",
     "atomic",
+    "autotune",
     "barrier",
     "bfloat16",
     "bitcast",
@@ -103,6 +105,7 @@ __all__ = [
     "convert",
     "copy",
     "cross",
+    "cuda",
     "device",
     "devices",
     "dot",
