@@ -17,9 +17,7 @@ _GROUP = 8
 
 
 @kernel
-def multiply_tiles(
-    c: Any, a: Any, b: Any, cast: Any, count: int, sizes: Const[tuple], tf32: Const[bool]
-) -> None:
+def multiply_tiles(c: Any, a: Any, b: Any, cast: Any, count: int, sizes: Const[tuple]) -> None:
     """The blocks share out `count` tiles. An axis of the batch may be 1 long in `a` or `b`."""
     (high, wide, deep), (*batch, height, width) = sizes, c.shape
     rows, columns = -(-height // high), -(-width // wide)
@@ -35,7 +33,7 @@ def multiply_tiles(
         total = tile.zeros((high, wide), cast)
         for k in range(0, a.shape[-1], deep):
             x = tile.load(a, (*left, m, k), (high, deep))
-            total += tile.dot(x, tile.load(b, (*right, k, n), (deep, wide)), tf32=tf32)
+            total += tile.dot(x, tile.load(b, (*right, k, n), (deep, wide)))
         tile.store(c, (*index, m, n), total)
 
 
