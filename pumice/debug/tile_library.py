@@ -122,6 +122,11 @@ def _arange(m: Machine, length: Any, dtype: Any = int) -> Tile:
     return _astype(m, Tile(np.arange(*_shape((length,)), dtype=np.int64), int), dtype)
 
 
+def _dot(m: Machine, a: Any, b: Any, *, tf32: Any = False) -> Tile:
+    _constant(tf32, "`tf32`")  # it lets a device drop bits, and this one keeps them all
+    return tiles.dot(m, reveal(a), reveal(b))
+
+
 def _where(m: Machine, condition: Any, x: Any, y: Any) -> Any:
     condition, x, y = operands = reveal((condition, x, y))
     type = m.numbers.promote(tiles.element_of(m, x), tiles.element_of(m, y))
@@ -217,7 +222,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
     names.full: _full,
     names.zeros: lambda m, shape, dtype: _full(m, shape, 0, dtype),
     names.arange: _arange,
-    names.dot: lambda m, a, b: tiles.dot(m, reveal(a), reveal(b)),
+    names.dot: _dot,
     names.where: _where,
     names.map: _map,
     names.reduce: _reduce,

@@ -203,6 +203,7 @@ MISTAKES = [
     ("shape", lambda x: tile.arange(2) + tile.arange(4)),
     ("shape", lambda x: tile.zeros((2, 4), int) @ tile.zeros((2, 4), int)),
     ("not-constant", lambda x: tile.arange(len(x))),
+    ("not-constant", lambda x: tile.dot(*(tile.zeros((2, 2), int),) * 2, tf32=len(x))),
     ("rank", lambda x: tile.load(x, 0, 4)),
     ("rank", lambda x: tile.sum(tile.arange(4), 1)),
     ("type", lambda x: tile.arange(4)[0]),

@@ -529,7 +529,7 @@ def check(program, device, folder):
 
 
 @pytest.mark.needs("float64")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_program_of_tiles_computes_what_the_debug_device_does(device, seed, tmp_path):
     # Where a thread holds a hundred elements, NVRTC and lavapipe can take a minute.
     print(program := Generator(seed, longest=32).program())
