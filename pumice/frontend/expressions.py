@@ -194,7 +194,7 @@ class Expressions:
                     raise t.error("type", "`is` cannot tell run-time numbers apart", "use `==`")
                 return (left is right) == isinstance(op, ast.Is)
             case ast.NotIn() | ast.NotEq() if not all(
-                is_numeric(x) or isinstance(x, Aggregate) for x in (left, right)
+                is_numeric(x) or isinstance(x, Aggregate | tiles.Tile) for x in (left, right)
             ):
                 opposite = ast.In() if isinstance(op, ast.NotIn) else ast.Eq()
                 return negate(t, self._relation(opposite, left, right))

@@ -46,6 +46,21 @@ def test_a_loop_swaps_tiles_and_a_single_number_is_added_once(device):
     assert total.numpy()[0] == (2 * a + 3 * b).sum()
 
 
+@pm.kernel
+def square_if_large(out, x):
+    own = tile.load(x, (0, 0), (32, 32))
+    if tile.max(own) > 2 and tile.max(own != 0):
+        tile.store(out, (0, 0), own @ own)
+
+
+@pytest.mark.parametrize("value", [2, 3])
+def test_a_number_from_a_tile_steers_the_whole_block(device, value):
+    x, out = pm.full((32, 32), value, pm.bfloat16), pm.zeros((32, 32), pm.float32)
+    square_if_large.tiles(1)(out, x)
+    assert np.all(out.numpy() == (288 if value == 3 else 0))
+    assert square_if_large.compile(out, x, target="cuda:sm_90").binary
+
+
 def test_the_builder_has_tiles(device, rng):
     b = ir.KernelBuilder("gram")
     out, x = (b.array(name, pm.float32, ndim=2) for name in ("out", "x"))

@@ -136,7 +136,11 @@ class _Lowering:
                 windows.store(self._context, storage, op)
                 storage.barrier(w)
             case tile.ItemOp():
-                substitute(op.results[0], storage.registers[op.operands[0]].read(w, 0))
+                held = storage.registers[op.operands[0]].read(w, 0)
+                # It may steer a branch with barriers, so every thread must have the very same.
+                substitute(
+                    op.results[0], w.insert(collectives.BroadcastOp, [held], [held.type]).result
+                )
             case staging.PutOp():
                 start, lines = storage.start(w, op.number(staging.AT)), lines_of(op.results[0])
                 storage.shared[op.results[0]] = own = Shared(storage.pool, start, op.made, lines)
