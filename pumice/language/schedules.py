@@ -90,8 +90,9 @@ def piece_of(rows: Rows, has_lanes: bool) -> int:
 
 
 def _streamed(rows: Rows, has_lanes: bool) -> tuple[int, int, int]:
-    """On a CPU a warp is one vector, which should read one stretch of memory."""
-    return (WARP_SIZE, _RUNS[1], 1) if has_lanes else (_BLOCK, _RUNS[rows.width], rows.width)
+    """On a CPU a warp is one vector, which should read one stretch of memory. Given more runs,
+    LLVM takes them out of order, and a large sum is a quarter slower."""
+    return (WARP_SIZE, 4, 1) if has_lanes else (_BLOCK, _RUNS[rows.width], rows.width)
 
 
 def schedule(rows: Rows, piece: int, has_lanes: bool, passes: int = 1) -> Schedule:
