@@ -129,6 +129,11 @@ class CppSpecialization(Specialization):
 class CppKernel(Kernel[...]):
     _definition: Any
 
+    def _specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
+        if device._driver.properties.interprets:
+            raise LaunchError(f"`{self.__name__}` is CUDA C++, which cannot run on {device}")
+        return super()._specialization(device, form, given)
+
     def _specialize(self, form: Form, given: Sequence[Spec]) -> Specialization:
         return CppSpecialization(self._definition, None, form, given)
 

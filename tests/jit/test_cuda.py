@@ -128,6 +128,11 @@ def test_bad_cpp_is_a_compile_error(source, name, message):
         pm.cuda.kernel(source, name)[1, 1](1)
 
 
+def test_the_debug_device_refuses_cpp():
+    with pytest.raises(pm.LaunchError, match="which cannot run on debug"):
+        first.configure(1, 1, device="debug")(F32, F32)
+
+
 def test_the_plan_reads_and_writes_as_the_pointers_say():
     from types import SimpleNamespace
 
