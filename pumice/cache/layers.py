@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from pumice.cache import disk, environment
 from pumice.cache.disk import Entry
@@ -32,6 +32,25 @@ holders: weakref.WeakSet[Holder] = weakref.WeakSet()
 
 _entries: OrderedDict[tuple[str, str], Entry] = OrderedDict()
 _lock = threading.Lock()
+
+
+class Kept(dict[Any, Any]):
+    """It is emptied when it is full, and when the caches are."""
+
+    __hash__ = object.__hash__  # pyright: ignore[reportAssignmentType]
+
+    def __init__(self, most: int = 512) -> None:
+        self._most = most
+        holders.add(self)
+
+    def keep(self, key: Any, value: Any) -> Any:
+        if len(self) >= self._most:
+            self.clear()
+        self[key] = value
+        return value
+
+    def _forget(self) -> None:
+        self.clear()
 
 
 def stats() -> Stats:

@@ -121,16 +121,17 @@ def dot(t: Trace, a: Any, b: Any, *, tf32: Any = False) -> Tile:
     return Tile(t, op.results[0], kind)
 
 
-def _map(t: Trace, function: Any, /, *operands: Any) -> Any:
-    call = partial(t.invoke, function)
+def _applied(t: Trace, function: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
     has_tiles = any(isinstance(x, Tile) for x in operands)
-    return elementwise(t, call, operands) if has_tiles else call(*operands)
+    return elementwise(t, function, operands) if has_tiles else function(*operands)
+
+
+def _map(t: Trace, function: Any, /, *operands: Any) -> Any:
+    return _applied(t, partial(t.invoke, function), operands)
 
 
 def _where(t: Trace, condition: Any, x: Any, y: Any) -> Any:
-    operands, pick = (condition, x, y), partial(choose, t)
-    has_tiles = any(isinstance(x, Tile) for x in operands)
-    return elementwise(t, pick, operands) if has_tiles else pick(*operands)
+    return _applied(t, partial(choose, t), (condition, x, y))
 
 
 def _combine(t: Trace, x: Tile, op: Callable[..., Any], axis: Any, keepdims: Any) -> Tile | Value:

@@ -1,9 +1,10 @@
 """The arguments of a launch: their types, and whether they suit the kernel's parameters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_float
 from enum import Enum
+from inspect import Signature
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,21 @@ from pumice.runtime.view import View
 
 _ACCEPTS = {"bool": ("bool",), "signed": ("bool", "signed"), "unsigned": ("bool", "signed")}
 """The kinds of Python number that a parameter of each kind takes. A float takes them all."""
+
+
+def bind(
+    name: str, signature: Signature, args: Sequence[Any], keywords: dict[str, Any], title: str = ""
+) -> list[Any]:
+    """An argument for each parameter, in their order."""
+    try:
+        bound = signature.bind(*args, **keywords)
+    except TypeError as error:
+        raise LaunchError(
+            f"{title}`{name}({', '.join(signature.parameters)})` cannot take "
+            f"{len(args) + len(keywords)} arguments: {error}"
+        ) from None
+    bound.apply_defaults()
+    return list(bound.arguments.values())
 
 
 def spec_of(parameter: Parameter, argument: Any) -> Spec:

@@ -11,7 +11,7 @@ from pumice.cache.shelves import by_emitted_code
 from pumice.codegen.listing import Binary, Listing
 from pumice.codegen.target import Target
 from pumice.dialects import kernel, tile
-from pumice.dialects.function import kernels
+from pumice.dialects.function import FuncOp, kernels
 from pumice.language.artifact import Artifact
 from pumice.language.errors import LaunchError
 from pumice.language.signature import Form, Tiling
@@ -22,6 +22,13 @@ from pumice.passes.rewriting import find
 PipelineChoice = Pipeline | Callable[[Pipeline], Pipeline] | None
 
 
+def _usual_form(function: FuncOp) -> Form:
+    if find(function, tile.TileOp):
+        return Form(tiles=Tiling())
+    axes = (op.axis.data for op in find(function, (kernel.GlobalIdOp, kernel.GlobalSizeOp)))
+    return Form(rank=max(axes, default=0) + 1)
+
+
 def compile_module(
     module: ModuleOp,
     form: Form,
@@ -30,13 +37,10 @@ def compile_module(
     context: Compilation,
     watch: Watch | None = None,
 ) -> Artifact:
-    """With an empty `form`, the launch is the one that the module states, or else one by size."""
+    """With an empty `form`, the launch is the one that the module states, or else its usual one."""
     (function,) = kernels(module)
     if function.form == Form():
-        axes = (op.axis.data for op in find(function, (kernel.GlobalIdOp, kernel.GlobalSizeOp)))
-        usual = Form(rank=max(axes, default=0) + 1)
-        usual = Form(tiles=Tiling()) if form == Form() and find(function, tile.TileOp) else usual
-        function.set_form(form if form != Form() else usual)
+        function.set_form(form if form != Form() else _usual_form(function))
     elif form not in (Form(), function.form):
         raise LaunchError(
             f"the text of `{function.sym_name.data}` is for {function.form}, not for {form}"

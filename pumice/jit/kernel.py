@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, overload
 from pumice.cache import layers
 from pumice.jit import geometry as geometries
 from pumice.jit import pickling
+from pumice.jit.arguments import bind
 from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.launcher import Launcher
 from pumice.jit.specialization import Specialization
@@ -158,16 +159,7 @@ class Kernel(Generic[P]):
         definition = self._definition
         if not keywords and len(args) == self._positional:
             return list(args)
-        try:
-            bound = definition.signature.bind(*args, **keywords)
-        except TypeError as error:
-            names = ", ".join(definition.signature.parameters)
-            raise LaunchError(
-                f"`{definition.name}({names})` cannot take "
-                f"{len(args) + len(keywords)} arguments: {error}"
-            ) from None
-        bound.apply_defaults()
-        return list(bound.arguments.values())
+        return bind(definition.name, definition.signature, args, keywords)
 
     def _specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
         """They are kept in the order of their last use."""

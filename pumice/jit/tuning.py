@@ -15,6 +15,7 @@ import numpy as np
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
 from pumice.cache.shelves import TuningShelf
+from pumice.jit.arguments import bind
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
 from pumice.jit.launcher import Launcher, _kind_of
@@ -72,11 +73,10 @@ class Tuned:
         self._sizes = [n for n in self._for_launcher.values() if n < len(left)]
         """The arguments that the launcher reads. An integer among them is taken for a size."""
 
-        self._rankings: dict[Hashable, Ranking] = {}
+        self._rankings = layers.Kept(MAX_REMEMBERED)
         """By the problem, whose sizes are rounded."""
-        self._choices: dict[Hashable, Ranking] = {}
+        self._choices = layers.Kept(MAX_REMEMBERED)
         """By exact sizes, each with the one candidate that such a call takes."""
-        layers.holders.add(self)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
         if keywords or len(args) != self._positional:
@@ -98,19 +98,8 @@ class Tuned:
     def __reduce__(self) -> tuple[Any, ...]:
         return Tuned, (self._kernel, self._candidates, self._launcher)
 
-    def _forget(self) -> None:
-        self._rankings, self._choices = {}, {}
-
     def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        try:
-            bound = self._signature.bind(*args, **keywords)
-        except TypeError as error:
-            raise LaunchError(
-                f"the tuned `{self._kernel.__name__}({', '.join(self._signature.parameters)})` "
-                f"cannot take {len(args) + len(keywords)} arguments: {error}"
-            ) from None
-        bound.apply_defaults()
-        return tuple(bound.arguments.values())
+        return tuple(bind(self._kernel.__name__, self._signature, args, keywords, "the tuned "))
 
     def _launch(self, row: Sequence[Any]) -> Callable[..., None]:
         return self._launcher(**{name: row[n] for name, n in self._for_launcher.items()})
@@ -124,7 +113,7 @@ class Tuned:
         )
         found = self._choices.get(key)
         if found is None or not found.captures.current():
-            found = _remember(self._choices, key, self._choose(args))
+            found = self._choices.keep(key, self._choose(args))
         return found.order[0]
 
     def _choose(self, args: tuple[Any, ...]) -> Ranking:
@@ -196,7 +185,7 @@ class Tuned:
                 found = Ranking(kept[0]["order"], kept[1])
             else:
                 found = self._tune(site, args, shelf)
-            return _remember(self._rankings, key, found)
+            return self._rankings.keep(key, found)
 
     def _shelf(self, site: Site, constants: Sequence[Fixed], problem: Any) -> TuningShelf | None:
         definition, device = self._kernel._definition, site.device
@@ -279,13 +268,6 @@ def _taken_apart(launch: Any) -> tuple[object, Stream | None]:
     """What is behind `Launcher.launch` or `Launcher.on`."""
     method, bound = (launch.func, launch.args) if isinstance(launch, partial) else (launch, ())
     return getattr(method, "__self__", None), next(iter(bound), None)
-
-
-def _remember(known: dict[Hashable, Ranking], key: Hashable, found: Ranking) -> Ranking:
-    if len(known) >= MAX_REMEMBERED:
-        known.clear()
-    known[key] = found
-    return found
 
 
 def _exactly(parameter: Parameter, argument: Any) -> Hashable:

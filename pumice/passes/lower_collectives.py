@@ -24,7 +24,7 @@ from pumice.dialects.writer import Writer
 from pumice.passes.analyses.effects import is_pure, is_terminator
 from pumice.passes.analyses.uniformity import lane_exists
 from pumice.passes.base import KernelPass
-from pumice.passes.rewriting import body_of, find, replace, yielded
+from pumice.passes.rewriting import find, inline, replace
 from pumice.passes.threads import Combine, Threads, Values, in_loop, read, where, write
 
 
@@ -38,15 +38,7 @@ class LowerCollectives(KernelPass):
 
 
 def combiner_of(op: Operation) -> Combine:
-    block = op.regions[0].block
-
-    def combine(w: Writer, earlier: Values, later: Values) -> Values:
-        copies: dict[SSAValue, SSAValue] = dict(zip(block.args, (*earlier, *later), strict=True))
-        for inner in body_of(block):
-            w.place(inner.clone(copies))
-        return [copies.get(value, value) for value in yielded(block)]
-
-    return combine
+    return lambda w, earlier, later: inline(w, op.regions[0].block, (*earlier, *later))
 
 
 def _shuffle(w: Writer, threads: Threads, op: collectives.ShuffleOp) -> Values:

@@ -123,3 +123,11 @@ def drop_channels(op: Operation, channels: Collection[Channel]) -> Operation:
         substitute(old, new)
     erase(op)
     return rebuilt
+
+
+def inline(w: Writer, block: Block, arguments: Sequence[SSAValue]) -> list[SSAValue]:
+    """Write a copy of a region's body for these arguments, and give what that yields."""
+    copies = dict[SSAValue, SSAValue](zip(block.args, arguments, strict=True))
+    for op in body_of(block):
+        w.place(op.clone(copies))
+    return [copies.get(value, value) for value in yielded(block)]

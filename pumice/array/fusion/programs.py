@@ -16,7 +16,7 @@ from pumice.array.fusion.graphs import Graph, Operation
 from pumice.array.fusion.requests import Request
 from pumice.array.fusion.views import MustStore
 from pumice.array.kernels.variadic import launcher
-from pumice.cache import layers
+from pumice.cache.layers import Kept
 from pumice.cache.shelves import DataShelf
 from pumice.jit.definitions import TextDefinition
 from pumice.jit.kernel import Kernel
@@ -24,8 +24,6 @@ from pumice.language.captures import Captures
 from pumice.language.lazy import cached_property
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
-
-_MAX_KEPT = 512
 
 
 class Program:
@@ -66,24 +64,6 @@ def _compile(graph: Graph) -> Program:
     if shelf:
         shelf.keep(lowered.data, captures)
     return Program(lowered.data, captures, lowered.modules)
-
-
-class Kept(dict[Any, Any]):
-    """It is emptied when it is full, and when the caches are."""
-
-    __hash__ = object.__hash__  # pyright: ignore[reportAssignmentType]
-
-    def __init__(self) -> None:
-        layers.holders.add(self)
-
-    def keep(self, key: Any, value: Any) -> Any:
-        if len(self) >= _MAX_KEPT:
-            self.clear()
-        self[key] = value
-        return value
-
-    def _forget(self) -> None:
-        self.clear()
 
 
 _programs, _plans = Kept(), Kept()

@@ -28,7 +28,7 @@ from pumice.language.schedules import Schedule
 from pumice.language.signature import INT, ArraySpec, Bundle, Scalar, Spec
 from pumice.passes.base import Compilation
 from pumice.passes.remarks import remark
-from pumice.passes.rewriting import body_of, erase, find, ops_of, select, yielded
+from pumice.passes.rewriting import erase, find, inline, ops_of, select
 from pumice.passes.validation.finding import finding
 
 Parts = Sequence[SSAValue]
@@ -139,8 +139,5 @@ class _Loop:
         """Once in each block, so that later reductions find what earlier ones computed."""
         parts, body = [x for argument in arguments for x in argument], op.body.block
         if (key := (w.block, op, *parts)) not in self._known:
-            copies: dict[SSAValue, SSAValue] = dict(zip(body.args, parts, strict=True))
-            for inner in body_of(body):
-                w.place(inner.clone(copies))
-            self._known[key] = [copies[x] for x in yielded(body)]
+            self._known[key] = inline(w, body, parts)
         return self._known[key]

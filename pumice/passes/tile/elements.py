@@ -10,7 +10,7 @@ from pumice.dialects import staging, tile
 from pumice.dialects.tile import TileType
 from pumice.dialects.types import is_integer
 from pumice.dialects.writer import Writer
-from pumice.passes.rewriting import body_of, yielded
+from pumice.passes.rewriting import inline
 from pumice.passes.threads import Threads
 from pumice.passes.tile.placements import COLUMNS, ROWS, Bit, Lines, log2, spread_of
 from pumice.passes.tile.plan_shared import bits_across_warps
@@ -28,11 +28,8 @@ from pumice.passes.tile.storage import (
 
 
 def _call(w: Writer, function: Block, *arguments: SSAValue) -> SSAValue:
-    copies = dict[SSAValue, SSAValue](zip(function.args, arguments, strict=True))
-    for op in body_of(function):
-        w.place(op.clone(copies))
-    (result,) = yielded(function)
-    return copies.get(result, result)
+    (result,) = inline(w, function, arguments)
+    return result
 
 
 def _renumbered(w: Writer, number: Index, own: Sequence[Bit], other: Sequence[Bit]) -> Index:
