@@ -21,6 +21,7 @@ from numpy import (
 )
 
 from pumice import cache, cuda, random, tile
+from pumice.aot.export import export
 from pumice.array import Array, In, asarray, copy, empty, from_dlpack, full, pinned, zeros
 from pumice.array.fusion.fused import fuse
 from pumice.conversion import convert
@@ -111,6 +112,7 @@ __all__ = [
     "dot",
     "dynamic_shared",
     "empty",
+    "export",
     "fence",
     "float8_e4m3fn",
     "float8_e5m2",

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from pumice.cache import disk
-from pumice.cli import explain
+from pumice.cli import build, explain
 from pumice.cli.demo import demo
 from pumice.language.errors import DeviceError, PumiceError
 from pumice.runtime.devices import device, devices, vulkan_names
@@ -59,6 +59,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     cache.set_defaults(run=lambda given: _cache(given.action == "clear"))
     explain.add_arguments(
         commands.add_parser("explain", help="show what the compiler makes of a kernel")
+    )
+    build.add_arguments(
+        commands.add_parser("build", help="make a C library of kernels, which needs no Python")
     )
     arguments = parser.parse_args(argv)
     try:

@@ -15,8 +15,8 @@ from pumice.runtime.workers import HEADER_BYTES, workers
 
 SMALL_WORK = 1 << 15
 """Some 10 µs of instructions. Less is not worth waking a thread for."""
-_CHUNKS_IN_A_PART = 128
-_MAX_SCRATCH_BYTES = 1 << 30
+CHUNKS_IN_A_PART = 128
+MAX_SCRATCH_BYTES = 1 << 30
 _ALIGNMENT = 128
 _PARAMETERS = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p
 _KEEPING_THE_GIL, _RELEASING_THE_GIL = (
@@ -63,9 +63,9 @@ class Runner:
         self._slot_bytes = HEADER_BYTES + -(-pool_bytes // _ALIGNMENT) * _ALIGNMENT
         worthwhile = -(-SMALL_WORK // code.work) if code.work else 1
         self.is_small = code.work is not None and code.work * blocks <= 2 * SMALL_WORK
-        most = min(threads, blocks // worthwhile, _MAX_SCRATCH_BYTES // self._slot_bytes)
+        most = min(threads, blocks // worthwhile, MAX_SCRATCH_BYTES // self._slot_bytes)
         self._parts = 1 if self.is_small else max(most, 1)
-        self._chunk = max(blocks // (self._parts * _CHUNKS_IN_A_PART), worthwhile // 4, 1)
+        self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)
         self.scratch_bytes = self._parts * self._slot_bytes
         self._whole = struct.pack("=6Q", *grid, 0, blocks, 0)
         self._entry = (_KEEPING_THE_GIL if self.is_small else _RELEASING_THE_GIL)(code.entry)

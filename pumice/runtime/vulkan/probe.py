@@ -51,7 +51,7 @@ _INSTRUCTIONS = (
 )
 
 
-def _binary() -> bytes:
+def binary() -> bytes:
     words = [0x07230203, 0x10500, 0, 24, 0]  # SPIR-V 1.5, with ids below 24
     for opcode, *operands in _INSTRUCTIONS:
         words += [len(operands) + 1 << 16 | opcode, *operands]
@@ -60,7 +60,7 @@ def _binary() -> bytes:
 
 def trips_made(stream: Stream, heap: Heap) -> int:
     """By a loop that should make `TRIPS`."""
-    address, code = heap.allocate(4, Place.HOST), Code(stream.context, _binary(), "k", 1)
+    address, code = heap.allocate(4, Place.HOST), Code(stream.context, binary(), "k", 1)
     counter = ctypes.c_uint32.from_address(heap.host_address(address) or 0)
     counter.value = 0
     Dispatch(code, (1, 1, 1), 0, struct.pack("=Q", address)).on(stream)()

@@ -1,0 +1,42 @@
+"""Compiles the variants of an exported kernel for one target."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from xdsl.context import Context
+
+from pumice.aot.entries import Entry
+from pumice.aot.variants import variants
+from pumice.codegen.target import Target
+from pumice.dialects.function import FuncOp
+from pumice.jit.specialization import Specialization
+from pumice.language.artifact import Artifact
+from pumice.language.errors import CompileError
+from pumice.passes.pipeline import Pipeline
+from pumice.passes.spirv.check_features import CheckFeatures
+
+
+@dataclass(frozen=True)
+class _ForbidFloat64(CheckFeatures):
+    name = "forbid-float64"
+
+    float64: bool = False
+
+    def run(self, context: Context, function: FuncOp) -> None:
+        message = "this is a float64, which the profile forbids"
+        help = 'use arrays of float32, and put `float = "float32"` in the profile'
+        if found := [replace(x, message=message, help=help) for x in self._findings(function)]:
+            raise CompileError(found)
+
+
+def compile_variants(entry: Entry, target: Target, allows_float64: bool) -> list[Artifact]:
+    """The quickest first."""
+
+    def pipeline(usual: Pipeline) -> Pipeline:
+        own = entry.pipeline(usual) if callable(entry.pipeline) else entry.pipeline or usual
+        return own.insert_before("remove-checks", _ForbidFloat64())
+
+    choice = entry.pipeline if allows_float64 else pipeline
+    made = Specialization(entry.definition, choice, entry.form, list(entry.specs.values()))
+    ranks = {name: spec.ndim for name, spec in entry.arrays.items()}
+    return variants(partial(made.compile, target), ranks)

@@ -1,0 +1,113 @@
+"""`@pm.export`, which says how a C program launches a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ParamSpec, Protocol, overload
+from weakref import WeakKeyDictionary
+
+from pumice.jit.kernel import Kernel, kernel
+
+P = ParamSpec("P")
+Sizes = int | Sequence[int] | Callable[..., Any]
+"""Numbers, or a function that gives them from those of the kernel's parameters that it names."""
+
+
+@dataclass(frozen=True)
+class Export:
+    name: str | None
+    ndim: int | Mapping[str, int]
+    constants: Mapping[str, Any]
+    over: Sizes | str | None
+    grid: Sizes | None
+    block: Sizes | None
+    cluster: Sizes | None
+    shared_bytes: Sizes | None
+    tiles: Sizes | None
+    warps: Sizes | None
+    stages: Sizes | None
+
+    def __post_init__(self) -> None:
+        given = {name for name in _OPTIONS if getattr(self, name) is not None}
+        if given and not any(needed <= given <= needed | rest for needed, rest in _FORMS):
+            raise TypeError(
+                f"`pm.export` cannot launch by {', '.join(f'`{x}=`' for x in sorted(given))}. Give "
+                "`over=`; or `grid=` and `block=`, with any `cluster=` and `shared_bytes=`; or "
+                "`tiles=`, with any `warps=` and `stages=`"
+            )
+
+
+_FORMS: tuple[tuple[set[str], set[str]], ...] = (
+    ({"over"}, set()),
+    ({"grid", "block"}, {"cluster", "shared_bytes"}),
+    ({"tiles"}, {"warps", "stages"}),
+)
+"""The options that each form of launch needs, and the rest that it takes."""
+_OPTIONS = [name for needed, rest in _FORMS for name in needed | rest]
+
+exports: WeakKeyDictionary[Kernel[...], list[Export]] = WeakKeyDictionary()
+
+
+class Exporter(Protocol):
+    @overload
+    def __call__(self, function: Kernel[P], /) -> Kernel[P]: ...
+    @overload
+    def __call__(self, function: Callable[P, None], /) -> Kernel[P]: ...
+
+
+@overload
+def export(function: Kernel[P], /) -> Kernel[P]: ...
+@overload
+def export(function: Callable[P, None], /) -> Kernel[P]: ...
+@overload
+def export(
+    *,
+    over: Sizes | str | None = None,
+    grid: Sizes | None = None,
+    block: Sizes | None = None,
+    cluster: Sizes | None = None,
+    shared_bytes: Sizes | None = None,
+    tiles: Sizes | None = None,
+    warps: Sizes | None = None,
+    stages: Sizes | None = None,
+    ndim: int | Mapping[str, int] = 1,
+    constants: Mapping[str, Any] | None = None,
+    name: str | None = None,
+) -> Exporter: ...
+def export(
+    function: Any = None,
+    /,
+    *,
+    over: Sizes | str | None = None,
+    grid: Sizes | None = None,
+    block: Sizes | None = None,
+    cluster: Sizes | None = None,
+    shared_bytes: Sizes | None = None,
+    tiles: Sizes | None = None,
+    warps: Sizes | None = None,
+    stages: Sizes | None = None,
+    ndim: int | Mapping[str, int] = 1,
+    constants: Mapping[str, Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """Mark a function or a kernel for `pumice build`. The result is a kernel like any other.
+
+    over: the size of the launch, or the name of an array whose shape that is.
+    grid, block, cluster, shared_bytes: as for `Kernel.configure`.
+    tiles, warps, stages: as for `Kernel.tiles`.
+    ndim: the number of axes of every array, or of some by name, when the rest have one.
+    constants: values for its `pm.Const` parameters. A profile's take their place.
+    name: what C calls it, after the library's prefix.
+
+    A size may be a function of some of the kernel's parameters: `grid=lambda x: x.shape[0]`.
+    """
+    sizes = over, grid, block, cluster, shared_bytes, tiles, warps, stages
+    marked = Export(name, ndim, dict(constants or {}), *sizes)
+
+    def decorate(function: Any) -> Kernel[Any]:
+        made: Kernel[Any] = function if isinstance(function, Kernel) else kernel(function)
+        exports.setdefault(made, []).insert(0, marked)  # in the order that a reader sees them
+        return made
+
+    return decorate if function is None else decorate(function)

@@ -1,0 +1,80 @@
+"""Runs a user's function of sizes on stand-ins, to learn the formula that C is to compute."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+from pumice.language.formulas import Formula, binary, leaf
+from pumice.language.signature import ArraySpec
+
+
+def formula_of(size: Any) -> Formula:
+    if isinstance(size, Extent):
+        return size.formula
+    if abs(number := operator.index(size)) >= 2**63:
+        raise ValueError(f"{number} does not fit 64 bits")
+    return leaf("number", number)
+
+
+def _arithmetic(symbol: str) -> tuple[Callable[[Any, Any], Extent], ...]:
+    def apply(left: Any, right: Any) -> Extent:
+        return Extent(binary(symbol, formula_of(left), formula_of(right)))
+
+    return apply, lambda right, left: apply(left, right)
+
+
+class Extent:
+    """An integer that is known only when the kernel is called."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula = formula
+
+    __add__, __radd__ = _arithmetic("+")
+    __sub__, __rsub__ = _arithmetic("-")
+    __mul__, __rmul__ = _arithmetic("*")
+    __floordiv__, __rfloordiv__ = _arithmetic("//")
+    __mod__, __rmod__ = _arithmetic("%")
+
+    def __neg__(self) -> Extent:
+        return Extent(binary("-", 0, self.formula))
+
+    def __repr__(self) -> str:
+        return str(self.formula)
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise TypeError(f"`{self}` is not known until the call, so it takes only + - * // and %")
+
+    __bool__ = __index__ = __truediv__ = __rtruediv__ = __pow__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse  # pyright: ignore
+
+
+class ArrayStandIn:
+    def __init__(self, name: str, spec: ArraySpec) -> None:
+        self._name, self.dtype, self.ndim = name, spec.dtype, spec.ndim
+        self.itemsize = spec.dtype.itemsize
+        self.shape = tuple(Extent(leaf("shape", name, axis)) for axis in range(spec.ndim))
+        self.size: Any = math.prod(self.shape[1:], start=self.shape[0]) if self.shape else 1
+
+    def __len__(self) -> NoReturn:
+        raise TypeError(f"`len` must give a number at once: write `{self._name}.shape[0]`")
+
+    def __repr__(self) -> str:
+        return f"the array `{self._name}`"
+
+
+def evaluate(sizes: Any, known: Mapping[str, Any]) -> Any:
+    """`sizes` itself or, if it is a function, its result for the values that it names."""
+    if not callable(sizes):
+        return sizes
+    parameters = inspect.signature(sizes).parameters.values()
+    for x in parameters:
+        if x.name not in known and x.default is x.empty:
+            raise TypeError(
+                f"`{x.name}` is not one of the kernel's arrays, integers and constants, which are "
+                + ", ".join(f"`{name}`" for name in known)
+            )
+    return sizes(**{x.name: known[x.name] for x in parameters if x.name in known})

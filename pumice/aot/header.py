@@ -1,0 +1,98 @@
+"""The library's header, which depends on the kernels' annotations and on nothing else."""
+
+import inspect
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from pumice.aot import names
+from pumice.aot.c_types import Types, is_narrow, namespaces_of
+from pumice.aot.entries import Entry, blaming
+from pumice.jit.definitions import FunctionDefinition
+from pumice.language.signature import ArraySpec, Bundle, Scalar
+
+_API = Path(__file__).with_name("api.h")
+_WIDTH = 100
+
+
+def shape_names(entry: Entry) -> dict[str, list[str]]:
+    """The parameters that follow each array."""
+    taken = {x.name for x in entry.specs}
+    return {
+        name: [
+            names.unused(f"{name}_length" if spec.ndim == 1 else f"{name}_shape{axis}", taken)
+            for axis in range(spec.ndim)
+        ]
+        for name, spec in entry.arrays.items()
+    }
+
+
+@dataclass(frozen=True)
+class Header:
+    name: str
+    entries: Sequence[Entry]
+    types: Types
+
+    @staticmethod
+    def of(name: str, entries: Sequence[Entry], namespace: Mapping[str, Any]) -> "Header":
+        functions = [
+            x.function for e in entries if isinstance(x := e.definition, FunctionDefinition)
+        ]
+        homes = [home for function in functions for home in namespaces_of(function)]
+        return Header(name, entries, Types(name, [*homes, namespace]))
+
+    def prototype(self, entry: Entry, is_resident: bool, mark: str = "") -> str:
+        """`mark` comes before each of the user's names, to keep it from the system's macros."""
+        context = "context" if mark else names.unused("context", {x.name for x in entry.specs})
+        groups, shapes = [f"{self.name}_context *{context}"], shape_names(entry)
+        for x, spec in entry.specs.items():
+            name, hint = mark + x.name, f"{entry.name}_{x.name}"
+            if isinstance(spec, ArraySpec):
+                pointer = f"{'const ' * x.read_only}{self.types.of(spec.dtype, hint)} *{name}"
+                first = f"{self.name}_buffer {name}" if is_resident else pointer
+                groups.append(", ".join([first, *(f"int64_t {mark}{n}" for n in shapes[x.name])]))
+            elif isinstance(spec, Scalar) and is_narrow(spec.dtype):
+                groups.append(f"double {name}")
+            elif isinstance(spec, Scalar | Bundle):
+                declared = self.types.declaration(spec.dtype, name, hint)
+                groups.append(f"const {declared}" if spec.dtype.shape else declared)
+        start = f"{self.name}_status {self.name}_{entry.name}{'_resident' * is_resident}("
+        if len(line := f"{start}{', '.join(groups)})") < _WIDTH:
+            return line
+        return start + ",".join(f"\n    {x}" for x in groups) + ")"
+
+    def _declarations(self, entry: Entry, taken: set[str]) -> str:
+        names.check_spelling(entry.name, "its name")
+        for x, spec in entry.specs.items():
+            if isinstance(spec, ArraySpec | Scalar | Bundle):
+                names.check_alone(x.name, "the parameter")
+        prototypes = "".join(f"{self.prototype(entry, x)};\n" for x in (False, True))
+        for name in (entry.name, f"{entry.name}_resident"):
+            if name in taken:
+                raise ValueError(
+                    f"the library has a `{self.name}_{name}` already. Give `pm.export` a `name=`"
+                )
+            taken.add(name)
+        if clashes := taken & self.types.definitions.keys():
+            raise ValueError(f"a record would be `{self.name}_{min(clashes)}`, which is taken")
+        known = {f"{self.name}_{x}" for x in (*taken, *self.types.definitions)}
+        if hiding := known & {x.name for x in entry.specs}:
+            raise ValueError(f"the parameter `{min(hiding)}` has a name of the library's own")
+        said = inspect.getdoc(getattr(entry.definition, "function", None) or "")
+        has_words = said and isinstance(entry.definition, FunctionDefinition)
+        return f"{names.comment(said or '')}\n{prototypes}" if has_words else prototypes
+
+    def text(self) -> str:
+        template = _API.read_text("utf-8")
+        taken = set(re.findall(r"\$\{name\}_(\w+)", template, re.IGNORECASE))
+        kernels: list[str] = []
+        for entry in self.entries:
+            with blaming(entry.definition):
+                kernels.append(self._declarations(entry, taken))
+        types = "".join(f"{x}\n" for x in self.types.definitions.values())
+        return Template(template).substitute(
+            name=self.name, NAME=self.name.upper(), types=types, kernels="\n".join(kernels)
+        )

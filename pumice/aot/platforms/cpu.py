@@ -1,0 +1,66 @@
+"""Object files, for each level of processor. The glue picks the highest that it can run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from xdsl.dialects.builtin import StringAttr
+
+from pumice.aot.entries import Entry
+from pumice.aot.platforms.base import Architecture, Platform, listed
+from pumice.codegen.interface import Interface
+from pumice.codegen.listing import Listing
+from pumice.codegen.target import Target, get_target
+from pumice.language import processors
+from pumice.language.artifact import Artifact
+from pumice.language.signature import CPU_SHARED_BYTES
+from pumice.runtime import cpu_launch, workers
+
+_LEVELS = {"x86-64-v4": 4, "x86-64-v3": 3, "x86-64-v2": 2, "aarch64": 0}
+_USUAL = {"x86_64": ["x86-64-v4", "x86-64-v3", "x86-64-v2"], "aarch64": ["aarch64"]}
+
+
+class Cpu(Platform):
+    GLUE = "workers.h", "cpu.h"
+    CONSTANTS = {  # noqa: RUF012
+        "PM_CPU_SHARED_BYTES": CPU_SHARED_BYTES,
+        "PM_MAX_THREADS": workers.MAX_THREADS,
+        "PM_SMALL_WORK": cpu_launch.SMALL_WORK,
+        "PM_CHUNKS_IN_A_PART": cpu_launch.CHUNKS_IN_A_PART,
+        "PM_MAX_SCRATCH_BYTES": cpu_launch.MAX_SCRATCH_BYTES,
+    }
+
+    def choose(self, targets: Sequence[str]) -> None:
+        usual = _USUAL[processors.host().architecture]
+        asked = [x.replace("haswell", "x86-64-v3") for x in listed(targets)]
+        wanted = {name for x in asked for name in ([x] if x else usual)}
+        if unknown := sorted(wanted - _LEVELS.keys()):
+            known = ", ".join(f"cpu:{x}" for x in _LEVELS)
+            raise ValueError(f"there is no target 'cpu:{unknown[0]}'; there are cpu, {known}")
+        if "aarch64" in wanted and len(wanted) > 1:
+            raise ValueError("a library is for x86-64 or for aarch64, not for both")
+        self._names, self._symbols = [x for x in _LEVELS if x in wanted], count()
+        self.is_foreign = not wanted <= set(usual)
+
+    def _with_own_symbols(self, target: Target) -> Target:
+        """All the objects are linked into one program, perhaps with those of other libraries."""
+
+        def emit(interface: Interface) -> Listing:
+            name = f"{self.library}_{interface.function.sym_name.data}_{next(self._symbols)}"
+            interface.function.sym_name = StringAttr(name)
+            return target.emitter(interface)
+
+        return replace(target, emitter=emit)
+
+    def architectures(self, entries: Sequence[Entry]) -> Iterator[Architecture]:
+        for name in self._names:
+            target = get_target(f"cpu:{name.replace('x86-64-v3', 'haswell')}")
+            variants = self.compile(entries, self._with_own_symbols(target))
+            yield Architecture(f"cpu:{name}", {"level": _LEVELS[name]}, variants)
+
+    def image(self, entry: Entry, artifact: Artifact, stem: str) -> str:
+        self.files[f"device/{stem}.o"] = artifact.binary
+        self.declarations.append(
+            f'__attribute__((visibility("hidden"))) pm_entry {artifact.symbol}; /* {stem}.o */'
+        )
+        return f"{artifact.symbol}, {min(artifact.plan.work or 0, 1 << 62)}"
