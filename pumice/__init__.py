@@ -70,6 +70,7 @@ from pumice.runtime.graph import Graph
 from pumice.runtime.stream import Event, Stream
 
 if TYPE_CHECKING:
+    from pumice import graphics as graphics
     from pumice import ir as ir
 
 __all__ = [
@@ -155,6 +156,6 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "ir":  # on demand, since it imports xDSL
-            return import_module("pumice.ir")
+        if name in ("ir", "graphics"):  # on demand, since they import xDSL and Vulkan's binding
+            return import_module(f"pumice.{name}")
         raise AttributeError(f"module 'pumice' has no attribute {name!r}")

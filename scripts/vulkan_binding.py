@@ -72,7 +72,7 @@ class Writer:
     def parameter(self, parameter: Any) -> str:
         if not parameter.pointer:
             return self.type(parameter.type)
-        if parameter.fullType == "void**":
+        if parameter.fullType.count("*") == 2:
             return "POINTER(c_void_p)"
         if parameter.type in (*_OPAQUE, "char"):
             return "c_void_p"
@@ -81,8 +81,8 @@ class Writer:
     def structure(self, name: str) -> str:
         if name not in self.structures:
             found = self.api.structs[name]
-            assert not found.union and not any(x.bitFieldWidth for x in found.members), name
-            lines = [f"class {name}(Structure):"]
+            assert not any(x.bitFieldWidth for x in found.members), name
+            lines = [f"class {name}({'Union' if found.union else 'Structure'}):"]
             lines += [f"    TYPE = {self.values[found.sType]}"] if found.sType else []
             fields = (f'        ("{x.name}", {self.member(x)}),' for x in found.members)
             self.structures[name] = "\n".join([*lines, "    _fields_ = (", *fields, "    )\n"])

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from pumice.cache.fingerprint import Opaque, Span
 from pumice.language import formulas
 from pumice.language.artifact import Artifact, Message, Plan, Slot, TensorMap
-from pumice.language.dtypes import as_dtype
+from pumice.language.dtypes import DType, as_dtype
 from pumice.language.errors import Diagnostic, Location, Note
 
 
@@ -53,7 +55,19 @@ def encode(artifact: Artifact, spans: Sequence[Span]) -> dict[str, Any]:
         "work": plan.work,
         "tables": plan.tables.hex(),
         "tensor_maps": [[x.array, x.axes, x.box] for x in plan.tensor_maps],
+        "gives": None if plan.gives is None else _fields(plan.gives),
     }
+
+
+def _fields(dtype: DType) -> Any:
+    parts = ((name, dtype[name]) for name in dtype.names or ())
+    return [[name, _fields(part.base), part.shape] for name, part in parts] or dtype.name
+
+
+def _record(stored: Any) -> DType:
+    if isinstance(stored, str):
+        return np.dtype(stored)
+    return np.dtype([(name, _record(x), tuple(shape)) for name, x, shape in stored], align=True)
 
 
 def decode(data: dict[str, Any], binary: bytes, spans: Sequence[Span]) -> Artifact:
@@ -84,6 +98,7 @@ def decode(data: dict[str, Any], binary: bytes, spans: Sequence[Span]) -> Artifa
         tensor_maps=tuple(
             TensorMap(x, tuple(axes), tuple(box)) for x, axes, box in data["tensor_maps"]
         ),
+        gives=data["gives"] and _record(data["gives"]),
     )
     warnings = tuple(
         Diagnostic(code, message, place(at), help, tuple(Note(x, place(y)) for x, y in notes))

@@ -7,10 +7,10 @@ from itertools import accumulate
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
 from xdsl.ir import SSAValue
 
-from pumice.dialects import cuda, kernel, low, spirv
+from pumice.dialects import cuda, graphics, kernel, low, spirv
 from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
-from pumice.dialects.types import DTYPES, ArrayType
+from pumice.dialects.types import DTYPES, ArrayType, RecordType
 from pumice.language.artifact import Message, Plan, Slot, TensorMap
 from pumice.language.dtypes import UINT64
 from pumice.language.errors import CompileError
@@ -84,6 +84,7 @@ class Interface:
         pool, shared, work = map(
             function.attributes.get, (low.POOL_BYTES, low.SHARED_BYTES, low.WORK)
         )
+        gives = function.attributes.get(graphics.GIVES)
         assert function.block_shape is not None
         return Plan(
             requires=function.required,
@@ -100,4 +101,5 @@ class Interface:
             work=work.value.data if isinstance(work, IntegerAttr) else None,
             tables=b"".join(map(_padded, self.tables)),
             tensor_maps=self.tensor_maps,
+            gives=gives.data if isinstance(gives, RecordType) else None,
         )

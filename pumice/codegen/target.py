@@ -27,7 +27,7 @@ from pumice.language.signature import CPU_SHARED_BYTES, WARP_SIZE
 from pumice.language.vulkan import Features
 from pumice.passes.base import Compilation, Library, no_library
 from pumice.passes.pipeline import Pipeline, Watch
-from pumice.passes.pipelines import cpu_pipeline, cuda_pipeline, vulkan_pipeline
+from pumice.passes.pipelines import cpu_pipeline, cuda_pipeline, stage_pipeline, vulkan_pipeline
 from pumice.passes.rewriting import find
 
 # The most shared memory that a block can have, in KiB, by compute capability.
@@ -52,6 +52,8 @@ class Target:
     has_lanes: bool = False
     """Whether a warp is one vector of a CPU."""
     warp_size: int = WARP_SIZE
+    stage_pipeline: Pipeline | None = None
+    """For the stages of drawing and tracing, if it has them."""
 
     def emit(
         self, module: ModuleOp, context: Compilation, pipeline: Pipeline, watch: Watch | None = None
@@ -117,6 +119,7 @@ def _vulkan(features: Features) -> Target:
         lambda made: replace(made, shared_bytes=made.plan.shared_bytes),
         library=partial(library.portable, features.fma),
         warp_size=features.subgroup,
+        stage_pipeline=stage_pipeline(features),
     )
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, i32, i64
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, UnitAttr, i32, i64
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
@@ -31,6 +31,9 @@ from pumice.dialects.types import ArrayType
 # The parameters that a kernel reads and writes, once its accesses no longer name them.
 READS, WRITES = "spirv.reads", "spirv.writes"
 
+# Of a stage of drawing or tracing: its execution model, and its execution modes.
+MODEL, MODES = "spirv.model", "spirv.modes"
+
 GLOBAL = "PhysicalStorageBuffer"
 BUILT_INS = ("WorkgroupId", "LocalInvocationIndex", "SubgroupId", "SubgroupLocalInvocationId")
 DEVICE_WORDS = ("record", "claim", "flag", "log", "token")
@@ -48,6 +51,34 @@ class PointerType(ParametrizedAttribute, TypeAttribute):
 
 def pointer(element: Attribute, storage: str) -> PointerType:
     return PointerType(element, StringAttr(storage))
+
+
+@irdl_attr_definition
+class CompositeType(ParametrizedAttribute, TypeAttribute):
+    """An "Array", a "Matrix" or a "Struct" of so many like parts."""
+
+    name = "spirv.composite"
+
+    kind: StringAttr
+    part: Attribute
+    count: IntegerAttr
+
+
+def composite(kind: str, part: Attribute, count: int) -> CompositeType:
+    return CompositeType(StringAttr(kind), part, IntegerAttr(count, i32))
+
+
+@irdl_attr_definition
+class OpaqueType(ParametrizedAttribute, TypeAttribute):
+    """A "scene", or such as an "f32_image", which with its sampler is an "f32_texture"."""
+
+    name = "spirv.opaque"
+
+    kind: StringAttr
+
+
+def opaque(kind: str) -> OpaqueType:
+    return OpaqueType(StringAttr(kind))
 
 
 @irdl_op_definition
@@ -108,6 +139,19 @@ class BuiltInOp(IRDLOperation):
     def verify_(self) -> None:
         if self.variable.data not in BUILT_INS:
             raise VerifyException(f"the built-ins are {', '.join(BUILT_INS)}")
+
+
+@irdl_op_definition
+class InterfaceOp(IRDLOperation):
+    """A variable that a stage shares with the device or with other stages."""
+
+    name = "spirv.interface"
+
+    variable = prop_def(StringAttr)
+    decorations = prop_def(ArrayAttr[StringAttr])
+    result = result_def(PointerType)
+    traits = traits_def(MemoryAllocEffect())
+    assembly_format = "$variable $decorations attr-dict `:` type($result)"
 
 
 @irdl_op_definition
@@ -175,11 +219,12 @@ Spirv = Dialect(
         InstructionOp,
         VariableOp,
         BuiltInOp,
+        InterfaceOp,
         AddressOp,
         TableOp,
         DeviceWordOp,
         FaultSiteOp,
         PrintSiteOp,
     ],
-    [PointerType],
+    [PointerType, CompositeType, OpaqueType],
 )

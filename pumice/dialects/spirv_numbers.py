@@ -27,6 +27,11 @@ OPCODES = _numbered("""
     AtomicUMax=239 AtomicAnd=240 AtomicOr=241 AtomicXor=242 Phi=245 LoopMerge=246
     SelectionMerge=247 Label=248 Branch=249 BranchConditional=250 Return=253
     GroupNonUniformBallot=339 GroupNonUniformShuffle=345 FmaKHR=4427 AtomicFAddEXT=6035
+    TypeMatrix=24 TypeImage=25 TypeSampledImage=27 TypeAccelerationStructureKHR=5341
+    ImageSampleImplicitLod=87 ImageSampleExplicitLod=88 Image=100 ImageQuerySizeLod=103
+    DPdxFine=210 DPdyFine=211 EmitVertex=218 EndPrimitive=219 Kill=252
+    DemoteToHelperInvocation=5380 IsHelperInvocationEXT=5381 TraceRayKHR=4445
+    IgnoreIntersectionKHR=4448 ReportIntersectionKHR=5334
 """)
 
 EXTENDED = _numbered("""
@@ -40,7 +45,9 @@ CAPABILITIES = _numbered("""
     GroupNonUniformBallot=64 GroupNonUniformShuffle=65 StorageBuffer16BitAccess=4433
     StorageBuffer8BitAccess=4448 DenormPreserve=4464 SignedZeroInfNanPreserve=4466
     RoundingModeRTE=4467 VulkanMemoryModel=5345 PhysicalStorageBufferAddresses=5347 FMAKHR=6030
-    AtomicFloat32AddEXT=6033 AtomicFloat64AddEXT=6034
+    AtomicFloat32AddEXT=6033 AtomicFloat64AddEXT=6034 Geometry=2 Tessellation=3
+    GeometryPointSize=24 ImageQuery=50 DerivativeControl=51 RayTracingKHR=4479
+    DemoteToHelperInvocation=5379
 """)
 
 WORDS = _numbered("""
@@ -49,6 +56,19 @@ WORDS = _numbered("""
     Workgroup=4 Private=6 Function=7 PushConstant=9 PhysicalStorageBuffer=5349 SpecId=1 Block=2
     BuiltIn=11 Offset=35 NoContraction=42 WorkgroupId=26 LocalInvocationIndex=29 SubgroupId=40
     SubgroupLocalInvocationId=41 None=0 Aligned=2 NonPrivatePointer=32 Unroll=1 DontUnroll=2
+    Vertex=0 TessellationControl=1 TessellationEvaluation=2 Geometry=3 Fragment=4
+    RayGenerationKHR=5313 IntersectionKHR=5314 AnyHitKHR=5315 ClosestHitKHR=5316 MissKHR=5317
+    Invocations=0 SpacingEqual=1 SpacingFractionalEven=2 SpacingFractionalOdd=3 VertexOrderCw=4
+    OriginUpperLeft=7 EarlyFragmentTests=9 DepthReplacing=12 InputPoints=19 InputLines=20
+    Triangles=22 Quads=24 Isolines=25 OutputVertices=26 OutputPoints=27 OutputLineStrip=28
+    OutputTriangleStrip=29 UniformConstant=0 Output=3 RayPayloadKHR=5338 HitAttributeKHR=5339
+    IncomingRayPayloadKHR=5342 Flat=14 Patch=15 Invariant=18 Location=30 Binding=33
+    DescriptorSet=34 Position=0 PointSize=1 InstanceId=6 PrimitiveId=7 TessLevelOuter=11
+    TessLevelInner=12 TessCoord=13 FragCoord=15 PointCoord=16 FrontFacing=17 FragDepth=22
+    VertexIndex=42 InstanceIndex=43 LaunchIdKHR=5319 WorldRayOriginKHR=5321
+    WorldRayDirectionKHR=5322 ObjectRayOriginKHR=5323 ObjectRayDirectionKHR=5324 RayTmaxKHR=5326
+    InstanceCustomIndexKHR=5327 ObjectToWorldKHR=5330 WorldToObjectKHR=5331 HitKindKHR=5333
+    2D=1 Unknown=0 Lod=2
 """)
 """The enumerants of all other kinds."""
 

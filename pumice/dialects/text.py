@@ -12,7 +12,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Span
 
-from pumice.dialects import array, cuda, kernel, lanes, low, spirv, staging, tile
+from pumice.dialects import array, cuda, graphics, kernel, lanes, low, spirv, staging, tile
 from pumice.dialects.locations import location_of, to_attribute
 from pumice.language.errors import CompileError, Diagnostic, Location
 
@@ -25,6 +25,7 @@ DIALECTS = (
     tile.Tile,
     staging.Staging,
     cuda.Cuda,
+    graphics.Graphics,
     kernel.Kernel,
     low.Low,
     lanes.Lanes,

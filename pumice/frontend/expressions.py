@@ -21,6 +21,8 @@ from pumice.frontend.layouts import is_static
 from pumice.frontend.operators import apply
 from pumice.frontend.ordering import compare
 from pumice.frontend.references import Held, Reference
+from pumice.frontend.stages.textures import Image
+from pumice.frontend.stages.tracing import Scene
 from pumice.frontend.values import (
     Value,
     constant_index,
@@ -76,6 +78,8 @@ _RUN_TIME = (
     sequences.Counted,
     sequences.Generator,
     text.Text,
+    Image,
+    Scene,
 )
 
 
@@ -282,6 +286,8 @@ class Expressions:
             return getattr(as_array(t, owner), name)
         if isinstance(owner, tiles.Tile) and name in (*tiles.ATTRIBUTES, "astype"):
             return getattr(owner, name)
+        if isinstance(owner, Image) and name == "shape":
+            return owner.shape
         if isinstance(owner, Value | Aggregate):
             if name in ("dtype", *(("shape", "T") if isinstance(owner, Vector) else ())):
                 return getattr(owner, name)

@@ -14,7 +14,15 @@ from xdsl.dialects import math as math_dialect
 
 from pumice.dialects import kernel
 from pumice.dialects.types import VALUE_TYPES
-from pumice.frontend import assembly, constructors, cooperation, sequences, text, tile_library
+from pumice.frontend import (
+    assembly,
+    constructors,
+    cooperation,
+    sequences,
+    stages,
+    text,
+    tile_library,
+)
 from pumice.frontend.aggregates import Proxy, Vector, make_vector
 from pumice.frontend.arithmetic import choose, converted, extreme, operate
 from pumice.frontend.arrays import allocate, as_dtype
@@ -35,6 +43,7 @@ from pumice.frontend.values import (
 )
 from pumice.language import dtypes, names, records
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
+from pumice.language.stages import DRAWING
 
 Handler = Callable[..., Any]
 
@@ -55,6 +64,9 @@ def read_axis(t: Trace, name: str, axis: str) -> Value | int:
 
 def _launch_axis(kind: type[kernel.LaunchIndex]) -> Handler:
     def handler(t: Trace, axis: Any = 0) -> Value:
+        if t.stage and t.stage.kind in DRAWING:
+            help = "use `graphics.vertex_id()`, `graphics.frag_coord()` and their like"
+            raise t.error("wrong-stage", "a draw has no launch whose axes this could name", help)
         if (number := constant_index(t, axis, "an axis")) < 0:
             raise t.error("launch-form", f"the axes of a launch count from 0, not from {number}")
         return Value(t, t.index(kind, number), INT)
@@ -195,6 +207,7 @@ HANDLERS: dict[Hashable, Handler] = {
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
     **tile_library.HANDLERS,
+    **stages.HANDLERS,
     names.ptx: assembly.ptx,
     names.require: _require,
     print: text.print_,

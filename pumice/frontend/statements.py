@@ -189,6 +189,8 @@ class Statements:
             reference.put(new)
 
     def _return(self, value: Any) -> None:
+        if self.t.on_return and self.frame.caller is None:
+            value = self.t.on_return(value)
         if value is not None and self.frame.caller is None:
             raise self.t.error(
                 "kernel-return", "a kernel returns nothing", "write the result to an array"

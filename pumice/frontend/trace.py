@@ -53,6 +53,11 @@ class Trace(Writer):
         """Where the builder's user wrote `v += x` on a vector, and what that made."""
         self.invoke: Callable[..., Any] = lambda function, *args: function(*args)
         """Calls a function of the user's, as the way in that is being used does."""
+        self.stage = options.stage
+        self.on_return: Callable[[Any], None] | None = None
+        """Hands on what a stage returns."""
+        self.emitted: SSAValue | None = None
+        """A local array that counts a geometry stage's vertices."""
         self._depth = self._operations = 0
         self.function.fastmath = UnitAttr() if options.fastmath else None
         self.function.unchecked = None if options.checked else UnitAttr()

@@ -5,6 +5,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from pumice.frontend import stages
 from pumice.frontend.builder import Builder
 from pumice.frontend.frames import Frame, Translation
 from pumice.frontend.statements import run
@@ -31,10 +32,12 @@ class Translator(Builder):
             frame = Frame(translation, translation.function_of(python, source), None)
             t.source = frame.locate(frame.function.node)
             t.function.location = t.locate()
-            run(
-                frame,
-                {x.name: self._declare(translation, x, spec) for x, spec in arguments.items()},
-            )
+            given = {x.name: self._declare(translation, x, spec) for x, spec in arguments.items()}
+            if t.stage:
+                given |= {x.name: stages.bound(t, x) for x in t.stage.bindings}
+                handed = stages.begin(t, t.stage)
+                given |= {x: handed for x in frame.function.signature.parameters if x not in given}
+            run(frame, given)
         except RecursionError:
             help = "give the parts of a long expression names of their own"
             raise t.error(

@@ -10,7 +10,7 @@ from pumice.cache.disk import Entry
 from pumice.cache.shelves import by_emitted_code
 from pumice.codegen.listing import Binary, Listing
 from pumice.codegen.target import Target
-from pumice.dialects import kernel, tile
+from pumice.dialects import graphics, kernel, tile
 from pumice.dialects.function import FuncOp, kernels
 from pumice.language.artifact import Artifact
 from pumice.language.errors import LaunchError
@@ -45,7 +45,8 @@ def compile_module(
         raise LaunchError(
             f"the text of `{function.sym_name.data}` is for {function.form}, not for {form}"
         )
-    pipeline = choice(target.pipeline) if callable(choice) else choice or target.pipeline
+    own = (graphics.stage_of(function) and target.stage_pipeline) or target.pipeline
+    pipeline = choice(own) if callable(choice) else choice or own
     if not isinstance(pipeline, Pipeline):
         raise TypeError(f"`pipeline=` must be, or return, an `ir.Pipeline`, not {pipeline!r}")
     return target.compile(module, context, pipeline, watch)

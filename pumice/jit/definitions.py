@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import inspect
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Protocol
@@ -66,9 +67,12 @@ class FunctionDefinition:
         closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         self._cells = dict(closure)
 
+    @property
+    def location(self) -> Location:
+        return Location(self.function.__code__.co_filename, self.function.__code__.co_firstlineno)
+
     def _refuse(self, code: str, message: str, help: str) -> CompileError:
-        place = Location(self.function.__code__.co_filename, self.function.__code__.co_firstlineno)
-        return CompileError([Diagnostic(code, message, place, help)])
+        return CompileError([Diagnostic(code, message, self.location, help)])
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -78,26 +82,35 @@ class FunctionDefinition:
     def parameters(self) -> Sequence[Parameter]:
         return [self._parameter(given) for given in self.signature.parameters.values()]
 
-    def _parameter(self, given: inspect.Parameter) -> Parameter:
+    def check_named(self, given: inspect.Parameter) -> None:
         if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD):
             raise self._refuse(
                 "parameter", f"a kernel cannot take `{given}`", "name each parameter"
             )
+
+    @contextmanager
+    def _reading(self, given: inspect.Parameter) -> Iterator[None]:
         try:
-            annotation = given.annotation
-            if isinstance(annotation, str):
-                outer = {name: contents(cell) for name, cell in self._cells.items()}
-                annotation = eval(annotation, self.function.__globals__, outer)
-            return (
-                Parameter(given.name)
-                if annotation is given.empty or annotation is Any
-                else _read(given.name, annotation)
-            )
+            yield
         except (TypeError, NameError, AttributeError, SyntaxError) as error:
             help = "use `pm.Array[dtype]`, `pm.In[dtype]`, `pm.Const[int]`, a scalar type or none"
             raise self._refuse(
                 "annotation", f"the annotation of `{given.name}` means nothing here: {error}", help
             ) from None
+
+    def annotation(self, given: inspect.Parameter) -> Any:
+        """`Any` if it has none."""
+        if not isinstance(given.annotation, str):
+            return Any if given.annotation is given.empty else given.annotation
+        with self._reading(given):
+            outer = {name: contents(cell) for name, cell in self._cells.items()}
+            return eval(given.annotation, self.function.__globals__, outer)
+
+    def _parameter(self, given: inspect.Parameter) -> Parameter:
+        self.check_named(given)
+        annotation = self.annotation(given)
+        with self._reading(given):
+            return Parameter(given.name) if annotation is Any else _read(given.name, annotation)
 
     def module(
         self, specs: Sequence[Spec], block: Dim3 | None, warp_size: int, captures: Captures

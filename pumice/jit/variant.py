@@ -142,9 +142,11 @@ class Variant:
         padding = -struct.calcsize(self.layout) % 8
         return struct.pack(f"={padding}x5Q", *self.device._faults.register(self.plan))
 
+    def arguments(self, prepared: Prepared) -> bytes:
+        return prepared[1] + self._message_words
+
     def ready(self, prepared: Prepared, geometry: Geometry) -> Launch:
-        (grid, slots), plan = prepared, self.plan
-        pool_bytes = plan.pool_bytes + geometry.shared_bytes
+        plan, pool_bytes = self.plan, self.plan.pool_bytes + geometry.shared_bytes
         return self.device._driver.prepare(
-            self.module.held.handle, grid, plan.block, pool_bytes, slots + self._message_words
+            self.module.held.handle, prepared[0], plan.block, pool_bytes, self.arguments(prepared)
         )

@@ -104,6 +104,8 @@ class Plan:
     """On Vulkan, constants that are too long for the code, which is given their address."""
     tensor_maps: tuple[TensorMap, ...] = ()
     """On CUDA, arguments that come before the slots."""
+    gives: DType | None = None
+    """The record that a stage of drawing or tracing hands on."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,14 @@ def leaves(dtype: DType, path: str = "", offset: int = 0) -> Iterator[tuple[str,
         yield path, dtype, offset
 
 
+def spelling(dtype: DType) -> str:
+    """Such as "{position: float32[4], id: int32}". It says nothing of where the fields lie."""
+    if dtype.shape:
+        return f"{spelling(dtype.base)}{list(dtype.shape)}"
+    parts = ", ".join(f"{name}: {spelling(dtype[name])}" for name in dtype.names or ())
+    return f"{{{parts}}}" if parts else dtype.name
+
+
 def alignment(dtype: DType) -> int:
     return max(part.itemsize for _, part, _ in leaves(dtype))
 

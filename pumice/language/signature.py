@@ -11,6 +11,7 @@ import numpy as np
 
 from pumice.language.dtypes import BOOL, FLOAT64, INT64, KINDS, DType, Number, as_dtype
 from pumice.language.records import as_element, fields, leaves, vec
+from pumice.language.stages import Stage
 
 MAX_RANK = 16
 """The most axes that an array or a launch can have: a fault's record holds an index and a shape."""
@@ -213,6 +214,7 @@ class Options:
     is_template: bool = False
     """For Pumice's loops over arrays. Their indices into arguments are right by construction, and
     no product joins a sum, so that a value has the same bits in whichever kernel computes it."""
+    stage: Stage | None = None
 
     @staticmethod
     def of(

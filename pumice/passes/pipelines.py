@@ -24,6 +24,9 @@ from pumice.passes.cpu.vectorize import Vectorize
 from pumice.passes.describe_accesses import DescribeAccesses
 from pumice.passes.expand_conversions import ExpandConversions
 from pumice.passes.fold import Fold
+from pumice.passes.graphics.convert_stages import ConvertStages
+from pumice.passes.graphics.guard_helpers import GuardHelpers
+from pumice.passes.graphics.number_invocations import NumberInvocations
 from pumice.passes.hoist_invariants import HoistInvariants
 from pumice.passes.inline_maths import InlineMaths
 from pumice.passes.lower_accesses import LowerAccesses
@@ -205,6 +208,16 @@ def vulkan_pipeline(features: Features) -> Pipeline:
     )
 
 
+def stage_pipeline(features: Features) -> Pipeline:
+    """For a stage of drawing or tracing, which has no block and no warp."""
+    return (
+        vulkan_pipeline(features)
+        .without("widen", "aggregate-atomics", "fold-grid")
+        .replace("lower-over", NumberInvocations(), GuardHelpers())
+        .replace("convert-threads", ConvertThreads(), ConvertStages())
+    )
+
+
 PASSES: dict[str, type[ModulePass]] = {
     step.name: type(step)
     for pipeline in (
@@ -212,6 +225,7 @@ PASSES: dict[str, type[ModulePass]] = {
         cuda_pipeline(90, 0),
         cpu_pipeline((), 0),
         vulkan_pipeline(Features()),
+        stage_pipeline(Features()),
     )
     for step in pipeline.passes
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -58,10 +59,10 @@ class Device:
         self._side = self.stream()
         """For the runtime's own short work, which never waits behind a user's."""
         self._faults = Faults(tracker, partial(Scratch, tracker, resources, self._side._timeline))
-        self._modules: weakref.WeakValueDictionary[bytes, Lease[Resource]] = (
+        self._in_common: weakref.WeakValueDictionary[Hashable, Lease[Resource]] = (
             weakref.WeakValueDictionary()
         )
-        self._loading = threading.Lock()
+        self._sharing = threading.Lock()
         process.watch(self)
         process.recall_loans()
 
@@ -151,12 +152,16 @@ class Device:
             raise Misuse(f"the {what} is of {given.device}, and the work is on {self}")
 
     def _load(self, artifact: Artifact) -> Lease[Resource]:
-        """Equal binaries share one module, which is unloaded after its last user."""
-        with self._loading:
-            if (lease := self._modules.get(key := artifact.binary + artifact.plan.tables)) is None:
+        """Equal binaries share one module."""
+        driver, key = self._driver, artifact.binary + artifact.plan.tables
+        return self._shared(key, lambda: Resource(driver.load(artifact), driver.unload, True))
+
+    def _shared(self, key: Hashable, make: Callable[[], Resource]) -> Lease[Resource]:
+        """One resource for all who ask with equal keys, which is released after the last."""
+        with self._sharing:
+            if (lease := self._in_common.get(key)) is None:
                 self._resources.collect()
-                code = Resource(self._driver.load(artifact), self._driver.unload, blocks=True)
-                lease = self._modules[key] = self._resources.own(code)
+                lease = self._in_common[key] = self._resources.own(make())
             return lease
 
     def _retire(self) -> None:

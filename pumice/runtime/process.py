@@ -64,7 +64,7 @@ def _in_child() -> None:
     _in_parent()
     lenders.clear()
     for device in _open():
-        device._loading = threading.Lock()
+        device._sharing = threading.Lock()
         if not (properties := device._driver.properties).sees_host_memory:
             device._tracker.disable(str(Forked.after(properties.interface)))
 

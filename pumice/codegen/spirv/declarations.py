@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import VectorType, i1, i32, i64
+from xdsl.dialects.builtin import VectorType, f32, i1, i32, i64
 from xdsl.ir import Attribute
 
 from pumice.dialects import spirv
@@ -49,6 +49,10 @@ class Declarations:
     def type(self, type: Attribute) -> str:
         if isinstance(type, spirv.PointerType):
             return self.pointer(self.type(type.element), type.storage.data)
+        if isinstance(type, spirv.CompositeType):
+            return self._composite_type(type.kind.data, self.type(type.part), type.count.value.data)
+        if isinstance(type, spirv.OpaqueType):
+            return self._opaque_type(type.kind.data)
         if isinstance(type, VectorType):
             vector: Any = type
             element, count = self.type(vector.element_type), vector.element_count()
@@ -60,6 +64,20 @@ class Declarations:
         self.capabilities |= dict.fromkeys(_CAPABILITIES.get(name, ()))
         self.floats |= set() if is_int else {bits}
         return self.once(f"%{name}", f"OpTypeInt {bits} 0" if is_int else f"OpTypeFloat {bits}")
+
+    def _composite_type(self, kind: str, part: str, count: int) -> str:
+        if kind == "Array":
+            return self.array(part, self.constant(count, i32))
+        parts = f"{part} {count}" if kind == "Matrix" else " ".join([part] * count)
+        return self.once(f"%{kind}_of_{count}{part[1:]}s", f"OpType{kind} {parts}")
+
+    def _opaque_type(self, kind: str) -> str:
+        if kind == "scene":
+            return self.once("%Scene", "OpTypeAccelerationStructureKHR")
+        word = self.type(f32 if kind.startswith("f32") else i32)
+        image = self.once(f"{word}_image", f"OpTypeImage {word} 2D 0 0 0 1 Unknown")
+        is_bare = kind.endswith("image")
+        return image if is_bare else self.once(f"{word}_texture", f"OpTypeSampledImage {image}")
 
     def pointer(self, element: str, storage: str) -> str:
         name = "global" if storage == spirv.GLOBAL else storage.lower()
@@ -113,3 +131,8 @@ class Declarations:
         """And that of the tables as constant 1."""
         self.decorate("OpDecorate %tables SpecId 1")
         return self.once("%tables", f"OpSpecConstant {self.type(i64)} !0 !0")
+
+    def arguments_offset(self) -> str:
+        """The stages of a pipeline share one block. Constant 2 says where this one's part is."""
+        self.decorate("OpDecorate %offset SpecId 2")
+        return self.once("%offset", f"OpSpecConstant {self.type(i64)} !0 !0 ; of the arguments")

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import VectorType, f32, i1, i8, i32, i64
+from xdsl.dialects.builtin import StringAttr, VectorType, f32, i1, i8, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Listing
 from pumice.codegen.spirv.declarations import Declarations
 from pumice.dialects import low, spirv
+from pumice.dialects.graphics import listed
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
@@ -26,9 +27,26 @@ _NEEDS = {
     "GroupNonUniformBallot": ("GroupNonUniform", "GroupNonUniformBallot"),
     "SubgroupId": ("GroupNonUniform",),
     "FmaKHR": ("FMAKHR",),
+    "ImageQuerySizeLod": ("ImageQuery",),
+    **dict.fromkeys(("DPdxFine", "DPdyFine"), ("DerivativeControl",)),
+    **dict.fromkeys(
+        ("DemoteToHelperInvocation", "IsHelperInvocationEXT"), ("DemoteToHelperInvocation",)
+    ),
+    # Execution models, and the variables that ask more of them.
+    **dict.fromkeys(("TessellationControl", "TessellationEvaluation"), ("Tessellation",)),
+    **dict.fromkeys(("Geometry", "Fragment InputPrimitiveId"), ("Geometry",)),
+    "Geometry OutputPointSize": ("GeometryPointSize",),
+    **dict.fromkeys(
+        ("RayGenerationKHR", "IntersectionKHR", "AnyHitKHR", "ClosestHitKHR", "MissKHR"),
+        ("RayTracingKHR",),
+    ),
 }
+_ENDINGS = ("Kill", "IgnoreIntersectionKHR")
+"""Nothing may follow these in their block."""
 _EXTENSIONS = {
     "FMAKHR": "SPV_KHR_fma",
+    "RayTracingKHR": "SPV_KHR_ray_tracing",
+    "DemoteToHelperInvocation": "SPV_EXT_demote_to_helper_invocation",
     "AtomicFloat32AddEXT": "SPV_EXT_shader_atomic_float_add",
     "AtomicFloat64AddEXT": "SPV_EXT_shader_atomic_float_add",
 }
@@ -51,7 +69,9 @@ def emit(features: Features, interface: Interface) -> Listing:
 class _Emitter:
     def __init__(self, features: Features, interface: Interface) -> None:
         self.features, self.interface, self.function = features, interface, interface.function
-        self.module = Declarations()
+        self.module, model = Declarations(), self.function.attributes.get(spirv.MODEL)
+        self.model = model.data if isinstance(model, StringAttr) else None
+        self.module.capabilities |= dict.fromkeys(_NEEDS.get(self.model or "", ()))
         self.names: dict[SSAValue, str] = {}
         self.locals: list[str] = []
         self.lines: list[tuple[str, Location | None]] = []
@@ -72,7 +92,9 @@ class _Emitter:
         module.decorate(f"OpMemberDecorate {block} 0 Offset 0")
         push, zero = module.variable("%push", block, "PushConstant"), module.constant(0, i32)
         self._line(f"%pushed = OpAccessChain {module.pointer(word, 'PushConstant')} {push} {zero}")
-        self._line(f"%arguments = OpLoad {word} %pushed")
+        self._line(f"{'%shared' if self.model else '%arguments'} = OpLoad {word} %pushed")
+        if self.model:
+            self._line(f"%arguments = OpIAdd {word} %shared {module.arguments_offset()}")
         self._block(self.function.body.block)
 
         name = re.sub(r"\W", "_", self.function.sym_name.data, flags=re.ASCII)[:200]
@@ -95,12 +117,15 @@ class _Emitter:
         if features.reconvergence and "GroupNonUniform" in capabilities:
             extensions.append("SPV_KHR_maximal_reconvergence")
             modes.append("MaximallyReconvergesKHR")
-        modes.append(f"LocalSize {math.prod(self.function.block_shape or ())} 1 1")
+        modes += [x.data for x in listed(self.function, spirv.MODES)]
+        if not self.model:
+            modes.append(f"LocalSize {math.prod(self.function.block_shape or ())} 1 1")
         yield from (f"OpCapability {name}" for name in capabilities)
         yield from (f'OpExtension "{name}"' for name in dict.fromkeys(extensions))
         yield '%glsl = OpExtInstImport "GLSL.std.450"'
         yield "OpMemoryModel PhysicalStorageBuffer64 Vulkan"
-        yield f'OpEntryPoint GLCompute %main "{symbol}" {" ".join(module.interface)}'
+        model = self.model or "GLCompute"
+        yield f'OpEntryPoint {model} %main "{symbol}" {" ".join(module.interface)}'
         yield from (f"OpExecutionMode %main {mode}" for mode in modes)
         yield from module.decorations
         yield from (f"OpDecorate {name} NoContraction" for name in self.exact)
@@ -131,6 +156,8 @@ class _Emitter:
     def _operation(self, op: Operation) -> str | None:
         """Print an operation, and give the name of its result if it has just one."""
         match op:
+            case spirv.InstructionOp() if op.opcode.data in _ENDINGS:
+                return self._ending(op.opcode.data)
             case spirv.InstructionOp():
                 return self._instruction(op)
             case arith.ConstantOp():
@@ -149,6 +176,8 @@ class _Emitter:
                 return self.module.constant(self.interface.site_number(op), i64)
             case spirv.BuiltInOp():
                 return self._built_in(op)
+            case spirv.InterfaceOp():
+                return self._shared_variable(op)
             case spirv.VariableOp():
                 return self._variable(op)
             case scf.IfOp():
@@ -162,6 +191,8 @@ class _Emitter:
     def _instruction(self, op: spirv.InstructionOp) -> str | None:
         opcode, rest = op.opcode.data, self._all(op.values)
         rest += [op.literals.data] if op.literals else []
+        if opcode == "ImageSampleExplicitLod":
+            rest.insert(2, "Lod")
         needs = _NEEDS.get(opcode, ())
         if opcode.startswith("Atomic"):
             type = (op.result or op.values[-1]).type
@@ -176,6 +207,22 @@ class _Emitter:
         name = self._value(opcode, op.result.type, *rest, hint=op.result.name_hint)
         self.exact += [name] if op.exact else []
         return name
+
+    def _ending(self, opcode: str) -> None:
+        """In a branch that is always taken, so that what follows need not be unreachable."""
+        leave, end = self.module.fresh("leave"), self.module.fresh("end")
+        self._line(f"OpSelectionMerge {end} None")
+        self._line(f"OpBranchConditional {self.module.constant(True, i1)} {leave} {end}")
+        self._begin(leave)
+        self._line(f"Op{opcode}")
+        self._begin(end)
+
+    def _shared_variable(self, op: spirv.InterfaceOp) -> str:
+        module, name, pointer = self.module, op.variable.data, op.result.type
+        module.capabilities |= dict.fromkeys(_NEEDS.get(f"{self.model} {name}", ()))
+        for decoration in op.decorations:
+            module.decorate(f"OpDecorate %{name} {decoration.data}")
+        return module.variable(f"%{name}", module.type(pointer.element), pointer.storage.data)
 
     def _argument(self, offset: int, value: SSAValue) -> str:
         type = i8 if value.type == i1 else value.type

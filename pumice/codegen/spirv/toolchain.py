@@ -26,7 +26,7 @@ def assemble(text: str) -> bytes:
         elif token[0] == '"':
             data = token[1:-1].encode()
             yield from memoryview(data + bytes(4 - len(data) % 4)).cast("I")
-        elif token[0] == "!" or token[0].isdigit():
+        elif token[0] == "!" or token.isdigit():
             yield int(token.removeprefix("!"), 0)
         else:
             yield sum(names[name] for name in token.split("|"))

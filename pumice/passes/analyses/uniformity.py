@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import collectives, kernel, low
+from pumice.dialects import collectives, graphics, kernel, low
 from pumice.dialects.access import Access
 from pumice.dialects.collectives import LEVELS, Collective, Level
 from pumice.dialects.function import FuncOp
@@ -82,6 +82,9 @@ class Uniformity:
                 return None
             case kernel.BlockIdxOp() | collectives.ClusterRankOp() if level == "cluster":
                 return None
+            case graphics.ReadOp():  # The group is then the fragments of one primitive.
+                is_flat = op.port.data == "input" and is_integer(op.type)
+                return () if is_flat or op.port.data in graphics.OF_A_PRIMITIVE else None
             case collectives.ShuffleOp():
                 return (
                     [op.lane]

@@ -14,9 +14,10 @@ from xdsl.passes import ModulePass
 from pumice.dialects import array, cuda
 from pumice.dialects.collectives import OF_A_WARP
 from pumice.dialects.function import FuncOp
+from pumice.dialects.graphics import stage_of
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.rewriting import find
-from pumice.passes.validation import arrays, launch, memory, structure, tiles
+from pumice.passes.validation import arrays, graphics, launch, memory, structure, tiles
 from pumice.passes.validation.finding import finding
 from pumice.passes.validation.stages import STAGES
 
@@ -58,7 +59,9 @@ class Validate(ModulePass):
             if op not in unsound:
                 ops = [inner for inner in find(op, Operation) if inner not in unsound]
                 yield from memory.check(op, ops, self.max_shared_bytes, self.stage == "source")
-                yield from launch.check(op, ops, self.stage == "source")
+                yield from graphics.check(op, ops)
+                if stage_of(op) is None:
+                    yield from launch.check(op, ops, self.stage == "source")
                 yield from tiles.check(op, ops)
                 if self.warp_size not in (None, op.warp_size) and (uses := find(op, OF_A_WARP)):
                     message = f"this is written for warps of {op.warp_size}, and those of "

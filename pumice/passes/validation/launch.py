@@ -50,7 +50,7 @@ def check(function: FuncOp, ops: Sequence[Operation], is_source: bool) -> Iterat
         uniformity = Uniformity(function, level)
         for op in together:
             if level == op.LEVEL and (control := uniformity.divergence(op)):
-                yield _divergent(op, control, _origin(control, uniformity))
+                yield _divergent(op, control, origin_of(control, uniformity))
 
 
 def spelling(op: Operation) -> str:
@@ -80,7 +80,7 @@ def _divergent(op: Collective, control: SSAValue, origin: SSAValue) -> Diagnosti
     )
 
 
-def _origin(control: SSAValue, uniformity: Uniformity) -> SSAValue:
+def origin_of(control: SSAValue, uniformity: Uniformity) -> SSAValue:
     """The condition that the user wrote, behind the flags that stand for `return` and `break`."""
     seen = {control}
     while control.type == i1:

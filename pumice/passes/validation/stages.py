@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xdsl.dialects import arith, math, scf
 from xdsl.ir import Dialect, Operation
 
-from pumice.dialects import collectives, cuda, kernel, lanes, low, spirv, staging, tile
+from pumice.dialects import collectives, cuda, graphics, kernel, lanes, low, spirv, staging, tile
 
 Kinds = frozenset[type[Operation]]
 
@@ -29,7 +29,7 @@ _ARITHMETIC = _named(
 _CONTROL = _named(scf.Scf, "if for while yield condition")
 
 _SOURCE = _ARITHMETIC | _CONTROL | (frozenset(kernel.Kernel.operations) - {kernel.FuncOp})
-_SOURCE |= {*tile.Tile.operations, cuda.PtxOp}
+_SOURCE |= {*tile.Tile.operations, *graphics.Graphics.operations, cuda.PtxOp}
 _LOWERED = (
     _ARITHMETIC
     | _CONTROL
@@ -48,6 +48,7 @@ TAKES_TILES = _CONTROL
 TAKES_VECTORS = _CONTROL | frozenset(lanes.VECTOR_OPS)
 TAKES_BOOLEANS = _MOVES | _named(arith.Arith, "andi ori xori cmpi cmpf extui uitofp")
 TAKES_BOOLEANS |= {kernel.AssertOp, low.BallotOp, *low.POLLS, *collectives.COLLECTIVE_OPS}
+TAKES_BOOLEANS |= {graphics.ReadOp, graphics.IsHelperOp, graphics.ReportHitOp}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -22,6 +23,12 @@ _FEATURES: dict[type[Structure], str | None] = {
     vk.VkPhysicalDeviceShaderAtomicFloatFeaturesEXT: "VK_EXT_shader_atomic_float",
     vk.VkPhysicalDeviceShaderFmaFeaturesKHR: "VK_KHR_shader_fma",
     vk.VkPhysicalDeviceShaderMaximalReconvergenceFeaturesKHR: "VK_KHR_shader_maximal_reconvergence",
+    vk.VkPhysicalDeviceDynamicRenderingFeatures: "VK_KHR_dynamic_rendering",
+    vk.VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures: (
+        "VK_EXT_shader_demote_to_helper_invocation"
+    ),
+    vk.VkPhysicalDeviceAccelerationStructureFeaturesKHR: "VK_KHR_acceleration_structure",
+    vk.VkPhysicalDeviceRayTracingPipelineFeaturesKHR: "VK_KHR_ray_tracing_pipeline",
 }
 _PROPERTIES: dict[type[Structure], str | None] = {
     vk.VkPhysicalDeviceVulkan11Properties: None,
@@ -30,6 +37,8 @@ _PROPERTIES: dict[type[Structure], str | None] = {
     vk.VkPhysicalDeviceMaintenance4Properties: "VK_KHR_maintenance4",
     vk.VkPhysicalDeviceShaderSMBuiltinsPropertiesNV: "VK_NV_shader_sm_builtins",
     vk.VkPhysicalDeviceShaderCoreProperties2AMD: "VK_AMD_shader_core_properties2",
+    vk.VkPhysicalDeviceAccelerationStructurePropertiesKHR: "VK_KHR_acceleration_structure",
+    vk.VkPhysicalDeviceRayTracingPipelinePropertiesKHR: "VK_KHR_ray_tracing_pipeline",
 }
 _PORTABILITY = "VK_KHR_portability_subset"
 """A device that offers it must be created with it."""
@@ -71,7 +80,30 @@ _ENABLED_IF_PRESENT = (
     "vulkanMemoryModelDeviceScope",
     "subgroupSizeControl",
     "computeFullSubgroups",
+    "geometryShader",
+    "tessellationShader",
+    "shaderTessellationAndGeometryPointSize",
+    "largePoints",
+    "fullDrawIndexUint32",
+    "independentBlend",
 )
+EXTRAS = {
+    "graphics": (
+        "dynamicRendering",
+        "shaderDemoteToHelperInvocation",
+        "vertexPipelineStoresAndAtomics",
+        "fragmentStoresAndAtomics",
+        "VK_KHR_push_descriptor",
+    ),
+    "windows": ("VK_KHR_swapchain",),
+    "ray tracing": (
+        "accelerationStructure",
+        "rayTracingPipeline",
+        "VK_KHR_deferred_host_operations",
+        "VK_KHR_push_descriptor",
+    ),
+}
+"""What kernels do not need, with the features and extensions that each does."""
 
 _PREFERRED_TYPES = (
     vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
@@ -181,16 +213,26 @@ class Adapter:
         needs["a queue that computes"] = self.family is not None
         return [name for name, is_met in needs.items() if not is_met]
 
-    def enabled(self) -> tuple[Structure, list[str]]:
+    def lacks_for(self, extra: str) -> list[str]:
+        lacks = [x for x in EXTRAS[extra] if not (self.says[x] or x in self.extensions)]
+        if extra == "windows" and "VK_KHR_surface" not in loader.instance().extensions:
+            lacks.append("VK_KHR_surface")
+        draws = self.families[self.family or 0].queueFlags & vk.VK_QUEUE_GRAPHICS_BIT
+        return lacks if draws else [*lacks, "a queue that draws"]
+
+    def enabled(self, extras: Sequence[str]) -> tuple[Structure, list[str]]:
         """The chain of features, and the extensions, to create the device with."""
-        wanted = {name for name in (*_REQUIRED, *_ENABLED_IF_PRESENT) if self.says[name]}
+        more = dict.fromkeys(name for extra in extras for name in EXTRAS[extra])
+        wanted = {name for name in (*_REQUIRED, *_ENABLED_IF_PRESENT, *more) if self.says[name]}
 
         def filled(kind: type[Structure]) -> Structure:
             return kind(**dict.fromkeys(wanted.intersection(_fields(kind)), True))
 
         used = {kind: x for kind, x in _FEATURES.items() if wanted.intersection(_fields(kind))}
         first = vk.VkPhysicalDeviceFeatures2(features=filled(vk.VkPhysicalDeviceFeatures))
-        extensions = [x for x in (*used.values(), _PORTABILITY) if x and x in self.extensions]
+        extensions = [
+            x for x in (*used.values(), *more, _PORTABILITY) if x and x in self.extensions
+        ]
         return chain(first, *map(filled, used)), extensions
 
 

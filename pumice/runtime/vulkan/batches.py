@@ -62,7 +62,7 @@ class Stream(Recorder):
 
     def __init__(self, context: Context, heap: Heap, queue: Queue) -> None:
         super().__init__(context, heap)
-        self._queue, self.counter, self.submitted = queue, Counter(context), 0
+        self.queue, self.counter, self.submitted = queue, Counter(context), 0
         self._awaited: dict[int, int] = {}
         """For some semaphores, the value that the open batch waits for."""
         self._in_flight: deque[tuple[int, int]] = deque()
@@ -75,16 +75,9 @@ class Stream(Recorder):
         self._closing, self._signalled = array(vk.Handle, 0), array(ctypes.c_uint64, 0)
         self._plain = self._submission()
         self._queue_submit = context.api.unchecked("vkQueueSubmit")
-        # A semaphore alone does not show the host what was written.
-        last_barrier = self._barrier(
-            vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | vk.VK_PIPELINE_STAGE_HOST_BIT,
-            vk.VK_ACCESS_MEMORY_READ_BIT
-            | vk.VK_ACCESS_MEMORY_WRITE_BIT
-            | vk.VK_ACCESS_HOST_READ_BIT
-            | vk.VK_ACCESS_HOST_WRITE_BIT,
-        )
+        everything = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | vk.VK_PIPELINE_STAGE_HOST_BIT
         self._ending = (
-            last_barrier,
+            self._barrier(everything, context.barriers.last),
             partial(context.api.unchecked("vkEndCommandBuffer"), self.buffer),
         )
         self.buffer.value = self._begin()
@@ -103,7 +96,7 @@ class Stream(Recorder):
         while slabs and self.counter.has_reached(self._last_batches.get(slabs[0].address, 0)):
             if len((oldest := slabs.popleft()).data) >= nbytes:
                 return oldest
-            self._heap.free(oldest.address)
+            self.heap.free(oldest.address)
         return super()._new_slab(nbytes)
 
     def _submission(self) -> vk.VkSubmitInfo:
@@ -134,7 +127,7 @@ class Stream(Recorder):
         submission = self._submission() if self._awaited else self._plain
         steps = (
             *self._ending,
-            partial(self._queue_submit, self._queue.handle, 1, submission, 0),
+            partial(self._queue_submit, self.queue.handle, 1, submission, 0),
             partial(self._in_flight.append, (number, self.buffer.value)),
             partial(setattr, self.buffer, "value", following),
             partial(setattr, self, "submitted", number),
@@ -142,7 +135,7 @@ class Stream(Recorder):
             partial(setattr, self, "has_work", False),
             self._awaited.clear,
         )
-        with self._queue.lock:
+        with self.queue.lock:
             # No Python runs between the steps, so Ctrl-C cannot leave a batch half submitted.
             if code := next(filter(None, map(call, steps)), 0):
                 self.buffer.value, self.bound = following, None

@@ -10,6 +10,9 @@ from pumice.runtime.vulkan.structure import Structure
 
 Handle = c_uint64
 
+VK_ACCELERATION_STRUCTURE_BUILD_TYPE_DEVICE_KHR = 1
+VK_ACCELERATION_STRUCTURE_TYPE_BOTTOM_LEVEL_KHR = 1
+VK_ACCELERATION_STRUCTURE_TYPE_TOP_LEVEL_KHR = 0
 VK_ACCESS_HOST_READ_BIT = 8192
 VK_ACCESS_HOST_WRITE_BIT = 16384
 VK_ACCESS_MEMORY_READ_BIT = 32768
@@ -18,22 +21,101 @@ VK_ACCESS_SHADER_READ_BIT = 32
 VK_ACCESS_SHADER_WRITE_BIT = 64
 VK_ACCESS_TRANSFER_READ_BIT = 2048
 VK_ACCESS_TRANSFER_WRITE_BIT = 4096
+VK_ATTACHMENT_LOAD_OP_LOAD = 0
+VK_ATTACHMENT_STORE_OP_STORE = 0
+VK_BLEND_FACTOR_DST_ALPHA = 8
+VK_BLEND_FACTOR_DST_COLOR = 4
+VK_BLEND_FACTOR_ONE = 1
+VK_BLEND_FACTOR_ONE_MINUS_SRC_ALPHA = 7
+VK_BLEND_FACTOR_SRC_ALPHA = 6
+VK_BLEND_FACTOR_ZERO = 0
+VK_BLEND_OP_ADD = 0
+VK_BLEND_OP_MAX = 4
+VK_BLEND_OP_MIN = 3
+VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR = 524288
+VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR = 1048576
+VK_BUFFER_USAGE_INDEX_BUFFER_BIT = 64
+VK_BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR = 1024
 VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT = 131072
 VK_BUFFER_USAGE_STORAGE_BUFFER_BIT = 32
 VK_BUFFER_USAGE_TRANSFER_DST_BIT = 2
 VK_BUFFER_USAGE_TRANSFER_SRC_BIT = 1
+VK_BUILD_ACCELERATION_STRUCTURE_ALLOW_UPDATE_BIT_KHR = 1
+VK_BUILD_ACCELERATION_STRUCTURE_MODE_BUILD_KHR = 0
+VK_BUILD_ACCELERATION_STRUCTURE_MODE_UPDATE_KHR = 1
+VK_BUILD_ACCELERATION_STRUCTURE_PREFER_FAST_TRACE_BIT_KHR = 4
 VK_COMMAND_BUFFER_LEVEL_PRIMARY = 0
 VK_COMMAND_BUFFER_LEVEL_SECONDARY = 1
 VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT = 1
 VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT = 4
 VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT = 2
+VK_COMPARE_OP_ALWAYS = 7
+VK_COMPARE_OP_EQUAL = 2
+VK_COMPARE_OP_GREATER = 4
+VK_COMPARE_OP_GREATER_OR_EQUAL = 6
+VK_COMPARE_OP_LESS = 1
+VK_COMPARE_OP_LESS_OR_EQUAL = 3
+VK_CULL_MODE_BACK_BIT = 2
+VK_CULL_MODE_FRONT_BIT = 1
+VK_CULL_MODE_NONE = 0
+VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT = 1
+VK_DESCRIPTOR_TYPE_ACCELERATION_STRUCTURE_KHR = 1000150000
+VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER = 1
+VK_DYNAMIC_STATE_SCISSOR = 1
+VK_DYNAMIC_STATE_VIEWPORT = 0
 VK_ERROR_DEVICE_LOST = -4
 VK_ERROR_INCOMPATIBLE_DRIVER = -9
 VK_ERROR_MEMORY_MAP_FAILED = -5
+VK_ERROR_OUT_OF_DATE_KHR = -1000001004
 VK_ERROR_OUT_OF_DEVICE_MEMORY = -2
 VK_ERROR_OUT_OF_HOST_MEMORY = -1
 VK_ERROR_TOO_MANY_OBJECTS = -10
+VK_FILTER_LINEAR = 1
+VK_FILTER_NEAREST = 0
+VK_FORMAT_B8G8R8A8_UNORM = 44
+VK_FORMAT_D32_SFLOAT = 126
+VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BIT = 128
+VK_FORMAT_FEATURE_COLOR_ATTACHMENT_BLEND_BIT = 256
+VK_FORMAT_FEATURE_DEPTH_STENCIL_ATTACHMENT_BIT = 512
+VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT = 1
+VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT = 4096
+VK_FORMAT_R16G16B16A16_SFLOAT = 97
+VK_FORMAT_R16G16B16A16_UNORM = 91
+VK_FORMAT_R16G16_SFLOAT = 83
+VK_FORMAT_R16G16_UNORM = 77
+VK_FORMAT_R16_SFLOAT = 76
+VK_FORMAT_R16_UNORM = 70
+VK_FORMAT_R32G32B32A32_SFLOAT = 109
+VK_FORMAT_R32G32B32A32_UINT = 107
+VK_FORMAT_R32G32B32_SFLOAT = 106
+VK_FORMAT_R32G32_SFLOAT = 103
+VK_FORMAT_R32G32_UINT = 101
+VK_FORMAT_R32_SFLOAT = 100
+VK_FORMAT_R32_UINT = 98
+VK_FORMAT_R8G8B8A8_UNORM = 37
+VK_FORMAT_R8G8_UNORM = 16
+VK_FORMAT_R8_UNORM = 9
+VK_FRONT_FACE_COUNTER_CLOCKWISE = 0
+VK_GEOMETRY_NO_DUPLICATE_ANY_HIT_INVOCATION_BIT_KHR = 2
+VK_GEOMETRY_TYPE_AABBS_KHR = 1
+VK_GEOMETRY_TYPE_INSTANCES_KHR = 2
+VK_GEOMETRY_TYPE_TRIANGLES_KHR = 0
+VK_IMAGE_ASPECT_COLOR_BIT = 1
+VK_IMAGE_ASPECT_DEPTH_BIT = 2
+VK_IMAGE_LAYOUT_GENERAL = 1
+VK_IMAGE_LAYOUT_PRESENT_SRC_KHR = 1000001002
+VK_IMAGE_LAYOUT_UNDEFINED = 0
+VK_IMAGE_TYPE_2D = 1
+VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT = 16
+VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT = 32
+VK_IMAGE_USAGE_SAMPLED_BIT = 4
+VK_IMAGE_USAGE_TRANSFER_DST_BIT = 2
+VK_IMAGE_USAGE_TRANSFER_SRC_BIT = 1
+VK_IMAGE_VIEW_TYPE_2D = 1
+VK_INDEX_TYPE_UINT16 = 0
+VK_INDEX_TYPE_UINT32 = 1
 VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR = 1
+VK_LOD_CLAMP_NONE = 1000.0
 VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT = 2
 VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT = 1
 VK_MEMORY_PROPERTY_HOST_CACHED_BIT = 8
@@ -43,24 +125,58 @@ VK_PHYSICAL_DEVICE_TYPE_CPU = 4
 VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU = 2
 VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU = 1
 VK_PIPELINE_BIND_POINT_COMPUTE = 1
+VK_PIPELINE_BIND_POINT_GRAPHICS = 0
+VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR = 1000165000
 VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT = 2
 VK_PIPELINE_STAGE_ALL_COMMANDS_BIT = 65536
 VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT = 8192
 VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT = 2048
 VK_PIPELINE_STAGE_HOST_BIT = 16384
 VK_PIPELINE_STAGE_TRANSFER_BIT = 4096
+VK_PRESENT_MODE_FIFO_KHR = 2
+VK_PRESENT_MODE_IMMEDIATE_KHR = 0
+VK_PRESENT_MODE_MAILBOX_KHR = 1
+VK_PRIMITIVE_TOPOLOGY_LINE_LIST = 1
+VK_PRIMITIVE_TOPOLOGY_LINE_STRIP = 2
+VK_PRIMITIVE_TOPOLOGY_PATCH_LIST = 10
+VK_PRIMITIVE_TOPOLOGY_POINT_LIST = 0
+VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST = 3
+VK_PRIMITIVE_TOPOLOGY_TRIANGLE_STRIP = 4
 VK_QUERY_RESULT_64_BIT = 1
 VK_QUERY_RESULT_WAIT_BIT = 2
 VK_QUERY_TYPE_TIMESTAMP = 2
 VK_QUEUE_COMPUTE_BIT = 2
+VK_QUEUE_FAMILY_IGNORED = 4294967295
 VK_QUEUE_GRAPHICS_BIT = 1
+VK_RAY_TRACING_SHADER_GROUP_TYPE_GENERAL_KHR = 0
+VK_RAY_TRACING_SHADER_GROUP_TYPE_PROCEDURAL_HIT_GROUP_KHR = 2
+VK_RAY_TRACING_SHADER_GROUP_TYPE_TRIANGLES_HIT_GROUP_KHR = 1
+VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE = 2
+VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT = 1
+VK_SAMPLER_ADDRESS_MODE_REPEAT = 0
+VK_SAMPLER_MIPMAP_MODE_LINEAR = 1
+VK_SAMPLER_MIPMAP_MODE_NEAREST = 0
+VK_SAMPLE_COUNT_1_BIT = 1
 VK_SEMAPHORE_TYPE_TIMELINE = 1
 VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE = 2
 VK_SHADER_STAGE_ALL = 2147483647
+VK_SHADER_STAGE_ANY_HIT_BIT_KHR = 512
+VK_SHADER_STAGE_CLOSEST_HIT_BIT_KHR = 1024
 VK_SHADER_STAGE_COMPUTE_BIT = 32
+VK_SHADER_STAGE_FRAGMENT_BIT = 16
+VK_SHADER_STAGE_GEOMETRY_BIT = 8
+VK_SHADER_STAGE_INTERSECTION_BIT_KHR = 4096
+VK_SHADER_STAGE_MISS_BIT_KHR = 2048
+VK_SHADER_STAGE_RAYGEN_BIT_KHR = 256
+VK_SHADER_STAGE_TESSELLATION_CONTROL_BIT = 2
+VK_SHADER_STAGE_TESSELLATION_EVALUATION_BIT = 4
+VK_SHADER_STAGE_VERTEX_BIT = 1
+VK_SHADER_UNUSED_KHR = 4294967295
 VK_SUBGROUP_FEATURE_BALLOT_BIT = 8
 VK_SUBGROUP_FEATURE_BASIC_BIT = 1
 VK_SUBGROUP_FEATURE_SHUFFLE_BIT = 16
+VK_SUBOPTIMAL_KHR = 1000001003
+VK_SUCCESS = 0
 VK_WHOLE_SIZE = 18446744073709551615
 
 class VkCommandBufferAllocateInfo(Structure):
@@ -91,11 +207,128 @@ class VkCommandBufferBeginInfo(Structure):
         ("pInheritanceInfo", c_void_p),
     )
 
+class VkOffset2D(Structure):
+    _fields_ = (
+        ("x", c_int32),
+        ("y", c_int32),
+    )
+
+class VkExtent2D(Structure):
+    _fields_ = (
+        ("width", c_uint32),
+        ("height", c_uint32),
+    )
+
+class VkRect2D(Structure):
+    _fields_ = (
+        ("offset", VkOffset2D),
+        ("extent", VkExtent2D),
+    )
+
+class VkRenderingInfo(Structure):
+    TYPE = 1000044000
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("renderArea", VkRect2D),
+        ("layerCount", c_uint32),
+        ("viewMask", c_uint32),
+        ("colorAttachmentCount", c_uint32),
+        ("pColorAttachments", c_void_p),
+        ("pDepthAttachment", c_void_p),
+        ("pStencilAttachment", c_void_p),
+    )
+
+class VkImageSubresourceLayers(Structure):
+    _fields_ = (
+        ("aspectMask", c_uint32),
+        ("mipLevel", c_uint32),
+        ("baseArrayLayer", c_uint32),
+        ("layerCount", c_uint32),
+    )
+
+class VkOffset3D(Structure):
+    _fields_ = (
+        ("x", c_int32),
+        ("y", c_int32),
+        ("z", c_int32),
+    )
+
+class VkImageBlit(Structure):
+    _fields_ = (
+        ("srcSubresource", VkImageSubresourceLayers),
+        ("srcOffsets", VkOffset3D * 2),
+        ("dstSubresource", VkImageSubresourceLayers),
+        ("dstOffsets", VkOffset3D * 2),
+    )
+
+class VkDeviceOrHostAddressKHR(Union):
+    _fields_ = (
+        ("deviceAddress", c_uint64),
+        ("hostAddress", c_void_p),
+    )
+
+class VkAccelerationStructureBuildGeometryInfoKHR(Structure):
+    TYPE = 1000150000
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("type", c_int32),
+        ("flags", c_uint32),
+        ("mode", c_int32),
+        ("srcAccelerationStructure", Handle),
+        ("dstAccelerationStructure", Handle),
+        ("geometryCount", c_uint32),
+        ("pGeometries", c_void_p),
+        ("ppGeometries", c_void_p),
+        ("scratchData", VkDeviceOrHostAddressKHR),
+    )
+
+class VkClearColorValue(Union):
+    _fields_ = (
+        ("float32", c_float * 4),
+        ("int32", c_int32 * 4),
+        ("uint32", c_uint32 * 4),
+    )
+
+class VkImageSubresourceRange(Structure):
+    _fields_ = (
+        ("aspectMask", c_uint32),
+        ("baseMipLevel", c_uint32),
+        ("levelCount", c_uint32),
+        ("baseArrayLayer", c_uint32),
+        ("layerCount", c_uint32),
+    )
+
+class VkClearDepthStencilValue(Structure):
+    _fields_ = (
+        ("depth", c_float),
+        ("stencil", c_uint32),
+    )
+
 class VkBufferCopy(Structure):
     _fields_ = (
         ("srcOffset", c_uint64),
         ("dstOffset", c_uint64),
         ("size", c_uint64),
+    )
+
+class VkExtent3D(Structure):
+    _fields_ = (
+        ("width", c_uint32),
+        ("height", c_uint32),
+        ("depth", c_uint32),
+    )
+
+class VkBufferImageCopy(Structure):
+    _fields_ = (
+        ("bufferOffset", c_uint64),
+        ("bufferRowLength", c_uint32),
+        ("bufferImageHeight", c_uint32),
+        ("imageSubresource", VkImageSubresourceLayers),
+        ("imageOffset", VkOffset3D),
+        ("imageExtent", VkExtent3D),
     )
 
 class VkMemoryBarrier(Structure):
@@ -121,15 +354,6 @@ class VkBufferMemoryBarrier(Structure):
         ("size", c_uint64),
     )
 
-class VkImageSubresourceRange(Structure):
-    _fields_ = (
-        ("aspectMask", c_uint32),
-        ("baseMipLevel", c_uint32),
-        ("levelCount", c_uint32),
-        ("baseArrayLayer", c_uint32),
-        ("layerCount", c_uint32),
-    )
-
 class VkImageMemoryBarrier(Structure):
     TYPE = 45
     _fields_ = (
@@ -143,6 +367,51 @@ class VkImageMemoryBarrier(Structure):
         ("dstQueueFamilyIndex", c_uint32),
         ("image", Handle),
         ("subresourceRange", VkImageSubresourceRange),
+    )
+
+class VkWriteDescriptorSet(Structure):
+    TYPE = 35
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("dstSet", Handle),
+        ("dstBinding", c_uint32),
+        ("dstArrayElement", c_uint32),
+        ("descriptorCount", c_uint32),
+        ("descriptorType", c_int32),
+        ("pImageInfo", c_void_p),
+        ("pBufferInfo", c_void_p),
+        ("pTexelBufferView", c_void_p),
+    )
+
+class VkViewport(Structure):
+    _fields_ = (
+        ("x", c_float),
+        ("y", c_float),
+        ("width", c_float),
+        ("height", c_float),
+        ("minDepth", c_float),
+        ("maxDepth", c_float),
+    )
+
+class VkStridedDeviceAddressRegionKHR(Structure):
+    _fields_ = (
+        ("deviceAddress", c_uint64),
+        ("stride", c_uint64),
+        ("size", c_uint64),
+    )
+
+class VkAccelerationStructureCreateInfoKHR(Structure):
+    TYPE = 1000150017
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("createFlags", c_uint32),
+        ("buffer", Handle),
+        ("offset", c_uint64),
+        ("size", c_uint64),
+        ("type", c_int32),
+        ("deviceAddress", c_uint64),
     )
 
 class VkBufferCreateInfo(Structure):
@@ -191,6 +460,16 @@ class VkComputePipelineCreateInfo(Structure):
         ("basePipelineIndex", c_int32),
     )
 
+class VkDescriptorSetLayoutCreateInfo(Structure):
+    TYPE = 32
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("bindingCount", c_uint32),
+        ("pBindings", c_void_p),
+    )
+
 class VkDeviceCreateInfo(Structure):
     TYPE = 3
     _fields_ = (
@@ -204,6 +483,79 @@ class VkDeviceCreateInfo(Structure):
         ("enabledExtensionCount", c_uint32),
         ("ppEnabledExtensionNames", c_void_p),
         ("pEnabledFeatures", c_void_p),
+    )
+
+class VkFenceCreateInfo(Structure):
+    TYPE = 8
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+    )
+
+class VkGraphicsPipelineCreateInfo(Structure):
+    TYPE = 28
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("stageCount", c_uint32),
+        ("pStages", c_void_p),
+        ("pVertexInputState", c_void_p),
+        ("pInputAssemblyState", c_void_p),
+        ("pTessellationState", c_void_p),
+        ("pViewportState", c_void_p),
+        ("pRasterizationState", c_void_p),
+        ("pMultisampleState", c_void_p),
+        ("pDepthStencilState", c_void_p),
+        ("pColorBlendState", c_void_p),
+        ("pDynamicState", c_void_p),
+        ("layout", Handle),
+        ("renderPass", Handle),
+        ("subpass", c_uint32),
+        ("basePipelineHandle", Handle),
+        ("basePipelineIndex", c_int32),
+    )
+
+class VkImageCreateInfo(Structure):
+    TYPE = 14
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("imageType", c_int32),
+        ("format", c_int32),
+        ("extent", VkExtent3D),
+        ("mipLevels", c_uint32),
+        ("arrayLayers", c_uint32),
+        ("samples", c_uint32),
+        ("tiling", c_int32),
+        ("usage", c_uint32),
+        ("sharingMode", c_int32),
+        ("queueFamilyIndexCount", c_uint32),
+        ("pQueueFamilyIndices", c_void_p),
+        ("initialLayout", c_int32),
+    )
+
+class VkComponentMapping(Structure):
+    _fields_ = (
+        ("r", c_int32),
+        ("g", c_int32),
+        ("b", c_int32),
+        ("a", c_int32),
+    )
+
+class VkImageViewCreateInfo(Structure):
+    TYPE = 15
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("image", Handle),
+        ("viewType", c_int32),
+        ("format", c_int32),
+        ("components", VkComponentMapping),
+        ("subresourceRange", VkImageSubresourceRange),
     )
 
 class VkInstanceCreateInfo(Structure):
@@ -242,6 +594,48 @@ class VkQueryPoolCreateInfo(Structure):
         ("pipelineStatistics", c_uint32),
     )
 
+class VkRayTracingPipelineCreateInfoKHR(Structure):
+    TYPE = 1000150015
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("stageCount", c_uint32),
+        ("pStages", c_void_p),
+        ("groupCount", c_uint32),
+        ("pGroups", c_void_p),
+        ("maxPipelineRayRecursionDepth", c_uint32),
+        ("pLibraryInfo", c_void_p),
+        ("pLibraryInterface", c_void_p),
+        ("pDynamicState", c_void_p),
+        ("layout", Handle),
+        ("basePipelineHandle", Handle),
+        ("basePipelineIndex", c_int32),
+    )
+
+class VkSamplerCreateInfo(Structure):
+    TYPE = 31
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("magFilter", c_int32),
+        ("minFilter", c_int32),
+        ("mipmapMode", c_int32),
+        ("addressModeU", c_int32),
+        ("addressModeV", c_int32),
+        ("addressModeW", c_int32),
+        ("mipLodBias", c_float),
+        ("anisotropyEnable", c_uint32),
+        ("maxAnisotropy", c_float),
+        ("compareEnable", c_uint32),
+        ("compareOp", c_int32),
+        ("minLod", c_float),
+        ("maxLod", c_float),
+        ("borderColor", c_int32),
+        ("unnormalizedCoordinates", c_uint32),
+    )
+
 class VkSemaphoreCreateInfo(Structure):
     TYPE = 9
     _fields_ = (
@@ -260,10 +654,51 @@ class VkShaderModuleCreateInfo(Structure):
         ("pCode", c_void_p),
     )
 
+class VkSwapchainCreateInfoKHR(Structure):
+    TYPE = 1000001000
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("surface", Handle),
+        ("minImageCount", c_uint32),
+        ("imageFormat", c_int32),
+        ("imageColorSpace", c_int32),
+        ("imageExtent", VkExtent2D),
+        ("imageArrayLayers", c_uint32),
+        ("imageUsage", c_uint32),
+        ("imageSharingMode", c_int32),
+        ("queueFamilyIndexCount", c_uint32),
+        ("pQueueFamilyIndices", c_void_p),
+        ("preTransform", c_uint32),
+        ("compositeAlpha", c_uint32),
+        ("presentMode", c_int32),
+        ("clipped", c_uint32),
+        ("oldSwapchain", Handle),
+    )
+
 class VkExtensionProperties(Structure):
     _fields_ = (
         ("extensionName", c_char * 256),
         ("specVersion", c_uint32),
+    )
+
+class VkAccelerationStructureBuildSizesInfoKHR(Structure):
+    TYPE = 1000150020
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("accelerationStructureSize", c_uint64),
+        ("updateScratchSize", c_uint64),
+        ("buildScratchSize", c_uint64),
+    )
+
+class VkAccelerationStructureDeviceAddressInfoKHR(Structure):
+    TYPE = 1000150002
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("accelerationStructure", Handle),
     )
 
 class VkBufferDeviceAddressInfo(Structure):
@@ -346,6 +781,13 @@ class VkPhysicalDeviceFeatures2(Structure):
         ("sType", c_int32),
         ("pNext", c_void_p),
         ("features", VkPhysicalDeviceFeatures),
+    )
+
+class VkFormatProperties(Structure):
+    _fields_ = (
+        ("linearTilingFeatures", c_uint32),
+        ("optimalTilingFeatures", c_uint32),
+        ("bufferFeatures", c_uint32),
     )
 
 class VkMemoryType(Structure):
@@ -508,19 +950,45 @@ class VkPhysicalDeviceProperties2(Structure):
         ("properties", VkPhysicalDeviceProperties),
     )
 
-class VkExtent3D(Structure):
-    _fields_ = (
-        ("width", c_uint32),
-        ("height", c_uint32),
-        ("depth", c_uint32),
-    )
-
 class VkQueueFamilyProperties(Structure):
     _fields_ = (
         ("queueFlags", c_uint32),
         ("queueCount", c_uint32),
         ("timestampValidBits", c_uint32),
         ("minImageTransferGranularity", VkExtent3D),
+    )
+
+class VkSurfaceCapabilitiesKHR(Structure):
+    _fields_ = (
+        ("minImageCount", c_uint32),
+        ("maxImageCount", c_uint32),
+        ("currentExtent", VkExtent2D),
+        ("minImageExtent", VkExtent2D),
+        ("maxImageExtent", VkExtent2D),
+        ("maxImageArrayLayers", c_uint32),
+        ("supportedTransforms", c_uint32),
+        ("currentTransform", c_uint32),
+        ("supportedCompositeAlpha", c_uint32),
+        ("supportedUsageFlags", c_uint32),
+    )
+
+class VkSurfaceFormatKHR(Structure):
+    _fields_ = (
+        ("format", c_int32),
+        ("colorSpace", c_int32),
+    )
+
+class VkPresentInfoKHR(Structure):
+    TYPE = 1000001001
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("waitSemaphoreCount", c_uint32),
+        ("pWaitSemaphores", c_void_p),
+        ("swapchainCount", c_uint32),
+        ("pSwapchains", c_void_p),
+        ("pImageIndices", c_void_p),
+        ("pResults", c_void_p),
     )
 
 class VkSubmitInfo(Structure):
@@ -548,6 +1016,69 @@ class VkSemaphoreWaitInfo(Structure):
         ("pValues", c_void_p),
     )
 
+class VkAccelerationStructureBuildRangeInfoKHR(Structure):
+    _fields_ = (
+        ("primitiveCount", c_uint32),
+        ("primitiveOffset", c_uint32),
+        ("firstVertex", c_uint32),
+        ("transformOffset", c_uint32),
+    )
+
+class VkDeviceOrHostAddressConstKHR(Union):
+    _fields_ = (
+        ("deviceAddress", c_uint64),
+        ("hostAddress", c_void_p),
+    )
+
+class VkAccelerationStructureGeometryAabbsDataKHR(Structure):
+    TYPE = 1000150003
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("data", VkDeviceOrHostAddressConstKHR),
+        ("stride", c_uint64),
+    )
+
+class VkAccelerationStructureGeometryTrianglesDataKHR(Structure):
+    TYPE = 1000150005
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("vertexFormat", c_int32),
+        ("vertexData", VkDeviceOrHostAddressConstKHR),
+        ("vertexStride", c_uint64),
+        ("maxVertex", c_uint32),
+        ("indexType", c_int32),
+        ("indexData", VkDeviceOrHostAddressConstKHR),
+        ("transformData", VkDeviceOrHostAddressConstKHR),
+    )
+
+class VkAccelerationStructureGeometryInstancesDataKHR(Structure):
+    TYPE = 1000150004
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("arrayOfPointers", c_uint32),
+        ("data", VkDeviceOrHostAddressConstKHR),
+    )
+
+class VkAccelerationStructureGeometryDataKHR(Union):
+    _fields_ = (
+        ("triangles", VkAccelerationStructureGeometryTrianglesDataKHR),
+        ("aabbs", VkAccelerationStructureGeometryAabbsDataKHR),
+        ("instances", VkAccelerationStructureGeometryInstancesDataKHR),
+    )
+
+class VkAccelerationStructureGeometryKHR(Structure):
+    TYPE = 1000150006
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("geometryType", c_int32),
+        ("geometry", VkAccelerationStructureGeometryDataKHR),
+        ("flags", c_uint32),
+    )
+
 class VkApplicationInfo(Structure):
     TYPE = 0
     _fields_ = (
@@ -558,6 +1089,12 @@ class VkApplicationInfo(Structure):
         ("pEngineName", c_char_p),
         ("engineVersion", c_uint32),
         ("apiVersion", c_uint32),
+    )
+
+class VkClearValue(Union):
+    _fields_ = (
+        ("color", VkClearColorValue),
+        ("depthStencil", VkClearDepthStencilValue),
     )
 
 class VkCommandBufferInheritanceInfo(Structure):
@@ -571,6 +1108,22 @@ class VkCommandBufferInheritanceInfo(Structure):
         ("occlusionQueryEnable", c_uint32),
         ("queryFlags", c_uint32),
         ("pipelineStatistics", c_uint32),
+    )
+
+class VkDescriptorImageInfo(Structure):
+    _fields_ = (
+        ("sampler", Handle),
+        ("imageView", Handle),
+        ("imageLayout", c_int32),
+    )
+
+class VkDescriptorSetLayoutBinding(Structure):
+    _fields_ = (
+        ("binding", c_uint32),
+        ("descriptorType", c_int32),
+        ("descriptorCount", c_uint32),
+        ("stageFlags", c_uint32),
+        ("pImmutableSamplers", c_void_p),
     )
 
 class VkDeviceQueueCreateInfo(Structure):
@@ -593,12 +1146,83 @@ class VkMemoryAllocateFlagsInfo(Structure):
         ("deviceMask", c_uint32),
     )
 
+class VkMemoryDedicatedAllocateInfo(Structure):
+    TYPE = 1000127001
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("image", Handle),
+        ("buffer", Handle),
+    )
+
+class VkPhysicalDeviceAccelerationStructureFeaturesKHR(Structure):
+    TYPE = 1000150013
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("accelerationStructure", c_uint32),
+        ("accelerationStructureCaptureReplay", c_uint32),
+        ("accelerationStructureIndirectBuild", c_uint32),
+        ("accelerationStructureHostCommands", c_uint32),
+        ("descriptorBindingAccelerationStructureUpdateAfterBind", c_uint32),
+    )
+
+class VkPhysicalDeviceAccelerationStructurePropertiesKHR(Structure):
+    TYPE = 1000150014
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("maxGeometryCount", c_uint64),
+        ("maxInstanceCount", c_uint64),
+        ("maxPrimitiveCount", c_uint64),
+        ("maxPerStageDescriptorAccelerationStructures", c_uint32),
+        ("maxPerStageDescriptorUpdateAfterBindAccelerationStructures", c_uint32),
+        ("maxDescriptorSetAccelerationStructures", c_uint32),
+        ("maxDescriptorSetUpdateAfterBindAccelerationStructures", c_uint32),
+        ("minAccelerationStructureScratchOffsetAlignment", c_uint32),
+    )
+
+class VkPhysicalDeviceDynamicRenderingFeatures(Structure):
+    TYPE = 1000044003
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("dynamicRendering", c_uint32),
+    )
+
 class VkPhysicalDeviceMaintenance4Properties(Structure):
     TYPE = 1000413001
     _fields_ = (
         ("sType", c_int32),
         ("pNext", c_void_p),
         ("maxBufferSize", c_uint64),
+    )
+
+class VkPhysicalDeviceRayTracingPipelineFeaturesKHR(Structure):
+    TYPE = 1000347000
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("rayTracingPipeline", c_uint32),
+        ("rayTracingPipelineShaderGroupHandleCaptureReplay", c_uint32),
+        ("rayTracingPipelineShaderGroupHandleCaptureReplayMixed", c_uint32),
+        ("rayTracingPipelineTraceRaysIndirect", c_uint32),
+        ("rayTraversalPrimitiveCulling", c_uint32),
+    )
+
+class VkPhysicalDeviceRayTracingPipelinePropertiesKHR(Structure):
+    TYPE = 1000347001
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("shaderGroupHandleSize", c_uint32),
+        ("maxRayRecursionDepth", c_uint32),
+        ("maxShaderGroupStride", c_uint32),
+        ("shaderGroupBaseAlignment", c_uint32),
+        ("shaderGroupHandleCaptureReplaySize", c_uint32),
+        ("maxRayDispatchInvocationCount", c_uint32),
+        ("shaderGroupHandleAlignment", c_uint32),
+        ("maxRayHitAttributeSize", c_uint32),
     )
 
 class VkPhysicalDeviceShaderAtomicFloatFeaturesEXT(Structure):
@@ -627,6 +1251,14 @@ class VkPhysicalDeviceShaderCoreProperties2AMD(Structure):
         ("pNext", c_void_p),
         ("shaderCoreFeatures", c_uint32),
         ("activeComputeUnitCount", c_uint32),
+    )
+
+class VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures(Structure):
+    TYPE = 1000276000
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("shaderDemoteToHelperInvocation", c_uint32),
     )
 
 class VkPhysicalDeviceShaderFmaFeaturesKHR(Structure):
@@ -838,6 +1470,123 @@ class VkPhysicalDeviceVulkan12Properties(Structure):
         ("framebufferIntegerColorSampleCounts", c_uint32),
     )
 
+class VkPipelineColorBlendAttachmentState(Structure):
+    _fields_ = (
+        ("blendEnable", c_uint32),
+        ("srcColorBlendFactor", c_int32),
+        ("dstColorBlendFactor", c_int32),
+        ("colorBlendOp", c_int32),
+        ("srcAlphaBlendFactor", c_int32),
+        ("dstAlphaBlendFactor", c_int32),
+        ("alphaBlendOp", c_int32),
+        ("colorWriteMask", c_uint32),
+    )
+
+class VkPipelineColorBlendStateCreateInfo(Structure):
+    TYPE = 26
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("logicOpEnable", c_uint32),
+        ("logicOp", c_int32),
+        ("attachmentCount", c_uint32),
+        ("pAttachments", c_void_p),
+        ("blendConstants", c_float * 4),
+    )
+
+class VkStencilOpState(Structure):
+    _fields_ = (
+        ("failOp", c_int32),
+        ("passOp", c_int32),
+        ("depthFailOp", c_int32),
+        ("compareOp", c_int32),
+        ("compareMask", c_uint32),
+        ("writeMask", c_uint32),
+        ("reference", c_uint32),
+    )
+
+class VkPipelineDepthStencilStateCreateInfo(Structure):
+    TYPE = 25
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("depthTestEnable", c_uint32),
+        ("depthWriteEnable", c_uint32),
+        ("depthCompareOp", c_int32),
+        ("depthBoundsTestEnable", c_uint32),
+        ("stencilTestEnable", c_uint32),
+        ("front", VkStencilOpState),
+        ("back", VkStencilOpState),
+        ("minDepthBounds", c_float),
+        ("maxDepthBounds", c_float),
+    )
+
+class VkPipelineDynamicStateCreateInfo(Structure):
+    TYPE = 27
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("dynamicStateCount", c_uint32),
+        ("pDynamicStates", c_void_p),
+    )
+
+class VkPipelineInputAssemblyStateCreateInfo(Structure):
+    TYPE = 20
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("topology", c_int32),
+        ("primitiveRestartEnable", c_uint32),
+    )
+
+class VkPipelineMultisampleStateCreateInfo(Structure):
+    TYPE = 24
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("rasterizationSamples", c_uint32),
+        ("sampleShadingEnable", c_uint32),
+        ("minSampleShading", c_float),
+        ("pSampleMask", c_void_p),
+        ("alphaToCoverageEnable", c_uint32),
+        ("alphaToOneEnable", c_uint32),
+    )
+
+class VkPipelineRasterizationStateCreateInfo(Structure):
+    TYPE = 23
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("depthClampEnable", c_uint32),
+        ("rasterizerDiscardEnable", c_uint32),
+        ("polygonMode", c_int32),
+        ("cullMode", c_uint32),
+        ("frontFace", c_int32),
+        ("depthBiasEnable", c_uint32),
+        ("depthBiasConstantFactor", c_float),
+        ("depthBiasClamp", c_float),
+        ("depthBiasSlopeFactor", c_float),
+        ("lineWidth", c_float),
+    )
+
+class VkPipelineRenderingCreateInfo(Structure):
+    TYPE = 1000044002
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("viewMask", c_uint32),
+        ("colorAttachmentCount", c_uint32),
+        ("pColorAttachmentFormats", c_void_p),
+        ("depthAttachmentFormat", c_int32),
+        ("stencilAttachmentFormat", c_int32),
+    )
+
 class VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(Structure):
     TYPE = 1000225001
     _fields_ = (
@@ -846,11 +1595,72 @@ class VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(Structure):
         ("requiredSubgroupSize", c_uint32),
     )
 
+class VkPipelineTessellationStateCreateInfo(Structure):
+    TYPE = 21
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("patchControlPoints", c_uint32),
+    )
+
+class VkPipelineVertexInputStateCreateInfo(Structure):
+    TYPE = 19
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("vertexBindingDescriptionCount", c_uint32),
+        ("pVertexBindingDescriptions", c_void_p),
+        ("vertexAttributeDescriptionCount", c_uint32),
+        ("pVertexAttributeDescriptions", c_void_p),
+    )
+
+class VkPipelineViewportStateCreateInfo(Structure):
+    TYPE = 22
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("flags", c_uint32),
+        ("viewportCount", c_uint32),
+        ("pViewports", c_void_p),
+        ("scissorCount", c_uint32),
+        ("pScissors", c_void_p),
+    )
+
 class VkPushConstantRange(Structure):
     _fields_ = (
         ("stageFlags", c_uint32),
         ("offset", c_uint32),
         ("size", c_uint32),
+    )
+
+class VkRayTracingShaderGroupCreateInfoKHR(Structure):
+    TYPE = 1000150016
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("type", c_int32),
+        ("generalShader", c_uint32),
+        ("closestHitShader", c_uint32),
+        ("anyHitShader", c_uint32),
+        ("intersectionShader", c_uint32),
+        ("pShaderGroupCaptureReplayHandle", c_void_p),
+    )
+
+class VkRenderingAttachmentInfo(Structure):
+    TYPE = 1000044001
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("imageView", Handle),
+        ("imageLayout", c_int32),
+        ("resolveMode", c_uint32),
+        ("resolveImageView", Handle),
+        ("resolveImageLayout", c_int32),
+        ("loadOp", c_int32),
+        ("storeOp", c_int32),
+        ("clearValue", VkClearValue),
     )
 
 class VkSemaphoreTypeCreateInfo(Structure):
@@ -886,6 +1696,15 @@ class VkTimelineSemaphoreSubmitInfo(Structure):
         ("pWaitSemaphoreValues", c_void_p),
         ("signalSemaphoreValueCount", c_uint32),
         ("pSignalSemaphoreValues", c_void_p),
+    )
+
+class VkWriteDescriptorSetAccelerationStructureKHR(Structure):
+    TYPE = 1000150007
+    _fields_ = (
+        ("sType", c_int32),
+        ("pNext", c_void_p),
+        ("accelerationStructureCount", c_uint32),
+        ("pAccelerationStructures", c_void_p),
     )
 
 RESULTS = {
@@ -929,55 +1748,103 @@ RESULTS = {
 
 # The result of each, and then its parameters.
 COMMANDS: dict[str, tuple[Any, ...]] = {
+    "vkAcquireNextImageKHR": (c_int32, Handle, Handle, c_uint64, Handle, Handle, POINTER(c_uint32)),
     "vkAllocateCommandBuffers": (c_int32, Handle, POINTER(VkCommandBufferAllocateInfo), POINTER(Handle)),
     "vkAllocateMemory": (c_int32, Handle, POINTER(VkMemoryAllocateInfo), c_void_p, POINTER(Handle)),
     "vkBeginCommandBuffer": (c_int32, Handle, POINTER(VkCommandBufferBeginInfo)),
     "vkBindBufferMemory": (c_int32, Handle, Handle, Handle, c_uint64),
+    "vkBindImageMemory": (c_int32, Handle, Handle, Handle, c_uint64),
+    "vkCmdBeginRenderingKHR": (None, Handle, POINTER(VkRenderingInfo)),
+    "vkCmdBindIndexBuffer": (None, Handle, Handle, c_uint64, c_int32),
     "vkCmdBindPipeline": (None, Handle, c_int32, Handle),
+    "vkCmdBlitImage": (None, Handle, Handle, c_int32, Handle, c_int32, c_uint32, POINTER(VkImageBlit), c_int32),
+    "vkCmdBuildAccelerationStructuresKHR": (None, Handle, c_uint32, POINTER(VkAccelerationStructureBuildGeometryInfoKHR), POINTER(c_void_p)),
+    "vkCmdClearColorImage": (None, Handle, Handle, c_int32, POINTER(VkClearColorValue), c_uint32, POINTER(VkImageSubresourceRange)),
+    "vkCmdClearDepthStencilImage": (None, Handle, Handle, c_int32, POINTER(VkClearDepthStencilValue), c_uint32, POINTER(VkImageSubresourceRange)),
     "vkCmdCopyBuffer": (None, Handle, Handle, Handle, c_uint32, POINTER(VkBufferCopy)),
+    "vkCmdCopyBufferToImage": (None, Handle, Handle, Handle, c_int32, c_uint32, POINTER(VkBufferImageCopy)),
+    "vkCmdCopyImageToBuffer": (None, Handle, Handle, c_int32, Handle, c_uint32, POINTER(VkBufferImageCopy)),
     "vkCmdDispatch": (None, Handle, c_uint32, c_uint32, c_uint32),
+    "vkCmdDraw": (None, Handle, c_uint32, c_uint32, c_uint32, c_uint32),
+    "vkCmdDrawIndexed": (None, Handle, c_uint32, c_uint32, c_uint32, c_int32, c_uint32),
+    "vkCmdEndRenderingKHR": (None, Handle),
     "vkCmdExecuteCommands": (None, Handle, c_uint32, POINTER(Handle)),
     "vkCmdFillBuffer": (None, Handle, Handle, c_uint64, c_uint64, c_uint32),
     "vkCmdPipelineBarrier": (None, Handle, c_uint32, c_uint32, c_uint32, c_uint32, POINTER(VkMemoryBarrier), c_uint32, POINTER(VkBufferMemoryBarrier), c_uint32, POINTER(VkImageMemoryBarrier)),
     "vkCmdPushConstants": (None, Handle, Handle, c_uint32, c_uint32, c_uint32, c_void_p),
+    "vkCmdPushDescriptorSetKHR": (None, Handle, c_int32, Handle, c_uint32, c_uint32, POINTER(VkWriteDescriptorSet)),
     "vkCmdResetQueryPool": (None, Handle, Handle, c_uint32, c_uint32),
+    "vkCmdSetScissor": (None, Handle, c_uint32, c_uint32, POINTER(VkRect2D)),
+    "vkCmdSetViewport": (None, Handle, c_uint32, c_uint32, POINTER(VkViewport)),
+    "vkCmdTraceRaysKHR": (None, Handle, POINTER(VkStridedDeviceAddressRegionKHR), POINTER(VkStridedDeviceAddressRegionKHR), POINTER(VkStridedDeviceAddressRegionKHR), POINTER(VkStridedDeviceAddressRegionKHR), c_uint32, c_uint32, c_uint32),
     "vkCmdWriteTimestamp": (None, Handle, c_uint32, Handle, c_uint32),
+    "vkCreateAccelerationStructureKHR": (c_int32, Handle, POINTER(VkAccelerationStructureCreateInfoKHR), c_void_p, POINTER(Handle)),
     "vkCreateBuffer": (c_int32, Handle, POINTER(VkBufferCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreateCommandPool": (c_int32, Handle, POINTER(VkCommandPoolCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreateComputePipelines": (c_int32, Handle, Handle, c_uint32, POINTER(VkComputePipelineCreateInfo), c_void_p, POINTER(Handle)),
+    "vkCreateDescriptorSetLayout": (c_int32, Handle, POINTER(VkDescriptorSetLayoutCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreateDevice": (c_int32, Handle, POINTER(VkDeviceCreateInfo), c_void_p, POINTER(Handle)),
+    "vkCreateFence": (c_int32, Handle, POINTER(VkFenceCreateInfo), c_void_p, POINTER(Handle)),
+    "vkCreateGraphicsPipelines": (c_int32, Handle, Handle, c_uint32, POINTER(VkGraphicsPipelineCreateInfo), c_void_p, POINTER(Handle)),
+    "vkCreateImage": (c_int32, Handle, POINTER(VkImageCreateInfo), c_void_p, POINTER(Handle)),
+    "vkCreateImageView": (c_int32, Handle, POINTER(VkImageViewCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreateInstance": (c_int32, POINTER(VkInstanceCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreatePipelineLayout": (c_int32, Handle, POINTER(VkPipelineLayoutCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreateQueryPool": (c_int32, Handle, POINTER(VkQueryPoolCreateInfo), c_void_p, POINTER(Handle)),
+    "vkCreateRayTracingPipelinesKHR": (c_int32, Handle, Handle, Handle, c_uint32, POINTER(VkRayTracingPipelineCreateInfoKHR), c_void_p, POINTER(Handle)),
+    "vkCreateSampler": (c_int32, Handle, POINTER(VkSamplerCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreateSemaphore": (c_int32, Handle, POINTER(VkSemaphoreCreateInfo), c_void_p, POINTER(Handle)),
     "vkCreateShaderModule": (c_int32, Handle, POINTER(VkShaderModuleCreateInfo), c_void_p, POINTER(Handle)),
+    "vkCreateSwapchainKHR": (c_int32, Handle, POINTER(VkSwapchainCreateInfoKHR), c_void_p, POINTER(Handle)),
+    "vkDestroyAccelerationStructureKHR": (None, Handle, Handle, c_void_p),
     "vkDestroyBuffer": (None, Handle, Handle, c_void_p),
     "vkDestroyCommandPool": (None, Handle, Handle, c_void_p),
+    "vkDestroyDescriptorSetLayout": (None, Handle, Handle, c_void_p),
     "vkDestroyDevice": (None, Handle, c_void_p),
+    "vkDestroyFence": (None, Handle, Handle, c_void_p),
+    "vkDestroyImage": (None, Handle, Handle, c_void_p),
+    "vkDestroyImageView": (None, Handle, Handle, c_void_p),
     "vkDestroyPipeline": (None, Handle, Handle, c_void_p),
     "vkDestroyPipelineLayout": (None, Handle, Handle, c_void_p),
     "vkDestroyQueryPool": (None, Handle, Handle, c_void_p),
+    "vkDestroySampler": (None, Handle, Handle, c_void_p),
     "vkDestroySemaphore": (None, Handle, Handle, c_void_p),
     "vkDestroyShaderModule": (None, Handle, Handle, c_void_p),
+    "vkDestroySurfaceKHR": (None, Handle, Handle, c_void_p),
+    "vkDestroySwapchainKHR": (None, Handle, Handle, c_void_p),
     "vkDeviceWaitIdle": (c_int32, Handle),
     "vkEndCommandBuffer": (c_int32, Handle),
     "vkEnumerateDeviceExtensionProperties": (c_int32, Handle, c_void_p, POINTER(c_uint32), POINTER(VkExtensionProperties)),
     "vkEnumerateInstanceExtensionProperties": (c_int32, c_void_p, POINTER(c_uint32), POINTER(VkExtensionProperties)),
     "vkEnumeratePhysicalDevices": (c_int32, Handle, POINTER(c_uint32), POINTER(Handle)),
     "vkFreeMemory": (None, Handle, Handle, c_void_p),
+    "vkGetAccelerationStructureBuildSizesKHR": (None, Handle, c_int32, POINTER(VkAccelerationStructureBuildGeometryInfoKHR), POINTER(c_uint32), POINTER(VkAccelerationStructureBuildSizesInfoKHR)),
+    "vkGetAccelerationStructureDeviceAddressKHR": (c_uint64, Handle, POINTER(VkAccelerationStructureDeviceAddressInfoKHR)),
     "vkGetBufferDeviceAddress": (c_uint64, Handle, POINTER(VkBufferDeviceAddressInfo)),
     "vkGetBufferMemoryRequirements": (None, Handle, Handle, POINTER(VkMemoryRequirements)),
     "vkGetDeviceProcAddr": (c_void_p, Handle, c_void_p),
     "vkGetDeviceQueue": (None, Handle, c_uint32, c_uint32, POINTER(Handle)),
+    "vkGetImageMemoryRequirements": (None, Handle, Handle, POINTER(VkMemoryRequirements)),
     "vkGetInstanceProcAddr": (c_void_p, Handle, c_void_p),
     "vkGetPhysicalDeviceFeatures2": (None, Handle, POINTER(VkPhysicalDeviceFeatures2)),
+    "vkGetPhysicalDeviceFormatProperties": (None, Handle, c_int32, POINTER(VkFormatProperties)),
     "vkGetPhysicalDeviceMemoryProperties": (None, Handle, POINTER(VkPhysicalDeviceMemoryProperties)),
     "vkGetPhysicalDeviceProperties": (None, Handle, POINTER(VkPhysicalDeviceProperties)),
     "vkGetPhysicalDeviceProperties2": (None, Handle, POINTER(VkPhysicalDeviceProperties2)),
     "vkGetPhysicalDeviceQueueFamilyProperties": (None, Handle, POINTER(c_uint32), POINTER(VkQueueFamilyProperties)),
+    "vkGetPhysicalDeviceSurfaceCapabilitiesKHR": (c_int32, Handle, Handle, POINTER(VkSurfaceCapabilitiesKHR)),
+    "vkGetPhysicalDeviceSurfaceFormatsKHR": (c_int32, Handle, Handle, POINTER(c_uint32), POINTER(VkSurfaceFormatKHR)),
+    "vkGetPhysicalDeviceSurfacePresentModesKHR": (c_int32, Handle, Handle, POINTER(c_uint32), POINTER(c_int32)),
+    "vkGetPhysicalDeviceSurfaceSupportKHR": (c_int32, Handle, c_uint32, Handle, POINTER(c_uint32)),
     "vkGetQueryPoolResults": (c_int32, Handle, Handle, c_uint32, c_uint32, c_size_t, c_void_p, c_uint64, c_uint32),
+    "vkGetRayTracingShaderGroupHandlesKHR": (c_int32, Handle, Handle, c_uint32, c_uint32, c_size_t, c_void_p),
     "vkGetSemaphoreCounterValue": (c_int32, Handle, Handle, POINTER(c_uint64)),
+    "vkGetSwapchainImagesKHR": (c_int32, Handle, Handle, POINTER(c_uint32), POINTER(Handle)),
     "vkMapMemory": (c_int32, Handle, Handle, c_uint64, c_uint64, c_uint32, POINTER(c_void_p)),
+    "vkQueuePresentKHR": (c_int32, Handle, POINTER(VkPresentInfoKHR)),
     "vkQueueSubmit": (c_int32, Handle, c_uint32, POINTER(VkSubmitInfo), Handle),
+    "vkQueueWaitIdle": (c_int32, Handle),
+    "vkResetFences": (c_int32, Handle, c_uint32, POINTER(Handle)),
+    "vkWaitForFences": (c_int32, Handle, c_uint32, POINTER(Handle), c_uint32, c_uint64),
     "vkWaitSemaphores": (c_int32, Handle, POINTER(VkSemaphoreWaitInfo), c_uint64),
 }

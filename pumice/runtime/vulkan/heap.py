@@ -28,6 +28,12 @@ _USAGE = (
     | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
     | vk.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+    | vk.VK_BUFFER_USAGE_INDEX_BUFFER_BIT
+)
+_USAGE_FOR_RAYS = (
+    vk.VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_BIT_KHR
+    | vk.VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR
+    | vk.VK_BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR
 )
 _start = attrgetter("start")
 
@@ -48,13 +54,14 @@ class Chunk:
         self.flags, self.nbytes = flags, nbytes
         with ExitStack() as undo:
             # A buffer's own address need not be as aligned as ours are.
-            description = vk.VkBufferCreateInfo(size=nbytes + ALIGNMENT, usage=_USAGE)
+            usage = _USAGE | _USAGE_FOR_RAYS * ("ray tracing" in context.extras)
+            description = vk.VkBufferCreateInfo(size=nbytes + ALIGNMENT, usage=usage)
             self.buffer = api.create(api.vkCreateBuffer, description)
             undo.callback(api.vkDestroyBuffer, device, self.buffer, None)
             api.vkGetBufferMemoryRequirements(
                 device, self.buffer, needs := vk.VkMemoryRequirements()
             )
-            kind = _memory_type(context.adapter.memory_types, flags, needs)
+            kind = memory_type(context.adapter.memory_types, flags, needs)
             memory = api.create(
                 api.vkAllocateMemory,
                 vk.VkMemoryAllocateInfo(
@@ -98,7 +105,7 @@ class Chunk:
         free[first:last] = [(address, end - address)]
 
 
-def _memory_type(types: list[MemoryType], flags: int, needs: vk.VkMemoryRequirements) -> MemoryType:
+def memory_type(types: list[MemoryType], flags: int, needs: vk.VkMemoryRequirements) -> MemoryType:
     """Vulkan lists a type before those that only add properties to it, so the first is plainest."""
     for kind in types:
         is_allowed = needs.memoryTypeBits >> kind.number & 1 and kind.flags & flags == flags

@@ -1,4 +1,4 @@
-"""Compute pipelines, and their dispatches."""
+"""Modules, their compute pipelines, and dispatches."""
 
 from __future__ import annotations
 
@@ -46,22 +46,34 @@ class Code:
                 self._pipelines[nbytes] = self._compile(nbytes)
             return self._pipelines[nbytes]
 
+    def stage(
+        self, kind: int, shared_bytes: int = 0, offset: int = 0, **fields: Any
+    ) -> vk.VkPipelineShaderStageCreateInfo:
+        """`offset` is that of its arguments, in a block that it shares with other stages."""
+        entry = vk.VkSpecializationMapEntry
+        entries = (entry(constantID=n, offset=8 * n, size=size) for n, size in enumerate((4, 8, 8)))
+        constants = vk.VkSpecializationInfo(
+            mapEntryCount=3,
+            pMapEntries=array(entry, *entries),
+            dataSize=24,
+            pData=array(ctypes.c_uint64, shared_bytes, self.tables, offset),
+        )
+        return vk.VkPipelineShaderStageCreateInfo(
+            stage=kind,
+            module=self._module,
+            pName=self._symbol,
+            pSpecializationInfo=constants,
+            **fields,
+        )
+
     def _compile(self, shared_bytes: int) -> Any:
         context, pinned = self.context, self.context.adapter.pinned_subgroup
         size = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo
-        entry = vk.VkSpecializationMapEntry
-        stage = vk.VkPipelineShaderStageCreateInfo(
+        stage = self.stage(
+            vk.VK_SHADER_STAGE_COMPUTE_BIT,
+            shared_bytes,
             pNext=pinned and size(requiredSubgroupSize=pinned),
             flags=vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT * self._is_full,
-            stage=vk.VK_SHADER_STAGE_COMPUTE_BIT,
-            module=self._module,
-            pName=self._symbol,
-            pSpecializationInfo=vk.VkSpecializationInfo(
-                mapEntryCount=2,
-                pMapEntries=array(entry, entry(size=4), entry(constantID=1, offset=8, size=8)),
-                dataSize=16,
-                pData=array(ctypes.c_uint64, shared_bytes, self.tables),
-            ),
         )
         description = vk.VkComputePipelineCreateInfo(stage=stage, layout=context.layout)
         context.api.vkCreateComputePipelines(

@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,12 @@ VERSION = 1 << 22 | 2 << 12
 """Vulkan 1.2."""
 
 _LIBRARIES = {"win32": ["vulkan-1.dll"], "darwin": ["libvulkan.1.dylib", "libMoltenVK.dylib"]}
+_PORTABILITY = "VK_KHR_portability_enumeration"
+"""Without it, the loader hides the drivers that stand on another API, such as MoltenVK."""
+_SURFACES = (
+    *("VK_KHR_surface", "VK_KHR_xcb_surface", "VK_KHR_xlib_surface", "VK_KHR_wayland_surface"),
+    *("VK_KHR_win32_surface", "VK_EXT_metal_surface"),
+)
 _REMEDY = (
     "It needs the Vulkan loader and a driver for Vulkan 1.2. With no GPU, conda-forge's "
     "libvulkan-loader and mesa-lavapipe run it on the CPU."
@@ -41,7 +47,7 @@ def unavailable(why: str, code: int | None = None) -> DeviceError:
 
 def failure(operation: str, code: int) -> DeviceError:
     kind = OutOfMemory if code in _EXHAUSTED else DeviceError
-    meaning = _MEANINGS.get(code, _UNCOMPILED * (operation == "vkCreateComputePipelines"))
+    meaning = _MEANINGS.get(code, _UNCOMPILED * ("Pipelines" in operation))
     message = f"{operation} failed with {vk.RESULTS.get(code, code)}{meaning}"
     return kind(message, code, operation)
 
@@ -49,12 +55,14 @@ def failure(operation: str, code: int) -> DeviceError:
 class Commands:
     """The commands of an instance or a device, as attributes that raise where they fail."""
 
-    def __init__(self, find: Callable[[int, bytes], int | None], handle: int) -> None:
-        self._find, self.handle = find, handle
+    def __init__(
+        self, find: Callable[[int, bytes], int | None], handle: int, extensions: Sequence[str] = ()
+    ) -> None:
+        self.find, self.handle, self.extensions = find, handle, extensions
         self._bare: dict[str, Any] = {}
 
     def _address(self, name: str) -> int:
-        if not (address := self._find(self.handle, name.encode())):
+        if not (address := self.find(self.handle, name.encode())):
             raise DeviceError(f"the Vulkan driver has no {name}", None, name)
         return address
 
@@ -123,21 +131,21 @@ def _start() -> tuple[Commands, int]:
     find = ctypes.CFUNCTYPE(ctypes.c_void_p, vk.Handle, ctypes.c_char_p)(
         ("vkGetInstanceProcAddr", _library())
     )
-    loader, portability = Commands(find, 0), "VK_KHR_portability_enumeration"
+    loader = Commands(find, 0)
     try:
-        # Without this, the loader hides the drivers that stand on another API, such as MoltenVK.
-        has_it = portability in extensions(loader.vkEnumerateInstanceExtensionProperties)
+        offered = extensions(loader.vkEnumerateInstanceExtensionProperties)
+        wanted = [name for name in (_PORTABILITY, *_SURFACES) if name in offered]
         description = vk.VkInstanceCreateInfo(
-            flags=vk.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR * has_it,
+            flags=vk.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR * (_PORTABILITY in wanted),
             pApplicationInfo=vk.VkApplicationInfo(pEngineName=b"Pumice", apiVersion=VERSION),
-            **enabling([portability] * has_it),
+            **enabling(wanted),
         )
         loader.vkCreateInstance(description, None, made := vk.Handle())
     except DeviceError as error:
         has_none = error.code == vk.VK_ERROR_INCOMPATIBLE_DRIVER
         why = "the loader found no driver, and so no device" if has_none else str(error)
         raise unavailable(why, error.code) from None
-    return Commands(find, made.value), os.getpid()
+    return Commands(find, made.value, wanted), os.getpid()
 
 
 def instance() -> Commands:

@@ -16,9 +16,6 @@ SLAB_BYTES = 64 << 10
 ARGUMENT_ALIGNMENT = 16
 
 _WORD = 4
-_STAGES = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | vk.VK_PIPELINE_STAGE_TRANSFER_BIT
-_WRITES = vk.VK_ACCESS_SHADER_WRITE_BIT | vk.VK_ACCESS_TRANSFER_WRITE_BIT
-_READS = vk.VK_ACCESS_SHADER_READ_BIT | vk.VK_ACCESS_TRANSFER_READ_BIT
 
 
 class Slab(NamedTuple):
@@ -30,7 +27,7 @@ class Recorder:
     """One thread uses it at a time."""
 
     def __init__(self, context: Context, heap: Heap) -> None:
-        self.context, self._heap, api = context, heap, context.api
+        self.context, self.heap, api = context, heap, context.api
         self._pool = api.create(
             api.vkCreateCommandPool,
             vk.VkCommandPoolCreateInfo(
@@ -46,13 +43,16 @@ class Recorder:
         self.slab, self.used = Slab(0, memoryview(b"")), 0
         self._slabs: deque[Slab] = deque()
         """Oldest first. The last is `slab`."""
-        self.barrier = self._barrier(_STAGES, _READS | _WRITES)
+        self.barrier = self._barrier(context.barriers.stages, context.barriers.inner)
         """Makes later commands wait for earlier ones, and see what they wrote."""
 
-    def _barrier(self, stages: int, accesses: int) -> Callable[[], None]:
-        memory = ctypes.byref(vk.VkMemoryBarrier(srcAccessMask=_WRITES, dstAccessMask=accesses))
-        command = self.context.api.bare("vkCmdPipelineBarrier")
-        return partial(command, self.buffer, _STAGES, stages, 0, 1, memory, 0, None, 0, None)
+    def _barrier(self, later: Any, memory: vk.VkMemoryBarrier) -> Callable[[], None]:
+        command, earlier = (
+            self.context.api.bare("vkCmdPipelineBarrier"),
+            self.context.barriers.stages,
+        )
+        rest = 0, 1, ctypes.byref(memory), 0, None, 0, None
+        return partial(command, self.buffer, earlier, later, *rest)
 
     def _new_buffer(self, level: int) -> int:
         description = vk.VkCommandBufferAllocateInfo(
@@ -65,8 +65,8 @@ class Recorder:
 
     def _new_slab(self, nbytes: int) -> Slab:
         nbytes = max(nbytes, SLAB_BYTES)
-        address = self._heap.allocate(nbytes, Place.ARGUMENTS)
-        data: Any = (ctypes.c_char * nbytes).from_address(self._heap.host_address(address) or 0)
+        address = self.heap.allocate(nbytes, Place.ARGUMENTS)
+        data: Any = (ctypes.c_char * nbytes).from_address(self.heap.host_address(address) or 0)
         return Slab(address, memoryview(data).cast("B"))
 
     def turn_slab(self, nbytes: int) -> None:
@@ -74,9 +74,18 @@ class Recorder:
         self._slabs.append(slab := self._new_slab(nbytes))
         self.slab, self.used = slab, 0
 
+    def place(self, data: bytes) -> int:
+        """The address of these bytes, for a command that is about to be recorded."""
+        size = len(data) + ARGUMENT_ALIGNMENT - len(data) % ARGUMENT_ALIGNMENT
+        if self.used + size > len(self.slab.data):
+            self.turn_slab(size)
+        at, self.used = self.used, self.used + size
+        self.slab.data[at : at + len(data)] = data
+        return self.slab.address + at
+
     def copy(self, destination: int, source: int, nbytes: int) -> None:
         if nbytes:
-            (target, to), (origin, at) = self._heap.locate(destination), self._heap.locate(source)
+            (target, to), (origin, at) = self.heap.locate(destination), self.heap.locate(source)
             self.has_work = True
             region = vk.VkBufferCopy(srcOffset=at, dstOffset=to, size=nbytes)
             self.context.api.vkCmdCopyBuffer(self.buffer, origin, target, 1, region)
@@ -88,15 +97,12 @@ class Recorder:
         if body := nbytes - head - tail:
             self.has_work = True
             self.context.api.vkCmdFillBuffer(
-                self.buffer, *self._heap.locate(address + head), body, 0
+                self.buffer, *self.heap.locate(address + head), body, 0
             )
         if head or tail:
-            if self.used + ARGUMENT_ALIGNMENT > len(self.slab.data):
-                self.turn_slab(ARGUMENT_ALIGNMENT)
-            at, self.used = self.used, self.used + ARGUMENT_ALIGNMENT
-            self.slab.data[at : at + _WORD] = bytes(_WORD)
-            self.copy(address, self.slab.address + at, head)
-            self.copy(address + head + body, self.slab.address + at, tail)
+            zeros = self.place(bytes(_WORD))
+            self.copy(address, zeros, head)
+            self.copy(address + head + body, zeros, tail)
 
     def start_if_idle(self) -> None:
         """Some long work has been recorded."""
@@ -104,7 +110,7 @@ class Recorder:
     def destroy(self) -> None:
         self.context.api.vkDestroyCommandPool(self.context.device, self._pool, None)
         while self._slabs:
-            self._heap.free(self._slabs.pop().address)
+            self.heap.free(self._slabs.pop().address)
 
 
 class Graph(Recorder):

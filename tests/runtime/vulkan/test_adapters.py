@@ -117,7 +117,7 @@ def test_gpus_come_before_software_even_if_they_cannot_be_used(adapter):
 def test_a_portability_driver_is_created_with_its_extension(adapter):
     portable = saying(adapter)
     object.__setattr__(portable, "extensions", adapter.extensions | {"VK_KHR_portability_subset"})
-    assert "VK_KHR_portability_subset" in portable.enabled()[1]
+    assert "VK_KHR_portability_subset" in portable.enabled([])[1]
 
 
 def test_software_that_ends_loops_early_is_refused(adapter, monkeypatch):

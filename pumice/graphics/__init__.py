@@ -1,0 +1,82 @@
+"""Drawing and tracing rays on a Vulkan device, with plain functions for stages."""
+
+from pumice.graphics.blitting import blit
+from pumice.graphics.drawing import Geometry, Pipeline, Tessellation
+from pumice.graphics.framebuffers import Framebuffer
+from pumice.graphics.queries import Hit, closest_hits
+from pumice.graphics.scenes import Boxes, Mesh, Scene
+from pumice.graphics.textures import Sampler, Texture
+from pumice.graphics.tracing import HitGroup, RayPipeline
+from pumice.graphics.windows import Window
+from pumice.language.graphics import (
+    attributes,
+    barycentrics,
+    discard,
+    dx,
+    dy,
+    emit,
+    end_primitive,
+    frag_coord,
+    front_facing,
+    hit_distance,
+    instance_id,
+    object_direction,
+    object_origin,
+    object_to_world,
+    point_coord,
+    primitive_id,
+    ray_direction,
+    ray_origin,
+    report_hit,
+    sample,
+    set_depth,
+    shape_id,
+    tess_coord,
+    trace,
+    vertex_id,
+    world_to_object,
+)
+
+__all__ = [
+    "Boxes",
+    "Framebuffer",
+    "Geometry",
+    "Hit",
+    "HitGroup",
+    "Mesh",
+    "Pipeline",
+    "RayPipeline",
+    "Sampler",
+    "Scene",
+    "Tessellation",
+    "Texture",
+    "Window",
+    "attributes",
+    "barycentrics",
+    "blit",
+    "closest_hits",
+    "discard",
+    "dx",
+    "dy",
+    "emit",
+    "end_primitive",
+    "frag_coord",
+    "front_facing",
+    "hit_distance",
+    "instance_id",
+    "object_direction",
+    "object_origin",
+    "object_to_world",
+    "point_coord",
+    "primitive_id",
+    "ray_direction",
+    "ray_origin",
+    "report_hit",
+    "sample",
+    "set_depth",
+    "shape_id",
+    "tess_coord",
+    "trace",
+    "vertex_id",
+    "world_to_object",
+]

@@ -1,0 +1,172 @@
+"""One draw or one launch of rays: its stages' code and arguments, and what it reads and writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pumice.cache.layers import Kept
+from pumice.graphics import placement
+from pumice.graphics.scenes import Scene, Shape
+from pumice.graphics.stages import StageFunction
+from pumice.graphics.textures import Sampler, Texture
+from pumice.jit.arguments import spec_of
+from pumice.jit.geometry import Geometry
+from pumice.language.dtypes import DType
+from pumice.language.errors import DeviceError, LaunchError
+from pumice.language.signature import Fixed
+from pumice.language.stages import TRACING, Binding, Kind, Stage
+from pumice.runtime.device import Device
+from pumice.runtime.resources import Lease, Resource
+from pumice.runtime.view import View
+from pumice.runtime.vulkan import linking
+from pumice.runtime.vulkan.linking import Descriptor, Part
+from pumice.runtime.vulkan.recorder import ARGUMENT_ALIGNMENT, Recorder
+
+MAX_BINDINGS = 16
+"""Every Vulkan device lets a stage have so many textures."""
+MAX_LINKED = 64
+"""What one pipeline keeps at hand."""
+
+_FEATURES = {
+    "Geometry": "geometryShader",
+    "Tessellation": "tessellationShader",
+    "GeometryPointSize": "shaderTessellationAndGeometryPointSize",
+}
+"""What a device needs for those of SPIR-V's capabilities that it may lack."""
+
+Linker = Callable[[Sequence[Part], Sequence[int]], linking.Linked]
+
+
+class Call:
+    """It goes to the device's current stream."""
+
+    def __init__(self, device: Device, geometry: Geometry, given: dict[str, Any]) -> None:
+        self.device, self._geometry, self._given = device, geometry, given
+        self.reads: list[View] = []
+        self.writes: list[View] = []
+        self.scenes: list[Scene] = []
+        self.sampled: dict[Texture, str] = {}
+        self._parts: list[tuple[Kind, Lease[Resource], int]] = []
+        self._sources: list[str] = []
+        self._block, self._prints = bytearray(), False
+        self._bindings: dict[tuple[str, int], Binding] = {}
+        self._descriptors: list[Descriptor] = []
+        self._uploads: dict[int, View] = {}
+        self._holds: list[object] = []
+        device._faults.check()
+
+    @property
+    def count(self) -> int:
+        """Of the stages so far."""
+        return len(self._parts)
+
+    def add(
+        self, function: StageFunction, giver: StageFunction | None, **role: Any
+    ) -> DType | None:
+        """Add a stage, whose `role` is fields of a `Stage`. Give the record that it hands on."""
+        given = {name: self._given.get(name, x) for name, x in function.defaults.items()}
+        bindings = tuple(filter(None, (self._bind(function.kind, *x) for x in given.items())))
+        kernel = function.kernel(Stage(function.kind, bindings=bindings, **role), giver)
+        parameters, device = kernel._definition.parameters, self.device
+        values = [
+            given[x.name] if x.kind is Fixed else self._take_in(x.name, given[x.name])
+            for x in parameters
+        ]
+        specs = tuple(map(spec_of, parameters, values))
+        specialization = kernel._specialization(device, self._geometry.form, specs)
+        specialization.convert(values)
+        variant, prepared = specialization.select(values, self._geometry, device)
+        for position in variant.written:
+            name = parameters[position].name
+            if isinstance(given[name], np.ndarray):
+                raise LaunchError(f"a stage writes to `{name}`, so it must be a `pm.Array`")
+            if not values[position]._layout.is_writable:
+                raise LaunchError(f"`{name}` is a read-only array, and a stage writes to it")
+        self.reads += (values[n] for n in variant.only_read)
+        self.writes += (values[n] for n in variant.written)
+        self._check_features(function.kind, variant.artifact.source)
+        self._parts.append((function.kind, variant.module, len(self._block)))
+        self._block += variant.arguments(prepared)
+        self._block += bytes(-len(self._block) % ARGUMENT_ALIGNMENT)
+        self._prints |= variant.plan.prints
+        return variant.plan.gives
+
+    def _check_features(self, kind: Kind, source: str) -> None:
+        says = placement.driver_of(self.device).context.adapter.says
+        for capability, feature in _FEATURES.items():
+            if not says[feature] and f"OpCapability {capability}\n" in source:
+                name = self.device.description
+                raise DeviceError(f"{name} lacks {feature}, which this {kind} stage needs")
+
+    def _take_in(self, name: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if id(value) not in self._uploads:
+                self._uploads[id(value)] = placement.on_device(name, value, self.device)
+            return self._uploads[id(value)]
+        if isinstance(value, View):
+            placement.check_device(name, value, self.device)
+        return value
+
+    def _bind(self, kind: Kind, name: str, value: Any) -> Binding | None:
+        if isinstance(value, Shape):
+            raise LaunchError(f"`{name}` is a bare shape: pass `graphics.Scene({name})`")
+        if not isinstance(value, Texture | Sampler | Scene):
+            return None
+        if isinstance(value, Scene) and kind not in TRACING:
+            raise LaunchError(f"`{name}` is a scene, which only a `graphics.RayPipeline` can trace")
+        if (key := (name, id(value))) not in self._bindings:
+            placement.check_device(name, value, self.device)
+            if (slot := len(self._descriptors)) == MAX_BINDINGS:
+                raise LaunchError(f"a pipeline takes at most {MAX_BINDINGS} textures and scenes")
+            describe = self._scene if isinstance(value, Scene) else self._texture
+            self._bindings[key] = describe(name, slot, value)
+        return self._bindings[key]
+
+    def _scene(self, name: str, slot: int, scene: Any) -> Binding:
+        self._descriptors.append(Descriptor(linking.SCENE, scene._structure.handle))
+        self.scenes.append(scene)
+        self.reads += (x._view for x in (scene, *scene.shapes))
+        return Binding(name, slot)
+
+    def _texture(self, name: str, slot: int, value: Any) -> Binding:
+        is_bare = isinstance(value, Texture)
+        texture, lease = (
+            (value, value._usual_sampling) if is_bare else (value.texture, value._lease)
+        )
+        image, sampler = texture._image, lease.held.handle
+        self._descriptors.append(Descriptor(linking.TEXTURE, image.view, sampler.handle))
+        self.sampled[texture] = name
+        self.reads.append(texture._view)
+        self._holds.append(lease)
+        return Binding(name, slot, texture._texel, image.levels > 1)
+
+    def submit(
+        self, kept: Kept, state: Hashable, link: Linker, run: Callable[[Any, Recorder], None]
+    ) -> None:
+        """Equal stages with an equal `state` share one of the driver's pipelines."""
+        device, types = self.device, tuple(x.type for x in self._descriptors)
+        if (lease := kept.get(key := (*self._parts, types, state))) is None:
+            parts = [Part(kind, module.held.handle, at) for kind, module, at in self._parts]
+            lease = kept.keep(key, placement.shared(device, key, partial(link, parts, types)))
+        linked, block, descriptors = lease.held.handle, bytes(self._block), self._descriptors
+        prints = self._prints
+
+        def command(recorder: Recorder) -> None:
+            if prints:  # so that lines come in the order of their launches
+                recorder.barrier()
+            linked.bind(recorder, block, descriptors)
+            run(linked, recorder)
+            recorder.start_if_idle()
+
+        timeline, holds = device._timeline(None), (lease, *self._holds)
+        submit = partial(
+            device._tracker.submit, timeline, command, self.reads, self.writes, holds=holds
+        )
+        if timeline.recording is not None:
+            timeline.recording.prints |= prints
+        is_printing = prints and timeline.recording is None
+        device._faults.submit_printing(timeline, submit) if is_printing else submit()

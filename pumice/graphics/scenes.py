@@ -1,0 +1,186 @@
+"""What rays are traced against: shapes, and scenes that hold placed copies of them."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pumice.array import Array, empty
+from pumice.graphics import checking, placement
+from pumice.graphics.placement import Place
+from pumice.language import dtypes
+from pumice.language.dtypes import UINT8
+from pumice.runtime import host
+from pumice.runtime.device import Device
+from pumice.runtime.memory import Allocation
+from pumice.runtime.resources import Resource
+from pumice.runtime.view import View
+from pumice.runtime.vulkan import acceleration
+
+_MAX_SHAPES = 1 << 24
+
+
+def _taken(
+    name: str, given: Any, device: Device, *shapes: tuple[int | None, ...], whole: bool = False
+) -> Array[Any]:
+    """An array of one of these shapes, in which `None` is any length."""
+    array = placement.on_device(name, given, device)
+    pairs = (zip(x, array.shape, strict=True) for x in shapes if len(x) == array.ndim)
+    if not any(all(wanted in (None, n) for wanted, n in pair) for pair in pairs):
+        wanted = " or ".join(map(str, shapes)).replace("None", "n")
+        raise ValueError(f"`{name}` must have the shape {wanted}, not {array.shape}")
+    if array.dtype not in dtypes.KINDS or (whole and not dtypes.is_integer(array.dtype)):
+        wanted = "integers" if whole else "real numbers"
+        raise TypeError(f"`{name}` must hold {wanted}, not {array.dtype.name}")
+    return array
+
+
+class _Tree:
+    """An acceleration structure, over arrays of its own."""
+
+    device: Device
+
+    def _begin(self, device: Device) -> None:
+        self.device, self._context = device, placement.ready(device, "ray tracing")
+        placement.refuse_capture(device, "the making of a shape or a scene")
+
+    def _check_count(self, what: str, count: int, limit: str) -> int:
+        return placement.in_range(
+            f"the number of {what}", count, 0, self._context.adapter.says[limit]
+        )
+
+    def _plant(
+        self, geometry: Any, count: int, own: Sequence[View], others: Sequence[View] = ()
+    ) -> None:
+        """It waits for the checks of the arrays, so that a bad one is refused here."""
+        device, self._inputs = self.device, [*own, *others]
+        for view in own:
+            host.await_host(view, False)
+        self._structure = structure = acceleration.Structure(self._context, geometry, count)
+        memory = View._new(device, UINT8, [structure.nbytes], device._timeline(None))
+        structure.place(placement.driver_of(device).heap, memory._address)
+        # Whatever holds the view holds the structure, which holds the memory as its handle.
+        lease = device._resources.own(Resource(memory, lambda _: structure.destroy()))
+        self._view = View(Allocation(memory._owner.memory, lease), memory._address, memory._layout)
+        self._build(refits=False)
+
+    def _build(self, refits: bool) -> None:
+        device, structure, timeline = self.device, self._structure, self.device._timeline(None)
+        scratch = View._new(device, UINT8, [max(structure.scratch_bytes(refits), 1)], timeline)
+        command = partial(structure.build, scratch._address, refits)
+        device._tracker.submit(timeline, command, self._inputs, [self._view, scratch])
+
+
+class Shape(_Tree):
+    def _begin(self, device: Device) -> None:
+        super()._begin(device)
+        self._scenes: weakref.WeakSet[Scene] = weakref.WeakSet()
+
+    def _refit(self) -> None:
+        for tree in (self, *self._scenes):
+            tree._build(refits=True)
+
+
+class Mesh(Shape):
+    """`vertices` is (n, 3), and `triangles` (m, 3) indices. With none, each three make one."""
+
+    def __init__(self, vertices: Any, triangles: Any = None, *, device: Place = None) -> None:
+        self._begin(device := placement.device_for(device, vertices=vertices, triangles=triangles))
+        corners = _taken("vertices", vertices, device, (None, 3))
+        count = placement.in_range("the number of vertices", len(corners), 0, 2**32 - 1)
+        if triangles is None:
+            if count % 3:
+                raise ValueError(f"{count} vertices are no whole number of triangles")
+            triangles = np.arange(count, dtype=np.uint32).reshape(-1, 3)
+        given = _taken("triangles", triangles, device, (None, 3), whole=True)
+        self._check_count("triangles", len(given), "maxPrimitiveCount")
+        self._vertices = empty((max(count, 1), 3), np.float32, device=device)[:count]
+        indices = empty(given.shape, np.uint32, device=device)
+        checking.take_vertices.over(corners.shape)(self._vertices, corners)
+        checking.take_triangles.over(given.shape)(indices, given, count)
+        geometry = acceleration.triangles(self._vertices._address, count, indices._address)
+        self._plant(geometry, len(given), [self._vertices, indices])
+
+    def refit(self, vertices: Any) -> None:
+        """Move its vertices, in every scene that holds it. After large moves, make a new mesh."""
+        corners = _taken("vertices", vertices, self.device, self._vertices.shape)
+        checking.take_vertices.over(corners.shape)(self._vertices, corners)
+        self._refit()
+
+
+class Boxes(Shape):
+    """Boxes around what an intersection stage finds. `bounds` is (n, 2, 3): low and high."""
+
+    def __init__(self, bounds: Any, *, device: Place = None) -> None:
+        self._begin(device := placement.device_for(device, bounds=bounds))
+        given = _taken("bounds", bounds, device, (None, 2, 3))
+        count = self._check_count("boxes", len(given), "maxPrimitiveCount")
+        self._bounds = empty(given.shape, np.float32, device=device)
+        checking.take_boxes.over(count, 3)(self._bounds, given)
+        self._plant(acceleration.boxes(self._bounds._address), count, [self._bounds])
+
+    def refit(self, bounds: Any) -> None:
+        """Move the boxes, in every scene that holds them."""
+        given = _taken("bounds", bounds, self.device, self._bounds.shape)
+        checking.take_boxes.over(len(given), 3)(self._bounds, given)
+        self._refit()
+
+
+class Scene(_Tree):
+    """Instances of a shape, or of a list of them.
+
+    transforms: (n, 3, 4) or (n, 4, 4), from each instance's own coordinates to the world's.
+    instances: the number of each instance's shape. By default each shape has one, in order; if
+        there is only one shape, it has one for each transform.
+    masks: 8 bits for each instance. A ray sees it only if the ray's own mask shares one.
+    """
+
+    def __init__(
+        self,
+        shapes: Mesh | Boxes | Sequence[Mesh | Boxes],
+        transforms: Any = None,
+        instances: Any = None,
+        masks: Any = None,
+    ) -> None:
+        self.shapes = tuple(shapes) if isinstance(shapes, Sequence) else (shapes,)
+        if not self.shapes or not all(isinstance(x, Shape) for x in self.shapes):
+            raise TypeError(
+                "a scene takes a `graphics.Mesh` or `graphics.Boxes`, or a list of them"
+            )
+        placement.in_range("the number of shapes", len(self.shapes), 1, _MAX_SHAPES)
+        self._begin(device := self.shapes[0].device)
+        for number, shape in enumerate(self.shapes):
+            placement.check_device(f"shapes[{number}]", shape, device)
+        if instances is None and len(self.shapes) == 1 and transforms is not None:
+            instances = np.zeros(len(self._transforms(transforms, None)), np.int32)
+        instances = np.arange(len(self.shapes)) if instances is None else instances
+        numbers = _taken("instances", instances, device, (None,), whole=True)
+        count = self._check_count("instances", len(numbers), "maxInstanceCount")
+        masks = np.full(count, 255, np.uint8) if masks is None else masks
+        if transforms is None:
+            transforms = np.broadcast_to(np.eye(3, 4, dtype=np.float32), (count, 3, 4))
+        seen, placed = (
+            _taken("masks", masks, device, (count,), whole=True),
+            self._transforms(transforms, count),
+        )
+        addresses = np.array([x._structure.address for x in self.shapes], np.uint64)
+        self._records = records = empty(count, checking.INSTANCE, device=device)
+        checking.take_instances.over(count)(records, numbers, seen, addresses)
+        checking.take_transforms.over(count)(records, placed)
+        geometry = acceleration.instances(records._address)
+        self._plant(geometry, count, [records], [x._view for x in self.shapes])
+        for shape in self.shapes:
+            shape._scenes.add(self)
+
+    def _transforms(self, given: Any, count: int | None) -> Array[Any]:
+        return _taken("transforms", given, self.device, (count, 3, 4), (count, 4, 4))
+
+    def refit(self, transforms: Any) -> None:
+        """Move its instances."""
+        placed = self._transforms(transforms, len(self._records))
+        checking.take_transforms.over(len(placed))(self._records, placed)
+        self._build(refits=True)

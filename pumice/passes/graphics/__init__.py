@@ -1,0 +1,1 @@
+"""Passes for the stages of drawing and of tracing rays."""
