@@ -241,14 +241,15 @@ class TraceOp(Bound):
 
 @irdl_op_definition
 class ReportHitOp(IRDLOperation):
-    """Offer a hit, with the attributes that have been written."""
+    """Offer a hit, with the words of its attributes."""
 
     name = "graphics.report_hit"
 
     distance = operand_def(f32)
+    words = var_operand_def(i32)
     accepted = result_def(i1)
     traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
-    assembly_format = "$distance attr-dict"
+    assembly_format = "$distance (`(` $words^ `)`)? attr-dict"
 
 
 def needs_neighbours(op: Operation) -> bool:

@@ -139,6 +139,8 @@ def _extreme(name: str) -> Handler:
 def _length(t: Trace, x: Any, /) -> Any:
     if isinstance(x, tuple | str | Vector):
         return len(x)
+    if isinstance(x, stages.textures.Image):
+        return x.shape[0]
     count = sequences.counted(t, x).stop
     return extreme(t, "maximum", [count, 0]) if isinstance(x, range | sequences.Range) else count
 

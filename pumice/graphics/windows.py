@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, Self
 
@@ -26,6 +26,13 @@ def _glfw() -> Any:
         return import_module("glfw")
     except ImportError as error:
         raise DeviceError(f'a window needs GLFW: install "pumice[window]" ({error})') from None
+
+
+@cache
+def _share_loader(glfw: Any) -> None:
+    """Only once, since GLFW goes on calling the first function that it is given."""
+    find = loader.instance().find
+    glfw.init_vulkan_loader(lambda instance, name: find(instance or 0, name))
 
 
 def _succeeding(call: Callable[[], Any]) -> Any:
@@ -62,7 +69,7 @@ class Window:
         self._largest = context.adapter.says["maxImageDimension2D"]
         height, width = placement.picture_size(shape, self._largest)
         self._glfw = glfw = _glfw()
-        glfw.init_vulkan_loader(instance.find)
+        _share_loader(glfw)
         _succeeding(glfw.init)
         glfw.window_hint(glfw.CLIENT_API, glfw.NO_API)
         self.handle = _succeeding(partial(glfw.create_window, width, height, title, None, None))

@@ -192,15 +192,15 @@ def _report_hit(t: Trace, distance: Any, attributes: Any = None) -> Value:
     within(t, "report_hit", "intersection")
     record = None if attributes is None else ports.as_record(t, attributes, "`attributes`")
     ports.give(t, record, "`attributes`")
+    words = [] if record is None else ports.pack(t, record)[1]
     if record is not None:
         ports.check_size(t, record.dtype, MAX_ATTRIBUTE_WORDS, "`attributes`")
-        _note_words(t, graphics.ATTRIBUTES, ports.word_count(record.dtype))
-        ports.write_all(t, "attributes", ports.pack(t, record)[1])
+        _note_words(t, graphics.ATTRIBUTES, len(words))
     (at,) = ports.floats(t, distance, "`distance`", 1)
     t.effects += 1
     offer = t.branch(
         t.compare("olt", t.apply(math_dialect.AbsFOp, at), math.inf),
-        lambda w: w.insert(graphics.ReportHitOp, [at], [i1]).results,
+        lambda w: w.insert(graphics.ReportHitOp, [at, *words], [i1]).results,
         lambda w: [w.constant(False, i1)],
     )
     return Value(t, offer.results[0], BOOLEAN)

@@ -123,7 +123,7 @@ def _convert(w: Writer, op: Operation, variables: Variables, ending: str) -> Seq
             return _trace(w, op, variables)
         case _:
             assert isinstance(op, graphics.ReportHitOp)
-            return [instruction(w, "ReportIntersectionKHR", [op.distance, w.constant(0, i32)], i1)]
+            return [_report(w, op, variables)]
     return []
 
 
@@ -151,3 +151,15 @@ def _trace(w: Writer, op: graphics.TraceOp, variables: Variables) -> list[SSAVal
     choices = [variables.scene(w, op), flags, mask, offset, stride, miss]
     instruction(w, "TraceRayKHR", [*choices, *numbers, payload])
     return [place.load(w) for place in places]
+
+
+def _report(w: Writer, op: graphics.ReportHitOp, variables: Variables) -> SSAValue:
+    """On lavapipe a refused hit's attributes replace an accepted one's, so those are put back."""
+    places = [variables.pointer(w, "attributes", [n], i32, True) for n in range(len(op.words))]
+    earlier = [place.load(w) for place in places]
+    for place, word in zip(places, op.words, strict=True):
+        place.store(w, word)
+    accepted = instruction(w, "ReportIntersectionKHR", [op.distance, w.constant(0, i32)], i1)
+    for place, word, old in zip(places, op.words, earlier, strict=True):
+        place.store(w, w.select(accepted, word, old))
+    return accepted
