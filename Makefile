@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pytest lit chromium vulkan
+.PHONY: demo test lint pytest lit programs vulkan
 
 demo: .venv/installed
 	$(BIN)/pumice demo
@@ -14,15 +14,15 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 	$(BIN)/lint-imports
 
-pytest: .venv/installed-dev chromium vulkan
+pytest: .venv/installed-dev programs vulkan
 	$(BIN)/pytest -q -n auto
 
 lit: .venv/installed-dev
 	$(BIN)/lit -sv lit
 
-# For the tests of `pumice explain`'s page. Where it cannot be installed, they skip and say so.
-chromium: .venv/installed-dev
-	@$(BIN)/python tests/explain/chromium.py
+# A browser and a display. Where they cannot be installed, their tests skip and say so.
+programs: | $(BIN)/python
+	@$(BIN)/python tests/programs.py
 
 # A Vulkan that needs no GPU, with its validators. Without it those tests skip, unless CI=true.
 vulkan: | $(BIN)/python

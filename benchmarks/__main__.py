@@ -47,10 +47,12 @@ CPU |= {f"cpu-{x}": ("cpu_arrays", x.replace("-", "_")) for x in ("fused", "arra
 _ON_VULKAN = "add", "sum", "softmax", "histogram", "nbody"
 VULKAN = {f"vulkan-{x}": ("vulkan", f"{x}_case") for x in _ON_VULKAN}
 VULKAN["launch-vulkan"] = "launches", "on_vulkan"
+GRAPHICS = {x: ("graphics", x.replace("-", "_")) for x in ("frame", "camera-rays", "random-rays")}
 GROUPS = {"kernels": KERNELS, "arrays": ARRAYS, "tiles": TILES}
-GROUPS |= {"runtime": RUNTIME, "vulkan": VULKAN, "cpu": CPU}
+GROUPS |= {"runtime": RUNTIME, "vulkan": VULKAN, "graphics": GRAPHICS, "cpu": CPU}
 ON_A_GPU = KERNELS | ARRAYS | TILES
-CASES = ON_A_GPU | RUNTIME | VULKAN | CPU
+CASES = ON_A_GPU | RUNTIME | VULKAN | GRAPHICS | CPU
+WITHOUT_CUDA = GRAPHICS | CPU
 PACKAGES = "torch triton cupy-cuda13x numba numba-cuda cuda-bindings nvidia-cuda-nvrtc llvmlite"
 
 HEADS = {
@@ -81,9 +83,9 @@ def main():
     if unknown := set(names) - CASES.keys():
         parser.error(f"there is no case {min(unknown)!r}; there are {known}")
     try:
-        card = pm.device("cuda").description if set(names) - CPU.keys() else "no card"
+        card = pm.device("cuda").description if set(names) - WITHOUT_CUDA.keys() else "no card"
     except pm.DeviceError as error:
-        sys.exit(f"all but `python -m benchmarks cpu` need a GPU: {error}")
+        sys.exit(f"all but the groups cpu and graphics need CUDA: {error}")
     processor = f"{pm.device('cpu').description}, {pm.device('cpu').multiprocessors} threads"
 
     versions, head = {}, None
@@ -107,7 +109,7 @@ def main():
         if head != (head := HEADS[group]):
             print(f"\n{'case':20} {'contender':28} {head}")
         try:
-            with nullcontext() if name in CPU else pm.device("cuda"):
+            with nullcontext() if name in WITHOUT_CUDA else pm.device("cuda"):
                 rows = run(name)
         except Exception:
             traceback.print_exc()

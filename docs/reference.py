@@ -17,7 +17,8 @@ from pumice import ir
 from pumice.dialects.array import Array
 from pumice.dialects.kernel import Kernel
 from pumice.dialects.tile import Tile, TileOp, Window
-from pumice.passes.pipelines import PASSES, array_pipeline
+from pumice.language.vulkan import Features
+from pumice.passes.pipelines import PASSES, array_pipeline, stage_pipeline
 from pumice.passes.validation.stages import STAGES
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -127,6 +128,8 @@ def _paragraphs() -> Iterator[str]:
         yield textwrap.fill(
             f"- `{target}`: {names}", 100, subsequent_indent="  ", break_on_hyphens=False
         )
+    own = [x for x in stage_pipeline(Features()).names if x not in ir.pipeline("vulkan").names]
+    yield f"- `vulkan`, on a [stage](graphics.md), in place of those for blocks: {', '.join(own)}"
     yield f"- before any, on a function of arrays: {', '.join(array_pipeline(False).names)}"
     yield "## Passes"
     for name in sorted(PASSES):

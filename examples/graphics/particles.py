@@ -12,6 +12,7 @@ import pumice as pm
 from pumice import graphics
 
 Vec3 = pm.vec[pm.float32, 3]
+SECONDS = 0.01
 
 
 @pm.struct
@@ -51,13 +52,17 @@ def step(stars, seconds):
     stars[pm.global_id()] = star
 
 
-def place(stars, aspect, brightness):
+def project(position, aspect, brightness):
     """The camera looks down on the disc from 2.4 away."""
-    x, y, z = position = stars[graphics.vertex_id()].position
+    x, y, z = position
     up, away = 0.85 * y + 0.53 * z, 2.4 + 0.85 * z - 0.53 * y
     age = math.exp(-3.5 * position.length())
     color = pm.vec(1.0, 0.6, 0.3) * age + pm.vec(0.25, 0.5, 1.0) * (1 - age)
     return Speck((4 * x / aspect, 4 * up + 0.25, away - 0.1, away), color * brightness)
+
+
+def place(stars, aspect, brightness):
+    return project(stars[graphics.vertex_id()].position, aspect, brightness)
 
 
 def shine(speck: Speck):
@@ -69,10 +74,13 @@ def whole_screen():
     return pm.vec(4 * (i & 1) - 1, 2 * (i & 2) - 1, 0, 1)
 
 
+def tone(light):
+    return pm.vec(math.sqrt(light[k] / (1 + light[k])) for k in range(3))
+
+
 def develop(_, exposure):
     at, (height, width, _) = graphics.frag_coord(), exposure.shape
-    light = graphics.sample(exposure, (at.x / width, at.y / height))
-    return pm.vec(math.sqrt(light[k] / (1 + light[k])) for k in range(3))
+    return tone(graphics.sample(exposure, (at.x / width, at.y / height)))
 
 
 SPECKS = graphics.Pipeline(place, shine, topology="points", blend="add")
@@ -88,13 +96,14 @@ class Galaxy:
     def resize(self, shape):
         self.exposure = graphics.Framebuffer(shape, pm.float16, depth=False)
         self.picture = graphics.Framebuffer(shape, depth=False)
+        self.brightness = 0.16 * math.prod(shape) / self.stars.size
 
     def frame(self):
         """None of this waits, and nothing passes through the host."""
         count, (height, width) = self.stars.size, self.picture.shape
-        step.over(count)(self.stars, 0.01)
+        step.over(count)(self.stars, SECONDS)
         self.exposure.clear()
-        SPECKS.draw(self.exposure, count)(self.stars, width / height, 0.16 * height * width / count)
+        SPECKS.draw(self.exposure, count)(self.stars, width / height, self.brightness)
         FILM.draw(self.picture, 3)(self.exposure.color)
 
 

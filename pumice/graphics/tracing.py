@@ -53,6 +53,10 @@ class _Group(NamedTuple):
     intersection: StageFunction | None
 
 
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, tuple | list) else [given]
+
+
 def _unchanged(payload: Any) -> Any:
     return payload
 
@@ -83,7 +87,7 @@ class RayPipeline:
         def stage(kind: Kind, function: Function | None) -> StageFunction | None:
             return None if function is None else StageFunction(kind, function, options)
 
-        hits, misses = (x if isinstance(x, tuple | list) else [x] for x in (hit, miss))
+        hits, misses = _as_list(hit), _as_list(miss)
         groups = [x if isinstance(x, HitGroup) else HitGroup(x) for x in hits or [None]]
         self._generation = StageFunction("generation", generation, options)
         self._groups = [

@@ -17,6 +17,8 @@ BLOCKS = {
 
 @pytest.mark.parametrize("name", BLOCKS)
 def test_a_block_of_python_runs(device, name, tmp_path):
+    if "import graphics" in BLOCKS[name] and not device.name.startswith("vulkan"):
+        pytest.skip("graphics need Vulkan")
     if "import dask" in BLOCKS[name]:
         pytest.importorskip("dask")
     (tmp_path / "block.py").write_text(BLOCKS[name], "utf-8")

@@ -1,20 +1,17 @@
 import os
-import runpy
 import sys
-from pathlib import Path
 
 import pytest
 
 from pumice.cli.main import main
-
-CHROMIUM = runpy.run_path(str(Path(__file__).with_name("chromium.py")))
+from tests import programs
 
 
 # Not for the whole run, since Playwright holds the thread's event loop.
 @pytest.fixture(scope="module")
 def browser():
-    if not (path := CHROMIUM["find"]()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(CHROMIUM["MISSING"])
+    if not (path := programs.find("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(programs.missing("chromium"))
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         offline = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
         with playwright.chromium.launch(executable_path=path, args=offline) as launched:

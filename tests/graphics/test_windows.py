@@ -1,14 +1,13 @@
 """Each program has a process of its own, since GLFW keeps to the first display that it opens."""
 
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
 
 import pytest
 
-from tests.conftest import IS_CI
+from tests import programs
 
 PRELUDE = """
 import time
@@ -22,9 +21,9 @@ from pumice import graphics as gfx
 def screen(tmp_path):
     """The environment of a new display, which keeps its pixels in a file."""
     pytest.importorskip("glfw")
-    if not shutil.which("Xvfb"):
-        (pytest.fail if IS_CI else pytest.skip)("Xvfb is not installed")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "320x240x24", "-fbdir", tmp_path]
+    if not (xvfb := programs.find("xvfb")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(programs.missing("xvfb"))
+    command = [xvfb, "-displayfd", "1", "-screen", "0", "320x240x24", "-fbdir", tmp_path]
     with subprocess.Popen([*command, "-nolisten", "tcp"], stdout=subprocess.PIPE) as server:
         yield {"DISPLAY": f":{int(server.stdout.readline())}", "PIXELS": f"{tmp_path}/Xvfb_screen0"}
         server.terminate()

@@ -81,7 +81,7 @@ def _vertex(t: Trace, stage: Stage, given: Any) -> None:
         ports.write_all(t, "position", ports.floats(t, position, "`position`", 4))
     if stage.rasterizes == "points":
         size = getattr(record, "point_size", 1)
-        ports.write(t, "point_size", *ports.floats(t, size, "`point_size`", 1))
+        ports.write(t, "point_size", ports.floats(t, size, "`point_size`", 1)[0])
     _hand_on(t, record, "a vertex", stages.MAX_VERTEX_WORDS, smooth)
 
 
@@ -113,7 +113,7 @@ def _colors(t: Trace, stage: Stage, given: Any) -> None:
     if given is None and isinstance(t.block.last_op, graphics.DiscardOp):
         return
     is_several = len(stage.colors) > 1 and isinstance(given, tuple)
-    colors = given if is_several else () if given is None else (given,)
+    colors: Any = given if is_several else () if given is None else (given,)
     if len(colors) != len(stage.colors):
         message = f"the framebuffer takes {len(stage.colors)} colours, and this gives {len(colors)}"
         raise t.error("interface", message, "return one for each, as a tuple if there are several")
