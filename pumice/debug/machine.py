@@ -127,7 +127,8 @@ class Machine(ABC):
     def new_array(self, space: Space, dtype: DType, shape: tuple[int, ...]) -> Array:
         data = np.zeros(math.prod(shape) * dtype.itemsize, np.uint8)
         name = self.place.notes.names.get(self.place.site, "this array")
-        return Array.dense(Memory(name, space, data, origin=self.place), dtype, shape)
+        memory = Memory(name, space, data, origin=self.place, is_for_elements=self.is_on_elements)
+        return Array.dense(memory, dtype, shape)
 
     def require_whole_block(self, action: str) -> None:
         if self.is_on_elements:

@@ -61,7 +61,7 @@ class Rehearsal(Machine):
                 raise Refusal(
                     "read-only-write", f"this writes to {element.name}, which is read-only"
                 )
-            if element.memory.space is not Space.LOCAL:
+            if not element.memory.is_for_elements:
                 self.require_whole_block("write")
             self.written.add(element.memory)
         return False

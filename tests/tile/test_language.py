@@ -8,6 +8,7 @@ from examples.tile_matmul import matmul
 from pumice import ir, tile
 
 MATRIX = pm.ArraySpec(pm.float32, 2)
+HOSTS = ["cpu", "debug"]
 
 
 @pm.kernel
@@ -116,3 +117,22 @@ def test_tiles_need_their_own_form_of_launch():
         matmul[1, 32](x, x, x, 8, 8, 8)
     with pytest.raises(pm.LaunchError, match="`warps` must be one of"):
         matmul.tiles(1, warps=3)
+
+
+@pytest.mark.parametrize("device", HOSTS)
+def test_a_function_of_elements_writes_only_local_arrays_of_its_own(device):
+    def doubled(x, scratch):
+        own = pm.local(1, pm.int64) if scratch is None else scratch
+        own[0] += 2 * x
+        return own[0]
+
+    @pm.kernel
+    def double(out, is_shared: pm.Const[bool]):
+        scratch = pm.local(1, pm.int64) if is_shared else None
+        tile.store(out, 0, tile.map(lambda x: doubled(x, scratch), tile.arange(64)))
+
+    launch, out = double.tiles(1, device=device), np.zeros(64, np.int64)
+    launch(out, False)
+    np.testing.assert_array_equal(out, 2 * np.arange(64))
+    with pytest.raises(pm.CompileError, match="elements cannot write"):
+        launch(out, True)

@@ -7,7 +7,7 @@ from xdsl.ir import Operation
 from pumice.dialects import collectives, kernel, tile
 from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
-from pumice.dialects.types import Space, array_type
+from pumice.dialects.types import array_type
 from pumice.language.errors import Diagnostic
 from pumice.passes.rewriting import find, select
 from pumice.passes.validation.finding import array_name, finding
@@ -37,8 +37,9 @@ def check(function: FuncOp, ops: Sequence[Operation]) -> Iterator[Diagnostic]:
         if array_type(op.array).read_only:
             message = f"this writes to {array_name(op.array)}, which is read-only"
             yield finding(op, "read-only-write", message, "annotate the parameter with `pm.Array`")
-    for op in (x for outer in on_tiles for x in find(outer, Operation)):
-        is_written = isinstance(op, Access) and op.writes and op.array_type.space != Space.LOCAL
+    for outer, op in ((outer, x) for outer in on_tiles for x in find(outer, Operation)):
+        # Each thread has a copy of a local array from outside, and would change only its own.
+        is_written = isinstance(op, Access) and op.writes and not outer.is_ancestor(op.array.owner)
         is_nested = isinstance(op, tile.TileOp) and not isinstance(op, tile.YieldOp)
         if is_written or is_nested or isinstance(op, kernel.PrintOp):
             message = "a function of a tile's elements cannot write, print or use another tile"
