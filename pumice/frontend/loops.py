@@ -12,6 +12,7 @@ from xdsl.dialects import arith, math, scf
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Block, Operation, SSAValue
 
+from pumice.dialects import tile
 from pumice.frontend.layouts import (
     NOTHING,
     Layout,
@@ -137,10 +138,7 @@ class Loop:
             starts = () if entering is NOTHING else leaves(entering, layout)
             for offset, (type, start) in enumerate(zip(scalars_of(layout), starts, strict=False)):
                 at = position + offset
-                if isinstance(type, TileKind):
-                    if not isinstance(start, Tile) and is_too_narrow(self.t, start, type.element):
-                        raise narrow_sum(self.t, f"`{key}`", type.element)
-                    continue
+                type = type.element if isinstance(type, TileKind) else type
                 if is_too_narrow(self.t, start, type) and _accumulates(arguments[at], (end, at)):
                     raise narrow_sum(
                         self.t, f"`{key}`" if not str(key).endswith(OWN) else "this sum", type
@@ -149,7 +147,10 @@ class Loop:
 
 
 def is_too_narrow(t: Trace, start: Any, type: Scalar) -> bool:
-    is_plain = isinstance(start, int | float) or type_of(t, start).weak
+    if isinstance(start, Tile):
+        is_plain = start.kind.element.weak
+    else:
+        is_plain = isinstance(start, int | float) or type_of(t, start).weak
     return is_plain and type.dtype != BOOL and type.dtype.itemsize < 4
 
 
@@ -187,5 +188,13 @@ def _flows_to(op: Operation, index: int) -> Sequence[SSAValue]:
             return [op.body.block.args[index - 2]]
         case scf.WhileOp():
             return [op.regions[0].block.args[index]]
+        case tile.MapOp():
+            return [op.body.block.args[index]]
+        case tile.ReduceOp():
+            return op.body.block.args
+        case tile.YieldOp() if outer:
+            return outer.results
+        case tile.TransposeOp() | tile.ItemOp():
+            return op.results
         case _:
             return op.results if isinstance(op, (*_ACCUMULATING, arith.SelectOp)) else ()

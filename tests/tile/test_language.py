@@ -136,3 +136,20 @@ def test_a_function_of_elements_writes_only_local_arrays_of_its_own(device):
     np.testing.assert_array_equal(out, 2 * np.arange(64))
     with pytest.raises(pm.CompileError, match="elements cannot write"):
         launch(out, True)
+
+
+@pm.kernel
+def fold_rows(out, x, start, step):
+    total = start()
+    for row in range(len(x)):
+        total = step(total, tile.load(x, (row, 0), (1, 8)))
+    tile.store(out, (0, 0), total)
+
+
+@pytest.mark.parametrize("start", [lambda: 0.0, lambda: tile.full((1, 8), 0.0)])
+def test_only_a_sum_must_not_start_from_plain_numbers_and_go_on_in_a_narrow_type(rng, start):
+    x, out = rng.integers(1, 99, (500, 8)).astype(pm.bfloat16), np.zeros((1, 8), np.float32)
+    with pytest.raises(pm.CompileError, match="would accumulate in bfloat16"):
+        fold_rows.tiles(1)(out, x, start, lambda total, row: ((total + row).T + 0).T)
+    fold_rows.tiles(1)(out, x, start, np.maximum)
+    np.testing.assert_array_equal(out[0], x.max(0).astype(np.float32))
