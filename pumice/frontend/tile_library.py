@@ -27,8 +27,10 @@ from pumice.frontend.values import (
     type_of,
 )
 from pumice.language import tiles
-from pumice.language.dtypes import FLOAT32, INT32, INT64, KINDS
+from pumice.language.dtypes import FLOAT32, INT32, INT64, KINDS, UINT64
 from pumice.language.signature import INT, Scalar
+
+_FAR = 1 << 62
 
 
 def _tile(t: Trace, x: Any, function: str) -> Tile:
@@ -58,6 +60,16 @@ def _summed(element: Scalar) -> Scalar:
     return Scalar(kinds.get(KINDS[element.dtype], INT32))
 
 
+def _start(t: Trace, given: Any) -> Value | int:
+    """One that is too large for int64 must not wrap, which could bring the tile back inside."""
+    index = as_index(t, given, "an index")
+    if isinstance(index, int):
+        return min(max(index, -_FAR), _FAR)
+    if type_of(t, given).dtype == UINT64:
+        return as_index(t, operate(t, "minimum", given, _FAR), "an index")
+    return index
+
+
 def _window(t: Trace, array: Any, index: Any, rank: int) -> list[SSAValue]:
     """The whole array and an index for each of its axes. Those before the tile's are checked."""
     if not isinstance(array, ArrayValue) or array_type(array.ssa).space != Space.GLOBAL:
@@ -75,7 +87,7 @@ def _window(t: Trace, array: Any, index: Any, rank: int) -> list[SSAValue]:
     if not all(isinstance(x, axes.Window) and x.count is None for x in own):
         message = "a tile lies along the last axes of an array, and they cannot be slices"
         raise t.error("type", message, "add to the index, or slice the array before the launch")
-    starts = (as_index(t, x, "an index") for x in parts[array.ndim - rank :])
+    starts = (_start(t, x) for x in parts[array.ndim - rank :])
     return [array.ssa, *(cast(t, x, INT64) for x in (*(x.index for x in picked), *starts))]
 
 

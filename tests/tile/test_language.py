@@ -153,3 +153,14 @@ def test_only_a_sum_must_not_start_from_plain_numbers_and_go_on_in_a_narrow_type
         fold_rows.tiles(1)(out, x, start, lambda total, row: ((total + row).T + 0).T)
     fold_rows.tiles(1)(out, x, start, np.maximum)
     np.testing.assert_array_equal(out[0], x.max(0).astype(np.float32))
+
+
+def test_an_index_that_int64_cannot_hold_is_past_the_edge(device):
+    @pm.kernel
+    def far(out, x, start):
+        tile.store(out, 0, tile.load(x, start, 8, fill=1) + tile.load(x, 1 << 64, 8, fill=2))
+
+    x, out = pm.full(8, 50, pm.int32), pm.empty(8, pm.int32)
+    for start, wanted in ((2**64 - 1, [3] * 8), (6, [52] * 2 + [3] * 6)):
+        far.tiles(1)(out, x, pm.uint64(start))
+        assert out.numpy().tolist() == wanted
