@@ -13,11 +13,14 @@ from pumice.frontend.frames import Frame, Function
 from pumice.frontend.layouts import flatten, layout_of
 from pumice.frontend.loops import is_too_narrow, narrow_sum
 from pumice.frontend.ordering import Contest
+from pumice.frontend.tiles import Tile, elementwise
 from pumice.frontend.values import Value, is_numeric, type_of
 from pumice.language import records
 from pumice.language.signature import Scalar
 
 MAX_CALL_DEPTH = 32
+_OF_NUMBERS = ("pumice.conversion", "pumice.random")
+"""Their functions are written in Pumice, and apply to each element of a tile as the others do."""
 
 Run = Callable[[Frame, dict[str, Any]], Any]
 """Writes the body of a frame's function on these arguments."""
@@ -46,6 +49,10 @@ class Calls:
                 return self._splice(function, args)
             case Function():
                 return self._inline(function, args, keywords)
+            case FunctionType() if function.__module__ in _OF_NUMBERS and any(
+                isinstance(x, Tile) for x in args
+            ):
+                return elementwise(self.t, lambda *own: self.call(function, own, keywords), args)
             case FunctionType() if not str(function.__module__).startswith(
                 ("pumice.language", "numpy")
             ):

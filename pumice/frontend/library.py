@@ -259,6 +259,7 @@ HANDLERS: dict[Hashable, Handler] = {
     np.logical_not: lambda t, x, /: _typed(t, negate(t, x)),
     np.where: lambda t, condition, x, y, /: _typed(t, choose(t, condition, x, y)),
     np.clip: _clip,
+    np.matmul: _operator("matmul", 2),
 }
 
 # These are run while compiling, when no argument depends on the launch.

@@ -90,6 +90,7 @@ def _of(x, shape):
         (lambda x: _of(x, (512, 256)), "shape", "at most 65536 elements.* makes 131072"),
         (lambda x: _of(x, (16, 8)) @ _of(x, (16, 8)), "shape", r"\(16, 8\) and \(16, 8\)"),
         (lambda x: _of(x, (16, 8)) + _of(x, (8, 8)), "shape", r"\(16, 8\) and \(8, 8\) do not"),
+        (lambda x: np.matmul(_of(x, (4, 8)), _of(x, (4, 8))), "shape", r"\(4, 8\) and \(4, 8\)"),
         (lambda x: tile.load(x, 0, 8), "rank", "2 axes gets 1 indices"),
         (lambda x: tile.sum(_of(x, (8, 8)), 2), "rank", "no axis 2"),
         (lambda x: _of(x, (8, 8)) + pm.thread_idx.x, "launch-form", "compiler picks threads"),
@@ -164,3 +165,23 @@ def test_an_index_that_int64_cannot_hold_is_past_the_edge(device):
     for start, wanted in ((2**64 - 1, [3] * 8), (6, [52] * 2 + [3] * 6)):
         far.tiles(1)(out, x, pm.uint64(start))
         assert out.numpy().tolist() == wanted
+
+
+def test_conversions_and_random_numbers_apply_to_each_element(device, rng):
+    def noisy(x, counter):
+        return pm.convert(x, pm.int8, "down", saturate=True) + pm.random.uniform(7, counter)
+
+    @pm.kernel
+    def by_tiles(out, x):
+        tile.store(out, 0, noisy(tile.load(x, 0, 64), tile.arange(64)))
+
+    @pm.kernel
+    def by_items(out, x):
+        i = pm.global_id()
+        out[i] = noisy(x[i], i)
+
+    x = pm.asarray(rng.normal(0, 100, 50).astype(np.float32))
+    found, wanted = pm.zeros(50, pm.float32), pm.zeros(50, pm.float32)
+    by_tiles.tiles(1)(found, x)
+    by_items.over(50)(wanted, x)
+    np.testing.assert_array_equal(found.numpy(), wanted.numpy())
