@@ -305,6 +305,9 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
     except TypeError as error:
         raise t.error("arguments", f"in this call of `{name}`: {error}") from None
     if function not in _TAKING_TILES and any(isinstance(x, Tile) for x in args):
+        if function in cooperation.HANDLERS:
+            help = "reduce the tile to a number, or store it and combine in another kernel"
+            raise t.error("type", f"`{name}` takes single numbers, not a tile", help)
         return elementwise(t, partial(handler, t, **keywords), args)
     return handler(t, *args, **keywords)
 

@@ -42,6 +42,7 @@ class TileKind:
 
 class Tile(Operators):
     DESCRIPTION = "a tile"
+    INSTEAD_OF_TRUTH = "use `tile.where`, `&`, `|` and `~`, or branch inside `tile.map`"
 
     def __init__(self, trace: Trace, ssa: SSAValue, kind: TileKind) -> None:
         self.trace, self._loop, self.ssa, self.kind = trace, trace.open_loop, ssa, kind

@@ -265,11 +265,8 @@ def truth(t: Trace, x: Any) -> Value | bool:
         return Value(t, cast(t, x, dtypes.BOOL), BOOLEAN)
     if dtypes.is_number(x) or x is None or isinstance(x, str | tuple | range) or callable(x):
         return bool(x)
-    raise t.error(
-        "type",
-        f"{describe(x)} is neither true nor false",
-        "compare one of its elements or attributes",
-    )
+    help = getattr(type(x), "INSTEAD_OF_TRUTH", "compare one of its elements or attributes")
+    raise t.error("type", f"{describe(x)} is neither true nor false", help)
 
 
 def negate(t: Trace, x: Any) -> Value | bool:

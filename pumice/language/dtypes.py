@@ -57,9 +57,10 @@ def as_dtype(dtype: Any) -> DType:
     """The dtype that a user means, or a `TypeError` that lists those there are."""
     found = None if dtype is None else np.dtype(dtype)
     if found is None or found not in KINDS:
+        if found in COMPLEX:
+            raise TypeError(f"a real type is needed, not {found}")
         names = ", ".join(known.name for known in (*KINDS, *COMPLEX))
-        problem = "a real type is needed, not" if found in COMPLEX else "Pumice has no dtype"
-        raise TypeError(f"{problem} {found}; it has, in native byte order: {names}")
+        raise TypeError(f"Pumice has no dtype {found}; it has, in native byte order: {names}")
     return found
 
 
