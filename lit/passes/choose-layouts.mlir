@@ -35,7 +35,8 @@ kernel.func @too_few_warps_for_a_group(%c: !out, %a: !in, %b: !in, %n: i64) tile
   %none = arith.constant 0.0 : f32
   %start = tile.load(%c, %0, %0, %none) : !sums
   %total = scf.for %k = %0 to %n step %16 iter_args(%so_far = %start) -> (!sums) : i64 {
-    // CHECK-COUNT-2: staging.take
+    // CHECK: staging.put(%x) : !tile.tile<64x16xbf16, "lines c swizzled">
+    // CHECK: staging.put(%y) : !tile.tile<16x32xbf16, "lines c swizzled">
     // CHECK-NEXT: {by = "mma"}
     %x = tile.load(%a, %0, %k, %fill) : !left
     %y = tile.load(%b, %k, %0, %fill) : !right

@@ -166,6 +166,13 @@ def test_each_gpu_gets_its_own_instructions_and_spills_nothing(target, present, 
     assert compiled.spill_bytes == 0
 
 
+def test_deep_tiles_leave_mma_the_registers_for_its_sums():
+    matrix, heads = pm.ArraySpec(BF16, 2), pm.ArraySpec(BF16, 3)
+    product = matmul.compile(*[matrix] * 3, 128, 128, 64, target="cuda:sm_80")
+    attended = attention.compile(*[heads] * 4, False, 128, 64, 128, target="cuda:sm_80")
+    assert (product.spill_bytes, attended.spill_bytes) == (0, 0)
+
+
 @pm.kernel
 def rough(c, a, b):
     x, y = tile.load(a, (0, 0), (64, 32)), tile.load(b, (0, 0), (32, 32))

@@ -140,15 +140,12 @@ class _Choice:
         method, type, depth = method_of(op), tile_type(value), 1 - index
         if index == 2 or method == "fma":
             return result if index == 2 else Lines(COLUMNS)
+        # One that is loaded stays in shared memory, so that it can be loaded ahead.
         is_computed = sources.load_behind(value)[0] is None
-        if method == "mma" or (index == 0 and element_bytes(type) == 2 and is_computed):
+        if is_computed and (method == "mma" or (index == 0 and element_bytes(type) == 2)):
             return fragments.for_operand(type, index, result)
-        return Lines(self._contiguous(value, depth) if element_bytes(type) == 2 else depth, True)
-
-    def _is_streamed(self, op: tile.TileOp, index: int) -> bool:
-        """Whether a loaded operand goes through shared memory, so that it can be loaded ahead."""
-        is_factor = isinstance(op, tile.DotOp) and index < 2
-        return is_factor and sources.load_behind(op.operands[index])[0] is not None
+        can_turn = method == "mma" or element_bytes(type) == 2
+        return Lines(self._contiguous(value, depth) if can_turn else depth, True)
 
     def _suggestions(self) -> Iterator[tuple[SSAValue, Spread]]:
         known = self.spreads
@@ -163,7 +160,7 @@ class _Choice:
                         yield op.result, own.turned
                     elif tile_type(value).shape == op.made.shape:
                         yield op.result, own
-                wanted = None if self._is_streamed(op, index) else self._wanted(op, index)
+                wanted = self._wanted(op, index)
                 if isinstance(wanted, Spread) and not isinstance(value.owner, tile.ReduceOp):
                     yield value, wanted
         for channel in self._channels:
@@ -184,8 +181,8 @@ class _Choice:
                     self.spreads.setdefault(value, spread)
 
     def apply(self) -> None:
-        needs: list[tuple[Operation, int, Place, bool]] = [
-            (op, index, wanted, self._is_streamed(op, index))
+        needs: list[tuple[Operation, int, Place]] = [
+            (op, index, wanted)
             for op in self._ops
             for index, value in enumerate(op.operands)
             if is_tile(value) and (wanted := self._wanted(op, index))
@@ -193,11 +190,11 @@ class _Choice:
         for channel in self._channels:
             own = self.spreads[channel.values[0]]
             self.spreads |= dict.fromkeys(channel.values, own)
-            needs += ((user, index, own, False) for user, index in channel.inputs)
+            needs += ((user, index, own) for user, index in channel.inputs)
         moves = [
-            (op, index, wanted, is_streamed, self._contiguous(op.operands[index]))
-            for op, index, wanted, is_streamed in needs
-            if is_streamed or wanted != self.spreads[op.operands[index]]
+            (op, index, wanted, self._contiguous(op.operands[index]))
+            for op, index, wanted in needs
+            if wanted != self.spreads[op.operands[index]]
         ]
         for value, spread in self.spreads.items():
             Rewriter.replace_value_with_new_type(value, placed(tile_type(value), spread))
@@ -208,7 +205,7 @@ class _Choice:
                 copies[value, type] = _after(value).insert(kind, [value], [type]).results[0]
             return copies[value, type]
 
-        for op, index, wanted, is_streamed, along in moves:
+        for op, index, wanted, along in moves:
             value = op.operands[index]
             type = tile_type(value)
             if isinstance(wanted, Lines):
@@ -217,11 +214,7 @@ class _Choice:
                 op.operands[index] = copied(staging.PutOp, value, type)
                 continue
             shared = copied(staging.PutOp, value, placed(type, Lines(along, not self._has_lanes)))
-            if is_streamed:  # It takes up registers only while it is used.
-                take = Writer.before(op).insert(staging.TakeOp, [shared], [placed(type, wanted)])
-                op.operands[index] = take.results[0]
-            else:
-                op.operands[index] = copied(staging.TakeOp, shared, placed(type, wanted))
+            op.operands[index] = copied(staging.TakeOp, shared, placed(type, wanted))
 
 
 def _after(value: SSAValue) -> Writer:

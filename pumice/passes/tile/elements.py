@@ -12,7 +12,7 @@ from pumice.dialects.types import is_integer
 from pumice.dialects.writer import Writer
 from pumice.passes.rewriting import inline
 from pumice.passes.threads import Threads
-from pumice.passes.tile.placements import COLUMNS, ROWS, Bit, Lines, log2, spread_of
+from pumice.passes.tile.placements import COLUMNS, ROWS, Bit, Lines, Spread, log2, spread_of
 from pumice.passes.tile.plan_shared import bits_across_warps
 from pumice.passes.tile.storage import (
     Index,
@@ -121,9 +121,7 @@ def put(w: Writer, storage: Storage, op: staging.PutOp, result: Shared) -> None:
     each(w, spread.count, body)
 
 
-def take(w: Writer, storage: Storage, op: staging.TakeOp, result: Registers) -> None:
-    source, spread = storage.shared[op.operands[0]], spread_of(op.results[0])
-
+def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Registers) -> None:
     def body(w: Writer, number: Index) -> None:
         result.write(w, number, source.read(w, storage.position(w, spread, number)))
 

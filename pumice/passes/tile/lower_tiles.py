@@ -185,10 +185,8 @@ class _Lowering:
             case tile.TransposeOp():
                 self._begin_with(w, op.operands[0], result)
             case staging.TakeOp():
-                if "mma" not in self._methods or not tensor_cores.load_matrices(
-                    w, storage, op, result
-                ):
-                    elements.take(w, storage, op, result)
+                take = tensor_cores.take if "mma" in self._methods else elements.take
+                take(w, storage, storage.shared[op.operands[0]], spread_of(op.results[0]), result)
             case tile.DotOp():
                 self._product(w, op, result)
             case _:

@@ -114,9 +114,12 @@ class Shared(NamedTuple):
     """In bytes."""
     type: TileType
     lines: Lines
+    origin: Sequence[Index] = (0, 0)
+    """The row and the column from which positions count."""
 
     def offset(self, w: Writer, at: Sequence[Index]) -> Index:
         """Of an element, in elements from the start of the pool."""
+        at = [total(w, x, y) if y != 0 else x for x, y in zip(at, self.origin, strict=True)]
         size, span = element_bytes(self.type), self.lines.span(self.type)
         inside, line = at[self.lines.along], at[1 - self.lines.along]
         terms = [field(w, self.start, log2(size)), times(w, line, span)]

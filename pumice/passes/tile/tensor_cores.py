@@ -7,19 +7,20 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import bf16, f8E4M3FN, f8E5M2, f16, f32, i32, i64
 from xdsl.ir import SSAValue
 
-from pumice.dialects import staging, tile
+from pumice.dialects import tile
+from pumice.dialects.tile import TileType, tile_type
 from pumice.dialects.types import INTEGERS
 from pumice.dialects.writer import Writer
 from pumice.passes import packing
 from pumice.passes.threads import Threads
-from pumice.passes.tile.fragments import LANE_BITS, STEP_BYTES
+from pumice.passes.tile import elements
+from pumice.passes.tile.fragments import LANE_BITS, STEP_BYTES, for_operand
 from pumice.passes.tile.placements import (
     COLUMNS,
     ROWS,
     Spread,
     bits,
     element_bytes,
-    lines_of,
     log2,
     spread_of,
 )
@@ -45,22 +46,22 @@ _SWIZZLES = {128: 1, 64: 2, 32: 3}
 def _words(w: Writer, source: Registers, first: Index, count: int) -> list[SSAValue]:
     """So many words of 32 bits, packed from the elements in neighbouring registers."""
     size = element_bytes(source.type)
-    elements = (source.read(w, total(w, first, n)) for n in range(count * 4 // size))
-    parts = [w.convert(arith.BitcastOp, x, INTEGERS[8 * size]) for x in elements]
+    numbers = (source.read(w, total(w, first, n)) for n in range(count * 4 // size))
+    parts = [w.convert(arith.BitcastOp, x, INTEGERS[8 * size]) for x in numbers]
     return [packing.join(w, parts[n : n + 4 // size]) for n in range(0, len(parts), 4 // size)]
 
 
-def load_matrices(w: Writer, storage: Storage, op: staging.TakeOp, result: Registers) -> bool:
-    """Four matrices of 8 lines by 16 bytes at a time. Say whether the spread is one for that."""
-    spread, lines, size = spread_of(op.results[0]), lines_of(op.operands[0]), element_bytes(op.made)
-    if size > 2 or op.made.element not in _TYPES or not lines.is_swizzled:
-        return False
-    packed, own, other = log2(4 // size), lines.along, 1 - lines.along
+def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Registers) -> None:
+    """Four matrices of 8 lines by 16 bytes at a time, if the spread is one for that."""
+    element, lines, size = source.type.element, source.lines, element_bytes(source.type)
+    packed, own, other = log2(max(4 // size, 1)), lines.along, 1 - lines.along
     found = [*spread.registers[:packed], *spread.threads[:LANE_BITS]]
     is_turned = size == 2 and found == [*bits(other, 0, 3), *bits(own, 0, 3)]
     is_plain = found == [*bits(own, 0, packed + 2), *bits(other, 0, 3)]
-    if len(spread.registers) < packed + 2 or not (is_plain or is_turned):
-        return False
+    has_matrices = size <= 2 and element in _TYPES and len(spread.registers) >= packed + 2
+    if not (has_matrices and lines.is_swizzled and (is_plain or is_turned)):
+        elements.take(w, storage, source, spread, result)
+        return
     # Each lane gives the address of one line of one of the four.
     lanes = *bits(other, 0, 3), *spread.registers[packed : packed + 2]
     pointing = Spread(spread.registers[packed + 2 :], (*lanes, *spread.threads[LANE_BITS:]))
@@ -69,35 +70,54 @@ def load_matrices(w: Writer, storage: Storage, op: staging.TakeOp, result: Regis
     )
 
     def body(w: Writer, number: Index) -> None:
-        at = storage.shared[op.operands[0]].address(w, storage.position(w, pointing, number))
+        at = source.address(w, storage.position(w, pointing, number))
         loaded = ptx(w, text, at, gives=[i32] * 4)
         for n, part in enumerate(x for word in loaded for x in packing.split(w, word, 8 * size)):
-            value = w.convert(arith.BitcastOp, part, op.made.element)
+            value = w.convert(arith.BitcastOp, part, element)
             result.write(w, total(w, times(w, number, 4 << packed), n), value)
 
     each(w, pointing.count, body)
-    return True
+
+
+def _step_of(
+    w: Writer, storage: Storage, op: tile.DotOp, side: int, k: Index
+) -> tuple[Registers, Spread, Index]:
+    """An operand's fragments for one step down the depth, and the register at which they begin.
+
+    Those of all the steps would leave too few registers for the sums of a large tile.
+    """
+    value, depth = op.operands[side], 1 - side
+    type = tile_type(value)
+    step = STEP_BYTES // element_bytes(type)
+    if (source := storage.shared.get(value)) is None:
+        own, steps = spread_of(value), bits(depth, log2(step), log2(type.shape[depth]))
+        return storage.registers[value], own, moved(w, k, [*map(own.registers.index, steps)])
+    length, start = type.shape[side], times(w, k, step)
+    shape, origin = ((step, length), (start, 0)) if side else ((length, step), (0, start))
+    part = TileType.get(shape, type.element)
+    own = for_operand(part, side, spread_of(op.results[0]))
+    held = Registers(storage.allocate(own.count, type.element, "fragments"), part)
+    take(w, storage, source._replace(origin=origin), own, held)
+    return held, own, 0
 
 
 def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> None:
     """Each instruction adds to 16 by 8 elements of `result`, from operands in registers."""
-    a, b = (storage.registers[x] for x in op.operands[:2])
-    left, right, spread = map(spread_of, (*op.operands[:2], op.results[0]))
-    step, kind = STEP_BYTES // element_bytes(a.type), _TYPES[a.type.element]
+    left, patches = tile_type(op.operands[0]), spread_of(op.results[0]).registers[2:]
+    step, kind = STEP_BYTES // element_bytes(left), _TYPES[left.element]
     text = f"mma.sync.aligned.m16n8k{step}.row.col.f32.{kind}.{kind}.f32 {registers(0, 4)}, "
     text += f"{registers(4, 4)}, {registers(8, 2)}, {registers(0, 4)};"
-    patches = spread.registers[2:]
 
     def deeper(w: Writer, k: Index) -> None:
-        def first_of(w: Writer, own: Spread, side: int, patch: Index) -> Index:
-            """The register at which an operand's fragment for a patch begins."""
-            depth = bits(1 - side, log2(step), log2(a.type.shape[COLUMNS]))
+        factors = [_step_of(w, storage, op, side, k) for side in (ROWS, COLUMNS)]
+
+        def fragment(w: Writer, side: int, patch: Index, count: int) -> list[SSAValue]:
+            source, own, first = factors[side]
             kept = [own.registers.index(x) if x.axis == side else None for x in patches]
-            return total(w, moved(w, k, [*map(own.registers.index, depth)]), moved(w, patch, kept))
+            return _words(w, source, total(w, first, moved(w, patch, kept)), count)
 
         def one(w: Writer, patch: Index) -> None:
-            operands = _words(w, a, first_of(w, left, ROWS, patch), 4)
-            operands += _words(w, b, first_of(w, right, COLUMNS, patch), 2)
+            operands = *fragment(w, ROWS, patch, 4), *fragment(w, COLUMNS, patch, 2)
             places = [total(w, times(w, patch, 4), n) for n in range(4)]
             sums = ptx(w, text, *operands, updates=[result.read(w, n) for n in places])
             for place, value in zip(places, sums, strict=True):
@@ -105,7 +125,7 @@ def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> 
 
         each(w, 1 << len(patches), one)
 
-    each(w, a.type.shape[COLUMNS] // step, deeper)
+    each(w, left.shape[COLUMNS] // step, deeper)
 
 
 def _descriptor(w: Writer, source: Shared, further: Index = 0) -> SSAValue:
