@@ -1,5 +1,7 @@
 """Products and attention on tiles, beside cuBLAS and torch's attention kernels."""
 
+from dataclasses import replace
+
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -7,6 +9,8 @@ import pumice as pm
 from benchmarks.harness import Case, Contender
 from examples.attention import attention
 from examples.tile_matmul import dense, matmul
+
+GRAPH_LAUNCHES = 100
 
 
 def _normal(seed, *shape, dtype=torch.bfloat16):
@@ -25,6 +29,18 @@ def _peer(name, function, is_peer=True):
     return Contender(name, lambda: latest.__setitem__(0, function()), lambda: latest[0], is_peer)
 
 
+def _replayed(contender, launches):
+    """As one of torch's graphs of many launches, so that the host's time for each is left out."""
+    contender.launch()  # which compiles and loads the code
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(launches):
+            contender.launch()
+    contender.result().zero_()  # so that only a replay can pass the check
+    # The graph does not own its operands: `contender` does.
+    return replace(contender, launch=graph.replay, result=lambda: contender.result())
+
+
 def _staying(a, b, *sizes):
     launch = dense.tiles(pm.device().multiprocessors)
     return _ours(f"dense, {sizes}", launch, (len(a), len(a)), a, b, None, None, *sizes)
@@ -38,8 +54,11 @@ def matmul_case(n):
         _staying(a, b, *sizes),
         _peer("cuBLAS", lambda: a @ b),
     ]
-    expected = a.double() @ b.double()
-    return Case(f"bfloat16, {n}", 2 * n**3 / 1e12, "TFLOP/s", expected, contenders, 2**-8)
+    name, work, expected = f"bfloat16, {n}", 2 * n**3 / 1e12, a.double() @ b.double()
+    if n <= 1024:  # A launch takes the host longer than it takes the GPU.
+        contenders = [_replayed(x, GRAPH_LAUNCHES) for x in contenders]
+        name, work = f"{name} x {GRAPH_LAUNCHES}", work * GRAPH_LAUNCHES
+    return Case(name, work, "TFLOP/s", expected, contenders, 2**-8)
 
 
 def fp8_case(n):
