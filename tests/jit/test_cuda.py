@@ -65,6 +65,7 @@ def test_other_targets_refuse_ptx_by_name(target):
         ("mov.b32 %0, %1;", int, "no register of PTX has the type int"),
         ("mov.b32 %0, %1;", pm.int8, "no register of PTX has the type int8"),
         ("mov.b32 %0, %2;", pm.int32, "has %2, but there are 2 values"),
+        ("nanosleep.u32 %1;", pm.int32, "never gives the result %0 a value"),
         ('nonsense %0, "%1";', pm.int32, "NVRTC refused"),
     ],
 )
@@ -74,6 +75,23 @@ def test_bad_ptx_is_a_compile_error(text, cast, message):
         x[0] = pm.cuda.ptx(text, cast(x[1]), returns=pm.uint32)
 
     with pytest.raises(pm.CompileError, match=message):
+        bad.compile(WORDS[0])
+
+
+def test_ptx_with_no_values_names_special_registers_as_any_other_does():
+    @pm.kernel
+    def doze():
+        pm.cuda.ptx("{ .reg .u32 lane; mov.u32 lane, %%laneid; nanosleep.u32 lane; }")
+
+    assert "lane, %laneid;" in doze.compile().assembly
+
+
+def test_ptx_says_that_it_gets_no_address():
+    @pm.kernel
+    def bad(x):
+        pm.cuda.ptx("red.global.add.u32 [%0], 1;", x[3:])
+
+    with pytest.raises(pm.CompileError, match="cannot be given an array's address"):
         bad.compile(WORDS[0])
 
 
