@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice import ir
+from pumice import ir, tile
 
 SOURCE = """
 struct Pair { float a, b; };
@@ -93,6 +93,20 @@ def test_ptx_says_that_it_gets_no_address():
 
     with pytest.raises(pm.CompileError, match="cannot be given an array's address"):
         bad.compile(WORDS[0])
+
+
+@pm.kernel
+def steered(c, a):
+    acc = tile.zeros((64, 64), pm.float32)
+    for k in range(2 + pm.cuda.ptx("mov.u32 %0, %%laneid;", returns=pm.int32)):
+        acc += tile.load(a, (0, 64 * k), (64, 64)) @ tile.load(a, (64 * k, 0), (64, 64))
+    tile.store(c, (0, 0), acc)
+
+
+def test_a_block_on_tiles_agrees_on_a_number_from_ptx():
+    compiled = steered.compile(pm.ArraySpec(pm.float32, 2), pm.ArraySpec(pm.bfloat16, 2))
+    lowered = dict(compiled.stages)["lower-tiles"]
+    assert lowered.count("%laneid") == lowered.count("kernel.broadcast") == 1
 
 
 @pytest.mark.gpu

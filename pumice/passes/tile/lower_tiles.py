@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.ir import Block, Operation, SSAValue
 
-from pumice.dialects import collectives, kernel, staging, tile
+from pumice.dialects import collectives, cuda, kernel, staging, tile
 from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.tile import is_tile
@@ -102,6 +102,9 @@ class _Lowering:
                     ptx(Writer.after(op), "cp.async.wait_all;")  # before the senders end
             elif _is_effect(op):
                 self._once(w, op)
+            elif isinstance(op, cuda.PtxOp):
+                for result in op.results:
+                    _agree_on(Writer.after(op), result)
 
     def _pass_on(self, w: Writer, op: Operation) -> None:
         """All at once: a tile may be in the registers that another is going to."""
@@ -207,6 +210,14 @@ class _Lowering:
             each(w, spread_of(op.results[0]).count, lambda w, n: result.write(w, n, zero))
         by = tensor_cores.by_warps if method == "mma" else tensor_cores.by_groups
         by(w, self._storage, op, result)
+
+
+def _agree_on(w: Writer, number: SSAValue) -> None:
+    """A single number is the whole block's, so all its uses get the first thread's."""
+    uses = list(number.uses)
+    agreed = w.insert(collectives.BroadcastOp, [number], [number.type]).result
+    for use in uses:
+        use.operation.operands[use.index] = agreed
 
 
 def _is_effect(op: Operation) -> bool:

@@ -18,7 +18,7 @@ from xdsl.dialects import scf
 from xdsl.dialects.builtin import IntAttr
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import kernel, staging, tile
+from pumice.dialects import cuda, kernel, staging, tile
 from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
@@ -47,6 +47,10 @@ class PipelineLoads(KernelPass):
         # A sender could not follow the workers through a number from a tile, nor out of a loop that
         # a fault has ended.
         if tiling is None or find(function, (tile.ItemOp, scf.WhileOp)):
+            return
+        # It would also run the PTX that is not a function of elements, and get other results.
+        on_elements = {x for op in find(function, tile.TileOp) for x in find(op, cuda.PtxOp)}
+        if set(find(function, cuda.PtxOp)) - on_elements:
             return
         for put in find(function, staging.PutOp):
             load, is_turned = sources.load_behind(put.operands[0])
