@@ -51,6 +51,8 @@ class Tuned:
     def __init__(self, kernel: Kernel[...], candidates: Candidates, launcher: MakeLauncher) -> None:
         if not isinstance(kernel, Kernel):  # pyright: ignore[reportUnnecessaryIsInstance]
             raise TypeError(f"`pm.autotune` takes a `pm.Kernel`, not {kernel!r}")
+        if isinstance(_taken_apart(launcher)[0], Launcher):
+            raise TypeError("`launcher` must make the launcher: write `lambda: kernel.over(n)`")
         self._kernel, self._launcher, self._candidates = kernel, launcher, _listed(candidates)
         keys, signature = list(self._candidates[0]), kernel._definition.signature
         self._values = [tuple(x[key] for key in keys) for x in self._candidates]
@@ -60,14 +62,16 @@ class Tuned:
         self._positional = None if any(x.kind is x.KEYWORD_ONLY for x in left) else len(left)
 
         row = [*self._signature.parameters, *keys]
+        named = {name: x for name, x in wanted.items() if x.kind is not x.VAR_KEYWORD}
+        taken = [*named, *keys] if len(named) < len(wanted) else list(named)
         for name in keys:
-            if name not in own and name not in wanted:
+            if name not in own and name not in taken:
                 raise TypeError(f"neither `{kernel.__name__}` nor the launcher takes `{name}`")
-        for name, x in wanted.items():
+        for name, x in named.items():
             if name not in row and x.default is x.empty:
                 raise TypeError(f"the launcher takes `{name}`, which is none of {', '.join(row)}")
         self._for_kernel = [row.index(name) for name in own]
-        self._for_launcher = {name: row.index(name) for name in wanted if name in row}
+        self._for_launcher = {name: row.index(name) for name in taken if name in row}
         self._keywords = [x.name for x in own.values() if x.kind is x.KEYWORD_ONLY]
         self._parameters = [x for x in kernel._definition.parameters if x.name not in keys]
         self._sizes = [n for n in self._for_launcher.values() if n < len(left)]

@@ -389,6 +389,18 @@ def test_the_debug_device_times_nothing(races):
     assert len(races) == 1
 
 
+def test_a_launcher_may_take_the_whole_candidate(device):
+    seen = []
+
+    def launcher(x, **candidate):
+        seen.append(candidate)
+        return bump.over(len(x))
+
+    x = pm.zeros(8, pm.int32)
+    pm.autotune(bump, {"STEP": [2], "block": [8]}, launcher)(x)
+    assert (x.numpy().tolist(), seen[-1]) == ([1] * 8, {"STEP": 2, "block": 8})
+
+
 def test_threads_share_one_tuning(device, races):
     tuned, arrays = tuned_bump(), [pm.zeros(8, pm.int32) for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
@@ -449,6 +461,7 @@ def test_it_pickles_after_use():
         ([{"x": np.zeros(1)}], lambda: None, "cannot hold an array"),
         ({"STEPS": [1]}, lambda: None, "neither `bump` nor the launcher takes `STEPS`"),
         ({"STEP": [1]}, lambda y: None, "takes `y`, which is none of x, STEP"),
+        ({"STEP": [1]}, bump.over(8), "must make the launcher"),
         ({"STEP": [1]}, lambda x: (1, 8), "must return what `bump.over"),
         ({"STEP": [1]}, lambda x: churn.over(8), "must return what `bump.over"),
     ],
