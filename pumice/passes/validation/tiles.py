@@ -37,7 +37,7 @@ def check(function: FuncOp, ops: Sequence[Operation]) -> Iterator[Diagnostic]:
         if array_type(op.array).read_only:
             message = f"this writes to {array_name(op.array)}, which is read-only"
             yield finding(op, "read-only-write", message, "annotate the parameter with `pm.Array`")
-    for outer, op in ((outer, x) for outer in on_tiles for x in find(outer, Operation)):
+    for outer, op in ((x, y) for x in on_tiles for y in find(x, Operation)):
         # Each thread has a copy of a local array from outside, and would change only its own.
         is_written = isinstance(op, Access) and op.writes and not outer.is_ancestor(op.array.owner)
         is_nested = isinstance(op, tile.TileOp) and not isinstance(op, tile.YieldOp)
