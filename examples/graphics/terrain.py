@@ -13,7 +13,9 @@ import numpy as np
 import pumice as pm
 from pumice import graphics
 
-Vec2, Vec3, Vec4 = (pm.vec[pm.float32, n] for n in (2, 3, 4))
+Vec2 = pm.vec[pm.float32, 2]
+Vec3 = pm.vec[pm.float32, 3]
+Vec4 = pm.vec[pm.float32, 4]
 PATCHES, SEA = 24, 0.035
 """The land is a square of side 1, with so many patches along each."""
 EYE, SKY, SUN = pm.vec(0.5, 0.2, 0.02), pm.vec(0.68, 0.79, 0.92), pm.vec(-0.75, 0.55, -0.37)

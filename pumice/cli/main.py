@@ -44,7 +44,7 @@ def _cache(clears: bool) -> None:
         print("It is not used, because another user owns it or can write to it.")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pumice", description="A GPU kernel compiler for Python.")
     commands = parser.add_subparsers(dest="command", required=True)
     shown = commands.add_parser("demo", help="compile, check and time a kernel")
@@ -63,7 +63,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     build.add_arguments(
         commands.add_parser("build", help="make a C library of kernels, which needs no Python")
     )
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
     try:
         arguments.run(arguments)
     except PumiceError as error:

@@ -1,18 +1,20 @@
 """The scalar types of the language, which are NumPy's and ml_dtypes' own."""
 
 import math
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 DType: TypeAlias = np.dtype[Any]
 Kind: TypeAlias = Literal["bool", "signed", "unsigned", "float"]
 Number: TypeAlias = bool | int | float | np.generic
 
-bfloat16: Any = ml_dtypes.bfloat16
-float8_e4m3fn: Any = ml_dtypes.float8_e4m3fn
-float8_e5m2: Any = ml_dtypes.float8_e5m2
+if TYPE_CHECKING:  # ml_dtypes does not declare them as types, which annotations need
+    bfloat16: TypeAlias = np.float16
+    float8_e4m3fn: TypeAlias = np.float16
+    float8_e5m2: TypeAlias = np.float16
+else:
+    from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 
 BOOL = np.dtype(np.bool_)
 INT8 = np.dtype(np.int8)

@@ -6,7 +6,7 @@ import inspect
 import math
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from pumice.language import dtypes
 from pumice.language.dtypes import COMPLEX, KINDS, DType
 
 MAX_RECORD_NUMBERS = 256
-
-T = TypeVar("T")
 
 
 def fields(dtype: DType) -> dict[str, tuple[DType, int]]:
@@ -101,8 +99,21 @@ def _builders_call(items: Iterable[Any]) -> Any:
     return None
 
 
-@dataclass_transform()
-def struct(cls: type[T]) -> type[T]:
+class Struct:
+    """What a type checker takes any struct for. A field takes whatever casts to its own type."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *args: Any, **fields: Any) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+        def __getitem__(self, name: str) -> Any: ...
+        def __setitem__(self, name: str, value: Any) -> None: ...
+
+
+def struct(cls: type[Any]) -> type[Struct]:
     """Make a class of annotated fields a record type. Its `dtype` is NumPy's, aligned as in C.
 
     A field is a scalar or complex type, another struct, or a fixed-size array, which is written
@@ -167,6 +178,20 @@ class vec:
         as_element(numbers.dtype)
 
     _AXES = 1
+
+    if TYPE_CHECKING:  # what it has in a kernel
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+        def __setitem__(self, index: Any, value: Any) -> None: ...
+        def __iter__(self) -> Iterator[Any]: ...
+        def __neg__(self) -> Any: ...
+        def __add__(self, other: Any) -> Any: ...
+
+        __pos__ = __abs__ = __invert__ = __neg__
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = __add__
+        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __add__
+        __pow__ = __rpow__ = __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __add__
 
     def __class_getitem__(cls, key: tuple[Any, ...]) -> DType:
         if not isinstance(key, tuple) or len(key) != 1 + cls._AXES:

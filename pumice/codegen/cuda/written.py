@@ -18,7 +18,7 @@ _NARROW |= {"__nv_fp8_e4m3": "float8_e4m3fn", "__nv_fp8_e5m2": "float8_e5m2"}
 _TYPES = _INTEGERS | {
     f"unsigned {x.removeprefix('signed ')}": y.upper() for x, y in _INTEGERS.items()
 }
-_TYPES |= _NARROW | {"bool": "?", "float": "f", "double": "d"}
+_TYPES |= _NARROW | {"char": "b", "bool": "?", "float": "f", "double": "d"}
 _DTYPES = [None, *(next(x for x in KINDS if x == np.dtype(name)) for name in _TYPES.values())]
 
 # The mangled name of `show<...>` spells out three numbers for each parameter.
@@ -71,7 +71,9 @@ def build(source: str, name: str, architecture: str, given: Sequence[str]) -> Wr
     shown = f"pumice_probe::show<decltype(pumice_probe::describe({name}))>"
 
     def failure(errors: list[tuple[int, str]], log: str) -> CompileError:
-        found = [f"line {n}: {text}" for n, text in errors] or [log.strip()]
+        # An error in the name has no line of the source, and those after it are the probe's.
+        first = log.strip().partition("\n")[0].rpartition("error: ")[2]
+        found = [f"line {n}: {text}" for n, text in errors] or [first]
         message = f"NVRTC refused the C++ of `{name}`"
         error = CompileError(Diagnostic("toolchain", f"{message}: {text}") for text in found)
         error.source, error.options, error.log = source, options, log
