@@ -1,8 +1,14 @@
 """The runtime's cases measure costs, so less is better. Their contenders take turns."""
 
+import os
 import statistics
+from pathlib import Path
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "µs": 1e6}
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def row(case, contender, median, unit, spread=0.0, ratio=1.0, peer="", verdict=""):

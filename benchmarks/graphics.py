@@ -73,6 +73,21 @@ def frame():
     return costs.compare("a million stars", "ms", ROUNDS, ours, peers, {})
 
 
+def many_frames(frames=10_000):
+    """They are so small that the host sets the pace. Growth is from after the first tenth."""
+    galaxy, samples, seconds = particles.Galaxy(64, (16, 16)), [], []
+    device = galaxy.stars.device
+    for _ in range(10):
+        start = time.perf_counter()
+        for _ in range(frames // 10):
+            galaxy.frame()
+        seconds.append((time.perf_counter() - start) / (frames // 10))
+        samples.append((costs.resident_bytes() / 2**20, device.memory().reserved / 2**20))
+    yield costs.row("many frames", "a kernel, a clear, 2 draws", 1e6 * np.median(seconds), "µs")
+    for place, growth in zip(("host", "device"), np.max(samples, 0) - samples[0], strict=True):
+        yield costs.row("many frames", f"growth on the {place}", growth, "MiB")
+
+
 def _lumpy_ball():
     down, around = np.meshgrid(
         np.linspace(0, np.pi, SIDE // 2 + 1), np.linspace(0, 2 * np.pi, SIDE + 1)

@@ -1,15 +1,13 @@
 """Long runs of work with no waits written: a pipeline, and a million temporary arrays."""
 
-import os
 import time
 from functools import partial
-from pathlib import Path
 
 import cupy
 import numpy as np
 
 import pumice as pm
-from benchmarks.costs import compare, row, verdict
+from benchmarks.costs import compare, resident_bytes, row, verdict
 from examples.add import add
 from examples.pipeline import ECCENTRICITY, solve_in_chunks
 
@@ -52,9 +50,8 @@ def pipeline(items=1 << 26, chunks=16):
 
 def _memory():
     """In MiB: what the process has resident, and what the driver says is taken on the GPU."""
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
     free, total = cupy.cuda.runtime.memGetInfo()
-    return np.array([pages * os.sysconf("SC_PAGE_SIZE"), total - free]) / MIB
+    return np.array([resident_bytes(), total - free]) / MIB
 
 
 def temporaries(launches=1_000_000, n=1024):
