@@ -129,6 +129,9 @@ class Call:
     def _scene(self, name: str, slot: int, scene: Any) -> Binding:
         self._descriptors.append(Descriptor(linking.SCENE, scene._structure.handle))
         self.scenes.append(scene)
+        self._holds.append(scene)  # or its shapes' refits would pass it by
+        if scene._may_lag:
+            scene._build(refits=True)
         self.reads += (x._view for x in (scene, *scene.shapes))
         return Binding(name, slot)
 

@@ -79,8 +79,10 @@ class Shape(_Tree):
     def _begin(self, device: Device) -> None:
         super()._begin(device)
         self._scenes: weakref.WeakSet[Scene] = weakref.WeakSet()
+        self._is_refitted_by_a_graph = False
 
     def _refit(self) -> None:
+        self._is_refitted_by_a_graph |= self.device._timeline(None).recording is not None
         for tree in (self, *self._scenes):
             tree._build(refits=True)
 
@@ -175,6 +177,8 @@ class Scene(_Tree):
         self._plant(geometry, count, [records], [x._view for x in self.shapes])
         for shape in self.shapes:
             shape._scenes.add(self)
+        self._may_lag = any(x._is_refitted_by_a_graph for x in self.shapes)
+        """A graph refits only the scenes of its own time, so a later one follows at each launch."""
 
     def _transforms(self, given: Any, count: int | None) -> Array[Any]:
         return _taken("transforms", given, self.device, (count, 3, 4), (count, 4, 4))

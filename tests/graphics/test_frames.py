@@ -71,6 +71,36 @@ def test_a_graph_replays_frames_and_rays_and_keeps_what_they_use(device):
         assert (lit(copy), hits.numpy()["distance"].tolist()) == ([number], [9 - number])
 
 
+def triangle_and_ray():
+    """The ray meets the triangle only once that has moved 5 along x."""
+    corners = np.float32([[-1, -1, 0], [1, -1, 0], [0, 1, 0]])
+    return pm.asarray(corners), pm.asarray(np.float32([[5, 0, 9, 0, 0, -1]]))
+
+
+def test_a_refit_reaches_a_scene_that_only_a_graph_still_holds(device):
+    corners, ray = triangle_and_ray()
+    scene = gfx.Scene(mesh := gfx.Mesh(corners), instances=[0, 0])
+    with device.stream().capture() as graph:
+        hits = gfx.closest_hits(scene, ray)
+    del scene
+    corners[:, 0] += 5
+    mesh.refit(corners)
+    graph.replay()
+    assert hits.numpy()["primitive"] == 0
+
+
+def test_a_graphs_refit_reaches_a_scene_that_was_made_after_the_capture(device):
+    corners, ray = triangle_and_ray()
+    mesh = gfx.Mesh(corners)
+    with device.stream().capture() as graph:
+        corners[:, 0] += 5
+        mesh.refit(corners)
+    scene = gfx.Scene(mesh, instances=[0, 0])
+    assert gfx.closest_hits(scene, ray).numpy()["primitive"] == -1
+    graph.replay()
+    assert gfx.closest_hits(scene, ray).numpy()["primitive"] == 0
+
+
 def test_what_is_dropped_while_in_use_is_released_afterwards(device):
     def reserved():
         gc.collect()
