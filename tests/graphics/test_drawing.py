@@ -146,15 +146,27 @@ def test_lines(topology, count):
     assert np.array_equal(found, wanted)
 
 
+@pm.struct
+class Point:
+    position: V4
+    point_size: pm.float32
+
+
+def point(clip, size=4.0):
+    return Point(pm.vec(clip[0, k] for k in range(4)), size)
+
+
+@pytest.mark.parametrize("size", [0.2, 0.0, -3.0, np.nan])
+def test_a_point_is_at_least_a_pixel(size):
+    frame, pipeline = (
+        gfx.Framebuffer(SHAPE),
+        gfx.Pipeline(point, lambda: (1, 1, 1), topology="points"),
+    )
+    pipeline.draw(frame, 1)(at_pixels([(10.2, 20.8)]), size)
+    assert np.argwhere(frame.color.numpy()[..., 0]).tolist() == [[10, 20]]
+
+
 def test_points_have_a_size_and_coordinates():
-    @pm.struct
-    class Point:
-        position: V4
-        point_size: pm.float32
-
-    def point(clip):
-        return Point(pm.vec(clip[0, k] for k in range(4)), 4)
-
     frame = gfx.Framebuffer(SHAPE, gfx.Texture(np.zeros((*SHAPE, 2), f32)))
     pipeline = gfx.Pipeline(point, lambda v: gfx.point_coord(), topology="points")
     pipeline.draw(frame, 1)(at_pixels([(10, 20)]))

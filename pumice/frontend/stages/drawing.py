@@ -80,8 +80,9 @@ def _vertex(t: Trace, stage: Stage, given: Any) -> None:
         position = _field(t, record, "position", "a vertex that is drawn")
         ports.write_all(t, "position", ports.floats(t, position, "`position`", 4))
     if stage.rasterizes == "points":
-        size = getattr(record, "point_size", 1)
-        ports.write(t, "point_size", ports.floats(t, size, "`point_size`", 1)[0])
+        (size,) = ports.floats(t, getattr(record, "point_size", 1), "`point_size`", 1)
+        # Vulkan needs more than 0, and devices differ below 1.
+        ports.write(t, "point_size", t.apply(arith.MaxnumfOp, size, 1.0))
     _hand_on(t, record, "a vertex", stages.MAX_VERTEX_WORDS, smooth)
 
 
