@@ -10,6 +10,7 @@ import numpy as np
 
 from pumice.cache.layers import Kept
 from pumice.graphics import placement
+from pumice.graphics.framebuffers import Framebuffer
 from pumice.graphics.scenes import Scene, Shape
 from pumice.graphics.stages import StageFunction
 from pumice.graphics.textures import Sampler, Texture
@@ -114,6 +115,8 @@ class Call:
     def _bind(self, kind: Kind, name: str, value: Any) -> Binding | None:
         if isinstance(value, Shape):
             raise LaunchError(f"`{name}` is a bare shape: pass `graphics.Scene({name})`")
+        if isinstance(value, Framebuffer):
+            raise LaunchError(f"`{name}` is a framebuffer: pass its `.color` or its `.depth`")
         if not isinstance(value, Texture | Sampler | Scene):
             return None
         if isinstance(value, Scene) and kind not in TRACING:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pumice.array import Array
 from pumice.graphics import placement
 from pumice.graphics.placement import Place
 from pumice.graphics.textures import Texture
@@ -51,6 +52,8 @@ class Framebuffer:
         if not isinstance(given, Texture):
             if is_depth and given is not FLOAT32:
                 raise TypeError(f"`depth` is a bool, or another framebuffer's depth, not {given!r}")
+            if isinstance(given, Array | np.ndarray):
+                raise TypeError("`color` is an array: draw into a `graphics.Texture` of it")
             given = Texture._blank(self.device, (*self.shape, *channels), as_dtype(given), is_depth)
             given.clear(int(is_depth))
         placement.check_device(name, given, self.device)

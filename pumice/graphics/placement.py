@@ -66,7 +66,10 @@ def on_device(name: str, given: Any, device: Device) -> Array[Any]:
     """The host's data is uploaded. Another device's array is never moved unasked."""
     if isinstance(given, Array):
         check_device(name, given, device)
-    return asarray(given, device=device)
+    try:
+        return asarray(given, device=device)
+    except TypeError as error:
+        raise TypeError(f"`{name}`, a {type(given).__name__}, makes no array: {error}") from None
 
 
 def is_tight(array: Array[Any]) -> bool:

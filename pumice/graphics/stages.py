@@ -37,7 +37,8 @@ class StageFunction:
         parameters = list(self._whole.signature.parameters.values())
         for given in parameters:
             self._whole.check_named(given)
-        self._handed = parameters.pop(0) if parameters and kind not in FIRST else None
+        has_place = any(x.kind is not x.KEYWORD_ONLY for x in parameters)
+        self._handed = parameters.pop(0) if has_place and kind not in FIRST else None
         self.defaults = {x.name: x.default for x in parameters}
         """For each parameter that takes an argument."""
         self._kernels = Kept(MAX_SPECIALIZATIONS)

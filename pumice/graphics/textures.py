@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -115,14 +116,14 @@ class Texture:
 
     def clear(self, color: Any = 0) -> None:
         """Set each pixel, as a stage would. A number is for every channel. Alpha is optional."""
-        given = np.asarray(color)
-        if given.shape not in ((), (min(channels_of(self.shape), 3),), (4,)) or (
-            given.dtype.kind not in "biuf"
+        given = np.asarray(color, object)
+        if given.shape not in ((), (min(channels_of(self.shape), 3),), (4,)) or not all(
+            isinstance(x, Real | np.bool_) for x in given.flat
         ):
             raise ValueError(f"{color!r} is no colour for a texture of {self.shape}")
-        if self._image.format == images.DEPTH and not np.all((given >= 0) & (given <= 1)):
-            raise ValueError(f"a depth is from 0 to 1, not {color!r}")
         items = given.tolist() if given.shape else [given.item()] * 4
+        if self._image.format == images.DEPTH and not 0 <= items[0] <= 1:
+            raise ValueError(f"a depth is from 0 to 1, not {color!r}")
         channels = [*items, 0, 0][:3] + (items[3:] or [1])
         words = np.array([dtypes.cast(x, self._texel.dtype) for x in channels]).view(np.uint32)
         self._change(partial(self._image.clear, words.tolist()))

@@ -419,6 +419,12 @@ def test_stages_share_arguments_by_name_and_keep_their_own_defaults():
     assert (frame.color.numpy().tolist(), frame.depth.numpy()) == ([[[2, 0.5, 13, 1]]], 0.75)
 
 
+def test_a_keyword_only_parameter_is_an_argument_even_as_the_first():
+    frame = gfx.Framebuffer((1, 1), pm.float32)
+    gfx.Pipeline(whole_screen, lambda *, shade: ((shade, 0, 0),)).draw(frame, 3)(shade=3.0)
+    assert frame.color.numpy().tolist() == [[[3, 0, 0, 1]]]
+
+
 def test_a_stage_prints_and_has_tables(capsys):
     table = pm.constant(np.arange(1000, dtype=f32))
 

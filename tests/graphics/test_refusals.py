@@ -178,6 +178,16 @@ def number_for_a_colour(v):
     return v.shade  # here
 
 
+@mistake(as_fragment, "interface", "takes 1 colours, and this gives 2")
+def two_colours_for_one(v):
+    return v.position, (1, 1, 1)  # here
+
+
+@mistake(as_fragment, "shape", "takes 3 or 4 real numbers, not a vector")
+def vector_among_a_colours_numbers(v):
+    return pm.vec(1, 1, 1), v.shade  # here
+
+
 @mistake(as_fragment, "divergent-derivative", "this differs between fragments")
 def derivative_after_a_return(v):
     if v.shade > 1:
@@ -306,6 +316,10 @@ REFUSED = {
     "cannot be a colour": lambda: gfx.Framebuffer((1, 1), gfx.Framebuffer((1, 1)).depth),
     "a depth is from 0 to 1": lambda: gfx.Framebuffer((1, 1)).clear(depth=2),
     "is no colour": lambda: gfx.Framebuffer((1, 1)).clear("red"),
+    r"0\) is no colour": lambda: gfx.Framebuffer((1, 1)).clear(((0, 0, 0), 0, 0)),
+    "`color` is an array": lambda: gfx.Framebuffer((1, 1), pm.zeros((1, 1, 4), pm.uint8)),
+    "`array`, a Texture, makes no array": lambda: gfx.Texture(whole_numbers()),
+    "`places` is a framebuffer": lambda: drawn(from_array, white, gfx.Framebuffer((1, 1))),
     "not float64": lambda: gfx.Texture(np.zeros((4, 4))),
     "up to 4 channels": lambda: gfx.Texture(np.zeros((4, 4, 5), np.uint8)),
     "the texture holds int32": lambda: whole_numbers().write(np.zeros((2, 1), np.int32)),

@@ -113,7 +113,9 @@ def _channels(t: Trace, given: Any, texel: Texel) -> list[Any]:
 def _colors(t: Trace, stage: Stage, given: Any) -> None:
     if given is None and isinstance(t.block.last_op, graphics.DiscardOp):
         return
-    is_several = len(stage.colors) > 1 and isinstance(given, tuple)
+    is_several = isinstance(given, tuple) and (
+        len(stage.colors) > 1 or all(isinstance(x, Vector | tuple) for x in given)
+    )
     colors: Any = given if is_several else () if given is None else (given,)
     if len(colors) != len(stage.colors):
         message = f"the framebuffer takes {len(stage.colors)} colours, and this gives {len(colors)}"

@@ -65,7 +65,7 @@ def items(t: Trace, given: Any, what: str, *lengths: int) -> list[Any]:
     found = list(given) if isinstance(given, Vector | tuple) else [given]
     if len(found) not in lengths or not all(map(is_numeric, found)):
         wanted = " or ".join(map(str, lengths))
-        seen = f"{len(found)}" if all(map(is_numeric, found)) else describe(given)
+        seen = next((describe(x) for x in found if not is_numeric(x)), len(found))
         raise t.error("shape", f"{what} takes {wanted} real numbers, not {seen}")
     return found
 

@@ -103,8 +103,8 @@ def _trace(
 ) -> Record:
     stage = within(t, "trace", "generation", "closest-hit", "miss")
     if not isinstance(scene, Scene):
-        help = "pass a `graphics.Scene` as an argument"
-        raise t.error("type", f"`trace` takes a scene, not {describe(scene)}", help, True)
+        message = f"`trace` takes a scene that is an argument, not {describe(scene)}"
+        raise t.error("type", message, "give the stage a parameter for a `graphics.Scene`", True)
     if (miss := constant_index(t, miss, "`miss`")) not in range(stage.misses):
         message = f"there is no miss stage {miss}: the pipeline has {stage.misses}"
         raise t.error("interface", message)
