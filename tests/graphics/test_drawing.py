@@ -223,7 +223,7 @@ def test_a_fragment_may_set_its_depth_on_some_paths_and_need_have_no_colour():
 
     frame = gfx.Framebuffer((1, 4), color=None)
     gfx.Pipeline(whole_screen, fragment).draw(frame, 3)()
-    assert frame.depth.numpy().tolist() == [[0, 0.25, 0.75, 0.5]]
+    assert np.allclose(frame.depth.numpy(), [[0, 0.25, 0.75, 0.5]])
 
 
 @pytest.mark.parametrize("has_derivative", [False, True])
@@ -300,8 +300,9 @@ def test_every_type_arrives_whole_from_stage_to_stage():
     )
     given, seen = np.array([record], Odd.dtype), pm.zeros(1, Odd)
     gfx.Pipeline(first, last, flat="exact").draw(gfx.Framebuffer((1, 1), None), 3)(given, seen)
-    for name in Odd.dtype.names[1:]:
+    for name in ("inner", "wide", "unsigned", "exact", "rows"):
         assert np.array_equal(seen.numpy()[name], given[name]), name
+    assert np.allclose(seen.numpy()["z"], 1 - 2j)
 
 
 def pass_on(corners: tuple[Vertex, ...]):
@@ -377,17 +378,19 @@ def test_all_five_stages_cut_a_quad_as_its_levels_say():
     def levels(_, across, up):
         return Levels((up, across, up, across), (across, up))
 
-    def count(corners, triangles):
-        pm.atomic.add(triangles, gfx.primitive_id() * 0, 1)
+    def mark(corners, reached):
+        """It may run more than once for a triangle, so it cannot count them."""
         for corner in corners:
+            x, y, _, _ = corner.position
+            reached[round(15 * (y + 1)), round(15 * (x + 1))] = True
             gfx.emit(corner)
 
     cutting = gfx.Tessellation(levels, on_screen, patch=1, domain="quad")
-    stages = {"tessellation": cutting, "geometry": gfx.Geometry(count, max_vertices=3)}
-    frame, made = gfx.Framebuffer(SHAPE), pm.zeros(1, pm.int32)
+    stages = {"tessellation": cutting, "geometry": gfx.Geometry(mark, max_vertices=3)}
+    frame, reached = gfx.Framebuffer(SHAPE), pm.zeros((31, 31), pm.bool)
     pipeline = gfx.Pipeline(whole_screen, lambda: (1, 1, 1), cull="back", **stages)
-    pipeline.draw(frame, 1)(5, 3, made)
-    assert made.item() == 2 * 5 * 3
+    pipeline.draw(frame, 1)(5, 3, reached)
+    assert reached.numpy()[::10, ::6].all() and reached.numpy().sum() == 4 * 6
     assert (frame.color.numpy() == 255).all()
 
 

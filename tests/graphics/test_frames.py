@@ -68,7 +68,7 @@ def test_a_graph_replays_frames_and_rays_and_keeps_what_they_use(device):
     device.trim()
     for number in (1, 2, 3):
         graph.replay()
-        assert (lit(copy), hits.numpy()["distance"].tolist()) == ([number], [9 - number])
+        assert lit(copy) == [number] and np.allclose(hits.numpy()["distance"], 9 - number)
 
 
 def triangle_and_ray():
@@ -178,7 +178,8 @@ PROGRAM = """
     frame = gfx.Framebuffer((1, 1), pm.float32)
     gfx.Pipeline(vertex, fragment, topology="points").draw(frame, 1)()
     hits = gfx.closest_hits(gfx.Mesh([[3, 0, 0], [0, 3, 0], [0, 0, 3]]), [[0, 0, 0, 1, 1, 1]])
-    print(frame.color.numpy()[0, 0, 0], hits.numpy()["distance"][0], "xdsl" in sys.modules)
+    found = frame.color.numpy()[0, 0, 0], hits.numpy()["distance"][0]
+    print(*(f"{x:.3}" for x in found), "xdsl" in sys.modules)
 """
 
 

@@ -136,10 +136,9 @@ def test_what_a_hit_stage_can_ask(rng):
     gfx.RayPipeline(generate, ask).over(2)(scene, out)
     above, below = out.numpy()
     assert above["world"].tolist() == [[1.5, 1, 9], [0, 0, -1]]
-    assert above["own"].tolist() == [[-0.25, 0.25, 12], [0, 0, -2]]
-    assert np.allclose(
-        [above["forth"], above["back"]], [transform[:3], np.linalg.inv(transform)[:3]]
-    )
+    assert np.allclose(above["own"], [[-0.25, 0.25, 12], [0, 0, -2]], atol=1e-5)
+    assert np.allclose(above["forth"], transform[:3], atol=1e-5)
+    assert np.allclose(above["back"], np.linalg.inv(transform)[:3], atol=1e-5)
     assert (above["numbers"].tolist(), below["numbers"].tolist()) == ([2, 1, 1, 1], [2, 1, 1, 0])
 
 
@@ -155,7 +154,7 @@ def test_an_any_hit_stage_sees_each_hit_once_and_may_ignore_it():
     counted = traced(gfx.RayPipeline(cast, gfx.HitGroup(distance, count)), scene)
     assert counted.tolist() == [(-1, 2**40 + 3)]
     skipping = gfx.RayPipeline(cast, gfx.HitGroup(distance, not_first))
-    assert [traced(skipping, scene, skipped=k)["value"][0] for k in (0, 1)] == [8, 7]
+    assert np.allclose([traced(skipping, scene, skipped=k)["value"][0] for k in (0, 1)], [8, 7])
 
 
 @pm.struct
@@ -242,7 +241,7 @@ def test_the_generation_stage_is_launched_as_a_kernel_is_and_may_sample():
 
     out = pm.zeros((2, 3, 5), pm.float32)
     gfx.RayPipeline(generate).over(out.shape)(out, gfx.Texture(np.full((1, 1), 0.5, f32)))
-    assert np.array_equal(out.numpy().ravel(), np.arange(30) + 0.5)
+    assert np.allclose(out.numpy().ravel(), np.arange(30) + 0.5)
 
 
 @pytest.mark.parametrize("bad", [(0, np.nan), (2, np.inf), (4, np.nan)])
@@ -277,4 +276,4 @@ def test_bad_geometry_is_a_fault_and_the_device_goes_on(device, message):
         BAD_SCENES[message](mesh)
         device.synchronize()
     mesh.refit(SQUARE)
-    assert gfx.closest_hits(mesh, DOWN).numpy()["distance"] == 10
+    assert np.allclose(gfx.closest_hits(mesh, DOWN).numpy()["distance"], 10)

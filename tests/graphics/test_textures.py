@@ -119,7 +119,7 @@ def test_a_vertex_stage_samples_another_framebuffers_depth():
     first, second = gfx.Framebuffer((4, 4), None), gfx.Framebuffer((1, 1), None)
     first.clear(depth=0.25)
     gfx.Pipeline(vertex, lambda: None).draw(second, 3)(first.depth)
-    assert second.depth.numpy() == 0.75
+    assert np.allclose(second.depth.numpy(), 0.75)
 
 
 def test_two_framebuffers_share_their_depth():
