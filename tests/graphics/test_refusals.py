@@ -1,3 +1,4 @@
+import ctypes
 import inspect
 
 import numpy as np
@@ -383,16 +384,26 @@ def test_a_device_without_a_stage_says_so(opened):
         drawn(geometry=gfx.Geometry(lambda corners: gfx.emit(corners[0])))
 
 
-def test_a_driver_that_cannot_start_its_ray_tracing_is_opened_without(opened, monkeypatch):
-    create, failures = loader.instance().vkCreateDevice, [vk.VK_ERROR_INCOMPATIBLE_DRIVER]
+@pytest.mark.parametrize(
+    ("extension", "lost"),
+    [("VK_KHR_ray_tracing_pipeline", "ray tracing"), ("VK_KHR_swapchain", "windows")],
+)
+def test_a_driver_loses_only_what_it_fails_to_start(opened, monkeypatch, extension, lost):
+    if lacks := usable(0).lacks_for(lost):
+        pytest.skip(f"the device lacks {lacks[0]}")
+    create = loader.instance().vkCreateDevice
 
-    def fail_once(*args):
-        if failures:
-            raise loader.failure("vkCreateDevice", failures.pop())
-        return create(*args)
+    def fussy(adapter, asked, *rest):
+        names = ctypes.c_char_p * asked.enabledExtensionCount
+        if extension.encode() in names.from_address(asked.ppEnabledExtensionNames):
+            raise loader.failure("vkCreateDevice", vk.VK_ERROR_INCOMPATIBLE_DRIVER)
+        return create(adapter, asked, *rest)
 
-    monkeypatch.setattr(loader.instance(), "vkCreateDevice", fail_once)
+    monkeypatch.setattr(loader.instance(), "vkCreateDevice", fussy)
+    uses = {"ray tracing": traced, "windows": lambda: gfx.Window((8, 8))}
     with opened(usable(0)):
+        with pytest.raises(pm.DeviceError, match=f"no {lost}: .* fails to start it"):
+            uses[lost]()
         drawn()
-        with pytest.raises(pm.DeviceError, match="fails to start it"):
-            gfx.Mesh(TRIANGLE)
+        if lost == "windows":
+            traced()

@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+from itertools import combinations
 from typing import NamedTuple
 
 from pumice.language.errors import DeviceError
@@ -60,6 +61,8 @@ class Context:
 
     def _open(self, queues: int) -> int:
         """A driver may offer more than is installed, as in a container, and then fail to start."""
+        offered = self.extras
+        fewer = (x for n in range(len(offered))[::-1] for x in combinations(offered, n))
         while True:
             features, extensions = self.adapter.enabled(self.extras)
             description = vk.VkDeviceCreateInfo(
@@ -79,7 +82,7 @@ class Context:
             except DeviceError as error:
                 if not self.extras or isinstance(error, OutOfMemory):
                     raise
-                self.extras.pop()
+                self.extras = list(next(fewer))
 
     def require(self, extra: str) -> None:
         if extra not in self.extras:
