@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 
+from pumice.runtime.vulkan.adapters import usable
 from tests import programs
 
 PRELUDE = """
@@ -33,7 +34,10 @@ def run(tmp_path, text, **variables):
     (program := tmp_path / "program.py").write_text(PRELUDE + textwrap.dedent(text))
     clean = {name: x for name, x in os.environ.items() if not name.endswith("DISPLAY")}
     clean |= {"XDG_RUNTIME_DIR": str(tmp_path), **variables}
-    done = subprocess.run([sys.executable, program], env=clean, capture_output=True, text=True)
+    command = [sys.executable, program]
+    done = subprocess.run(command, env=clean, capture_output=True, text=True, timeout=120)
+    if "cannot show pictures on this display" in done.stderr and not usable(0).is_software:
+        pytest.skip("this GPU's driver does not present to Xvfb")
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
