@@ -142,6 +142,12 @@ def test_what_a_hit_stage_can_ask(rng):
     assert (above["numbers"].tolist(), below["numbers"].tolist()) == ([2, 1, 1, 1], [2, 1, 1, 0])
 
 
+def test_a_mirrored_instance_keeps_its_shapes_front():
+    scene = gfx.Scene(gfx.Mesh(SQUARE, HALVES), [np.diag([-1, 1, 1, 1])])
+    pipeline = gfx.RayPipeline(cast, lambda _: Found(gfx.front_facing()))
+    assert traced(pipeline, scene)["value"] == 1
+
+
 def test_an_any_hit_stage_sees_each_hit_once_and_may_ignore_it():
     def count(payload):
         payload.count += 1
