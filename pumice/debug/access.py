@@ -18,7 +18,7 @@ from pumice.debug.numbers import WEAK, as_index, class_of, dtype_of, is_number
 from pumice.debug.tiles import Tile
 from pumice.debug.values import Negative, Record, Refusal, Vector, put, retupled
 from pumice.debug.views import check, select
-from pumice.language import names, records
+from pumice.language import names, records, remedies
 from pumice.language.dtypes import DType
 
 ARRAY_ATTRIBUTES = (".shape", ".size", ".ndim", ".dtype")
@@ -209,9 +209,11 @@ def _attribute(owner: Any, name: str) -> Any:
         case Vector() if name in _METHODS:
             return partial(_METHODS[name], owner)
         case Array() if f".{name}" not in ARRAY_ATTRIBUTES:
-            raise Refusal("attribute", f"an array has no attribute `{name}` in a kernel")
+            message = f"an array has no attribute `{name}` in a kernel"
+            raise Refusal("attribute", message, remedies.instead_of(name, of_tiles=False))
         case Tile() if name not in _TILE_ATTRIBUTES:
-            raise Refusal("attribute", f"a tile has no attribute `{name}`")
+            message = f"a tile has no attribute `{name}`"
+            raise Refusal("attribute", message, remedies.instead_of(name, of_tiles=True))
         case _ if is_number(owner) and name == "dtype":
             return dtype_of(class_of(owner))
         case _ if is_number(owner) and name in ("real", "imag") and not np.iscomplexobj(owner):

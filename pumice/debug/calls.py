@@ -15,7 +15,7 @@ from pumice.debug.machine import Machine
 from pumice.debug.numbers import is_number
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values import Refusal, Vector, is_tuple_type, reveal
-from pumice.language import names, records
+from pumice.language import names, records, remedies
 from pumice.language.source import FunctionNode, NoSource, Source
 
 _HANDLERS = library.FUNCTIONS | library.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
@@ -70,8 +70,9 @@ def handler_of(m: Machine, function: Any) -> Handler:
         if function.__name__ == "conjugate":
             return lambda m: m.numbers.operate(np.conjugate, number)
         return lambda m: function()
-    name = getattr(function, "__name__", type(function).__name__)
-    raise Refusal("unsupported-call", f"a kernel cannot call `{name}` here")
+    name = remedies.name_of(function)
+    help = remedies.instead_of(name, m.launch.is_tiled)
+    raise Refusal("unsupported-call", f"a kernel cannot call `{name}` here", help)
 
 
 def operate(m: Machine, op: str, *operands: Any) -> Any:

@@ -14,6 +14,7 @@ from pumice.debug.machine import Machine
 from pumice.debug.memory import Array
 from pumice.debug.numbers import as_index
 from pumice.debug.operators import conceal, join
+from pumice.debug.tiles import Tile
 from pumice.debug.values import Counted, Refusal, Unknown, Vector, is_constant, parts, reveal
 
 MAX_UNROLLED = 1024
@@ -88,6 +89,8 @@ def storable(x: Any) -> Any:
 def length(m: Machine, x: Any, /) -> Any:
     if isinstance(plain := reveal(x), str | Vector):
         return len(plain)
+    if isinstance(plain, Tile):
+        return plain.shape[0]
     return counted(m, x).count
 
 

@@ -23,7 +23,7 @@ from pumice.frontend.arithmetic import choose, operate
 from pumice.frontend.axes import Picked, Window
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, cast, constant_index, describe
-from pumice.language import dtypes, records
+from pumice.language import dtypes, records, remedies
 from pumice.language.dtypes import INT64, KINDS, DType
 from pumice.language.names import Constant
 from pumice.language.signature import INT, MAX_RANK, Scalar
@@ -37,6 +37,7 @@ class ArrayValue:
     """
 
     DESCRIPTION = "an array"
+    INSTEAD_OF_NUMBER = f"index it; {remedies.ROWS}"
 
     trace: Trace
     ssa: SSAValue

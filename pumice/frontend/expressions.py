@@ -31,7 +31,7 @@ from pumice.frontend.values import (
     negate,
     truth,
 )
-from pumice.language import names
+from pumice.language import names, remedies
 from pumice.language.errors import CompileError
 
 OPERATORS: dict[type[ast.AST], str] = {
@@ -296,7 +296,9 @@ class Expressions:
             if name in METHODS:
                 return partial(METHODS[name], owner)
         if isinstance(owner, _RUN_TIME):
-            raise t.error("attribute", f"{describe(owner)} has no attribute `{name}` in a kernel")
+            message = f"{describe(owner)} has no attribute `{name}` in a kernel"
+            help = remedies.instead_of(name, isinstance(owner, tiles.Tile))
+            raise t.error("attribute", message, help)
         return self.frame.translation.attribute(owner, name)
 
     def _key(self, node: ast.expr) -> Any:

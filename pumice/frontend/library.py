@@ -36,12 +36,14 @@ from pumice.frontend.values import (
     adopt,
     cast,
     constant_index,
+    describe,
+    is_numeric,
     negate,
     python_type,
     truth,
     type_of,
 )
-from pumice.language import dtypes, names, records
+from pumice.language import dtypes, names, records, remedies
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
 from pumice.language.stages import DRAWING
 
@@ -139,8 +141,10 @@ def _extreme(name: str) -> Handler:
 def _length(t: Trace, x: Any, /) -> Any:
     if isinstance(x, tuple | str | Vector):
         return len(x)
-    if isinstance(x, stages.textures.Image):
+    if isinstance(x, stages.textures.Image | Tile):
         return x.shape[0]
+    if is_numeric(x):
+        raise t.error("type", f"{describe(x)} has no length")
     count = sequences.counted(t, x).stop
     return extreme(t, "maximum", [count, 0]) if isinstance(x, range | sequences.Range) else count
 
@@ -287,7 +291,7 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
     args = tuple(x.get() if isinstance(x, Proxy) else x for x in args)
     if records.is_struct(function):
         return constructors.make_record(t, function, *args, **keywords)
-    name = getattr(function, "__name__", None) or type(function).__name__
+    name = remedies.name_of(function)
     problem = f"a kernel cannot call `{name}`"
     if is_known(function) and function in _PURE:
         problem = f"`{name}` takes only constants in a kernel"
@@ -298,7 +302,10 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
             except (ArithmeticError, ValueError, TypeError) as error:
                 problem = f"`{name}`: {error}"
     if not is_known(function) or function not in HANDLERS:
-        raise t.error("unsupported-call", problem, "docs/language.md lists what it can call")
+        help = remedies.instead_of(name, any(isinstance(x, Tile) for x in args))
+        raise t.error(
+            "unsupported-call", problem, help or "docs/language.md lists what it can call"
+        )
     handler = HANDLERS[function]
     try:
         _signature(handler).bind(t, *args, **keywords)

@@ -12,8 +12,9 @@ from pumice.frontend.aggregates import Vector
 from pumice.frontend.arithmetic import extreme, operate
 from pumice.frontend.arrays import ArrayValue, as_array
 from pumice.frontend.parts import item
+from pumice.frontend.tiles import Tile
 from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, adopt, as_index, constant_index, describe
+from pumice.frontend.values import Value, adopt, as_index, constant_index, describe, is_numeric
 from pumice.language.names import Constant
 from pumice.language.signature import INT
 
@@ -108,6 +109,9 @@ def counted(t: Trace, x: Any) -> Counted:
             return Counted(len(x), lambda k: item(t, x, k))
         case ArrayValue() | Constant() if (array := as_array(t, x)).ndim:
             return Counted(array.extent(0), array.__getitem__)
+        case Tile():
+            help = "use `tile.sum`, `tile.min`, `tile.max`, `tile.reduce` or `tile.map`"
+            raise t.error("type", "a kernel cannot loop over a tile", help)
         case _:
             help = "loop over a `range`, a tuple or an array"
             raise t.error("type", f"a kernel cannot loop over {describe(x)}", help)
@@ -158,6 +162,10 @@ def unpack(t: Trace, x: Any) -> tuple[Any, ...]:
     x = x.iterator if isinstance(x, Kept) else x
     if isinstance(x, tuple | Vector):
         return tuple(x)
+    if is_numeric(x):
+        is_id = isinstance(x, Value) and isinstance(x.ssa.owner, kernel.GlobalIdOp)
+        help = "ask for each axis: `pm.global_id(0), pm.global_id(1)`" if is_id else None
+        raise t.error("type", f"{describe(x)} is one number, and cannot be unpacked", help)
     items = counted(t, x)
     length = x.fixed_length() if isinstance(x, ArrayValue) else items.stop
     if isinstance(x, ArrayValue) and isinstance(length, Value):

@@ -15,7 +15,7 @@ from pumice.dialects import kernel
 from pumice.dialects.types import VALUE_TYPES
 from pumice.frontend import rules
 from pumice.frontend.trace import Trace
-from pumice.language import dtypes
+from pumice.language import dtypes, remedies
 from pumice.language.dtypes import INT64, KINDS, DType, Number
 from pumice.language.signature import BOOLEAN, FLOAT, Scalar
 
@@ -151,9 +151,11 @@ def type_of(t: Trace, x: Any) -> Scalar:
             raise t.error("foreign-value", "this value belongs to another builder")
         return x.type
     if rank_problem := getattr(x, "rank_problem", None):
-        raise t.error("rank", rank_problem, "give one index for each axis", blames_argument=True)
+        help = f"give one index for each axis; {remedies.ROWS}"
+        raise t.error("rank", rank_problem, help, blames_argument=True)
     if not dtypes.is_number(x):
-        raise t.error("type", f"a number is needed here, not {describe(x)}")
+        help = getattr(type(x), "INSTEAD_OF_NUMBER", None)
+        raise t.error("type", f"a number is needed here, not {describe(x)}", help)
     return python_type(t, Scalar.of(x))
 
 
@@ -241,7 +243,11 @@ def as_index(t: Trace, x: Any, role: str) -> Value | int:
     is_flag = is_numeric(x) and type_of(t, x) == BOOLEAN and role != "an index"  # NumPy would mask
     if not is_flag and (not is_numeric(x) or not dtypes.is_integer(type_of(t, x).dtype)):
         kind = f"a {type_of(t, x)}" if is_numeric(x) else describe(x)
-        help = "use `//` in place of `/`, or `int(...)`" if is_numeric(x) else None
+        help = (
+            "use `int(...)`, or divide integers with `//` in place of `/`"
+            if is_numeric(x)
+            else None
+        )
         raise t.error("type", f"{role} must be an integer, not {kind}", help)
     return Value(t, cast(t, x, INT64), Scalar(INT64, weak=True)) if isinstance(x, Value) else int(x)
 

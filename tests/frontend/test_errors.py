@@ -206,6 +206,9 @@ def test_a_very_long_expression_is_refused_without_a_traceback(refusal):
         ("for i in 3: pass", "loop over an `int`"),
         ("for i in 0.5: pass", "loop over a `float`"),
         ("TABLE[0] = 1", "writes to `TABLE`"),
+        ("x[0] = np.sum(x)", "cannot call `np.sum`"),
+        ("x[0] = len(n[0])", "int32 has no length"),
+        ("a, b = n[0]", "cannot be unpacked"),
         ("a = pm.local((2, 4), pm.int32)\na[0, 1:] = a[0, :-1]", "one element at a time"),
         ("a = pm.local((2, 4), pm.int32)\na[0] = a[1, :2]", "one element at a time"),
         ("a = pm.local((2, 4), pm.int32)\na[0, :] = a[1]", "one element at a time"),
@@ -214,6 +217,24 @@ def test_a_very_long_expression_is_refused_without_a_traceback(refusal):
 )
 def test_a_message_says_what_is_wrong(refusal, body, words):
     assert words in refusal(body).diagnostics[0].message
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("x[0] = np.sum(x)", "Python's `sum(x)`"),
+        ("x[0] = x.max()", "Python's `max(x)`"),
+        ("n[0] = np.argmin(x)", "min(range(len(x)), key="),
+        ("a = np.zeros(3)", "pm.local"),
+        ("x[0] = np.linalg.norm(pm.vec(x[:3]))", "pm.length"),
+        ("n[0] = x[0].astype(pm.int32)", "pm.int32(x)"),
+        ("i, j = pm.global_id()", "pm.global_id(1)"),
+        ("a = x[:2] - x[2:4]", "rows have no arithmetic"),
+        ("a = pm.local((2, 4), pm.int32)\nb = a[0] - a[1]", "rows have no arithmetic"),
+    ],
+)
+def test_a_habit_from_numpy_is_told_what_to_write(refusal, body, words):
+    assert words in refusal(body).diagnostics[0].help
 
 
 def test_a_nest_of_unrolled_loops_is_refused_before_it_is_written(refusal):

@@ -94,6 +94,7 @@ def _of(x, shape):
         (lambda x: _of(x, (8, 8)) if _of(x, (8, 8)) > 0 else 0, "type", "use `tile.where`"),
         (lambda x: pm.atomic.add(x, (0, 0), _of(x, (8, 8))), "type", "numbers, not a tile"),
         (lambda x: tile.zeros((8, 8), pm.complex64), "type", r"needed, not complex64 \["),
+        (lambda x: sum(_of(x, (8, 8))), "type", "use `tile.sum`"),
         (lambda x: tile.load(x, 0, 8), "rank", "2 axes gets 1 indices"),
         (lambda x: tile.sum(_of(x, (8, 8)), 2), "rank", "no axis 2"),
         (lambda x: _of(x, (8, 8)) + pm.thread_idx.x, "launch-form", "compiler picks threads"),
@@ -188,3 +189,25 @@ def test_conversions_and_random_numbers_apply_to_each_element(device, rng):
     by_tiles.tiles(1)(found, x)
     by_items.over(50)(wanted, x)
     np.testing.assert_array_equal(found.numpy(), wanted.numpy())
+
+
+@pytest.mark.parametrize("device", HOSTS)
+@pytest.mark.parametrize("body", [lambda x: x.sum(0), lambda x: np.sum(x)])
+def test_numpy_s_sum_of_a_tile_points_to_ours(device, body):
+    @pm.kernel
+    def bad(x):
+        tile.store(x, (0, 0), body(_of(x, (8, 8))))
+
+    with pytest.raises(pm.CompileError, match=r"help: use `tile\.sum"):
+        bad.tiles(1, device=device)(np.zeros((8, 8), np.float32))
+
+
+def test_the_length_of_a_tile_is_a_constant_as_its_shape_is(device):
+    @pm.kernel
+    def measure(out, x):
+        block = _of(x, (4, 8))
+        tile.store(out, 0, tile.full(len(block), len(block.T)))
+
+    out = pm.zeros(5, pm.int32)
+    measure.tiles(1)(out, pm.zeros((2, 2), pm.float32))
+    assert out.tolist() == [8, 8, 8, 8, 0]

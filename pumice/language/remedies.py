@@ -1,0 +1,38 @@
+"""What to write in a kernel in place of a function or a method of NumPy's that it lacks."""
+
+_OF_TILES = {
+    **{name: f"use `tile.{name}(x, axis)`" for name in ("sum", "min", "max")},
+    **dict.fromkeys(("prod", "any", "all"), "use `tile.reduce(x, op)`"),
+    **dict.fromkeys(("zeros", "ones", "empty", "full"), "use `tile.zeros` or `tile.full`"),
+    "mean": "divide `tile.sum(x, axis)` by the length",
+    "dot": "use `tile.dot(a, b)`",
+    "arange": "use `tile.arange`",
+    "transpose": "use `x.T`",
+}
+_OF_OTHERS = {
+    **{name: f"use Python's `{name}(x)`" for name in ("sum", "min", "max", "any", "all")},
+    **{f"arg{x}": f"use `{x}(range(len(x)), key=lambda k: x[k])`" for x in ("min", "max")},
+    **dict.fromkeys(("zeros", "ones", "empty", "full"), "use `pm.local(shape, dtype)`"),
+    **dict.fromkeys(("array", "asarray"), "use `pm.vec(...)`"),
+    "mean": "use `sum(x) / len(x)`",
+    "dot": "use `pm.dot` of two `pm.vec`s, or `sum(p * q for p, q in zip(a, b))`",
+    "cross": "use `pm.cross` of two `pm.vec`s",
+    "norm": "use `pm.length` of a `pm.vec`",
+    "arange": "use `range`",
+    "astype": "call the type on a number or a vector, as in `pm.int32(x)`",
+}
+
+_NUMPY = ("numpy", "numpy.linalg")
+
+ROWS = "rows have no arithmetic, so loop over them, or take `pm.vec(a[i, :3])`"
+
+
+def instead_of(name: str, of_tiles: bool) -> str | None:
+    return (_OF_TILES if of_tiles else _OF_OTHERS).get(name.rpartition(".")[2])
+
+
+def name_of(function: object) -> str:
+    """NumPy's functions keep their module, since `sum` alone would be Python's."""
+    name = getattr(function, "__name__", None) or type(function).__name__
+    module = str(getattr(function, "__module__", None))
+    return f"np{module.removeprefix('numpy')}.{name}" if module in _NUMPY else name
