@@ -19,6 +19,7 @@ from numpy.lib.stride_tricks import as_strided
 import pumice.array as xp
 from pumice.array import copying, printing
 from pumice.array.engine import deferral
+from pumice.language import records
 from pumice.language.dtypes import DType
 from pumice.language.signature import READ_ONLY
 from pumice.runtime import devices, dlpack, exports, host
@@ -154,21 +155,39 @@ class Array(View, Generic[T]):
     def _like(self, model: np.ndarray) -> Self:
         return self._view(model.ctypes.data - _ORIGIN.ctypes.data, model.shape, model.strides)
 
+    def _field(self, name: str) -> Array[Any]:
+        """A view of one field of each record. A vector or a matrix adds its axes at the end."""
+        self._check_open()
+        if name not in (self.dtype.names or ()):
+            raise IndexError(f"the elements of this array have no field `{name}`")
+        field, offset = records.fields(self.dtype)[name]
+        size = field.base.itemsize
+        strides = (*self.strides, *np.empty((), field).strides)
+        if any(stride % size for stride in strides):
+            raise ValueError(
+                f"`{name}` has {size} bytes, which do not divide the record's "
+                f"{self.dtype.itemsize}, so only a kernel can take a view of it"
+            )
+        shape, steps = (*self.shape, *field.shape), [stride // size for stride in strides]
+        return self._alias(self._address + offset, field.base, shape, steps)
+
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return self._field(key)
         if (parts := _basic(key)) is None:
             return xp.indexing.get(self, key)
         # With an ellipsis, NumPy gives a 0-d view where it would otherwise read the element.
         return self._like(self._model()[*parts, *[...] * (... not in parts)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if _basic(key) is None:
+        if not isinstance(key, str) and _basic(key) is None:
             xp.indexing.set(self, key, value)
             return
         view = self[key]
         if not isinstance(value, Array):
-            value = xp.creation.staged(value, self.dtype)
+            value = xp.creation.staged(value, view.dtype)
         if isinstance(value, Array):
-            value = xp.datatypes.coerced(value, self.dtype)
+            value = xp.datatypes.coerced(value, view.dtype)
         spare = max(value.ndim - view.ndim, 0)  # as in NumPy, leading axes of 1 may go
         copying.assign(view, value[*[0] * spare, ...] if set(value.shape[:spare]) == {1} else value)
 

@@ -58,3 +58,72 @@ def test_an_array_iterates_over_rows_and_an_element_converts_to_a_number(device)
     array = pm.asarray(HOST)
     assert [int(row[1]) for row in array] == HOST[:, 1].tolist()
     assert (len(array), float(array[1, 1]), bool(array[0, 0])) == (6, 11.0, False)
+
+
+@pm.struct
+class Pair:
+    first: pm.int32
+    second: pm.int32
+
+
+@pm.struct
+class Body:
+    flag: pm.uint8
+    turn: pm.mat[pm.float32, 2, 3]
+    pair: Pair
+    mass: pm.float32
+
+
+def bodies(rng):
+    host = np.zeros((3, 4), Body.dtype)
+    for part in (host["flag"], host["turn"], host["pair"]["second"], host["mass"]):
+        part[...] = rng.integers(1, 99, part.shape)
+    return host
+
+
+FIELDS = [
+    lambda a: a["flag"],
+    lambda a: a["turn"],
+    lambda a: a.T[::-2]["mass"],
+    lambda a: a["pair"]["second"],
+    lambda a: a[1, 2, ...]["turn"][1],
+]
+
+
+@pytest.mark.parametrize("field", FIELDS)
+def test_a_field_is_a_view(device, rng, field):
+    array = pm.asarray(host := bodies(rng))
+    np.testing.assert_array_equal(field(array).numpy(), field(host), strict=True)
+    for view in (field(array), field(host)):
+        view += 1
+    np.testing.assert_array_equal(array.numpy(), host)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, pm.fuse])
+def test_fields_are_assigned_in_order_with_whole_records(device, rng, wrap):
+    def update(a):
+        before = a.copy()
+        a["mass"] = a["flag"]
+        a["turn"] *= before["mass"][..., None, None]
+        a["pair"]["first"] = 7
+        a[0] = before[1]
+        return a["mass"] + before["mass"]
+
+    array, fused = pm.asarray(host := bodies(rng)), wrap(update)
+    for _ in range(2):
+        np.testing.assert_array_equal(fused(array).numpy(), update(host))
+        np.testing.assert_array_equal(array.numpy(), host)
+
+
+def test_a_fused_call_that_is_repeated_reads_the_fields_of_its_own_argument(device, rng):
+    weigh = pm.fuse(lambda a: a["mass"] * a["flag"])
+    for host in (bodies(rng), bodies(rng)):
+        np.testing.assert_array_equal(weigh(pm.asarray(host)).numpy(), host["mass"] * host["flag"])
+
+
+def test_a_field_that_is_missing_or_out_of_step_is_named():
+    array = pm.zeros(2, np.dtype([("z", np.complex64), ("w", np.float32)], align=True))
+    with pytest.raises(IndexError, match="no field `y`"):
+        array["y"]
+    with pytest.raises(ValueError, match="`z` has 8 bytes, which do not divide the record's 12"):
+        array["z"]
