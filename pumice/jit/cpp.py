@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from pumice.jit.geometry import Geometry
-from pumice.jit.kernel import Kernel
+from pumice.jit.geometry import Geometry, form_of
+from pumice.jit.kernel import Extents, Kernel
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import Prepared, Variant, meets
 from pumice.language.artifact import Artifact, Plan, Slot
@@ -22,6 +22,7 @@ from pumice.runtime.device import Device
 
 if TYPE_CHECKING:
     from pumice.codegen.cuda.written import Declared, Written
+    from pumice.explain.compiled import Compiled
 
 
 class CppDefinition:
@@ -94,14 +95,18 @@ class CppSpecialization(Specialization):
         return super().select(values, geometry, device)
 
     def _build(self, device: Device, shelf: Any, launch_meets: Callable[..., bool]) -> Artifact:
-        definition, block = self._definition, self._form.block
+        definition = self._definition
         if not device.target.startswith("cuda:"):
             raise LaunchError(f"`{definition.name}` is CUDA C++, which cannot run on {device}")
+        return self.artifact(device.target, definition.built(device.target))
+
+    def artifact(self, target: str, written: Written) -> Artifact:
+        definition, block = self._definition, self._form.block
         if block is None or self._form.cluster:
             raise LaunchError(
                 f"launch `{definition.name}` by `[grid, block]`, and state any cluster in its C++"
             )
-        symbol, declared, made = definition.built(device.target)
+        symbol, declared, made = written
         named = dict(zip(self.names, declared, strict=True))
         pointers = frozenset(name for name, x in named.items() if x.is_pointer)
         plan = Plan(
@@ -122,12 +127,50 @@ class CppSpecialization(Specialization):
             messages=(),
             prints=False,
         )
-        code = definition.source, (), "", made.code, made.log, made.options
-        return Artifact(device.target, symbol, plan, *code, warnings=(), stages=())
+        code = definition.source, (), made.assembly, made.code, made.log, made.options
+        return Artifact(target, symbol, plan, *code, warnings=(), stages=())
 
 
 class CppKernel(Kernel[...]):
     _definition: Any
+
+    def compile(
+        self,
+        *example_args: Any,
+        target: str = "cuda:sm_90",
+        block: Extents | None = None,
+        cluster: Extents | None = None,
+        locations: bool = False,
+        warps: int | None = None,
+        stages: int | None = None,
+    ) -> Compiled:
+        """The C++ fixes the types, so examples are only counted, and no pass runs."""
+        from pumice.codegen.cuda.written import build
+        from pumice.codegen.target import get_target
+        from pumice.explain.compiled import Compiled
+        from pumice.explain.step import Step
+
+        definition, target = self._definition, get_target(target).name
+        if not target.startswith("cuda:"):
+            raise LaunchError(f"`{self.__name__}` is CUDA C++, which cannot run on {target}")
+        if example_args:
+            self._bind(example_args, {})
+        given = [
+            ArraySpec(np.uint8 if x.dtype is None else x.dtype)
+            if x.kind is ArraySpec
+            else Scalar(x.dtype)
+            for x in definition.parameters
+        ]
+        form = form_of(1 if block is None else block, cluster)
+        architecture = target.removeprefix("cuda:")
+        written = build(definition.source, definition.name, architecture, definition.flags, True)
+        artifact = CppSpecialization(definition, None, form, given).artifact(target, written)
+        return Compiled(
+            **vars(artifact) | {"lines": (None,) * len(artifact.source.split("\n"))},
+            _name=self.__name__,
+            _steps=[Step("source", 0, True, "", ())],
+            _annotate=lambda: [(line, None) for line in artifact.assembly.split("\n")],
+        )
 
     def _specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
         if device._driver.properties.interprets:

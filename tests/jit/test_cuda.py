@@ -175,3 +175,21 @@ def test_the_plan_reads_and_writes_as_the_pointers_say():
     plan = specialization._build(SimpleNamespace(target="cuda:sm_80"), None, None).plan
     assert (plan.writes, plan.reads - plan.writes) == ({"argument_1"}, {"argument_2"})
     assert [x.dtype.name for x in plan.slots[2:]] == ["int16", "float64", "uint32"]
+
+
+@pytest.mark.parametrize("kernel", [scale, first])
+def test_cpp_compiles_with_no_gpu(kernel):
+    compiled = kernel.compile(target="cuda:sm_80", block=64)
+    assert (compiled.source, compiled.binary[:4], compiled.stages) == (SOURCE, b"\x7fELF", ())
+    assert ".target sm_80" in compiled.assembly
+    assert f".entry {compiled.symbol}(" in compiled.assembly
+    assert "in blocks of 64" in str(compiled.explain())
+    assert "cuda:sm_80" in compiled.explain().html()
+
+
+def test_compiling_cpp_refuses_other_targets_and_counts_the_examples():
+    assert first.compile(F32, F32).target == "cuda:sm_90"
+    with pytest.raises(pm.LaunchError, match="cannot run on vulkan"):
+        first.compile(target="vulkan")
+    with pytest.raises(pm.LaunchError, match="cannot take 1 argument"):
+        first.compile(F32)

@@ -65,7 +65,9 @@ class Written(NamedTuple):
     binary: Binary
 
 
-def build(source: str, name: str, architecture: str, given: Sequence[str]) -> Written:
+def build(
+    source: str, name: str, architecture: str, given: Sequence[str], with_assembly: bool = False
+) -> Written:
     suffix = "a" * (architecture == "sm_90")  # which has every instruction of that GPU
     options = (f"--gpu-architecture={architecture}{suffix}", *given)
     shown = f"pumice_probe::show<decltype(pumice_probe::describe({name}))>"
@@ -79,7 +81,9 @@ def build(source: str, name: str, architecture: str, given: Sequence[str]) -> Wr
         error.source, error.options, error.log = source, options, log
         return error
 
-    binary, (symbol, mangled) = nvrtc.run(source + _PROBE, options, failure, names=(name, shown))
+    binary, (symbol, mangled) = nvrtc.run(
+        source + _PROBE, options, failure, with_assembly, (name, shown)
+    )
     numbers = list(map(int, re.findall(r"Li(\d+)E", mangled)))
     rows = zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True)
     parameters = [Declared(_DTYPES[code], access > 0, access == 2, n) for access, code, n in rows]
