@@ -158,4 +158,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name in ("ir", "graphics"):  # on demand, since they import xDSL and Vulkan's binding
             return import_module(f"pumice.{name}")
-        raise AttributeError(f"module 'pumice' has no attribute {name!r}")
+        where = (
+            f": use `pumice.array.{name}`" if name in import_module("pumice.array").__all__ else ""
+        )
+        raise AttributeError(f"module 'pumice' has no attribute {name!r}{where}")

@@ -1,6 +1,7 @@
 """Makes a call from a kernel: of a function with source, which is inlined, or of a known one."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
@@ -15,7 +16,7 @@ from pumice.frontend.loops import is_too_narrow, narrow_sum
 from pumice.frontend.ordering import Contest
 from pumice.frontend.tiles import Tile, elementwise
 from pumice.frontend.values import Value, is_numeric, type_of
-from pumice.language import records
+from pumice.language import records, remedies
 from pumice.language.signature import Scalar
 
 MAX_CALL_DEPTH = 32
@@ -42,6 +43,11 @@ class Calls:
             return library.call(self.t, function, *args, **keywords)
         if binding := extensions.binding_of(function):
             return extensions.call(self.t, binding, args, keywords)
+        if _is_of_whole_arrays(function):
+            name = function.__name__
+            message = f"`{name}` is for whole arrays, outside a kernel"
+            help = remedies.instead_of(name, any(isinstance(x, Tile) for x in args))
+            raise self.t.error("unsupported-call", message, help or "for numbers, use NumPy's")
         match function:
             case MethodType(__self__=Contest()):
                 return function(*args)
@@ -144,6 +150,14 @@ def _reduces(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> bo
     if function in (min, max):
         return len(args) == 1 and set(keywords) <= {"key"} and not isinstance(args[0], tuple)
     return len(args) == 1 and not keywords
+
+
+def _is_of_whole_arrays(function: Any) -> bool:
+    """Whether the array namespace exports it. Its private functions are written for kernels."""
+    namespace = sys.modules.get("pumice.array")
+    return isinstance(function, FunctionType) and function is getattr(
+        namespace, function.__name__, None
+    )
 
 
 def _call_method(x: Any) -> Any:

@@ -10,7 +10,7 @@ from pumice.frontend.builder import Builder
 from pumice.frontend.frames import Frame, Translation
 from pumice.frontend.statements import run
 from pumice.language.captures import Captures
-from pumice.language.errors import Location
+from pumice.language.errors import CompileError, Location
 from pumice.language.signature import ArraySpec, Fixed, Parameter, Spec
 from pumice.language.source import Source
 
@@ -43,6 +43,9 @@ class Translator(Builder):
             raise t.error(
                 "too-deep", "this nests more deeply than the compiler can follow", help
             ) from None
+        except CompileError as error:
+            # It shows the user's line. The walk down to that line would fill a screen above it.
+            raise error.with_traceback(None)  # noqa: B904
         return self._module()
 
     def _declare(self, translation: Translation, parameter: Parameter, spec: Spec) -> Any:

@@ -150,3 +150,10 @@ def test_an_array_prints_as_numpy_s_and_reads_only_that(device, rng, monkeypatch
     expected = f"A{np.array_repr(host)[1:-1]}, device='{device}')"
     assert repr(x).split() == expected.split() or np.__version__ < "2.2"  # which shows no shape
     assert max(sizes) <= 120
+
+
+def test_a_function_sought_in_the_package_is_pointed_to():
+    with pytest.raises(AttributeError, match=r"use `pumice\.array\.arange`"):
+        pm.arange(3)
+    with pytest.raises(AttributeError, match=r"no attribute 'absent'$"):
+        pm.absent()

@@ -2,6 +2,7 @@
 
 import runpy
 import textwrap
+import traceback
 
 import pytest
 
@@ -195,6 +196,12 @@ def test_an_error_shows_the_place_the_call_and_the_remedy(refusal):
     assert lines[4].startswith("help: cast one side")
 
 
+def test_an_error_s_traceback_leaves_out_the_walk_to_its_line(refusal):
+    error = refusal("for i in range(3):\n    if n[i]:\n        x[i] = [1]")
+    files = [x.filename for x in traceback.extract_tb(error.__traceback__)]
+    assert sum("/frontend/" in x and "/tests/" not in x for x in files) == 1
+
+
 def test_a_very_long_expression_is_refused_without_a_traceback(refusal):
     (diagnostic,) = refusal("x[0] = " + " + ".join(["x[1]"] * 600)).diagnostics
     assert diagnostic.code == "too-deep"
@@ -226,6 +233,8 @@ def test_a_message_says_what_is_wrong(refusal, body, words):
         ("x[0] = x.max()", "Python's `max(x)`"),
         ("n[0] = np.argmin(x)", "min(range(len(x)), key="),
         ("a = np.zeros(3)", "pm.local"),
+        ("a = pm.zeros(3)", "pm.local"),
+        ("x[0] = pm.array.sqrt(x[0])", "use NumPy's"),
         ("x[0] = np.linalg.norm(pm.vec(x[:3]))", "pm.length"),
         ("n[0] = x[0].astype(pm.int32)", "pm.int32(x)"),
         ("i, j = pm.global_id()", "pm.global_id(1)"),

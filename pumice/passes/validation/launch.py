@@ -36,7 +36,8 @@ def check(function: FuncOp, ops: Sequence[Operation], is_source: bool) -> Iterat
                 yield finding(op, "launch-form", message, help)
         elif rank is not None:
             message = f"{name} has no meaning under `over`, where the compiler picks the blocks"
-            yield finding(op, "launch-form", message, "launch with `kernel[grid, block](...)`")
+            help = "launch with `kernel[grid, block](...)`, or give `compile` a `block=`"
+            yield finding(op, "launch-form", message, help)
     together = select(ops, Collective)
     for op in together:
         if isinstance(op, collectives.Combining) and find(op, Collective):
