@@ -38,5 +38,4 @@ def compile_variants(entry: Entry, target: Target, allows_float64: bool) -> list
 
     choice = entry.pipeline if allows_float64 else pipeline
     made = Specialization(entry.definition, choice, entry.form, list(entry.specs.values()))
-    ranks = {name: spec.ndim for name, spec in entry.arrays.items()}
-    return variants(partial(made.compile, target), ranks)
+    return variants(partial(made.compile, target), entry)

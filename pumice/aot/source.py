@@ -10,8 +10,7 @@ from pumice.aot.entries import Entry
 from pumice.aot.expressions import MARK, Expressions, leaf_text
 from pumice.aot.header import Header, shape_names
 from pumice.aot.platforms.base import Architecture, Platform
-from pumice.aot.variants import is_always_met
-from pumice.jit.geometry import MAX_ITEMS
+from pumice.aot.variants import MAX_ITEMS, requirements
 from pumice.language import dtypes
 from pumice.language.artifact import FAULT_RECORD_LENGTH, LOG_LENGTH, Artifact, Message
 from pumice.language.records import alignment, leaves
@@ -124,12 +123,11 @@ class Source:
 
     def _choose(self, entry: Entry, architecture: int) -> str:
         variants, c = self._architectures[architecture].variants[entry], Expressions(entry)
-        ranks = {name: spec.ndim for name, spec in entry.arrays.items()}
         body: list[str] = []
         used = []
         for number, artifact in enumerate(variants):
             plan, code = artifact.plan, self._code(entry, architecture, artifact, number)
-            requires = [x for x in plan.requires if not is_always_met(x, ranks)]
+            requires = requirements(artifact, entry)
             used += [*requires, *plan.grid, *(x.formula for x in plan.slots)]
             slots = list(map(c.slot, plan.slots)) or ["{0, 0}"]
             launch = [

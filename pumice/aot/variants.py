@@ -8,12 +8,18 @@ runs the first variant whose requirements it meets, so the choice here decides o
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from pumice.aot.entries import Entry
 from pumice.language.artifact import Artifact
 from pumice.language.formulas import LEAVES, Formula
+from pumice.language.signature import MAX_GRID
+
+MAX_ITEMS = 1 << 48
+"""The glue refuses a longer array or launch, so no variant is needed for one."""
 
 MAX_COMBINATIONS = 8
-"""Of kinds that depend on the shapes."""
+"""Of kinds that depend on the shapes and the numbers."""
 
+_LIMITS = {"shape": MAX_ITEMS, "span": MAX_ITEMS, "size": MAX_ITEMS, "grid": max(MAX_GRID)}
 _LARGE = 1 << 20
 """A bound this far out is there to keep indices short, and few launches pass it."""
 
@@ -26,26 +32,34 @@ class Kind(NamedTuple):
 
 ALIGNED, APART, COVERED = Kind("aligned"), Kind("apart"), Kind("covered")
 NARROW, WIDE = Kind("indices of 32 bits"), Kind("indices of 64 bits")
-_USUAL = APART, ALIGNED, NARROW, COVERED, WIDE
-"""What most launches meet, whatever their shapes. The last is the last to be given up."""
+_USUAL = frozenset([APART, ALIGNED, NARROW, COVERED, WIDE])
+"""What most launches meet, whatever their shapes."""
 
 
-def is_always_met(condition: Formula, ranks: dict[str, int]) -> bool:
-    """C's arrays are dense."""
+def _is_always_met(condition: Formula, entry: Entry) -> bool:
     match condition.head, *condition.args:
         case "==", Formula("stride", (name, axis)), Formula("number", (1,)):
-            return axis == ranks[name] - 1
+            return axis == entry.arrays[name].ndim - 1  # C's arrays are dense.
+        case "<=", left, right if entry.geometry.get(left) == right:
+            return True
+        case "<=", Formula(head), Formula("number", (n,)) if head in _LIMITS:
+            return n >= _LIMITS[head]
         case _:
             return False
 
 
-def _kinds(condition: Formula, ranks: dict[str, int]) -> Iterator[Kind]:
+def requirements(artifact: Artifact, entry: Entry) -> list[Formula]:
+    """Those that a call can fail."""
+    return [x for x in artifact.plan.requires if not _is_always_met(x, entry)]
+
+
+def _kinds(condition: Formula, entry: Entry) -> Iterator[Kind]:
     heads = {x.head for x in condition.leaves()} - {"number"}
     match condition.head, *condition.args:
-        case _ if is_always_met(condition, ranks):
+        case _ if _is_always_met(condition, entry):
             return
         case "and" | "or", left, right:
-            yield from (*_kinds(left, ranks), *_kinds(right, ranks))
+            yield from (*_kinds(left, entry), *_kinds(right, entry))
         case "apart", _, _:
             yield APART
         case "==", _, _:
@@ -54,6 +68,8 @@ def _kinds(condition: Formula, ranks: dict[str, int]) -> Iterator[Kind]:
             abs(n) >= _LARGE
         ):
             yield WIDE if abs(n) >= 1 << 32 else NARROW
+            if heads == {"scalar"}:  # A seed takes all 64 bits, however short the arrays are.
+                yield Kind("small numbers")
         case "<=", _, Formula("number", (n,)):
             yield Kind("at most", n)
         case "<=", Formula("number"), _:
@@ -65,37 +81,40 @@ def _kinds(condition: Formula, ranks: dict[str, int]) -> Iterator[Kind]:
 
 
 def variants(
-    compile: Callable[[Callable[[Formula], bool]], Artifact], ranks: dict[str, int]
+    compile: Callable[[Callable[[Formula], bool]], Artifact], entry: Entry
 ) -> list[Artifact]:
-    """`compile` takes what answers the questions, and `ranks` counts each array's axes."""
-    found: dict[frozenset[Formula], Artifact] = {}
-    assumed: dict[frozenset[Kind], list[Kind]] = {}
+    """The quickest first. `compile` takes what answers the questions."""
+    tried: list[tuple[dict[Formula, bool], Artifact]] = []
 
-    def without(refused: frozenset[Kind], only: bool = False) -> list[Kind]:
-        """Compile a variant, and give the kinds that it assumes. With `only`, all that depend on
-        the shapes are refused too."""
+    def without(refused: frozenset[Kind], is_plain: bool = False) -> list[Kind]:
+        """Make a variant, and give the kinds that it assumes. A plain one has only usual ones."""
 
-        def answer(condition: Formula) -> bool:
-            kinds = set(_kinds(condition, ranks))
-            return not kinds & refused and not (only and kinds - set(_USUAL))
+        def allows(condition: Formula) -> bool:
+            kinds = set(_kinds(condition, entry))
+            return not kinds & refused and (kinds <= _USUAL or not is_plain)
 
-        artifact = compile(answer)
-        requires = artifact.plan.requires
-        found.setdefault(frozenset(requires), artifact)
-        return list(dict.fromkeys(kind for x in requires for kind in _kinds(x, ranks)))
+        same = (x for said, x in tried if all(allows(c) == yes for c, yes in said.items()))
+        if (artifact := next(same, None)) is None:
+            answers: dict[Formula, bool] = {}
+            artifact = compile(lambda x: answers.setdefault(x, allows(x)))
+            tried.append((answers, artifact))
+        return list(dict.fromkeys(k for x in artifact.plan.requires for k in _kinds(x, entry)))
 
     waiting: list[frozenset[Kind]] = [frozenset()]
-    while waiting and len(assumed) < MAX_COMBINATIONS:
-        if (refused := waiting.pop(0)) not in assumed:
-            assumed[refused] = without(refused)
-            waiting += (refused | {kind} for kind in assumed[refused] if kind not in _USUAL)
-    plain = without(frozenset(), only=True) if waiting else list(assumed.values())[-1]
+    done: set[frozenset[Kind]] = set()
+    while waiting and len(done) < MAX_COMBINATIONS:
+        if (refused := waiting.pop(0)) not in done:
+            done.add(refused)
+            waiting += (refused | {kind} for kind in without(refused) if kind not in _USUAL)
+    without(frozenset(), is_plain=True)
     for kind in (APART, ALIGNED, NARROW):
-        if kind in assumed[frozenset()]:
-            without(frozenset([kind]))
-    for count, kind in enumerate(_USUAL, 1):
-        if kind in plain:
-            plain = without(frozenset(_USUAL[:count]), only=True)
-    if plain:
-        without(frozenset(_USUAL), only=True)
-    return list(found.values())
+        without(frozenset([kind]))
+    for refused in frozenset([APART]), frozenset([APART, ALIGNED]), _USUAL:
+        without(refused, is_plain=True)
+
+    reachable: dict[frozenset[Formula], Artifact] = {}
+    for _, artifact in tried:
+        needs = frozenset(requirements(artifact, entry))
+        if not any(earlier <= needs for earlier in reachable):
+            reachable[needs] = artifact
+    return list(reachable.values())
