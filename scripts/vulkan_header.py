@@ -70,8 +70,8 @@ class Writer:
 
     def command(self, name: str) -> str:
         found = self.api.commands[name]
-        parameters = ", ".join(map(self.declaration, found.params))
-        return f"  {self.type(found.returnType)} (*{name})({parameters});"
+        parameters = "".join(f"\n      {self.declaration(x)}," for x in found.params)
+        return f"  {self.type(found.returnType)} (*{name})({parameters[:-1]});"
 
 
 def _listing(macro: str, names: Iterable[str]) -> str:

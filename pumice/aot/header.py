@@ -81,9 +81,9 @@ class Header:
         known = {f"{self.name}_{x}" for x in (*taken, *self.types.definitions)}
         if hiding := known & {x.name for x in entry.specs}:
             raise ValueError(f"the parameter `{min(hiding)}` has a name of the library's own")
-        said = inspect.getdoc(getattr(entry.definition, "function", None) or "")
-        has_words = said and isinstance(entry.definition, FunctionDefinition)
-        return f"{names.comment(said or '')}\n{prototypes}" if has_words else prototypes
+        made = entry.definition
+        said = isinstance(made, FunctionDefinition) and inspect.getdoc(made.function)
+        return f"{names.comment(said)}\n{prototypes}" if said else prototypes
 
     def text(self) -> str:
         template = _API.read_text("utf-8")

@@ -18,7 +18,8 @@ from pumice.language.signature import MAX_GRID, MAX_RANK, Bundle, Scalar
 
 _BEFORE = "status.h", "numbers.h", "text.h", "plans.h", "device.h"
 _AFTER = "reports.h", "context.h", "calls.h"
-_WIDTH = 100
+_WIDTH = 96
+"""It leaves room to be indented twice."""
 
 
 def glue_files(platform: Platform) -> tuple[str, ...]:

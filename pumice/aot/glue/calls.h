@@ -1,4 +1,4 @@
-/* From a kernel's arguments to a launch. All that can be refused is refused before anything runs. */
+/* From a kernel's arguments to a launch. What can be refused is refused before anything runs. */
 
 static const int64_t pm_max_grid[3] = PM_MAX_GRID;
 
@@ -34,7 +34,7 @@ static pm_status pm_place(pm_context *context, const pm_parameter *parameter, pm
   if (!array->bytes) array->address = context->reports.claims.address; /* never used, but valid */
   if (!array->address) return PM_FAIL(PM_BAD_ARGUMENT, "`%s` is NULL", parameter->name);
   if (array->address % parameter->alignment) {
-    return PM_FAIL(PM_BAD_ARGUMENT, "`%s` is not at a multiple of %zu bytes, as its elements must be",
+    return PM_FAIL(PM_BAD_ARGUMENT, "`%s` is not aligned: its elements lie at multiples of %zu",
                    parameter->name, parameter->alignment);
   }
   return PM_OK;

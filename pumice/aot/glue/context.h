@@ -156,7 +156,8 @@ static pm_status pm_locate(pm_context *context, const char *name, pm_buffer buff
   const pm_allocation *found = pm_find(context, buffer.id);
   *memory = found ? found->memory : (pm_memory){.address = buffer.address, .bytes = buffer.bytes};
   const uint64_t offset = buffer.address - memory->address;
-  if (buffer.id == PM_BAD_SLICE || offset > memory->bytes || buffer.bytes > memory->bytes - offset) {
+  const bool is_inside = offset <= memory->bytes && buffer.bytes <= memory->bytes - offset;
+  if (buffer.id == PM_BAD_SLICE || !is_inside) {
     return PM_FAIL(PM_BAD_ARGUMENT, "`%s` is a slice that goes past the end of its buffer", name);
   }
   if (!found && buffer.id != PM_WRAPPED) {

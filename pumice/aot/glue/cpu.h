@@ -11,7 +11,7 @@ typedef struct pm_needs {
 
 typedef struct pm_image {
   pm_entry *entry;
-  uint64_t work; /* Roughly the most instructions that a block runs, or 0 if its loops do not say. */
+  uint64_t work; /* Roughly the most instructions that a block runs, or 0 if that is unknown. */
 } pm_image;
 
 struct pm_device {
@@ -72,7 +72,8 @@ static pm_status pm_device_open(pm_device **made, int index, pm_traits *traits) 
                      level, pm_architecture_names());
     }
   }
-  *traits = (pm_traits){chosen, PM_CPU_SHARED_BYTES, .sees_host_memory = true, .takes_pointers = true};
+  *traits = (pm_traits){chosen, PM_CPU_SHARED_BYTES, .sees_host_memory = true,
+                        .takes_pointers = true};
   PM_TRY(pm_thread_count(&threads));
   pm_device *device = *made = calloc(1, sizeof *device);
   if (!device || !(device->arguments = malloc(pm_most_argument_bytes()))) return PM_NO_HOST_MEMORY;
@@ -109,12 +110,14 @@ static pm_status pm_device_upload(pm_device *device PM_UNUSED, const pm_memory *
 }
 
 static pm_status pm_device_download(pm_device *device PM_UNUSED, void *to,
-                                    const pm_memory *memory PM_UNUSED, uint64_t from, size_t bytes) {
+                                    const pm_memory *memory PM_UNUSED, uint64_t from,
+                                    size_t bytes) {
   memmove(to, (const void *)(uintptr_t)from, bytes);
   return PM_OK;
 }
 
-static pm_status pm_device_clear(pm_device *device PM_UNUSED, const pm_memory *memory, size_t bytes) {
+static pm_status pm_device_clear(pm_device *device PM_UNUSED, const pm_memory *memory,
+                                 size_t bytes) {
   memset(memory->host, 0, bytes);
   return PM_OK;
 }

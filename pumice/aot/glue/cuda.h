@@ -78,7 +78,7 @@ static pm_status pm_load(pm_device *device, const pm_code *code, bool is_native,
                  most_shared - declared);
 }
 
-/* All of it now, so that a call can be captured in a graph, and is never slow for being the first. */
+/* All of it now, so that a call can be captured in a graph, and the first is not slow. */
 static pm_status pm_load_all(pm_device *device, const pm_traits *traits, int capability) {
   const pm_library *library = pm_this_library();
   const int built_for = library->architectures[traits->architecture].needs->capability;
@@ -137,7 +137,8 @@ static void pm_device_close(pm_device *device) {
   free(device);
 }
 
-static pm_status pm_device_allocate(pm_device *device, size_t bytes, bool on_host, pm_memory *made) {
+static pm_status pm_device_allocate(pm_device *device, size_t bytes, bool on_host,
+                                    pm_memory *made) {
   pm_memory memory = {.bytes = bytes};
   PM_TRY(on_host ? PM_CUDA(cuMemHostAlloc, &memory.host, bytes, CU_MEMHOSTALLOC_DEVICEMAP)
                  : PM_CUDA(cuMemAlloc_v2, &memory.address, bytes));

@@ -23,7 +23,8 @@ static pm_status pm_reports_open(pm_reports *reports, pm_device *device) {
   memset(reports->record.host, 0, 8 * PM_RECORD_WORDS);
   PM_TRY(pm_allocate_cleared(device, 4 * (1 + library->code_count), &reports->claims));
   for (size_t n = 0; n < library->code_count; n++) {
-    if (library->codes[n].prints) return pm_allocate_cleared(device, 8 * PM_LOG_WORDS, &reports->log);
+    if (!library->codes[n].prints) continue;
+    return pm_allocate_cleared(device, 8 * PM_LOG_WORDS, &reports->log);
   }
   return PM_OK;
 }
@@ -31,7 +32,8 @@ static pm_status pm_reports_open(pm_reports *reports, pm_device *device) {
 static pm_report pm_report_for(pm_reports *reports, const pm_code *code) {
   const uint64_t token = 1 + pm_number_of(code), claim = reports->claims.address;
   reports->may_have_printed |= code->prints;
-  return (pm_report){reports->record.address, claim, claim + 4 * token, reports->log.address, token};
+  const uint64_t flag = claim + 4 * token;
+  return (pm_report){reports->record.address, claim, flag, reports->log.address, token};
 }
 
 static const pm_site *pm_site_of(uint64_t token, uint64_t site) {

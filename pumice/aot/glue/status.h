@@ -1,4 +1,4 @@
-/* How a call fails. The library's own file defines PM_NAME and PM_CONSTANT, which add its prefix. */
+/* How a call fails. The library's file defines PM_NAME and PM_CONSTANT, which add its prefix. */
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-/* Formats what a kernel prints, or says of a fault, as Python would. The kernel leaves only words. */
+/* Formats what a kernel prints, or says of a fault, as Python would. It leaves only words. */
 
 typedef struct {
   const char *before;

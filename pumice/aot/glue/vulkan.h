@@ -8,7 +8,7 @@ typedef struct pm_image {
   size_t table_bytes;
 } pm_image;
 
-/* It counts the trips of a loop that should make PM_PROBE_TRIPS, at the address that it is given. */
+/* Counts the trips of a loop that should make PM_PROBE_TRIPS, at the address that it is given. */
 static const pm_image *pm_loop_probe(void);
 
 /* Code has a pipeline for each size of dynamic shared memory, which is made at its first launch. */
@@ -30,7 +30,7 @@ struct pm_device {
   VkHandle handle, layout;
   pm_queue queue;
   pm_memory arguments; /* A block for each place in the queue's ring. */
-  pm_memory staging;   /* Two halves, so that the host copies one while the device copies the other. */
+  pm_memory staging;   /* Two halves: the host copies one while the device copies the other. */
   pm_loaded *loaded;   /* For each code, and then the probe. */
 };
 
@@ -40,9 +40,10 @@ static pm_status pm_device_enter(pm_device *device PM_UNUSED) { return PM_OK; }
 
 static void pm_device_leave(pm_device *device PM_UNUSED) {}
 
-static pm_status pm_device_allocate(pm_device *device, size_t bytes, bool on_host, pm_memory *made) {
-  const uint32_t best = on_host ? PM_MAPPED | PM_CACHED : PM_LOCAL;
-  return pm_vulkan_allocate(&device->adapter, device->handle, bytes, best, best & ~PM_CACHED, made);
+static pm_status pm_device_allocate(pm_device *device, size_t bytes, bool on_host,
+                                    pm_memory *made) {
+  const uint32_t enough = on_host ? PM_MAPPED : PM_LOCAL, best = enough | (on_host ? PM_CACHED : 0);
+  return pm_vulkan_allocate(&device->adapter, device->handle, bytes, best, enough, made);
 }
 
 static void pm_device_free(pm_device *device, const pm_memory *memory) {
@@ -143,7 +144,8 @@ static pm_status pm_pipeline_for(pm_device *device, pm_loaded *loaded, const pm_
   if (launch->code->image->table_bytes && !loaded->tables.address) {
     PM_TRY(pm_load_tables(device, launch->code->image, &loaded->tables));
   }
-  PM_TRY(pm_compile(device, launch->code, (uint64_t[]){shared_bytes, loaded->tables.address}, handle));
+  const uint64_t constants[] = {shared_bytes, loaded->tables.address};
+  PM_TRY(pm_compile(device, launch->code, constants, handle));
   if (!(found = malloc(sizeof *found))) {
     pm_vk.vkDestroyPipeline(device->handle, *handle, NULL);
     return PM_NO_HOST_MEMORY;

@@ -41,7 +41,8 @@ static void pm_chain_features(pm_features *f, VkHandle adapter) {
   *f = (pm_features){.all = PM_NEW(VkPhysicalDeviceFeatures2, .pNext = NULL)};
   PM_LINK(f->all, VkPhysicalDeviceVulkan11Features, f->v11);
   PM_LINK(f->all, VkPhysicalDeviceVulkan12Features, f->v12);
-#define PM_USES(name) (pm_has_extension(adapter, name) && (f->extensions[f->extension_count++] = name))
+#define PM_USES(name) \
+  (pm_has_extension(adapter, name) && (f->extensions[f->extension_count++] = name))
   if (PM_USES("VK_EXT_subgroup_size_control")) {
     PM_LINK(f->all, VkPhysicalDeviceSubgroupSizeControlFeatures, f->sizes);
   }
@@ -156,8 +157,8 @@ static uint32_t pm_subgroup(const pm_adapter *adapter) {
    stands in for one unseen. */
 static uint64_t pm_rank(const pm_adapter *adapter) {
   const int32_t type = adapter->basics.deviceType;
-  const uint64_t kind = 8 * pm_is_software(adapter) + 4 * !!adapter->lacks +
-                        2 * (type != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) +
+  const uint64_t kind = 8u * pm_is_software(adapter) + 4u * !!adapter->lacks +
+                        2u * (type != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) +
                         (type != VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU);
   return kind << 32 | (pm_is_software(adapter) ? UINT32_MAX - adapter->basics.driverVersion : 0);
 }
@@ -202,20 +203,19 @@ static const char *pm_unmet(const pm_adapter *adapter, const pm_needs *needs) {
   if (needs->blocks > limits->maxComputeWorkGroupCount[0]) return "blocks";
 #define PM_NEED(name, is_met) \
   if (needs->name && !(is_met)) return #name;
-#define PM_ADDS(bits)                                                                          \
-  (has->atomics.shaderBufferFloat##bits##Atomics && has->atomics.shaderSharedFloat##bits##Atomics && \
-   has->atomics.shaderBufferFloat##bits##AtomicAdd && has->atomics.shaderSharedFloat##bits##AtomicAdd)
+#define PM_BOTH(what) (has->atomics.shaderBuffer##what && has->atomics.shaderShared##what)
   PM_NEED(float64, is_wide)
   PM_NEED(atomic_int64, has->v12.shaderBufferInt64Atomics && has->v12.shaderSharedInt64Atomics)
-  PM_NEED(atomic_add_float32, PM_ADDS(32))
-  PM_NEED(atomic_add_float64, PM_ADDS(64))
+  PM_NEED(atomic_add_float32, PM_BOTH(Float32Atomics) && PM_BOTH(Float32AtomicAdd))
+  PM_NEED(atomic_add_float64, PM_BOTH(Float64Atomics) && PM_BOTH(Float64AtomicAdd))
   PM_NEED(fma, has->fma.shaderFmaFloat32 && (!is_wide || has->fma.shaderFmaFloat64))
   PM_NEED(denormal32, keeps32 && (keeps64 || !is_tied))
   PM_NEED(denormal64, keeps64 && (keeps32 || !is_tied))
-  PM_NEED(nearest, v12->shaderRoundingModeRTEFloat32 && (!is_wide || v12->shaderRoundingModeRTEFloat64))
+  PM_NEED(nearest,
+          v12->shaderRoundingModeRTEFloat32 && (!is_wide || v12->shaderRoundingModeRTEFloat64))
   PM_NEED(reconvergence, has->reconvergence.shaderMaximalReconvergence)
   PM_NEED(subgroup, needs->subgroup == pm_subgroup(adapter))
-#undef PM_ADDS
+#undef PM_BOTH
 #undef PM_NEED
   return NULL;
 }

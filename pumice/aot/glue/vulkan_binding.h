@@ -811,48 +811,195 @@ typedef struct {
 } VkTimelineSemaphoreSubmitInfo;
 
 typedef struct {
-  int32_t (*vkAllocateCommandBuffers)(VkHandle device, const VkCommandBufferAllocateInfo* pAllocateInfo, VkHandle* pCommandBuffers);
-  int32_t (*vkAllocateMemory)(VkHandle device, const VkMemoryAllocateInfo* pAllocateInfo, const void* pAllocator, VkHandle* pMemory);
-  int32_t (*vkBeginCommandBuffer)(VkHandle commandBuffer, const VkCommandBufferBeginInfo* pBeginInfo);
-  int32_t (*vkBindBufferMemory)(VkHandle device, VkHandle buffer, VkHandle memory, uint64_t memoryOffset);
-  void (*vkCmdBindPipeline)(VkHandle commandBuffer, int32_t pipelineBindPoint, VkHandle pipeline);
-  void (*vkCmdCopyBuffer)(VkHandle commandBuffer, VkHandle srcBuffer, VkHandle dstBuffer, uint32_t regionCount, const VkBufferCopy* pRegions);
-  void (*vkCmdDispatch)(VkHandle commandBuffer, uint32_t groupCountX, uint32_t groupCountY, uint32_t groupCountZ);
-  void (*vkCmdFillBuffer)(VkHandle commandBuffer, VkHandle dstBuffer, uint64_t dstOffset, uint64_t size, uint32_t data);
-  void (*vkCmdPipelineBarrier)(VkHandle commandBuffer, uint32_t srcStageMask, uint32_t dstStageMask, uint32_t dependencyFlags, uint32_t memoryBarrierCount, const VkMemoryBarrier* pMemoryBarriers, uint32_t bufferMemoryBarrierCount, const void* pBufferMemoryBarriers, uint32_t imageMemoryBarrierCount, const void* pImageMemoryBarriers);
-  void (*vkCmdPushConstants)(VkHandle commandBuffer, VkHandle layout, uint32_t stageFlags, uint32_t offset, uint32_t size, const void* pValues);
-  int32_t (*vkCreateBuffer)(VkHandle device, const VkBufferCreateInfo* pCreateInfo, const void* pAllocator, VkHandle* pBuffer);
-  int32_t (*vkCreateCommandPool)(VkHandle device, const VkCommandPoolCreateInfo* pCreateInfo, const void* pAllocator, VkHandle* pCommandPool);
-  int32_t (*vkCreateComputePipelines)(VkHandle device, VkHandle pipelineCache, uint32_t createInfoCount, const VkComputePipelineCreateInfo* pCreateInfos, const void* pAllocator, VkHandle* pPipelines);
-  int32_t (*vkCreateDevice)(VkHandle physicalDevice, const VkDeviceCreateInfo* pCreateInfo, const void* pAllocator, VkHandle* pDevice);
-  int32_t (*vkCreateInstance)(const VkInstanceCreateInfo* pCreateInfo, const void* pAllocator, VkHandle* pInstance);
-  int32_t (*vkCreatePipelineLayout)(VkHandle device, const VkPipelineLayoutCreateInfo* pCreateInfo, const void* pAllocator, VkHandle* pPipelineLayout);
-  int32_t (*vkCreateSemaphore)(VkHandle device, const VkSemaphoreCreateInfo* pCreateInfo, const void* pAllocator, VkHandle* pSemaphore);
-  int32_t (*vkCreateShaderModule)(VkHandle device, const VkShaderModuleCreateInfo* pCreateInfo, const void* pAllocator, VkHandle* pShaderModule);
-  void (*vkDestroyBuffer)(VkHandle device, VkHandle buffer, const void* pAllocator);
-  void (*vkDestroyCommandPool)(VkHandle device, VkHandle commandPool, const void* pAllocator);
-  void (*vkDestroyDevice)(VkHandle device, const void* pAllocator);
-  void (*vkDestroyPipeline)(VkHandle device, VkHandle pipeline, const void* pAllocator);
-  void (*vkDestroyPipelineLayout)(VkHandle device, VkHandle pipelineLayout, const void* pAllocator);
-  void (*vkDestroySemaphore)(VkHandle device, VkHandle semaphore, const void* pAllocator);
-  void (*vkDestroyShaderModule)(VkHandle device, VkHandle shaderModule, const void* pAllocator);
-  int32_t (*vkDeviceWaitIdle)(VkHandle device);
-  int32_t (*vkEndCommandBuffer)(VkHandle commandBuffer);
-  int32_t (*vkEnumerateDeviceExtensionProperties)(VkHandle physicalDevice, const char* pLayerName, uint32_t* pPropertyCount, VkExtensionProperties* pProperties);
-  int32_t (*vkEnumerateInstanceExtensionProperties)(const char* pLayerName, uint32_t* pPropertyCount, VkExtensionProperties* pProperties);
-  int32_t (*vkEnumeratePhysicalDevices)(VkHandle instance, uint32_t* pPhysicalDeviceCount, VkHandle* pPhysicalDevices);
-  void (*vkFreeMemory)(VkHandle device, VkHandle memory, const void* pAllocator);
-  uint64_t (*vkGetBufferDeviceAddress)(VkHandle device, const VkBufferDeviceAddressInfo* pInfo);
-  void (*vkGetBufferMemoryRequirements)(VkHandle device, VkHandle buffer, VkMemoryRequirements* pMemoryRequirements);
-  void (*vkGetDeviceQueue)(VkHandle device, uint32_t queueFamilyIndex, uint32_t queueIndex, VkHandle* pQueue);
-  void (*vkGetPhysicalDeviceFeatures2)(VkHandle physicalDevice, VkPhysicalDeviceFeatures2* pFeatures);
-  void (*vkGetPhysicalDeviceMemoryProperties)(VkHandle physicalDevice, VkPhysicalDeviceMemoryProperties* pMemoryProperties);
-  void (*vkGetPhysicalDeviceProperties)(VkHandle physicalDevice, VkPhysicalDeviceProperties* pProperties);
-  void (*vkGetPhysicalDeviceProperties2)(VkHandle physicalDevice, VkPhysicalDeviceProperties2* pProperties);
-  void (*vkGetPhysicalDeviceQueueFamilyProperties)(VkHandle physicalDevice, uint32_t* pQueueFamilyPropertyCount, VkQueueFamilyProperties* pQueueFamilyProperties);
-  int32_t (*vkMapMemory)(VkHandle device, VkHandle memory, uint64_t offset, uint64_t size, uint32_t flags, void** ppData);
-  int32_t (*vkQueueSubmit)(VkHandle queue, uint32_t submitCount, const VkSubmitInfo* pSubmits, VkHandle fence);
-  int32_t (*vkWaitSemaphores)(VkHandle device, const VkSemaphoreWaitInfo* pWaitInfo, uint64_t timeout);
+  int32_t (*vkAllocateCommandBuffers)(
+      VkHandle device,
+      const VkCommandBufferAllocateInfo* pAllocateInfo,
+      VkHandle* pCommandBuffers);
+  int32_t (*vkAllocateMemory)(
+      VkHandle device,
+      const VkMemoryAllocateInfo* pAllocateInfo,
+      const void* pAllocator,
+      VkHandle* pMemory);
+  int32_t (*vkBeginCommandBuffer)(
+      VkHandle commandBuffer,
+      const VkCommandBufferBeginInfo* pBeginInfo);
+  int32_t (*vkBindBufferMemory)(
+      VkHandle device,
+      VkHandle buffer,
+      VkHandle memory,
+      uint64_t memoryOffset);
+  void (*vkCmdBindPipeline)(
+      VkHandle commandBuffer,
+      int32_t pipelineBindPoint,
+      VkHandle pipeline);
+  void (*vkCmdCopyBuffer)(
+      VkHandle commandBuffer,
+      VkHandle srcBuffer,
+      VkHandle dstBuffer,
+      uint32_t regionCount,
+      const VkBufferCopy* pRegions);
+  void (*vkCmdDispatch)(
+      VkHandle commandBuffer,
+      uint32_t groupCountX,
+      uint32_t groupCountY,
+      uint32_t groupCountZ);
+  void (*vkCmdFillBuffer)(
+      VkHandle commandBuffer,
+      VkHandle dstBuffer,
+      uint64_t dstOffset,
+      uint64_t size,
+      uint32_t data);
+  void (*vkCmdPipelineBarrier)(
+      VkHandle commandBuffer,
+      uint32_t srcStageMask,
+      uint32_t dstStageMask,
+      uint32_t dependencyFlags,
+      uint32_t memoryBarrierCount,
+      const VkMemoryBarrier* pMemoryBarriers,
+      uint32_t bufferMemoryBarrierCount,
+      const void* pBufferMemoryBarriers,
+      uint32_t imageMemoryBarrierCount,
+      const void* pImageMemoryBarriers);
+  void (*vkCmdPushConstants)(
+      VkHandle commandBuffer,
+      VkHandle layout,
+      uint32_t stageFlags,
+      uint32_t offset,
+      uint32_t size,
+      const void* pValues);
+  int32_t (*vkCreateBuffer)(
+      VkHandle device,
+      const VkBufferCreateInfo* pCreateInfo,
+      const void* pAllocator,
+      VkHandle* pBuffer);
+  int32_t (*vkCreateCommandPool)(
+      VkHandle device,
+      const VkCommandPoolCreateInfo* pCreateInfo,
+      const void* pAllocator,
+      VkHandle* pCommandPool);
+  int32_t (*vkCreateComputePipelines)(
+      VkHandle device,
+      VkHandle pipelineCache,
+      uint32_t createInfoCount,
+      const VkComputePipelineCreateInfo* pCreateInfos,
+      const void* pAllocator,
+      VkHandle* pPipelines);
+  int32_t (*vkCreateDevice)(
+      VkHandle physicalDevice,
+      const VkDeviceCreateInfo* pCreateInfo,
+      const void* pAllocator,
+      VkHandle* pDevice);
+  int32_t (*vkCreateInstance)(
+      const VkInstanceCreateInfo* pCreateInfo,
+      const void* pAllocator,
+      VkHandle* pInstance);
+  int32_t (*vkCreatePipelineLayout)(
+      VkHandle device,
+      const VkPipelineLayoutCreateInfo* pCreateInfo,
+      const void* pAllocator,
+      VkHandle* pPipelineLayout);
+  int32_t (*vkCreateSemaphore)(
+      VkHandle device,
+      const VkSemaphoreCreateInfo* pCreateInfo,
+      const void* pAllocator,
+      VkHandle* pSemaphore);
+  int32_t (*vkCreateShaderModule)(
+      VkHandle device,
+      const VkShaderModuleCreateInfo* pCreateInfo,
+      const void* pAllocator,
+      VkHandle* pShaderModule);
+  void (*vkDestroyBuffer)(
+      VkHandle device,
+      VkHandle buffer,
+      const void* pAllocator);
+  void (*vkDestroyCommandPool)(
+      VkHandle device,
+      VkHandle commandPool,
+      const void* pAllocator);
+  void (*vkDestroyDevice)(
+      VkHandle device,
+      const void* pAllocator);
+  void (*vkDestroyPipeline)(
+      VkHandle device,
+      VkHandle pipeline,
+      const void* pAllocator);
+  void (*vkDestroyPipelineLayout)(
+      VkHandle device,
+      VkHandle pipelineLayout,
+      const void* pAllocator);
+  void (*vkDestroySemaphore)(
+      VkHandle device,
+      VkHandle semaphore,
+      const void* pAllocator);
+  void (*vkDestroyShaderModule)(
+      VkHandle device,
+      VkHandle shaderModule,
+      const void* pAllocator);
+  int32_t (*vkDeviceWaitIdle)(
+      VkHandle device);
+  int32_t (*vkEndCommandBuffer)(
+      VkHandle commandBuffer);
+  int32_t (*vkEnumerateDeviceExtensionProperties)(
+      VkHandle physicalDevice,
+      const char* pLayerName,
+      uint32_t* pPropertyCount,
+      VkExtensionProperties* pProperties);
+  int32_t (*vkEnumerateInstanceExtensionProperties)(
+      const char* pLayerName,
+      uint32_t* pPropertyCount,
+      VkExtensionProperties* pProperties);
+  int32_t (*vkEnumeratePhysicalDevices)(
+      VkHandle instance,
+      uint32_t* pPhysicalDeviceCount,
+      VkHandle* pPhysicalDevices);
+  void (*vkFreeMemory)(
+      VkHandle device,
+      VkHandle memory,
+      const void* pAllocator);
+  uint64_t (*vkGetBufferDeviceAddress)(
+      VkHandle device,
+      const VkBufferDeviceAddressInfo* pInfo);
+  void (*vkGetBufferMemoryRequirements)(
+      VkHandle device,
+      VkHandle buffer,
+      VkMemoryRequirements* pMemoryRequirements);
+  void (*vkGetDeviceQueue)(
+      VkHandle device,
+      uint32_t queueFamilyIndex,
+      uint32_t queueIndex,
+      VkHandle* pQueue);
+  void (*vkGetPhysicalDeviceFeatures2)(
+      VkHandle physicalDevice,
+      VkPhysicalDeviceFeatures2* pFeatures);
+  void (*vkGetPhysicalDeviceMemoryProperties)(
+      VkHandle physicalDevice,
+      VkPhysicalDeviceMemoryProperties* pMemoryProperties);
+  void (*vkGetPhysicalDeviceProperties)(
+      VkHandle physicalDevice,
+      VkPhysicalDeviceProperties* pProperties);
+  void (*vkGetPhysicalDeviceProperties2)(
+      VkHandle physicalDevice,
+      VkPhysicalDeviceProperties2* pProperties);
+  void (*vkGetPhysicalDeviceQueueFamilyProperties)(
+      VkHandle physicalDevice,
+      uint32_t* pQueueFamilyPropertyCount,
+      VkQueueFamilyProperties* pQueueFamilyProperties);
+  int32_t (*vkMapMemory)(
+      VkHandle device,
+      VkHandle memory,
+      uint64_t offset,
+      uint64_t size,
+      uint32_t flags,
+      void** ppData);
+  int32_t (*vkQueueSubmit)(
+      VkHandle queue,
+      uint32_t submitCount,
+      const VkSubmitInfo* pSubmits,
+      VkHandle fence);
+  int32_t (*vkWaitSemaphores)(
+      VkHandle device,
+      const VkSemaphoreWaitInfo* pWaitInfo,
+      uint64_t timeout);
 } pm_vulkan_commands;
 
 #define PM_VULKAN_COMMANDS(X) \

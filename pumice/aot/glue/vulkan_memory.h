@@ -50,13 +50,14 @@ static pm_status pm_back(const pm_adapter *adapter, VkHandle device, uint32_t fl
 /* It has the `best` properties if it can, and those that are `enough` in any case. */
 static pm_status pm_vulkan_allocate(const pm_adapter *adapter, VkHandle device, size_t bytes,
                                     uint32_t best, uint32_t enough, pm_memory *made) {
-  /* The second is only what surely works. A GPU may well give more, and fails if it cannot. */
+  /* `maxMemoryAllocationSize` is only what surely works. A GPU gives more, or fails cleanly. */
   const bool is_firm = pm_is_software(adapter) || !adapter->buffers.maxBufferSize;
   const uint64_t most =
-      !is_firm ? adapter->buffers.maxBufferSize : adapter->v11.maxMemoryAllocationSize;
+      is_firm ? adapter->v11.maxMemoryAllocationSize : adapter->buffers.maxBufferSize;
   const uint64_t size = pm_round_up(bytes, PM_ALIGNMENT) + PM_ALIGNMENT;
   if (size > most) {
-    return PM_FAIL(PM_OUT_OF_MEMORY, "the device allocates less than %" PRIu64 " bytes at once", most);
+    return PM_FAIL(PM_OUT_OF_MEMORY, "the device allocates less than %" PRIu64 " bytes at once",
+                   most);
   }
   const uint32_t usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                          VK_BUFFER_USAGE_TRANSFER_DST_BIT |
