@@ -18,7 +18,7 @@ project({name} C)
 find_package(Threads REQUIRED)
 add_library({name}{sources})
 set_target_properties({name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_features({name} PUBLIC c_std_11)
+target_compile_features({name} PRIVATE c_std_11)
 target_include_directories({name} PUBLIC "${{CMAKE_CURRENT_SOURCE_DIR}}")
 target_link_libraries({name} PRIVATE Threads::Threads ${{CMAKE_DL_LIBS}} m)
 """
