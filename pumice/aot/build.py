@@ -7,7 +7,7 @@ from typing import Any
 from pumice.aot import linking
 from pumice.aot.entries import entries_of
 from pumice.aot.header import Header
-from pumice.aot.platforms.base import Platform
+from pumice.aot.platforms.base import Architecture, Platform
 from pumice.aot.profiles import Profile
 from pumice.aot.source import Source, glue_files
 from pumice.jit.specialization import warn
@@ -30,10 +30,11 @@ def build(
     header = Header.of(name, entries, namespace)
     texts = {f"{name}.h": header.text()}
 
-    architectures = []
+    architectures: list[Architecture] = []
     for architecture in platform.architectures(entries):
+        shared = [x for earlier in architectures for x in earlier.variants.values()]
         architectures.append(architecture)
-        count = sum(map(len, architecture.variants.values()))
+        count = sum(len(x) for x in architecture.variants.values() if x not in shared)
         say(f"compiled {count} variant{'s' * (count != 1)} for {architecture.name}")
     for variants in architectures[0].variants.values():
         warn(variants[0])
