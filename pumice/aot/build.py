@@ -1,6 +1,6 @@
 """From a module's exported kernels to the files of a library. Nothing here writes to the output."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from pumice.aot.header import Header
 from pumice.aot.platforms.base import Architecture, Platform
 from pumice.aot.profiles import Profile
 from pumice.aot.source import Source, glue_files
+from pumice.jit.kernel import Kernel
 from pumice.jit.specialization import warn
 from pumice.language.errors import PumiceError
 
@@ -19,13 +20,17 @@ _GLUE = Path(__file__).with_name("glue")
 def build(
     file: Path,
     namespace: Mapping[str, Any],
+    marked: Sequence[Kernel[...]],
     platform: Platform,
     profile: Profile,
     say: Callable[[str], None],
 ) -> dict[str, bytes]:
-    """`namespace` holds what `file` defined. The result has each file by its path in the output."""
+    """`namespace` holds what `file` defined or imported, and `marked` what it exported itself.
+
+    The result has each file by its path in the output.
+    """
     name = platform.library
-    if not (entries := entries_of(namespace, profile)):
+    if not (entries := entries_of([*marked, *namespace.values()], profile)):
         raise PumiceError(f"{file} has no kernel that is marked `@pm.export`")
     header = Header.of(name, entries, namespace)
     texts = {f"{name}.h": header.text()}

@@ -34,7 +34,9 @@ def compile_variants(entry: Entry, target: Target, allows_float64: bool) -> list
 
     def pipeline(usual: Pipeline) -> Pipeline:
         own = entry.pipeline(usual) if callable(entry.pipeline) else entry.pipeline or usual
-        return own.insert_before("remove-checks", _ForbidFloat64())
+        # Ahead of a target's own check, which would blame the device.
+        first = next(x for x in own.names if x in (CheckFeatures.name, "remove-checks"))
+        return own.insert_before(first, _ForbidFloat64())
 
     choice = entry.pipeline if allows_float64 else pipeline
     made = Specialization(entry.definition, choice, entry.form, list(entry.specs.values()))

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pumice.aot.export import Export, exports
 from pumice.aot.extents import ArrayStandIn, Extent, evaluate, formula_of
 from pumice.aot.profiles import Profile
+from pumice.dialects.function import kernels
+from pumice.dialects.types import ArrayType
 from pumice.jit import geometry
 from pumice.jit.arguments import conform
 from pumice.jit.compiler import PipelineChoice
-from pumice.jit.definitions import Definition, FunctionDefinition
+from pumice.jit.cpp import CppDefinition
+from pumice.jit.definitions import Definition, FunctionDefinition, ModuleDefinition
 from pumice.jit.kernel import Kernel
 from pumice.language import dtypes
+from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Diagnostic, LaunchError, Location, PumiceError
 from pumice.language.formulas import Formula, leaf
 from pumice.language.signature import (
     MAX_RANK,
+    WARP_SIZE,
     ArraySpec,
     Bundle,
     Fixed,
@@ -34,6 +40,7 @@ from pumice.language.signature import (
 @dataclass(frozen=True, eq=False)
 class Entry:
     name: str
+    doc: str
     definition: Definition
     pipeline: PipelineChoice
     specs: dict[Parameter, Spec]
@@ -71,7 +78,7 @@ def blaming(definition: Definition) -> Iterator[None]:
         raise CompileError([Diagnostic("export", message, place)]) from None
 
 
-def _names(parameters: list[Parameter], kind: type) -> list[str]:
+def _names(parameters: Sequence[Parameter], kind: type) -> list[str]:
     return [x.name for x in parameters if x.kind is kind]
 
 
@@ -98,8 +105,18 @@ def _spec(x: Parameter, ndim: int, constants: Mapping[str, Any]) -> Spec:
     return Bundle(x.dtype, x.weak) if x.kind is Bundle else Scalar(x.dtype, x.weak)
 
 
+def _parameters(definition: Definition) -> Sequence[Parameter]:
+    """Of a kernel that is IR already, only the types there say which arrays are read-only."""
+    if not isinstance(definition, ModuleDefinition):
+        return definition.parameters
+    (function,) = kernels(definition.module((), None, WARP_SIZE, Captures()))
+    types = {name: value.type for name, value in function.parameters.items()}
+    frozen = {name for name, x in types.items() if isinstance(x, ArrayType) and x.read_only}
+    return [replace(x, read_only=x.name in frozen) for x in definition.parameters]
+
+
 def _specs(definition: Definition, marked: Export, name: str, profile: Profile) -> dict[Any, Spec]:
-    parameters, (common, own) = definition.parameters, profile.constants_for(name)
+    parameters, (common, own) = _parameters(definition), profile.constants_for(name)
     ranks = marked.ndim if isinstance(marked.ndim, Mapping) else {}
     usual = 1 if isinstance(marked.ndim, Mapping) else marked.ndim
     _only(_names(parameters, ArraySpec), ranks, "`ndim=`", "arrays")
@@ -134,6 +151,8 @@ def _launch(marked: Export, known: dict[str, Any]) -> tuple[Form, dict[Formula, 
             raise ValueError(f"in `{option}=`: {error}") from None
         if not 0 < len(parts) <= most:
             raise ValueError(f"`{option}=` takes at most {most} sizes, and gave {len(parts)}")
+        if negative := [x for x in parts if x.head == "number" and x.args[0] < 0]:
+            raise ValueError(f"`{option}=` cannot be {negative[0]}")
         return parts
 
     def fixed(option: str, most: int = 3) -> Any:
@@ -152,8 +171,9 @@ def _launch(marked: Export, known: dict[str, Any]) -> tuple[Form, dict[Formula, 
                 "only for a kernel on a single 1-D array"
             )
         if over is None or isinstance(over, str):
-            _only(list(arrays), {} if over is None else {over: 0}, "`over=`", "arrays")
-            over = arrays[over or next(iter(arrays))].shape or 1
+            name = next(iter(arrays)) if over is None else over
+            _only(list(known), {name: 0}, "`over=`", "arrays and integers")
+            over = (arrays[name].shape or 1) if name in arrays else known[name]
         sizes = formulas("over", over, MAX_RANK)
         return Form(rank=len(sizes)), {leaf("size", axis): x for axis, x in enumerate(sizes)}
     if marked.tiles is None:
@@ -170,17 +190,21 @@ def _entry(kernel: Kernel[...], marked: Export, profile: Profile) -> Entry:
     definition = copy.copy(kernel._definition)
     name = definition.name if marked.name is None else marked.name
     with blaming(definition):
+        if isinstance(definition, CppDefinition):
+            raise ValueError("it is CUDA C++, which nvcc builds")
         options = profile.options_over(definition.options)
         if options != definition.options and not isinstance(definition, FunctionDefinition):
             raise ValueError("it is IR already, so a profile cannot change its options")
         definition.options = options
         specs = _specs(definition, marked, name, profile)
-        return Entry(name, definition, kernel._pipeline, specs, *_launch(marked, _stand_ins(specs)))
+        launch = _launch(marked, _stand_ins(specs))
+    doc = inspect.cleandoc(vars(kernel).get("__doc__") or "")
+    return Entry(name, doc, definition, kernel._pipeline, specs, *launch)
 
 
-def entries_of(namespace: Mapping[str, Any], profile: Profile) -> list[Entry]:
-    kernels = dict.fromkeys(x for x in namespace.values() if isinstance(x, Kernel))
-    entries = [_entry(x, marked, profile) for x in kernels for marked in exports.get(x, ())]
+def entries_of(values: Iterable[Any], profile: Profile) -> list[Entry]:
+    found = dict.fromkeys(x for x in values if isinstance(x, Kernel))
+    entries = [_entry(x, marked, profile) for x in found for marked in exports.get(x, ())]
     constants = {x.name for entry in entries for x in entry.specs if x.kind is Fixed}
     for name, value in profile.constants.items() if entries else ():
         if isinstance(value, dict) and name not in (entry.name for entry in entries):

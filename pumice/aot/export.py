@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ParamSpec, Protocol, overload
 from weakref import WeakKeyDictionary
@@ -47,6 +50,25 @@ _FORMS: tuple[tuple[set[str], set[str]], ...] = (
 _OPTIONS = [name for needed, rest in _FORMS for name in needed | rest]
 
 exports: WeakKeyDictionary[Kernel[...], list[Export]] = WeakKeyDictionary()
+_keepers: list[list[tuple[str, Kernel[...]]]] = []
+
+
+@contextmanager
+def keeping() -> Iterator[list[tuple[str, Kernel[...]]]]:
+    """Each kernel that is marked meanwhile, after the file whose top level led to that.
+
+    One that is made in a loop, or in an expression, has no name by which to be found later.
+    """
+    _keepers.append([])
+    try:
+        yield _keepers[-1]
+    finally:
+        _keepers.pop()
+
+
+def _running_file() -> str:
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return next((x.co_filename for x in codes if x.co_name == "<module>"), "")
 
 
 class Exporter(Protocol):
@@ -93,7 +115,7 @@ def export(
 ) -> Any:
     """Mark a function or a kernel for `pumice build`. The result is a kernel like any other.
 
-    over: the size of the launch, or the name of an array whose shape that is.
+    over: the size of the launch, or the name of an integer or an array that gives it.
     grid, block, cluster, shared_bytes: as for `Kernel.configure`.
     tiles, warps, stages: as for `Kernel.tiles`.
     ndim: the number of axes of every array, or of some by name, when the rest have one.
@@ -101,6 +123,7 @@ def export(
     name: what C calls it, after the library's prefix.
 
     A size may be a function of some of the kernel's parameters: `grid=lambda x: x.shape[0]`.
+    The kernel's `__doc__` becomes a comment in the header.
     """
     sizes = over, grid, block, cluster, shared_bytes, tiles, warps, stages
     marked = Export(name, ndim, dict(constants or {}), *sizes)
@@ -108,6 +131,8 @@ def export(
     def decorate(function: Any) -> Kernel[Any]:
         made: Kernel[Any] = function if isinstance(function, Kernel) else kernel(function)
         exports.setdefault(made, []).insert(0, marked)  # in the order that a reader sees them
+        for kept in _keepers:
+            kept.append((_running_file(), made))
         return made
 
     return decorate if function is None else decorate(function)

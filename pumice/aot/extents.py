@@ -48,7 +48,10 @@ class Extent:
     def _refuse(self, *_: Any) -> NoReturn:
         raise TypeError(f"`{self}` is not known until the call, so it takes only + - * // and %")
 
-    __bool__ = __index__ = __truediv__ = __rtruediv__ = __pow__ = _refuse
+    def __truediv__(self, other: Any) -> NoReturn:
+        raise TypeError("a size cannot be divided with `/`: `-(-a // b)` divides and rounds up")
+
+    __bool__ = __index__ = __rtruediv__ = __pow__ = _refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse  # pyright: ignore
 
 

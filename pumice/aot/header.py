@@ -1,6 +1,5 @@
 """The library's header, which depends on the kernels' annotations and on nothing else."""
 
-import inspect
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -81,9 +80,7 @@ class Header:
         known = {f"{self.name}_{x}" for x in (*taken, *self.types.definitions)}
         if hiding := known & {x.name for x in entry.specs}:
             raise ValueError(f"the parameter `{min(hiding)}` has a name of the library's own")
-        made = entry.definition
-        said = isinstance(made, FunctionDefinition) and inspect.getdoc(made.function)
-        return f"{names.comment(said)}\n{prototypes}" if said else prototypes
+        return f"{names.comment(entry.doc)}\n{prototypes}" if entry.doc else prototypes
 
     def text(self) -> str:
         template = _API.read_text("utf-8")

@@ -70,7 +70,7 @@ def _parse(table: Any) -> Profile:
 
 def read(name: str, start: Path) -> Profile:
     """From the nearest pyproject.toml, in the folder `start` or above it."""
-    folder = start.absolute()
+    folder = start.resolve()
     places = (x / "pyproject.toml" for x in (folder, *folder.parents))
     if (path := next((x for x in places if x.is_file()), None)) is None:
         raise PumiceError(f"there is no pyproject.toml in or above {folder}, for profile {name!r}")

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _run(given: argparse.Namespace) -> None:
     from pumice.aot import names, output, profiles
     from pumice.aot.build import build
+    from pumice.aot.export import keeping
     from pumice.aot.platforms import platform_for
 
     file: Path = given.file
@@ -39,6 +40,9 @@ def _run(given: argparse.Namespace) -> None:
     except ValueError as error:
         raise PumiceError(f"{error}. Give another with --name") from None
     platform = platform_for(targets, name, profile.allows_float64)
-    files = build(file, load(str(file)), platform, profile, partial(print, flush=True))
+    with keeping() as marked:
+        namespace = load(str(file))
+    own = [kernel for where, kernel in marked if where == str(file)]
+    files = build(file, namespace, own, platform, profile, partial(print, flush=True))
     output.install(given.output, files)
     print(f"wrote {', '.join(x for x in files if '/' not in x)} to {given.output}")

@@ -25,7 +25,8 @@ class Architecture:
 
 def listed(targets: Sequence[str]) -> list[str]:
     """The architectures of targets such as "cuda:sm_80,sm_90". A bare "cuda" gives ""."""
-    return [x.strip() for target in targets for x in target.partition(":")[2].split(",")]
+    parts = (x.partition(":") for x in targets)
+    return [x.strip().removeprefix(f"{kind}:") for kind, _, rest in parts for x in rest.split(",")]
 
 
 class Platform(ABC):

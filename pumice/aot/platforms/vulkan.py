@@ -71,6 +71,7 @@ class Vulkan(Platform):
         for name in targets:
             features = Features.parse(name)
             features = replace(features, float64=features.float64 and self.allows_float64)
+            get_target(features.name)  # which refuses limits that no pipeline can work within
             self._asked[features] = "subgroup=" in name
         if not shutil.which("spirv-val"):
             raise ValueError(
