@@ -66,8 +66,12 @@ class Project:
         if profile is not None:
             (self.folder / "pyproject.toml").write_text(f"[tool.pumice.profiles.p]\n{profile}")
 
-    def build(self, *options):
-        return build(self.folder / "kernels.py", self.out, *(options or ("--target", ONE_CPU)))
+    def build(self, *options, links=False):
+        """Linking takes a second."""
+        with pytest.MonkeyPatch.context() as patch:
+            if not links:
+                patch.setattr(linking, "can_link", lambda is_foreign: False)
+            return build(self.folder / "kernels.py", self.out, *(options or ("--target", ONE_CPU)))
 
     def refusal(self, *options):
         """What a build says that must fail, and must leave the output as it was."""
@@ -80,7 +84,5 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path, capsys, monkeypatch):
-    """Its builds make no library, which saves a second each."""
-    monkeypatch.setattr(linking, "can_link", lambda is_foreign: False)
     monkeypatch.syspath_prepend(tmp_path)  # which a build does too, and this undoes
     return Project(tmp_path, capsys)
