@@ -47,8 +47,12 @@ def library(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def program(library):
-    """One of programs/ by its name, with the sanitizers."""
-    return cache(lambda kind, name: sanitized(library(kind), PROGRAMS / f"{name}.c"))
+    """One of programs/ by its name, with the sanitizers.
+
+    Lavapipe copies as a discrete GPU does here, and in its own way for the example.
+    """
+    stages = "-DPM_ALWAYS_STAGES"
+    return cache(lambda kind, name: sanitized(library(kind), PROGRAMS / f"{name}.c", stages))
 
 
 class Project:

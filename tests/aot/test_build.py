@@ -196,3 +196,10 @@ def test_vulkan_has_code_for_each_size_of_subgroup_unless_one_is_named(project):
     project.out = project.folder / "named"
     named = project.build("--target", f"vulkan:subgroup={16 if size == 4 else 4}")
     assert "as it differs in `subgroup`" in result(named, body)
+
+
+def test_the_vulkan_binding_is_what_its_script_writes():
+    pytest.importorskip("vulkan_object")
+    from scripts.vulkan_header import HEADER, generate
+
+    assert HEADER.read_text() == generate(), "run scripts/vulkan_header.py"

@@ -51,16 +51,16 @@ def contents(folder):
     return {str(x.relative_to(folder)): x.read_bytes() for x in folder.rglob("*") if x.is_file()}
 
 
-def sanitized(folder, *sources):
+def sanitized(folder, source, *defines):
     """A program of these and of the glue in `folder`, which may draw no warning."""
     need("cc")
     (glue,) = folder.glob("*.c")
     compiled = folder.with_suffix(".o")
     flags = "-std=c11", "-g", *STRICT, *SANITIZERS, f"-I{folder}"
     if not compiled.exists():
-        call("cc", *flags, "-Wconversion", "-c", glue, "-o", compiled)
-    program = folder.with_name(f"{folder.name}-{sources[0].stem}")
-    call("cc", *flags, *sources, compiled, *folder.glob("device/*.o"), *LIBRARIES, "-o", program)
+        call("cc", *flags, "-Wconversion", *defines, "-c", glue, "-o", compiled)
+    program = folder.with_name(f"{folder.name}-{source.stem}")
+    call("cc", *flags, source, compiled, *folder.glob("device/*.o"), *LIBRARIES, "-o", program)
     return program
 
 

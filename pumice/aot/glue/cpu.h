@@ -1,5 +1,6 @@
 /* The CPU as a device. A launch has ended when it returns. */
 
+#include <sys/mman.h>
 #include <unistd.h>
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -91,10 +92,16 @@ static pm_status pm_device_enter(pm_device *device PM_UNUSED) { return PM_OK; }
 
 static void pm_device_leave(pm_device *device PM_UNUSED) {}
 
+#define PM_HUGE_BYTES (4 << 20) /* From which huge pages are asked for, as NumPy does. */
+
 static pm_status pm_device_allocate(pm_device *device PM_UNUSED, size_t bytes,
                                     bool on_host PM_UNUSED, pm_memory *made) {
   void *host = aligned_alloc(PM_ALIGNMENT, pm_round_up(bytes, PM_ALIGNMENT));
   if (!host) return PM_FAIL(PM_OUT_OF_MEMORY, "the CPU has no room for %zu bytes", bytes);
+  if (bytes >= PM_HUGE_BYTES) {
+    const uintptr_t start = pm_round_up((uintptr_t)host, (uint64_t)sysconf(_SC_PAGESIZE));
+    madvise((void *)start, (uintptr_t)host + bytes - start, MADV_HUGEPAGE);
+  }
   *made = (pm_memory){.address = (uintptr_t)host, .bytes = bytes, .host = host};
   return PM_OK;
 }

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
   uint64_t address; /* As kernels know it. It is 0 in memory that has not been allocated. */
   size_t bytes;
-  void *host;          /* If it is on the host. */
+  void *host;          /* If the host can reach it. */
   uint64_t handles[3]; /* The target's own. */
 } pm_memory;
 

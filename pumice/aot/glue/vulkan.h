@@ -66,6 +66,11 @@ static pm_status pm_copy(pm_device *device, const pm_memory *target, uint64_t to
 
 static pm_status pm_device_upload(pm_device *device, const pm_memory *memory, uint64_t to,
                                   const void *from, size_t bytes) {
+  if (memory->host) {
+    PM_TRY(pm_device_wait(device));
+    memcpy((char *)memory->host + (to - memory->address), from, bytes);
+    return PM_OK;
+  }
   const pm_memory *staging = &device->staging;
   for (size_t done = 0; done < bytes; done += PM_STAGED_BYTES) {
     const size_t half = done % (2 * PM_STAGED_BYTES), piece = PM_MIN(bytes - done, PM_STAGED_BYTES);
@@ -78,6 +83,11 @@ static pm_status pm_device_upload(pm_device *device, const pm_memory *memory, ui
 
 static pm_status pm_device_download(pm_device *device, void *to, const pm_memory *memory,
                                     uint64_t from, size_t bytes) {
+  if (memory->host) {
+    PM_TRY(pm_device_wait(device));
+    memcpy(to, (const char *)memory->host + (from - memory->address), bytes);
+    return PM_OK;
+  }
   const pm_memory *staging = &device->staging;
   for (size_t done = 0, asked = 0; done < bytes; done += PM_STAGED_BYTES) {
     for (; asked < bytes && asked <= done + PM_STAGED_BYTES; asked += PM_STAGED_BYTES) {

@@ -6,6 +6,12 @@ enum { PM_VK_BUFFER, PM_VK_MEMORY, PM_VK_START }; /* The handles of a `pm_memory
 #define PM_MAPPED (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
 #define PM_CACHED VK_MEMORY_PROPERTY_HOST_CACHED_BIT
 
+/* Where a device's memory is the host's, it is mapped, and a transfer is one copy. With this set,
+   such a device goes the way of a discrete GPU. */
+#ifndef PM_ALWAYS_STAGES
+#define PM_ALWAYS_STAGES 0
+#endif
+
 static void pm_vulkan_free(VkHandle device, const pm_memory *memory) {
   pm_vk.vkDestroyBuffer(device, memory->handles[PM_VK_BUFFER], NULL);
   pm_vk.vkFreeMemory(device, memory->handles[PM_VK_MEMORY], NULL);
@@ -40,7 +46,8 @@ static pm_status pm_back(const pm_adapter *adapter, VkHandle device, uint32_t fl
   const uint64_t start = memory->handles[PM_VK_START] =
       pm_vk.vkGetBufferDeviceAddress(device, &PM_NEW(VkBufferDeviceAddressInfo, .buffer = buffer));
   memory->address = pm_round_up(start, PM_ALIGNMENT);
-  if (flags & PM_MAPPED) {
+  const uint32_t has = adapter->memory.memoryTypes[description.memoryTypeIndex].propertyFlags;
+  if (flags & PM_MAPPED || (!PM_ALWAYS_STAGES && !(~has & (PM_MAPPED | PM_CACHED)))) {
     PM_TRY(PM_VK(vkMapMemory, device, backing, 0, VK_WHOLE_SIZE, 0, &memory->host));
     memory->host = (char *)memory->host + (memory->address - start);
   }
