@@ -49,11 +49,12 @@ VULKAN = {f"vulkan-{x}": ("vulkan", f"{x}_case") for x in _ON_VULKAN}
 VULKAN["launch-vulkan"] = "launches", "on_vulkan"
 _DRAWN = "frame", "many-frames", "camera-rays", "random-rays"
 GRAPHICS = {x: ("graphics", x.replace("-", "_")) for x in _DRAWN}
-GROUPS = {"kernels": KERNELS, "arrays": ARRAYS, "tiles": TILES}
-GROUPS |= {"runtime": RUNTIME, "vulkan": VULKAN, "graphics": GRAPHICS, "cpu": CPU}
+AOT = {f"aot-{x}": ("aot", "cases", x) for x in ("cpu", "vulkan", "cuda")}
+GROUPS = {"kernels": KERNELS, "arrays": ARRAYS, "tiles": TILES, "runtime": RUNTIME}
+GROUPS |= {"vulkan": VULKAN, "graphics": GRAPHICS, "cpu": CPU, "aot": AOT}
 ON_A_GPU = KERNELS | ARRAYS | TILES
-CASES = ON_A_GPU | RUNTIME | VULKAN | GRAPHICS | CPU
-WITHOUT_CUDA = GRAPHICS | CPU
+CASES = ON_A_GPU | RUNTIME | VULKAN | GRAPHICS | CPU | AOT
+WITHOUT_CUDA = {*GRAPHICS, *CPU, "aot-cpu", "aot-vulkan"}
 PACKAGES = "torch triton cupy-cuda13x numba numba-cuda cuda-bindings nvidia-cuda-nvrtc llvmlite"
 
 HEADS = {
@@ -84,9 +85,9 @@ def main():
     if unknown := set(names) - CASES.keys():
         parser.error(f"there is no case {min(unknown)!r}; there are {known}")
     try:
-        card = pm.device("cuda").description if set(names) - WITHOUT_CUDA.keys() else "no card"
+        card = pm.device("cuda").description if set(names) - WITHOUT_CUDA else "no card"
     except pm.DeviceError as error:
-        sys.exit(f"all but the groups cpu and graphics need CUDA: {error}")
+        sys.exit(f"all but `cpu`, `graphics`, `aot-cpu` and `aot-vulkan` need CUDA: {error}")
     processor = f"{pm.device('cpu').description}, {pm.device('cpu').multiprocessors} threads"
 
     versions, head = {}, None
