@@ -1,4 +1,9 @@
-"""Kernels for C programs. Nothing here, or in those programs, names a target."""
+"""Kernels for C programs. Nothing here, or in those programs, names a target.
+
+pumice build kernels.py --profile cpu -o out      # or cuda, or vulkan
+cmake -B build && cmake --build build
+build/main && build/nbody
+"""
 
 import pumice as pm
 

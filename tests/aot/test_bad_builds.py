@@ -96,6 +96,11 @@ def test_a_bad_profile(project, cause):
     assert cause in project.refusal("--profile", "p")
 
 
+def test_a_constant_that_is_written_as_text(project):
+    project.write(kernel("", f"{X}, N: pm.Const[int]"), "target = 'cpu'\nconstants.N = '8'")
+    assert "`N` must be a compile-time int, not a str" in project.refusal("--profile", "p")
+
+
 def test_an_unknown_profile(project):
     assert "there is no pyproject.toml in or above" in project.refusal("--profile", "p")
     project.write(project.KERNEL, "target = 'cpu'")

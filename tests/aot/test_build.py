@@ -10,6 +10,7 @@ import pytest
 import pumice as pm
 from pumice.aot import profiles
 from tests.aot.tools import (
+    EXAMPLE,
     LIBRARIES,
     ONE_CPU,
     STRICT,
@@ -203,3 +204,18 @@ def test_the_vulkan_binding_is_what_its_script_writes():
     from scripts.vulkan_header import HEADER, generate
 
     assert HEADER.read_text() == generate(), "run scripts/vulkan_header.py"
+
+
+def test_the_manual_builds_and_says_what_the_library_does(project):
+    page = (EXAMPLE.parents[1] / "docs" / "aot.md").read_text("utf-8")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.S))
+    (project.folder / "kernels.py").write_text(blocks["python"])
+    (source := project.folder / "main.c").write_text(blocks["c"])
+    assert output(sanitized(project.build(), source)) == "12 24 36\n"
+    body = "float x[3] = {0}; kernels_saxpy(k, x, 3, x, 2, 1); puts(kernels_message());"
+    assert result(project.out, body) == blocks["text"]
+    (project.folder / "pyproject.toml").write_text(blocks["toml"])
+    assert profiles.read("laptop", project.folder).constants_for("blur") == (
+        {"TILE": 16},
+        {"RADIUS": 3},
+    )
