@@ -100,10 +100,18 @@ def _resident(case, library, device, kernel, launcher, *hosts):
 
 
 def _on_host_memory(case, library, x):
-    found, expected, y = np.zeros_like(x), np.zeros_like(x), x.copy()
-    ours = library.launcher("added", [found.ctypes, x.ctypes, y.ctypes], [x] * 3)
-    peer = partial(exported.added.over(x.size), expected, x, y)
-    return _compare(case, (ours, lambda: None), (peer, lambda: None), lambda: (found, expected))
+    """Both get the same arrays, since where the pages lie changes the time."""
+    out, y = np.zeros_like(x), x.copy()
+    ours = library.launcher("added", [out.ctypes, x.ctypes, y.ctypes], [x] * 3)
+    peer = partial(exported.added.over(x.size), out, x, y)
+
+    def result(launch):
+        out.fill(0)
+        launch()
+        return out.copy()
+
+    results = partial(map, result, (ours, peer))
+    return _compare(case, (ours, lambda: None), (peer, lambda: None), results)
 
 
 def _random(*shape):
