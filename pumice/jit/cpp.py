@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -64,6 +65,12 @@ class CppDefinition:
         raise LaunchError(f"`{self.name}` is CUDA C++, so it has no IR and runs only on CUDA")
 
 
+def _example(parameter: Parameter) -> Spec:
+    """A pointer to `void` or to a struct has no dtype, and takes any array."""
+    dtype = np.dtype(np.uint8) if parameter.dtype is None else parameter.dtype
+    return ArraySpec(dtype) if parameter.kind is ArraySpec else Scalar(dtype)
+
+
 def _is_contiguous(name: str, rank: int) -> Iterator[Formula]:
     step = leaf("number", 1)
     for axis in reversed(range(rank)):
@@ -115,7 +122,7 @@ class CppSpecialization(Specialization):
             slots=tuple(
                 Slot(leaf("address", name), np.dtype(np.uint64))
                 if x.is_pointer
-                else Slot(leaf("scalar", name), x.dtype)
+                else Slot(leaf("scalar", name), np.dtype(x.dtype))
                 for name, x in named.items()
             ),
             grid=tuple(leaf("grid", axis) for axis in range(3)),
@@ -155,18 +162,13 @@ class CppKernel(Kernel[...]):
             raise LaunchError(f"`{self.__name__}` is CUDA C++, which cannot run on {target}")
         if example_args:
             self._bind(example_args, {})
-        given = [
-            ArraySpec(np.uint8 if x.dtype is None else x.dtype)
-            if x.kind is ArraySpec
-            else Scalar(x.dtype)
-            for x in definition.parameters
-        ]
+        given = [_example(x) for x in definition.parameters]
         form = form_of(1 if block is None else block, cluster)
         architecture = target.removeprefix("cuda:")
         written = build(definition.source, definition.name, architecture, definition.flags, True)
         artifact = CppSpecialization(definition, None, form, given).artifact(target, written)
         return Compiled(
-            **vars(artifact) | {"lines": (None,) * len(artifact.source.split("\n"))},
+            **vars(replace(artifact, lines=(None,) * len(artifact.source.split("\n")))),
             _name=self.__name__,
             _steps=[Step("source", 0, True, "", ())],
             _annotate=lambda: [(line, None) for line in artifact.assembly.split("\n")],
