@@ -1,5 +1,6 @@
 """Files as users have stored them. They are never written again."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import pumice as pm
 from pumice import ir
+from tests.aot import tools
 
 HERE = Path(__file__).parent
 
@@ -25,3 +27,18 @@ def test_ir_text_of_version_1_keeps_its_meaning(device, rng):
     items["weight"][5] = -1
     with pytest.raises(pm.KernelError, match=r"item 5 weighs -1\.0"):
         tally[3, 8](totals, items, 2.0, 3)
+
+
+def test_a_program_and_a_profile_of_version_1_fit_a_new_build(tmp_path, monkeypatch):
+    def declarations(folder):
+        code = re.sub(r"/\*.*?\*/|^#.*?$", "", (folder / "scales.h").read_text(), flags=re.S | re.M)
+        return {"".join(x.split()) for x in code.split(";")}
+
+    tools.need("cc")
+    stored, program = HERE / "library_v1", tmp_path / "main"
+    monkeypatch.syspath_prepend(stored)  # which a build does too, and this undoes
+    other = [] if tools.ONE_CPU.startswith("cpu:x86") else ["--target", tools.ONE_CPU]
+    out = tools.build(stored / "scales.py", tmp_path / "out", "--profile", "shop", *other)
+    assert declarations(stored) <= declarations(out)
+    tools.call("cc", stored / "main.c", out / "libscales.a", *tools.LIBRARIES, "-o", program)
+    assert tools.output(program) == "22.5 303.25\n"
