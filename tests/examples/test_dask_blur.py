@@ -1,6 +1,8 @@
 """The Dask example, on real clusters of worker processes."""
 
 import os
+import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from tests import manual
 
 distributed = pytest.importorskip("distributed")
 ndimage = pytest.importorskip("scipy.ndimage")
@@ -45,3 +48,21 @@ def test_workers_that_never_saw_the_script_run_its_kernel_and_report_its_faults(
     assert isinstance(fault, pm.KernelError)
     assert fault.file == str(SCRIPT)
     assert "padded[y + dy, x + dx]" in SCRIPT.read_text().splitlines()[fault.line - 1]
+
+
+def test_the_manual_s_commands_show_each_worker_one_gpu(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    commands = manual.blocks("sh")["distributed-0"].replace("8786", port) + "wait"
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    commands = commands.replace("dask scheduler", f"dask scheduler --port {port}")
+    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "start_new_session": True}
+    with subprocess.Popen(["sh", "-c", commands], **options) as shell:
+        try:
+            with distributed.Client(f"tcp://127.0.0.1:{port}", timeout=60) as client:
+                client.wait_for_workers(4, timeout=120)
+                names = "PUMICE_DEVICE", "CUDA_VISIBLE_DEVICES"
+                seen = client.run(lambda: [os.environ[x] for x in names])
+        finally:
+            os.killpg(shell.pid, signal.SIGKILL)
+    assert sorted(seen.values()) == [["cuda", x] for x in "0123"]

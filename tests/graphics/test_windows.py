@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from pumice.runtime.vulkan.adapters import usable
-from tests import programs
+from tests import manual, programs
 
 PRELUDE = """
 import time
@@ -83,6 +83,26 @@ def test_a_window_shows_pictures_at_every_size_that_it_is_given(tmp_path, screen
         gfx.Window((8, 8), vsync=False).show(frame)  # left for the end of the process to close
     """
     assert run(tmp_path, program, **screen).split() == ["True"] * 11
+
+
+def test_the_manual_s_loop_runs_until_its_window_is_closed(tmp_path, screen):
+    program = """
+        import glfw
+        from pumice import graphics
+
+        @pm.kernel
+        def brighten(x):
+            x[pm.global_id(0), pm.global_id(1)] += 0.25
+
+        class step:
+            def over(shape):
+                glfw.set_window_should_close(window.handle, heights.numpy().item(0) >= 0.5)
+                return brighten.over(shape)
+
+        heights = pm.zeros((6, 8), pm.float32, device="vulkan")
+    """
+    program = textwrap.dedent(program) + manual.blocks("py")["graphics-0"]
+    assert run(tmp_path, program + "print(heights.numpy().min())", **screen) == "0.75\n"
 
 
 def test_with_no_display_a_window_is_an_error_that_says_so(tmp_path):
