@@ -106,8 +106,10 @@ def test_a_target_refuses_ir_that_is_not_lowered(opt):
 def test_every_pass_is_listed_with_what_it_does(opt):
     listed = dict(line.split(maxsplit=1) for line in opt("--list-passes")[1].splitlines())
     of_arrays = "split-reductions", "fuse-arrays", "lower-arrays"
+    of_stages = "number-invocations", "guard-helpers", "convert-stages"
     assert set(listed) == {
         *of_arrays,
+        *of_stages,
         *(x for y in ("cpu", "cuda", "vulkan") for x in ir.pipeline(y).names),
     }
 

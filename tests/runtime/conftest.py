@@ -47,6 +47,8 @@ class Gate:
 
     def open(self, after=0):
         self._timer.cancel()
+        if self._timer.is_alive():
+            self._timer.join()  # Its thread holds the flag, which must not go at just any time.
         self._timer = threading.Timer(after, self._flag.fill, [1])
         self._timer.start() if after else self._flag.fill(1)
 
