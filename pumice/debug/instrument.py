@@ -22,6 +22,7 @@ from pumice.debug.syntax import (
     site_of,
     split_path,
 )
+from pumice.language import syntax
 from pumice.language.source import FunctionNode
 
 HOOKS = "_pm_"
@@ -32,7 +33,7 @@ HOOKS = "_pm_"
 def instrument(node: FunctionNode, original: CodeType) -> CodeType:
     """The code of the rewritten function. It has the original's free variables, and `HOOKS`."""
     function: Any = _Rewriter().visit(_without_defaults(node))
-    module: Any = ast.parse(f"def outer({', '.join((HOOKS, *original.co_freevars))}): pass")
+    module: Any = syntax.parse(f"def outer({', '.join((HOOKS, *original.co_freevars))}): pass")
     if isinstance(function, ast.Lambda):
         function = ast.copy_location(ast.Expr(function), function)
     else:

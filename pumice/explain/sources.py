@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from pumice.explain.step import Line
+from pumice.language import syntax
 from pumice.language.errors import Location
 
 _CELL = re.compile(r"<ipython-input-|.*ipykernel_\d+[/\\]")
@@ -75,7 +76,7 @@ def _surroundings(source: str) -> dict[int, range]:
     """For each line, those of the innermost function around it, or else of its statement."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Python has given them once
-            tree = ast.parse(source)
+            tree = syntax.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return {}
     functions = (x for x in ast.walk(tree) if isinstance(x, ast.FunctionDef))

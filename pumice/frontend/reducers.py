@@ -4,6 +4,8 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from pumice.language import syntax
+
 # Each is the function's body, with `LOOP` around what is done with each `item`. `best` has no first
 # value, since nothing tells its structure: these functions' own names may be read while unbound.
 _EXTREME = """
@@ -42,7 +44,7 @@ def as_function(function: Any, generator: ast.GeneratorExp, place: ast.AST) -> a
     """A function of the first iterable, then of the start of a sum or the steps of a `Contest`."""
     lines = "".join(f"\n {line}" for line in _BODIES[function].splitlines())
     parameters = "first, enter, better" if function in (min, max) else "first, start"
-    (made,) = ast.parse(f"def {function.__name__}({parameters}):{lines}").body
+    (made,) = syntax.parse(f"def {function.__name__}({parameters}):{lines}").body
     assert isinstance(made, ast.FunctionDef)
     for node in ast.walk(made):
         ast.copy_location(node, place)

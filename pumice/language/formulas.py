@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
+from pumice.language import syntax
+
 # Each leaf, and the types of its arguments. A `str` is the name of a kernel's parameter.
 LEAVES: dict[str, tuple[type, ...]] = {
     "number": (int,),
@@ -140,7 +142,7 @@ def chain(symbol: str, parts: list[Formula]) -> Formula:
 def parse(text: str) -> Formula:
     """The formula that prints as `text`, or a `ValueError`."""
     try:
-        return _read(ast.parse(text, mode="eval").body)
+        return _read(syntax.parse(text, mode="eval").body)
     except (SyntaxError, KeyError):
         raise ValueError(f"{text!r} is not a launch formula") from None
 

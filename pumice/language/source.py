@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType, FunctionType
 
+from pumice.language import syntax
+
 STARTED = time.time()
 _BROUGHT = "__pumice_source__"
 _arrived: dict[CodeType, tuple[list[str], bool]] = {}
@@ -67,7 +69,7 @@ class Source:
 
 @lru_cache(maxsize=32)
 def _functions(text: str) -> list[FunctionNode]:
-    return [node for node in ast.walk(ast.parse(text)) if isinstance(node, FunctionNode)]
+    return [node for node in ast.walk(syntax.parse(text)) if isinstance(node, FunctionNode)]
 
 
 @lru_cache(maxsize=32)

@@ -1,11 +1,15 @@
 """A kernel works wherever it is defined, and whatever it is called."""
 
+import gc
 import linecache
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import pumice as pm
+from pumice.language import source
 
 SOURCE = """\
 def {name}(out, {name}):
@@ -92,3 +96,25 @@ def test_a_kernel_can_be_a_closure(device):
     for value in (3, 40):
         filler(value).over(1)(out)
     assert out[0] == 43
+
+
+def test_threads_may_read_sources_while_the_collector_runs_python():
+    def count_functions(n):
+        text = f"def f{n}():\n" + "    x = [[[1 + 2]]]\n" * 50
+        return len(source._functions(text)) if n % 2 else nested(n % 7, text)
+
+    def nested(depth, text):
+        return nested(depth - 1, text) if depth else len(source._functions(text))
+
+    def let_another_run(phase, info):
+        time.sleep(0)
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(let_another_run)
+    gc.set_threshold(100)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(count_functions, range(40))) == [1] * 40
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(let_another_run)
