@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pytest lit programs vulkan
+.PHONY: demo test lint bytecode pytest lit programs vulkan
 
 demo: .venv/installed
 	$(BIN)/pumice demo
@@ -14,10 +14,14 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 	$(BIN)/lint-imports
 
-pytest: .venv/installed-dev programs vulkan
+# Tests start hundreds of processes, which PYTHONDONTWRITEBYTECODE would have each compile the package.
+bytecode: | $(BIN)/python
+	@$(BIN)/python -m compileall -q pumice
+
+pytest: .venv/installed-dev bytecode programs vulkan
 	$(BIN)/pytest -q -n auto
 
-lit: .venv/installed-dev
+lit: .venv/installed-dev bytecode
 	$(BIN)/lit -sv lit
 
 # A browser and a display. Where they cannot be installed, their tests skip and say so.

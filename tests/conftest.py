@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import warnings
@@ -40,6 +41,13 @@ MISSING_GPU = _missing("cuda")
 def pytest_configure(config):
     # In pyproject.toml, this would import NumPy before `lavapipe` has chosen its C++ library.
     config.addinivalue_line("filterwarnings", "ignore::pumice.PerformanceWarning")
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk every test, and each compile's IR, over and over."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
 
 
 def pytest_runtest_setup(item):
