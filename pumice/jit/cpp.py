@@ -30,15 +30,17 @@ class CppDefinition:
     def __init__(self, source: str, name: str, flags: Sequence[str]) -> None:
         self.source, self.name, self.flags = source, name, tuple(flags)
         self.options = Options.of(False, True, None, None, False)
-        self._built: dict[str, Written] = {}
+        self._built: dict[tuple[str, bool], Written] = {}
 
-    def built(self, target: str) -> Written:
+    def built(self, target: str, with_assembly: bool = False) -> Written:
         from pumice.codegen.cuda.written import build
 
-        if target not in self._built:
+        if (key := (target, with_assembly)) not in self._built:
             architecture = target.removeprefix("cuda:")
-            self._built[target] = build(self.source, self.name, architecture, self.flags)
-        return self._built[target]
+            self._built[key] = build(
+                self.source, self.name, architecture, self.flags, with_assembly
+            )
+        return self._built[key]
 
     @cached_property
     def declared(self) -> Sequence[Declared]:
@@ -152,7 +154,6 @@ class CppKernel(Kernel[...]):
         stages: int | None = None,
     ) -> Compiled:
         """The C++ fixes the types, so examples are only counted, and no pass runs."""
-        from pumice.codegen.cuda.written import build
         from pumice.codegen.target import get_target
         from pumice.explain.compiled import Compiled
         from pumice.explain.step import Step
@@ -164,8 +165,7 @@ class CppKernel(Kernel[...]):
             self._bind(example_args, {})
         given = [_example(x) for x in definition.parameters]
         form = form_of(1 if block is None else block, cluster)
-        architecture = target.removeprefix("cuda:")
-        written = build(definition.source, definition.name, architecture, definition.flags, True)
+        written = definition.built(target, with_assembly=True)
         artifact = CppSpecialization(definition, None, form, given).artifact(target, written)
         return Compiled(
             **vars(replace(artifact, lines=(None,) * len(artifact.source.split("\n")))),
