@@ -1,10 +1,14 @@
 """The blocks of code in the README and the docs."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PATH = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+"""For its commands, as if this Python's environment were active."""
 _FENCED = {x.stem: re.findall(r"```(\w*)\n(.*?)```", x.read_text("utf-8"), re.S) for x in PAGES}
 
 

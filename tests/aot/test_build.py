@@ -9,8 +9,8 @@ import pytest
 
 import pumice as pm
 from pumice.aot import profiles
+from tests import manual
 from tests.aot.tools import (
-    EXAMPLE,
     LIBRARIES,
     ONE_CPU,
     STRICT,
@@ -207,8 +207,7 @@ def test_the_vulkan_binding_is_what_its_script_writes():
 
 
 def test_the_manual_builds_and_says_what_the_library_does(project):
-    page = (EXAMPLE.parents[1] / "docs" / "aot.md").read_text("utf-8")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.S))
+    blocks = {x: manual.blocks(x)["aot-0"] for x in ("python", "c", "text", "toml")}
     (project.folder / "kernels.py").write_text(blocks["python"])
     (source := project.folder / "main.c").write_text(blocks["c"])
     assert output(sanitized(project.build(), source)) == "12 24 36\n"

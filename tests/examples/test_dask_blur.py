@@ -54,9 +54,12 @@ def test_the_manual_s_commands_show_each_worker_one_gpu(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     commands = manual.blocks("sh")["distributed-0"].replace("8786", port) + "wait"
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     commands = commands.replace("dask scheduler", f"dask scheduler --port {port}")
-    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "start_new_session": True}
+    options = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PATH": manual.PATH},
+        "start_new_session": True,
+    }
     with subprocess.Popen(["sh", "-c", commands], **options) as shell:
         try:
             with distributed.Client(f"tcp://127.0.0.1:{port}", timeout=60) as client:

@@ -5,13 +5,13 @@ import re
 import runpy
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from pumice import ir
-from tests.manual import PAGES, ROOT, blocks, languages
+from tests.aot.tools import need
+from tests.manual import PAGES, PATH, ROOT, blocks, languages
 
 BLOCKS = blocks("python")
 COMMANDS = {
@@ -45,15 +45,14 @@ def shell(tmp_path):
     for name, text in (files | {"main.c": blocks("c")["aot-0"]}).items():
         (tmp_path / name).write_text(text, "utf-8")
     (tmp_path / "photograph.jpg").symlink_to(ROOT / "docs" / "images" / "terrain.jpg")
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 
     def run(command):
-        if not shutil.which(program := command.split()[0], path=path):
+        if not shutil.which(program := command.split()[0], path=PATH):
             pytest.skip(f"{program} is not on PATH")
         done = subprocess.run(
             ["sh", "-ec", command],
             cwd=ROOT if program == "make" else tmp_path,
-            env=os.environ | {"PATH": path},
+            env=os.environ | {"PATH": PATH},
             capture_output=True,
             timeout=240,
         )
@@ -80,8 +79,7 @@ def test_a_command_runs(shell, command):
 
 
 def test_the_commands_that_build_a_library_make_a_program(shell):
-    if not shutil.which("cc"):
-        pytest.skip("cc is not on PATH")
+    need("cc")
     assert shell(blocks("sh")["aot-0"] + "./a.out").endswith("12 24 36\n")
 
 
