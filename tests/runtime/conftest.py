@@ -11,15 +11,10 @@ import pumice as pm
 from pumice.runtime.devices import driver_for
 from pumice.runtime.vulkan.adapters import usable
 from pumice.runtime.vulkan.driver import VulkanDriver
+from tests.runtime.holding import held
 from tests.runtime.vulkan.pretence import discrete
 
 PATIENCE = 10
-
-
-@pm.kernel
-def spin(flag):
-    while pm.atomic.load(flag, 0, scope="system") == 0:
-        pass
 
 
 @pm.kernel
@@ -32,25 +27,21 @@ class Gate:
     """Holds a stream until it is opened. If something waits for it first, the test fails."""
 
     def __init__(self, stream):
-        flag = pm.zeros(1, pm.int32, device=stream.device, mapped=True)
-        self._flag, self.waiter = flag.numpy(), None
-        spin.over(1, stream=stream)(flag)
-        if stream.device._driver.properties.needs_barriers:  # and so holds work back in batches
-            stream.flush()
+        self._release, self.waiter = held(stream), None
         self._timer = threading.Timer(PATIENCE, self._give_up)
         self._timer.start()
 
     def _give_up(self):
         frame = sys._current_frames()[threading.main_thread().ident]
         self.waiter = "".join(traceback.format_stack(frame, 12))
-        self._flag[0] = 1
+        self._release()
 
     def open(self, after=0):
         self._timer.cancel()
         if self._timer.is_alive():
             self._timer.join()  # Its thread holds the flag, which must not go at just any time.
-        self._timer = threading.Timer(after, self._flag.fill, [1])
-        self._timer.start() if after else self._flag.fill(1)
+        self._timer = threading.Timer(after, self._release)
+        self._timer.start() if after else self._release()
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 """Forking, exiting and Ctrl-C, each in a process of its own."""
 
+import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -10,21 +12,21 @@ PRELUDE = """
 import os, signal, threading
 import numpy as np
 import pumice as pm
+from tests.runtime.holding import held
 
 @pm.kernel
-def spin(flag, out):
-    while pm.atomic.load(flag, 0, scope="system") == 0:
-        pass
+def count(out):
     out[0] += 1
 
-flag, out = pm.zeros(1, pm.int32, mapped=True), pm.zeros(1, pm.int32)
-switch = flag.numpy()
+out = pm.zeros(1, pm.int32)
+count.over(1)(out)  # CUDA may wait for the device to load a kernel
 """
 
 
 @pytest.fixture
 def run(device, tmp_path, monkeypatch):
     monkeypatch.setenv("PUMICE_DEVICE", device.name)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
 
     def script(text):
         (path := tmp_path / "script.py").write_text(PRELUDE + textwrap.dedent(text))
@@ -39,12 +41,11 @@ def run(device, tmp_path, monkeypatch):
 
 def test_a_forked_child_works_on_the_cpu_and_is_told_to_spawn_on_a_gpu(run, device):
     done = run("""
-        launch = spin.over(1)
-        launch(flag, out)
-        threading.Timer(0.1, switch.fill, [1]).start()
-        launch(flag, out)
+        launch = count.over(1)
+        threading.Timer(0.1, held(out.device.default_stream)).start()
+        launch(out)
         if os.fork() == 0:
-            for use in (lambda: launch(flag, out), out.numpy, lambda: pm.zeros(1).numpy()):
+            for use in (lambda: launch(out), out.numpy, lambda: pm.zeros(1).numpy()):
                 try:
                     print(use(), flush=True)
                 except pm.DeviceError as error:
@@ -61,18 +62,19 @@ def test_a_forked_child_works_on_the_cpu_and_is_told_to_spawn_on_a_gpu(run, devi
 def test_ctrl_c_during_a_wait_loses_nothing(run):
     done = run("""
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-        spin.over(1)(flag, out)
+        release = held(out.device.default_stream)
+        count.over(1)(out)
         for wait in (out.numpy, out.device.synchronize, out.device.default_stream.synchronize):
             threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
             try:
                 wait()
             except KeyboardInterrupt:
                 print("interrupted")
-        switch[0] = 1
-        spin.over(1)(flag, out)
+        release()
+        count.over(1)(out)
         print(out.numpy())
     """)
-    assert done.stdout.split() == ["interrupted"] * 3 + ["[2]"]
+    assert done.stdout.split() == ["interrupted"] * 3 + ["[3]"]
 
 
 def test_work_in_flight_at_exit_ends_and_its_fault_is_told(run):
@@ -82,16 +84,14 @@ def test_work_in_flight_at_exit_ends_and_its_fault_is_told(run):
             print("seen", out[0])
             out[5 * (out[0] - 1)] = 1
 
-        switch[0] = 1
-        spin.over(1)(flag, out)
         last_words.over(1)(out)
         out.device.synchronize()
-        switch[0] = 0
         stream, kept = out.device.stream(), [pm.pinned(4).numpy()]
         kept.append(pm.zeros(4, mapped="vulkan" in out.device.name).__dlpack__())
-        spin.over(1, stream=stream)(flag, out)
+        release = held(stream)
+        count.over(1, stream=stream)(out)
         last_words.over(1, stream=stream)(out)
-        opener = threading.Timer(0.2, switch.fill, [1])
+        opener = threading.Timer(0.2, release)
         opener.daemon = True
         opener.start()
     """)
