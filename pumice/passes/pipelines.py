@@ -48,6 +48,7 @@ from pumice.passes.resolve_launch import ResolveLaunch
 from pumice.passes.share_expressions import ShareExpressions
 from pumice.passes.share_reciprocals import ShareReciprocals
 from pumice.passes.spirv.assign_warps import AssignWarps
+from pumice.passes.spirv.batch_reads import BatchReads
 from pumice.passes.spirv.check_features import CheckFeatures
 from pumice.passes.spirv.convert_accesses import ConvertAccesses
 from pumice.passes.spirv.convert_arithmetic import ConvertArithmetic
@@ -196,6 +197,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
             *narrow_floats,  # for the atomics on them
             NarrowIndices(),
             *_TIDY,
+            BatchReads(),
             FoldGrid(features.blocks),  # after the passes that reason about the grid
             HideFromDriver(),
             ConvertReports(),
