@@ -18,6 +18,8 @@ from pumice.runtime.vulkan.structure import array
 _SPIN_SECONDS = 0.002
 _PATIENCE_NANOSECONDS = 50_000_000
 """Ctrl-C cannot interrupt Vulkan's wait, so each is this short."""
+_DOUBT_SECONDS = 1.0
+"""After so long, and each time that a wait has doubled, we ask whether the device is lost."""
 _AFTER_A_LOSS = 2**64 - 1
 """No stream counts so far, so only a driver that is ending every wait gives it."""
 
@@ -46,9 +48,12 @@ class Counter:
         return value <= found.value
 
     def wait(self, value: int) -> None:
-        context, until = self._context, time.perf_counter() + self._spin_seconds
+        context, start, doubt = self._context, time.perf_counter(), _DOUBT_SECONDS
         while not self.has_reached(value):
-            if time.perf_counter() >= until:
+            if (waited := time.perf_counter() - start) >= doubt:
+                context.probe()
+                doubt = 2 * waited
+            elif waited >= self._spin_seconds:
                 wanted = vk.VkSemaphoreWaitInfo(
                     semaphoreCount=1,
                     pSemaphores=array(vk.Handle, self.handle),

@@ -104,6 +104,12 @@ class Context:
         if self.lost:
             raise loader.failure(*self.lost)
 
+    def probe(self) -> None:
+        """Submit nothing to each queue. Short waits on NVIDIA's driver never tell of a loss."""
+        for queue in self.queues:
+            with queue.lock:
+                self.api.vkQueueSubmit(queue.handle, 1, vk.VkSubmitInfo(), 0)
+
     def close(self) -> None:
         self.api.vkDestroyPipelineLayout(self.device, self.layout, None)
         self.api.vkDestroyDevice(self.device, None)

@@ -11,9 +11,10 @@ import pytest
 import pumice as pm
 from pumice.runtime.hazards import Hazards
 from pumice.runtime.timeline import CHECKPOINT_INTERVAL
+from pumice.runtime.vulkan import batches, kernels, loader, recorder
 from pumice.runtime.vulkan import binding as vk
-from pumice.runtime.vulkan import kernels, loader, recorder
 from tests import lavapipe
+from tests.runtime.holding import held
 
 pytestmark = pytest.mark.vulkan
 
@@ -291,7 +292,22 @@ def test_events_outlive_their_stream_and_their_queries_are_reused(fresh):
     assert len(fresh._driver._clock._pools) == 1
 
 
-@pytest.mark.parametrize("fails", ["submit", "wait"])
+def test_a_long_wait_for_a_sound_device_goes_on(fresh, plus, ints, monkeypatch):
+    monkeypatch.setattr(batches, "_DOUBT_SECONDS", 0.01)
+    a, context = ints(0), fresh._driver.context
+    release, probe, probes = held(fresh.default_stream), context.probe, []
+
+    def release_at_the_second():
+        probes.append(probe())
+        if len(probes) == 2:
+            release()
+
+    context.probe = release_at_the_second
+    plus(a, a, 1)
+    assert a.numpy()[0] == 1
+
+
+@pytest.mark.parametrize("fails", ["submit", "wait", "neither until asked"])
 def test_a_lost_device_is_named_and_still_closes(fresh, plus, ints, monkeypatch, fails):
     a, driver = ints(0), fresh._driver
 
@@ -304,7 +320,13 @@ def test_a_lost_device_is_named_and_still_closes(fresh, plus, ints, monkeypatch,
     else:
         fresh.default_stream.flush()
         driver.context.api.vkDeviceWaitIdle(driver.context.device)
-        driver.context.api.vkGetSemaphoreCounterValue = lose
+        api = driver.context.api
+        if fails == "wait":
+            api.vkGetSemaphoreCounterValue = lose
+        else:
+            monkeypatch.setattr(batches, "_DOUBT_SECONDS", 0.01)
+            api.vkGetSemaphoreCounterValue = api.vkWaitSemaphores = lambda *_: None
+            api.vkQueueSubmit = lose
     for use in (a.numpy, fresh.synchronize, fresh.close):
         with pytest.raises(pm.DeviceError, match="the device is lost") as caught:
             use()
