@@ -84,21 +84,21 @@ def _multiply(
 def _by_tiles(c: Array[Any], a: Array[Any], b: Array[Any], cast: Any, tf32: bool) -> None:
     """It takes the largest tiles that leave enough of them to fill the device."""
     device, size, (*batch, height, width) = c.device, c.dtype.itemsize, c.shape
+    most_blocks = MAX_GRID[0]
     if device._driver.properties.has_lanes:
         choices = [(128, 128, 128), (64, 64, 128)]
     elif (size > 2 and not tf32) or device.max_shared_bytes < _ROOMY:
         choices = [(128, 128, 16)] * (size < 8) + [(64, 64, 16)]
     else:  # A product of fp8 takes registers of its own, beside those of the total.
         choices = [(128, 256, 64)] * (size == 2) + [(128, x, 128 // size) for x in (128, 64)]
+        # One block fills a multiprocessor, so it should stay, and load ahead for its next tile.
+        most_blocks = device.multiprocessors
 
     def count(sizes: Sequence[int]) -> int:
         return math.prod(batch) * -(-height // sizes[0]) * -(-width // sizes[1])
 
     sizes = next((x for x in choices if 4 * count(x) >= 3 * device.multiprocessors), choices[-1])
-    # Where one block fills a multiprocessor, it should stay, and load ahead for its next tile.
-    stays = (size <= 2 or tf32) and device.max_shared_bytes >= _ROOMY and sizes[2] * size == 128
-    blocks = min(count(sizes), device.multiprocessors if stays else MAX_GRID[0])
-    multiply_tiles.tiles(blocks)(c, a, b, cast, count(sizes), sizes, tf32)
+    multiply_tiles.tiles(min(count(sizes), most_blocks))(c, a, b, cast, count(sizes), sizes, tf32)
 
 
 def matmul(x1: Array[Any], x2: Array[Any], /, *, tf32: bool = False) -> Array[Any]:

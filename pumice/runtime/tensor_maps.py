@@ -13,7 +13,7 @@ from pumice.runtime.cuda_api import OLDEST_DRIVER, api, call, failure
 if TYPE_CHECKING:
     from pumice.runtime.view import Layout
 
-BYTES, _ALIGNMENT = 128, 64
+BYTES, _ALIGNMENT = 128, 128
 _NAME = "cuTensorMapEncodeTiled"
 
 

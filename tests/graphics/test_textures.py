@@ -21,7 +21,7 @@ LOOK_UP = gfx.Pipeline(whole_screen, look_up)
 
 
 def sampled(image, places, like, level=None):
-    target = gfx.Texture(np.zeros((1, len(places), *like.shape[2:]), like.dtype))
+    target = gfx.Texture(np.full((1, len(places), *like.shape[2:]), 7, like.dtype))
     frame = gfx.Framebuffer(target.shape[:2], target, depth=False)
     LOOK_UP.draw(frame, 3)(image, np.asarray(places, f32), level)
     return target.numpy()[0]
