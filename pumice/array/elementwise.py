@@ -96,9 +96,7 @@ positive = _unary("positive", None, *[unchanged] * 3)
 conj = _unary("conj", *[unchanged] * 3, np.conjugate, widen=bools_as_integers)
 sign = _unary("sign", None, np.sign, np.sign, complexes.sign)
 square = _unary("square", *[np.square] * 4, widen=bools_as_integers)
-reciprocal = _unary(
-    "reciprocal", None, reals.integer_reciprocal, *[reals.reciprocal] * 2, widen=bools_as_integers
-)
+reciprocal = _unary("reciprocal", None, *[np.reciprocal] * 3, widen=bools_as_integers)
 
 ceil = _unary("ceil", *[np.ceil] * 3)
 floor = _unary("floor", *[np.floor] * 3)
@@ -152,8 +150,8 @@ atanh = _analytic("atanh", np.arctanh)
 atan2 = _of_floats("atan2", np.arctan2)
 copysign = _of_floats("copysign", np.copysign)
 hypot = _of_floats("hypot", np.hypot)
-logaddexp = _of_floats("logaddexp", reals.logaddexp)
-nextafter = _of_floats("nextafter", reals.nextafter)
+logaddexp = _of_floats("logaddexp", np.logaddexp)
+nextafter = _of_floats("nextafter", np.nextafter)
 
 UFUNCS: dict[np.ufunc, Operation] = {
     ufunc: operation

@@ -112,6 +112,73 @@ def _rsqrt(m: Machine, x: Any) -> Any:
     return m.numbers.cast(1 / np.sqrt(np.float64(x)), m.numbers.type_of(x))
 
 
+def _integer(m: Machine, x: Any) -> int:
+    if is_inexact(type := m.numbers.type_of(x)):
+        raise Refusal("type", f"this takes an integer, not {type.__name__}")
+    return int(_typed(m, x))
+
+
+def _of_integers(function: Callable[..., int]) -> Handler:
+    return lambda m, *given: m.numbers.cast(function(*(_integer(m, x) for x in given)), int)
+
+
+def _isqrt(m: Machine, n: Any, /) -> int:
+    if _integer(m, n) < 0:
+        m.fault("assert", "assertion failed: `isqrt` takes no negative number")
+    return math.isqrt(max(int(n), 0))
+
+
+def _in_double(function: Callable[..., Any], take: Handler = _as_float) -> Handler:
+    """One whose result for doubles is exact, and so is right for any float once it is rounded."""
+
+    def handler(m: Machine, *operands: Any) -> Any:
+        type = m.numbers.common_type(*(taken := [take(m, x) for x in operands]))
+        whole = int if take is _as_float else np.int32
+        result = function(*(float(m.numbers.cast(x, type)) for x in taken))
+
+        def cast(x: Any) -> Any:
+            return whole(x) if isinstance(x, int) else m.numbers.cast(np.float64(x), type)
+
+        return tuple(map(cast, result)) if isinstance(result, tuple) else cast(result)
+
+    return handler
+
+
+def _as_ufuncs_float(m: Machine, x: Any) -> Any:
+    return m.numbers.operate(np.copysign, x, x, as_ufunc=True)
+
+
+def _ldexp(take: Handler, m: Machine, x: Any, i: Any, /) -> Any:
+    if isinstance(x, Vector) and take is not _as_float:
+        powers = i.items if isinstance(i, Vector) else (i,) * len(x)
+        return Vector(tuple(map(partial(_ldexp, take, m), x.items, powers)))
+    power = np.int32(max(-4096, min(_integer(m, i), 4096)))
+    return _in_double(lambda x: np.ldexp(x, power), take)(m, x)
+
+
+def _remainder(x: float, y: float) -> float:
+    return math.nan if math.isinf(x) or y == 0 else math.remainder(x, y)
+
+
+def _ulp(m: Machine, x: Any, /) -> Any:
+    format = ml_dtypes.finfo(dtype_of(m.numbers.type_of(_as_float(m, x))))
+    scale, least = 2.0 ** (52 - int(format.nmant)), float(format.smallest_subnormal)
+    return _in_double(lambda x: max(math.ulp(x) * scale, least))(m, x)
+
+
+def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> bool:
+    type = m.numbers.common_type(_as_float(m, a), _as_float(m, b))
+    a, b = (float(m.numbers.cast(x, type)) for x in (a, b))
+    return math.isclose(a, b, rel_tol=max(float(rel_tol), 0), abs_tol=max(float(abs_tol), 0))
+
+
+def _dist(m: Machine, p: Any, q: Any, /) -> Any:
+    p, q = ([_as_float(m, x) for x in _items(m, point)] for point in (p, q))
+    if len(p) != len(q):
+        m.fault("assert", "assertion failed: `dist` takes two points of one length")
+    return _hypot(m, 0.0, *map(partial(apply, m, np.subtract), p, q))
+
+
 def _typed(m: Machine, x: Any) -> Any:
     type = m.numbers.type_of(x)
     return m.numbers.adopt(x, WEAK.get(type, type))
@@ -209,6 +276,10 @@ def _sum(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
     return reduce(partial(apply, m, np.add), _items(m, iterable), start)
 
 
+def _prod(m: Machine, iterable: Any, /, *, start: Any = 1) -> Any:
+    return reduce(partial(apply, m, np.multiply), _items(m, iterable), start)
+
+
 def _require(m: Machine, condition: Any, message: str) -> None:
     if not condition:
         raise Refusal("arguments", message)
@@ -230,7 +301,8 @@ _UFUNCS = [
     if isinstance(x, np.ufunc) and x.nout == 1 and (x.signature is None or x is np.matmul)
 ]
 _SAME_IN_NUMPY = """fabs sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh
-    degrees radians isnan isinf isfinite copysign fmod asin acos atan atan2 asinh acosh atanh pow"""
+    degrees radians isnan isinf isfinite copysign fmod asin acos atan atan2 asinh acosh atanh pow
+    nextafter"""
 _COMPLEX_IN_NUMPY = ("exp", "log", "sqrt", "sin", "cos", "isnan", "isinf", "isfinite")
 
 FUNCTIONS: dict[Hashable, Handler] = {
@@ -256,6 +328,16 @@ FUNCTIONS: dict[Hashable, Handler] = {
     math.lgamma: _special(math.lgamma, lambda x: math.inf),
     math.log: _log,
     math.hypot: _hypot,
+    **{function: _of_integers(function) for function in (math.gcd, math.lcm)},
+    **{function: _in_double(function) for function in (math.frexp, math.modf)},
+    getattr(math, "fma", names.fma): _fma,  # from Python 3.13
+    math.isqrt: _isqrt,
+    math.ldexp: partial(_ldexp, _as_float),
+    math.remainder: _in_double(_remainder),
+    math.ulp: _ulp,
+    math.isclose: _isclose,
+    math.dist: _dist,
+    math.prod: _prod,
     **{getattr(cmath, name): _cmath(getattr(np, name)) for name in _COMPLEX_IN_NUMPY},
     cmath.phase: _phase,
     cmath.polar: lambda m, z, /: (_cmath(np.absolute)(m, z), _phase(m, z)),
@@ -265,6 +347,10 @@ FUNCTIONS: dict[Hashable, Handler] = {
     **{dtype.type: _complex_of(dtype.type) for dtype in dtypes.COMPLEX},
     **{ufunc: _ufunc(ufunc) for ufunc in _UFUNCS},
     **{f: _logical(f) for f in (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)},
+    np.frexp: _in_double(math.frexp, _as_ufuncs_float),
+    np.modf: _in_double(math.modf, _as_ufuncs_float),
+    np.ldexp: partial(_ldexp, _as_ufuncs_float),
+    np.divmod: lambda m, *x: (_ufunc(np.floor_divide)(m, *x), _ufunc(np.remainder)(m, *x)),
     np.where: _where,
     np.clip: _clip,
     np.angle: lambda m, z: _typed(m, _phase(m, z)),
@@ -286,7 +372,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
 EXACT: set[Hashable] = {
     *(x for module in (math, cmath) for x in vars(module).values() if callable(x)),
     *OPERATORS.values(),
-    *(int, float, complex, round, abs, pow, divmod, sum),
+    *(int, float, complex, round, ord, abs, pow, divmod, sum),
     *(np.dtype, np.iinfo, np.finfo, ml_dtypes.finfo),
 }
 """On Python's own constants these give Python's own result, unless it raises."""

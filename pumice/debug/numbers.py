@@ -54,7 +54,8 @@ OPERATORS: dict[np.ufunc, Callable[..., Any]] = {
 }
 """The ufunc behind each of Python's operators."""
 
-_ONLY_ON_FLOATS = (np.arctan2, np.hypot, np.copysign)
+_ONLY_ON_FLOATS = (np.arctan2, np.hypot, np.copysign, np.nextafter, np.heaviside)
+_ONLY_ON_FLOATS += np.logaddexp, np.logaddexp2
 _KEEP_INTEGERS = (np.floor, np.ceil, np.trunc)
 """As they do from NumPy 2.1 on."""
 
@@ -149,6 +150,8 @@ def _operand_type(ufunc: np.ufunc, common: type, float_type: type | None) -> typ
         common = int
     if ufunc in _KEEP_INTEGERS and not is_inexact(common):
         return common
+    if ufunc is np.float_power and kind_of(common) != "complex":
+        return float_type or np.float64
     try:
         loop = ufunc.resolve_dtypes((*[dtype_of(common)] * ufunc.nin, *[None] * ufunc.nout))
     except TypeError:
@@ -225,6 +228,8 @@ class Numbers:
             adopted = [held(0), held(1)]
         if ufunc in _KEEP_INTEGERS and not is_inexact(held):
             result = adopted[0]
+        elif ufunc is np.reciprocal and not is_inexact(held) and adopted[0] == 0:
+            result = held(0)  # as `1 // 0` is, where NumPy's depends on the processor
         else:  # the ufunc, unlike the operator, takes `-inf ** 0.5` for a square root
             result = operator.pow(*adopted) if ufunc is np.power else ufunc(*adopted)
         if kind_of(held) == "float" == kind_of(class_of(result)):

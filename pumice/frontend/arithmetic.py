@@ -142,3 +142,8 @@ def extreme(t: Trace, name: str, numbers: list[Any]) -> Numeric:
     emit = getattr(INSTRUCTIONS[name], KINDS[wide.dtype])
     best = reduce(lambda a, b: emit(t, a, b), (adopt(t, x, wide) for x in numbers))
     return converted(t, Value(t, best, wide), type, checked=True)
+
+
+def as_float(t: Trace, x: Any) -> Any:
+    """`math` reads an integer of any type as a Python float, and leaves a typed float its width."""
+    return x if dtypes.is_float(type_of(t, x).dtype) else converted(t, x, python_type(t, FLOAT))

@@ -1,6 +1,7 @@
 """Makes a call from a kernel: of a function with source, which is inlined, or of a known one."""
 
 import inspect
+import math
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -36,6 +37,8 @@ class Calls:
         if any(function is known for known in reducers.REDUCERS) and _reduces(
             function, args, keywords
         ):
+            if function is math.prod:
+                keywords = {"start": 1} | keywords
             return self._reduce(function, *args, **keywords)
         if function is records.vec or function is records.mat:
             args = [self.unpack(x) if isinstance(x, sequences.Generator) else x for x in args]
@@ -147,6 +150,9 @@ def _reduces(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> bo
     """Whether this is a call on one iterable, with at most the start of a sum or a `key`."""
     if function is sum:
         return len(args) + len(keywords) in (1, 2) and bool(args) and set(keywords) <= {"start"}
+    if function is math.prod:  # of constants, Python's own gives a constant
+        is_constant = library.is_plain((*args, *keywords.values()))
+        return len(args) == 1 and set(keywords) <= {"start"} and not is_constant
     if function in (min, max):
         return len(args) == 1 and set(keywords) <= {"key"} and not isinstance(args[0], tuple)
     return len(args) == 1 and not keywords

@@ -18,13 +18,14 @@ from pumice.frontend import (
     assembly,
     constructors,
     cooperation,
+    formulas,
     sequences,
     stages,
     text,
     tile_library,
 )
 from pumice.frontend.aggregates import Proxy, Vector, make_vector
-from pumice.frontend.arithmetic import choose, converted, extreme, operate
+from pumice.frontend.arithmetic import as_float, choose, converted, extreme, operate
 from pumice.frontend.arrays import allocate, as_dtype
 from pumice.frontend.operators import apply
 from pumice.frontend.ordering import Contest
@@ -88,14 +89,9 @@ def _operator(name: str, count: int, as_ufunc: bool = False) -> Handler:
     return _with_arity(count, lambda t, *operands: apply(t, name, *operands, as_ufunc=as_ufunc))
 
 
-def _as_float(t: Trace, x: Any) -> Any:
-    """`math` reads an integer of any type as a Python float, and leaves a typed float its width."""
-    return x if dtypes.is_float(type_of(t, x).dtype) else converted(t, x, python_type(t, FLOAT))
-
-
 def _math(name: str, count: int = 1) -> Handler:
     def handler(t: Trace, *operands: Any) -> Any:
-        result = operate(t, name, *(_as_float(t, x) for x in operands))
+        result = operate(t, name, *(as_float(t, x) for x in operands))
         return converted(t, result, BOOLEAN) if RULES[name].gives_bool else result
 
     return _with_arity(count, handler)
@@ -127,6 +123,10 @@ def _log(t: Trace, x: Any, base: Any = None, /) -> Any:
 
 def _hypot(t: Trace, first: Any, /, *others: Any) -> Any:
     return reduce(partial(_math("hypot"), t), others or (0.0,), first)
+
+
+def _fma(t: Trace, a: Any, b: Any, c: Any) -> Any:
+    return _math("fma", 3)(t, a, b, c)
 
 
 def _extreme(name: str) -> Handler:
@@ -212,12 +212,13 @@ HANDLERS: dict[Hashable, Handler] = {
     names.local: lambda t, shape, dtype: allocate(t, kernel.LocalOp, shape, dtype),
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
+    **formulas.HANDLERS,
     **tile_library.HANDLERS,
     **stages.HANDLERS,
     names.ptx: assembly.ptx,
     names.require: _require,
     print: text.print_,
-    names.fma: lambda t, a, b, c: _math("fma", 3)(t, a, b, c),
+    names.fma: _fma,
     names.rsqrt: lambda t, x: _math("rsqrt")(t, x),
     names.popcount: _popcount,
     names.bitcast: _bitcast,
@@ -252,6 +253,7 @@ HANDLERS: dict[Hashable, Handler] = {
     math.pow: _math("power", 2),
     math.log: _log,
     math.hypot: _hypot,
+    getattr(math, "fma", names.fma): _fma,  # from Python 3.13
     # NumPy
     **{dtype.type: _cast_to(Scalar(dtype)) for dtype in dtypes.KINDS},
     **{ufunc: _operator(name, ufunc.nin, as_ufunc=True) for name, ufunc in _UFUNCS.items()},
@@ -269,7 +271,7 @@ HANDLERS: dict[Hashable, Handler] = {
 # These are run while compiling, when no argument depends on the launch.
 _PURE: set[Hashable] = {
     *(function for function in vars(math).values() if callable(function)),
-    *(int, float, round, np.dtype, np.iinfo, np.finfo, ml_dtypes.finfo),
+    *(int, float, round, ord, np.dtype, np.iinfo, np.finfo, ml_dtypes.finfo),
 }
 _TAKING_TILES = {*tile_library.HANDLERS, operator.matmul, np.matmul, len, print}
 """Any other function is applied to a tile's elements."""
@@ -281,9 +283,9 @@ def is_known(function: Any) -> bool:
     return is_listed or records.is_struct(function)
 
 
-def _is_plain(x: Any) -> bool:
+def is_plain(x: Any) -> bool:
     if isinstance(x, tuple):
-        return all(map(_is_plain, x))
+        return all(map(is_plain, x))
     return type(x) in (bool, int, float, str, range) or isinstance(x, type | np.dtype)
 
 
@@ -296,7 +298,7 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
     if is_known(function) and function in _PURE:
         problem = f"`{name}` takes only constants in a kernel"
         is_huge = function in _FACTORIALS and any(isinstance(x, int) and x > 4096 for x in args)
-        if _is_plain((*args, *keywords.values())) and not is_huge:
+        if is_plain((*args, *keywords.values())) and not is_huge:
             try:
                 return function(*args, **keywords)
             except (ArithmeticError, ValueError, TypeError) as error:

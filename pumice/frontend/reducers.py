@@ -1,6 +1,7 @@
-"""`sum`, `min`, `max`, `any`, `all` and `tuple` of a generator, written out as loops."""
+"""`sum`, `math.prod`, `min`, `max`, `any`, `all` and `tuple` of a generator, as loops."""
 
 import ast
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ return best
 """
 _BODIES: dict[Callable[..., Any], str] = {
     sum: "total = start\nfor LOOP in ():\n    total = total + item\nreturn total",
+    math.prod: "total = start\nfor LOOP in ():\n    total = total * item\nreturn total",
     any: "for LOOP in ():\n    if item:\n        return True\nreturn False",
     all: "for LOOP in ():\n    if not item:\n        return False\nreturn True",
     tuple: "items = ()\nfor LOOP in ():\n    items = items + (item,)\nreturn items",

@@ -87,7 +87,7 @@ class Call:
         if device._driver.properties.interprets:
             from pumice.jit.interpreted import interpret
 
-            refuse_in_capture(timeline, f"a launch on {device}")
+            refuse_in_capture(timeline, f"a launch on {device}", "on another device")
             interpret(self._kernel._definition, specialization.specs, values, geometry, device)
             return None
         specialization.convert(values)
@@ -122,7 +122,7 @@ class Call:
         self, specialization: Specialization, timeline: Timeline, hosts: dict[int, np.ndarray]
     ) -> Route | None:
         """The result is in the NumPy arrays when this returns."""
-        refuse_in_capture(timeline, "a launch on NumPy arrays")
+        refuse_in_capture(timeline, "a launch on NumPy arrays", "one on `pm.Array`s")
         device, staging = self._device, None
         is_mixed = any(isinstance(value, View) for value in self._values)
         if device._driver.properties.sees_host_memory:

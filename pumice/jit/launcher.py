@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pumice.jit.call import Call
 from pumice.jit.geometry import Geometry
 from pumice.jit.route import Route
+from pumice.language.errors import CompileError
 from pumice.language.signature import Fixed
 from pumice.runtime import devices
 from pumice.runtime.device import Device
@@ -61,7 +62,10 @@ class Launcher:
         if not (route and route(given, stream and stream._timeline)):
             for watch in watchers:
                 watch(self._kernel, self._geometry, given)
-            route = Call(self._kernel, self._geometry, self._asked, stream, given).run()
+            try:
+                route = Call(self._kernel, self._geometry, self._asked, stream, given).run()
+            except CompileError as error:  # It is about the user's lines, and ours would bury it.
+                raise error.with_traceback(None)  # noqa: B904
             if route is None:
                 return
             if len(self._routes) >= MAX_ROUTES:

@@ -31,12 +31,11 @@ def clear(view: View, timeline: Timeline) -> None:
     tracker.submit(timeline, command, writes=[view])
 
 
-def refuse_in_capture(timeline: Timeline, what: str) -> None:
+def refuse_in_capture(
+    timeline: Timeline, what: str, instead: str = "a `pm.copy` with a `pm.pinned` array"
+) -> None:
     if timeline.recording is not None:
-        raise Misuse(
-            f"a graph cannot hold {what}: do it outside the capture, "
-            "or capture a `pm.copy` with a `pm.pinned` array"
-        )
+        raise Misuse(f"a graph cannot hold {what}: do it outside the capture, or capture {instead}")
 
 
 def upload(destination: View, source: np.ndarray, timeline: Timeline) -> None:

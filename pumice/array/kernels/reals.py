@@ -5,10 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pumice.language.names import bitcast
-
-_BITS = (np.uint8, np.uint16, np.uint32, np.uint64)
-
 
 def is_negative(x: Any) -> Any:
     return x < 0
@@ -41,30 +37,3 @@ def floor_divide(x: Any, y: Any) -> Any:
 def power(x: Any, y: Any) -> Any:
     """A square is common, and `pow` would be slower and might round it otherwise."""
     return x * x if y == 2 else x**y
-
-
-def reciprocal(x: Any) -> Any:
-    return 1 / x
-
-
-def integer_reciprocal(x: Any) -> Any:
-    return x if abs(x) == 1 else 0
-
-
-def logaddexp(x: Any, y: Any) -> Any:
-    a, b = x * np.float32(1), y * np.float32(1)  # so that narrow floats round only once
-    gap = 0 if a == b else abs(a - b)  # equal infinities have no difference
-    return np.maximum(a, b) + math.log1p(math.exp(-gap))
-
-
-def nextafter(x: Any, y: Any) -> Any:
-    dtype = x.dtype
-    unsigned = _BITS[round(math.log2(dtype.itemsize))]
-    if math.isnan(x) or math.isnan(y):
-        return x + y
-    if x == y:
-        return y
-    if x == 0:
-        return np.copysign(bitcast(unsigned(1), dtype), y)
-    bits = bitcast(x, unsigned)
-    return bitcast(bits + 1 if (x < y) == (x > 0) else bits - 1, dtype)

@@ -1,0 +1,149 @@
+"""The functions of `math` and NumPy that need no operation of their own, in the kernel language.
+
+The front end inlines them. Their numbers are typed, and of one type unless they say otherwise.
+"""
+
+import math
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from pumice.language.names import bitcast, popcount
+
+_UNSIGNED = (np.uint8, np.uint16, np.uint32, np.uint64)
+
+
+def _word(x: Any) -> Any:
+    return _UNSIGNED[x.dtype.itemsize.bit_length() - 1]
+
+
+def _wide(x: Any) -> Any:
+    """So that a result in a narrow float is rounded only once."""
+    return np.float32(x) if x.dtype.itemsize < 4 else x
+
+
+def gcd(x: Any, y: Any) -> Any:
+    while y != 0:
+        x, y = y, x % y
+    return abs(x)
+
+
+def lcm(x: Any, y: Any) -> Any:
+    return abs(x // gcd(x, y)) * abs(y)
+
+
+def magnitude(x: Any) -> Any:
+    """As a uint64, which holds that of any integer."""
+    return np.uint64(x if x.dtype == np.uint64 else abs(int(x)))
+
+
+def isqrt(x: Any) -> int:
+    assert x >= 0, "`isqrt` takes no negative number"
+    root = np.uint64(0)
+    for place in range(4 * x.dtype.itemsize - 1, -1, -1):
+        tried = root | np.uint64(1 << place)
+        root = tried if tried * tried <= np.uint64(x) else root
+    return int(root)
+
+
+def bitwise_count(x: Any) -> Any:
+    return np.uint8(popcount(abs(x)))
+
+
+def reciprocal(x: Any) -> Any:
+    if isinstance(x, np.integer):
+        return x if abs(x) == 1 else 0
+    return 1 / x
+
+
+def heaviside(x: Any, at_zero: Any) -> Any:
+    return at_zero if x == 0 else x if math.isnan(x) else x.dtype.type(x > 0)
+
+
+def logaddexp(x: Any, y: Any) -> Any:
+    larger, gap = _larger_and_gap(x, y)
+    return x.dtype.type(larger + math.log1p(math.exp(-gap)))
+
+
+def logaddexp2(x: Any, y: Any) -> Any:
+    larger, gap = _larger_and_gap(x, y)
+    rise = 1 if gap == 0 else math.log1p(math.exp2(-gap)) * math.log2(math.e)
+    return x.dtype.type(larger + rise)
+
+
+def _larger_and_gap(x: Any, y: Any) -> tuple[Any, Any]:
+    a, b = _wide(x), _wide(y)
+    return np.maximum(a, b), 0 if a == b else abs(a - b)  # equal infinities have no difference
+
+
+def nextafter(x: Any, y: Any) -> Any:
+    if math.isnan(x) or math.isnan(y):
+        return x + y
+    if x == y:
+        return y
+    if not x:
+        return np.copysign(bitcast(_word(x)(1), x.dtype), y)
+    bits = bitcast(x, _word(x))
+    return bitcast(bits + 1 if (x < y) == (x > 0) else bits - 1, x.dtype)
+
+
+def modf(x: Any) -> tuple[Any, Any]:
+    whole = np.trunc(x)
+    return np.copysign(0 if math.isinf(x) else x - whole, x), whole
+
+
+def frexp(x: Any) -> tuple[Any, Any]:
+    wide = _wide(x)
+    info, word = np.finfo(wide.dtype), _word(wide)
+    is_subnormal = abs(wide) < info.smallest_normal
+    bits = bitcast(wide * 2.0**info.nmant if is_subnormal else wide, word)
+    field, half = word(2**info.nexp - 1 << info.nmant), word(-info.minexp << info.nmant)
+    if wide == 0 or not math.isfinite(wide):
+        return x, np.int32(0)
+    exponent = np.int32((bits & field) >> info.nmant) + info.minexp
+    fraction = bitcast(bits & ~field | half, wide.dtype)
+    return x.dtype.type(fraction), exponent - (info.nmant if is_subnormal else 0)
+
+
+def ldexp(x: Any, power: Any) -> Any:
+    """`power` is an integer of any type. Of the two products, only the second can round."""
+    fraction, exponent = frexp(_wide(x))
+    info, word = np.finfo(fraction.dtype), _word(fraction)
+    beyond, bias = 3 * info.maxexp // 2, info.maxexp - 1
+    total = np.clip(exponent + np.int32(np.clip(power, -2 * beyond, 2 * beyond)), -beyond, beyond)
+    for part in (total >> 1, total - (total >> 1)):
+        fraction *= bitcast(word(part + bias) << info.nmant, fraction.dtype)
+    return x.dtype.type(fraction)
+
+
+def ulp(x: Any) -> Any:
+    info = ml_dtypes.finfo(x.dtype)
+    place = max(frexp(x)[1] - 1, info.minexp) if x else info.minexp
+    return ldexp(x.dtype.type(1), place - info.nmant) if math.isfinite(x) else abs(x)
+
+
+def remainder(x: Any, y: Any) -> Any:
+    """IEEE 754's: what is left by the nearest multiple of `y`, or at a tie by the even one."""
+    size, period = abs(_wide(x)), abs(_wide(y))
+    below = math.fmod(size, period)
+    above = period - below
+    is_odd = math.fmod(size, 2 * period) >= period
+    left = -above if below > above or (below == above and is_odd) else below
+    return x.dtype.type(math.copysign(1, _wide(x)) * left)
+
+
+def isclose(x: Any, y: Any, relative: Any, absolute: Any) -> bool:
+    """The tolerances are numbers of any types."""
+    a, b = _wide(x), _wide(y)
+    is_near = abs(a - b) <= max(relative * max(abs(a), abs(b)), absolute)
+    return bool(a == b or (math.isfinite(a) and math.isfinite(b) and is_near))
+
+
+def dist(p: Any, q: Any) -> Any:
+    """They are sequences of any numbers."""
+    assert len(p) == len(q), "`dist` takes two points of one length"
+    total = 0.0
+    for a, b in zip(p, q):  # noqa: B905
+        total = math.hypot(total, math.copysign(a, a) - math.copysign(b, b))
+    return total
