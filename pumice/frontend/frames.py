@@ -28,7 +28,7 @@ from pumice.language.lazy import cached_property
 from pumice.language.names import Constant
 from pumice.language.source import FunctionNode, NoSource, Source
 
-LIBRARY = ("pumice.random", "pumice.conversion", "pumice.formulas")
+LIBRARY = ("pumice.random", "pumice.conversion", "pumice.derived")
 """Functions of ours that kernels inline. What they do belongs to the user's line."""
 
 # Their attributes are not recorded, which keeps the checks before each launch short.

@@ -1,4 +1,4 @@
-"""Brings the operands of `pumice.formulas` to the types that `math` and NumPy would."""
+"""Brings the operands of `pumice.derived` to the types that `math` and NumPy would."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice import formulas
+from pumice import derived
 from pumice.frontend.aggregates import Complex, Vector, make_vector
 from pumice.frontend.arithmetic import as_float, converted, operate
 from pumice.frontend.operators import apply
@@ -19,10 +19,10 @@ from pumice.language.signature import INT, Scalar
 Handler = Callable[..., Any]
 
 
-def _inline(t: Trace, formula: Any, *operands: Any) -> Any:
+def _inline(t: Trace, function: Any, *operands: Any) -> Any:
     from pumice.frontend.statements import call_with_source  # whose calls come here
 
-    return call_with_source(t, formula, operands, {})
+    return call_with_source(t, function, operands, {})
 
 
 def _integer(t: Trace, x: Any) -> Any:
@@ -49,18 +49,18 @@ def _each(handler: Handler, t: Trace, *operands: Any) -> Any:
     return make_vector(t, [_each(handler, t, *row) for row in zip(*items, strict=True)])
 
 
-def _ufunc(formula: Any, like: str, t: Trace, *operands: Any) -> Any:
-    return _inline(t, formula, *_like(t, like, *operands))
+def _ufunc(function: Any, like: str, t: Trace, *operands: Any) -> Any:
+    return _inline(t, function, *_like(t, like, *operands))
 
 
-def _of_integers(formula: Any, t: Trace, x: Any, y: Any) -> Any:
-    return _inline(t, formula, *(_integer(t, z) for z in _like(t, "maximum", x, y)))
+def _of_integers(function: Any, t: Trace, x: Any, y: Any) -> Any:
+    return _inline(t, function, *(_integer(t, z) for z in _like(t, "maximum", x, y)))
 
 
 def _reciprocal(t: Trace, x: Any) -> Any:
     if isinstance(x, Complex):
         return apply(t, "divide", 1, x, as_ufunc=True)
-    return _ufunc(formulas.reciprocal, "square", t, x)
+    return _ufunc(derived.reciprocal, "square", t, x)
 
 
 def _float_power(t: Trace, x: Any, y: Any) -> Any:
@@ -68,7 +68,7 @@ def _float_power(t: Trace, x: Any, y: Any) -> Any:
     return operate(t, "power", converted(t, x, double), converted(t, y, double))
 
 
-def _math(formula: Any, t: Trace, floats: tuple[Any, ...], *others: Any) -> Any:
+def _math(function: Any, t: Trace, floats: tuple[Any, ...], *others: Any) -> Any:
     """A float that comes back has the type in which `floats` meet, and an integer is Python's."""
     numbers = [as_float(t, x) for x in floats]
     type = type_of(t, operate(t, "copysign", numbers[0], numbers[-1]))
@@ -79,17 +79,17 @@ def _math(formula: Any, t: Trace, floats: tuple[Any, ...], *others: Any) -> Any:
             x if dtype == dtypes.BOOL else converted(t, x, type if dtypes.is_float(dtype) else INT)
         )
 
-    result = _inline(t, formula, *(converted(t, x, Scalar(type.dtype)) for x in numbers), *others)
+    result = _inline(t, function, *(converted(t, x, Scalar(type.dtype)) for x in numbers), *others)
     return tuple(map(returned, result)) if isinstance(result, tuple) else returned(result)
 
 
-def _of_magnitudes(formula: Any, neutral: int, t: Trace, /, *integers: Any) -> Any:
-    sizes = [_inline(t, formulas.magnitude, _integer(t, x)) for x in integers]
-    return converted(t, reduce(partial(_inline, t, formula), sizes) if sizes else neutral, INT)
+def _of_magnitudes(function: Any, neutral: int, t: Trace, /, *integers: Any) -> Any:
+    sizes = [_inline(t, derived.magnitude, _integer(t, x)) for x in integers]
+    return converted(t, reduce(partial(_inline, t, function), sizes) if sizes else neutral, INT)
 
 
 def _isclose(t: Trace, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    return _math(formulas.isclose, t, (a, b), rel_tol, abs_tol)
+    return _math(derived.isclose, t, (a, b), rel_tol, abs_tol)
 
 
 def _unary(handler: Handler) -> Handler:
@@ -101,31 +101,31 @@ def _binary(handler: Handler) -> Handler:
 
 
 HANDLERS: dict[Hashable, Handler] = {
-    math.gcd: partial(_of_magnitudes, formulas.gcd, 0),
-    math.lcm: partial(_of_magnitudes, formulas.lcm, 1),
-    math.isqrt: lambda t, n, /: _inline(t, formulas.isqrt, _integer(t, n)),
-    math.frexp: lambda t, x, /: _math(formulas.frexp, t, (x,)),
-    math.modf: lambda t, x, /: _math(formulas.modf, t, (x,)),
-    math.ulp: lambda t, x, /: _math(formulas.ulp, t, (x,)),
-    math.ldexp: lambda t, x, i, /: _math(formulas.ldexp, t, (x,), _integer(t, i)),
-    math.nextafter: lambda t, x, y, /: _math(formulas.nextafter, t, (x, y)),
-    math.remainder: lambda t, x, y, /: _math(formulas.remainder, t, (x, y)),
+    math.gcd: partial(_of_magnitudes, derived.gcd, 0),
+    math.lcm: partial(_of_magnitudes, derived.lcm, 1),
+    math.isqrt: lambda t, n, /: _inline(t, derived.isqrt, _integer(t, n)),
+    math.frexp: lambda t, x, /: _math(derived.frexp, t, (x,)),
+    math.modf: lambda t, x, /: _math(derived.modf, t, (x,)),
+    math.ulp: lambda t, x, /: _math(derived.ulp, t, (x,)),
+    math.ldexp: lambda t, x, i, /: _math(derived.ldexp, t, (x,), _integer(t, i)),
+    math.nextafter: lambda t, x, y, /: _math(derived.nextafter, t, (x, y)),
+    math.remainder: lambda t, x, y, /: _math(derived.remainder, t, (x, y)),
     math.isclose: _isclose,
-    math.dist: lambda t, p, q, /: _inline(t, formulas.dist, p, q),
-    np.gcd: _binary(partial(_of_integers, formulas.gcd)),
-    np.lcm: _binary(partial(_of_integers, formulas.lcm)),
-    np.bitwise_count: _unary(lambda t, x: _inline(t, formulas.bitwise_count, _integer(t, x))),
+    math.dist: lambda t, p, q, /: _inline(t, derived.dist, p, q),
+    np.gcd: _binary(partial(_of_integers, derived.gcd)),
+    np.lcm: _binary(partial(_of_integers, derived.lcm)),
+    np.bitwise_count: _unary(lambda t, x: _inline(t, derived.bitwise_count, _integer(t, x))),
     np.reciprocal: _unary(_reciprocal),
     np.float_power: _binary(_float_power),
     **{
-        getattr(np, name): _binary(partial(_ufunc, getattr(formulas, name), "copysign"))
+        getattr(np, name): _binary(partial(_ufunc, getattr(derived, name), "copysign"))
         for name in ("heaviside", "logaddexp", "logaddexp2", "nextafter")
     },
     np.ldexp: _binary(
-        lambda t, x, i: _inline(t, formulas.ldexp, *_like(t, "fabs", x), _integer(t, i))
+        lambda t, x, i: _inline(t, derived.ldexp, *_like(t, "fabs", x), _integer(t, i))
     ),
-    np.frexp: lambda t, x, /: _ufunc(formulas.frexp, "fabs", t, x),
-    np.modf: lambda t, x, /: _ufunc(formulas.modf, "fabs", t, x),
+    np.frexp: lambda t, x, /: _ufunc(derived.frexp, "fabs", t, x),
+    np.modf: lambda t, x, /: _ufunc(derived.modf, "fabs", t, x),
     np.divmod: lambda t, x, y, /: tuple(
         apply(t, name, x, y, as_ufunc=True) for name in ("floor_divide", "remainder")
     ),
