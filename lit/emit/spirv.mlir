@@ -18,6 +18,7 @@ kernel.func @sum(%x: !kernel.array<?xf32, global>, %n: i64) unchecked block [8, 
   %all = scf.for %i = %zero to %n step %one iter_args(%total = %start) -> (f32) : i64 {
     %item = kernel.load %x[%i] : f32
     %sum = arith.addf %total, %item : f32
+    kernel.store %x[%i], %sum
     scf.yield %sum : f32
   }
   // CHECK: %done_1 = OpLabel

@@ -1,6 +1,7 @@
 """All that compiled code depends on besides the kernel: the compiler, and the machine."""
 
 import hashlib
+import shutil
 import sys
 from functools import cache
 from importlib import import_module
@@ -45,6 +46,8 @@ def is_compiler_as_on_disk() -> bool:
 
 @cache
 def toolchain(target: str) -> str:
+    if target.startswith("vulkan"):  # Code that nothing has checked is no use once something can.
+        return digest(target, bool(shutil.which("spirv-val")))
     if not target.startswith("cpu"):
         return digest(target, version_of("nvidia-cuda-nvrtc"))
     llvm: Any = import_module("llvmlite.binding")

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, fields
 
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZES
+
+_SPELLINGS: dict[type, str] = {bool: "[01]", int: "[1-9][0-9]*"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Features:
     """Whether it can be told to round to nearest, for each of its floats."""
     reconvergence: bool = False
     """Whether it can be told to bring a subgroup together again after each branch."""
+    software: bool = False
+    """Whether it is a CPU, whose driver may read for threads that are not running."""
 
     @property
     def name(self) -> str:
@@ -47,7 +52,7 @@ class Features:
     def parse(name: str) -> Features:
         kinds = {x.name: type(x.default) for x in fields(Features)}
         pairs = [x.partition("=")[::2] for x in name.partition(":")[2].split(",") if x]
-        if not all(key in kinds and value.isdecimal() for key, value in pairs):
+        if not all(key in kinds and re.fullmatch(_SPELLINGS[kinds[key]], x) for key, x in pairs):
             raise ValueError(
                 f'there is no target {name!r}: write "vulkan", or "vulkan:subgroup=8,float64=0". '
                 f"The features are {', '.join(kinds)}"

@@ -56,6 +56,7 @@ from pumice.passes.spirv.convert_reports import ConvertReports
 from pumice.passes.spirv.convert_threads import ConvertThreads
 from pumice.passes.spirv.fold_grid import FoldGrid
 from pumice.passes.spirv.hide_from_driver import HideFromDriver
+from pumice.passes.spirv.vary_reads import VaryReads
 from pumice.passes.tile.choose_layouts import ChooseLayouts
 from pumice.passes.tile.fuse_dots import FuseDots
 from pumice.passes.tile.lower_tiles import LowerTiles
@@ -141,7 +142,9 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
 
 
 def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeline:
-    validate = Validate("source", max_shared_bytes, "cpu", False, WARP_SIZE, False)
+    validate = Validate(
+        "source", max_shared_bytes, "cpu", has_clusters=False, warp_size=WARP_SIZE, has_ptx=False
+    )
     narrow_floats = PromoteNarrowFloats(), ExpandConversions()
     tiles = ChooseLayouts(has_lanes=True), PlanShared(max_shared_bytes), LowerTiles(held=8)
     start = (
@@ -172,7 +175,14 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
 
 
 def vulkan_pipeline(features: Features) -> Pipeline:
-    validate = Validate("source", features.shared, features.name, False, features.subgroup, False)
+    validate = Validate(
+        "source",
+        features.shared,
+        features.name,
+        has_clusters=False,
+        warp_size=features.subgroup,
+        has_ptx=False,
+    )
     check = CheckFeatures(features.float64, features.atomic_int64, features.threads)
     narrow_floats = PromoteNarrowFloats(), ExpandConversions(flushes=not features.denormal32)
     adds = ("f32",) * features.atomic_add_float32 + ("f64",) * features.atomic_add_float64
@@ -200,6 +210,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
             BatchReads(),
             FoldGrid(features.blocks),  # after the passes that reason about the grid
             HideFromDriver(),
+            *[VaryReads()] * features.software,
             ConvertReports(),
             PlaceMemory(features.shared, max_bytes=features.shared),
             BindArguments(),
@@ -226,7 +237,7 @@ PASSES: dict[str, type[ModulePass]] = {
         array_pipeline(False),
         cuda_pipeline(90, 0),
         cpu_pipeline((), 0),
-        vulkan_pipeline(Features()),
+        vulkan_pipeline(Features(software=True)),
         stage_pipeline(Features()),
     )
     for step in pipeline.passes

@@ -394,6 +394,34 @@ def test_all_five_stages_cut_a_quad_as_its_levels_say():
     assert (frame.color.numpy() == 255).all()
 
 
+def test_no_stage_makes_a_read_that_its_branch_skips():
+    def nothing(a, far):
+        return a[far] if 0 <= far < a.size else 0
+
+    def first(a, far):
+        return whole_screen() + nothing(a, far)
+
+    def levels(_, a, far):
+        return Levels((1, 1, 1, 1 + nothing(a, far)), (1, 1))
+
+    def placed(patch, a, far):
+        return on_screen(patch) + nothing(a, far)
+
+    def copied(corners, a, far):
+        for corner in corners:
+            gfx.emit(corner.position + nothing(a, far))
+
+    def white(_, a, far):
+        return 1, 1, 1 + nothing(a, far)
+
+    cutting = gfx.Tessellation(levels, placed, patch=1, domain="quad")
+    stages = {"tessellation": cutting, "geometry": gfx.Geometry(copied, max_vertices=3)}
+    frame, a = gfx.Framebuffer(SHAPE), pm.zeros(8, pm.float32)
+    for far in (10**8, 10**9, 2**31 - 1):
+        gfx.Pipeline(first, white, **stages).draw(frame, 1)(a, far)
+    assert (frame.color.numpy() == 255).all()
+
+
 def test_isolines():
     @pm.struct
     class Lines:

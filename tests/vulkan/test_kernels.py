@@ -168,3 +168,24 @@ def test_fastmath_divides_with_a_constant_zero(device):
 
     divide.over(2)(out := np.ones((2, 3), np.float32), np.array([3, 0], np.float32))
     np.testing.assert_array_equal(out, [[np.inf, -np.inf, 0], [np.nan] * 3])
+
+
+def test_a_read_that_no_thread_makes_touches_no_memory(device):
+    @pm.kernel
+    def guarded(out, a, far):
+        if 0 <= far < a.size:
+            out[0] = a[far]
+        for i in range(0, a.size, far):
+            out[1] += a[i]
+
+    @pm.kernel
+    def unguarded(out, a, far):
+        out[0] = a[far]
+
+    out, a = pm.zeros(2, pm.int64), pm.full(8, 1, pm.int64)
+    for far in (10**8, 10**9, 2**31 - 1):
+        guarded.over(1)(out, a, far)
+        with pytest.raises(pm.KernelError, match=f"index {far} is out of range"):
+            unguarded[1, 1](out, a, far)
+            device.synchronize()
+    assert out.tolist() == [0, 3]

@@ -26,6 +26,7 @@ _NEEDS = {
     "GroupNonUniformShuffle": ("GroupNonUniform", "GroupNonUniformShuffle"),
     "GroupNonUniformBallot": ("GroupNonUniform", "GroupNonUniformBallot"),
     "SubgroupId": ("GroupNonUniform",),
+    "SubgroupLocalInvocationId": ("GroupNonUniform",),
     "FmaKHR": ("FMAKHR",),
     "ImageQuerySizeLod": ("ImageQuery",),
     **dict.fromkeys(("DPdxFine", "DPdyFine"), ("DerivativeControl",)),

@@ -19,15 +19,12 @@ from pumice.dialects import kernel, low, spirv
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import ArrayType, Space, bit_width
 from pumice.dialects.writer import Writer, constant_of
-from pumice.language.artifact import LOG_LENGTH
+from pumice.language.artifact import LOG_LENGTH, POLL_TRIPS
 from pumice.language.dtypes import INT32
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import erase, find, replace
 from pumice.passes.spirv.instructions import Pointer, at_address, barrier, fence
 from pumice.passes.threads import Threads, read, write
-
-_TRIPS = 1024
-"""A loop looks at the flag once in so many trips, and at every trip once it is set."""
 
 
 @dataclass(frozen=True)
@@ -119,9 +116,9 @@ def _poll(w: Writer, threads: Threads, together: bool) -> SSAValue:
         return flag
 
     def look(w: Writer) -> list[SSAValue]:
-        return [w.multiply(first_threads_flag(w) if together else _flag(w), _TRIPS)]
+        return [w.multiply(first_threads_flag(w) if together else _flag(w), POLL_TRIPS)]
 
     count = w.add(read(w, trips, 0, i32), 1)
-    (count,) = w.branch(w.compare("slt", count, _TRIPS), lambda _: [count], look).results
+    (count,) = w.branch(w.compare("slt", count, POLL_TRIPS), lambda _: [count], look).results
     write(w, trips, 0, count)
-    return w.compare("slt", count, _TRIPS)
+    return w.compare("slt", count, POLL_TRIPS)

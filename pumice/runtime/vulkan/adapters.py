@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 from pumice.language.errors import DeviceError
+from pumice.language.lazy import cached_property
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE, WARP_SIZES
 from pumice.language.vulkan import Features
 from pumice.runtime import cuda_api
@@ -195,6 +196,7 @@ class Adapter:
             fma=all(says[f"shaderFmaFloat{bits}"] for bits in widths),
             denormal32=32 in keeping,
             denormal64=64 in keeping,
+            software=self.is_software,
             nearest=all(says[f"shaderRoundingModeRTEFloat{bits}"] for bits in widths),
             **{field: all(says[x] for x in names) for field, names in _OPTIONAL.items()},
         )

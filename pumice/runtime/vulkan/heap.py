@@ -12,6 +12,7 @@ from operator import attrgetter
 from pumice.language.errors import DeviceError
 from pumice.runtime.driver import OutOfMemory
 from pumice.runtime.vulkan import binding as vk
+from pumice.runtime.vulkan import loader
 from pumice.runtime.vulkan.adapters import MemoryType
 from pumice.runtime.vulkan.context import Context
 
@@ -35,6 +36,8 @@ _USAGE_FOR_RAYS = (
     | vk.VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR
     | vk.VK_BUFFER_USAGE_SHADER_BINDING_TABLE_BIT_KHR
 )
+_UNMAPPED = 2**64 - 1
+"""Where lavapipe cannot map memory, it reports success, and gives this for the address."""
 _start = attrgetter("start")
 
 
@@ -76,6 +79,8 @@ class Chunk:
             api.vkBindBufferMemory(device, self.buffer, memory, 0)
             asked = vk.VkBufferDeviceAddressInfo(buffer=self.buffer)
             self.start: int = api.vkGetBufferDeviceAddress(device, asked)
+            if self.start == _UNMAPPED:
+                raise loader.failure("vkAllocateMemory", vk.VK_ERROR_OUT_OF_HOST_MEMORY)
             mapping = ctypes.c_void_p()
             if kind.flags & _MAPPED == _MAPPED:
                 api.vkMapMemory(device, memory, 0, vk.VK_WHOLE_SIZE, 0, mapping)
@@ -133,6 +138,7 @@ class Heap:
         nbytes = max(nbytes + -nbytes % ALIGNMENT, ALIGNMENT)
         if nbytes + ALIGNMENT > (largest := self._context.adapter.says[self._limit]):
             why = f"the device allocates less than {largest} at once ({self._limit})"
+            why += f", of which Pumice needs up to {2 * ALIGNMENT} to align an array"
             raise DeviceError(why, vk.VK_ERROR_OUT_OF_DEVICE_MEMORY, "vkAllocateMemory")
         *better, last = self._choices[place]
         with self._lock:

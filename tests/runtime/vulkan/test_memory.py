@@ -133,6 +133,12 @@ def test_exhausted_memory_is_named_and_leaves_nothing_behind(fresh, monkeypatch)
     assert not pm.zeros(9_000_000, pm.uint8).numpy().any()
 
 
+def test_so_is_memory_that_the_driver_failed_to_map_and_did_not_say(fresh, monkeypatch):
+    monkeypatch.setattr(fresh._driver.context.api, "vkGetBufferDeviceAddress", lambda *_: 2**64 - 1)
+    with pytest.raises(pm.DeviceError, match=r"9000000 bytes.*memory is exhausted"):
+        pm.empty(9_000_000, pm.uint8)
+
+
 def test_more_than_the_device_allocates_at_once_is_refused(fresh):
     with pytest.raises(pm.DeviceError, match=f"{1 << 50} bytes"):
         pm.empty(1 << 50, pm.uint8)
