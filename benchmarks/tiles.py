@@ -91,7 +91,7 @@ def attention_case(causal, heads=4 * 16, tokens=4096, features=128):
     contenders = [
         _ours("Pumice", launch, q.shape, q, k, v, causal, 128, 128, features),
         _peer("torch's flash", lambda: by(SDPBackend.FLASH_ATTENTION, q, k, v)),
-        _peer("cuDNN", lambda: by(SDPBackend.CUDNN_ATTENTION, q, k, v), is_peer=False),
+        _peer("cuDNN", lambda: by(SDPBackend.CUDNN_ATTENTION, q, k, v)),
     ]
     parts = zip(*(x.split(4) for x in (q, k, v)), strict=True)
     expected = torch.cat([by(SDPBackend.MATH, *(x.double() for x in part)) for part in parts])

@@ -1,7 +1,6 @@
 """What a lowered kernel takes from its launch, for both the emitters and the launch plan."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
@@ -15,6 +14,7 @@ from pumice.language.artifact import Message, Plan, Slot, TensorMap
 from pumice.language.dtypes import UINT64
 from pumice.language.errors import CompileError
 from pumice.language.formulas import leaf
+from pumice.language.lazy import cached_property
 from pumice.passes.analyses.launch import grid_of
 from pumice.passes.rewriting import find
 from pumice.passes.validation.finding import finding

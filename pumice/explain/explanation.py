@@ -1,12 +1,12 @@
 """The report on one compiled kernel, and its form for a terminal."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 from pumice.explain import page, panes
 from pumice.explain.step import Line, Step
 from pumice.language.artifact import Artifact
 from pumice.language.errors import Diagnostic
+from pumice.language.lazy import cached_property
 
 _LANGUAGES = {
     "cpu": ("LLVM IR", "Assembly"),

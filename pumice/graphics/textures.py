@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from pumice.graphics.placement import Place, one_of
 from pumice.language import dtypes
 from pumice.language.dtypes import FLOAT32, UINT8, DType
 from pumice.language.errors import DeviceError
+from pumice.language.lazy import cached_property
 from pumice.language.stages import Texel
 from pumice.runtime.device import Device
 from pumice.runtime.driver import Command

@@ -17,6 +17,7 @@ from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.launcher import Launcher
 from pumice.jit.specialization import Specialization
 from pumice.language.errors import LaunchError
+from pumice.language.lazy import cached_property
 from pumice.language.signature import Form, Options, Spec
 from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream
@@ -149,7 +150,7 @@ class Kernel(Generic[P]):
     ) -> Launcher:
         return Launcher(self, geometries.by_tiles(grid, warps, stages), device)
 
-    @functools.cached_property
+    @cached_property
     def _positional(self) -> int | None:
         """The number of parameters, if all of them can be passed by position."""
         kinds = [given.kind for given in self._definition.signature.parameters.values()]

@@ -124,7 +124,10 @@ class Variant:
         plan, device = self.plan, self.device
         if any(count > limit for count, limit in zip(prepared[0], MAX_GRID, strict=True)):
             asked = f"over {geometry.size}" if geometry.size else f"of {geometry.grid} blocks"
-            raise LaunchError(f"a launch {asked} needs a grid past {MAX_GRID} on {device}")
+            raise LaunchError(
+                f"a launch {asked} needs a grid past {MAX_GRID} on {device}, "
+                f"where it becomes {tuple(prepared[0])}"
+            )
         if plan.shared_bytes + geometry.shared_bytes > device.max_shared_bytes:
             raise LaunchError(
                 f"`shared_bytes` is {geometry.shared_bytes} and the kernel's shared arrays take "

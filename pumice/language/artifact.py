@@ -15,6 +15,8 @@ from pumice.language.signature import MAX_RANK, Dim3
 # there is no fault, the number of the site, and the site's values.
 FAULT_VALUES = 2 * MAX_RANK
 FAULT_RECORD_LENGTH = 2 + FAULT_VALUES
+POLL_TRIPS = 1024
+"""A GPU's loop asks if its kernel has faulted once in so many trips, and then at every trip."""
 
 # The log of `print` is an array of int64: the number of words that kernels have asked for, then for
 # each call a word of `token << 32 | site`, and the site's values. A call that does not fit is lost.

@@ -140,13 +140,13 @@ class atomic:
 
 
 class WarpType(type):
-    ask_size: Callable[[], int]
+    _ask_size: Callable[[], int]
     """The runtime, which knows the chosen device, puts this here."""
 
     @property
     def size(cls) -> int:
         """In a kernel it is that of the device that runs it, and outside that of the chosen one."""
-        return WarpType.ask_size()
+        return WarpType._ask_size()
 
 
 class warp(metaclass=WarpType):

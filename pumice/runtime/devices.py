@@ -91,7 +91,7 @@ def warp_size() -> int:
     return found.warp_size if (found := chosen()) else WARP_SIZE
 
 
-WarpType.ask_size = warp_size
+WarpType._ask_size = warp_size
 
 
 @cache

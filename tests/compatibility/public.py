@@ -5,23 +5,55 @@ A line of that file may go, or change, only if every program that relied on it s
 
 import argparse
 import ast
-import dataclasses
 import inspect
 import re
 from importlib import import_module
 from pathlib import Path
 
 import pumice as pm
+from pumice import ir
+from pumice.array.fusion.fused import Fused
 from pumice.cli import main, opt
 from pumice.dialects.array import Array
 from pumice.dialects.kernel import Kernel
 from pumice.dialects.tile import Tile
+from pumice.explain.compiled import Compiled, CompiledKernels
+from pumice.explain.explanation import Explanation, Explanations
+from pumice.jit.tuning import Tuned
+from pumice.language.errors import Diagnostic
+from pumice.passes.analyses.interval import Interval
 from pumice.passes.pipelines import PASSES
+from pumice.runtime.device import MemoryUse
 
 RECORD = Path(__file__).with_suffix(".txt")
 MODULES = ("", ".array", ".cache", ".cuda", ".graphics", ".random", ".tile", ".ir")
 DIALECT_MODULES = (".ir.kernel", ".ir.tile")
 MADE_BY_PUMICE = (pm.Array, pm.Device, pm.Event, pm.Graph, pm.Kernel, pm.Stream)
+ONLY = {
+    ir.Writer: """before after constant apply convert compare select insert load store atomic
+        assert_ branch loop""",
+    ir.Ranges: "__init__ of at is_exact",
+    pm.vec: "__init__",
+    pm.mat: "__init__",
+}
+"""Classes that have other members too, which the manual does not offer."""
+REACHED = {
+    Tuned: "__call__ best",
+    Fused: "__call__ compile",
+    Compiled: """source assembly binary log options stages remarks warnings registers spill_bytes
+        shared_bytes occupancy explain""",
+    CompiledKernels: "kernels source stages remarks explain",
+    Explanation: "__str__ html",
+    Explanations: "__str__ html",
+    Diagnostic: "code message file line help",
+    MemoryUse: "in_use peak reserved",
+    Interval: "low high",
+    ir.kernel.FuncOp: "parameters block_shape",
+    ir.kernel.ArrayType: "dtype shape space",
+    ir.kernel.Space: "GLOBAL SHARED LOCAL CONSTANT",
+    **{getattr(ir.kernel, f"{x}Op"): "array indices values" for x in ("Load", "Store", "Atomic")},
+}
+"""The promised members of what users are handed, though they cannot or need not name its class."""
 
 
 def _is_ours(thing):
@@ -49,12 +81,15 @@ def _keys(kind):
 
 
 def _members(name, kind):
-    for key in sorted(
-        {key for x in (*kind.__mro__, type(kind)) if _is_ours(x) for key in _keys(x)}
-    ):
+    keys = {key for x in (*kind.__mro__, type(kind)) if _is_ours(x) for key in _keys(x)}
+    if listed := (ONLY | REACHED).get(kind):
+        keys &= set(listed.split())
+    if issubclass(kind, BaseException):
+        yield f"{name} is a {', '.join(x.__name__ for x in kind.__bases__)}"
+    for key in sorted(keys):
         member = getattr(kind, key, None)
         is_special = key.startswith("__") and (key == "__init__") != (kind in MADE_BY_PUMICE)
-        if inspect.isfunction(member) and (is_special or not key.startswith("_")):
+        if inspect.isfunction(member) and (is_special or listed or not key.startswith("_")):
             yield f"{name}.{key}{_signature(member)}"
         elif not key.startswith("_"):
             yield f"{name}.{key}"
@@ -81,12 +116,13 @@ def _flags(name, parser):
 
 def lines():
     yield from _names()
+    for kind in REACHED:
+        yield from _members(f"a {kind.__name__}", kind)
     yield from _flags("$ pumice", main._parser())
     yield from _flags("$ pumice-opt", opt._parser())
     source = "".join(x.read_text("utf-8") for x in Path(pm.__file__).parent.rglob("*.py"))
     yield from sorted({f"${x}" for x in re.findall(r'"(PUMICE_[A-Z_]+)"', source)})
-    for name in sorted(PASSES):
-        yield f"pass {name}({', '.join(x.name for x in dataclasses.fields(PASSES[name]))})"
+    yield from (f"pass {name}" for name in sorted(PASSES))
     for dialect in (Kernel, Tile, Array):
         yield from (f"ir {x.name}" for x in (*dialect.attributes, *dialect.operations))
 

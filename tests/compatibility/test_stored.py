@@ -8,6 +8,8 @@ import pytest
 
 import pumice as pm
 from pumice import ir
+from pumice.dialects.kernel import Kernel
+from pumice.dialects.tile import Tile
 from tests.aot import tools
 
 HERE = Path(__file__).parent
@@ -27,6 +29,14 @@ def test_ir_text_of_version_1_keeps_its_meaning(device, rng):
     items["weight"][5] = -1
     with pytest.raises(pm.KernelError, match=r"item 5 weighs -1\.0"):
         tally[3, 8](totals, items, 2.0, 3)
+
+
+def test_stored_text_has_every_public_operation_and_all_of_it_opens():
+    texts = [path.read_text() for path in HERE.glob("*.mlir")]
+    for text in texts:
+        ir.load(text)
+    names = {x.name for dialect in (Kernel, Tile) for x in dialect.operations}
+    assert names <= set(re.findall(r"\w+\.\w+", "".join(texts)))
 
 
 def test_a_program_and_a_profile_of_version_1_fit_a_new_build(tmp_path, monkeypatch):

@@ -534,7 +534,7 @@ def test_a_program_of_tiles_computes_what_the_debug_device_does(device, seed, tm
     # Where a thread holds a hundred elements, NVRTC and lavapipe can take a minute.
     print(program := Generator(seed, longest=32).program())
     if check(program, device, tmp_path) == "refused":
-        pytest.skip("its tiles do not fit this device")
+        pytest.skip("this device lacks a capability: shared memory enough for these tiles")
 
 
 def main():

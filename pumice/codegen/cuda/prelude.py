@@ -2,7 +2,7 @@
 
 import re
 
-from pumice.language.artifact import LOG_LENGTH
+from pumice.language.artifact import LOG_LENGTH, POLL_TRIPS
 
 _HELPERS = {
     "float16": "typedef unsigned short float16;",
@@ -97,30 +97,30 @@ template <class T> __device__ inline T* in_block(T* array, unsigned rank) {
   asm("mapa.u64 %0, %0, %1;" : "+l"(array) : "r"(rank));
   return array;
 }""",
-    "cluster_poll": """
+    "cluster_poll": f"""
 // Every block takes the first block's reading of the flag.
-__device__ inline bool cluster_poll(Faults faults, int& trips) {
+__device__ inline bool cluster_poll(Faults faults, int& trips) {{
   __shared__ unsigned seen;
-  if (++trips < 1024) return true;
+  if (++trips < {POLL_TRIPS}) return true;
   if (threadIdx.x + threadIdx.y + threadIdx.z == 0) seen = *faults.flag;
   cluster_barrier();
-  trips = *in_block(&seen, 0) ? 1024 : 0;
+  trips = *in_block(&seen, 0) ? {POLL_TRIPS} : 0;
   cluster_barrier();
   return trips == 0;
-}""",
-    "poll": """
-// Looks at the flag once in 1024 trips, and at every trip once it is set.
-__device__ inline bool poll(Faults faults, int& trips) {
-  if (++trips < 1024) return true;
-  trips = *faults.flag ? 1024 : 0;
+}}""",
+    "poll": f"""
+// Looks at the flag once in {POLL_TRIPS} trips, and at every trip once it is set.
+__device__ inline bool poll(Faults faults, int& trips) {{
+  if (++trips < {POLL_TRIPS}) return true;
+  trips = *faults.flag ? {POLL_TRIPS} : 0;
   return trips == 0;
-}""",
-    "block_poll": """
-__device__ inline bool block_poll(Faults faults, int& trips) {
-  if (++trips < 1024) return true;
-  trips = __syncthreads_or(*faults.flag) ? 1024 : 0;
+}}""",
+    "block_poll": f"""
+__device__ inline bool block_poll(Faults faults, int& trips) {{
+  if (++trips < {POLL_TRIPS}) return true;
+  trips = __syncthreads_or(*faults.flag) ? {POLL_TRIPS} : 0;
   return trips == 0;
-}""",
+}}""",
 }
 
 
