@@ -55,7 +55,7 @@ class Features:
         if not all(key in kinds and re.fullmatch(_SPELLINGS[kinds[key]], x) for key, x in pairs):
             raise ValueError(
                 f'there is no target {name!r}: write "vulkan", or "vulkan:subgroup=8,float64=0". '
-                f"The features are {', '.join(kinds)}"
+                f"A flag is 0 or 1, a count is positive, and the features are {', '.join(kinds)}"
             )
         found = Features(**{key: kinds[key](int(value)) for key, value in pairs})  # pyright: ignore
         if found.subgroup not in WARP_SIZES:

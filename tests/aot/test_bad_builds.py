@@ -66,7 +66,7 @@ OPTIONS = {
     "there is no target 'cpu:native'": "--target cpu:native",
     "there is no target 'cuda:sm_12'": "--target cuda:sm_90,sm_12",
     "there is no target 'vulkan:fast=1'": "--target vulkan:fast=1",
-    "`threads` must be a multiple": "--target vulkan:threads=0",
+    "`threads` must be a multiple": "--target vulkan:threads=7",
     "not for cpu and cuda": "--target cpu --target cuda",
     "not for both": "--target cpu:aarch64,x86-64-v2",
     "say what to build for": "--name k",

@@ -110,7 +110,7 @@ def test_every_pass_is_listed_with_what_it_does(opt):
     assert set(listed) == {
         *of_arrays,
         *of_stages,
-        *(x for y in ("cpu", "cuda", "vulkan") for x in ir.pipeline(y).names),
+        *(x for y in ("cpu", "cuda", "vulkan:software=1") for x in ir.pipeline(y).names),
     }
 
 

@@ -43,8 +43,8 @@ REACHED = {
     Compiled: """source assembly binary log options stages remarks warnings registers spill_bytes
         shared_bytes occupancy explain""",
     CompiledKernels: "kernels source stages remarks explain",
-    Explanation: "__str__ html",
-    Explanations: "__str__ html",
+    Explanation: "__repr__ html",
+    Explanations: "__repr__ html",
     Diagnostic: "code message file line help",
     MemoryUse: "in_use peak reserved",
     Interval: "low high",
