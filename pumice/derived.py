@@ -53,7 +53,7 @@ def bitwise_count(x: Any) -> Any:
 
 def reciprocal(x: Any) -> Any:
     if isinstance(x, np.integer):
-        return x if abs(x) == 1 else 0
+        return x if abs(x) == 1 else x.dtype.type(0)
     return 1 / x
 
 
@@ -145,5 +145,11 @@ def dist(p: Any, q: Any) -> Any:
     assert len(p) == len(q), "`dist` takes two points of one length"
     total = 0.0
     for a, b in zip(p, q):  # noqa: B905
-        total = math.hypot(total, math.copysign(a, a) - math.copysign(b, b))
+        total = math.hypot(total, _coordinate(a) - _coordinate(b))
     return total
+
+
+def _coordinate(x: Any) -> Any:
+    """A float, of at least 32 bits, since a sum in fewer soon stops growing."""
+    real: Any = math.copysign(x, x)
+    return _wide(real) if isinstance(real, np.generic) else real

@@ -17,7 +17,7 @@ from pumice.debug.expressions import Closure
 from pumice.debug.hooks import Hooks
 from pumice.debug.machine import Launch, Machine, Notes
 from pumice.debug.memory import Array, Memory, Space, smallest_part
-from pumice.debug.numbers import WEAK
+from pumice.debug.numbers import WEAK, class_of
 from pumice.debug.operators import conceal
 from pumice.debug.rehearsal import Rehearsal
 from pumice.debug.statements import rehearse
@@ -124,7 +124,7 @@ def _argument(m: Machine, parameter: Parameter, spec: Spec, value: Any) -> Any:
     if not isinstance(spec, Scalar | Bundle) or spec.dtype.names:
         return value
     dtype = spec.dtype.base
-    type = m.numbers.resolve(_PYTHON_TYPES[dtype] if spec.weak else dtype.type)
+    type = m.numbers.resolve(_PYTHON_TYPES[dtype] if spec.weak else class_of(dtype.type(0)))
     if isinstance(value, Vector):
         return value.map(lambda x: m.numbers.cast(x, type))
     # A float that is declared wider than `float=` keeps its precision.

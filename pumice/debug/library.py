@@ -14,7 +14,7 @@ import numpy as np
 from pumice.debug import access, operators, ordering, sequences, vectors
 from pumice.debug.machine import Machine
 from pumice.debug.memory import value_of
-from pumice.debug.numbers import OPERATORS, WEAK, dtype_of, is_inexact, kind_of, range_of
+from pumice.debug.numbers import OPERATORS, WEAK, dtype_of, is_inexact, kind_of, range_of, wrap
 from pumice.debug.operators import apply, truth
 from pumice.debug.values import Record, Refusal, Unknown, Vector, is_constant, reveal
 from pumice.language import dtypes, names, records
@@ -119,7 +119,7 @@ def _integer(m: Machine, x: Any) -> int:
 
 
 def _of_integers(function: Callable[..., int]) -> Handler:
-    return lambda m, *given: m.numbers.cast(function(*(_integer(m, x) for x in given)), int)
+    return lambda m, *given: wrap(function(*(_integer(m, x) for x in given)))
 
 
 def _isqrt(m: Machine, n: Any, /) -> int:
@@ -173,7 +173,7 @@ def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 
 
 
 def _dist(m: Machine, p: Any, q: Any, /) -> Any:
-    p, q = ([_as_float(m, x) for x in _items(m, point)] for point in (p, q))
+    p, q = ([operators.at_least_single(m, _as_float(m, x)) for x in _items(m, z)] for z in (p, q))
     if len(p) != len(q):
         m.fault("assert", "assertion failed: `dist` takes two points of one length")
     return _hypot(m, 0.0, *map(partial(apply, m, np.subtract), p, q))

@@ -116,10 +116,10 @@ def as_index(x: Any, role: str = "an index") -> int:
         return int(x)
     if kind_of(class_of(x)) not in ("signed", "unsigned"):
         raise Refusal("type", f"{role} must be an integer, not a {class_of(x).__name__}")
-    return int(x) if role == "an index" else _wrap(int(x))
+    return int(x) if role == "an index" else wrap(int(x))
 
 
-def _wrap(x: int) -> int:
+def wrap(x: int) -> int:
     return (x + 2**63) % 2**64 - 2**63
 
 
@@ -209,7 +209,7 @@ class Numbers:
         if ufunc in _WRAPPING and not as_ufunc:
             a, b = operands
             if {class_of(a), class_of(b)} in ({int}, {int, bool}):
-                return _wrap(_WRAPPING[ufunc](a, b))
+                return wrap(_WRAPPING[ufunc](a, b))
         types = [self.type_of(x) for x in operands]
         is_weak = not as_ufunc and all(type in WEAK for type in types)
         if ufunc in COMPARISONS and not any(map(is_inexact, types)):

@@ -52,11 +52,11 @@ def matrix_product(m: Machine, a: Any, b: Any) -> Any:
         raise Refusal("shape", "a product needs two vectors or matrices whose lengths agree")
     if len(a.shape) == 2:
         return Vector(tuple(matrix_product(m, row, b) for row in a.items))
-    a, b = (x.map(partial(_at_least_single, m)) for x in (a, b))
+    a, b = (x.map(partial(at_least_single, m)) for x in (a, b))
     return total(m, (apply(m, np.multiply, x, y) for x, y in zip(a.items, b.items, strict=True)))
 
 
-def _at_least_single(m: Machine, x: Any) -> Any:
+def at_least_single(m: Machine, x: Any) -> Any:
     """A sum in a narrow float soon stops growing."""
     type = m.numbers.type_of(x)
     is_narrow = kind_of(type) == "float" and dtype_of(type).itemsize < 4

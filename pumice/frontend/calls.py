@@ -142,7 +142,7 @@ class Calls:
         if function is sum and is_numeric(total := next(numbers(result), None)):
             plain = next(numbers(start), None)
             if is_numeric(plain) and is_too_narrow(self.t, plain, type := type_of(self.t, total)):
-                raise narrow_sum(self.t, "this sum", type)
+                raise narrow_sum(self.t, "this total", type)
         return result
 
 

@@ -28,9 +28,8 @@ def _inline(t: Trace, function: Any, *operands: Any) -> Any:
 def _integer(t: Trace, x: Any) -> Any:
     if dtypes.is_float((type := type_of(t, x)).dtype):
         raise t.error("type", f"this takes an integer, not {type}")
-    return converted(
-        t, x, Scalar(dtypes.INT8 if type.dtype == dtypes.BOOL else type.dtype), checked=True
-    )
+    dtype = dtypes.INT8 if type.dtype == dtypes.BOOL else type.dtype
+    return converted(t, x, Scalar(dtype), checked=True)
 
 
 def _like(t: Trace, operation: str, *operands: Any) -> list[Any]:

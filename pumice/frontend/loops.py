@@ -141,7 +141,7 @@ class Loop:
                 type = type.element if isinstance(type, TileKind) else type
                 if is_too_narrow(self.t, start, type) and _accumulates(arguments[at], (end, at)):
                     raise narrow_sum(
-                        self.t, f"`{key}`" if not str(key).endswith(OWN) else "this sum", type
+                        self.t, f"`{key}`" if not str(key).endswith(OWN) else "this total", type
                     )
             position += len(types_of(layout))
 

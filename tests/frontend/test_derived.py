@@ -64,7 +64,8 @@ def roughly(x, y):
 
 
 def distance(x, y):
-    return math.dist((x, 0), (0, y))
+    found = math.dist((x, 0), (0, y))
+    return x.dtype.type(found) if x.dtype.kind == "f" else found
 
 
 def product(x, y):
@@ -134,6 +135,19 @@ def test_the_root_of_a_negative_integer_faults_and_a_float_is_refused(name):
     assert caught.value.file == __file__
     with pytest.raises(pm.CompileError, match="takes an integer, not float32"):
         root.over(1, device=name)(np.ones(1, np.float32))
+
+
+@pytest.mark.parametrize("name", ["cpu", "debug"])
+def test_a_distance_is_summed_widely_and_integers_keep_their_types(name):
+    @pm.kernel
+    def widths(out, p, q, big, small):
+        out[0] = math.dist(p, q)
+        out[1] = np.reciprocal(np.int32(2)) + small[0] + 1
+        out[2] = math.lcm(big[0], 3)
+
+    out, p = np.zeros(3), np.ones(1024, pm.bfloat16)
+    widths.over(1, device=name)(out, p, p - p, np.array([2**62]), np.array([127], np.int8))
+    np.testing.assert_allclose(out, [32, 128, -(2**62)], rtol=1e-5)
 
 
 def test_on_tiles_and_in_the_builder():

@@ -179,12 +179,18 @@ def test_a_read_that_no_thread_makes_touches_no_memory(device):
             out[1] += a[i]
 
     @pm.kernel
+    def atomically(out, a, far):
+        if 0 <= far < a.size:
+            out[0] = pm.atomic.load(a, far)
+
+    @pm.kernel
     def unguarded(out, a, far):
         out[0] = a[far]
 
     out, a = pm.zeros(2, pm.int64), pm.full(8, 1, pm.int64)
     for far in (10**8, 10**9, 2**31 - 1):
         guarded.over(1)(out, a, far)
+        atomically.over(1)(out, a, far)
         with pytest.raises(pm.KernelError, match=f"index {far} is out of range"):
             unguarded[1, 1](out, a, far)
             device.synchronize()

@@ -39,7 +39,7 @@ class VaryReads(KernelPass):
     def run(self, context: Context, function: FuncOp) -> None:
         reads = [
             op
-            for op in find(function, low.ReadOp)
+            for op in find(function, (low.ReadOp, low.UpdateOp))
             if op.array_type.space in (Space.GLOBAL, Space.CONSTANT) and op.parent_op() != function
         ]
         if not reads:
