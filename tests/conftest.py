@@ -154,6 +154,14 @@ def device(request, monkeypatch):
         chosen.synchronize()
 
 
+@pytest.fixture
+def held(device):
+    """`held()` gives the bytes that arrays have taken since the test began."""
+    gc.collect()  # Earlier tests leave arrays in cycles, which could otherwise go during this one.
+    before = device.memory().in_use
+    return lambda: device.memory().in_use - before
+
+
 _OWN_COMPILED = set()
 
 

@@ -1,19 +1,9 @@
 """When an array's memory goes back to its device."""
 
-import gc
-
 import numpy as np
 import pytest
 
 import pumice as pm
-
-
-@pytest.fixture
-def held(device):
-    """The bytes that have been taken since the test began."""
-    gc.collect()
-    before = device.memory().in_use
-    return lambda: device.memory().in_use - before
 
 
 def test_memory_goes_back_with_the_last_view(held):

@@ -146,12 +146,11 @@ def test_another_librarys_array_is_written_once(device, name, races):
     assert (x.tolist(), len(races)) == (list(range(2, 66)), 1)
 
 
-def test_the_copies_are_given_back(device):
+def test_the_copies_are_given_back(device, held):
     x = pm.zeros(1 << 16, pm.int32)
-    before = device.memory().in_use
     tuned_bump()(x)
     device.synchronize()
-    assert device.memory().in_use == before
+    assert held() == x.nbytes
 
 
 @pm.kernel
