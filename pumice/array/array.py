@@ -17,12 +17,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 import pumice.array as xp
-from pumice.array import copying, printing
+from pumice.array import copying, exporting, printing
 from pumice.array.engine import deferral
 from pumice.language import records
 from pumice.language.dtypes import DType
 from pumice.language.signature import READ_ONLY
-from pumice.runtime import devices, dlpack, exports, host
+from pumice.runtime import devices, exports, host
 from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream
 from pumice.runtime.view import View
@@ -350,12 +350,7 @@ class Array(View, Generic[T]):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        self._check_open()
-        if dl_device is None or tuple(dl_device) == exports.place_of(self):
-            return exports.to_dlpack(copying.clone(self) if copy else self, stream, max_version)
-        if dl_device[0] != dlpack.CPU or copy is False:
-            raise BufferError(f"an array on {self._device} cannot go to DLPack's {dl_device} so")
-        return dlpack.capsule(copying.read(self), (dlpack.CPU, 0), max_version)
+        return exporting.to_dlpack(self, stream, max_version, dl_device, copy)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

@@ -177,7 +177,7 @@ class Call:
         def command(handle: Any) -> None:
             if status := launch.on(handle)():
                 launch.recover(status)
-            tracker.thread.may_hurry = tracker.thread.held_back is None
+            tracker.postponed.allow_routes()
 
         streams = self._streams_of_others()
         handles = [find() for find in streams]

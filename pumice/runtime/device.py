@@ -23,6 +23,7 @@ from pumice.runtime.scratch import Scratch
 from pumice.runtime.stream import OwnStream, Stream
 from pumice.runtime.timeline import Timeline
 from pumice.runtime.tracker import Tracker
+from pumice.runtime.view import View
 from pumice.runtime.visitors import Visitors
 
 
@@ -167,6 +168,14 @@ class Device:
     def _retire(self) -> None:
         self._resources.collect()
         self._pool.trim(self._driver.properties.idle_bytes)
+
+    def _await_host(self, view: View, writes: bool) -> None:
+        if self._timeline(None).recording is not None:
+            raise Misuse(
+                "the host cannot use an array's values during a capture, where nothing runs"
+            )
+        self._tracker.await_access(view, writes)
+        self._after_waiting()
 
     def _after_waiting(self) -> None:
         self._retire()

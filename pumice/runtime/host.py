@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from pumice.language.dtypes import DType
-from pumice.language.errors import Misuse
 from pumice.runtime.memory import HOST_VIEW
 from pumice.runtime.resources import Lease
 from pumice.runtime.view import View
@@ -44,11 +43,7 @@ def over(view: View, owner: object = None) -> np.ndarray:
 
 def await_host(view: View, writes: bool) -> None:
     """Wait for the work that the host's access would conflict with, and raise any fault."""
-    device = view._device
-    if device._timeline(None).recording is not None:
-        raise Misuse("the host cannot use an array's values during a capture, where nothing runs")
-    device._tracker.await_access(view, writes)
-    device._after_waiting()
+    view._device._await_host(view, writes)
 
 
 def lend(view: View) -> np.ndarray:

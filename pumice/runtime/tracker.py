@@ -15,6 +15,7 @@ from pumice.language.errors import DeviceError, Misuse
 from pumice.runtime.driver import Command, Driver
 from pumice.runtime.hazards import extents
 from pumice.runtime.history import History
+from pumice.runtime.postponed import Postponed
 from pumice.runtime.timeline import CHECKPOINT_INTERVAL, Pending, Timeline
 
 if TYPE_CHECKING:
@@ -24,18 +25,10 @@ _MAX_MARKS = 32
 """With this many events outstanding, a stream is asked how far it has come."""
 
 
-class _Thread(threading.local):
-    may_hurry = False
-    """Whether a launch may take a route. A driver may have to prepare a thread, so its first does
-    not, and nor does any while work is held back."""
-    held_back: Callable[[Sequence[View] | None, Sequence[View]], None] | None = None
-    """Submits the work that a fused function is holding back, if these reads and writes conflict
-    with it. For the reads, `None` stands for everything."""
-
-
 class Tracker:
     def __init__(self, driver: Driver) -> None:
-        self.driver, self.lock, self.thread = driver, threading.Lock(), _Thread()
+        self.driver, self.lock, self.postponed = driver, threading.Lock(), Postponed()
+        self.thread, self.settle = self.postponed.thread, self.postponed.settle
         self.spare_events: list[Any] = []
         self.timelines: list[Timeline] = []
         self.foreign = History()
@@ -58,10 +51,6 @@ class Tracker:
         self.unusable = reason
         for timeline in self.timelines:
             timeline.accepts = False
-
-    def settle(self, reads: Sequence[View] | None = (), writes: Sequence[View] = ()) -> None:
-        if held_back := self.thread.held_back:
-            held_back(reads, writes)
 
     def submit(
         self,

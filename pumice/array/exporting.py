@@ -1,0 +1,22 @@
+"""`Array.__dlpack__`: whether a consumer gets the array's own memory, or a copy."""
+
+from typing import Any
+
+from pumice.array import copying
+from pumice.runtime import dlpack, exports
+from pumice.runtime.view import View
+
+
+def to_dlpack(
+    view: View,
+    stream: int | None,
+    max_version: tuple[int, int] | None,
+    dl_device: tuple[int, int] | None,
+    copy: bool | None,
+) -> Any:
+    view._check_open()
+    if dl_device is None or tuple(dl_device) == exports.place_of(view):
+        return exports.to_dlpack(copying.clone(view) if copy else view, stream, max_version)
+    if dl_device[0] != dlpack.CPU or copy is False:
+        raise BufferError(f"an array on {view._device} cannot go to DLPack's {dl_device} so")
+    return dlpack.capsule(copying.read(view), (dlpack.CPU, 0), max_version)
