@@ -8,14 +8,8 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
-import threading
-import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
-from itertools import count
-from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -23,10 +17,11 @@ import numpy as np
 from pumice.language import processors
 from pumice.language.artifact import Artifact
 from pumice.language.errors import DeviceError
-from pumice.language.lazy import cached_property
 from pumice.language.signature import CPU_SHARED_BYTES, Dim3
-from pumice.runtime.cpu_launch import Code, Runner, Scratch, aligned
+from pumice.runtime.cpu_launch import Code, Runner, aligned
+from pumice.runtime.cpu_stream import Point, Stream
 from pumice.runtime.driver import Command, Properties
+from pumice.runtime.linker import Library
 from pumice.runtime.workers import thread_count
 
 
@@ -40,41 +35,10 @@ def _target() -> str:
     return f"cpu:{asked}"
 
 
-class _Stream:
-    def __init__(self) -> None:
-        self.tasks: deque[Callable[[], object]] = deque()
-        """The first is running. It leaves the queue when it has ended."""
-        self.scratch = Scratch()
-        self._wake: SimpleQueue[bool] = SimpleQueue()
-        self._worker: threading.Thread | None = None
-
-    def put(self, task: Callable[[], object]) -> None:
-        if not (self._worker and self._worker.is_alive()):  # at first, and after a fork
-            self.tasks.clear()
-            self._wake = SimpleQueue()
-            self._worker = threading.Thread(target=self._work, name="pumice stream", daemon=True)
-            self._worker.start()
-        self.tasks.append(task)
-        if self._wake.empty():
-            self._wake.put(True)
-
-    def _work(self) -> None:
-        while self._wake.get():
-            while self.tasks:
-                self.tasks[0]()
-                self.tasks.popleft()
-
-    def stop(self) -> None:
-        self._wake.put(False)
-
-
 class _Event:
-    def __init__(self) -> None:
-        self.passed, self.time = threading.Event(), 0.0
-
-    def signal(self, passed: threading.Event) -> None:
-        self.time = time.perf_counter()
-        passed.set()
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        """As it was last recorded. Streams may still wait for an earlier one."""
 
 
 class _Launch:
@@ -82,16 +46,15 @@ class _Launch:
         self._runner, self.arguments = runner, bytearray(arguments)
         self.here: Callable[[bytes], None] | None = runner.here()
 
-    def on(self, stream: _Stream) -> Callable[[], None]:
-        runner, scratch, tasks = self._runner, stream.scratch, stream.tasks
-        scratch.reserve(runner.scratch_bytes)
-        where, arguments = (scratch.address, scratch.memory), self.arguments
+    def on(self, stream: Stream) -> Callable[[], None]:
+        runner, arguments = self._runner, self.arguments
+        scratch = stream.scratch = stream.scratch.at_least(runner.scratch_bytes)
 
         def fire() -> None:
-            if runner.is_small and not tasks:
-                runner.run(bytes(arguments), *where)
+            if runner.is_small and stream.finished == stream.queued:
+                runner.run(bytes(arguments), scratch)
             else:
-                stream.put(partial(runner.run, bytes(arguments), *where))
+                stream.put(partial(runner.run, bytes(arguments), scratch))
 
         return fire
 
@@ -115,9 +78,8 @@ class CpuDriver:
             interprets=interprets,
             chains_blocks=False,  # a kernel that waits runs as scalar code
         )
-        self.default_stream = _Stream()
+        self.default_stream = Stream()
         self._memory: dict[int, np.ndarray] = {}
-        self._libraries = count()
 
     def allocate(self, nbytes: int, on_host: bool) -> int:
         memory = aligned(nbytes)
@@ -130,29 +92,21 @@ class CpuDriver:
     def host_address(self, address: int, on_host: bool) -> int | None:
         return address
 
-    def copy(self, destination: int, source: int, nbytes: int, stream: _Stream) -> None:
+    def copy(self, destination: int, source: int, nbytes: int, stream: Stream) -> None:
         stream.put(partial(ctypes.memmove, destination, source, nbytes))
 
-    def clear(self, address: int, nbytes: int, stream: _Stream) -> None:
+    def clear(self, address: int, nbytes: int, stream: Stream) -> None:
         stream.put(partial(ctypes.memset, address, 0, nbytes))
 
-    def barrier(self, stream: _Stream) -> None:
+    def barrier(self, stream: Stream) -> None:
         """A stream runs one command at a time."""
 
     def download(self, destination: np.ndarray, source: int) -> None:
         ctypes.memmove(destination.ctypes.data, source, destination.nbytes)
 
-    @cached_property
-    def _linker(self) -> tuple[Any, Any]:
-        llvm: Any = import_module("llvmlite.binding")
-        llvm.initialize_native_target()
-        return llvm, llvm.create_lljit_compiler()
-
     def load(self, artifact: Artifact) -> Any:
-        llvm, jit = self._linker
-        builder = llvm.JITLibraryBuilder().add_object_img(artifact.binary).add_current_process()
-        library = builder.export_symbol(artifact.symbol).link(jit, f"kernel{next(self._libraries)}")
-        return Code(library[artifact.symbol], artifact.plan.work, library)
+        library = Library(artifact.binary, [artifact.symbol])
+        return Code(library.addresses[artifact.symbol], artifact.plan.work, library)
 
     def unload(self, code: Code) -> None:
         """Python frees it, once no thread can be running it."""
@@ -162,44 +116,44 @@ class CpuDriver:
     ) -> _Launch:
         return _Launch(Runner(code, grid, pool_bytes, self.properties.multiprocessors), arguments)
 
-    def create_stream(self) -> _Stream:
-        return _Stream()
+    def create_stream(self) -> Stream:
+        return Stream()
 
-    def destroy_stream(self, stream: _Stream) -> None:
-        stream.stop()
+    def destroy_stream(self, stream: Stream) -> None:
+        stream.close()
 
-    def flush(self, stream: _Stream) -> None:
+    def flush(self, stream: Stream) -> None:
         """Nothing is held back."""
 
-    def is_capturing(self, stream: _Stream) -> bool:
+    def is_capturing(self, stream: Stream) -> bool:
         return False
 
     def create_event(self, timed: bool) -> _Event:
-        return _Event()
+        return _Event(Point(self.default_stream, 0))
 
     def destroy_event(self, event: _Event) -> None:
         """Python frees it."""
 
-    def record(self, event: _Event, stream: _Stream) -> None:
-        event.passed = passed = threading.Event()  # streams may still wait for the old one
-        stream.put(partial(event.signal, passed)) if stream.tasks else event.signal(passed)
+    def record(self, event: _Event, stream: Stream) -> None:
+        event.point = stream.mark()
 
-    def wait(self, event: _Event, stream: _Stream) -> None:
-        stream.put(event.passed.wait)
+    def wait(self, event: _Event, stream: Stream) -> None:
+        stream.follow(event.point)
 
     def is_done(self, event: _Event) -> bool:
-        return event.passed.is_set()
+        return event.point.has_passed()
 
     def block_on(self, event: _Event) -> None:
-        event.passed.wait()
+        event.point.wait()
+        event.point.stream.report()
 
     def elapsed(self, earlier: _Event, later: _Event) -> float:
-        return later.time - earlier.time
+        return later.point.time - earlier.point.time
 
     def create_graph(self, commands: Sequence[Command]) -> Sequence[Command]:
         return tuple(commands)
 
-    def launch_graph(self, graph: Sequence[Command], stream: _Stream) -> None:
+    def launch_graph(self, graph: Sequence[Command], stream: Stream) -> None:
         for command in graph:
             command(stream)
 
@@ -210,4 +164,4 @@ class CpuDriver:
         """No other library has work that outlasts its call."""
 
     def close(self) -> None:
-        self.default_stream.stop()
+        self.default_stream.close()

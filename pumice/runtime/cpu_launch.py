@@ -5,13 +5,15 @@ import math
 import struct
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pumice.language.signature import Dim3
 from pumice.runtime.driver import OutOfMemory
-from pumice.runtime.workers import HEADER_BYTES, workers
+from pumice.runtime.linker import Library
+from pumice.runtime.workers import HEADER_BYTES, native, workers
 
 SMALL_WORK = 1 << 15
 """Some 10 µs of instructions. Less is not worth waking a thread for."""
@@ -35,23 +37,27 @@ def aligned(nbytes: int) -> np.ndarray:
 class Code(NamedTuple):
     entry: int
     work: int | None
-    library: Any
+    library: Library
     """Holds the machine code."""
 
 
+@dataclass(frozen=True, slots=True)
 class Scratch:
     """Memory for one launch at a time. A launch holds on to what it was given."""
 
-    size, address, memory = -1, 0, None
+    size: int = -1
+    address: int = 0
+    memory: np.ndarray | None = None
 
-    def reserve(self, nbytes: int) -> None:
-        if self.size < nbytes:
-            self.memory = aligned(nbytes)
-            self.size, self.address = nbytes, self.memory.ctypes.data
+    def at_least(self, nbytes: int) -> "Scratch":
+        if nbytes <= self.size:
+            return self
+        memory = aligned(nbytes)
+        return Scratch(nbytes, memory.ctypes.data, memory)
 
 
-class _ThreadsOwn(Scratch, threading.local):
-    pass
+class _ThreadsOwn(threading.local):
+    scratch = Scratch()
 
 
 _own = _ThreadsOwn()
@@ -70,22 +76,24 @@ class Runner:
         self._whole = struct.pack("=6Q", *grid, 0, blocks, 0)
         self._entry = (_KEEPING_THE_GIL if self.is_small else _RELEASING_THE_GIL)(code.entry)
         self._needs_scratch = self._parts > 1 or pool_bytes > 0
+        if self._parts > 1:
+            native()  # here, since a stream's thread must never wait for LLVM
 
-    def run(self, arguments: bytes, address: int, holds: object = None) -> None:
+    def run(self, arguments: bytes, scratch: Scratch) -> None:
         pool = workers(self._threads) if self._parts > 1 else None
         if pool and (parts := min(self._parts, pool.count)) > 1:
-            where = address, self._slot_bytes
+            where = scratch.address, self._slot_bytes
             pool.run(self._code.entry, arguments, self._grid, parts, self._chunk, *where)
         else:
-            self._entry(arguments, address, self._whole)
+            self._entry(arguments, scratch.address, self._whole)
 
     def here(self) -> Callable[[bytes], None]:
         """A function that runs the kernel on any thread that calls it, beside all streams."""
         entry, whole = self._entry, self._whole
 
         def with_scratch(arguments: bytes) -> None:
-            _own.reserve(self.scratch_bytes)
-            self.run(arguments, _own.address, _own.memory)
+            scratch = _own.scratch = _own.scratch.at_least(self.scratch_bytes)
+            self.run(arguments, scratch)
 
         def without(arguments: bytes, holds: object = self) -> None:
             entry(arguments, 0, whole)

@@ -14,8 +14,7 @@ import os
 import struct
 import threading
 from contextlib import suppress
-from functools import cache
-from importlib import import_module
+from functools import cache, partial
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -23,6 +22,8 @@ from typing import Any
 from pumice.language import processors
 from pumice.language.errors import DeviceError
 from pumice.language.signature import Dim3
+from pumice.runtime.linker import Library
+from pumice.runtime.shielding import shielded
 
 MAX_THREADS = 1024
 HEADER_BYTES = 256
@@ -55,17 +56,13 @@ def _for_ever(thing: Any) -> Any:
 
 
 @cache
-def _native() -> Any:
-    llvm: Any = import_module("llvmlite.binding")
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
+def native() -> dict[str, int]:
+    """The addresses of the functions in `workers.ll`."""
     pause = _PAUSES.get(processors.host().architecture, "")
-    text = Template(Path(__file__).with_suffix(".ll").read_text())
-    builder = llvm.JITLibraryBuilder().export_symbol("serve").export_symbol("launch")
-    builder.add_ir(text.substitute(PAUSE=pause, SPINS=_SPINS, HEADER_BYTES=HEADER_BYTES))
-    for name in _LOCKS:
-        builder.import_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
-    return _for_ever(builder.link(_for_ever(llvm.create_lljit_compiler()), "workers"))
+    template = Template(Path(__file__).with_suffix(".ll").read_text())
+    text = template.substitute(PAUSE=pause, SPINS=_SPINS, HEADER_BYTES=HEADER_BYTES)
+    imports = {x: ctypes.cast(ctypes.pythonapi[x], ctypes.c_void_p).value or 0 for x in _LOCKS}
+    return _for_ever(Library(text, ["serve", "launch"], imports)).addresses
 
 
 def _held_lock() -> int:
@@ -79,7 +76,7 @@ class Workers:
         self.count, self.asked, self._never_free = 1, 1, _held_lock()
         self._mailboxes = _for_ever((ctypes.c_size_t * (_MAILBOX_WORDS * MAX_THREADS))())
         self._launch = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p)(
-            _native()["launch"]
+            native()["launch"]
         )
 
     def grow(self, asked: int) -> None:
@@ -87,7 +84,7 @@ class Workers:
         count = asked
         with suppress(DeviceError):  # on a stream's thread, where nobody could catch it
             count = min(asked, thread_count())
-        serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(_native()["serve"])
+        serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(native()["serve"])
         for part in range(self.count, count):
             self._mailboxes[_MAILBOX_WORDS * part + 1] = _held_lock()
             arguments = ctypes.byref(self._mailboxes, 8 * _MAILBOX_WORDS * part), part
@@ -119,11 +116,15 @@ _running: list[Workers] = []
 def workers(threads: int) -> Workers:
     """The process's own, which start when a device with so many threads first wants them."""
     if not _running or _running[0].asked < threads:
-        with _starting:
-            if not _running:
-                _running.append(Workers())
-            _running[0].grow(threads)
+        shielded(partial(_start, threads))
     return _running[0]
+
+
+def _start(threads: int) -> None:
+    with _starting:
+        if not _running:
+            _running.append(Workers())
+        _running[0].grow(threads)
 
 
 def _forget() -> None:

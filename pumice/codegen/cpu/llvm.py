@@ -1,11 +1,11 @@
 """Compiles LLVM IR to an object file, with llvmlite."""
 
 import re
-from importlib import import_module
 from typing import Any
 
 from pumice.codegen.cpu.line_tables import with_line_tables
 from pumice.codegen.listing import Binary, Listing
+from pumice.language.llvm_binding import llvm_binding
 from pumice.language.processors import Processor
 
 
@@ -17,7 +17,11 @@ def masked_sizes(processor: Processor) -> tuple[int, ...]:
 
 
 def build(processor: Processor, listing: Listing, with_assembly: bool) -> Binary:
-    llvm: Any = import_module("llvmlite.binding")
+    with llvm_binding() as llvm:
+        return _build(llvm, processor, listing, with_assembly)
+
+
+def _build(llvm: Any, processor: Processor, listing: Listing, with_assembly: bool) -> Binary:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     triple = f"{processor.architecture}-{llvm.get_process_triple().partition('-')[2]}"
@@ -32,10 +36,21 @@ def build(processor: Processor, listing: Listing, with_assembly: bool) -> Binary
         errors = [(int(n), text) for n, text in re.findall(r":(\d+):\d+: error: (.*)", str(error))]
         raise listing.failure("LLVM", errors, options, str(error)) from None
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
-    builder.getModulePassManager().run(module, builder)
+    _optimize(llvm, module, machine)
     assembly = machine.emit_assembly(module.clone()) if with_assembly else ""
     return Binary(machine.emit_object(module), assembly, "", options)
+
+
+def _optimize(llvm: Any, module: Any, machine: Any) -> None:
+    # A builder serves one run, which leaves callbacks in it that point into that run's stack.
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    passes = builder.getModulePassManager()
+    try:
+        passes.run(module, builder)
+    finally:
+        # llvmlite's order of base classes hides the method that frees the passes and their tables.
+        if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:
+            llvm.NewPassManager._dispose(passes)
 
 
 def assembly_with_lines(processor: Processor, listing: Listing) -> str:
