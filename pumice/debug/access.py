@@ -18,11 +18,10 @@ from pumice.debug.numbers import WEAK, as_index, class_of, dtype_of, is_number
 from pumice.debug.tiles import Tile
 from pumice.debug.values import Negative, Record, Refusal, Vector, put, retupled
 from pumice.debug.views import check, select
-from pumice.language import names, records, remedies
+from pumice.language import names, records
 from pumice.language.dtypes import DType
 
 ARRAY_ATTRIBUTES = (".shape", ".size", ".ndim", ".dtype")
-_TILE_ATTRIBUTES = ("shape", "ndim", "dtype", "T", "astype")
 _COMPONENTS = {".x": 0, ".y": 1, ".z": 2, ".w": 3}
 _METHODS = {
     "conjugate": np.conjugate,
@@ -190,7 +189,7 @@ def _step(m: Machine, owner: Any, step: Any) -> Any:
         case _ if isinstance(step, str):
             return _attribute(owner, step.removeprefix("."))
         case Tile():
-            return owner.with_axis(step)
+            return Tile(owner.data[step], owner.element)
         case Vector() | tuple() if isinstance(step, slice):
             return Vector(owner.items[step]) if isinstance(owner, Vector) else owner[step]
         case Vector() | tuple():
@@ -208,12 +207,6 @@ def _attribute(owner: Any, name: str) -> Any:
             return dtype_of(class_of(next(owner.numbers())))
         case Vector() if name in _METHODS:
             return partial(_METHODS[name], owner)
-        case Array() if f".{name}" not in ARRAY_ATTRIBUTES:
-            message = f"an array has no attribute `{name}` in a kernel"
-            raise Refusal("attribute", message, remedies.instead_of(name, of_tiles=False))
-        case Tile() if name not in _TILE_ATTRIBUTES:
-            message = f"a tile has no attribute `{name}`"
-            raise Refusal("attribute", message, remedies.instead_of(name, of_tiles=True))
         case _ if is_number(owner) and name == "dtype":
             return dtype_of(class_of(owner))
         case _ if is_number(owner) and name in ("real", "imag") and not np.iscomplexobj(owner):
@@ -223,23 +216,8 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 def _axes(m: Machine, name: str) -> tuple[int, ...]:
-    require_blocks(m, name)
-    if name in ("thread_idx", "block_dim"):
-        require_threads(m, name)
     sizes = {"block_dim": m.launch.block, "grid_dim": m.launch.grid}
     return sizes.get(name) or getattr(m.position, name)
-
-
-def require_blocks(m: Machine, name: str) -> None:
-    if m.launch.size:
-        message = f"`pm.{name}` has no meaning in a launch by size"
-        raise Refusal("launch-form", message, "launch with `kernel[grid, block](...)`")
-
-
-def require_threads(m: Machine, name: str) -> None:
-    if m.launch.is_tiled:
-        message = f"`pm.{name}` has no meaning under `tiles`, where the compiler picks threads"
-        raise Refusal("launch-form", message, "use `pm.block_idx` and `pumice.tile`")
 
 
 def _position(m: Machine, key: Any, items: Vector | tuple[Any, ...]) -> int | None:

@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import access, library, operators, ordering, parallel, sequences, tile_library
+from pumice.debug import library, operators, ordering, parallel, sequences, tile_library
 from pumice.debug.library import Handler
 from pumice.debug.machine import Machine
 from pumice.debug.numbers import is_number
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values import Refusal, Vector, is_tuple_type, reveal
-from pumice.language import names, records, remedies
+from pumice.language import records, remedies
 from pumice.language.source import FunctionNode, NoSource, Source
 
 _HANDLERS = library.FUNCTIONS | library.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
-_OF_THREADS = {*parallel.IN_BLOCKS, names.global_id, names.global_size}
-
 
 CARE_FOR_NEGATIVES = {pow, operator.pow, *parallel.ANYWHERE}
 """The functions to which a negative constant means something else than a run-time number."""
@@ -53,14 +51,9 @@ def has_source(function: Any) -> bool:
 
 def handler_of(m: Machine, function: Any) -> Handler:
     if is_in(function, _HANDLERS):
-        if function in parallel.IN_BLOCKS:
-            access.require_blocks(m, function.__qualname__)
-        if function in _OF_THREADS:
-            access.require_threads(m, function.__qualname__)
         handler = _HANDLERS[function]
         return tile_library.lifted(function, handler) if m.launch.is_tiled else handler
     if is_in(function, tile_library.FUNCTIONS):
-        tile_library.require_tiles(m)
         return tile_library.FUNCTIONS[function]
     if records.is_struct(function):
         return partial(library.make_record, function)
@@ -70,20 +63,7 @@ def handler_of(m: Machine, function: Any) -> Handler:
         if function.__name__ == "conjugate":
             return lambda m: m.numbers.operate(np.conjugate, number)
         return lambda m: function()
-    name = remedies.name_of(function)
-    help = remedies.instead_of(name, m.launch.is_tiled)
-    raise Refusal("unsupported-call", f"a kernel cannot call `{name}` here", help)
-
-
-def check_arguments(
-    function: Any, handler: Handler, args: tuple[Any, ...], keywords: dict[str, Any]
-) -> None:
-    """Python's own complaint would name the handler, and count the machine as an argument."""
-    try:
-        inspect.signature(handler).bind(None, *args, **keywords)
-    except TypeError as error:
-        message = f"in this call of `{remedies.name_of(function)}`: {error}"
-        raise Refusal("arguments", message, remedies.how_to_call(function)) from None
+    raise Refusal("unsupported-call", f"a kernel cannot call `{remedies.name_of(function)}` here")
 
 
 def operate(m: Machine, op: str, *operands: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import calls, races
+from pumice.debug import calls, overflow, races
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Place, Position
 from pumice.debug.memory import Array, Memory, Space, smallest_part
 from pumice.debug.operators import convert
@@ -73,8 +73,8 @@ class Execution(Machine):
         self._error: KernelError | None = None
         self._unwritten: KernelError | None = None
 
-    def run(self, kernel: Callable[[], object]) -> None:
-        """Run every work item to its end, and then raise the first error."""
+    def run(self, kernel: Callable[[], object], stops_at_error: bool) -> None:
+        """Run the work items to their ends, and then raise the first error."""
         notes = self.notes
 
         def run_item(item: Item) -> None:
@@ -82,7 +82,10 @@ class Execution(Machine):
             with np.errstate(all="ignore"):
                 kernel()
 
-        self._scheduler = Scheduler(_clusters(self.launch), run_item, self._report_divergence)
+        clusters = _clusters(self.launch)
+        if stops_at_error:
+            clusters = itertools.takewhile(lambda _: not self._error, clusters)
+        self._scheduler = Scheduler(clusters, run_item, self._report_divergence)
         self._scheduler.run()
         # A read that comes too early finds nothing written, but the race says more about it.
         if error := self._error or self._unwritten:
@@ -97,6 +100,11 @@ class Execution(Machine):
 
     def output(self, *args: Any, **options: Any) -> None:
         print(*args, **options)
+
+    def check_overflow(self, operation: Callable[..., Any], *operands: Any) -> None:
+        if self.launch.on_overflow != "ignore" and calls.is_in(operation, overflow.MAY_WARN):
+            if message := overflow.complaint(operation, *operands):
+                overflow.report(message, self.launch.on_overflow)
 
     def call(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         function, args, keywords = calls.unwrap(function, args, keywords)

@@ -70,8 +70,6 @@ class Scope:
 class Expressions:
     def __init__(self, m: Rehearsal, function: Closure, scope: Scope) -> None:
         self.m, self.function, self.scope = m, function, scope
-        self.discarded: ast.expr | None = None
-        """The last expression that was a statement by itself."""
 
     def at(self, node: ast.AST, *position: int) -> Rehearsal:
         self.m.site = site_of(node, *position)
@@ -122,7 +120,7 @@ class Expressions:
             case ast.FormattedValue(value, conversion, spec):
                 shown = reveal(self(value))
                 shown = _CONVERSIONS[conversion](shown) if conversion > 0 else shown
-                return self._format(value, shown, self(spec) if spec else "")
+                return format(shown, self(spec) if spec else "")
             case ast.Call() if enters_debugger(node):
                 return None
             case ast.Call(callee, args, keywords):
@@ -131,8 +129,6 @@ class Expressions:
                 for keyword in keywords:
                     value = self(keyword.value)
                     named |= {keyword.arg: value} if keyword.arg else value
-                if self.m.launch.is_tiled and node is not self.discarded:
-                    self._refuse_atomic(node, function)
                 return self.at(node).call(function, given, named)
             case _:
                 raise self.unsupported(node)
@@ -141,12 +137,6 @@ class Expressions:
         self.at(node)
         message = f"a kernel cannot hold this kind of Python ({name_of(node)})"
         return Refusal("unsupported-syntax", message)
-
-    def _refuse_atomic(self, node: ast.Call, function: Any) -> None:
-        if calls.is_in(function, parallel.ATOMICS):
-            self.at(node)
-            message = "under `tiles`, the result of an atomic cannot be used"
-            raise Refusal("launch-form", message, "launch with `kernel[grid, block](...)`")
 
     def unpacked(self, node: ast.expr) -> Any:
         """A value whose items are wanted one by one, so that a generator's loops unroll."""
@@ -160,13 +150,6 @@ class Expressions:
             nodes = nodes[1:]
         unpacks = any(function is x for x in (tuple, records.vec, records.mat))
         yield from self._spread(nodes, self.unpacked if unpacks else self)
-
-    def _format(self, node: ast.expr, value: Any, spec: str) -> str:
-        try:
-            return format(value, spec)
-        except (TypeError, ValueError) as error:
-            self.at(node)
-            raise Refusal("format", f"this cannot be formatted so: {error}") from None
 
     def _look_up(self, name: str) -> Any:
         scope = self.scope
@@ -254,7 +237,7 @@ class Expressions:
     def bind(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name(name):
-                self.scope.state[name] = sequences.storable(value)
+                self.scope.state[name] = value
                 if isinstance(value, Array) and value.memory and (made := value.memory.origin):
                     value.memory.name = made.notes.names.setdefault(made.site, f"`{name}`")
             case ast.Tuple(targets) | ast.List(targets):
@@ -284,7 +267,7 @@ class Expressions:
         sequence = sequences.counted(m, iterable)
 
         def each(outer: Notes) -> Iterator[Any]:
-            for k in sequences.unrolled(sequence.count):
+            for k in range(sequence.count):
                 m.notes = outer.inner.setdefault((site, k), Notes(outer.file, outer.caller))
                 yield sequence.item(k)
             m.notes = outer

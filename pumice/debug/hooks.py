@@ -7,14 +7,19 @@ from collections.abc import Hashable, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from pumice.debug import access, calls, parallel, sequences
+import numpy as np
+
+from pumice.debug import access, calls, library, parallel, sequences
 from pumice.debug.execution import Execution, Loop
 from pumice.debug.instrument import HOOKS, codes_in, instrument
 from pumice.debug.machine import Notes
+from pumice.debug.numbers import OPERATORS
 from pumice.debug.operators import convert
-from pumice.debug.syntax import Site
+from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values import mark_negatives
 from pumice.language.source import FunctionNode
+
+_PYTHON_OPERATORS = {op: OPERATORS[ufunc] for op, ufunc in UFUNCS.items() if ufunc in OPERATORS}
 
 
 class _Fetched(NamedTuple):
@@ -80,6 +85,8 @@ class Hooks:
         return convert(m, m.admit(value), like)
 
     def operate(self, site: Site, op: str, *operands: Any) -> Any:
+        if op in _PYTHON_OPERATORS:
+            self._m.check_overflow(_PYTHON_OPERATORS[op], *operands)
         if site in self._m.notes.constants:
             return self._m.notes.constants[site]
         if calls.makes_tuple(op, operands):
@@ -116,7 +123,11 @@ class Hooks:
         m = self._m
         notes, depth = m.notes, len(m.item.loops)
         function, args, keywords = calls.unwrap(function, args, keywords)
+        m.check_overflow(function, *args)
         if site in notes.constants:
+            is_typed = isinstance(notes.constants[site], np.integer)
+            if is_typed and calls.is_in(function, library.ACCUMULATING):
+                calls.handler_of(m, function)(m, *args, **keywords)  # for its warnings
             for generator in filter(inspect.isgenerator, args):
                 self.unpack(site, generator)  # for its side effects
             return notes.constants[site]

@@ -2,10 +2,8 @@
 
 import ctypes
 import inspect
-import re
-import traceback
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
@@ -21,7 +19,6 @@ from pumice.debug.numbers import WEAK, class_of
 from pumice.debug.operators import conceal
 from pumice.debug.rehearsal import Rehearsal
 from pumice.debug.statements import rehearse
-from pumice.debug.syntax import Site
 from pumice.debug.values import Refusal, Vector
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
@@ -51,7 +48,10 @@ def run(
     parameters: Sequence[Parameter],
     specs: Sequence[Spec],
     values: Sequence[Any],
+    is_trial: bool = False,
 ) -> None:
+    """A trial only looks for a fault: it stops at the first, and leaves the arrays as they were."""
+    launch = replace(launch, on_overflow="ignore") if is_trial else launch
     code = function.__code__
     notes = Notes(code.co_filename)
     rehearsal = Rehearsal(launch, notes)
@@ -87,28 +87,19 @@ def run(
     def work() -> None:
         try:
             kernel(*args, **keywords)
-        except NameError as error:  # the rehearsal lets a name pass if any path binds it
-            execution.site = _site_of(error)
-            raise _compile_error(execution, _unbound(execution)) from None
         except (Refusal, RecursionError) as error:
             raise _compile_error(execution, error) from None
 
-    execution.run(work)
-
-
-def _site_of(error: Exception) -> Site:
-    """Where Python raised it. Instrumented code has the lines and columns of the user's."""
-    found = traceback.extract_tb(error.__traceback__)[-1]
-    return found.lineno or 0, found.colno or 0, found.end_lineno or 0, found.end_colno or 0
-
-
-def _unbound(m: Machine) -> Refusal:
-    name = re.split(r"\W", m.place.locate().text)[0]
-    help = "give it a value before the branch or the loop that binds it"
-    return Refusal("unbound", f"`{name}` may be read before it has a value", help)
+    saved = {x: x.data.copy() for x in memories if is_trial and x in rehearsal.written}
+    try:
+        execution.run(work, stops_at_error=is_trial)
+    finally:
+        for memory, data in saved.items():
+            memory.data[...] = data
 
 
 def _compile_error(m: Machine, error: Exception) -> CompileError:
+    """For what the compiler has not seen, such as the body of an extension's function."""
     if isinstance(error, RecursionError):
         help = "give the parts of a long expression names of their own"
         error = Refusal("too-deep", "this nests more deeply than Python can follow", help)

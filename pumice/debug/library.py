@@ -149,9 +149,8 @@ def _as_ufuncs_float(m: Machine, x: Any) -> Any:
 
 
 def _ldexp(take: Handler, m: Machine, x: Any, i: Any, /) -> Any:
-    if isinstance(x, Vector) and take is not _as_float:
-        powers = i.items if isinstance(i, Vector) else (i,) * len(x)
-        return Vector(tuple(map(partial(_ldexp, take, m), x.items, powers)))
+    if isinstance(x, Vector) or isinstance(i, Vector):
+        return operators.componentwise(partial(_ldexp, take, m), x, i)
     power = np.int32(max(-4096, min(_integer(m, i), 4096)))
     return _in_double(lambda x: np.ldexp(x, power), take)(m, x)
 
@@ -173,10 +172,18 @@ def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 
 
 
 def _dist(m: Machine, p: Any, q: Any, /) -> Any:
-    p, q = ([operators.at_least_single(m, _as_float(m, x)) for x in _items(m, z)] for z in (p, q))
-    if len(p) != len(q):
+    """As a loop over `zip(p, q)`, in which a tuple's items meet unless the loop unrolls."""
+    site, points = m.site, [sequences.counted(m, x) for x in (p, q)]
+    if len({reveal(point.count) for point in points}) > 1:
         m.fault("assert", "assertion failed: `dist` takes two points of one length")
-    return _hypot(m, 0.0, *map(partial(apply, m, np.subtract), p, q))
+    zipped, distance = sequences.zip_(m, *points), 0.0
+    unrolls = is_constant(zipped.count)
+    m.note((site, "item"), None if unrolls else operators.conceal(m, zipped.item(Unknown(0))))
+    for pair in _items(m, zipped):
+        pair = operators.convert(m, pair, m.notes.types.get((site, "item")))
+        a, b = (operators.at_least_single(m, _as_float(m, x)) for x in pair)
+        distance = _hypot(m, distance, apply(m, np.subtract, a, b))
+    return distance
 
 
 def _typed(m: Machine, x: Any) -> Any:
@@ -185,15 +192,11 @@ def _typed(m: Machine, x: Any) -> Any:
 
 
 def _popcount(m: Machine, x: Any) -> int:
-    if kind_of(m.numbers.type_of(x)) not in ("signed", "unsigned"):
-        raise Refusal("type", f"`popcount` takes an integer, not {type(x).__name__}")
     return int.from_bytes(_typed(m, x).tobytes()).bit_count()
 
 
 def _bitcast(m: Machine, x: Any, dtype: Any) -> Any:
     source, target = dtype_of(m.numbers.type_of(x)), element_type(m, dtype)
-    if source.itemsize != target.itemsize or dtypes.BOOL in (source, target):
-        raise Refusal("type", f"the bits of {source.name} cannot be read as {target.name}")
     return np.asarray(m.numbers.cast(x, source.type)).view(target)[()]
 
 
@@ -272,17 +275,17 @@ def _items(m: Machine, x: Any) -> Iterable[Any]:
     return (reveal(sequence.item(k)) for k in range(sequence.count))
 
 
-def _sum(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
-    return reduce(partial(apply, m, np.add), _items(m, iterable), start)
+def _accumulate(ufunc: np.ufunc, m: Machine, iterable: Any, total: Any) -> Any:
+    for item in _items(m, iterable):
+        m.check_overflow(OPERATORS[ufunc], total, item)
+        total = apply(m, ufunc, total, item)
+    return total
 
 
-def _prod(m: Machine, iterable: Any, /, *, start: Any = 1) -> Any:
-    return reduce(partial(apply, m, np.multiply), _items(m, iterable), start)
-
-
-def _require(m: Machine, condition: Any, message: str) -> None:
-    if not condition:
-        raise Refusal("arguments", message)
+ACCUMULATING: dict[Hashable, Handler] = {
+    sum: lambda m, iterable, /, start=0: _accumulate(np.add, m, iterable, start),
+    math.prod: lambda m, iterable, /, *, start=1: _accumulate(np.multiply, m, iterable, start),
+}
 
 
 def make_record(struct: Any, m: Machine, /, *args: Any, **keywords: Any) -> Record:
@@ -316,7 +319,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
     divmod: lambda m, a, b, /: (apply(m, np.floor_divide, a, b), apply(m, np.remainder, a, b)),
     round: _to_int(np.rint),
     complex: _complex,
-    sum: _sum,
+    **ACCUMULATING,
     any: lambda m, iterable, /: any(map(truth, _items(m, iterable))),
     all: lambda m, iterable, /: all(map(truth, _items(m, iterable))),
     print: lambda m, *args, **options: m.output(*args, **options),
@@ -337,7 +340,6 @@ FUNCTIONS: dict[Hashable, Handler] = {
     math.ulp: _ulp,
     math.isclose: _isclose,
     math.dist: _dist,
-    math.prod: _prod,
     **{getattr(cmath, name): _cmath(getattr(np, name)) for name in _COMPLEX_IN_NUMPY},
     cmath.phase: _phase,
     cmath.polar: lambda m, z, /: (_cmath(np.absolute)(m, z), _phase(m, z)),
@@ -357,7 +359,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
     np.real: lambda m, val: access.read(m, val, ["real"]),
     np.imag: lambda m, val: access.read(m, val, ["imag"]),
     # Pumice
-    names.require: _require,
+    names.require: lambda m, condition, message: None,
     names.fma: _fma,
     names.rsqrt: _rsqrt,
     names.popcount: _popcount,

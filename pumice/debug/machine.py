@@ -14,7 +14,7 @@ import numpy as np
 from pumice.debug.memory import Array, Memory, Space, value_of
 from pumice.debug.numbers import Numbers
 from pumice.debug.syntax import Site
-from pumice.debug.values import Refusal, Vector
+from pumice.debug.values import Vector
 from pumice.language import names, records
 from pumice.language.dtypes import DType
 from pumice.language.errors import Location
@@ -38,6 +38,8 @@ class Launch:
     warp_size: int = WARP_SIZE
     is_tiled: bool = False
     """Each block is then one work item."""
+    on_overflow: str = "warn"
+    """What an overflow of integers does, as `over=` of `np.errstate` says it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,8 +108,6 @@ class Machine(ABC):
         self.site: Site = (0, 0, 0, 0)
         """The operation in hand."""
         self.numbers = Numbers(launch.float_type, self.fault)
-        self.is_on_elements = False
-        """Whether the code in hand is a function of a tile's elements."""
 
     def admit(self, x: Any) -> Any:
         """A value from outside the kernel, as it is inside."""
@@ -127,12 +127,8 @@ class Machine(ABC):
     def new_array(self, space: Space, dtype: DType, shape: tuple[int, ...]) -> Array:
         data = np.zeros(math.prod(shape) * dtype.itemsize, np.uint8)
         name = self.place.notes.names.get(self.place.site, "this array")
-        memory = Memory(name, space, data, origin=self.place, is_for_elements=self.is_on_elements)
+        memory = Memory(name, space, data, origin=self.place)
         return Array.dense(memory, dtype, shape)
-
-    def require_whole_block(self, action: str) -> None:
-        if self.is_on_elements:
-            raise Refusal("launch-form", f"a function of a tile's elements cannot {action}")
 
     @property
     def place(self) -> Place:
@@ -180,6 +176,9 @@ class Machine(ABC):
 
     def note(self, key: Hashable, like: Any = None) -> None:  # noqa: B027
         """In the rehearsal, keep a sample of the type that a value is to take."""
+
+    def check_overflow(self, operation: Callable[..., Any], *operands: Any) -> None:  # noqa: B027
+        """In the execution, warn if NumPy would, of an operation that the kernel spells so."""
 
     # The rest matter only where there really are several work items.
 

@@ -36,8 +36,6 @@ class Memory:
     address: int = 0
     granule: int = 1
     """No access covers only part of this many bytes."""
-    is_for_elements: bool = False
-    """Whether a function of a tile's elements made it, and so may write it."""
 
 
 @dataclass(eq=False, slots=True)

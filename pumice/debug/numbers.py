@@ -148,6 +148,8 @@ def _operand_type(ufunc: np.ufunc, common: type, float_type: type | None) -> typ
     """The type that the loop takes which NumPy picks for operands of the type `common`."""
     if common is bool and ufunc not in _BITWISE:
         common = int
+    if ufunc in (np.gcd, np.lcm) and common is np.bool_:  # for which NumPy has no loop
+        return np.int8
     if ufunc in _KEEP_INTEGERS and not is_inexact(common):
         return common
     if ufunc is np.float_power and kind_of(common) != "complex":
@@ -242,6 +244,8 @@ class Numbers:
         if ufunc in _ONLY_ON_FLOATS and not any(x in WEAK or is_inexact(x) for x in types):
             # NumPy takes each integer to a float by itself, so their signs never have to meet.
             return max(types, key=lambda type: dtype_of(type).itemsize)
+        if ufunc is np.float_power:  # which takes each operand to a float by itself
+            return self.promote(*(x if is_inexact(x) else np.float64 for x in types))
         return self.promote(*types)
 
     def extreme(self, beats: np.ufunc, numbers: tuple[Any, ...]) -> Any:

@@ -1,6 +1,6 @@
 """Operators and promotion for all of a kernel's values: numbers, vectors, tiles and the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -26,19 +26,20 @@ from pumice.language.signature import Fixed
 
 
 def apply(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False) -> Any:
-    shapes = {x.shape for x in operands if isinstance(x, Vector)}
     if ufunc is np.matmul:
         return matrix_product(m, *operands)
     if m.launch.is_tiled and any(isinstance(x, Tile) for x in operands):
         return tiles.operate(m, ufunc, *operands, as_ufunc=as_ufunc)
-    if not shapes:
-        return m.numbers.operate(ufunc, *operands, as_ufunc=as_ufunc)
-    if len(shapes) > 1:
-        raise Refusal("shape", f"the shapes {' and '.join(map(str, sorted(shapes)))} differ")
-    count = shapes.pop()[0]
-    columns = (x.items if isinstance(x, Vector) else (x,) * count for x in operands)
-    rows = zip(*columns, strict=True)
-    return Vector(tuple(apply(m, ufunc, *row, as_ufunc=as_ufunc) for row in rows))
+    return componentwise(partial(m.numbers.operate, ufunc, as_ufunc=as_ufunc), *operands)
+
+
+def componentwise(function: Callable[..., Any], *operands: Any) -> Any:
+    """Apply a function of numbers to each number of any vectors among the operands."""
+    counts = [len(x) for x in operands if isinstance(x, Vector)]
+    if not counts:
+        return function(*operands)
+    columns = (x.items if isinstance(x, Vector) else (x,) * counts[0] for x in operands)
+    return Vector(tuple(componentwise(function, *row) for row in zip(*columns, strict=True)))
 
 
 def total(m: Machine, terms: Iterable[Any]) -> Any:
@@ -48,8 +49,6 @@ def total(m: Machine, terms: Iterable[Any]) -> Any:
 def matrix_product(m: Machine, a: Any, b: Any) -> Any:
     if isinstance(a, Tile) or isinstance(b, Tile):
         return tiles.dot(m, a, b)
-    if not isinstance(a, Vector) or not isinstance(b, Vector) or a.shape[-1] != b.shape[0]:
-        raise Refusal("shape", "a product needs two vectors or matrices whose lengths agree")
     if len(a.shape) == 2:
         return Vector(tuple(matrix_product(m, row, b) for row in a.items))
     a, b = (x.map(partial(at_least_single, m)) for x in (a, b))

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from pumice.debug.machine import Combine, Group, Machine
 from pumice.debug.memory import Array, Space
 from pumice.debug.numbers import as_index, summed
 from pumice.debug.operators import truth
-from pumice.debug.values import Record, Refusal, Vector, map_parts
+from pumice.debug.values import Record, Vector, map_parts
 from pumice.language import names
-from pumice.language.dtypes import KINDS
 
 Op = Callable[[Any, Any], Any]
 
@@ -25,28 +24,17 @@ _DISTANCES = (1, 2, 4, 8, 16, 32)
 _ADDITIONS = (operator.add, np.add)
 
 
-def _along(values: tuple[int, ...], axis: Any) -> int:
-    if as_index(axis, "an axis") not in range(len(values)):
-        raise Refusal("launch-form", f"this launch has no axis {axis}")
-    return values[axis]
-
-
 def _global_size(m: Machine, axis: Any = 0) -> int:
-    return _along(m.launch.size or (m.launch.grid[0] * m.launch.block[0],), axis)
+    return (m.launch.size or (m.launch.grid[0] * m.launch.block[0],))[axis]
 
 
 def _shape(shape: Any) -> tuple[int, ...]:
-    extents = shape if isinstance(shape, tuple) else (shape,)
-    if not all(as_index(n, "an array's extent") > 0 for n in extents):
-        raise Refusal("shape", f"a shape is made of positive lengths, not {extents}")
-    return tuple(map(int, extents))
+    return tuple(map(int, shape if isinstance(shape, tuple) else (shape,)))
 
 
 def _shared_of(m: Machine, array: Array, rank: Any) -> Array:
     if array.memory is None:
         return array
-    if array.memory.space is not Space.SHARED:
-        raise Refusal("type", f"`pm.cluster.shared` takes a shared array, not {array.name}")
     size, rank = math.prod(m.launch.cluster), as_index(rank, "a rank")
     if rank not in range(size) and not m.is_rehearsal:
         m.fault("index", f"there is no rank {rank} in a cluster of {size}")
@@ -68,18 +56,8 @@ def _atomically(
     may_write: bool = True,
 ) -> Any:
     """`update` gives the element's new value, or `None` to leave it unwritten."""
-    if order not in get_args(names.Order) or scope not in get_args(names.Scope):
-        raise Refusal("arguments", f"there is no atomic with order={order!r} and scope={scope!r}")
-    if not isinstance(array, Array):
-        raise Refusal("type", f"an array is needed here, not a `{type(array).__name__}`")
     element = views.select(m, array, index)
     views.check(m, array, element, is_accessed=True)
-    kind = KINDS.get(element.dtype)
-    if kind is None or element.dtype.itemsize < (2 if kind == "float" else 4):
-        help = "atomics take 32- and 64-bit integers, and floats of 16 bits or more"
-        raise Refusal("type", f"there are no atomics on {element.dtype.name}", help)
-    if element.shape:
-        raise Refusal("rank", f"an atomic needs an index for each axis of {array.name}")
     if reads:
         m.touch(element, writes=False, is_atomic=True)
     if m.is_rehearsal:
@@ -274,8 +252,6 @@ def _extreme(group: Group, ufunc: np.ufunc) -> Handler:
 
 
 def _scan(m: Machine, x: Any, op: Any, exclusive: Any = False, init: Any = None) -> Any:
-    if exclusive and init is None and op not in _ADDITIONS:
-        raise Refusal("arguments", "an exclusive scan needs `init=`, unless it adds")
     combine, given = _operation(m, op), () if init is None else (init,)
     x = m.closed_under(combine, _widened(m, x) if op in _ADDITIONS else x, *given)
     first = access.zero_like(x) if init is None else m.closed_under(combine, init, x)
@@ -299,7 +275,7 @@ ATOMICS: dict[Hashable, Handler] = {
 }
 
 ANYWHERE: dict[Hashable, Handler] = {
-    names.global_id: lambda m, axis=0: _along(m.position.global_id, axis),
+    names.global_id: lambda m, axis=0: m.position.global_id[axis],
     names.global_size: _global_size,
     names.local: lambda m, shape, dtype: m.new_array(
         Space.LOCAL, element_type(m, dtype), _shape(shape)
@@ -336,4 +312,4 @@ IN_BLOCKS: dict[Hashable, Handler] = {
     names.cluster.barrier: lambda m: m.barrier("cluster"),
     names.cluster.shared: _shared_of,
 }
-"""A launch by size refuses these."""
+"""These have no meaning in a launch by size."""

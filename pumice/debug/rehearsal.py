@@ -32,8 +32,6 @@ from pumice.debug.values import (
 from pumice.language import names
 from pumice.language.dtypes import DType
 
-MAX_CONSTANT_BITS = 1 << 16
-
 _PROBED = {"Add": operator.add, "Sub": operator.sub, "Mult": operator.mul, "USub": operator.neg}
 _NOTHING: Any = object()
 
@@ -61,13 +59,8 @@ class Rehearsal(Machine):
                 raise Refusal(
                     "read-only-write", f"this writes to {element.name}, which is read-only"
                 )
-            if not element.memory.is_for_elements:
-                self.require_whole_block("write")
             self.written.add(element.memory)
         return False
-
-    def output(self, *args: Any, **options: Any) -> None:
-        self.require_whole_block("print")
 
     def shared(self, dtype: DType, shape: tuple[int, ...] | None) -> Array:
         extents = shape or (self.launch.shared_bytes // dtype.itemsize,)
@@ -112,8 +105,6 @@ class Rehearsal(Machine):
     def operate(self, op: str, *operands: Any) -> Any:
         self.notes.constants.pop(self.site, None)
         if calls.makes_tuple(op, operands):
-            if isinstance(operands[1], Unknown):
-                raise Refusal("not-constant", "a tuple's length must be known when it is compiled")
             return calls.make_tuple(op, *operands)
         if is_constant(operands) and (python := OPERATORS.get(UFUNCS.get(op, np.matmul))):
             if (result := _exactly(python, operands, {})) is not _NOTHING:
@@ -147,14 +138,9 @@ class Rehearsal(Machine):
         if calls.is_in(function, library.STRUCTURAL) or is_tuple_type(function):
             return handler(self, *args, **keywords)
         given = (*args, *keywords.values())
-        if function in (names.shared, names.local) and not is_constant(given):
-            message = "an array's extent must be known when the kernel is compiled"
-            raise Refusal("not-constant", message, "use a literal or a `pm.Const[int]` parameter")
         if calls.is_in(function, calls.CARE_FOR_NEGATIVES):
             args = self._note_negatives(args)
         varies = function in parallel.ANYWHERE or function in parallel.IN_BLOCKS
-        if varies:
-            calls.check_arguments(function, handler, args, keywords)
         result = handler(self, *reveal(args), **{k: reveal(x) for k, x in keywords.items()})
         if function is names.cluster.size or (_is_inert(given) and not varies):
             return result if function is print else self._constant(result)
@@ -194,11 +180,6 @@ class Rehearsal(Machine):
 
     def _step(self, owner: Any, step: Any) -> Any:
         if isinstance(owner, tuple):
-            if not is_constant(step):
-                raise Refusal("not-constant", "a tuple's slice must be known when it is compiled")
-            if not isinstance(step, str | slice) and not -len(owner) <= step < len(owner):
-                message = f"index {step} is out of range for a tuple of {len(owner)}"
-                raise Refusal("index-out-of-range", message)
             return access.read(self, owner, [step])
         result = access.read(self, reveal(owner), [reveal(step)])
         if isinstance(owner, Array) and step == ".shape":
@@ -274,19 +255,9 @@ def _exactly(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> 
     given = list(parts((*args, *keywords.values())))
     plain = (bool, int, float, complex, str, range)
     if all(type(x) in plain or isinstance(x, type | np.dtype) for x in given):
-        _check_size(function, *given)
         with suppress(ArithmeticError, ValueError, TypeError):
             result = function(*args, **keywords)
             is_power = function in (pow, OPERATORS[np.power])
             if not (is_power and isinstance(result, complex) and complex not in map(type, given)):
                 return result
     return _NOTHING
-
-
-def _check_size(function: Any, a: Any = None, b: Any = None, *others: Any) -> None:
-    """Python would take all the memory there is for `1 << 2**40`."""
-    if isinstance(a, int) and isinstance(b, int) and a and not others:
-        power = (a.bit_length() - 1) * b
-        growth = {pow: power, operator.pow: power, operator.lshift: b, operator.mul: b.bit_length()}
-        if a.bit_length() + growth.get(function, 0) > MAX_CONSTANT_BITS:
-            raise Refusal("too-large", f"this constant has more than {MAX_CONSTANT_BITS} bits")

@@ -15,9 +15,7 @@ from pumice.debug.memory import Array
 from pumice.debug.numbers import as_index
 from pumice.debug.operators import conceal, join
 from pumice.debug.tiles import Tile
-from pumice.debug.values import Counted, Refusal, Unknown, Vector, is_constant, parts, reveal
-
-MAX_UNROLLED = 1024
+from pumice.debug.values import Counted, Refusal, Unknown, Vector, is_constant, reveal
 
 
 def counted(m: Machine, x: Any) -> Counted:
@@ -68,22 +66,7 @@ def unpack(m: Machine, x: Any = (), /) -> tuple[Any, ...]:
     if isinstance(count, Unknown):
         message = "the length of this sequence must be known when it is compiled"
         raise Refusal("not-constant", message)
-    return tuple(map(sequence.item, unrolled(count)))
-
-
-def unrolled(count: int) -> range:
-    if count > MAX_UNROLLED:
-        message = f"this would unpack {count} items, and the limit is {MAX_UNROLLED}"
-        raise Refusal("too-large", message)
-    return range(count)
-
-
-def storable(x: Any) -> Any:
-    """Python uses an iterator up. Here a second loop over one would start again."""
-    if any(isinstance(part, Counted) for part in parts(x)):
-        message = "a kernel cannot keep an iterator in a variable"
-        raise Refusal("unsupported-syntax", message, "write it in the `for` that uses it")
-    return x
+    return tuple(map(sequence.item, range(count)))
 
 
 def length(m: Machine, x: Any, /) -> Any:

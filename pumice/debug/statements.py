@@ -13,43 +13,26 @@ from pumice.debug.expressions import Closure, Expressions, Scope, State, meet
 from pumice.debug.machine import Notes
 from pumice.debug.operators import conceal, join, signature
 from pumice.debug.rehearsal import Rehearsal
-from pumice.debug.sequences import storable
 from pumice.debug.syntax import body_of, name_of, site_of, variables_of
-from pumice.debug.values import Refusal
-
-MAX_CALL_DEPTH = 32
 
 
 def rehearse(m: Rehearsal, kernel: Closure, arguments: Sequence[Any]) -> None:
     """Fill the machine's notes. After a refusal, the machine is left at the place."""
-    stack: list[Any] = []
 
     def call(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        given = function
         if not isinstance(function, Closure):
             function = Closure.of(function, calls.tree_of(function))
-        name = getattr(function.node, "name", "<lambda>")
-        if any(given is other for other in stack):
-            raise Refusal("recursion", f"`{name}` calls itself", "write it as a loop")
-        if len(stack) >= MAX_CALL_DEPTH:
-            raise Refusal("too-deep", f"calls nest past {MAX_CALL_DEPTH} levels here")
-        try:
-            bound = function.signature.bind(*map(storable, args), **keywords)
-        except TypeError as error:
-            raise Refusal("arguments", f"in this call of `{name}`: {error}") from None
+        bound = function.signature.bind(*args, **keywords)
         bound.apply_defaults()
         caller = m.place
         m.notes = m.notes.inner.setdefault((m.site, "call"), Notes(function.file, caller))
-        stack.append(given)
         result = _Statements(m, function, dict(bound.arguments)).run()
-        stack.pop()
         m.notes, m.site = caller.notes, caller.site
         return result
 
     m.run_function = call
     state = dict(zip(kernel.signature.parameters, arguments, strict=True))
-    if _Statements(m, kernel, state).run() is not None:
-        raise Refusal("kernel-return", "a kernel returns nothing", "write the result to an array")
+    _Statements(m, kernel, state).run()
 
 
 @dataclass
@@ -92,7 +75,6 @@ class _Statements:
         evaluate = self.evaluate
         match node:
             case ast.Expr(value):
-                evaluate.discarded = value
                 evaluate(value)
             case ast.Assign(targets, value):
                 unpacks = isinstance(targets[0], ast.Tuple | ast.List)

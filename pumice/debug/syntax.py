@@ -38,6 +38,9 @@ UFUNCS: dict[str, np.ufunc] = {
 }
 """By the name of the operator's node."""
 
+DEBUGGER_METHOD = "set_trace"
+DEBUGGER_FUNCTIONS = ("breakpoint", DEBUGGER_METHOD)
+
 
 def site_of(node: Any, *position: int) -> Site:
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, *position
@@ -50,8 +53,10 @@ def name_of(op: ast.AST) -> str:
 def enters_debugger(node: ast.Call) -> bool:
     """Such a call stops in the frame that makes it, so it is left as it is."""
     match node.func:
-        case ast.Name("breakpoint" | "set_trace") | ast.Attribute(attr="set_trace"):
-            return True
+        case ast.Name(name):
+            return name in DEBUGGER_FUNCTIONS
+        case ast.Attribute(attr=name):
+            return name == DEBUGGER_METHOD
         case _:
             return False
 

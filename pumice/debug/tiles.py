@@ -14,8 +14,6 @@ import numpy as np
 
 from pumice.debug.machine import Machine
 from pumice.debug.numbers import COMPARISONS, WEAK, dtype_of, is_inexact, kind_of, range_of, summed
-from pumice.debug.values import Refusal
-from pumice.language.tiles import shape_problem
 
 WHOLESALE = {
     *COMPARISONS,
@@ -62,14 +60,6 @@ class Tile:
         """A kernel's call goes to a handler. This serves a debugger, and casts as NumPy does."""
         return Tile(self.data.astype(dtype), np.dtype(dtype).type)
 
-    def with_axis(self, key: Any) -> Tile:
-        """All that an index may do in a kernel."""
-        whole = slice(None)
-        if self.ndim != 1 or key not in (None, (None,), (None, whole), (whole, None)):
-            message = "only a tile of one axis takes an index: `[:, None]` or `[None, :]`"
-            raise Refusal("type", message, "load the part that you want as a tile of its own")
-        return Tile(self.data[key], self.element)
-
     def __getitem__(self, key: Any) -> Any:
         return self.data[key]
 
@@ -80,33 +70,15 @@ class Tile:
         return f"{self.shape} tile of {self.element.__name__}:\n{self.data}"
 
 
-def checked_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    if problem := shape_problem(shape):
-        raise Refusal("shape", problem)
-    return shape
-
-
-def broadcast_shape(operands: Sequence[Any]) -> tuple[int, ...]:
-    shapes = [x.shape for x in operands if isinstance(x, Tile)]
-    try:
-        return checked_shape(np.broadcast_shapes(*shapes))
-    except ValueError:
-        listed = " and ".join(map(str, dict.fromkeys(shapes)))
-        raise Refusal("shape", f"tiles of the shapes {listed} do not broadcast") from None
-
-
 def element_of(m: Machine, x: Any) -> type:
     """The type of a tile's elements, or of a number that stands for them."""
-    type = x.element if isinstance(x, Tile) else m.numbers.type_of(x)
-    if kind_of(type) == "complex":
-        raise Refusal("type", "an element of a tile is a real number, not a complex one")
-    return type
+    return x.element if isinstance(x, Tile) else m.numbers.type_of(x)
 
 
 def elementwise(m: Machine, function: Callable[..., Any], operands: Sequence[Any]) -> Tile:
     """Call a function once for each distinct set of elements. Other operands pass as they are."""
-    shape, arguments = broadcast_shape(operands), list(operands)
     tiles = {k: x for k, x in enumerate(operands) if isinstance(x, Tile)}
+    shape, arguments = np.broadcast_shapes(*(x.shape for x in tiles.values())), list(operands)
     columns = [np.broadcast_to(x.data, shape).ravel() for x in tiles.values()]
     keys = list(zip(*(x.view(f"u{x.itemsize}").tolist() for x in columns), strict=True))
     results = {}
@@ -116,8 +88,6 @@ def elementwise(m: Machine, function: Callable[..., Any], operands: Sequence[Any
                 arguments[k] = column.item(position) if tile.element in WEAK else column[position]
             results[key] = function(*arguments)
     type = m.numbers.promote(*{element_of(m, x) for x in results.values()})
-    if isinstance(results[keys[0]], Tile):
-        raise Refusal("type", "an element of a tile is a real number, not a tile")
     results = {key: m.numbers.cast(x, type) for key, x in results.items()}
     return Tile(np.array([results[key] for key in keys], dtype_of(type)).reshape(shape), type)
 
@@ -157,7 +127,6 @@ def operate(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False)
 
     if ufunc not in WHOLESALE:
         return elementwise(m, on_numbers, operands)
-    broadcast_shape(operands)
     types = [element_of(m, x) for x in operands]
     type = element_of(m, on_numbers(*(x.first if isinstance(x, Tile) else x for x in operands)))
     if ufunc in COMPARISONS and not any(map(is_inexact, types)):
@@ -170,13 +139,7 @@ def operate(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False)
     return Tile(ufunc(*arrays).astype(dtype_of(type), copy=False), type)
 
 
-def dot(m: Machine, a: Any, b: Any) -> Tile:
-    if not isinstance(a, Tile) or not isinstance(b, Tile):
-        raise Refusal("type", "`tile.dot` takes two tiles")
-    if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[0]:
-        message = f"`tile.dot` cannot multiply the shapes {a.shape} and {b.shape}"
-        raise Refusal("shape", message, "it takes (rows, depth) and (depth, columns)")
-    checked_shape((a.shape[0], b.shape[1]))
+def dot(m: Machine, a: Tile, b: Tile) -> Tile:
     common = m.numbers.promote(a.element, b.element)
     if is_inexact(common):
         a, b = adopt(m, a, common), adopt(m, b, common)

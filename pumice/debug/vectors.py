@@ -10,7 +10,7 @@ from pumice.debug.machine import Machine
 from pumice.debug.memory import Array
 from pumice.debug.numbers import WEAK, is_inexact, kind_of
 from pumice.debug.operators import apply, matrix_product
-from pumice.debug.values import Counted, Refusal, Vector, reveal
+from pumice.debug.values import Counted, Vector, reveal
 
 
 def make_vector(m: Machine, *items: Any) -> Vector:
@@ -26,15 +26,10 @@ def make_matrix(m: Machine, *rows: Any) -> Vector:
     rows = tuple(_all(m, row) for row in rows)
     if len(rows) == 1 and isinstance(rows[0][0], tuple | Vector | Array):
         return make_matrix(m, *rows[0])
-    if len(set(map(len, rows))) != 1:
-        raise Refusal("shape", "the rows of a matrix must have one length")
     return m.unify(Vector(tuple(map(Vector, rows))))
 
 
 def cross(m: Machine, a: Vector, b: Vector) -> Vector:
-    if not a.shape == b.shape == (3,):
-        raise Refusal("shape", "`pm.cross` takes two vectors of three numbers")
-
     def minor(i: int, j: int) -> Any:
         products = apply(m, np.multiply, a[i], b[j]), apply(m, np.multiply, a[j], b[i])
         return apply(m, np.subtract, *products)
@@ -42,10 +37,8 @@ def cross(m: Machine, a: Vector, b: Vector) -> Vector:
     return Vector((minor(1, 2), minor(2, 0), minor(0, 1)))
 
 
-def length(m: Machine, a: Any) -> Any:
+def length(m: Machine, a: Vector) -> Any:
     """Integers become floats before they are squared, and a complex number counts as its parts."""
-    if not isinstance(a, Vector) or len(a.shape) != 1:
-        raise Refusal("type", "`pm.length` takes a `pm.vec`")
     type = m.numbers.type_of(a[0])
     if kind_of(type) == "complex":
         a = Vector(tuple(part for z in a.items for part in (z.real, z.imag)))

@@ -1,6 +1,7 @@
-"""A launch on the debug device, which runs the kernel's Python and compiles nothing."""
+"""A launch on the debug device, which runs the kernel's Python once the compiler accepts it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,27 @@ from pumice.debug.machine import Launch
 from pumice.jit.arguments import converter
 from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.geometry import Geometry
-from pumice.language.errors import LaunchError
+from pumice.jit.refusals import check_launch
+from pumice.language.errors import CompileError, Diagnostic, KernelError, LaunchError, PumiceError
 from pumice.language.signature import Scalar, Spec
 from pumice.runtime import host
 from pumice.runtime.device import Device
 from pumice.runtime.view import View
+
+_SHOWN_BY_A_RUN = {"divergent-barrier", "divergent-collective", "racing-update"}
+"""The compile errors for which a run can name the threads that are at fault."""
+
+
+class WitnessedRefusal(CompileError, KernelError):
+    """The compiler refuses a kernel, and a trial run on the debug device has met the fault."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic], fault: KernelError) -> None:
+        KernelError.__init__(self, fault.message, fault.location)
+        self.diagnostics = tuple(diagnostics)
+        self.args = self.diagnostics, fault
+
+    def __str__(self) -> str:
+        return f"{CompileError.__str__(self)}\n\n{KernelError.__str__(self)}"
 
 
 def interpret(
@@ -37,11 +54,6 @@ def interpret(
     ]
     if geometry.is_empty:
         return
-    if geometry.shared_bytes > device.max_shared_bytes:
-        raise LaunchError(
-            f"`shared_bytes` is {geometry.shared_bytes}, "
-            f"but a block on {device} has {device.max_shared_bytes}"
-        )
     form, single = geometry.form, (1, 1, 1)
     launch = Launch(
         geometry.size,
@@ -52,8 +64,29 @@ def interpret(
         definition.options.float,
         device.warp_size,
         form.tiles is not None,
+        "ignore" if _is_array_operation(definition) else np.geterr()["over"],
     )
-    run(definition.function, definition.source, launch, parameters, specs, arguments)
+    start = partial(
+        run, definition.function, definition.source, launch, parameters, specs, arguments
+    )
+    try:
+        check_launch(definition, specs, values, geometry, device)
+    except CompileError as refusal:
+        if all(found.code in _SHOWN_BY_A_RUN for found in refusal.diagnostics):
+            try:
+                start(is_trial=True)
+            except KernelError as fault:
+                raise WitnessedRefusal(refusal.diagnostics, fault) from None
+            except PumiceError:
+                pass  # The refusal comes first, as on any other device.
+        raise
+    start()
+
+
+def _is_array_operation(definition: FunctionDefinition) -> bool:
+    """NumPy's arrays wrap in silence, so these do too, even in a function that the user gave."""
+    module = str(definition.function.__module__)
+    return definition.options.is_template or module.startswith("pumice.")
 
 
 def _in_place(value: Any) -> Any:
@@ -61,6 +94,6 @@ def _in_place(value: Any) -> Any:
         address, is_writable = value.ctypes.data, value.flags.writeable
         return HostArray(address, value.dtype, value.shape, value.strides, is_writable)
     if isinstance(value, View):
-        value._device._tracker.await_access(value, True)
+        host.await_host(value, writes=True)
         return _in_place(host.over(value))
     return value

@@ -36,7 +36,7 @@ class Scale:
     def __call__(self, x):
         return 2 * x
 
-DOUBLE = Scale()
+DOUBLE, TABLE = Scale(), [1, 2]
 
 @pm.kernel
 def kernel(A, q, z, h, b, k):
@@ -141,6 +141,9 @@ row[0] = -1""",
 print((min(A[1], key=lambda x: abs(x - 7)), max(range(4), key=lambda j: A[2, j] % 8)))
 print((max((0, -1), key=lambda j: A[1, j]), min(k, -2.5, key=abs), min(A, key=lambda r: r[k])[0]))
 print(max(q, key=lambda r: r.z.real).p, min(1, A[0, 0], key=lambda x: x if k > 0 else 0) / 3)""",
+    "operands whose types need not meet": """
+print(np.float_power(pm.uint64(k), b[2] + 5), np.ldexp(A[0, 0], pm.vec(k, 1)), np.gcd(k > 0, k > 1))
+print((math.dist((h[1], pm.uint64(k), 3), b) * h[1]).dtype.itemsize)""",
     "extremes of tuples": """
 print(min((x, -j) for j, x in enumerate(A[0])), max((k, 1), (2, A[0, 0])), (k, 1) < (2, 1, 0))""",
 }
@@ -193,10 +196,25 @@ REFUSED = [
     "print(1 << 2**40)",
     "print(tuple(j for j in range(9999)))",
     "print(tuple(j for j in range(k)))",
+    "print(A[0, 1, 2])",
+    "print(k[0])",
+    "if k < 0:\n    y = 1\n    return\nif k > 0:\n    y = 1\nprint(y)",
+    "r = q[0]\nr.n = 1",
+    "print(sum(h))",
+    "pm.atomic.add(pm.local(1, pm.int32), 0, 1)",
+    "pm.shared(1 << 20, pm.int8)[0] = 1",
+    "pm.local(1 << 20, pm.int8)[0] = 1",
+    "print(pm.block.reduce(k, lambda x, y: pm.block.sum(x)))",
+    "print(np.gcd(pm.uint64(k), b[0]))",
+    "print(TABLE)",
 ]
 
 
 @pytest.mark.parametrize("body", REFUSED, ids=range(len(REFUSED)))
-def test_a_refusal_has_the_same_code(outcome, body):
-    expected, found = (outcome(body, device).diagnostics[0] for device in ("cpu", "debug"))
-    assert (found.code, found.line) == (expected.code, expected.line)
+def test_a_refusal_is_the_same_error(outcome, body):
+    expected, found = outcome(body, "cpu"), outcome(body, "debug")
+    assert isinstance(expected, pm.CompileError)
+    assert type(found) is type(expected)
+    assert [(x.code, x.message, x.line) for x in found.diagnostics] == [
+        (x.code, x.message, x.line) for x in expected.diagnostics
+    ]

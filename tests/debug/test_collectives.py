@@ -72,7 +72,7 @@ def test_a_sum_needs_no_init_to_be_exclusive(rng):
         (lambda v: pm.warp.shuffle_down(v, 2), [*range(2, 32), 30, 31, 34, 33, 34]),
         (lambda v: pm.warp.ballot(v % 2 == 0), [*[0x55555555] * 32, 5, 5, 5]),
         (lambda v: pm.warp.any(v == 33) + 2 * pm.warp.all(v < 33), [*[2] * 32, 1, 1, 1]),
-        (lambda v: pm.warp.sum(1) if v // pm.warp.size else -1, [*[-1] * 32, 3, 3, 3]),
+        (lambda v: pm.warp.sum(1) if pm.thread_idx.x // 32 else -1, [*[-1] * 32, 3, 3, 3]),
     ],
 )
 def test_warp_operations_work_in_a_last_partial_warp(function, expected):

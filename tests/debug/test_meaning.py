@@ -22,7 +22,8 @@ def evaluate(function, x, **options):
         breakpoint()
 
     found = {}
-    with mock.patch("sys.breakpointhook", lambda: found.update(sys._getframe(1).f_locals)):
+    hook = mock.patch("sys.breakpointhook", lambda: found.update(sys._getframe(1).f_locals))
+    with hook, np.errstate(over="ignore"):
         pm.kernel(call, **options).over(1)(x)
     return found["result"]
 
@@ -267,14 +268,14 @@ class Frame:
     phase: pm.complex64
 
 
-def test_records_nest_and_can_be_captured_shared_and_reduced():
+def test_records_nest_and_can_be_passed_shared_and_reduced():
     heavy, axis = Body(mass=9), pm.vec(1.0, 2.0)
 
     def heavier(a, b):
         return a if a.mass >= b.mass else b
 
     @pm.kernel
-    def update(frames, out):
+    def update(frames, out, heavy):
         t, staged = pm.thread_idx.x, pm.shared(2, Frame.dtype)
         staged[t] = Frame(body=Body(mass=t), turn=pm.mat((0, 1), (t, 0)), phase=1j)
         pm.barrier()
@@ -286,6 +287,6 @@ def test_records_nest_and_can_be_captured_shared_and_reduced():
         out[t] = frames[t].turn @ axis
 
     frames, out = np.zeros(2, Frame.dtype), np.zeros((2, 2))
-    update[1, 2](frames, out)
+    update[1, 2](frames, out, heavy)
     assert out.tolist() == [[11, 3], [11, 2]]
     assert frames["phase"].tolist() == [-1, -1]

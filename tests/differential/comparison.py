@@ -82,7 +82,7 @@ def _reference(warp_size):
 def _outcome(case, device, pipeline=None):
     """The memory after the launch, or the exception."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), np.errstate(over="ignore"):
             warnings.simplefilter("error")
             warnings.simplefilter("ignore", pm.PerformanceWarning)
             return case.run(device, pipeline)

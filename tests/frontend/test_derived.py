@@ -104,7 +104,7 @@ def test_on_the_edge_values(device, dtype):
 
 @TYPES
 def test_on_the_debug_device(dtype, rng):
-    with pm.device("debug"):
+    with pm.device("debug"), np.errstate(over="ignore"):
         check_loaded(CASES, [tuple(x) for x in rng.choice(edge_values(np.dtype(dtype)), (30, 2))])
 
 
