@@ -21,7 +21,7 @@ from pumice.frontend.values import (
     python_type,
     type_of,
 )
-from pumice.language import names, records
+from pumice.language import dtypes, names, records
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
 from pumice.language.signature import FLOAT, Scalar
 
@@ -218,6 +218,7 @@ def as_complex(t: Trace, x: Any) -> Complex:
 def part_type(t: Trace, *reals: Any) -> Scalar:
     """The type of the parts of a complex number that these meet in."""
     type = promote(t, *(type_of(t, x) for x in reals), python_type(t, FLOAT))
+    type = FLOAT if type.is_subclass else type
     return type if type.dtype in (FLOAT32, FLOAT64) else Scalar(FLOAT32)
 
 
@@ -243,6 +244,7 @@ def make_vector(t: Trace, items: Sequence[Any]) -> Vector:
         flat = [Complex(t, [converted(t, n, type) for n in pair]) for pair in pairs]
     else:
         type = promote(t, *(type_of(t, x) for x in flat))
+        type = Scalar(type.dtype) if type.is_subclass else type
         flat = [converted(t, x, type, checked=True) for x in flat]
     if not rows:
         return Vector(t, flat)
@@ -254,6 +256,7 @@ def lift(t: Trace, x: Any) -> Any:
     if isinstance(x, Proxy):
         return x.get()
     if isinstance(x, complex | np.complexfloating):
+        x = dtypes.as_numpy_operand(x)
         return make_complex(t, x.real, x.imag)
     if isinstance(x, records.vec):
         return make_vector(t, [lift(t, item) for item in x.items])

@@ -30,6 +30,7 @@ MAX_CONSTANT_BITS = 1 << 16
 
 def operate(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Numeric:
     """Apply an operator, under which Python numbers stay weak, or the ufunc of that name."""
+    operands = without_subclasses(t, operands, as_ufunc)
     rule, types = RULES[name], [type_of(t, x) for x in operands]
     is_constant = not any(isinstance(x, Value) for x in operands)
     if is_constant and rule.python and not as_ufunc and all(Scalar.of(x).weak for x in operands):
@@ -70,6 +71,27 @@ def operate(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Nume
             )
     emit = getattr(INSTRUCTIONS[name], KINDS[type.dtype])
     return Value(t, emit(t, *(adopt(t, x, type) for x in operands)), result_type)
+
+
+def without_subclasses(
+    t: Trace, operands: tuple[Any, ...], as_ufunc: bool = False
+) -> tuple[Any, ...]:
+    """Make each `IntEnum` or its like a plain number among Python's, and a typed one in NumPy."""
+    if not any(map(_is_of_subclass, operands)):
+        return operands
+    is_python = not as_ufunc and all(type_of(t, x).weak for x in operands)
+
+    def replaced(x: Any) -> Any:
+        if isinstance(x, Value):
+            return Value(t, x.ssa, Scalar(x.dtype, is_python))
+        follows_option = t.float_type and isinstance(x, float)
+        return dtypes.as_plain(x) if is_python or follows_option else dtypes.as_numpy_operand(x)
+
+    return tuple(replaced(x) if _is_of_subclass(x) else x for x in operands)
+
+
+def _is_of_subclass(x: Any) -> bool:
+    return x.type.is_subclass if isinstance(x, Value) else dtypes.is_subclass_number(x)
 
 
 def _check_size(t: Trace, name: str, a: Any, b: Any = 0) -> None:
@@ -116,6 +138,9 @@ def converted(t: Trace, x: Any, type: Scalar, checked: bool = False) -> Numeric:
     type_of(t, x)
     if isinstance(x, Value):
         return Value(t, adopt(t, x, type) if checked else cast(t, x, type.dtype), type)
+    if type.is_subclass and Scalar.of(x) == type:
+        return x
+    x = dtypes.as_plain(x)
     if type == INT and not dtypes.is_float(Scalar.of(x).dtype):
         return int(x) if Scalar.of(x).weak else int(dtypes.cast(x, INT64))
     if checked:
@@ -131,9 +156,8 @@ def extreme(t: Trace, name: str, numbers: list[Any]) -> Numeric:
         beats = "less" if name == "minimum" else "greater"
         return reduce(lambda best, x: choose(t, operate(t, beats, x, best), x, best), numbers)
     if not any(isinstance(x, Value) for x in numbers):
-        return converted(
-            t, (min if name == "minimum" else max)(map(int, numbers)), type, checked=True
-        )
+        winner = (min if name == "minimum" else max)(numbers, key=lambda x: int(dtypes.as_plain(x)))
+        return converted(t, winner, type, checked=True)
     # Only the winner has to fit the type: `min(byte, 300)` is fine.
     has_weak = any(type_of(t, x) == INT for x in numbers)
     if type.dtype == UINT64 and name == "maximum":
@@ -146,4 +170,5 @@ def extreme(t: Trace, name: str, numbers: list[Any]) -> Numeric:
 
 def as_float(t: Trace, x: Any) -> Any:
     """`math` reads an integer of any type as a Python float, and leaves a typed float its width."""
+    (x,) = without_subclasses(t, (x,))
     return x if dtypes.is_float(type_of(t, x).dtype) else converted(t, x, python_type(t, FLOAT))

@@ -98,6 +98,8 @@ def promote(a: Scalar, b: Scalar, float_type: DType | None = None) -> Scalar | N
 
     `float_type` is the kernel's `float=` option, the type of every float result of integers.
     """
+    if a.is_subclass or b.is_subclass:
+        return _promote_subclass(a, b, float_type)
     if (_RANKS[KINDS[a.dtype]], a.weak) < (_RANKS[KINDS[b.dtype]], b.weak):
         a, b = b, a
     if _RANKS[KINDS[a.dtype]] == _RANKS[KINDS[b.dtype]] and a.weak:
@@ -114,6 +116,19 @@ def promote(a: Scalar, b: Scalar, float_type: DType | None = None) -> Scalar | N
     if b.dtype.itemsize == 1:
         return a
     return Scalar(_wider_float(a.dtype, _float_for(b.dtype, float_type)))
+
+
+def _promote_subclass(a: Scalar, b: Scalar, float_type: DType | None) -> Scalar | None:
+    """An `IntEnum` or its like meets a typed number as an int64 or a float64 does."""
+    if a.weak and b.weak and not (float_type and FLOAT64 in (a.dtype, b.dtype)):
+        return max(a, b, key=lambda x: (_RANKS[KINDS[x.dtype]], x.is_subclass))
+
+    def typed(x: Scalar) -> Scalar:
+        if x.weak and float_type and x.dtype == FLOAT64:
+            return Scalar(float_type)
+        return Scalar(x.dtype) if x.is_subclass else x
+
+    return promote(typed(a), typed(b), float_type)
 
 
 def _wider_float(a: DType, b: DType) -> DType:

@@ -15,7 +15,6 @@ from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
 from pumice.language.records import alignment
 from pumice.language.signature import (
-    FLOAT,
     ArraySpec,
     Bundle,
     Fixed,
@@ -147,7 +146,8 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
         if not isinstance(given, Scalar) or not _converts(given, declared):
             raise refuse(_describe(declared))
         given = declared
-    return Scalar(float_type) if float_type and given == FLOAT else given
+    is_python_float = isinstance(given, Scalar) and given.weak and given.dtype == FLOAT64
+    return Scalar(float_type) if float_type and is_python_float else given
 
 
 def _adapts(given: Scalar | Bundle, declared: Bundle) -> bool:

@@ -55,6 +55,34 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float)
 
 
+def is_subclass_number(value: object) -> bool:
+    """Whether `value` is of a subclass of `int`, `float` or `complex`, as an `IntEnum` is."""
+    return (
+        type(value) not in (bool, int, float, complex)
+        and isinstance(value, int | float | complex)
+        and not isinstance(value, np.generic)
+    )
+
+
+def as_plain(value: Any) -> Any:
+    """The Python number that a subclass's instance holds. Any other value is returned as it is."""
+    if not is_subclass_number(value):
+        return value
+    if isinstance(value, complex):
+        return complex.__complex__(value)
+    return int.__int__(value) if isinstance(value, int) else float.__float__(value)
+
+
+def as_numpy_operand(value: Any) -> Any:
+    """What NumPy 2 takes `value` for in a ufunc, or when it meets an array or a NumPy scalar.
+
+    Only an exact `int`, `float` or `complex` is weak. An instance of a subclass counts as an int64
+    (a uint64 if it needs one), a float64 or a complex128, so `np.uint8(130) * Code.two` is 260.
+    Among Python numbers it is a Python number still: `Code.two * 2` is a weak 4.
+    """
+    return np.asarray(as_plain(value))[()] if is_subclass_number(value) else value
+
+
 def as_dtype(dtype: Any) -> DType:
     """The dtype that a user means, or a `TypeError` that lists those there are."""
     found = None if dtype is None else np.dtype(dtype)
@@ -85,6 +113,7 @@ def cast(value: Number, dtype: DType) -> Any:
     """Cast as a kernel does: integers wrap; floats truncate and saturate, and NaN gives 0."""
     if isinstance(value, np.generic):
         value = value.item()
+    value = as_plain(value)
     if not is_integer(dtype):
         if isinstance(value, int) and not -(2**63) <= value < 2**64:
             value = (

@@ -9,7 +9,17 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from pumice.language.dtypes import BOOL, FLOAT64, INT64, KINDS, DType, Number, as_dtype
+from pumice.language.dtypes import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    KINDS,
+    DType,
+    Number,
+    as_dtype,
+    as_numpy_operand,
+    is_subclass_number,
+)
 from pumice.language.records import as_element, fields, leaves, vec
 from pumice.language.stages import Stage
 
@@ -46,11 +56,18 @@ class Scalar:
 
     dtype: DType
     weak: bool = False
+    is_subclass: bool = False
+    """Of a subclass of `int` or `float`, such as an `IntEnum`. It is weak among Python numbers, but
+    keeps its dtype when it meets a typed one: see `dtypes.as_numpy_operand`."""
 
     @staticmethod
     def of(value: Number) -> Scalar:
         if isinstance(value, np.generic):
             return Scalar(value.dtype)
+        if is_subclass_number(value) and isinstance(
+            typed := as_numpy_operand(value), np.int64 | np.float64
+        ):
+            return Scalar(typed.dtype, weak=True, is_subclass=True)
         return BOOLEAN if isinstance(value, bool) else INT if isinstance(value, int) else FLOAT
 
     @staticmethod
@@ -133,11 +150,12 @@ class Bundle:
             items = [
                 x for row in value.items for x in (row.items if isinstance(row, vec) else [row])
             ]
-            weak = not any(isinstance(x, np.generic) for x in items)
+            weak = not any(isinstance(x, np.generic) or is_subclass_number(x) for x in items)
             return Bundle(np.dtype((np.result_type(*items), np.shape(value))), weak)
         if isinstance(value, np.void | np.complexfloating):
             return Bundle(as_element(value.dtype))
-        return Bundle(np.dtype(complex), weak=True) if isinstance(value, complex) else None
+        is_weak = type(value) is complex
+        return Bundle(np.dtype(complex), is_weak) if isinstance(value, complex) else None
 
     def numbers(self, value: Any) -> list[Any]:
         """The numbers of an argument, one for each of `parts`."""

@@ -3,6 +3,7 @@
 import ast
 import linecache
 import os
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +11,15 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 
 from pumice.language import syntax
+from pumice.language.mangling import mangle_private_names
 
 STARTED = time.time()
 _BROUGHT = "__pumice_source__"
 _arrived: dict[CodeType, tuple[list[str], bool]] = {}
 """Brought sources by their code. Each time that cloudpickle loads a class, it replaces the methods
 with copies, which lack `_BROUGHT` unless they came inside a kernel."""
+
+_PRIVATE_NAME = re.compile(r"__(?<!\w__)\w+\b(?<!__)")
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
@@ -51,11 +55,16 @@ class Source:
         _arrived[function.__code__] = lines, may_be_stale
 
     def node(self) -> FunctionNode:
+        """The function's syntax tree, with private names mangled. Callers must not change it."""
         code, text = self.code, "".join(self.lines)
         if not text:
             raise NoSource(f"Python kept no source for `{code.co_name}`")
         try:
-            found = [node for node in _functions(text) if _is_source_of(node, code)]
+            found = [
+                node
+                for name, node in _functions(text)
+                if name == code.co_name and _is_source_of(node, code)
+            ]
             # pytest rewrites asserts, under names like this, so their code never matches.
             is_rewritten = any(name.startswith("@py") for name in code.co_names)
             if self.may_be_stale and not is_rewritten and code not in _codes(text):
@@ -68,8 +77,14 @@ class Source:
 
 
 @lru_cache(maxsize=32)
-def _functions(text: str) -> list[FunctionNode]:
-    return [node for node in ast.walk(syntax.parse(text)) if isinstance(node, FunctionNode)]
+def _functions(text: str) -> list[tuple[str, FunctionNode]]:
+    """Each function in a file, with the name that its code has, which is never mangled."""
+    tree = syntax.parse(text)
+    nodes = (node for node in ast.walk(tree) if isinstance(node, FunctionNode))
+    named = [(getattr(node, "name", "<lambda>"), node) for node in nodes]
+    if _PRIVATE_NAME.search(text):
+        mangle_private_names(tree)
+    return named
 
 
 @lru_cache(maxsize=32)
@@ -85,9 +100,8 @@ def _codes(text: str) -> list[CodeType]:
 
 def _is_source_of(node: FunctionNode, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first = min(part.lineno for part in (node, *node.decorator_list))
-        return (node.name, first) == (code.co_name, code.co_firstlineno)
-    if (code.co_name, node.lineno) != ("<lambda>", code.co_firstlineno):
+        return min(part.lineno for part in (node, *node.decorator_list)) == code.co_firstlineno
+    if node.lineno != code.co_firstlineno:
         return False
     # A line may hold several lambdas. This one's body must cover the code's instructions.
     body = node.body
