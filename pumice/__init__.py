@@ -36,6 +36,7 @@ from pumice.language.errors import (
     PerformanceWarning,
     PumiceError,
 )
+from pumice.language.forking import no_fork
 from pumice.language.names import (
     atomic,
     barrier,
@@ -64,6 +65,7 @@ from pumice.language.names import (
 )
 from pumice.language.records import mat, struct, vec
 from pumice.language.signature import ArraySpec, Const
+from pumice.runtime import dynamo
 from pumice.runtime.device import Device
 from pumice.runtime.devices import device, devices
 from pumice.runtime.graph import Graph
@@ -153,11 +155,14 @@ __all__ = [
     "zeros",
 ]
 
+dynamo.stay_out()
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name in ("ir", "graphics"):  # on demand, since they import xDSL and Vulkan's binding
-            return import_module(f"pumice.{name}")
+            with no_fork():
+                return import_module(f"pumice.{name}")
         where = (
             f": use `pumice.array.{name}`" if name in import_module("pumice.array").__all__ else ""
         )

@@ -15,8 +15,11 @@ def to_dlpack(
     copy: bool | None,
 ) -> Any:
     view._check_open()
-    if dl_device is None or tuple(dl_device) == exports.place_of(view):
-        return exports.to_dlpack(copying.clone(view) if copy else view, stream, max_version)
-    if dl_device[0] != dlpack.CPU or copy is False:
-        raise BufferError(f"an array on {view._device} cannot go to DLPack's {dl_device} so")
-    return dlpack.capsule(copying.read(view), (dlpack.CPU, 0), max_version)
+    if dl_device is not None and tuple(dl_device) != exports.place_of(view):
+        if dl_device[0] != dlpack.CPU or copy is False:
+            raise BufferError(f"an array on {view._device} cannot go to DLPack's {dl_device} so")
+        return dlpack.capsule(copying.read(view), (dlpack.CPU, 0), max_version, is_copy=True)
+    if not copy:
+        exports.refuse_reversed(view, is_bare=max_version is None)
+    exported = copying.clone(view) if copy else view
+    return exports.to_dlpack(exported, stream, max_version, is_copy=bool(copy))

@@ -53,12 +53,13 @@ class Call:
         self.sampled: dict[Texture, str] = {}
         self._parts: list[tuple[Kind, Lease[Resource], int]] = []
         self._sources: list[str] = []
-        self._block, self._prints = bytearray(), False
+        self._block = bytearray()
         self._bindings: dict[tuple[str, int], Binding] = {}
         self._descriptors: list[Descriptor] = []
         self._uploads: dict[int, View] = {}
         self._holds: list[object] = []
         device._faults.check()
+        self._reports = device._faults.for_submission(device._timeline(None))
 
     @property
     def count(self) -> int:
@@ -87,13 +88,12 @@ class Call:
                 raise LaunchError(f"a stage writes to `{name}`, so it must be a `pm.Array`")
             if not values[position]._layout.is_writable:
                 raise LaunchError(f"`{name}` is a read-only array, and a stage writes to it")
-        self.reads += (values[n] for n in variant.only_read)
+        self.reads += (values[n] for n in variant.read)
         self.writes += (values[n] for n in variant.written)
         self._check_features(function.kind, variant.artifact.source)
         self._parts.append((function.kind, variant.module, len(self._block)))
-        self._block += variant.arguments(prepared)
+        self._block += variant.arguments(prepared) + self._reports.words(variant.reporter)
         self._block += bytes(-len(self._block) % ARGUMENT_ALIGNMENT)
-        self._prints |= variant.plan.prints
         return variant.plan.gives
 
     def _check_features(self, kind: Kind, source: str) -> None:
@@ -159,7 +159,7 @@ class Call:
             parts = [Part(kind, module.held.handle, at) for kind, module, at in self._parts]
             lease = kept.keep(key, placement.shared(device, key, partial(link, parts, types)))
         linked, block, descriptors = lease.held.handle, bytes(self._block), self._descriptors
-        prints = self._prints
+        prints = self._reports.prints
 
         def command(recorder: Recorder) -> None:
             if prints:  # so that lines come in the order of their launches
@@ -169,10 +169,6 @@ class Call:
             recorder.start_if_idle()
 
         timeline, holds = device._timeline(None), (lease, *self._holds)
-        submit = partial(
-            device._tracker.submit, timeline, command, self.reads, self.writes, holds=holds
+        device._faults.submit(
+            timeline, command, self.reads, self.writes, self._reports, holds=holds
         )
-        if timeline.recording is not None:
-            timeline.recording.prints |= prints
-        is_printing = prints and timeline.recording is None
-        device._faults.submit_printing(timeline, submit) if is_printing else submit()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,11 +15,15 @@ from pumice.jit.route import Route, make_route
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import Variant
 from pumice.language.errors import LaunchError, Misuse
+from pumice.language.forking import no_fork
 from pumice.language.signature import Fixed
-from pumice.runtime import devices, foreign
+from pumice.runtime import autograd, devices, foreign, libraries
 from pumice.runtime.device import Device
 from pumice.runtime.driver import Launch
-from pumice.runtime.foreign import Library
+from pumice.runtime.faults import Reports
+from pumice.runtime.foreign_graphs import ForeignGraph
+from pumice.runtime.libraries import Library
+from pumice.runtime.reporters import WORDS
 from pumice.runtime.staging import Staging
 from pumice.runtime.stream import Stream
 from pumice.runtime.timeline import Timeline
@@ -54,9 +59,14 @@ class Call:
         self._asked, self._device = asked, self._device_for(asked)
 
     def _take_in(self, position: int, value: Any) -> Any:
-        if library := foreign.library_of(value):
+        if autograd.is_tensor(value):
+            autograd.refuse_tracing()
+            autograd.admit(value)
+        if library := libraries.library_of(value):
             self._libraries[position] = library
-            return library.view(value)
+            view: Any = library.view(value)
+            view._owner.obstacles.clear()  # Since an old fault, the library may have written it.
+            return view
         if not foreign.is_array(value):
             return value
         if foreign.is_on_host(value):
@@ -85,9 +95,11 @@ class Call:
         timeline = device._timeline(self._stream)
         specialization = self._kernel._specialization(device, geometry.form, self._specs)
         if device._driver.properties.interprets:
-            from pumice.jit.interpreted import interpret
+            with no_fork():
+                from pumice.jit.interpreted import interpret
 
             refuse_in_capture(timeline, f"a launch on {device}", "on another device")
+            autograd.note_writes(self._given)  # Which of them it will write is not known.
             interpret(self._kernel._definition, specialization.specs, values, geometry, device)
             return None
         specialization.convert(values)
@@ -97,6 +109,7 @@ class Call:
         if hosts := {n: x for n, x in enumerate(values) if isinstance(x, np.ndarray)}:
             return self._run_on_host_arrays(specialization, timeline, hosts)
         variant, launch = self._choose(specialization)
+        self._note_writes(variant)
         is_ordinary = self._submit(variant, launch, timeline)
         if self._producers:
             device._resources.collect()  # so that their arrays are held no longer than need be
@@ -118,6 +131,9 @@ class Call:
                 raise LaunchError(f"`{name}` is a read-only array, and the kernel writes to it")
         return variant, variant.ready(prepared, self._geometry)
 
+    def _note_writes(self, variant: Variant) -> None:
+        autograd.note_writes([self._given[n] for n in variant.written])
+
     def _run_on_host_arrays(
         self, specialization: Specialization, timeline: Timeline, hosts: dict[int, np.ndarray]
     ) -> Route | None:
@@ -134,13 +150,14 @@ class Call:
             self._values[position] = view
         frozen = [n for n, array in hosts.items() if not array.flags.writeable]
         variant, launch = self._choose(specialization, frozen)
+        self._note_writes(variant)
         if staging:
             staging.upload()
         elif not is_mixed and not variant.plan.prints:
             return self._run_here(specialization, variant, launch, views)
         self._submit(variant, launch, timeline, waits=True)
         try:
-            device._after_waiting()
+            device._after_waiting([self._values[n] for n in variant.written])
         finally:  # after a fault too, as on the CPU
             if staging:
                 staging.download([n for n in variant.written if n in hosts])
@@ -154,14 +171,15 @@ class Call:
         views: dict[int, View],
     ) -> Route | None:
         """On the calling thread, so that several threads' launches run side by side."""
-        device, faults = self._device, self._device._faults
+        device, own = self._device, self._device._faults.own
         for position, view in views.items():
             device._tracker.await_access(view, position in variant.written)
         device._after_waiting()
-        arguments = bytes(launch.arguments)
+        if variant.reporter:
+            words = *own.words, variant.reporter.token
+            struct.pack_into(WORDS, launch.arguments, variant.words_offset, *words)
         assert launch.here is not None
-        launch.here(faults.redirect(arguments) if variant.plan.messages else arguments)
-        faults.check_own()
+        own.run(launch.here, bytes(launch.arguments))
         if not all(isinstance(self._given[n], np.ndarray) for n in views):
             return None  # it came through DLPack
         return make_route(
@@ -179,35 +197,49 @@ class Call:
                 launch.recover(status)
             tracker.postponed.allow_routes()
 
+        def arm(reports: Reports) -> Reports:
+            words = reports.words(variant.reporter)
+            struct.pack_into(f"{len(words)}s", launch.arguments, variant.words_offset, words)
+            return reports
+
         streams = self._streams_of_others()
         handles = [find() for find in streams]
+        if graph := self.foreign_graph(timeline):
+            if waits or variant.plan.prints:
+                raise Misuse("another library's graph cannot hold a `print`, or NumPy arguments")
+            arm(graph.reports)
+            graph.add(command, *self._accesses(variant), variant.module)
+            return False
         is_ordinary = timeline.recording is None and len(set(self._libraries.values())) < 2
         if self._libraries:
-            visited = device._visitors.timeline(handles[0])
-            if visited is None:
-                self._join_capture(variant, partial(command, handles[0]), waits)
-                return False
             if timeline is tracker.default and is_ordinary:
-                timeline = visited
+                timeline = device._visitors.timeline(handles[0]) or timeline
             else:
                 is_ordinary = False
                 self._hold_library_arrays()
         if timeline.recording is not None:
             timeline.recording.libraries.update(streams)
-            timeline.recording.prints |= variant.plan.prints
             handles = []
-        reads, writes = ([self._values[n] for n in x] for x in (variant.only_read, variant.written))
-        submit = partial(tracker.submit, timeline, command, reads, writes, holds=variant.module)
+        reports = arm(device._faults.for_submission(timeline))
+        reads, writes = self._accesses(variant)
         with device._visitors.between(timeline, handles):
-            is_printing = variant.plan.prints and timeline.recording is None
-            number = device._faults.submit_printing(timeline, submit) if is_printing else submit()
-        if waits:
-            tracker.wait({timeline: number})
+            device._faults.submit(
+                timeline, command, reads, writes, reports, holds=variant.module, waits=waits
+            )
         return is_ordinary
 
+    def _accesses(self, variant: Variant) -> tuple[list[View], list[View]]:
+        return [self._values[n] for n in variant.read], [self._values[n] for n in variant.written]
+
+    def foreign_graph(self, timeline: Timeline) -> ForeignGraph | None:
+        """The graph of another library's that this launch belongs in, if one is being captured."""
+        if self._libraries or timeline is self._device._tracker.default:
+            return self._device._foreign_graphs.current()
+        return None
+
     def _streams_of_others(self) -> list[Callable[[], int]]:
-        index = self._device._driver.properties.dlpack_device[1]
-        current = [partial(x.stream, index) for x in dict.fromkeys(self._libraries.values())]
+        index = self._device._driver.properties.cuda_index or 0
+        current = [partial(x.stream.handle, index) for x in dict.fromkeys(self._libraries.values())]
         return [*current, *(partial(int, x) for x in self._producers if x is not None)]
 
     def _hold_library_arrays(self) -> None:
@@ -218,17 +250,4 @@ class Call:
             self._values[position] = View._borrow(
                 self._device, owner, view._address, layout.spec.dtype, layout.shape, layout.steps
             )
-
-    def _join_capture(self, variant: Variant, fire: Callable[[], None], waits: bool) -> None:
-        """Another library's graph will run this at times that nothing here can see."""
-        if waits or variant.plan.prints:
-            raise Misuse("another library's graph cannot hold a `print`, or NumPy arguments")
-        tracker, visitors = self._device._tracker, self._device._visitors
-        tracker.settle(None)
-        for view in self._values:
-            if isinstance(view, View) and (lease := view._owner.lease):
-                tracker.wait(tracker.conflicts(view, True))
-                visitors.share(view)
-                visitors.captured[id(lease)] = lease
-        visitors.captured[id(variant.module)] = variant.module
-        fire()
+            autograd.watch_writes(self._values[position], owner)  # for a graph's replays

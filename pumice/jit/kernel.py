@@ -17,6 +17,7 @@ from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.launcher import Launcher
 from pumice.jit.specialization import Specialization
 from pumice.language.errors import LaunchError
+from pumice.language.forking import no_fork
 from pumice.language.lazy import cached_property
 from pumice.language.signature import Form, Options, Spec
 from pumice.runtime.device import Device
@@ -129,12 +130,13 @@ class Kernel(Generic[P]):
         the examples do not show, such as the size of the launch, is taken to suit the fastest
         variant. With `locations`, the IR of each stage says which Python each operation came from.
         """
-        from pumice.jit.inspection import inspect_launch
-
         form = Form() if block is None else geometries.form_of(block, cluster)
         if block is None and (warps, stages) != (None, None):
             form = geometries.tiled_form(warps, stages)
-        return inspect_launch(self, self._bind(example_args, {}), form, target, locations)
+        with no_fork():
+            from pumice.jit.inspection import inspect_launch
+
+            return inspect_launch(self, self._bind(example_args, {}), form, target, locations)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
         return pickling.reduce(self)

@@ -9,6 +9,7 @@ of the ordinary it does nothing and returns false.
 
 import ctypes
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,9 +22,12 @@ from pumice.jit.variant import HOST_LEAVES, VIEW_LEAVES, Variant, compiled, pyth
 from pumice.language.captures import MISSING, contents
 from pumice.language.formulas import LEAVES, Formula
 from pumice.language.signature import FLOAT, Fixed, Scalar
-from pumice.runtime import choice, devices
+from pumice.runtime import autograd, choice, devices, library_streams
+from pumice.runtime.device import Device
 from pumice.runtime.driver import Launch
-from pumice.runtime.foreign import Library
+from pumice.runtime.fault_records import FLAG_OFFSET
+from pumice.runtime.journal import caller
+from pumice.runtime.libraries import Library
 from pumice.runtime.timeline import Timeline
 from pumice.runtime.view import ALIGNMENT, View
 
@@ -47,20 +51,25 @@ def make(given, a, g, launch):
             return False
         if timeline is None:
             timeline = current_stream()
+        if timeline is default_stream and ({is_captured}):
+            return False
         {visit}
         with lock:
-            if not (timeline.accepts and thread.may_hurry) or fault[0] or {obstacles}:
+            if not (timeline.accepts and thread.may_hurry) or {is_fault_due} or {obstacles}:
                 return False
             if timeline is not aimed:
                 if timeline not in tracker.timelines:
                     return False
                 aimed = None
                 fire, aimed = launch.on(timeline.handle), timeline
+            {take_record}
             pack(arguments, 0, {slots})
             if {is_clear}:
                 timeline.submitted = {stamps} = timeline.submitted + 1
             else:
                 number = tracker.claim(timeline, [{reads}], [{writes}])
+            {journal}
+            {tell_owners}
             {barrier}
             if status := fire():
                 launch.recover(status)
@@ -90,14 +99,12 @@ def make(given, a, g, launch):
             return False
         if current_blocks() != blocks or variable() != named:
             return False
-        if not (timeline or current_stream()).accepts or fault[0]:
+        if not (timeline or current_stream()).accepts or {is_fault_due}:
             return False
         if tracker.foreign.is_used and tracker.has_foreign_work():
             return False
-        run(pack_with_words({slots}))
         counts.memory_hits += 1
-        if own.record[0]:
-            faults.check_own()
+        {run}pack_whole({slots}))
         return True
 
     return route
@@ -111,12 +118,24 @@ _DATA = object.__basicsize__
 """Where NumPy's C interface fixes an array's address. `.ctypes.data` takes as long as a launch."""
 
 _VISIT = """
-        if timeline is not tracker.default:
+        if timeline is not default_stream or {is_traced}:
             return False
-        if handle := library.stream(index):
+        if handle := {handle}:
             if (timeline := visitors.timeline(handle)) is None:
                 return False
 """
+
+_IS_FAULT_DUE = (
+    "foreign_fault[0] or (entries and journal.latest[0]) or (owed and caller.thread in owed)"
+)
+_TAKE_RECORD = """
+            try:
+                record = free_records.pop()
+            except IndexError:
+                return False
+            journal.latest = record.words
+"""
+_RECORD_WORDS = "record.address, record.claim, record.claim + FLAG_OFFSET, 0, token"
 
 _CAPTURES = {
     "name": "owner{0}.get(name{0}, MISSING) is seen{0}",
@@ -148,6 +167,7 @@ def make_route(
     if len(values) > len(given) or variant.plan.prints or any(map(_varies, variant.plan.grid)):
         return None
     key = library, *((isinstance(x, View), isinstance(x, np.ndarray)) for x in given)
+    key += tuple(x.module in sys.modules for x in library_streams.ALL)
     if key not in variant.routes:
         variant.routes[key] = _generate(specialization, variant, given, library)
     return variant.routes[key](given, values, geometry, launch)
@@ -164,17 +184,16 @@ def _generate(
         "contents": contents,
         "counts": counts,
         "current_stream": device._current.get,
+        "default_stream": device._tracker.default,
         "encoders": variant.encoders,
-        "fault": device._faults.record,
-        "index": device._driver.properties.dlpack_device[1],
-        "library": library,
         "lock": device._tracker.lock,
         "module": variant.module,  # which stays loaded for as long as a route may launch it
-        "pack": struct.Struct(variant.layout).pack_into,
+        "pack": struct.Struct(variant.whole_layout).pack_into,
         "thread": device._tracker.thread,
         "tracker": device._tracker,
         "view_of": library and library.view,
         "visitors": device._visitors,
+        **_fault_scope(variant),
     }
     is_on_host = any(isinstance(x, np.ndarray) for x in given)
     leaves = HOST_LEAVES if is_on_host else VIEW_LEAVES
@@ -217,7 +236,8 @@ def _generate(
 
     if is_on_host:
         scope |= _host_scope(variant)
-        slots += ["*own.words", "token"] * bool(plan.messages)
+    if variant.reporter:
+        slots.append("*own.words, token" if is_on_host else _RECORD_WORDS)
 
     conditions = [python_for(x, names, "a{}", leaves) for x in plan.requires if _varies(x)]
     conditions += [f"not {python_for(x, names, 'a{}', leaves)}" for x in plan.lacks if _varies(x)]
@@ -236,7 +256,13 @@ def _generate(
         convert="; ".join(convert),
         unchanged=" and ".join(unchanged) or "True",
         conditions=" and ".join(conditions) or "True",
-        visit=_VISIT.strip() if library else "",
+        is_captured=_is_captured(device, library, scope),
+        visit=_visit(library, scope) if library else "",
+        is_fault_due=_IS_FAULT_DUE,
+        take_record=_TAKE_RECORD.strip() if variant.reporter else "",
+        journal=_journal(variant),
+        tell_owners=_tell_owners(variant, given),
+        run="own.run(run, " if variant.reporter else "run(",
         obstacles=" or ".join(f"a{n}._owner.obstacles" for n in arrays) or "False",
         slots=", ".join(slots),
         is_clear=" and ".join(f"a{n}._use.may_{how} is timeline" for n, how, _ in uses) or "True",
@@ -249,16 +275,79 @@ def _generate(
     return scope.pop("make")
 
 
+def _journal(variant: Variant) -> str:
+    """The line that adds a launch to the journal, with the fields of an `Entry`."""
+    reads, writes = (
+        "".join(f"a{n}._owner.obstacles, a{n}._low, a{n}._high, " for n in numbers)
+        for numbers in (variant.read, variant.written)
+    )
+    record = "record, reporter" if variant.reporter else "None, None"
+    add = f"entries.append((timeline, number, {record}, caller.thread, ({reads}), ({writes})))"
+    return add if variant.reporter else f"if entries: {add}"
+
+
+def _tell_owners(variant: Variant, given: Sequence[Any]) -> str:
+    """The line that tells torch which of its tensors are written, itself or through a view."""
+    ours = [n for n in variant.written if isinstance(given[n], View)]
+    calls = [f"(tell := a{n}._owner.memory.on_write) and tell()" for n in ours]
+    if tensors := "".join(f"args[{n}], " for n in variant.written if autograd.is_tensor(given[n])):
+        calls.append(f"bump_versions(({tensors}))")
+    return "; ".join(calls)
+
+
+def _current_stream(stream: library_streams.CurrentStream, scope: dict[str, Any]) -> str:
+    name = f"current_stream{library_streams.ALL.index(stream)}"
+    scope[name] = stream.asker()
+    return f"{name}(index)" + (f".{stream.attribute}" if stream.attribute else "")
+
+
+def _is_captured(device: Device, own: Library | None, scope: dict[str, Any]) -> str:
+    """A condition: whether a library may be capturing a graph, in which the launch belongs.
+
+    A library that has been imported since the route was made calls for a new route.
+    """
+    if (index := device._driver.properties.cuda_index) is None:
+        return "False"
+    scope |= {"index": index, "is_capturing": device._driver.is_capturing, "modules": sys.modules}
+    terms: list[str] = []
+    for stream in library_streams.ALL:
+        if stream.module not in sys.modules:
+            terms.append(f"{stream.module!r} in modules")
+        elif stream.asker() and not (own and own.stream is stream):  # which `_VISIT` asks
+            terms.append(f"((handle := {_current_stream(stream, scope)}) and is_capturing(handle))")
+    return " or ".join(terms) or "False"
+
+
+def _visit(library: Library, scope: dict[str, Any]) -> str:
+    """The lines that move a launch to the current stream of its arrays' library."""
+    is_torch = library.stream is library_streams.TORCH
+    is_traced, names = autograd.for_routes() if is_torch else ("False", {})
+    scope |= names
+    return _VISIT.strip().format(is_traced=is_traced, handle=_current_stream(library.stream, scope))
+
+
+def _fault_scope(variant: Variant) -> dict[str, Any]:
+    faults, journal = variant.device._faults, variant.device._tracker.journal
+    return {
+        "FLAG_OFFSET": FLAG_OFFSET,
+        "caller": caller,
+        "entries": journal.entries,
+        "foreign_fault": faults.foreign.words,
+        "free_records": faults.records.free,
+        "journal": journal,
+        "owed": journal.owed,
+        "own": faults.own,
+        "reporter": variant.reporter,
+        "token": variant.reporter and variant.reporter.token,
+    }
+
+
 def _host_scope(variant: Variant) -> dict[str, Any]:
-    faults = variant.device._faults
     return {
         "ALIGNMENT": ALIGNMENT,
         "DATA": _DATA,
         "current_blocks": choice.current_blocks,
-        "faults": faults,
-        "own": faults.own,
-        "pack_with_words": struct.Struct(variant.layout + "5Q" * bool(variant.plan.messages)).pack,
-        "token": faults.register(variant.plan)[-1],
+        "pack_whole": struct.Struct(variant.whole_layout).pack,
         "variable": devices.variable,
         "word_at": ctypes.c_size_t.from_address,
     }

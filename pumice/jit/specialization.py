@@ -20,6 +20,7 @@ from pumice.language.artifact import Artifact, Plan
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64
 from pumice.language.errors import ArgumentMismatch, CompileError, LaunchError, PerformanceWarning
+from pumice.language.forking import no_fork
 from pumice.language.formulas import Formula
 from pumice.language.records import leaves
 from pumice.language.signature import Bundle, Fixed, Form, Parameter, Scalar, Spec
@@ -111,6 +112,12 @@ class Specialization:
         """The code for a launch: from this kernel, from the caches, or from the compiler."""
         if found := self._find(values, geometry, best=True):
             return found
+        with no_fork():
+            return self._add_variant(values, geometry, device)
+
+    def _add_variant(
+        self, values: Sequence[Any], geometry: Geometry, device: Device
+    ) -> tuple[Variant, Prepared]:
         shelf = self._shelf(device)
         with layers.turn(shelf.group if shelf else self):
             is_full = len(self._variants) >= MAX_VARIANTS

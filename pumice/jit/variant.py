@@ -17,6 +17,7 @@ from pumice.language.signature import MAX_GRID, Dim3
 from pumice.runtime import tensor_maps
 from pumice.runtime.device import Device
 from pumice.runtime.driver import Launch
+from pumice.runtime.reporters import WORDS, Reporter
 from pumice.runtime.resources import Lease, Resource
 
 # How each leaf of a formula is read from an argument, or from the geometry `g`. Only numbers go
@@ -84,14 +85,18 @@ class Variant:
         self.artifact, self.names, self.device = artifact, names, device
         self.plan = plan = artifact.plan
         self.written = [n for n, name in enumerate(names) if name in plan.writes]
-        self.only_read = [n for n, name in enumerate(names) if name in plan.reads - plan.writes]
+        self.read = [n for n, name in enumerate(names) if name in plan.reads]
+        self.only_read = [n for n in self.read if n not in self.written]
         self.routes: dict[object, Callable[..., Any]] = {}
         """For each mixture of kinds of argument, the generated function that makes a route."""
 
         encodings = [_encoding(slot) for slot in plan.slots]
         maps = f"{tensor_maps.BYTES}s" * len(plan.tensor_maps)
         self.layout = "@" + maps + "".join(code for code, _ in encodings)
-        """Of any tensor maps, and the slots. The device's words for messages follow them."""
+        """Of any tensor maps, and the slots."""
+        self.reporter = Reporter(plan) if plan.messages else None
+        self.whole_layout = self.layout + (WORDS if self.reporter else "")
+        self.words_offset = struct.calcsize(self.layout + ("0Q" if self.reporter else ""))
         self.encoders: list[Any] = [encode for _, encode in encodings]
         self.encoders += (tensor_maps.describer(device._driver, x) for x in plan.tensor_maps)
         values = [*self.tensor_maps(), *map(self.slot, range(len(plan.slots)))]
@@ -138,18 +143,13 @@ class Variant:
     def module(self) -> Lease[Resource]:
         return self.device._load(self.artifact)
 
-    @cached_property
-    def _message_words(self) -> bytes:
-        if not self.plan.messages:
-            return b""
-        padding = -struct.calcsize(self.layout) % 8
-        return struct.pack(f"={padding}x5Q", *self.device._faults.register(self.plan))
-
     def arguments(self, prepared: Prepared) -> bytes:
-        return prepared[1] + self._message_words
+        """All but the words that end them if the kernel has messages: see `Reports.words`."""
+        return prepared[1].ljust(self.words_offset, b"\0")
 
     def ready(self, prepared: Prepared, geometry: Geometry) -> Launch:
         plan, pool_bytes = self.plan, self.plan.pool_bytes + geometry.shared_bytes
+        arguments = prepared[1].ljust(struct.calcsize(self.whole_layout), b"\0")
         return self.device._driver.prepare(
-            self.module.held.handle, prepared[0], plan.block, pool_bytes, self.arguments(prepared)
+            self.module.held.handle, prepared[0], plan.block, pool_bytes, arguments
         )

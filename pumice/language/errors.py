@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 
@@ -119,12 +119,28 @@ class ArgumentMismatch(LaunchError, CompileError):
 class KernelError(PumiceError):
     """A kernel faulted while it ran. The device stays usable."""
 
+    __slots__ = ("_if_swallowed",)  # which a pickle leaves out
+
     def __init__(self, message: str, location: Location | None = None) -> None:
         super().__init__(message, location)
         self.message = message
         self.location = location
         self.file = location.file if location else None
         self.line = location.line if location else None
+
+    def _when_swallowed(self, call: Callable[[], None]) -> None:
+        """Have a function called if this error is dropped before it has reached the program.
+
+        `np.array_equal`, for one, catches every error from reading an array and gives `False`.
+        """
+        self._if_swallowed = call
+
+    def __del__(self) -> None:
+        if (trace := self.__traceback__) and (call := getattr(self, "_if_swallowed", None)):
+            # A traceback begins at the frame that caught the error, or the last before C did.
+            catcher = trace.tb_frame.f_globals.get("__name__", "")
+            if catcher.partition(".")[0] in ("numpy", "pumice"):
+                call()
 
     def __str__(self) -> str:
         lines = [_prefix(self.location) + self.message]

@@ -147,6 +147,9 @@ class CpuDriver:
         event.point.wait()
         event.point.stream.report()
 
+    def wind_up(self, event: _Event) -> None:
+        event.point.wait()
+
     def elapsed(self, earlier: _Event, later: _Event) -> float:
         return later.point.time - earlier.point.time
 

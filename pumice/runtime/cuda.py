@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import threading
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +13,7 @@ import numpy as np
 
 from pumice.language.artifact import Artifact, Plan
 from pumice.language.errors import DeviceError
+from pumice.language.lazy import cached_property
 from pumice.language.signature import Dim3
 from pumice.runtime.cuda_api import OLDEST_DRIVER, api, call, device_count, failure
 from pumice.runtime.driver import Command, Properties
@@ -93,12 +94,13 @@ class CudaDriver:
         self._context, self._is_alone = call(cuda.cuDevicePrimaryCtxRetain, device), count == 1
         self._relaxed = cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         self._not_ready = cuda.CUresult.CUDA_ERROR_NOT_READY
+        self._beside_a_capture = cuda.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
         address = call(cuda.cuGetProcAddress, b"cuLaunchKernelEx", OLDEST_DRIVER, 0)
         self.launch_kernel = ctypes.CFUNCTYPE(ctypes.c_int)(int(address))
         self._own = self.create_stream()
         """For allocations and downloads. It is never made to wait."""
-        self._whole_context = threading.Lock()
-        """Waiting for the context fails, and spoils the graph, while another thread builds one."""
+        self._ballast = self._call(cuda.cuMemAlloc, 1)
+        """Keeps the page that `synchronize` allocates from, so that it is quick and cannot fail."""
 
         def attribute(name: str) -> int:
             kind = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -117,6 +119,7 @@ class CudaDriver:
             queue_depth=512,  # with the submissions up to the next checkpoint, under CUDA's 1,024
             dlpack_device=(2, index),
             chains_blocks=True,
+            cuda_index=index,
         )
 
     def inside(self, function: Callable[..., Any], *args: Any) -> Any:
@@ -127,12 +130,14 @@ class CudaDriver:
         """
         cuda = self.cuda
         _, mode = cuda.cuThreadExchangeStreamCaptureMode(self._relaxed)
-        cuda.cuCtxPushCurrent(self._context)
-        try:
+        try:  # Ctrl-C may be raised as any of these calls returns.
+            cuda.cuCtxPushCurrent(self._context)
             return function(*args)
         finally:
-            cuda.cuCtxPopCurrent()
-            cuda.cuThreadExchangeStreamCaptureMode(mode)
+            try:
+                cuda.cuCtxPopCurrent()
+            finally:
+                cuda.cuThreadExchangeStreamCaptureMode(mode)
 
     def enter_for_good(self) -> bool:
         """With one GPU there is no other current device to disturb, so its context can stay."""
@@ -142,6 +147,21 @@ class CudaDriver:
 
     def _call(self, function: Callable[..., Any], *args: Any) -> Any:
         return self.inside(call, function, *args)
+
+    def _usable(self, stream: int) -> int:
+        """The stream, or a stand-in for the default one while any use of that spoils a capture.
+
+        That is so while a blocking stream is captured. The stand-in is another blocking stream, so
+        it waits for the default stream's earlier work, and the later work waits for it.
+        """
+        if stream:
+            return stream
+        status, _ = self.inside(self.cuda.cuStreamIsCapturing, stream)
+        return self._stand_in if status == self._beside_a_capture else stream
+
+    @cached_property
+    def _stand_in(self) -> int:
+        return int(self._call(self.cuda.cuStreamCreate, 0))
 
     def allocate(self, nbytes: int, on_host: bool) -> int:
         cuda = self.cuda
@@ -168,10 +188,10 @@ class CudaDriver:
         return address if on_host else None
 
     def copy(self, destination: int, source: int, nbytes: int, stream: int) -> None:
-        self._call(self.cuda.cuMemcpyAsync, destination, source, nbytes, stream)
+        self._call(self.cuda.cuMemcpyAsync, destination, source, nbytes, self._usable(stream))
 
     def clear(self, address: int, nbytes: int, stream: int) -> None:
-        self._call(self.cuda.cuMemsetD8Async, address, 0, nbytes, stream)
+        self._call(self.cuda.cuMemsetD8Async, address, 0, nbytes, self._usable(stream))
 
     def barrier(self, stream: int) -> None:
         """A stream runs one command at a time."""
@@ -227,11 +247,39 @@ class CudaDriver:
         self._call(self.cuda.cuStreamDestroy, stream)
 
     def flush(self, stream: int) -> None:
-        self.inside(self.cuda.cuStreamQuery, stream)
+        self.inside(self.cuda.cuStreamQuery, self._usable(stream))
 
     def is_capturing(self, stream: int) -> bool:
+        if not stream:  # The default stream cannot be captured.
+            return False
         status, capture = self.cuda.cuStreamIsCapturing(stream)
         return bool(self._call(self.cuda.cuStreamIsCapturing, stream) if status else capture)
+
+    def _capture_of(self, stream: int) -> tuple[int, Any]:
+        status, _, number, graph, *_ = self.inside(self.cuda.cuStreamGetCaptureInfo, stream)
+        if status:
+            raise failure("cuStreamGetCaptureInfo", status)
+        return int(number), graph
+
+    def capture_number(self, stream: int) -> int:
+        """Tells the capture that a stream is in from every other."""
+        return self._capture_of(stream)[0]
+
+    def watch_capture(self, stream: int) -> Callable[[], bool]:
+        """A function that says whether the graph being captured has gone, with all its replays.
+
+        CUDA tells a user object, on a thread that must not take the GIL. So the object is a word
+        of memory, and its destructor is C's `time`, which writes a number that is not 0 there.
+        """
+        cuda, word = self.cuda, ctypes.c_int64()
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(word))  # The graph may outlive the device.
+        c_library = ctypes.CDLL("msvcrt" if sys.platform == "win32" else None)
+        destructor = cuda.CUhostFn(ctypes.cast(c_library.time, ctypes.c_void_p).value)
+        no_sync = cuda.CUuserObject_flags.CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
+        made = self._call(cuda.cuUserObjectCreate, ctypes.addressof(word), destructor, 1, no_sync)
+        move = cuda.CUuserObjectRetain_flags.CU_GRAPH_USER_OBJECT_MOVE
+        self._call(cuda.cuGraphRetainUserObject, self._capture_of(stream)[1], made, 1, move)
+        return lambda: bool(word.value)
 
     def create_event(self, timed: bool) -> Any:
         flags = 0 if timed else self.cuda.CUevent_flags.CU_EVENT_DISABLE_TIMING
@@ -241,10 +289,10 @@ class CudaDriver:
         self._call(self.cuda.cuEventDestroy, event)
 
     def record(self, event: Any, stream: int) -> None:
-        self._call(self.cuda.cuEventRecord, event, stream)
+        self._call(self.cuda.cuEventRecord, event, self._usable(stream))
 
     def wait(self, event: Any, stream: int) -> None:
-        self._call(self.cuda.cuStreamWaitEvent, stream, event, 0)
+        self._call(self.cuda.cuStreamWaitEvent, self._usable(stream), event, 0)
 
     def is_done(self, event: Any) -> bool:
         (status,) = self.inside(self.cuda.cuEventQuery, event)
@@ -259,19 +307,21 @@ class CudaDriver:
             if (waited := time.perf_counter() - start) > _SPIN_SECONDS:
                 time.sleep(min(waited / 200, 0.01))
 
+    def wind_up(self, event: Any) -> None:
+        """A GPU's kernel cannot be stopped."""
+
     def elapsed(self, earlier: Any, later: Any) -> float:
         return self._call(self.cuda.cuEventElapsedTime, earlier, later) / 1e3
 
     def create_graph(self, commands: Sequence[Command]) -> Any:
         cuda, stream = self.cuda, self.create_stream()
         try:
-            with self._whole_context:
-                self._call(cuda.cuStreamBeginCapture, stream, self._relaxed)
-                try:
-                    for command in commands:
-                        command(stream)
-                finally:
-                    graph = self._call(cuda.cuStreamEndCapture, stream)
+            self._call(cuda.cuStreamBeginCapture, stream, self._relaxed)
+            try:
+                for command in commands:
+                    command(stream)
+            finally:
+                graph = self._call(cuda.cuStreamEndCapture, stream)
         finally:
             self.destroy_stream(stream)
         try:
@@ -280,15 +330,19 @@ class CudaDriver:
             self._call(cuda.cuGraphDestroy, graph)
 
     def launch_graph(self, graph: Any, stream: int) -> None:
-        self._call(self.cuda.cuGraphLaunch, graph, stream)
+        self._call(self.cuda.cuGraphLaunch, graph, self._usable(stream))
 
     def destroy_graph(self, graph: Any) -> None:
         self._call(self.cuda.cuGraphExecDestroy, graph)
 
     def synchronize(self) -> None:
-        with self._whole_context:
-            self._call(self.cuda.cuCtxSynchronize)
+        """`cuCtxSynchronize` spoils any graph that any thread is capturing, and there is no way to
+        ask whether one is. `cuMemFree` waits for all the same streams, and spoils nothing."""
+        self._call(self.cuda.cuMemFree, self._call(self.cuda.cuMemAlloc, 1))
 
     def close(self) -> None:
         """The context stays, for the memory that has been lent to other libraries."""
         self.destroy_stream(self._own)
+        self._call(self.cuda.cuMemFree, self._ballast)
+        if stand_in := vars(self).get("_stand_in"):
+            self.destroy_stream(stand_in)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,9 +13,11 @@ from typing import Any, Self
 
 from pumice.language.artifact import Artifact
 from pumice.language.errors import DeviceError, Misuse, PumiceError
+from pumice.language.forking import no_fork
 from pumice.runtime import choice, process
 from pumice.runtime.driver import Driver
 from pumice.runtime.faults import Faults
+from pumice.runtime.foreign_graphs import ForeignGraphs
 from pumice.runtime.memory import Memory
 from pumice.runtime.pool import Pool
 from pumice.runtime.resources import Lease, Resource, Resources
@@ -60,6 +62,8 @@ class Device:
         self._side = self.stream()
         """For the runtime's own short work, which never waits behind a user's."""
         self._faults = Faults(tracker, partial(Scratch, tracker, resources, self._side._timeline))
+        self._foreign_graphs = ForeignGraphs(self)
+        tracker.foreign_graph = self._foreign_graphs.current
         self._in_common: weakref.WeakValueDictionary[Hashable, Lease[Resource]] = (
             weakref.WeakValueDictionary()
         )
@@ -75,12 +79,14 @@ class Device:
         return Stream(self, made.timeline, self._resources.own(made))
 
     def synchronize(self) -> None:
-        """Wait for all the work so far, and raise `KernelError` if any of it faulted."""
+        """Wait for all the work so far. Raise a `KernelError` if this thread's work faulted, or
+        that of a thread that has ended."""
         if self._timeline(None).recording is not None:
             raise Misuse("a device cannot synchronize during a capture")
         self._tracker.settle(None)
         self._pool.reclaim_shared()
         self._after_waiting()
+        self._faults.check_all(lambda thread: not thread.is_alive())
 
     def memory(self) -> MemoryUse:
         if self._is_closed:
@@ -102,11 +108,18 @@ class Device:
         try:
             self._tracker.settle(None)
             self._pool.reclaim_shared()
-            self._faults.report()
+            self._finish()
         except PumiceError:  # after a fault, or with the device lost, it still closes
             self._shut_down()
             raise
         self._shut_down()
+
+    def _finish(self) -> None:
+        """Before the device or the process ends: raise any fault that nobody has heard of."""
+        self._tracker.wait(self._tracker.everything())
+        self._faults.review()
+        self._faults.log.flush()
+        self._faults.check_all(lambda _: True)
 
     def _shut_down(self) -> None:
         tracker, driver = self._tracker, self._driver
@@ -116,7 +129,7 @@ class Device:
             self._pool.gather()
         with suppress(DeviceError):
             tracker.wait(tracker.everything())  # whatever another thread slipped in
-        self._visitors.captured.clear()
+        self._foreign_graphs.clear()
         while tracker.spare_events:
             self._resources.owned[Resource(tracker.spare_events.pop(), driver.destroy_event)] = None
         try:
@@ -159,13 +172,15 @@ class Device:
 
     def _shared(self, key: Hashable, make: Callable[[], Resource]) -> Lease[Resource]:
         """One resource for all who ask with equal keys, which is released after the last."""
-        with self._sharing:
+        with no_fork(), self._sharing:
             if (lease := self._in_common.get(key)) is None:
                 self._resources.collect()
                 lease = self._in_common[key] = self._resources.own(make())
             return lease
 
     def _retire(self) -> None:
+        self._faults.review()
+        self._foreign_graphs.collect()
         self._resources.collect()
         self._pool.trim(self._driver.properties.idle_bytes)
 
@@ -174,12 +189,14 @@ class Device:
             raise Misuse(
                 "the host cannot use an array's values during a capture, where nothing runs"
             )
+        self._foreign_graphs.refuse_reading(view)
         self._tracker.await_access(view, writes)
-        self._after_waiting()
+        self._after_waiting([view])
 
-    def _after_waiting(self) -> None:
+    def _after_waiting(self, reads: Sequence[View] = ()) -> None:
         self._retire()
-        self._faults.report()
+        self._faults.log.flush()
+        self._faults.check(reads)
 
     def __enter__(self) -> Self:
         choice.push(self)

@@ -7,9 +7,10 @@ from contextlib import suppress
 from functools import cache, partial
 
 from pumice.language.errors import DeviceError
+from pumice.language.forking import no_fork
 from pumice.language.names import WarpType
 from pumice.language.signature import WARP_SIZE
-from pumice.runtime import choice, cuda_api
+from pumice.runtime import choice, cuda_api, exiting  # noqa: F401  (`exiting` registers hooks)
 from pumice.runtime.cpu import CpuDriver
 from pumice.runtime.cuda import CudaDriver
 from pumice.runtime.device import Device
@@ -42,7 +43,7 @@ def device(name: str | Device | None = None) -> Device:
             f'there is no device {name!r}: the names are "cpu", "debug", '
             '"cuda", "cuda:N", "vulkan" and "vulkan:N"'
         )
-    with _opening:
+    with no_fork(), _opening:
         if name not in _opened or _opened[name]._is_closed:
             _opened[name] = Device(name, driver_for(name))
         return _opened[name]

@@ -59,6 +59,8 @@ class Properties:
     that waits so runs at full speed. Scans and sorts then need fewer passes."""
     needs_barriers: bool = False
     """Whether the commands of one stream may overlap, unless a barrier comes between them."""
+    cuda_index: int | None = None
+    """On CUDA, the number by which other libraries know the GPU."""
 
 
 class Launch(Protocol):
@@ -140,6 +142,10 @@ class Driver(Protocol):
 
     def block_on(self, event: Any) -> None:
         """Wait on the host, in a way that Ctrl-C interrupts."""
+        ...
+
+    def wind_up(self, event: Any) -> None:
+        """After Ctrl-C: wait a little for the event, then stop the kernels before it if it can."""
         ...
 
     def elapsed(self, earlier: Any, later: Any) -> float: ...

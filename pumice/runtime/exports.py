@@ -1,12 +1,17 @@
 """Our arrays for other libraries, with no copy."""
 
+import sys
+import traceback
 from typing import Any
 
+import numpy as np
+
 from pumice.runtime import dlpack, host
+from pumice.runtime.library_streams import LEGACY_STREAM
 from pumice.runtime.transfers import refuse_in_capture
 from pumice.runtime.view import View
 
-_LEGACY_STREAM, _NO_STREAM = 1, -1
+_NO_STREAM = -1
 
 
 def place_of(view: View) -> tuple[int, int]:
@@ -21,15 +26,28 @@ def _share(view: View, stream: int | None) -> None:
     view._check_open()
     refuse_in_capture(device._timeline(None), "an export to another library")
     device._tracker.settle(writes=[view])
-    device._faults.check()
+    device._faults.check([view])
     if stream != _NO_STREAM:
-        device._visitors.hand_over(view, 0 if stream in (None, _LEGACY_STREAM) else stream)
+        device._visitors.hand_over(view, 0 if stream in (None, LEGACY_STREAM) else stream)
     device._visitors.share(view)
 
 
-def to_dlpack(view: View, stream: int | None, max_version: tuple[int, int] | None) -> Any:
+def refuse_reversed(view: View, is_bare: bool = False) -> None:
+    """Both protocols allow negative strides, and NumPy and CuPy take them. They abort torch.
+
+    A bare capsule is one that the program asked for itself, and may hand to anyone.
+    """
+    if view._layout.below < 0 and "torch" in sys.modules:
+        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+        if is_bare or "torch.utils.dlpack" in callers:
+            raise BufferError("torch has no negative strides: give it a `.copy()` of this view")
+
+
+def to_dlpack(
+    view: View, stream: int | None, max_version: tuple[int, int] | None, is_copy: bool
+) -> Any:
     if view._owner.memory.on_host:
-        return dlpack.capsule(host.lend(view), place_of(view), max_version)
+        return dlpack.capsule(host.lend(view), place_of(view), max_version, is_copy)
     if place_of(view)[0] == dlpack.VULKAN:
         raise BufferError(
             f"no other library can use the memory of {view._device}: take a copy with `.numpy()`, "
@@ -37,23 +55,25 @@ def to_dlpack(view: View, stream: int | None, max_version: tuple[int, int] | Non
         )
     array = host.over(view, view._owner.lease)
     _share(view, stream)
-    return dlpack.capsule(array, place_of(view), max_version)
+    return dlpack.capsule(array, place_of(view), max_version, is_copy)
 
 
 def to_interface(view: View) -> dict[str, Any]:
     """`__cuda_array_interface__`. The default stream is made to wait for the array's work."""
-    if view._device._driver.properties.dlpack_device[0] != dlpack.CUDA:
+    if view._device._driver.properties.cuda_index is None:
         raise AttributeError(f"an array on {view._device} has no `__cuda_array_interface__`")
     owner, layout = view._owner, view._layout
     owner.outlasting = owner.lease or owner.outlasting
     _share(view, None)
     dtype = layout.spec.dtype
+    # The text cannot name a narrow float. ml_dtypes' own for float8_e5m2, "<f1", is not valid.
+    described = np.dtype(f"V{dtype.itemsize}") if dtype.isbuiltin == 2 else dtype
     return {
         "version": 3,
         "shape": layout.shape,
-        "typestr": dtype.str,
-        "descr": dtype.descr,
+        "typestr": described.str,
+        "descr": described.descr,
         "data": (view._address if layout.span else 0, not layout.is_writable),
         "strides": None if layout.is_dense else tuple(n * dtype.itemsize for n in layout.steps),
-        "stream": _LEGACY_STREAM,
+        "stream": LEGACY_STREAM,
     }

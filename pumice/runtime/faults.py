@@ -1,106 +1,195 @@
-"""Where a device's kernels record their faults, and how one becomes a `KernelError`.
+"""Gives launches somewhere to record their faults, and raises each fault where it is due.
 
-The record is in host memory that kernels can write, so looking at it takes no driver call. The
-words that faulting threads race for are on the device: a claim on the record, and a flag for each
-kernel, which that kernel's loops poll.
+A fault is raised in the thread that launched it, and in any thread that reads what that launch
+wrote, once in each. `journal.py` works out which threads those are.
 """
 
-import ctypes
+from __future__ import annotations
+
 import struct
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from threading import Thread
 
-from pumice.language.artifact import FAULT_RECORD_LENGTH, LOG_LENGTH, Message, Plan
-from pumice.language.dtypes import INT64
 from pumice.language.errors import KernelError
-from pumice.runtime import host
+from pumice.runtime import bad_ranges
+from pumice.runtime.bad_ranges import Touched
+from pumice.runtime.driver import Command
+from pumice.runtime.fault_records import FLAG_OFFSET, FaultRecord, FaultRecords, OwnRecord
+from pumice.runtime.journal import Fault, caller
 from pumice.runtime.log import Log
+from pumice.runtime.reporters import WORDS, Reporter
+from pumice.runtime.resources import Lease
 from pumice.runtime.scratch import Scratch
-from pumice.runtime.timeline import Pending, Timeline
+from pumice.runtime.timeline import Timeline
 from pumice.runtime.tracker import Tracker
+from pumice.runtime.view import View
 
-_FLAGS = 1023
-"""Kernels past this many share flags. At worst one is cut short while another's error is due."""
-_WORD = 4
+_MAX_NOTES = 8
 
 
-class _OwnRecord(threading.local):
-    """For the launches that run on a thread and on no stream, whose faults are that thread's."""
+class Reports:
+    """Where the kernels of one submission, or of one graph, record their faults and print."""
 
-    def __init__(self) -> None:
-        self.record = (ctypes.c_int64 * (FAULT_RECORD_LENGTH + 1))()
-        claim = ctypes.addressof(self.record) + 8 * FAULT_RECORD_LENGTH
-        self.words = ctypes.addressof(self.record), claim, claim + _WORD, 0
+    def __init__(self, log: Log, take: Callable[[Reports], FaultRecord]) -> None:
+        self._log, self._take = log, take
+        self.record: FaultRecord | None = None
+        self.lease: object = None
+        self.reporters: set[Reporter] = set()
+        self.prints = False
+
+    def words(self, reporter: Reporter | None) -> bytes:
+        """What ends the arguments of one of those kernels."""
+        if reporter is None:
+            return b""
+        record = self.record = self.record or self._take(self)
+        self.reporters.add(reporter)
+        self.prints |= reporter.prints
+        log = self._log.address() if reporter.prints else 0
+        flag = record.claim + FLAG_OFFSET
+        return struct.pack(WORDS, record.address, record.claim, flag, log, reporter.token)
 
 
 class Faults:
     def __init__(self, tracker: Tracker, allocate: Callable[[int, bool], Scratch]) -> None:
-        self._tracker, self._allocate, self._lock = tracker, allocate, threading.RLock()
-        self._memory = allocate(8 * FAULT_RECORD_LENGTH, True)
-        self.record = host.array_at(self._memory.host_address, INT64, [FAULT_RECORD_LENGTH]).data
-        """Its first word is 0 unless a fault is due. A launch looks before it submits."""
-        self._claim = allocate(_WORD * (1 + _FLAGS), False)
-        self._tokens: dict[tuple[Message, ...], int] = {}
-        self._log: Log | None = None
-        self._printing: Pending = {}
-        self.own = _OwnRecord()
+        self._tracker, self._journal = tracker, tracker.journal
+        self.records, self.log = FaultRecords(allocate), Log(tracker, allocate)
+        self.own = OwnRecord()
+        self.foreign = self.records.take()
+        """The record of all the launches in other libraries' graphs, whose replays are unseen."""
+        self.in_foreign_graphs: dict[Reports, list[tuple[Thread, Touched]]] = {}
+        """For each such graph: who put each launch that can fault in it, and what that writes."""
+        self._spoiled: dict[FaultRecord, None] = {}
+        """Records whose faults have been found, and which must be cleared before their next use."""
 
-    def register(self, plan: Plan) -> tuple[int, ...]:
-        """The words that end the arguments of a kernel with messages."""
-        with self._lock:
-            token = self._tokens.setdefault(plan.messages, len(self._tokens) + 1)
-            if plan.prints and self._log is None:
-                self._log = Log(self._allocate(8 * LOG_LENGTH, False))
-        claim, log = self._claim.address, self._log.address if plan.prints and self._log else 0
-        return self._memory.address, claim, claim + _WORD * (1 + token % _FLAGS), log, token
+    def for_submission(self, timeline: Timeline) -> Reports:
+        if timeline.recording is not None:
+            return timeline.recording.reports
+        return Reports(self.log, lambda _: self.records.take())
 
-    def redirect(self, arguments: bytes) -> bytes:
-        """Make a kernel's arguments name the calling thread's own record."""
-        return arguments[: -5 * 8] + struct.pack("=4Q", *self.own.words) + arguments[-8:]
+    def for_graph(self) -> Reports:
+        def take(reports: Reports) -> FaultRecord:
+            (record := self.records.take()).is_kept = True
+            reports.lease = Lease(record, self.records.dropped.append)
+            return record
 
-    def check_own(self) -> None:
-        token, site, *values = self.own.record
-        if token:
-            ctypes.memset(self.own.record, 0, ctypes.sizeof(self.own.record))
-            message = list(self._tokens)[token - 1][site]
-            raise KernelError(message.format(values), message.location)
+        return Reports(self.log, take)
 
-    def submit_printing(self, timeline: Timeline, submit: Callable[[], int]) -> int:
-        """A launch that may print must not fall between reading the log and clearing it."""
-        with self._lock:
-            try:
-                return submit()
-            finally:
-                self._printing[timeline] = timeline.submitted
+    def for_foreign_graph(self) -> Reports:
+        return Reports(self.log, lambda _: self.foreign)
 
-    def flush(self) -> None:
-        """Print what kernels have printed."""
-        if self._log and self._printing:
-            self._tracker.wait(self._printing.copy())
-            with self._lock:
-                self._tracker.wait(self._printing)
-                self._printing = {}
-                self._log.flush(list(self._tokens))
+    def submit(
+        self,
+        timeline: Timeline,
+        command: Command,
+        reads: Sequence[View],
+        writes: Sequence[View],
+        reports: Reports,
+        **options: object,
+    ) -> int:
+        """`Tracker.submit`, for work whose kernels were given `reports.words`."""
+        submit: Callable[..., int] = self._tracker.submit
+        submit = partial(submit, timeline, command, reads, writes, reports=reports, **options)
+        if reports.prints and timeline.recording is None:
+            return self.log.submit(timeline, reports.reporters, submit)
+        return submit()
 
-    def check(self) -> None:
-        """Raise the recorded fault, if there is one, and make room for the next."""
-        self._tracker.check_usable()
-        if not self.record[0]:
-            return
-        with self._lock:
-            if not self.record[0]:
+    def review(self) -> None:
+        """Find the faults that have been recorded, and take back the records of finished work."""
+        records, journal = self.records, self._journal
+        if journal.entries or records.dropped:
+            with self._tracker.lock:
+                finished = [x for x in journal.review() if x.words[0] or not x.is_kept]
+                while records.dropped:
+                    finished.append(record := records.dropped.popleft())
+                    record.is_kept = False
+                for record in dict.fromkeys(finished):
+                    if record.words[0]:
+                        self._spoiled[record] = None
+                    else:
+                        records.free.append(record)
+        if self.foreign.words[0]:
+            self._review_foreign()
+
+    def _review_foreign(self) -> None:
+        with self.records.lock:
+            if not self.foreign.words[0]:
                 return
-            self.flush()
-            # Launches that are running need their flags, to end. No new one starts meanwhile.
-            self._tracker.wait(self._tracker.everything())
-            self._tracker.driver.synchronize()
-            token, site, *values = self.record.tolist()
-            message = list(self._tokens)[token - 1][site]
-            self._claim.clear(_WORD * (1 + _FLAGS))
-            self.record[0] = 0
-        raise KernelError(message.format(values), message.location)
+            self._tracker.driver.synchronize()  # Running launches need their flag, to end.
+            fault = Fault(self.foreign)
+            with self._tracker.lock:
+                for launches in self.in_foreign_graphs.values():
+                    for thread, writes in launches:
+                        self._journal.blame(fault, thread, writes)
+            self.foreign.clear_claim()
+            self.foreign.words[0] = 0
 
-    def report(self) -> None:
-        """What every wait of the host's ends with."""
-        self.flush()
+    def _clear_records(self) -> None:
+        """The first word goes last: a replay that slips in before then counts as faulty."""
+        with self.records.lock:
+            for record in list(self._spoiled):
+                record.clear_claim()
+                with self._tracker.lock:
+                    del self._spoiled[record]
+                    if all(x.record is not record for x in self._journal.can_fault()):
+                        record.words[0] = 0
+                        self.records.free += [record] * (not record.is_kept)
+
+    def check(self, reads: Sequence[View] = ()) -> None:
+        """Raise a fault that this thread is owed, or that has spoiled what the host is to read."""
+        self._tracker.check_usable()
+        if self.foreign.words[0] or (self._journal.entries and self._journal.latest[0]):
+            self.review()
+        thread, found = caller.thread, []
+        if any(view._owner.obstacles for view in reads):
+            bad_ranges.refuse_unreplayed(causes := bad_ranges.causes(bad_ranges.touched(reads)))
+            found = [fault for fault in causes if thread not in fault.told]
+        if found or thread in self._journal.owed:
+            raise self._tell(thread, found)
+        if self._spoiled:
+            self._clear_records()
+
+    def check_all(self, concerns: Callable[[Thread], bool]) -> None:
+        """As `check`, and also raise what these other threads are owed, if none has heard of it."""
+        with self._tracker.lock:
+            owed = self._journal.owed
+            for thread in [x for x in owed if x is not caller.thread and concerns(x)]:
+                for fault in [x for x in owed[thread] if not x.is_reported]:
+                    self._journal.owe(fault, caller.thread)
+                del owed[thread]
         self.check()
+
+    def _tell(self, thread: Thread, found: Iterable[Fault]) -> KernelError:
+        """One error stands for all the thread's launches so far, and notes their other faults."""
+        with self._tracker.lock:
+            pending = self._journal.pending_of(thread)
+        self._tracker.wait(pending)
+        self.review()
+        self.log.flush()
+        self._clear_records()
+        with self._tracker.lock:
+            first, *_ = faults = [*found, *self._journal.owed.get(thread, ())]
+            error = KernelError(first.text, first.message.location)
+            others = {x.message: x for x in reversed(faults) if x.message != first.message}
+            for fault in list(others.values())[: -_MAX_NOTES - 1 : -1]:
+                error.add_note(f"note: also {KernelError(fault.text, fault.message.location)}")
+            for fault in faults:
+                fault.is_reported = True
+                if fault.message == first.message:
+                    fault.told.add(thread)
+            self._journal.owed.pop(thread, None)
+        error._when_swallowed(partial(self._owe_again, thread, faults))
+        return error
+
+    def _owe_again(self, thread: Thread, faults: Sequence[Fault]) -> None:
+        """A finaliser calls this, so it takes no lock."""
+        for fault in faults:
+            fault.is_reported = False
+            fault.told.discard(thread)
+            self._journal.owe(fault, thread)
+
+    def after_fork(self) -> None:
+        """The parent's threads are told of the parent's faults. Spoiled memory stays marked."""
+        self._journal.owed.clear()
+        self.records.lock = type(self.records.lock)()
+        self.log.after_fork()

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from pumice.language.errors import Misuse
+from pumice.runtime.bad_ranges import Unreplayed
 from pumice.runtime.driver import Command, Driver
+from pumice.runtime.faults import Reports
 from pumice.runtime.hazards import extents, hazards_for
+from pumice.runtime.journal import caller
 from pumice.runtime.resources import Lease, Resource
 from pumice.runtime.view import View
 
@@ -20,15 +24,22 @@ class Recording:
     """What is submitted to a stream during a capture. None of it reaches the driver until the end,
     so a capture restricts no other stream, thread or finaliser."""
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: Driver, reports: Reports) -> None:
         self.commands: list[Command] = []
         self._hazards = hazards_for(driver, partial(self.commands.append, driver.barrier))
         self.reads: dict[object, View] = {}
+        """What it reads before it has written it."""
         self.writes: dict[object, View] = {}
         self.holds: dict[int, object] = {}
         self.libraries: set[Callable[[], Any]] = set()
         """Each gives the current stream of a library whose arrays are used."""
-        self.prints = False
+        self.reports, self.unreplayed = reports, Unreplayed()
+        self._thread = caller.thread
+        self._made: WeakSet[Lease[Any]] = WeakSet()
+
+    def note_allocation(self, lease: Lease[Any]) -> None:
+        if caller.thread is self._thread:
+            self._made.add(lease)
 
     def add(
         self, command: Command, reads: Sequence[View], writes: Sequence[View], holds: object
@@ -39,7 +50,10 @@ class Recording:
         self.holds[id(holds)] = holds
         for used, views in ((self.reads, reads), (self.writes, writes)):
             for view in views:
-                used[view._owner, view._low, view._high] = view
+                if (key := (view._owner, view._low, view._high)) not in self.writes:
+                    used[key] = view
+                    if used is self.writes and view._owner.lease in self._made:
+                        self.unreplayed.add(view)
                 self.holds[id(view._owner.lease)] = view._owner.lease
 
 
@@ -64,19 +78,15 @@ class Graph:
             raise Misuse("this graph has been closed, or its capture has not finished")
         (recording, lease), device = built, self._stream.device
         timeline = device._timeline(stream or self._stream)
-        if timeline.recording is not None:
+        if timeline.recording is not None or device._foreign_graphs.is_capturing():
             raise Misuse("a graph cannot be replayed during a capture")
         device._faults.check()
-        submit = partial(
-            device._tracker.submit,
-            timeline,
-            partial(device._driver.launch_graph, lease.held.handle),
-            [view for key, view in recording.reads.items() if key not in recording.writes],
-            list(recording.writes.values()),
-            is_replay=True,
-        )
+        command = partial(device._driver.launch_graph, lease.held.handle)
+        reads, writes = list(recording.reads.values()), list(recording.writes.values())
         with device._visitors.between(timeline, [find() for find in recording.libraries]):
-            device._faults.submit_printing(timeline, submit) if recording.prints else submit()
+            device._faults.submit(
+                timeline, command, reads, writes, recording.reports, replays=recording.unreplayed
+            )
 
     def close(self) -> None:
         """Let go of its arrays. Replays in flight are not harmed."""

@@ -40,7 +40,9 @@ UNUSED = Use(0, 0)
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, is_foreign: bool = False) -> None:
+        self._is_foreign = is_foreign
+        """Whether it is of many arrays, which other libraries may write unseen."""
         self._uses: dict[Timeline, dict[tuple[int, int], Use]] = {}
         self.is_used = self._uses.keys()
         """True if some use may not be complete. It can be read without the lock."""
@@ -50,7 +52,7 @@ class History:
         """A view on the host that holds the same one element, until the next write."""
 
     def set_mirror(self, mirror: Any) -> None:
-        self.mirror = mirror
+        self.mirror = None if self._is_foreign else mirror
         for uses in self._uses.values():
             for use in uses.values():
                 use.may_write = None  # so that the next write comes to `claim`
@@ -114,7 +116,8 @@ class History:
         """A stream's uses, less the complete ones, which are forgotten."""
         uses = self._uses[timeline]
         for key in [k for k, x in uses.items() if max(x.read, x.written) <= timeline.completed]:
-            uses.pop(key).revoke()
+            uses[key].revoke()  # first, or after a Ctrl-C launches could still be noted in it
+            del uses[key]
         if not uses:
             del self._uses[timeline]
         return uses

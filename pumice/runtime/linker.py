@@ -15,8 +15,8 @@ _LIBRARIES_IN_A_JIT = 16
 A JIT for each library would cost 1 ms and 130 KB."""
 
 _numbers = count()
-_loaded: dict[weakref.ref["Library"], Any] = {}
-_dropped: deque[weakref.ref["Library"]] = deque()
+_loaded: dict[weakref.ref[Any], Any] = {}
+_dropped: deque[weakref.ref[Any]] = deque()
 
 
 @lru_cache(maxsize=1)

@@ -48,7 +48,7 @@ class Pool:
             # A temporary that has just gone is usually like the next, and need not be shelved.
             if len(dropped) == 1 and (block := dropped[0]).nbytes == nbytes:
                 if block.on_host == on_host and not (block.is_shared or tracker.unusable):
-                    if block.history.is_only_of(timeline):
+                    if block.history.is_only_of(timeline) and not tracker.recordings:
                         block.is_lent, block.history.mirror = False, None
                         return Lease(dropped.popleft(), dropped.append)
             tracker.check_usable()
@@ -63,7 +63,10 @@ class Pool:
         self.in_use += nbytes
         if self.in_use > self.peak:
             self.peak = self.in_use
-        return Lease(block, self._dropped.append)
+        lease = Lease(block, self._dropped.append)
+        for recording in self._tracker.recordings:
+            recording.note_allocation(lease)
+        return lease
 
     def gather(self) -> None:
         """With the lock held: take in the blocks that finalisers have dropped."""

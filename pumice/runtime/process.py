@@ -1,8 +1,7 @@
-"""What becomes of open devices when the process forks or exits."""
+"""The open devices, and what becomes of them when the process forks."""
 
 from __future__ import annotations
 
-import atexit
 import os
 import sys
 import threading
@@ -11,7 +10,7 @@ from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pumice.language.errors import PumiceError
+from pumice.language import forking
 from pumice.runtime.driver import Forked
 
 if TYPE_CHECKING:
@@ -33,17 +32,18 @@ def recall_loans() -> None:
                 lenders.append(device)
 
 
-def _open() -> list[Device]:
+def open_devices() -> list[Device]:
     return [device for device in _devices if not device._tracker.unusable]
 
 
 def _before_fork() -> None:
     """A child gets a copy of the CPU's memory, so that must be at rest."""
     _held.locks = []
-    for device in _open():
+    for device in open_devices():
         tracker = device._tracker
         while device._driver.properties.sees_host_memory:
             tracker.wait(tracker.everything())
+            device._faults.review()
             tracker.lock.acquire()
             if not tracker.everything():
                 _held.locks.append(tracker.lock)
@@ -63,24 +63,12 @@ def _in_parent() -> None:
 def _in_child() -> None:
     _in_parent()
     lenders.clear()
-    for device in _open():
-        device._sharing = threading.Lock()
+    for device in open_devices():
+        device._faults.after_fork()
         if not (properties := device._driver.properties).sees_host_memory:
             device._tracker.disable(str(Forked.after(properties.interface)))
 
 
-@atexit.register
-def _at_exit() -> None:
-    """Work in flight ends first, so that what it prints, or a fault in it, is not lost."""
-    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
-        return
-    for device in _open():
-        try:
-            device._tracker.wait(device._tracker.everything())
-            device._faults.report()
-        except PumiceError as error:
-            print(f"pumice: at exit, on {device}: {error}", file=sys.stderr)
-
-
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+    forking.register()

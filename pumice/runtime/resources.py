@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from types import MethodType
 from typing import Any, Generic, TypeVar
 
 from pumice.runtime.timeline import Pending
@@ -22,6 +23,8 @@ class Resource:
         self.handle, self._release = handle, release
         self.blocks = blocks
         """Whether releasing it may wait for the whole device."""
+        self.on_write: Callable[[], object] | None = None
+        """For memory: tells its library of a write."""
         self.is_lent = False
         """Whether another library may still use it after the device is closed."""
 
@@ -38,13 +41,12 @@ class Lease(Generic[T]):
     That happens on any thread and at any moment, so it must not wait or call a driver.
     """
 
-    __slots__ = ("__weakref__", "_give_back", "held")
+    # The finaliser is a slot, so that with a built-in `give_back` it runs no Python. A Ctrl-C that
+    # landed in a Python finaliser would be ignored, and the thing would be lost.
+    __slots__ = ("__del__", "__weakref__", "held")
 
     def __init__(self, held: T, give_back: Callable[[T], object]) -> None:
-        self.held, self._give_back = held, give_back
-
-    def __del__(self) -> None:
-        self._give_back(self.held)
+        self.held, self.__del__ = held, MethodType(give_back, held)
 
 
 class Resources:
@@ -68,8 +70,9 @@ class Resources:
             if tracker.unusable:
                 return
             while self.dropped:
-                resource = self.dropped.popleft()
-                self._waiting.append((resource.pending(tracker), resource))
+                entry = self.dropped[0].pending(tracker), self.dropped[0]
+                del self.dropped[0]
+                self._waiting += (entry,)
             ready = self._take_ready()
         self.release(ready)
 

@@ -20,8 +20,8 @@ class Scratch:
         self.host_address = driver.host_address(self.address, on_host) or 0
         ctypes.memset(self.host_address, 0, nbytes) if on_host else self.clear(nbytes)
 
-    def clear(self, nbytes: int) -> None:
-        command = partial(self._tracker.driver.clear, self.address, nbytes)
+    def clear(self, nbytes: int, offset: int = 0) -> None:
+        command = partial(self._tracker.driver.clear, self.address + offset, nbytes)
         self._tracker.wait({self._side: self._tracker.submit(self._side, command)})
 
     def read(self, destination: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ class Stream:
             self.device._driver.flush(self._running("flush").handle)
 
     def synchronize(self) -> None:
-        """Wait for the work so far, and raise `KernelError` if any on the device faulted."""
+        """Wait for the work so far, and raise any `KernelError` that this thread is owed."""
         timeline, tracker = self._running("synchronize"), self.device._tracker
         # An empty submission, since other libraries put work on the default stream too.
         tracker.wait({timeline: tracker.submit(timeline, lambda _: None)})
@@ -68,21 +68,20 @@ class Stream:
     @contextmanager
     def capture(self) -> Iterator[Graph]:
         """Record, in place of running, the launches and copies of a `with` block."""
-        graph, recording, tracker = (
-            Graph(self),
-            Recording(self.device._driver),
-            self.device._tracker,
-        )
+        device, tracker, graph = self.device, self.device._tracker, Graph(self)
+        recording = Recording(device._driver, device._faults.for_graph())
         tracker.settle(None)
         with tracker.lock:
             timeline = self._running("begin another capture")
             timeline.recording, timeline.accepts = recording, False
+            tracker.recordings.append(recording)
         try:
             with self:
                 yield graph
         finally:
             with tracker.lock:
                 timeline.recording = None
+                tracker.recordings.remove(recording)
                 timeline.accepts = not (self._is_closed or tracker.unusable)
         graph._build(recording)
 
@@ -136,7 +135,7 @@ class Event:
         return is_done
 
     def synchronize(self) -> None:
-        """Wait for the event, and raise `KernelError` if any work on the device faulted."""
+        """Wait for the event, and raise any `KernelError` that this thread is owed."""
         self.device._tracker.check_usable()
         self.device._driver.block_on(self._handle)
         self._reached()

@@ -19,13 +19,10 @@ CHECKPOINT_INTERVAL = 256
 class Mark:
     """An event that follows submission `number`. It is used again once nothing refers to this."""
 
-    __slots__ = ("_spare", "event", "number")
+    __slots__ = ("__del__", "event", "number")  # as a `Lease` has it
 
     def __init__(self, event: Any, number: int, spare: list[Any]) -> None:
-        self.event, self.number, self._spare = event, number, spare
-
-    def __del__(self) -> None:
-        self._spare.append(self.event)
+        self.event, self.number, self.__del__ = event, number, partial(spare.append, event)
 
 
 class Timeline:

@@ -11,14 +11,19 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pumice.language.errors import DeviceError, Misuse
+from pumice.language.errors import DeviceError, Misuse, PumiceError
+from pumice.runtime.bad_ranges import Unreplayed, touched
 from pumice.runtime.driver import Command, Driver
 from pumice.runtime.hazards import extents
 from pumice.runtime.history import History
+from pumice.runtime.journal import Entry, Journal, caller
 from pumice.runtime.postponed import Postponed
 from pumice.runtime.timeline import CHECKPOINT_INTERVAL, Pending, Timeline
 
 if TYPE_CHECKING:
+    from pumice.runtime.faults import Reports
+    from pumice.runtime.foreign_graphs import ForeignGraph
+    from pumice.runtime.graph import Recording
     from pumice.runtime.view import View
 
 _MAX_MARKS = 32
@@ -31,8 +36,13 @@ class Tracker:
         self.thread, self.settle = self.postponed.thread, self.postponed.settle
         self.spare_events: list[Any] = []
         self.timelines: list[Timeline] = []
-        self.foreign = History()
+        self.foreign = History(is_foreign=True)
         """Of all the memory that other libraries own or can see, by address."""
+        self.journal = Journal()
+        self.recordings: list[Recording] = []
+        """Of the captures that are under way."""
+        self.foreign_graph: Callable[[], ForeignGraph | None] = lambda: None
+        """Gives the graph that the calling thread is capturing with another library."""
         self.unusable: str | None = None
         self.retire: Callable[[], None] = lambda: None
         """Called at checkpoints, to release what old work was holding."""
@@ -60,35 +70,74 @@ class Tracker:
         writes: Sequence[View] = (),
         *,
         holds: object = None,
-        is_replay: bool = False,
+        reports: Reports | None = None,
+        replays: Unreplayed | None = None,
+        waits: bool = False,
     ) -> int:
         """Run a command after all the work that it conflicts with, and give its number.
 
-        `holds` is what a graph must keep for the command's sake. If the host can see some of the
-        memory, the work is complete when this returns.
+        A view that is updated is among both `reads` and `writes`. `holds` is what a graph must keep
+        for the command's sake, and `replays` is given if the command is a graph. The work is
+        complete when this returns if it `waits`, or if the host can see some of the memory.
         """
         views = (*reads, *writes)
         self.settle(reads if views else None, writes)  # an event follows all the work so far
-        with self.lock:
-            self.check_usable()
-            for view in () if is_replay else views:
-                view._check_open()
-            if timeline.recording is not None:
-                timeline.recording.add(command, reads, writes, holds)
+        if views and timeline is self.default and timeline.accepts:
+            if graph := self.foreign_graph():
+                graph.add(command, reads, writes, holds)
                 return 0
-            if not timeline.accepts:
-                raise Misuse("this stream has been closed")
-            # The uses are noted first: Ctrl-C may come between any two steps, and a use that never
-            # ran is harmless.
-            number = self.claim(timeline, reads, writes)
-            if timeline.hazards:
-                timeline.hazards.admit(extents(reads), extents(writes))
-            command(timeline.handle)
-        if number >= timeline.due:
-            self.checkpoint(timeline)
-        if any(view._owner.is_seen_by_host for view in views):
-            self.wait({timeline: number})
+        try:
+            with self.lock:
+                self.check_usable()
+                for view in () if replays else views:
+                    view._check_open()
+                if timeline.recording is not None:
+                    timeline.recording.add(command, reads, writes, holds)
+                    return 0
+                if not timeline.accepts:
+                    raise Misuse("this stream has been closed")
+                if any(view._owner.obstacles for view in views):
+                    self.journal.admit(reads, writes, replays)
+                    waits |= any(view._owner.is_seen_by_host for view in views)
+                number = self._note(timeline, reads, writes, reports)
+                command(timeline.handle)
+                if replays:
+                    replays.clear()
+            if number >= timeline.due:
+                self.checkpoint(timeline)
+            if waits:
+                self.wait({timeline: number})
+        except BaseException as error:
+            if waits and not isinstance(error, PumiceError):
+                self._wind_up(timeline)
+            raise
         return number
+
+    def _note(
+        self,
+        timeline: Timeline,
+        reads: Sequence[View],
+        writes: Sequence[View],
+        reports: Reports | None,
+    ) -> int:
+        """Before the command: Ctrl-C may come between any two steps, and a note of work that never
+        ran is harmless."""
+        number = self.claim(timeline, reads, writes)
+        if (record := reports and reports.record) or (self.journal.entries and (reads or writes)):
+            holds, read, written = record and reports, touched(reads), touched(writes)
+            self.journal.add(Entry(timeline, number, record, holds, caller.thread, read, written))
+        for view in writes:
+            if tell := view._owner.memory.on_write:
+                tell()
+        if timeline.hazards:
+            timeline.hazards.admit(extents(reads), extents(writes))
+        return number
+
+    def _wind_up(self, timeline: Timeline) -> None:
+        """After Ctrl-C: work on memory that the caller can see must not go on behind its back."""
+        with self.lock:
+            mark = timeline.mark(timeline.submitted)
+        self.driver.wind_up(mark.event)
 
     def claim(self, timeline: Timeline, reads: Iterable[View], writes: Iterable[View]) -> int:
         """With the lock held: number a submission, and note it as the last use of these views."""

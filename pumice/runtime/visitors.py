@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from pumice.runtime.library_streams import LEGACY_STREAM
 from pumice.runtime.timeline import Mark, Timeline
 from pumice.runtime.tracker import Tracker
 from pumice.runtime.view import View
@@ -19,13 +20,11 @@ class Visitors:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
         self._timelines: dict[int, Timeline] = {}
-        self.captured: dict[int, object] = {}
-        """What other libraries' graphs use. Nothing says when those go, so it is kept."""
 
     def timeline(self, handle: int) -> Timeline | None:
         """The timeline of a library's stream, or `None` while the library is capturing it."""
         tracker = self._tracker
-        if handle == tracker.default.handle:
+        if handle in (tracker.default.handle, LEGACY_STREAM):
             return tracker.default
         if tracker.driver.is_capturing(handle):
             return None

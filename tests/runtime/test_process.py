@@ -28,12 +28,12 @@ def run(device, tmp_path, monkeypatch):
     monkeypatch.setenv("PUMICE_DEVICE", device.name)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
 
-    def script(text):
+    def script(text, status=0):
         (path := tmp_path / "script.py").write_text(PRELUDE + textwrap.dedent(text))
         done = subprocess.run(
             [sys.executable, "-Wignore", path], capture_output=True, text=True, timeout=60
         )
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return done
 
     return script
@@ -78,7 +78,8 @@ def test_ctrl_c_during_a_wait_loses_nothing(run):
 
 
 def test_work_in_flight_at_exit_ends_and_its_fault_is_told(run):
-    done = run("""
+    done = run(
+        """
         @pm.kernel
         def last_words(out):
             print("seen", out[0])
@@ -94,7 +95,9 @@ def test_work_in_flight_at_exit_ends_and_its_fault_is_told(run):
         opener = threading.Timer(0.2, release)
         opener.daemon = True
         opener.start()
-    """)
+    """,
+        status=1,
+    )
     assert done.stdout == "seen 1\nseen 2\n"
     assert "at exit" in done.stderr
     assert "index 5" in done.stderr

@@ -179,6 +179,9 @@ class VulkanDriver:
     def block_on(self, event: Event) -> None:
         event.counter.wait(event.value)
 
+    def wind_up(self, event: Event) -> None:
+        """A GPU's kernel cannot be stopped."""
+
     def elapsed(self, earlier: Event, later: Event) -> float:
         return self._clock.seconds(earlier, later)
 

@@ -1,0 +1,73 @@
+"""Keeps torch's gradients and traces right, though torch cannot see what a launch does.
+
+A launch that torch would have to record is refused, and one that writes a tensor says so to the
+tensor's version counter, as torch's own operations in place do.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+from pumice.language.errors import Misuse
+from pumice.runtime.view import View
+
+_OPERATOR = "make the launch an operator with `torch.library.custom_op`"
+
+
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def admit(tensor: Any) -> None:
+    """Raise a `TypeError` if this tensor's memory is not all that torch knows of it."""
+    torch = sys.modules["torch"]
+    if tensor.is_neg() or tensor.is_conj():
+        raise TypeError("its memory lacks a pending negation: pass `.resolve_conj().resolve_neg()`")
+    has_tangent = torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    if has_tangent or (tensor.requires_grad and torch.is_grad_enabled()):
+        raise TypeError(
+            "the tensor requires grad, and autograd cannot see what Pumice does with it. If no "
+            "gradient should flow, pass `.detach()` or use `torch.no_grad()`. Otherwise, "
+            f"{_OPERATOR}, and give that its backward"
+        )
+
+
+def refuse_tracing() -> None:
+    """A trace would leave the launch out, and then give old values for new inputs."""
+    torch, proxies = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
+    # An `autograd.Function` is traced as one call, and its `forward` runs with tangents off.
+    is_in_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+    if (torch.jit.is_tracing() and not is_in_function) or (proxies and proxies.get_proxy_mode()):
+        raise Misuse(f"torch is tracing, and would leave this launch out: {_OPERATOR}")
+
+
+@cache
+def _bump() -> Callable[[Sequence[Any]], None]:
+    """The public function passes a sequence on to this one, and doubles its cost."""
+    return sys.modules["torch"]._C._increment_version
+
+
+def note_writes(arrays: Sequence[Any]) -> None:
+    if tensors := [x for x in arrays if is_tensor(x)]:
+        _bump()(tensors)
+
+
+def watch_writes(view: View, x: Any) -> None:
+    """`view` is of the memory of `x`, which may be a tensor."""
+    if is_tensor(x):
+        view._owner.memory.on_write = partial(_bump(), (x,))
+
+
+def for_routes() -> tuple[str, dict[str, Any]]:
+    """A condition, and the names in it, that is true if `admit` or `refuse_tracing` may object.
+
+    Whether a tensor requires grad is left to the function that makes its view.
+    """
+    torch = sys.modules["torch"]
+    return "tracing_state() or dispatch_modes() or forward_ad._current_level >= 0", {
+        "bump_versions": _bump(),
+        "dispatch_modes": torch._C._len_torch_dispatch_stack,
+        "forward_ad": torch.autograd.forward_ad,
+        "tracing_state": torch._C._get_tracing_state,
+    }

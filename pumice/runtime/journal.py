@@ -1,0 +1,128 @@
+"""Works out whose fault a fault is: which threads must be told, and which memory it has spoiled.
+
+While a launch that can fault is in flight, the journal lists it and every later submission. If its
+record turns out to hold a fault, the list is replayed:
+
+    thread A   gather(out, x, index)      faults           A is owed the fault, `out` is marked
+    thread B   add(total, out, y)         reads `out`      B is owed it, `total` is marked
+    thread C   fill(other)                unrelated        C never hears of it
+
+From then on the marks do that work, at each submission and each read by the host. Everything here
+is used with the tracker's lock held.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakSet
+
+from pumice.runtime import bad_ranges
+from pumice.runtime.bad_ranges import Touched, Unreplayed, touched
+from pumice.runtime.reporters import read_fault
+from pumice.runtime.timeline import Pending, Timeline
+
+if TYPE_CHECKING:
+    from pumice.runtime.fault_records import FaultRecord
+    from pumice.runtime.view import View
+
+
+class _Caller(threading.local):
+    def __init__(self) -> None:
+        self.thread = threading.current_thread()
+
+
+caller = _Caller()
+"""`caller.thread` is `threading.current_thread()`, at a quarter of the cost."""
+
+
+class Fault:
+    def __init__(self, record: FaultRecord) -> None:
+        self.text, self.message = read_fault(record.words.tolist())
+        self.told: WeakSet[threading.Thread] = WeakSet()
+        self.is_reported = False
+        """Whether any thread has heard of it, if only in a note on another error."""
+
+
+class Entry(NamedTuple):
+    """One submission. A route adds a plain tuple of these fields, which is quicker to make."""
+
+    timeline: Timeline
+    number: int
+    record: FaultRecord | None
+    holds: object
+    """What keeps the record readable. It is `None` once the entry's fault has been found."""
+    thread: threading.Thread
+    reads: Touched
+    writes: Touched
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.entries: list[tuple[Any, ...]] = []
+        self.latest: Sequence[int] = (0,)
+        """The words of the newest record. They are all that a route has the time to look at."""
+        self.owed: dict[threading.Thread, dict[Fault, None]] = {}
+        """The faults that each thread's next launch or wait must raise, oldest first."""
+
+    def admit(
+        self, reads: Sequence[View], writes: Sequence[View], fills: Unreplayed | None
+    ) -> None:
+        """Before a submission on arrays with obstacles: refuse it, or carry their marks on."""
+        read, written = touched(reads), touched(writes)
+        bad_ranges.refuse_unreplayed(bad_ranges.causes(read), but=fills)
+        for cause in bad_ranges.causes([*read, *written]):
+            if isinstance(cause, Fault):
+                self._spread(cause, caller.thread, read, written)
+            else:
+                bad_ranges.unmark(written, cause)
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        if entry.record:
+            self.latest = entry.record.words
+
+    def owe(self, fault: Fault, thread: threading.Thread) -> None:
+        self.owed.setdefault(thread, {})[fault] = None
+
+    def blame(self, fault: Fault, thread: threading.Thread, writes: Touched) -> None:
+        self.owe(fault, thread)
+        bad_ranges.mark(writes, fault)
+
+    def _spread(
+        self, fault: Fault, thread: threading.Thread, reads: Touched, writes: Touched
+    ) -> None:
+        """What a thread writes after it has been told is as that thread wants it."""
+        if thread not in fault.told and fault in bad_ranges.causes(reads):
+            self.blame(fault, thread, writes)
+        else:
+            bad_ranges.unmark(writes, fault)
+
+    def review(self) -> list[FaultRecord]:
+        """Find the recorded faults, and forget what is complete. Give the records that it used."""
+        entries, running, finished = self.entries, [], []
+        for position, (timeline, number, record, holds, *_) in enumerate(entries):
+            is_running = number > timeline.completed  # asked first, so a complete record is final
+            if record and holds and record.words[0]:
+                self._trace(position, Fault(record))
+            if is_running:
+                running.append(entries[position])
+            elif record:
+                finished.append(record)
+        entries[:] = running if any(record for _, _, record, *_ in running) else ()
+        return finished
+
+    def _trace(self, position: int, fault: Fault) -> None:
+        first, *later = map(Entry._make, self.entries[position:])
+        self.blame(fault, first.thread, first.writes)
+        for entry in later:
+            self._spread(fault, entry.thread, entry.reads, entry.writes)
+        self.entries[position] = first._replace(holds=None)
+
+    def can_fault(self) -> Iterable[Entry]:
+        return (entry for entry in map(Entry._make, self.entries) if entry.record)
+
+    def pending_of(self, thread: threading.Thread) -> Pending:
+        """The thread's launches that may still fault."""
+        return {x.timeline: x.number for x in self.can_fault() if x.thread is thread}
