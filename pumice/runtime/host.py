@@ -24,9 +24,11 @@ def array_at(
     is_writable: bool = True,
 ) -> np.ndarray:
     """An array that keeps `owner` alive. Nothing is read, so the memory may be a device's."""
+    raw = f"|V{dtype.itemsize}"
     interface = {
         "version": 3,
-        "typestr": f"|V{dtype.itemsize}",
+        "typestr": raw,
+        "descr": [("", raw)],  # This is the default, but NumPy 2.1.0 crashes if it is left out.
         "shape": tuple(shape),
         "strides": (steps and tuple(step * dtype.itemsize for step in steps)) or None,
         "data": (address, not is_writable),
