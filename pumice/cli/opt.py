@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -157,7 +158,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         is_piped = arguments.file == "-"
         data = sys.stdin.buffer.read() if is_piped else Path(arguments.file).read_bytes()
-        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+        text = TextIOWrapper(BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         parser.exit(1, f"pumice-opt: {arguments.file} is not UTF-8 text: {error}\n")
     except (ValueError, OSError, PumiceError) as error:

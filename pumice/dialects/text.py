@@ -69,7 +69,7 @@ def located_lines(module: ModuleOp, locations: bool = False) -> list[tuple[str, 
 
 def parse_module(context: Context, text: str, file: str = "<ir>") -> ModuleOp:
     """Read IR text. An operation with no `loc(...)` gets its place in the text."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = StringIO(text.removeprefix("\ufeff"), newline=None).read()
     parser = None
     try:
         parser = _LocatingParser(context, text, file)

@@ -180,9 +180,18 @@ def test_nesting_that_is_too_deep_is_an_error(opt):
         assert "nests" in errors
 
 
-@pytest.mark.parametrize("text", [COPY.replace("\n", "\r\n"), "\ufeff" + COPY], ids=["crlf", "bom"])
-def test_windows_text_reads_the_same(opt, text):
-    assert opt("--print-locations", text=text) == opt("--print-locations")
+@pytest.mark.parametrize("file", ["in.mlir", "-"])
+@pytest.mark.parametrize("start", ["", "\ufeff"], ids=["plain", "bom"])
+@pytest.mark.parametrize("end", ["\r\n", "\r"], ids=["crlf", "cr"])
+def test_any_system_s_text_reads_the_same(opt, monkeypatch, file, start, end):
+    def printed(text):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        return opt("--print-locations", "--split-input-file", text=text, file=file)
+
+    text = f"// A comment\n{COPY}// -----\n{COPY}"
+    status, output, _ = expected = printed(text)
+    assert (status, output.count("kernel.func")) == (0, 2)
+    assert printed(start + text.replace("\n", end)) == expected
 
 
 def test_a_file_that_cannot_be_read_is_named(opt):
