@@ -24,6 +24,7 @@ _CATCHING_UP = Pipeline(
 """What the calling kernel has been through by the time that a function is inlined."""
 
 _ROUGH = ["divide", "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "sin", "cos"]
+_ROUNDINGS = ["roundeven", "floor", "ceil", "trunc"]
 
 
 def _unary(result: Any, function: Callable[..., Any], x: Any) -> None:
@@ -50,7 +51,7 @@ def maths(operation: str, dtype: DType, fastmath: bool) -> FuncOp | None:
 
 def portable(has_fma: bool, operation: str, dtype: DType, fastmath: bool) -> FuncOp | None:
     """For Vulkan, whose own functions are rough where they exist."""
-    own = ["fma"] * has_fma + (["sqrt"] if dtype == FLOAT64 else _ROUGH * fastmath)
+    own = ["fma"] * has_fma + (["sqrt"] if dtype == FLOAT64 else _ROUNDINGS + _ROUGH * fastmath)
     function = None if (name := _name_of(operation)) in own else PORTABLE.get(name)
     return function and _translated(function, dtype)
 

@@ -281,7 +281,7 @@ def test_errors_are_within_the_bound_when_nothing_fuses(name, real, rng):
     assert error <= bound(name, real), where
 
 
-@pytest.mark.parametrize("name", PORTABLE)
+@pytest.mark.parametrize("name", [*BOUNDS, "divide", "sqrt", "fma"])
 def test_float32_takes_neither_float64_nor_fma(name):
     text = str(portable(False, f"math.{name}", FLOAT32, False))
     assert "f32" in text

@@ -22,6 +22,7 @@ from pumice.maths.portable.gamma import lgamma, tgamma
 from pumice.maths.portable.logarithms import acosh, asinh, atanh, log, log1p, log2, log10
 from pumice.maths.portable.power import pow
 from pumice.maths.portable.roots import cbrt, hypot, rsqrt, sqrt
+from pumice.maths.portable.rounding import ceil, floor, roundeven, trunc
 from pumice.maths.portable.trigonometry import cos, sin, tan
 from pumice.maths.sigmoids import erf, tanh
 
@@ -29,10 +30,11 @@ PORTABLE: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
         *(divide, fmod, fma, sqrt, rsqrt, cbrt, hypot),
+        *(roundeven, floor, ceil, trunc),
         *(exp, exp2, expm1, log, log2, log10, log1p, pow),
         *(sin, cos, tan, asin, acos, atan, atan2),
         *(sinh, cosh, tanh, asinh, acosh, atanh),
         *(erf, erfc, lgamma, tgamma),
     )
 }
-"""`divide` and `sqrt` take only float32."""
+"""`divide` and `sqrt` take only float32, and the four that round take only float64."""
