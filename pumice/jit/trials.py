@@ -44,6 +44,28 @@ _HOPELESS, _BEHIND = 4.0, 1.5
 _ALIGNMENT = 256
 
 
+class Failures:
+    """Why each candidate that was skipped could not run, by its label."""
+
+    def __init__(self) -> None:
+        self._errors: dict[str, PumiceError] = {}
+
+    def add(self, label: str, error: PumiceError) -> None:
+        """A traceback would lead back here, and keep its frames' arrays alive in that cycle."""
+        link: BaseException | None = error
+        while link is not None and link.__traceback__ is not None:
+            link.__traceback__, link = None, link.__context__
+        self._errors[label] = error
+
+    def refusal(self, kernel: Kernel[...]) -> PumiceError:
+        """The error for when no candidate is left. If all fail alike, they are not at fault."""
+        errors, self._errors = self._errors, {}
+        if len(set(map(str, errors.values()))) == 1:
+            return next(iter(errors.values()))
+        reasons = "".join(f"\n\nwith {label}:\n{error}" for label, error in errors.items())
+        return LaunchError(f"no candidate of `{kernel.__name__}` can run{reasons}")
+
+
 class Site:
     """Where a call runs, with each of its arrays as a view there."""
 
@@ -53,8 +75,10 @@ class Site:
         call = Call(kernel, launcher._geometry, launcher._asked, stream, values)
         self.kernel, self.device, self.specs = kernel, call._device, call._specs
         device, timeline = self.device, self.device._timeline(stream)
-        self.is_captured = timeline.recording is not None or any(
-            device._visitors.timeline(find()) is None for find in call._streams_of_others()
+        self.is_captured = (
+            timeline.recording is not None
+            or call.foreign_graph(timeline) is not None
+            or any(device._visitors.timeline(find()) is None for find in call._streams_of_others())
         )
         self.arrays = {n: x for n, x in enumerate(call._values) if isinstance(x, View)}
         self.staging = None
@@ -152,7 +176,7 @@ class _Bench:
         self._stream.close()
 
 
-def race(site: Site, trials: Sequence[Trial], failures: dict[str, PumiceError]) -> list[Trial]:
+def race(site: Site, trials: Sequence[Trial], failures: Failures) -> list[Trial]:
     """Those that ran, the fastest first. The errors of those that could not join `failures`."""
     with _progress(site.kernel.__name__) as show:
         _compile(trials, failures, show)
@@ -167,7 +191,7 @@ def race(site: Site, trials: Sequence[Trial], failures: dict[str, PumiceError]) 
                     cold = bench.time(trial, partial(bench.launch, trial))
                     graph = bench.graph(trial, 1, resets_first=True)
                 except UNFIT as error:
-                    failures[trial.label] = error
+                    failures.add(trial.label, error)
                 else:
                     once[trial] = min(cold, bench.time(trial, graph.replay))
             if len(once) > 1:
@@ -175,9 +199,7 @@ def race(site: Site, trials: Sequence[Trial], failures: dict[str, PumiceError]) 
     return sorted(once, key=lambda x: (-len(x.samples), float(np.median(x.samples or once[x]))))
 
 
-def _compile(
-    trials: Sequence[Trial], failures: dict[str, PumiceError], show: Callable[[str], None]
-) -> None:
+def _compile(trials: Sequence[Trial], failures: Failures, show: Callable[[str], None]) -> None:
     """In threads: the passes take turns, and the toolchains run beside them."""
     from concurrent.futures import ThreadPoolExecutor  # which would slow `import pumice`
 
@@ -192,7 +214,7 @@ def _compile(
             try:
                 job.result()
             except UNFIT as error:
-                failures[trial.label] = error
+                failures.add(trial.label, error)
             show(f"compiled {number} of {len(trials)}")
     finally:
         pool.shutdown(cancel_futures=True)

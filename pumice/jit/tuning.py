@@ -19,11 +19,11 @@ from pumice.jit.arguments import bind
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
 from pumice.jit.launcher import Launcher, _kind_of
-from pumice.jit.trials import UNFIT, Site, Trial, race
+from pumice.jit.trials import UNFIT, Failures, Site, Trial, race
 from pumice.language.captures import Captures
-from pumice.language.errors import LaunchError, Misuse, PumiceError
+from pumice.language.errors import Misuse, PumiceError
 from pumice.language.signature import Fixed, Parameter
-from pumice.runtime import choice, devices, foreign
+from pumice.runtime import choice, devices, foreign, libraries
 from pumice.runtime.stream import Stream
 from pumice.runtime.view import ALIGNMENT, View
 
@@ -122,10 +122,10 @@ class Tuned:
 
     def _choose(self, args: tuple[Any, ...]) -> Ranking:
         """The best candidate that suits these very sizes, which the one that won may not."""
-        failures: dict[str, PumiceError] = {}
+        failures = Failures()
         everyone = range(len(self._candidates))
         if (first := next(self._launchers(args, everyone, failures), None)) is None:
-            raise self._refusal(failures)
+            raise failures.refusal(self._kernel)
         site = Site(self._kernel, *first[1:])
         is_timed = len(everyone) > 1 and not site.device._driver.properties.interprets
         order, captures = self._ranking(site, args) if is_timed else (everyone, Captures())
@@ -133,13 +133,13 @@ class Tuned:
             try:
                 trial.prepare()
             except UNFIT as error:
-                failures[trial.label] = error
+                failures.add(trial.label, error)
             else:
                 return Ranking([number], captures)
-        raise self._refusal(failures)
+        raise failures.refusal(self._kernel)
 
     def _launchers(
-        self, args: tuple[Any, ...], numbers: Iterable[int], failures: dict[str, PumiceError]
+        self, args: tuple[Any, ...], numbers: Iterable[int], failures: Failures
     ) -> Iterator[tuple[int, Launcher, Stream | None, list[Any]]]:
         """Of those candidates that have one, each with the kernel's arguments."""
         for number in numbers:
@@ -147,7 +147,7 @@ class Tuned:
             try:
                 launch = self._launch(row)
             except PumiceError as error:
-                failures[self._label(number)] = error
+                failures.add(self._label(number), error)
                 continue
             launcher, stream = _taken_apart(launch)
             if not isinstance(launcher, Launcher) or launcher._kernel is not self._kernel:
@@ -162,7 +162,7 @@ class Tuned:
         site: Site,
         args: tuple[Any, ...],
         numbers: Iterable[int],
-        failures: dict[str, PumiceError],
+        failures: Failures,
     ) -> Iterator[tuple[int, Trial]]:
         for number, launcher, _, values in self._launchers(args, numbers, failures):
             yield number, Trial(site, self._label(number), launcher._geometry, values)
@@ -208,12 +208,12 @@ class Tuned:
                 f"`{self._kernel.__name__}` cannot be tuned during a capture, where nothing runs: "
                 "call it, or its `.best(...)`, with such arguments before the capture"
             )
-        failures: dict[str, PumiceError] = {}
+        failures = Failures()
         everyone = range(len(self._candidates))
         trials = {trial: n for n, trial in self._trials(site, args, everyone, failures)}
         order = [trials[x] for x in race(site, list(trials), failures)]
         if not order and not any(x.geometry.is_empty for x in trials):
-            raise self._refusal(failures)
+            raise failures.refusal(self._kernel)
         captures = Captures()
         if isinstance(self._launcher, FunctionType):
             captures.attribute(self._launcher, "__code__")
@@ -228,13 +228,6 @@ class Tuned:
 
     def _label(self, number: int) -> str:
         return ", ".join(f"{key}={value!r}" for key, value in self._candidates[number].items())
-
-    def _refusal(self, failures: Mapping[str, PumiceError]) -> PumiceError:
-        """If all fail alike, the candidates are not at fault."""
-        if len(set(map(str, failures.values()))) == 1:
-            return next(iter(failures.values()))
-        reasons = "".join(f"\n\nwith {label}:\n{error}" for label, error in failures.items())
-        return LaunchError(f"no candidate of `{self._kernel.__name__}` can run{reasons}")
 
 
 def autotune(kernel: Kernel[...], candidates: Candidates, launcher: MakeLauncher) -> Tuned:
@@ -282,7 +275,7 @@ def _exactly(parameter: Parameter, argument: Any) -> Hashable:
         return Fixed(argument)
     if isinstance(argument, np.ndarray):
         return argument.dtype, argument.shape, argument.strides
-    if library := foreign.library_of(argument):
+    if library := libraries.library_of(argument):
         with suppress(TypeError):  # which the launch explains
             return library.view(argument)._layout  # pyright: ignore[reportOptionalMemberAccess]
     return _kind_of(parameter, argument), getattr(argument, "shape", None)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pumice.language.records import as_element
-from pumice.runtime import autograd, cuda_api, devices, dlpack, host, libraries
+from pumice.runtime import autograd, cuda_api, devices, dlpack, host
 from pumice.runtime.borrowing import Described, borrow, steps_of
 from pumice.runtime.device import Device
 from pumice.runtime.library_streams import LEGACY_STREAM
@@ -14,9 +14,6 @@ from pumice.runtime.stream import Stream
 from pumice.runtime.view import View, dense_steps
 
 _IMMUTABLE = ("jax", "jaxlib")
-
-
-library_of = libraries.library_of
 
 
 def is_array(x: Any) -> bool:

@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import runpy
@@ -182,6 +183,26 @@ def test_a_candidate_that_the_driver_refuses_is_skipped(device, monkeypatch, rac
 
     monkeypatch.setattr(trials._Bench, "launch", refuse_one)
     assert tuned_bump().best(pm.zeros(8, pm.int32)) == {"STEP": 2}
+
+
+@pytest.mark.parametrize("skipped", [TOO_MANY_THREADS, TOO_MUCH_MEMORY, {"WORDS": 9, "block": 8}])
+def test_skipping_a_candidate_keeps_no_array_for_the_collector(device, monkeypatch, held, skipped):
+    launch = trials._Bench.launch
+
+    def refuse_one(bench, trial):
+        if "WORDS=9" in trial.label:
+            raise pm.DeviceError("too many resources")
+        launch(bench, trial)
+
+    monkeypatch.setattr(trials._Bench, "launch", refuse_one)
+    tuned = pm.autotune(staged, [skipped, {"WORDS": 8, "block": 8}], lambda block: staged[1, block])
+    gc.disable()
+    try:
+        tuned(pm.zeros(1 << 16, pm.int32))
+        device.synchronize()
+        assert held() == 0
+    finally:
+        gc.enable()
 
 
 def test_if_none_fits_the_error_gives_each_reason(device):
