@@ -13,6 +13,7 @@ from pumice.array.promotion import promote, type_of
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT32, INT64, KINDS, UINT64, DType, integer_range
 from pumice.language.errors import Misuse
+from pumice.language.forking import no_fork
 from pumice.language.signature import Fixed
 
 Function = Callable[..., Any]
@@ -34,12 +35,13 @@ def _type_of(x: Any) -> DType | type:
 def _result_of(function: Function, types: Sequence[DType | type]) -> DType:
     key = function, *((isinstance(x, type), x) for x in types)
     if (found := _known.get(key)) is None or not found[1].current():
-        from pumice.frontend.inference import result_dtype  # which imports xDSL
-
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
-        captures = Captures()
-        found = _known[key] = result_dtype(function, types, captures), captures
+        with no_fork():
+            from pumice.frontend.inference import result_dtype  # which imports xDSL
+
+            captures = Captures()
+            found = _known[key] = result_dtype(function, types, captures), captures
     if recorder := deferral.thread.recorder:  # It may compile the function after they change.
         recorder.captured[Fixed(function)] = found[1]
     return found[0]

@@ -9,8 +9,8 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from pumice.array.engine import deferral
-from pumice.array.fusion.recorder import Recorder
 from pumice.array.fusion.replays import Replays
+from pumice.language.forking import no_fork
 
 if TYPE_CHECKING:
     from pumice.explain.compiled import CompiledKernels
@@ -55,9 +55,10 @@ class Fused(Generic[P, R]):
         The function runs on copies of the examples. A `pm.ArraySpec` stands for zeros, with 1,024
         along each of the last two axes and 2 along any other.
         """
-        from pumice.array.fusion.inspection import Inspector
+        with no_fork():  # The function itself may wait for other threads, so it runs outside.
+            from pumice.array.fusion.inspection import Inspector
 
-        inspector = Inspector(self.__name__, self._fastmath, target, locations)
+            inspector = Inspector(self.__name__, self._fastmath, target, locations)
         return inspector.inspect(self._function, example_args, keywords)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:

@@ -19,6 +19,7 @@ from pumice.explain.step import Step
 from pumice.jit.inspection import inspect_launch
 from pumice.language.captures import Captures
 from pumice.language.errors import Diagnostic
+from pumice.language.forking import no_fork
 from pumice.language.signature import ArraySpec
 from pumice.runtime import devices
 
@@ -83,6 +84,14 @@ class Inspector(Recorder):
         super()._finish()
 
     def _launch(self, plan: programs.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
+        with no_fork():
+            self._compile(plan, arguments)
+        if self._has_returned:
+            self._unlaunched.append((plan, arguments))
+        else:
+            super()._launch(plan, arguments, made)
+
+    def _compile(self, plan: programs.Plan, arguments: Sequence[Any]) -> None:
         graph = plan.graph._replace(has_lanes=get_target(self._target).has_lanes)
         lowered = Lowered(graph, Captures(), watch := recorder.Recorder(self._locations))
         self.steps += watch.steps[1:]
@@ -97,10 +106,6 @@ class Inspector(Recorder):
             given, geometry = [*(values[n] for n in numbers), *lengths], launch.__self__._geometry
             found = inspect_launch(kernel, given, geometry, self._target, self._locations)
             self.kernels.append(replace(found, _earlier=watch.steps))
-        if self._has_returned:
-            self._unlaunched.append((plan, arguments))
-        else:
-            super()._launch(plan, arguments, made)
 
 
 def _copy(x: Array[Any] | np.ndarray) -> Array[Any]:

@@ -21,6 +21,7 @@ from pumice.cache.shelves import DataShelf
 from pumice.jit.definitions import TextDefinition
 from pumice.jit.kernel import Kernel
 from pumice.language.captures import Captures
+from pumice.language.forking import no_fork
 from pumice.language.lazy import cached_property
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
@@ -109,7 +110,8 @@ class Plan:
         if (ready := self._ready) is None or not ready[0].captures.current():
             program = _programs.get(self._graph_key)
             if program is None or not program.captures.current():
-                program = _programs.keep(self._graph_key, _compile(self.graph))
+                with no_fork():
+                    program = _programs.keep(self._graph_key, _compile(self.graph))
             ready = self._ready = program, *self.steps(program)
         values, timeline = self.parameters(arguments), device._current.get()
         values += [Array._new(device, dtype, shape, timeline) for dtype, shape in ready[1]]
