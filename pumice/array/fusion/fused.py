@@ -9,6 +9,7 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from pumice.array.engine import deferral
+from pumice.array.fusion.recorder import Recorder
 from pumice.array.fusion.replays import Replays
 from pumice.language.forking import no_fork
 
