@@ -2,14 +2,18 @@
 
 A block keeps its history while it is idle. So it can go back at once to the stream that last used
 it, and if its next array is used on another stream, that stream still waits for the old work.
+
+Ctrl-C can land at any call. So no call comes between a block's leaving one place and its reaching
+the next, and none is ever lost or handed out twice.
 """
 
 from __future__ import annotations
 
 import gc
-from collections import deque
+from collections import defaultdict, deque
 from functools import lru_cache
 from itertools import islice
+from types import MethodType
 
 from pumice.language.errors import DeviceError
 from pumice.runtime.driver import OutOfMemory
@@ -35,9 +39,9 @@ class Pool:
     def __init__(self, tracker: Tracker, resources: Resources) -> None:
         self._tracker, self._resources = tracker, resources
         self._dropped: deque[Memory] = deque()
-        self._idle: dict[tuple[int, bool], dict[Memory, None]] = {}
+        self._idle: defaultdict[tuple[int, bool], dict[Memory, None]] = defaultdict(dict)
         self._by_age: dict[Memory, None] = {}
-        self._shared: list[Memory] = []
+        self._shared: dict[Memory, None] = {}
         """Dropped blocks that another library saw. They are idle once the whole device has been."""
         self.in_use = self.peak = self.idle_bytes = 0
 
@@ -49,8 +53,11 @@ class Pool:
             if len(dropped) == 1 and (block := dropped[0]).nbytes == nbytes:
                 if block.on_host == on_host and not (block.is_shared or tracker.unusable):
                     if block.history.is_only_of(timeline) and not tracker.recordings:
+                        lease, give_back = Lease(block), MethodType(dropped.append, block)
                         block.is_lent, block.history.mirror = False, None
-                        return Lease(dropped.popleft(), dropped.append)
+                        del dropped[0]
+                        lease.__del__ = give_back
+                        return lease
             tracker.check_usable()
             if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
                 return self._lease(block, nbytes)
@@ -59,11 +66,15 @@ class Pool:
             return self._lease(block, nbytes)
 
     def _lease(self, block: Memory, nbytes: int) -> Lease[Memory]:
-        block.nbytes = nbytes
+        """Of a block that is idle, or new."""
+        lease, give_back = Lease(block), MethodType(self._dropped.append, block)
+        if block in self._by_age:
+            del self._idle[block.size, block.on_host][block], self._by_age[block]
+            self.idle_bytes -= block.size
+        lease.__del__, block.nbytes = give_back, nbytes
         self.in_use += nbytes
         if self.in_use > self.peak:
             self.peak = self.in_use
-        lease = Lease(block, self._dropped.append)
         for recording in self._tracker.recordings:
             recording.note_allocation(lease)
         return lease
@@ -71,29 +82,25 @@ class Pool:
     def gather(self) -> None:
         """With the lock held: take in the blocks that finalisers have dropped."""
         while self._dropped:
-            block = self._dropped.popleft()
+            block = self._dropped[0]
+            del self._dropped[0]
             self.in_use -= block.nbytes
             block.is_lent, block.history.mirror = False, None
-            self._shared.append(block) if block.is_shared else self._shelve(block)
-
-    def _shelve(self, block: Memory) -> None:
-        self._idle.setdefault((block.size, block.on_host), {})[block] = self._by_age[block] = None
-        self.idle_bytes += block.size
-
-    def _unshelve(self, block: Memory) -> Memory:
-        del self._idle[block.size, block.on_host][block], self._by_age[block]
-        self.idle_bytes -= block.size
-        return block
+            if block.is_shared:
+                self._shared[block] = None
+            else:
+                self._idle[block.size, block.on_host][block] = self._by_age[block] = None
+                self.idle_bytes += block.size
 
     def _reuse(self, key: tuple[int, bool], timeline: Timeline | None) -> Memory | None:
         self.gather()
-        blocks = self._idle.get(key, {})
+        blocks = self._idle[key]
         for block in islice(reversed(blocks), _TRIES):
             if block.history.is_only_of(timeline) or block.pending().keys() <= {timeline}:
-                return self._unshelve(block)
+                return block
         for block in islice(blocks, _TRIES):
             if all(x is timeline or x.has_reached(n) for x, n in block.pending().items()):
-                return self._unshelve(block)
+                return block
         return None
 
     def _allocate(self, nbytes: int, size: int, on_host: bool) -> Memory:
@@ -127,10 +134,12 @@ class Pool:
         tracker.wait(pending)
         tracker.driver.synchronize()
         with tracker.lock:
-            for block in set(blocks) & set(self._shared):
-                self._shared.remove(block)
-                block.is_shared, block.history = False, History()
-                self._shelve(block)
+            for block in blocks.keys() & self._shared.keys():
+                block.history = History()
+                del self._shared[block]
+                block.is_shared, block.nbytes = False, 0
+                self._dropped.append(block)
+            self.gather()
 
     def trim(self, limit: int) -> None:
         """Give the oldest blocks back to the driver, of those that no work uses."""
@@ -141,7 +150,9 @@ class Pool:
                 if self.idle_bytes <= limit:
                     break
                 if all(x.has_reached(n) for x, n in block.pending().items()):
-                    spare.append(self._unshelve(block))
+                    del self._idle[block.size, block.on_host][block], self._by_age[block]
+                    self.idle_bytes -= block.size
+                    spare.append(block)
         self._resources.release(spare)
 
     def empty(self) -> None:

@@ -45,8 +45,11 @@ class Lease(Generic[T]):
     # landed in a Python finaliser would be ignored, and the thing would be lost.
     __slots__ = ("__del__", "__weakref__", "held")
 
-    def __init__(self, held: T, give_back: Callable[[T], object]) -> None:
-        self.held, self.__del__ = held, MethodType(give_back, held)
+    def __init__(self, held: T, give_back: Callable[[T], object] | None = None) -> None:
+        """With no `give_back`, the caller sets `__del__` when the thing is the lease's to give."""
+        self.held = held
+        if give_back:
+            self.__del__ = MethodType(give_back, held)
 
 
 class Resources:

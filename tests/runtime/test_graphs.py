@@ -116,3 +116,29 @@ def test_a_replay_prints_and_faults_as_a_launch_does(fresh, ints, capsys):
     graph.replay()
     with pytest.raises(pm.KernelError, match="index 64"):
         fresh.synchronize()
+
+
+def test_an_array_made_in_a_capture_has_no_values_until_a_replay(fresh, plus, ints):
+    ints(9).numpy()  # which leaves its block in the pool
+    out = ints(0)
+    with fresh.stream().capture() as graph:
+        made = pm.full(64, 2, pm.int32)
+    uses = made.numpy, lambda: plus(out, made, 0), lambda: pm.copy(out, made), made[3:].tolist
+    for use in uses:
+        with pytest.raises(pm.LaunchError, match="no values yet"):
+            use()
+    graph.replay()
+    for use in uses:
+        use()
+    assert out.tolist() == [2] * 64
+
+
+@pytest.mark.parametrize("values", [5, np.full(64, 5, np.int32)], ids=["fill", "upload"])
+def test_an_array_of_a_discarded_capture_can_only_be_written(fresh, values):
+    with pytest.raises(RuntimeError, match="mine"), fresh.stream().capture():
+        made = pm.full(64, 2, pm.int32)
+        raise RuntimeError("mine")
+    with pytest.raises(pm.LaunchError, match="no values yet"):
+        made.numpy()
+    made[...] = values
+    assert made.tolist() == [5] * 64

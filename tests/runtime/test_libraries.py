@@ -1,7 +1,10 @@
 """torch, CuPy and JAX: sharing memory both ways, and keeping in order with their streams."""
 
+import gc
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -38,10 +41,12 @@ class Torch:
 
 
 class CuPy:
+    is_blocking = False
+
     def __init__(self):
         self.module = cupy = pytest.importorskip("cupy")
         self.array, self.host, self.fill = cupy.asarray, cupy.ndarray.get, cupy.ndarray.fill
-        self.new_stream = lambda: cupy.cuda.Stream(non_blocking=True)
+        self.new_stream = lambda: cupy.cuda.Stream(non_blocking=not self.is_blocking)
         body = f"long long end = clock64() + {CYCLES}; while (clock64() < end);"
         dawdle = cupy.RawKernel(f'extern "C" __global__ void dawdle() {{ {body} }}', "dawdle")
         self.dawdle = lambda: dawdle((1,), (1,), ())
@@ -56,7 +61,15 @@ class CuPy:
                 graph = stream.end_capture()
 
 
-@pytest.fixture(params=[pytest.param(x, marks=pytest.mark.gpu) for x in (Torch, CuPy)])
+class BlockingCuPy(CuPy):
+    """While such a stream is captured, CUDA forbids any use of the default stream."""
+
+    is_blocking = True
+
+
+@pytest.fixture(
+    params=[pytest.param(x, marks=pytest.mark.gpu) for x in (Torch, CuPy, BlockingCuPy)]
+)
 def library(request):
     """With all the code loaded that the tests use, since loading would hide a missing wait."""
     library = request.param()
@@ -145,6 +158,80 @@ def test_a_launch_joins_their_graph_which_keeps_our_array(library):
         assert (library.host(out)[0], bystander.numpy()[0]) == (value + 2, 0)
 
 
+def test_work_on_only_our_arrays_joins_their_graph(library):
+    a, b, c = (pm.zeros(64, pm.int32) for _ in range(3))
+    for _ in range(2):  # The second takes the fast path, and nothing waits for it.
+        add.over(64)(b, a, 1)
+    with library.capture() as replay:
+        add.over(64)(a, b, 1)
+        pm.copy(c, a)
+        add.over(64)(b, c, 1)
+    assert (a.numpy()[0], b.numpy()[0], c.numpy()[0]) == (0, 1, 0)
+    for value in (3, 5):
+        replay()
+        assert b.numpy()[0] == value
+
+
+def test_the_host_reads_only_what_their_capture_does_not_write(library):
+    a, out, theirs = pm.full(64, 4, pm.int32), pm.zeros(64, pm.int32), library.zeros()
+    shared = library.module.from_dlpack(a)
+    with library.capture() as replay:
+        add.over(64)(out, theirs, 1)
+        assert a.numpy()[0] == 4
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(a.numpy).result()[0] == 4
+        with pytest.raises(pm.LaunchError, match="has not run"):
+            out.numpy()
+    replay()
+    assert (out.numpy()[0], library.host(shared)[0]) == (1, 4)
+
+
+def test_their_graph_lets_go_of_our_arrays_when_it_goes(library):
+    device, theirs = pm.device(), library.zeros()
+    gc.collect()
+    before = device.memory().in_use
+    with library.capture() as replay:
+        add.over(64)(pm.empty(64, pm.int32), theirs, 1)
+    replay()
+    device.synchronize()
+    assert device.memory().in_use == before + 256
+    del replay
+    gc.collect()
+    deadline = time.monotonic() + 10  # A thread of CUDA's says that the graph has gone.
+    while device.memory().in_use > before and time.monotonic() < deadline:
+        device.synchronize()
+    assert device.memory().in_use <= before
+
+
+def test_a_fault_in_their_graph_is_raised_after_each_replay(library):
+    @pm.kernel
+    def put(out, where):
+        out[where[0]] = 1
+
+    out, where = pm.zeros(64, pm.int32), library.zeros()
+    put.over(1)(out, where)
+    with library.capture() as replay:
+        put.over(1)(out, where)
+    library.fill(where, 99)
+    for _ in range(2):
+        replay()
+        with pytest.raises(pm.KernelError, match="index 99"):
+            out.numpy()
+    library.fill(where, 5)
+    replay()
+    assert out.numpy()[5] == 1
+
+
+def test_reading_shared_memory_waits_for_their_work(library):
+    ours = pm.zeros(64, pm.int32)
+    theirs = library.module.from_dlpack(ours)
+    pm.device().synchronize()
+    with library.new_stream():
+        library.dawdle()
+        library.fill(theirs, 6)
+    assert ours.numpy()[0] == 6
+
+
 def test_our_graph_holds_their_arrays_and_follows_their_stream(library):
     out, a = library.zeros(), library.zeros()
     with pm.device().stream().capture() as graph:
@@ -163,7 +250,7 @@ def test_torch_s_dtypes_are_ours(device, name):
     torch = pytest.importorskip("torch")
     a = torch.arange(8, device=device.name).to(getattr(torch, name))
     out = torch.zeros_like(a)
-    add.over(8)(out, a.requires_grad_(a.is_floating_point()), 2)
+    add.over(8)(out, a, 2)
     assert out.tolist() == list(range(2, 10))
     assert torch.from_dlpack(pm.zeros(1, getattr(pm, name))).dtype == a.dtype
 

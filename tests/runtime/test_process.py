@@ -102,3 +102,54 @@ def test_work_in_flight_at_exit_ends_and_its_fault_is_told(run):
     assert "at exit" in done.stderr
     assert "index 5" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_fault_in_a_forked_worker_fails_it(run, device):
+    if device.name != "cpu":
+        pytest.skip("a forked child has only the CPU")
+    done = run("""
+        import multiprocessing
+
+        @pm.kernel
+        def put(out, where):
+            out[where[0]] = 1
+
+        for where in (0, 5):
+            worker = multiprocessing.get_context("fork").Process(
+                target=lambda: put.over(1)(out, pm.asarray([where]))
+            )
+            worker.start(), worker.join()
+            print(worker.exitcode, flush=True)
+    """)
+    assert done.stdout.split() == ["0", "1"]
+    assert done.stderr.count("index 5") == 1
+
+
+def test_a_fork_waits_for_another_thread_s_compile(run, device):
+    if device.name != "cpu":
+        pytest.skip("a forked child has only the CPU")
+    done = run("""
+        import time
+
+        is_compiling = threading.Event()
+
+        def slowly(pipeline):
+            if not is_compiling.is_set():
+                is_compiling.set()
+                time.sleep(0.2)
+            return pipeline
+
+        @pm.kernel(pipeline=slowly)
+        def one(x):
+            x[0] = 1
+
+        threading.Thread(target=lambda: one.over(1)(np.zeros(1))).start()
+        is_compiling.wait()
+        if os.fork() == 0:
+            signal.alarm(30)
+            one.over(1)(x := np.zeros(1))
+            print(x, flush=True)
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """)
+    assert done.stdout == "[1.]\n"

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from pumice.runtime import dlpack
 
 DTYPES = [pm.bool, pm.int8, pm.uint64, pm.float16, pm.bfloat16, pm.float8_e5m2, pm.complex64]
 
@@ -157,3 +158,45 @@ class TestOnAGpu:
 
 def test_an_array_on_the_cpu_has_no_cuda_interface():
     assert not hasattr(pm.zeros(1, device="cpu"), "__cuda_array_interface__")
+
+
+class OneCapsule:
+    def __init__(self, array, **options):
+        self.capsule = array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+    def __dlpack__(self, **_):
+        return self.capsule
+
+
+@pytest.mark.parametrize("version", [None, (1, 0)])
+def test_an_import_uses_up_the_capsule_and_frees_its_memory_once(version):
+    source = np.full(64, 7.0)
+    producer, alive = OneCapsule(source, max_version=version), weakref.ref(source)
+    del source
+    ours = pm.from_dlpack(producer)
+    with pytest.raises(BufferError, match="used already"):
+        pm.from_dlpack(producer)
+    with pytest.raises(ValueError):
+        np.from_dlpack(producer)
+    del producer
+    gc.collect()
+    assert alive() is not None and ours.tolist() == [7.0] * 64
+    del ours
+    assert alive() is None
+
+
+@pytest.mark.parametrize("copy", [None, False, True])
+@pytest.mark.needs("memory that DLPack can share")
+def test_a_capsule_says_whether_it_is_a_copy(device, copy):
+    capsule = pm.zeros(4).__dlpack__(max_version=(1, 0), copy=copy)
+    assert dlpack._open(capsule)[1].flags == (2 if copy else 0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [*DTYPES, pm.float8_e4m3fn])
+def test_the_interface_names_a_type_that_numpy_knows(dtype):
+    a = pm.zeros(4, dtype, device="cuda")
+    assert np.dtype(a.__cuda_array_interface__["typestr"]).itemsize == a.dtype.itemsize
