@@ -21,6 +21,7 @@ import ml_dtypes
 import numpy as np
 
 from pumice.language import names, records
+from pumice.language.annotations import is_annotator
 from pumice.language.captures import MISSING, Captures, Kind, Record
 from pumice.language.source import Source
 
@@ -208,7 +209,7 @@ def _is_generated(name: str, item: Any) -> bool:
     if isinstance(function, FunctionType):
         home = str(function.__globals__.get("__name__"))
         is_library = home in ("collections", "enum") or home.startswith("namedtuple_")
-        return is_library or name.startswith("__annotate")
+        return is_library or is_annotator(name)
     if isinstance(item, Enum) or type(item).__module__ == "enum" or type(item) is type(Span.file):
         return True
     return name in ("_fields", "_field_defaults") or _is_reserved(name)

@@ -56,7 +56,8 @@ class Closure:
             with suppress(ValueError):  # it has no value yet
                 closed[name] = cell.cell_contents
         captured = ChainMap(closed, function.__globals__, builtins.__dict__)
-        signature = inspect.signature(function, follow_wrapped=False)
+        defaults, named = function.__defaults__ or (), function.__kwdefaults__ or {}
+        signature = _signature(node.args, defaults, named)
         return Closure(node, signature, None, captured, function.__code__.co_filename)
 
 

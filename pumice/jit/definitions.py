@@ -8,7 +8,7 @@ from __future__ import annotations
 import inspect
 import typing
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Protocol
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from pumice.language import records
+from pumice.language.annotations import signature_of
 from pumice.language.captures import Captures, contents
 from pumice.language.errors import CompileError, Diagnostic, Location
 from pumice.language.lazy import cached_property
@@ -43,6 +44,7 @@ _CONSTANT_CLASSES: dict[type, tuple[type, ...]] = {
     float: (float, int, np.floating),
     bool: (bool, np.bool_),
 }
+_NO_RESULT = (None, type(None), Any, typing.NoReturn, typing.Never)
 
 
 class Definition(Protocol):
@@ -66,6 +68,10 @@ class FunctionDefinition:
         # An annotation that is text may name a variable of the enclosing function.
         closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         self._cells = dict(closure)
+        # From 3.14, Python would evaluate `pm.Array[dtype]` at the first launch, and by then a loop
+        # may have bound `dtype` again. An annotation that fails here is reported at that launch.
+        with suppress(Exception):
+            inspect.get_annotations(function)
 
     @property
     def location(self) -> Location:
@@ -76,11 +82,21 @@ class FunctionDefinition:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function, follow_wrapped=False)
+        return signature_of(self.function)
 
     @cached_property
     def parameters(self) -> Sequence[Parameter]:
+        self._check_returns_nothing()
         return [self._parameter(given) for given in self.signature.parameters.values()]
+
+    def _check_returns_nothing(self) -> None:
+        written = self.signature.return_annotation
+        result = inspect.Parameter("result", inspect.Parameter.POSITIONAL_ONLY, annotation=written)
+        if not any(self.annotation(result) is x for x in _NO_RESULT):
+            shown = written if isinstance(written, str) else inspect.formatannotation(written)
+            message = f"a kernel returns nothing, but `{self.name}` is annotated `-> {shown}`"
+            help = "write the result to an array, and annotate the kernel `-> None`"
+            raise self._refuse("kernel-return", message, help)
 
     def check_named(self, given: inspect.Parameter) -> None:
         if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD):

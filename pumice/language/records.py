@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from pumice.language import dtypes
+from pumice.language.annotations import is_annotator
 from pumice.language.dtypes import COMPLEX, KINDS, DType
 
 MAX_RECORD_NUMBERS = 256
@@ -133,7 +134,8 @@ def struct(cls: type[Any]) -> type[Struct]:
     own = inspect.get_annotations(cls, locals=dict(outer), eval_str=True)
     annotations |= own
     defaults |= {name: vars(cls)[name] for name in own if name in vars(cls)}
-    if methods := [name for name, value in vars(cls).items() if inspect.isfunction(value)]:
+    functions = (name for name, value in vars(cls).items() if inspect.isfunction(value))
+    if methods := [name for name in functions if not is_annotator(name)]:
         raise TypeError(f"a struct holds only fields: make `{methods[0]}` a plain function")
     dtype = as_element(np.dtype(list(annotations.items()), align=True))
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
