@@ -133,3 +133,55 @@ def test_a_replay_refuses_a_closed_array_and_holds_no_memory(device):
     x.close()
     with pytest.raises(ValueError, match="closed"):
         fused(x)
+
+
+def test_a_closures_variable_is_followed_through_inner_scopes(runs):
+    rate = 1.0
+
+    @pm.fuse
+    def step(x):
+        size: pm.Array = x.size
+        return sum([(lambda y: y * rate)(x) for _ in range(size)])
+
+    x = floats(1, 2)
+    for rate in (1.0, 1.0, 0.5, 0.5):
+        assert step(x).tolist() == [2 * rate, 4 * rate]
+    assert len(runs) == 2
+
+
+def test_a_functions_attribute_and_a_numbers_own_operator_are_current(monkeypatch):
+    class Gain(np.float32):
+        def __neg__(self):
+            return SCALE
+
+    def helper():
+        pass
+
+    x, gain = floats(1), Gain(1)
+    functions = pm.fuse(lambda x: x * helper.eps), pm.fuse(lambda x: x * -gain)
+    for value in (2.0, 2.0, 3.0):
+        monkeypatch.setitem(globals(), "SCALE", value)
+        helper.eps = value
+        assert [function(x).item() for function in functions] == [value, value]
+
+
+def test_a_function_that_rebinds_an_outer_name_runs_each_time():
+    ran = False
+
+    @pm.fuse
+    def step(x):
+        nonlocal ran
+        ran = True
+        return x + 1
+
+    x = floats(1)
+    for _ in range(3):
+        ran = False
+        step(x)
+        assert ran
+
+
+def test_a_function_with_no_source_sees_current_values():
+    step, x = pm.fuse(eval("lambda x: x * rate", scope := {})), floats(1)
+    for scope["rate"] in (1.0, 1.0, 2.0):
+        assert step(x).item() == scope["rate"]

@@ -1,21 +1,23 @@
 """Whether a function can do nothing but make arrays and numbers from its arguments.
 
-It is judged by all that its code names. Anything that is not known to be harmless rules it out.
+It is judged by all that its source names. Anything that is not known to be harmless rules it out.
 """
 
-import dis
 import math
 import operator
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import pumice.array as xp
 from pumice.array.fusion import fused
+from pumice.array.fusion.outer_names import OuterNames, outer_names
+from pumice.cache.layers import Kept
 from pumice.language.captures import MISSING, Captures
+from pumice.language.source import NoSource, Source
 
 _CONSTANTS = (type(None), type(...), bool, int, float, complex, str)
 _BUILT_INS = (abs, all, any, bool, complex, divmod, enumerate, float, int, len, list, max, min)
@@ -24,25 +26,19 @@ _ATTRIBUTES = {"shape", "ndim", "size", "dtype", "itemsize", "T", "mT", "real", 
 _ATTRIBUTES |= {"reshape", "astype", "copy", "sum", "prod", "mean", "min", "max", "any", "all"}
 _ATTRIBUTES |= {"eps", "append"}
 """Of arrays, their dtypes and the function's own lists."""
-_GETTING = ("LOAD_ATTR", "LOAD_METHOD")
 
-
-class _Path(NamedTuple):
-    """A global or a closure's variable, and the attributes that are taken of it in turn."""
-
-    name: str
-    is_global: bool
-    attributes: list[str]
+_known = Kept(256)
 
 
 def is_constant(x: Any) -> bool:
     if type(x) is tuple:
         return all(map(is_constant, x))
-    if isinstance(x, type):
-        return x in _CONSTANTS or issubclass(x, np.generic)
-    return type(x) in _CONSTANTS or (
-        isinstance(x, np.generic | np.dtype) and type(x) is not np.void
-    )
+    kind = x if isinstance(x, type) else type(x)
+    if kind in _CONSTANTS or isinstance(x, np.dtype):
+        return True
+    # A user's subclass of a NumPy scalar may have operators that read anything.
+    is_numpys = issubclass(kind, np.generic) and kind.__module__ in ("numpy", "ml_dtypes")
+    return is_numpys and not isinstance(x, np.void)
 
 
 def is_pure(function: Any, captures: Captures) -> bool:
@@ -52,6 +48,8 @@ def is_pure(function: Any, captures: Captures) -> bool:
         if id(x := unvisited.pop()) in seen or id(x) in _library() or is_constant(x):
             continue
         seen.add(id(x))
+        if not _ATTRIBUTES.isdisjoint(getattr(x, "__dict__", ())):
+            return False  # No record would see a change to `helper.eps`.
         if isinstance(x, fused.Fused):
             unvisited.append(x._function)
         elif isinstance(x, FunctionType):
@@ -76,39 +74,26 @@ def _named_by(function: FunctionType, captures: Captures) -> Iterator[Any]:
     yield from captures.attribute(function, "__defaults__") or ()
     defaults = captures.attribute(function, "__kwdefaults__") or {}
     yield from (captures.name(defaults, name) for name in defaults)
+    names = _outer_names(function, code)
+    if names is None or not _ATTRIBUTES.issuperset(names.attributes):
+        yield MISSING
+        return
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    for path in _paths(code, code.co_freevars):
-        if path is None:
-            yield MISSING
-            return
-        if not path.is_global:
-            value = captures.cell(cells[path.name])
-        elif (value := captures.name(function.__globals__, path.name)) is MISSING:
-            value = captures.name(function.__builtins__, path.name)
-        attributes = path.attributes.copy()
+    for name, *attributes in names.paths:
+        if name in cells:
+            value = captures.cell(cells[name])
+        elif (value := captures.name(function.__globals__, name)) is MISSING:
+            value = captures.name(function.__builtins__, name)
         while attributes and isinstance(value, ModuleType):
             value = captures.attribute(value, attributes.pop(0))
         yield value if _ATTRIBUTES.issuperset(attributes) else MISSING
 
 
-@lru_cache(maxsize=256)
-def _paths(code: CodeType, outer: tuple[str, ...]) -> list[_Path | None]:
-    """`None` stands for any other use of a name. The `outer` variables outlive a call."""
-    paths: list[_Path | None] = []
-    latest = None
-    for step in dis.get_instructions(code):
-        is_outer = step.opcode in dis.hasfree and step.argval in outer
-        if step.opname in _GETTING and latest and not step.is_jump_target:
-            latest.attributes.append(step.argval)
-            continue
-        latest = None
-        if step.opname == "LOAD_GLOBAL" or (is_outer and step.opname == "LOAD_DEREF"):
-            paths.append(latest := _Path(step.argval, not is_outer, []))
-        elif step.opname in _GETTING:
-            paths += [None] * (step.argval not in _ATTRIBUTES)
-        elif step.opcode in dis.hasname or (is_outer and step.opname != "LOAD_CLOSURE"):
-            paths.append(None)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            paths += _paths(inner, tuple(x for x in inner.co_freevars if x in outer))
-    return paths
+def _outer_names(function: FunctionType, code: CodeType) -> OuterNames | None:
+    """They are kept, since a function is judged again whenever a value that it captures changes."""
+    if code not in _known:
+        try:
+            return _known.keep(code, outer_names(Source.of(function).node(), code))
+        except (NoSource, RecursionError):
+            return None
+    return _known.get(code)
