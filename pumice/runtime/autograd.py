@@ -5,8 +5,8 @@ tensor's version counter, as torch's own operations in place do.
 """
 
 import sys
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pumice.language.errors import Misuse
@@ -42,31 +42,25 @@ def refuse_tracing() -> None:
         raise Misuse(f"torch is tracing, and would leave this launch out: {_OPERATOR}")
 
 
-@cache
-def _bump() -> Callable[[Sequence[Any]], None]:
-    """The public function passes a sequence on to this one, and doubles its cost."""
-    return sys.modules["torch"]._C._increment_version
+def _bump(tensor: Any) -> None:
+    sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
 def note_writes(arrays: Sequence[Any]) -> None:
-    if tensors := [x for x in arrays if is_tensor(x)]:
-        _bump()(tensors)
+    for tensor in filter(is_tensor, arrays):
+        _bump(tensor)
 
 
 def watch_writes(view: View, x: Any) -> None:
     """`view` is of the memory of `x`, which may be a tensor."""
     if is_tensor(x):
-        view._owner.memory.on_write = partial(_bump(), (x,))
+        view._owner.memory.on_write = partial(_bump, x)
 
 
 def for_routes() -> tuple[str, dict[str, Any]]:
-    """A condition, and the names in it, that is true if `admit` or `refuse_tracing` may object.
-
-    Whether a tensor requires grad is left to the function that makes its view.
-    """
     torch = sys.modules["torch"]
     return "tracing_state() or dispatch_modes() or forward_ad._current_level >= 0", {
-        "bump_versions": _bump(),
+        "bump_versions": torch._C._increment_version,
         "dispatch_modes": torch._C._len_torch_dispatch_stack,
         "forward_ad": torch.autograd.forward_ad,
         "tracing_state": torch._C._get_tracing_state,

@@ -68,12 +68,15 @@ def to_interface(view: View) -> dict[str, Any]:
     dtype = layout.spec.dtype
     # The text cannot name a narrow float. ml_dtypes' own for float8_e5m2, "<f1", is not valid.
     described = np.dtype(f"V{dtype.itemsize}") if dtype.isbuiltin == 2 else dtype
+    # Negative strides abort torch, whose `as_tensor` is C and cannot be told from another caller.
+    # It refuses what is read-only before it looks at them, and CuPy and Numba do not mind.
+    is_read_only = not layout.is_writable or (layout.below < 0 and "torch" in sys.modules)
     return {
         "version": 3,
         "shape": layout.shape,
         "typestr": described.str,
         "descr": described.descr,
-        "data": (view._address if layout.span else 0, not layout.is_writable),
+        "data": (view._address if layout.span else 0, is_read_only),
         "strides": None if layout.is_dense else tuple(n * dtype.itemsize for n in layout.steps),
         "stream": LEGACY_STREAM,
     }

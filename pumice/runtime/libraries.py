@@ -3,6 +3,7 @@
 Both have a current stream, free their arrays in that stream's order, and capture graphs from it.
 """
 
+import operator
 import sys
 from collections.abc import Callable
 from functools import cache, partial
@@ -40,7 +41,8 @@ def _torch_view(is_grad_enabled: Callable[[], bool], x: Any) -> View | None:
     autograd.admit(x)
     dtype = as_element(str(x.dtype).removeprefix("torch."))
     _real.update(() if dtype.kind == "c" else [x.dtype])
-    return _remember(key, key[4], Described(None, key[0], dtype, tuple(x.shape), key[2], True))
+    shape = tuple(map(operator.index, x.shape))  # which are tensors while torch is tracing
+    return _remember(key, key[4], Described(None, key[0], dtype, shape, key[2], True))
 
 
 def _cupy_view(x: Any) -> View:
