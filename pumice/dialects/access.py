@@ -25,6 +25,10 @@ ATOMIC_KINDS: dict[str, int] = dict.fromkeys(
 )
 ATOMIC_KINDS |= {"load": 0, "compare_exchange": 2}
 _WORDS = ("field", "element", "order", "scope")
+UPDATE = "update"
+"""Marks the store that ends `a[...] += x`, or `-=`, `&=`, `|=` or `^=`. In a launch by size, it
+loses no update. An atomic that stands for one has the mark too: it takes numbers of any width, and
+keeps subnormals."""
 ORDERS, SCOPES = get_args(Order), get_args(Scope)
 
 
@@ -148,7 +152,8 @@ class Access(IRDLOperation):
             order, scope = self.word("order", "relaxed"), self.word("scope", "device")
             if kind not in ATOMIC_KINDS or order not in ORDERS or scope not in SCOPES:
                 raise VerifyException(f"there is no atomic {kind!r}, {order!r}, {scope!r}")
-            if not self.word("element") and (problem := atomic_problem(kind, self.dtype, order)):
+            takes_any = self.word("element") or UPDATE in self.attributes
+            if not takes_any and (problem := atomic_problem(kind, self.dtype, order)):
                 raise VerifyException(problem)
             if (len(self.values), len(self.results)) != (ATOMIC_KINDS[kind], self.reads):
                 raise VerifyException(f"an atomic `{kind}` has the wrong values or results")
@@ -203,6 +208,11 @@ class Access(IRDLOperation):
         if op.index_count != indexed - 1:
             parser.raise_error(f"`{cls.name}` has the wrong number of indices or values")
         return op
+
+
+def copy_update_mark(source: Operation, target: Operation) -> None:
+    if UPDATE in source.attributes:
+        target.attributes[UPDATE] = source.attributes[UPDATE]
 
 
 class Pointing(IRDLOperation):

@@ -282,7 +282,11 @@ class LoadOp(IndexedAccess):
 
 @irdl_op_definition
 class StoreOp(IndexedAccess):
-    """Write an element: `kernel.store %a[%i, %j], %v`."""
+    """Write an element: `kernel.store %a[%i, %j], %v`.
+
+    With the attribute `update`, the value is computed from a load of the same element, as in
+    `a[i, j] += x`. In a launch by size, no other work item's update then comes between the two.
+    """
 
     name = "kernel.store"
     WRITES: ClassVar = True

@@ -11,10 +11,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, UnitAttr, i64
 from xdsl.ir import Block, SSAValue
 
 from pumice.dialects import kernel
+from pumice.dialects.access import UPDATE
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, array_type
 from pumice.dialects.writer import Op, name_value
 from pumice.frontend import axes
@@ -22,7 +23,7 @@ from pumice.frontend.aggregates import Aggregate, Vector, assemble, conform, lif
 from pumice.frontend.arithmetic import choose, operate
 from pumice.frontend.axes import Picked, Window
 from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, cast, constant_index, describe
+from pumice.frontend.values import Value, cast, constant_index, describe, updated_from
 from pumice.language import dtypes, records, remedies
 from pumice.language.dtypes import INT64, KINDS, DType
 from pumice.language.names import Constant
@@ -212,8 +213,11 @@ class ArrayValue:
         loads = (Value(t, x.access(kernel.LoadOp).result, Scalar(x.dtype)) for x in self._numbers())
         return assemble(t, self._whole_dtype(), loads)
 
-    def write(self, value: Any) -> None:
-        """Store a sequence of known length along the first axis, or one value everywhere."""
+    def write(self, value: Any, is_update: bool = False) -> None:
+        """Store a sequence of known length along the first axis, or one value everywhere.
+
+        `is_update` says that this ends a `+=` on this view, or one of the other `UPDATES`.
+        """
         t, value = self.trace, lift(self.trace, value)
         if isinstance(value, ArrayValue | Constant):
             source = as_array(t, value)
@@ -224,14 +228,16 @@ class ArrayValue:
         if not self.ndim:
             parts = [value] if self.dtype in KINDS else numbers(conform(t, value, self.dtype))
             for place, part in zip(self._numbers(), parts, strict=True):
-                place.access(kernel.StoreOp, cast(t, part, place.dtype), gives=False)
+                store = place.access(kernel.StoreOp, cast(t, part, place.dtype), gives=False)
+                if is_update and store.array_type.space == Space.GLOBAL:
+                    store.attributes[UPDATE] = UnitAttr()
         elif isinstance(value, tuple | Vector):
             fits = operate(t, "equal", length := self.extent(0), len(value))
             if fits is False:
                 raise t.error("shape", f"{len(value)} items do not fill an axis of length {length}")
             axes.check(t, fits, f"{len(value)} items do not fill an axis of length {{}}", length)
             for position, item in enumerate(value):
-                self.select(position).write(item)
+                self.select(position).write(item, is_update)
         else:
             bounds, body = (
                 [cast(t, x, INT64) for x in (0, self.extent(0), 1)],
@@ -250,7 +256,11 @@ class ArrayValue:
         return view.checked() if view.ndim else view.read()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.select(key).store(key, value)
+        view = self.select(key)
+        if not view.ndim and _continues_update(self.trace, self.ssa, value):
+            view.write(value, is_update=True)
+        else:
+            view.store(key, value)
 
     def store(self, key: Any, value: Any) -> None:
         """`key` has led here. Filling a row takes a `:`, so that a forgotten index is an error."""
@@ -275,6 +285,20 @@ class ArrayValue:
     def __iter__(self) -> NoReturn:
         message = "Python cannot loop over an array that is known only at run time"
         raise self.trace.error("run-time-value", message, "use `b.for_range(a.shape[0])`")
+
+
+def _continues_update(t: Trace, array: SSAValue, value: Any) -> bool:
+    """The builder sees `a[i] += x` in three steps: a load, `+=` on its value, and this store."""
+    old = next(numbers(updated_from(value)), None)
+    load = old.ssa.owner if isinstance(old, Value) else None
+    if not isinstance(load, kernel.LoadOp) or load.array is not array or load.parent is not t.block:
+        return False
+    op = load.next_op
+    while op is not None:
+        if any(isinstance(x, kernel.StoreOp) and x.array is array for x in op.walk()):
+            return False
+        op = op.next_op
+    return True
 
 
 def as_dtype(t: Trace, dtype: Any, read: Callable[[Any], DType] = dtypes.as_dtype) -> DType:

@@ -15,16 +15,17 @@ from pumice.frontend.aggregates import Aggregate, Vector
 from pumice.frontend.arithmetic import operate
 from pumice.frontend.branches import Branch
 from pumice.frontend.calls import Calls
-from pumice.frontend.expressions import Expressions
+from pumice.frontend.expressions import OPERATORS, Expressions
 from pumice.frontend.frames import Frame, Translation
 from pumice.frontend.layouts import NOTHING
 from pumice.frontend.liveness import bound_names, changed_names, has_jump
 from pumice.frontend.loops import Loop
 from pumice.frontend.parts import pick
+from pumice.frontend.references import InMemory
 from pumice.frontend.scope import FLAGS, Hidden, Partial, content_of
 from pumice.frontend.sequences import MAX_COPIES, MAX_UNROLLED
 from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, adopt, cast, negate
+from pumice.frontend.values import UPDATES, Value, adopt, cast, negate
 from pumice.language.captures import Captures
 from pumice.language.dtypes import BOOL
 from pumice.language.signature import INT
@@ -186,7 +187,11 @@ class Statements:
             old = reference.get()
         new = evaluate.binary(node.op, old, evaluate(node.value))
         with self.frame.at(target):
-            reference.put(new)
+            is_element = isinstance(reference, InMemory) and reference.is_element
+            if is_element and OPERATORS.get(type(node.op)) in UPDATES:
+                reference.view.write(new, is_update=True)
+            else:
+                reference.put(new)
 
     def _return(self, value: Any) -> None:
         if self.t.on_return and self.frame.caller is None:

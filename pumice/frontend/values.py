@@ -20,6 +20,10 @@ from pumice.language.dtypes import INT64, KINDS, DType, Number
 from pumice.language.signature import BOOLEAN, FLOAT, Scalar
 
 
+UPDATES = ("add", "subtract", "bitwise_and", "bitwise_or", "bitwise_xor")
+"""The augmented assignments that lose no update to an argument, in a launch by size."""
+
+
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     def method(self: Operators, *other: Any) -> Any:
         from pumice.frontend.operators import apply  # which makes values in turn
@@ -69,7 +73,10 @@ class Operators:
             message = "this value is from outside the loop, so every trip would start from it again"
             help = "make it with `v = b.variable(...)`, and write `v.set(v + x)`"
             raise self.trace.error("unsupported-syntax", message, help)
-        return _operator(name)(self, other)
+        result = _operator(name)(self, other)
+        if name in UPDATES and isinstance(result, Operators):
+            vars(result)["_updated_from"] = self
+        return result
 
     def __pumice_call__(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
         """Takes over a call of `pm.vec`, `pm.mat` or a struct that has this among its arguments."""
@@ -102,6 +109,11 @@ class Operators:
         )
 
     __bool__ = __index__ = __float__ = _unknown
+
+
+def updated_from(x: Any) -> Operators | None:
+    """The left side, if the builder's user has made `x` with one of the `UPDATES`."""
+    return vars(x).get("_updated_from") if isinstance(x, Operators) else None
 
 
 class Value(Operators):

@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 
 from pumice.dialects import collectives, kernel, low
+from pumice.dialects.access import copy_update_mark
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, is_integer
 from pumice.dialects.writer import Writer, constant_of
@@ -129,9 +130,10 @@ def apply_gathered(
     """What was never updated is left alone, and so may be a gap in the array, or past its end."""
 
     def update(w: Writer) -> None:
-        w.insert(
+        op = w.insert(
             low.UpdateOp, [array, offset, value], [value.type], kind=like.kind, scope=like.scope
         )
+        copy_update_mark(like, op)
 
     w.branch(
         w.compare("ne" if is_integer(value.type) else "une", value, identity_of(w, like)), update

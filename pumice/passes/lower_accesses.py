@@ -20,6 +20,7 @@ from xdsl.dialects.builtin import StringAttr, i1, i32, i64
 from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects import kernel, low
+from pumice.dialects.access import copy_update_mark
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, Space, array_type
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer, verbatim
@@ -104,9 +105,9 @@ def _lower(
         operands = [op.array, layout.offset(w, op), *op.values]
         kept = {key: op.properties.get(key) for key in ("kind", "order", "scope")}
         element = StringAttr(op.dtype.name) if op.field else None
-        return w.insert(
-            _FLAT[type(op)], operands, op.result_types, (), element=element, **kept
-        ).results
+        flat = w.insert(_FLAT[type(op)], operands, op.result_types, (), element=element, **kept)
+        copy_update_mark(op, flat)
+        return flat.results
 
     if not op.checked_axes:
         return access(w)

@@ -7,18 +7,19 @@ An order becomes fences around the access. Where one thread plays a whole block,
 shared memory becomes a plain one.
 
 Needs: lowered accesses. Leaves: no `sub` and no order; on floats only the target's `add`; on
-16 bits only `load`, `store` and `compare_exchange`; and perhaps arithmetic on narrow floats.
+8 and 16 bits only `load`, `store` and `compare_exchange`; and perhaps arithmetic on narrow floats.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Block, SSAValue
+from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import StringAttr, f32, i1
+from xdsl.ir import SSAValue
 
 from pumice.dialects import collectives, low
+from pumice.dialects.access import UPDATE
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, VALUE_TYPES, Space, bit_width, is_integer
 from pumice.dialects.writer import Writer
@@ -31,6 +32,8 @@ _INTEGER_UPDATES = {
     "or": arith.OrIOp,
     "xor": arith.XOrIOp,
 }
+_ABSORBS_SUBNORMALS = 2.0**-101
+"""A float32 of at least this size is unchanged by adding a subnormal, and no sum with it is one."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class LowerAtomics(KernelPass):
     one_thread: bool = False
     adds: tuple[str, ...] = ("f32", "f64")
     """The floats that the target adds by itself."""
+    flushes: bool = True
+    """Whether its addition of float32 in global memory may flush subnormals to 0."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in find(function, low.UpdateOp):
@@ -53,8 +58,24 @@ class LowerAtomics(KernelPass):
             type = VALUE_TYPES[op.dtype]
             if self.one_thread and op.array_type.space != Space.GLOBAL:
                 replace(op, *_plainly(Writer.before(op), op))
-            elif not is_integer(type) and (op.atomic_kind != "add" or str(type) not in self.adds):
+            elif not self._is_native(op):
                 replace(op, *through_bits(Writer.before(op), op))
+            elif self.flushes and type == f32 and UPDATE in op.attributes:
+                if op.array_type.space == Space.GLOBAL:
+                    replace(op, *_keeping_subnormals(Writer.before(op), op))
+
+    def _is_native(self, op: low.UpdateOp) -> bool:
+        type = VALUE_TYPES[op.dtype]
+        if is_integer(type):
+            return bit_width(type) >= 32
+        return op.atomic_kind == "add" and str(type) in self.adds
+
+
+def _keeping_subnormals(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
+    is_tiny = w.compare("olt", w.apply(math.AbsFOp, op.values[0]), _ABSORBS_SUBNORMALS)
+    return w.branch(
+        is_tiny, lambda w: through_bits(w, op), lambda w: w.place(op.clone()).results
+    ).results
 
 
 def make_additive(op: low.UpdateOp) -> None:
@@ -79,44 +100,56 @@ def updated(w: Writer, op: low.UpdateOp, old: SSAValue, value: SSAValue) -> SSAV
     return w.apply(_INTEGER_UPDATES[kind] if is_integer(old.type) else arith.AddfOp, old, value)
 
 
+def _after(w: Writer, op: low.UpdateOp, old: SSAValue) -> SSAValue:
+    """What any atomic that writes leaves in place of `old`."""
+    if op.atomic_kind != "compare_exchange":
+        return updated(w, op, old, op.values[0])
+    pair = old, op.values[0]
+    if not is_integer(old.type):
+        pair = (w.convert(arith.BitcastOp, x, INTEGERS[bit_width(old.type)]) for x in pair)
+    return w.select(w.compare("eq", *pair), op.values[1], old)
+
+
 def _plainly(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
     place, type = [op.array, op.offset], VALUE_TYPES[op.dtype]
     old = w.insert(low.ReadOp, place, [type], element=op.element).results[0]
-    if op.atomic_kind == "compare_exchange":
-        pair = old, op.values[0]
-        bits = (w.convert(arith.BitcastOp, x, INTEGERS[bit_width(type)]) for x in pair)
-        new = w.select(w.compare("eq", *bits), op.values[1], old)
-    else:
-        new = updated(w, op, old, *op.values) if op.writes else None
-    if new:
-        w.insert(low.WriteOp, [*place, new], element=op.element)
+    if op.writes:
+        w.insert(low.WriteOp, [*place, _after(w, op, old)], element=op.element)
     return [old] * len(op.results)
 
 
 def through_bits(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
-    type = VALUE_TYPES[op.dtype]
-    bits = INTEGERS[bit_width(type)]
+    """An atomic as accesses to an unsigned integer, in a loop of compare-and-swap if need be."""
+    type, width = VALUE_TYPES[op.dtype], 8 * op.dtype.itemsize
+    bits = INTEGERS[width]
 
-    def atomic(w: Writer, kind: str, *values: SSAValue) -> Sequence[SSAValue]:
-        operands = [op.array, op.offset, *(w.convert(arith.BitcastOp, x, bits) for x in values)]
-        properties = {"kind": StringAttr(kind), "element": StringAttr(f"uint{bit_width(type)}")}
-        return w.insert(
-            low.UpdateOp, operands, [bits] * (kind != "store"), (), scope=op.scope, **properties
+    def to_bits(w: Writer, x: SSAValue) -> SSAValue:
+        return w.resize(x, bits, False) if is_integer(type) else w.convert(arith.BitcastOp, x, bits)
+
+    def from_bits(w: Writer, x: SSAValue) -> SSAValue:
+        if type == i1:
+            return w.compare("ne", x, 0)
+        return x if is_integer(type) else w.convert(arith.BitcastOp, x, type)
+
+    def atomic(w: Writer, kind: str, *words: SSAValue) -> Sequence[SSAValue]:
+        operands, types = [op.array, op.offset, *words], [bits] * (kind != "store")
+        properties = {"kind": StringAttr(kind), "element": StringAttr(f"uint{width}")}
+        return w.insert(low.UpdateOp, operands, types, (), scope=op.scope, **properties).results
+
+    # A true byte need not be 1, so a bool cannot be compared by its bits.
+    direct = {"load": True, "store": True, "compare_exchange": type != i1, "exchange": width > 16}
+    if direct.get(op.atomic_kind):
+        words = [to_bits(w, x) for x in op.values]
+        return [from_bits(w, x) for x in atomic(w, op.atomic_kind, *words)]
+
+    def attempt(w: Writer, expected: SSAValue) -> list[SSAValue]:
+        new = to_bits(w, _after(w, op, from_bits(w, expected)))
+        (seen,) = w.branch(
+            w.compare("ne", new, expected),
+            lambda w: atomic(w, "compare_exchange", expected, new),
+            lambda _: [expected],
         ).results
+        return [w.compare("ne", seen, expected), seen]
 
-    native = ("load", "store", "compare_exchange", *["exchange"] * (bit_width(type) > 16))
-    if op.atomic_kind in native:
-        return [w.convert(arith.BitcastOp, x, type) for x in atomic(w, op.atomic_kind, *op.values)]
-
-    attempt, again = Block(arg_types=[bits]), Block(arg_types=[bits])
-    inner, expected = Writer(attempt, op.location), attempt.args[0]
-    old = inner.convert(arith.BitcastOp, expected, type)
-    new = updated(inner, op, old, op.values[0])
-    changes = inner.compare("ne", inner.convert(arith.BitcastOp, new, bits), expected)
-    (seen,) = inner.branch(
-        changes, lambda w: atomic(w, "compare_exchange", old, new), lambda _: [expected]
-    ).results
-    inner.insert(scf.ConditionOp, [inner.compare("ne", seen, expected), seen])
-    Writer(again, op.location).insert(scf.YieldOp, again.args)
-    loop = w.insert(scf.WhileOp, atomic(w, "load"), [bits], [attempt, again])
-    return [w.convert(arith.BitcastOp, loop.results[0], type)]
+    loop = w.repeat(atomic(w, "load"), attempt, lambda _, seen: [seen])
+    return [from_bits(w, loop.results[0])]

@@ -42,9 +42,11 @@ from pumice.passes.narrow_indices import NarrowIndices
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.place_memory import PlaceMemory
 from pumice.passes.promote_narrow_floats import PromoteNarrowFloats
+from pumice.passes.refuse_races import RefuseRaces
 from pumice.passes.remove_checks import RemoveChecks
 from pumice.passes.remove_dead_code import RemoveDeadCode
 from pumice.passes.resolve_launch import ResolveLaunch
+from pumice.passes.resolve_updates import ResolveUpdates
 from pumice.passes.share_expressions import ShareExpressions
 from pumice.passes.share_reciprocals import ShareReciprocals
 from pumice.passes.spirv.assign_warps import AssignWarps
@@ -80,6 +82,7 @@ def _to_flat_accesses(
         [
             validate,
             LowerExtensions(),
+            RefuseRaces(),  # before any pass writes accesses of its own
             FuseDots(),
             *tiles,
             ResolveLaunch(),
@@ -89,6 +92,7 @@ def _to_flat_accesses(
             LowerRanges(),
             Unroll(),
             *_TIDY,
+            ResolveUpdates(),
             RemoveChecks(),  # while indices are still Python's, and guards are plain to see
             BoundLoops(),
             HoistInvariants(),
@@ -165,7 +169,7 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
             SplitAtBarriers(),
             PrivatizeAtomics(),
             Vectorize(masked_sizes),
-            LowerAtomics(one_thread=True),  # once each runs for one lane at a time
+            LowerAtomics(one_thread=True, flushes=False),  # once each runs for one lane at a time
             *narrow_floats,  # for the atomics on them
             RemoveDeadCode(),
             PlaceMemory(stack_bytes=16 * 1024, alignment=64),

@@ -56,7 +56,7 @@ def atomic(op: low.UpdateOp, place: str, values: Sequence[Expression]) -> Expres
     function = f"::atomic{_ATOMICS.get(kind, kind.capitalize())}"
     function += SCOPE_SUFFIXES[op.word("scope", "device")] if is_scoped else ""
     return call(
-        function,
+        "pm::compare_exchange_byte" if dtype.itemsize == 1 else function,
         [Expression(address, type), *(x.read_as(unsigned) for x in values)],
         type,
         unsigned,

@@ -53,6 +53,20 @@ __device__ inline unsigned in_32_bits(unsigned x) {
   asm("" : "+r"(x));
   return x;
 }""",
+    "compare_exchange_byte": """
+// CUDA swaps no less than two bytes, so this swaps the whole word around the one.
+__device__ inline unsigned char compare_exchange_byte(
+    unsigned char* byte, unsigned char expected, unsigned char value) {
+  unsigned position = (unsigned long long)byte & 3, shift = 8 * position;
+  unsigned* word = (unsigned*)(byte - position);
+  unsigned seen = *(volatile unsigned*)word;
+  while ((seen >> shift & 0xff) == expected) {
+    unsigned before = seen;
+    seen = atomicCAS(word, before, before ^ (unsigned)(expected ^ value) << shift);
+    if (seen == before) break;
+  }
+  return seen >> shift;
+}""",
     "Pack": """
 // Neighbouring elements, read or written in one access.
 template <class T, int N> struct alignas(N * sizeof(T)) Pack { T at[N]; };""",

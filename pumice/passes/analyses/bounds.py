@@ -46,27 +46,29 @@ class Bounds:
         self.expressions = Expressions(ranges.function, ranges)
         self._facts: dict[Block, tuple[Fact, ...]] = {}
         self._definitions: dict[int, list[Fact]] = {}
-        self._proofs: dict[tuple[Block, Polynomial], Proof] = {}
+        self._proofs: dict[tuple[Block, Polynomial, tuple[SSAValue, ...]], Proof] = {}
         self._steps = 0
 
-    def condition(self, op: Operation, *goals: Polynomial) -> Formula | bool:
-        """When no goal is negative at `op`: always, if the launch meets a formula, or unknown."""
+    def condition(
+        self, op: Operation, *goals: Polynomial, given: tuple[SSAValue, ...] = ()
+    ) -> Formula | bool:
+        """When no goal is negative at `op`: always, if the launch meets a formula, or unknown.
+
+        The conditions in `given` are taken to be true.
+        """
         block, proof = op.parent, PROVEN
         assert block is not None
         for goal in goals:
-            if proof and (block, goal) not in self._proofs:
+            if proof and (block, goal, given) not in self._proofs:
                 self._steps = 0
-                self._proofs[block, goal] = self._prove(goal, self._facts_in(block), ())
-            proof = proof and self._both(proof, self._proofs[block, goal])
+                more = self._read(known for test in given for known in implied(test, True))
+                facts = (*self._facts_in(block), *more)
+                self._proofs[block, goal, given] = self._prove(goal, facts, ())
+            proof = proof and self._both(proof, self._proofs[block, goal, given])
         if proof == PROVEN or not proof:
             return bool(proof)
-        return chain("or", [chain("and", list(map(self._inequality, needs))) for needs in proof])
-
-    def _inequality(self, goal: Polynomial) -> Formula:
-        larger = Polynomial(term for term in goal.terms.items() if term[1] > 0)
-        return self.expressions.to_formula(larger - goal).at_most(
-            self.expressions.to_formula(larger)
-        )
+        inequality = self.expressions.inequality
+        return chain("or", [chain("and", list(map(inequality, needs))) for needs in proof])
 
     def interval(self, polynomial: Polynomial) -> Interval:
         total = Interval.exactly(0)

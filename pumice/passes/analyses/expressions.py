@@ -1,7 +1,7 @@
 """Each integer of a kernel as a polynomial in values that are not sums or products themselves."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
@@ -34,31 +34,12 @@ _RING: dict[type[Operation], Callable[..., Polynomial | None]] = {
 _EXTENSIONS = (arith.ExtSIOp, arith.ExtUIOp)
 
 
-class Expressions:
-    """With `ranges`, a value equals its polynomial. Without, the two agree in the value's bits.
+class LaunchAtoms:
+    """Numbers the values of the launch, as negative atoms, and turns polynomials into formulas."""
 
-    Atoms that the launch knows are negative. The others count up in program order.
-    """
-
-    def __init__(self, function: FuncOp, ranges: Ranges | None = None) -> None:
-        self._function = function
-        self._ranges = ranges
-        self._polynomials: dict[SSAValue, Polynomial] = {}
+    def __init__(self) -> None:
         self._numbers: dict[Formula, int] = {}
         self.formulas: dict[int, Formula] = {}
-        self.values: list[SSAValue] = []
-        for op in (function, *find(function, Operation)):
-            if type(op) is scf.ConditionOp:
-                self._forward(op)
-            elif type(op) is not arith.ConstantOp:  # which makes no atom, and so can wait
-                for value in op.regions[0].block.args if op.regions else op.results:
-                    if is_integer(value.type):
-                        self.of(value)
-
-    def of(self, value: SSAValue) -> Polynomial:
-        if (known := self._polynomials.get(value)) is None:
-            known = self._polynomials[value] = self._expand(value) or self._new_atom(value)
-        return known
 
     def of_formula(self, formula: Formula) -> Polynomial:
         if formula.head == "number":
@@ -76,6 +57,38 @@ class Expressions:
 
         terms = sorted((term(*item) for item in polynomial.terms.items()), key=str, reverse=True)
         return chain("+", terms or [leaf("number", 0)])
+
+    def inequality(self, goal: Polynomial) -> Formula:
+        """The condition that a polynomial, whose atoms the launch knows, is not negative."""
+        larger = Polynomial(term for term in goal.terms.items() if term[1] > 0)
+        return self.to_formula(larger - goal).at_most(self.to_formula(larger))
+
+
+class Expressions(LaunchAtoms):
+    """With `ranges`, a value equals its polynomial. Without, the two agree in the value's bits.
+
+    Atoms that the launch knows are negative. The others count up in program order.
+    """
+
+    def __init__(self, function: FuncOp, ranges: Ranges | None = None) -> None:
+        super().__init__()
+        self._function = function
+        self._ranges = ranges
+        self._polynomials: dict[SSAValue, Polynomial] = {}
+        self._ids: dict[Hashable, SSAValue] = {}
+        self.values: list[SSAValue] = []
+        for op in (function, *find(function, Operation)):
+            if type(op) is scf.ConditionOp:
+                self._forward(op)
+            elif type(op) is not arith.ConstantOp:  # which makes no atom, and so can wait
+                for value in op.regions[0].block.args if op.regions else op.results:
+                    if is_integer(value.type):
+                        self.of(value)
+
+    def of(self, value: SSAValue) -> Polynomial:
+        if (known := self._polynomials.get(value)) is None:
+            known = self._polynomials[value] = self._expand(value) or self._new_atom(value)
+        return known
 
     def _forward(self, test: scf.ConditionOp) -> None:
         """In the body of a `while`, an argument is the value that the test has just passed on."""
@@ -97,6 +110,9 @@ class Expressions:
         op = value.owner
         if type(op) is kernel.BlockDimOp and (block := self._function.block_shape):
             return Polynomial.of(block[op.axis.data])
+        if isinstance(op, kernel.LaunchIndex):  # One id is one atom, wherever it is asked for.
+            first = self._ids.setdefault((type(op), op.axis.data, value.type), value)
+            return None if first is value else self.of(first)
         if not isinstance(op, Operation) or (self._ranges and not self._ranges.is_exact(op)):
             return None
         if self._ranges and type(op) in _EXTENSIONS:

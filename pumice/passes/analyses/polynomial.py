@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -37,6 +38,11 @@ class Polynomial:
     def atoms(self) -> set[int]:
         return {atom for monomial in self.terms for atom in monomial}
 
+    @property
+    def leading(self) -> tuple[Monomial, int]:
+        """The term of the highest degree. This must not be 0."""
+        return max(self.terms.items(), key=lambda term: (len(term[0]), term[0][::-1]))
+
     def __add__(self, other: Polynomial | int) -> Polynomial:
         return Polynomial([*self.terms.items(), *Polynomial.of(other).terms.items()])
 
@@ -60,6 +66,33 @@ class Polynomial:
         terms = self.terms.items()
         slope = ((tuple(x for x in m if x != atom), factor) for m, factor in terms if atom in m)
         return Polynomial(slope), Polynomial(term for term in terms if atom not in term[0])
+
+    def substitute(self, atom: int, value: Polynomial) -> Polynomial:
+        total = Polynomial()
+        for monomial, factor in self.terms.items():
+            term = Polynomial([(tuple(x for x in monomial if x != atom), factor)])
+            for _ in range(monomial.count(atom)):
+                term *= value
+            total += term
+        return total
+
+    def divide(self, divisor: Polynomial) -> tuple[Polynomial, Polynomial]:
+        """`(q, r)` such that this is `q * divisor + r`, and the divisor's leading term goes into no
+        term of `r`."""
+        quotient, remainder, rest = Polynomial(), Polynomial(), self
+        if not divisor.terms:
+            return quotient, self
+        atoms, scale = divisor.leading
+        while rest.terms:
+            monomial, factor = rest.leading
+            if factor % scale == 0 and Counter(atoms) <= Counter(monomial):
+                others = tuple(sorted((Counter(monomial) - Counter(atoms)).elements()))
+                term = Polynomial([(others, factor // scale)])
+                quotient, rest = quotient + term, rest - term * divisor
+            else:
+                term = Polynomial([(monomial, factor)])
+                remainder, rest = remainder + term, rest - term
+        return quotient, remainder
 
     def reduced(self) -> Polynomial:
         """The simplest multiple that is non-negative for just the same integers."""

@@ -1,0 +1,168 @@
+"""Finds the updates that provably race, by naming two work items that both make them.
+
+    best[0] = max(best[0], x[i])        items 0 and 1 race, if 2 <= size(0)
+    if i == 0: best[0] *= 2             no two items are found
+
+An update is a store of something that depends on a load of the same element.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from pumice.dialects import collectives, cuda, graphics, kernel
+from pumice.dialects.access import UPDATE
+from pumice.dialects.function import FuncOp
+from pumice.dialects.types import Space
+from pumice.dialects.writer import constant_of
+from pumice.language.formulas import Formula, chain
+from pumice.language.stages import DRAWING
+from pumice.passes.analyses.atomics import may_spin
+from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of, controls_of
+from pumice.passes.analyses.polynomial import Polynomial
+from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_of
+from pumice.passes.rewriting import defining_op, find, select
+
+_MAX_PERIODS = 4
+
+
+@dataclass(frozen=True)
+class Race:
+    store: kernel.StoreOp
+    load: kernel.LoadOp
+    guard: Operation | None
+    """The comparison of the old value with the new, in `if x > best[0]: best[0] = x`."""
+    happens: Formula | None
+    """The condition on the launch under which two items race. With `None` they always do."""
+    is_avoided: Formula | None
+    """The opposite condition."""
+
+
+@dataclass(frozen=True)
+class _Pair:
+    axis: Axis
+    """Along which the two items differ."""
+    items: tuple[Witness, Witness]
+
+
+def has_work_items(function: FuncOp) -> bool:
+    """Whether this is a launch by size. The vertices and fragments of a draw are not one."""
+    return function.over is not None and graphics.stage_of(function) not in DRAWING
+
+
+def is_python_update(function: FuncOp, store: kernel.StoreOp) -> bool:
+    """Whether a store ends a `+=` or its like that must lose nothing, and so cannot race."""
+    is_marked = UPDATE in store.attributes and store.array_type.space == Space.GLOBAL
+    return is_marked and has_work_items(function)
+
+
+def races(function: FuncOp) -> Iterator[Race]:
+    stores = [
+        op
+        for op in find(function, kernel.StoreOp)
+        if op.array_type.space != Space.LOCAL
+        and not is_python_update(function, op)
+        and not isinstance(op.array.owner, collectives.ClusterArrayOp)
+        and any(type(use.operation) is kernel.LoadOp for use in op.array.uses)
+    ]
+    if not stores or graphics.stage_of(function) in DRAWING:
+        return
+    if may_spin(function) or find(function, cuda.PtxOp):  # Either may be a lock.
+        return
+    symbols = Symbols()
+    pairs = list(_pairs(function, symbols))
+    for store, pair in product(stores, pairs):
+        first, second = pair.items
+        is_shared = store.array_type.space == Space.SHARED
+        if is_shared and pair.axis[0] is not kernel.ThreadIdxOp:
+            continue
+        if first.place(store) != second.place(store) or _is_outside(first, store):
+            continue
+        guard = _improvement_test(first, store)
+        # The test is taken to pass: if it ever does, the store races with the other items' loads.
+        reached = store.parent_op() if guard else store
+        assert reached is not None
+        for load in _loads_behind(guard.results[0] if guard else store.values[0]):
+            if any(item.place(load) != item.place(store) for item in pair.items):
+                continue
+            if pair.axis[0] is kernel.ThreadIdxOp and _barrier_between(function, load, store):
+                continue
+            needs = all_of(
+                *(item.exists() for item in pair.items),
+                *(item.reaches(op) for item in pair.items for op in (load, reached)),
+            )
+            if needs is not None:
+                yield Race(store, load, guard, *_conditions(symbols, needs))
+
+
+def _pairs(function: FuncOp, symbols: Symbols) -> Iterator[_Pair]:
+    """Likely pairs: neighbours, also past a guard such as `i > 0`, and items a period apart."""
+    axes: list[Axis] = [(kernel.GlobalIdOp, axis) for axis in range(len(function.domain))]
+    if function.over is None:
+        used = {0, *(op.axis.data for op in find(function, kernel.BlockIdxOp))}
+        axes += [(kernel.ThreadIdxOp, n) for n, x in enumerate(function.block_shape or ()) if x > 1]
+        axes += [(kernel.BlockIdxOp, axis) for axis in sorted(used)]
+    moduli = (constant_of(op.operands[1]) for op in find(function, kernel.ModOp))
+    masks = (constant_of(op.operands[1]) for op in find(function, arith.AndIOp))
+    periods = [*moduli, *(mask + 1 for mask in masks if mask)]
+    distinct = dict.fromkeys(n for n in periods if isinstance(n, int) and n > 1)
+    numbers = [(0, 1), (1, 2), *((0, period) for period in list(distinct)[:_MAX_PERIODS])]
+    for axis, (a, b) in product(axes, numbers):
+        items = Witness(function, symbols, {axis: a}), Witness(function, symbols, {axis: b})
+        yield _Pair(axis, items)
+
+
+def _is_outside(item: Witness, store: kernel.StoreOp) -> bool:
+    return any(not index.atoms and index.constant < 0 for index in map(item.value, store.indices))
+
+
+def _improvement_test(item: Witness, store: kernel.StoreOp) -> Operation | None:
+    branch = store.parent_op()
+    if not isinstance(branch, scf.IfOp) or store.parent_region() is not branch.regions[0]:
+        return None
+    test = defining_op(branch.operands[0], (arith.CmpiOp, arith.CmpfOp))
+    if test is None or constant_of(store.values[0]) is not None:
+        return None
+    for old, new in test.operands[:], test.operands[::-1]:
+        load = defining_op(old, kernel.LoadOp)
+        if load and item.place(load) == item.place(store):
+            return test if item.value(new) == item.value(store.values[0]) else None
+    return None
+
+
+def _loads_behind(value: SSAValue) -> list[kernel.LoadOp]:
+    """The loads on which a value depends, through arithmetic, branches and loops."""
+    values, seen = [value], {value}
+    for current in values:
+        owner = current.owner
+        op = owner.parent_op() if isinstance(owner, Block) else owner
+        sources: Sequence[SSAValue] = op.operands if op else ()
+        if isinstance(op, CONTROL_FLOW):
+            channels = (channel for channel in channels_of(op) if current in channel.values)
+            sources = [x for channel in channels for x in channel.sources]
+            sources += controls_of(op) if isinstance(op, scf.IfOp) else ()
+        values += (x for x in dict.fromkeys(sources) if x not in seen)
+        seen.update(sources)
+    return [load for x in values if (load := defining_op(x, kernel.LoadOp))]
+
+
+def _barrier_between(function: FuncOp, load: Operation, store: Operation) -> bool:
+    """All threads have then read before any writes, and may well write one value."""
+    ops = find(function, Operation)
+    return bool(select(ops[ops.index(load) : ops.index(store)], collectives.BarrierOp))
+
+
+def _conditions(symbols: Symbols, needs: Needs) -> tuple[Formula | None, Formula | None]:
+    """The formula for needs, and its opposite."""
+    goals: dict[Polynomial, Polynomial] = {}
+    for goal in sorted(needs or (), key=lambda goal: -goal.constant):
+        goals[goal - goal.constant] = goal  # Of `1 <= n` and `2 <= n`, the second says it all.
+    if not goals:
+        return None, None
+    return (
+        chain("and", [symbols.inequality(goal) for goal in goals.values()]),
+        chain("or", [symbols.inequality(-goal - 1) for goal in goals.values()]),
+    )
