@@ -77,10 +77,19 @@ def pick(t: Trace, window: Window, given: Any, extent: Callable[[], Any]) -> Pic
 
 
 def narrow(t: Trace, window: Window, key: slice, length: Any) -> Window:
-    """Slice an axis as Python does. Only a constant counts from the end."""
+    """Slice an axis as Python does, except that only a constant counts from the end.
+
+    A slice whose step or bound faults is empty.
+    """
+    conditions: list[Any] = []
+
+    def require(holds: Any, template: str, value: Value) -> None:
+        check(t, holds, template, value)
+        conditions.append(holds)
+
     step: Any = 1 if key.step is None else as_index(t, key.step, "the step of a slice")
     if isinstance(step, Value):
-        check(t, step > 0, "a slice's step must be positive unless it is a constant, not {}", step)
+        require(step > 0, "a slice's step must be positive unless it is a constant, not {}", step)
         step = extreme(t, "maximum", [step, 1])
     elif step == 0:
         raise t.error("range-step", "the step of a slice must not be zero")
@@ -92,7 +101,7 @@ def narrow(t: Trace, window: Window, key: slice, length: Any) -> Window:
             return default
         index = as_index(t, given, "the bound of a slice")
         if isinstance(index, Value):
-            check(t, index >= 0, "the bound {} of a slice is negative, and not a constant", index)
+            require(index >= 0, "the bound {} of a slice is negative, and not a constant", index)
         elif index < 0:
             return extreme(t, "maximum", [operate(t, "add", length, max(index, -(2**62))), least])
         return extreme(
@@ -110,6 +119,8 @@ def narrow(t: Trace, window: Window, key: slice, length: Any) -> Window:
         )
     first = operate(t, "add", window.start, operate(t, "multiply", start, window.step))
     stride, count = operate(t, "multiply", window.step, step), extreme(t, "maximum", [count, 0])
+    for holds in conditions:
+        count = choose(t, holds, count, 0)
     asked = count if isinstance(count, int) else _asked_length(window, key)
     return Window(first, stride, count, count if asked is None else asked)
 

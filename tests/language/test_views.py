@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from tests.devices import WITH_DEBUG
 
 
 def views(out, a, n):
@@ -166,3 +167,22 @@ def test_an_argument_of_the_wrong_rank_or_kind_is_a_launch_error(device):
     for wrong in (np.zeros((2, 2)), np.zeros(()), 3, None):
         with pytest.raises(pm.LaunchError, match="`a`"):
             double.over(1)(np.zeros(1), wrong)
+
+
+@pm.kernel
+def measure_slices(out, a, start, stop, step):
+    views = a[start:], a[:stop], a[start:stop], a[start::-1], a[:stop:-2], a[::step], a[1:][start:]
+    for k, view in enumerate(views):
+        out[k, 0] = len(view)
+        for _ in view:
+            out[k, 1] += 1
+
+
+@pytest.mark.parametrize("bad", [-1, -(2**40), -(2**63)])
+@WITH_DEBUG
+def test_a_slice_that_faults_is_empty(device, bad):
+    out = pm.full((7, 2), 0, pm.int64)
+    with pytest.raises(pm.KernelError, match="is negative, and not a constant"):
+        measure_slices.over(1)(out, pm.zeros(8), bad, bad, bad)
+        device.synchronize()
+    assert not out.numpy().any()
