@@ -66,8 +66,11 @@ def _gamma_limit(x: float) -> float:
 
 def _to_int(ufunc: np.ufunc) -> Handler:
     def handler(m: Machine, x: Any, /) -> int:
-        is_float = is_inexact(m.numbers.type_of(x))
-        return m.numbers.cast(m.numbers.operate(ufunc, x) if is_float else x, int)
+        if is_inexact(m.numbers.type_of(x)):
+            if not -(2.0**63) <= float(x) < 2.0**63:
+                m.fault("range", f"no 64-bit integer holds {x!s}")
+            x = m.numbers.operate(ufunc, x)
+        return m.numbers.cast(x, int)
 
     return handler
 

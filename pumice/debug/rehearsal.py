@@ -42,6 +42,7 @@ class Rehearsal(Machine):
     def __init__(self, launch: Launch, notes: Notes) -> None:
         super().__init__(launch, notes)
         self.written: set[Memory] = set()
+        self._faults = 0
         self.run_function: Callable[[Any, Sequence[Any], dict[str, Any]], Any] | None = None
         """Rehearses a call of a user's function. The walker supplies it."""
 
@@ -50,6 +51,7 @@ class Rehearsal(Machine):
         return Position((0,) * (len(self.launch.size) or 1), (0, 0, 0), (0, 0, 0))
 
     def fault(self, code: str, message: str) -> None:
+        self._faults += 1
         if code == "integer-range":  # every sample fits every type, so this is a constant
             raise Refusal(code, message, "cast the other side to a wider type, or this one to wrap")
 
@@ -141,7 +143,9 @@ class Rehearsal(Machine):
         if calls.is_in(function, calls.CARE_FOR_NEGATIVES):
             args = self._note_negatives(args)
         varies = function in parallel.ANYWHERE or function in parallel.IN_BLOCKS
+        faults = self._faults
         result = handler(self, *reveal(args), **{k: reveal(x) for k, x in keywords.items()})
+        varies |= self._faults > faults  # The execution must make the call, to meet the fault.
         if function is names.cluster.size or (_is_inert(given) and not varies):
             return result if function is print else self._constant(result)
         is_cast = function in (int, np.int32, np.int64, np.uint32, np.uint64) and len(args) == 1

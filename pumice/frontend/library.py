@@ -99,10 +99,23 @@ def _math(name: str, count: int = 1) -> Handler:
 
 def _to_int(name: str) -> Handler:
     def handler(t: Trace, x: Any, /) -> Any:
-        is_float = dtypes.is_float(type_of(t, x).dtype)
-        return converted(t, operate(t, name, x) if is_float else x, INT)
+        if dtypes.is_float(type_of(t, x).dtype):
+            _check_int_holds(t, x)
+            x = operate(t, name, x)
+        return converted(t, x, INT)
 
     return handler
+
+
+def _check_int_holds(t: Trace, x: Any) -> None:
+    """Fault where Python would raise, or would give an integer of more than 64 bits."""
+    if not isinstance(x, Value) and -(2.0**63) <= float(x) < 2.0**63:
+        return
+    dtype = type_of(t, x).dtype
+    wide = cast(t, x, dtype if dtype == dtypes.FLOAT64 else dtypes.FLOAT32)
+    fits = t.and_(t.compare("oge", wide, -(2.0**63)), t.compare("olt", wide, 2.0**63))
+    said = text.plain("no 64-bit integer holds ") + text.show(t, x, "s")
+    t.assert_(fits, said.template, *said.words, types=said.types)
 
 
 def _round(t: Trace, number: Any, ndigits: Any = None) -> Any:
