@@ -203,6 +203,10 @@ def _attribute(owner: Any, name: str) -> Any:
     match owner:
         case Record() if name == "dtype" and name not in owner._fields:
             return owner._dtype
+        case Record() if name == "copy" and name not in owner._fields:
+            return partial(names.copy, owner)
+        case _ if name == "copy" and (is_number(owner) or isinstance(owner, Vector)):
+            return partial(names.copy, owner)
         case Vector() if name == "dtype":
             return dtype_of(class_of(next(owner.numbers())))
         case Vector() if name in _METHODS:

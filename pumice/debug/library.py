@@ -372,6 +372,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
     names.dot: lambda m, a, b: operators.matrix_product(m, a, b),
     names.cross: vectors.cross,
     names.length: vectors.length,
+    names.copy: lambda m, x: x,  # No value is ever changed in place.
 }
 
 EXACT: set[Hashable] = {

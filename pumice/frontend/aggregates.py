@@ -6,7 +6,8 @@ They exist only in the front end. The IR sees their numbers one by one.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -31,7 +32,11 @@ METHODS = {
     "dot": names.dot,
     "cross": names.cross,
     "length": names.length,
+    "copy": names.copy,
 }
+
+Changes: TypeAlias = frozenset[Hashable] | None
+"""The places that have changed a value since it was read from an array, or `None` if it was not."""
 
 
 class Aggregate(Operators):
@@ -39,8 +44,11 @@ class Aggregate(Operators):
 
     DESCRIPTION: ClassVar[str]
 
-    def __init__(self, trace: Trace, parts: Sequence[Any], kind: Hashable = None) -> None:
+    def __init__(
+        self, trace: Trace, parts: Sequence[Any], kind: Hashable = None, changes: Changes = None
+    ) -> None:
         vars(self).update(trace=trace, _loop=trace.open_loop, parts=tuple(parts), kind=kind)
+        vars(self).update(_changes=changes)  # With no underscore, it could hide a record's field.
 
     parts: tuple[Any, ...]
     kind: Any
@@ -54,9 +62,11 @@ class Aggregate(Operators):
         return next((name for name in known if self.index_of(name) == position), str(position))
 
     def __getattr__(self, name: str) -> Any:
-        if (position := self.index_of(name)) is None:
-            raise AttributeError(f"{self.DESCRIPTION} has no attribute `{name}`")
-        return self.parts[position]
+        if (position := self.index_of(name)) is not None:
+            return self.parts[position]
+        if name == "copy":  # not a method, which would hide a field of that name
+            return partial(self.trace.invoke, names.copy, self)
+        raise AttributeError(f"{self.DESCRIPTION} has no attribute `{name}`")
 
     def __getitem__(self, key: Any) -> Any:
         from pumice.frontend.parts import item  # which makes aggregates in turn
@@ -122,7 +132,13 @@ class Vector(Aggregate):
         return Vector(self.trace, [Vector(self.trace, column) for column in columns])
 
     def _updated(self, name: str, other: Any) -> Any:
+        from pumice.frontend import copies  # which makes vectors in turn
+
         t, result = self.trace, super()._updated(name, other)
+        if changes_of(self) is not None:
+            if (result := copies.changed(self, result, t.here)) is not self:
+                t.updates.append((t.here, []))
+            return result
         if values := [x.ssa for x in numbers(result) if isinstance(x, Value)]:
             t.updates.append((t.here, values))
         return result
@@ -145,6 +161,10 @@ class Record(Aggregate):
     @property
     def dtype(self) -> DType:
         return self.kind
+
+
+def changes_of(x: Any) -> Changes:
+    return vars(x).get("_changes") if isinstance(x, Aggregate) else None
 
 
 def numbers(x: Any) -> Iterator[Any]:

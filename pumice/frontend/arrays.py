@@ -18,7 +18,7 @@ from pumice.dialects import kernel
 from pumice.dialects.access import UPDATE
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, array_type
 from pumice.dialects.writer import Op, name_value
-from pumice.frontend import axes
+from pumice.frontend import axes, copies
 from pumice.frontend.aggregates import Aggregate, Vector, assemble, conform, lift, numbers
 from pumice.frontend.arithmetic import choose, operate
 from pumice.frontend.axes import Picked, Window
@@ -211,7 +211,7 @@ class ArrayValue:
         """A copy of all of a view whose shape is known."""
         t = self.trace
         loads = (Value(t, x.access(kernel.LoadOp).result, Scalar(x.dtype)) for x in self._numbers())
-        return assemble(t, self._whole_dtype(), loads)
+        return copies.as_read(assemble(t, self._whole_dtype(), loads))
 
     def write(self, value: Any, is_update: bool = False) -> None:
         """Store a sequence of known length along the first axis, or one value everywhere.
@@ -257,6 +257,7 @@ class ArrayValue:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         view = self.select(key)
+        copies.note_stored(self.trace, value)
         if not view.ndim and _continues_update(self.trace, self.ssa, value):
             view.write(value, is_update=True)
         else:

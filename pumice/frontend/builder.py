@@ -253,8 +253,8 @@ class Builder:
                 "unfinished", "the kernel cannot be built inside one of its own `with` blocks"
             )
         for place, values in t.updates:
-            if not any(True for value in values for _ in value.uses):
-                message = "this changes a copy, and nothing uses the change afterwards"
+            if place not in t.stored_changes and not any(value.uses for value in values):
+                message = "this changes a copy, and the change is lost"
                 help = 'store it, as in `a["position"][i] = v`'
                 raise CompileError([Diagnostic("lost-change", message, place, help)])
         return new_module(t.function.clone())

@@ -1,4 +1,7 @@
-"""Finds the changes to a copy of a record or a vector that nothing goes on to use.
+"""Finds the changes to a copy of a record or a vector that are lost.
+
+A value from an array must be stored or returned, which `copies` follows. A change to any value
+must also be used:
 
     r = q[i]
     for k in range(3):
@@ -11,16 +14,86 @@ source of one function, so a constant condition, or a caller that wants less, ma
 
 import ast
 from collections.abc import Container, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pumice.frontend import copies
 from pumice.frontend.aggregates import COMPONENTS, METHODS
 from pumice.frontend.liveness import bound_names, own_nodes
+from pumice.frontend.trace import Trace
 
 Path = tuple[str | int | None, ...]
 """A name, then the fields and positions that lead into it. `None` may be any of them."""
 Paths = frozenset[Path]
 
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
+
+
+class ChangeLog:
+    """The changes that one call of a function makes to its records and vectors."""
+
+    def __init__(self, t: Trace) -> None:
+        self._t = t
+        self._names: dict[ast.stmt | ast.expr, str] = {}
+        """The name that each target of an assignment changes."""
+        self._from_arrays: set[ast.AST] = set()
+        self._returned: set[object] = set()
+        self._has_effects: dict[ast.stmt, bool] = {}
+
+    def make(self, target: ast.stmt | ast.expr, name: str, old: Any, new: Any) -> Any:
+        """Note a change, and give the value that `name` then holds."""
+        self._names[target] = name
+        new = copies.changed(old, new, target)
+        if target in copies.changes_in(new):
+            self._from_arrays.add(target)
+        return new
+
+    def note_returned(self, value: Any) -> None:
+        self._returned.update(copies.changes_in(value))
+
+    def note_statement(self, node: ast.stmt, has_effects: bool) -> None:
+        """`has_effects` says whether it has stored, printed or asserted something."""
+        self._has_effects[node] = self._has_effects.get(node, False) or has_effects
+
+    def lost(self, body: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt | ast.expr, str, str]]:
+        """The target of each lost change, with a message and a help."""
+        if not self._names:
+            return
+        unkept = self._from_arrays - self._returned - self._t.stored_changes
+        self._t.stored_changes -= self._from_arrays  # Another call must store its own.
+        quiet = {statement for statement, loud in self._has_effects.items() if not loud}
+        used, copied = Uses(body, quiet).used, _copied_names(body)
+        for target, name in self._names.items():
+            if target in unkept:
+                yield target, *_unstored(name)
+            elif target not in used and name not in copied:
+                yield target, *unused(name)
+
+
+def _unstored(name: str) -> tuple[str, str]:
+    return (
+        f"this changes `{name}`, which is a copy from an array, and never stores or returns it",
+        "assign through the array, as in `a[i].field = ...`, or store the copy; "
+        "to leave the array as it is, read with `.copy()`",
+    )
+
+
+def unused(name: str) -> tuple[str, str]:
+    return (
+        f"this changes `{name}`, which is a copy, and nothing uses the change afterwards",
+        "assign through the array, as in `a[i].field = ...`, or store or return the copy",
+    )
+
+
+def _copied_names(body: Sequence[ast.stmt]) -> set[str]:
+    """Those that are assigned as in `r = a[i].copy()`."""
+    names: set[str] = set()
+    for node in own_nodes(body):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(_, "copy"))):
+                names.add(name)
+            case _:
+                pass
+    return names
 
 
 class _Jumps(NamedTuple):
@@ -79,7 +152,7 @@ def _overlap(read: Path, written: Path) -> bool:
     if read[0] != written[0]:
         return False
     for a, b in zip(read[1:], written[1:], strict=False):
-        if a in ("T", *METHODS) and not isinstance(b, str):
+        if a == "copy" or (a in ("T", *METHODS) and not isinstance(b, str)):
             return True
         if a != b and a is not None and b is not None:
             return False

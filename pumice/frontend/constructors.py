@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.frontend import operators, sequences
+from pumice.frontend import copies, operators, sequences
 from pumice.frontend.aggregates import (
     Complex,
     Record,
@@ -98,6 +98,7 @@ def make_record(t: Trace, struct: Any, /, *args: Any, **keywords: Any) -> Record
     except TypeError as error:
         raise t.error("arguments", f"in this call of `{struct.__name__}`: {error}") from None
     given.apply_defaults()
+    copies.note_stored(t, tuple(given.arguments.values()))
     return conform(t, tuple(0 if x is None else x for x in given.arguments.values()), struct.dtype)
 
 
@@ -135,5 +136,6 @@ HANDLERS: dict[Hashable, Callable[..., Any]] = {
     names.dot: operators.dot,
     names.cross: operators.cross,
     names.length: operators.length,
+    names.copy: lambda t, x, /: copies.copy(x),
     isinstance: is_instance,
 }

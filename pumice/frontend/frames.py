@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from pumice.frontend.aggregates import lift
-from pumice.frontend.changes import Uses
+from pumice.frontend.changes import ChangeLog, unused
 from pumice.frontend.layouts import NOTHING
 from pumice.frontend.liveness import Liveness, bound_names
 from pumice.frontend.reducers import OWN
@@ -176,9 +176,7 @@ class Frame:
         self.translation, self.function, self.caller = translation, function, caller
         self.t, self.scope = translation.trace, Scope()
         self.node: ast.stmt | ast.expr = function.body[0]
-        self.has_effects: dict[ast.stmt, bool] = {}
-        """Of each statement so far: whether it has stored, printed or asserted something."""
-        self._changes: dict[ast.stmt | ast.expr, str] = {}
+        self.changes = ChangeLog(self.t)
 
     def locate(self, node: ast.stmt | ast.expr) -> Location:
         function = self.function
@@ -199,25 +197,14 @@ class Frame:
     def change(self, name: str, value: Any) -> None:
         """Bind a name to a changed copy of its record or vector, while at the target."""
         if name not in self.function.local_names:
-            raise self._lost(name)
-        self._changes[self.node] = name
-        self.scope[name] = value
+            raise self.t.error("lost-change", *unused(name))
+        self.scope[name] = self.changes.make(self.node, name, content_of(self.scope[name]), value)
 
     def refuse_lost_changes(self) -> None:
         """Once the whole function has been written."""
-        if not self._changes:
-            return
-        quiet = {statement for statement, loud in self.has_effects.items() if not loud}
-        used = Uses(self.function.body, quiet).used
-        for target, name in self._changes.items():
-            if target not in used:
-                with self.at(target):
-                    raise self._lost(name)
-
-    def _lost(self, name: str) -> CompileError:
-        message = f"this changes `{name}`, which is a copy, and nothing uses the change afterwards"
-        help = "assign through the array, as in `a[i].field = ...`, or store or return the copy"
-        return self.t.error("lost-change", message, help)
+        for target, message, help in self.changes.lost(self.function.body):
+            with self.at(target):
+                raise self.t.error("lost-change", message, help)
 
     def lookup(self, name: str) -> Any:
         frame: Frame | None = self

@@ -1,13 +1,13 @@
 """How a variable's content passes a place where control flow meets: as a flat list of IR values."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects.types import VALUE_TYPES
-from pumice.frontend.aggregates import Aggregate, Complex, Vector, numbers
+from pumice.frontend.aggregates import Aggregate, Changes, Complex, Vector, changes_of, numbers
 from pumice.frontend.arrays import ArrayValue
 from pumice.frontend.tiles import Tile, TileKind, as_kind
 from pumice.frontend.trace import Trace
@@ -22,6 +22,7 @@ class Composite:
     cls: Any
     kind: Hashable
     parts: tuple["Layout", ...]
+    changes: Changes = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def layout_of(t: Trace, x: Any) -> Layout:
     if isinstance(x, Tile):
         return x.kind
     if isinstance(x, Aggregate):
-        return Composite(type(x), x.kind, tuple(layout_of(t, part) for part in x.parts))
+        parts = tuple(layout_of(t, part) for part in x.parts)
+        return Composite(type(x), x.kind, parts, changes_of(x))
     if type(x) is tuple or (isinstance(x, tuple) and hasattr(x, "_fields")):
         return Composite(type(x), None, tuple(layout_of(t, part) for part in x))
     if isinstance(x, ArrayValue):
@@ -81,15 +83,15 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
         if isinstance(one, Scalar) and isinstance(other, Composite) and other.cls is Complex:
             return join(t, Composite(Complex, None, (one, one)), other)
         if _rank(one) == 0 and isinstance(other, Composite) and other.cls is Vector:
-            return Composite(Vector, None, tuple(join(t, one, part) for part in other.parts))
+            return replace(other, parts=tuple(join(t, one, part) for part in other.parts))
     if isinstance(a, View) and isinstance(b, View) and a.form == b.form:
         pairs = zip(a.parts, b.parts, strict=True)
         return View(a.array, a.form, tuple(x if x == y else INT for x, y in pairs))
     if isinstance(a, Composite) and isinstance(b, Composite):
         if (a.cls, a.kind, len(a.parts), _rank(a)) == (b.cls, b.kind, len(b.parts), _rank(b)):
-            return Composite(
-                a.cls, a.kind, tuple(join(t, *pair) for pair in zip(a.parts, b.parts, strict=True))
-            )
+            parts = tuple(join(t, *pair) for pair in zip(a.parts, b.parts, strict=True))
+            changes = b.changes if a.changes is None else a.changes.union(b.changes or ())
+            return Composite(a.cls, a.kind, parts, changes)
     if a == b:
         return a
     first, second = _describe(a), _describe(b)
@@ -155,5 +157,5 @@ def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
         return Value(t, next(values), layout) if isinstance(layout, Scalar) else layout.value
     parts = [rebuild(t, part, values) for part in layout.parts]
     if issubclass(layout.cls, Aggregate):
-        return layout.cls(t, parts, layout.kind)
+        return layout.cls(t, parts, layout.kind, layout.changes)
     return tuple(parts) if layout.cls is tuple else layout.cls(*parts)

@@ -10,7 +10,7 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
-from pumice.frontend import sequences, text
+from pumice.frontend import copies, sequences, text
 from pumice.frontend.aggregates import Aggregate, Vector
 from pumice.frontend.arithmetic import operate
 from pumice.frontend.branches import Branch
@@ -73,9 +73,7 @@ class Statements:
                     return
                 effects = self.t.effects
                 self._statement(node)
-                self.frame.has_effects[node] = (
-                    self.frame.has_effects.get(node, False) or self.t.effects > effects
-                )
+                self.frame.changes.note_statement(node, has_effects=self.t.effects > effects)
 
     def _branch(
         self,
@@ -156,6 +154,7 @@ class Statements:
                 case ast.Tuple(targets) | ast.List(targets):
                     self._assign_each(targets, list(evaluate.calls.unpack(value)))
                 case _:
+                    copies.note_stored(self.t, value)
                     evaluate.reference(target).put(value)
 
     def _assign_each(self, targets: Sequence[ast.expr], items: list[Any]) -> None:
@@ -194,6 +193,7 @@ class Statements:
                 reference.put(new)
 
     def _return(self, value: Any) -> None:
+        self.frame.changes.note_returned(value)
         if self.t.on_return and self.frame.caller is None:
             value = self.t.on_return(value)
         if value is not None and self.frame.caller is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from types import FrameType
@@ -50,7 +50,9 @@ class Trace(Writer):
         self.open_loop: object = None
         """Stands for the builder's innermost open loop."""
         self.updates: list[tuple[Location, list[SSAValue]]] = []
-        """Where the builder's user wrote `v += x` on a vector, and what that made."""
+        """Where the builder's user wrote `v += x` on a vector, and what must then be used."""
+        self.stored_changes: set[Hashable] = set()
+        """The changes to copies from arrays whose results have been stored. See `copies`."""
         self.invoke: Callable[..., Any] = lambda function, *args: function(*args)
         """Calls a function of the user's, as the way in that is being used does."""
         self.stage = options.stage

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from xdsl.ir import SSAValue
 
-from pumice.frontend import parts
+from pumice.frontend import copies, parts
 from pumice.frontend.aggregates import Proxy, lift
 from pumice.frontend.layouts import Layout, flatten, join, layout_of, rebuild, scalars_of
 from pumice.frontend.scope import Scope, is_bound
@@ -20,11 +20,12 @@ class Slot:
 
     def __init__(self, t: Trace, scope: Scope, initial: Any, hint: str | None) -> None:
         self._t, self._scope, self.hint = t, scope, hint
-        self._layout: Layout = layout_of(t, initial)
+        self._layout: Layout = layout_of(t, copies.copy(initial))
         self._bind(initial)
 
     def _bind(self, value: Any) -> None:
         t = self._t
+        copies.note_stored(t, value)
         self._scope[self] = rebuild(t, self._layout, iter(flatten(t, value, self._layout)))
 
     def get(self) -> Any:

@@ -284,6 +284,11 @@ def length(a: Any) -> Any:
     _outside_a_kernel("length")
 
 
+def copy(x: Any) -> Any:
+    """The method `x.copy()` of a record, a vector or a number."""
+    _outside_a_kernel("copy")
+
+
 def fma(a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, rounded once."""
     _outside_a_kernel("fma")

@@ -1,4 +1,4 @@
-"""Reading a record copies it, so a change that nothing uses is a mistake."""
+"""Reading a record copies it, so a change that is not stored or returned is a mistake."""
 
 import runpy
 import textwrap
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from pumice import ir
 
 PRELUDE = """\
 import pumice as pm
@@ -31,6 +32,9 @@ def keep(out, x):
 def both(r):
     r.n, r.length = 1, 2
     return r
+
+def put(q, k, r):
+    q[k] = r
 
 @pm.kernel
 def kernel(q, out, k):
@@ -57,7 +61,41 @@ LOST = [
     "if k:\n    r.n = 1  #!\n    return\nq[0] = r",
 ]
 
+# Python would have changed the array, whatever is then read.
+NOT_STORED = [
+    "for r in q:\n    r.n += 2  #!\n    out[0] += r.n",
+    "for j, r in enumerate(q):\n    r.n = j  #!\n    print(r)",
+    "v /= 2  #!\nout[0] = v.length()",
+    "v[0] = 1  #!\nq[0].p.v = v * 2",
+    "r.n = 1  #!\nq[0].p = r.p",
+    "r.p.v.x = 1  #!\nq[0].p.m = r.p.m\nout[0] = r.p.v.x",
+    "s = q[0] if k else q[1].copy()\ns.n = 1  #!\nout[0] = s.n",
+    "for j in range(k):\n    r = q[j]\nr.n = 1  #!\nout[0] = r.n",
+    "row = m[k - 1]\nrow[0] = 1  #!\nout[0] = row[0]",
+    "def get():\n    return q[0], 1\ns, _ = get()\ns.n = 1  #!\nout[0] = s.n",
+    "def bumped(s):\n    s.n += 1  #!\n    return s.n\nout[0] = bumped(r)",
+    "r.n = 1  #!\nout[0] = (lambda s: s)(r).n",
+    "r.n = 1  #!\nif VERBOSE:\n    q[0] = r",
+    "def bump(w):\n    w += 1  #!\nw = v.copy()\nbump(w)\nout[0] = w.x",
+]
+
 # Each leaves 1 in `out[0]`.
+KEPT = [
+    "r.n = 1\nput(q, 1, r)\nout[0] = q[1].n",
+    "r.n = 1\ns = r\nq[0], out[0] = s, s.n",
+    "r.n = 1\nq[0] = r if k else q[1]\nout[0] = q[0].n",
+    "r.p.v.x = 1\nq[1].p.v = r.p.v\nout[0] = q[1].p.v.x",
+    "v += 1\nr.p.v = v\nq[0] = r\nout[0] = q[0].p.v.y",
+    "v += 1\nq[0].p = Point(v, m)\nout[0] = q[0].p.v.y",
+    "for j in range(k):\n    q[j] = r\n    r.n += 1\nout[0] = q[1].n",
+    "v = v + 0\nv[0] = 1\nout[0] = v.x",
+    "s = q[0].copy()\ns.n = 2\nout[0] = 1 + q[0].n",
+    "w = q[0].p.v.copy()\nw += 1\nout[0] = w.x + q[0].p.v.x + k.copy() - 2",
+    "s = r.copy()\ns.n = 1\nout[0] = s.copy().n",
+    "out[0] = both(r).n",
+]
+
+# So does each of these, on values that were taken with `.copy()`.
 USED = [
     "v += 1\nout[0] = v.y",
     "r.n = 1\nq[0] = r\nout[0] = q[0].n",
@@ -78,8 +116,8 @@ USED = [
     "get = lambda: r.n\nr.n = 1\nout[0] = get()",
     "r.n = 1\nout[0] = sum(r.n for _ in range(1))",
     "r.n = 2\nif VERBOSE:\n    print(r.n)\nout[0] = 1",
-    "out[0] = both(r).n",
 ]
+COPIED = "r, v, m = r.copy(), v.copy(), m.copy()\n"
 
 
 @pytest.fixture
@@ -94,14 +132,35 @@ def launch(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("body", LOST)
-def test_a_change_that_nothing_uses_is_refused(device, launch, body):
+@pytest.mark.parametrize("body", [*LOST, *(COPIED + body for body in LOST), *NOT_STORED])
+def test_a_change_that_is_lost_is_refused(launch, body):
     with pytest.raises(pm.CompileError) as caught:
         launch(body)
     line = PRELUDE.count("\n") + 1 + body[: body.find("#!")].count("\n")
     assert [(x.code, x.line) for x in caught.value.diagnostics] == [("lost-change", line)]
 
 
-@pytest.mark.parametrize("body", USED)
-def test_a_change_that_is_used_is_kept(device, launch, body):
-    assert launch(body) == 1
+@pytest.mark.parametrize("name", ["cpu", "debug"])
+@pytest.mark.parametrize("body", [*KEPT, *(COPIED + body for body in USED)])
+def test_a_change_that_is_kept_has_its_effect(name, launch, body):
+    with pm.device(name):
+        assert launch(body) == 1
+
+
+def test_the_builder_has_the_same_rule():
+    def build(read, stores):
+        b = ir.KernelBuilder("shifted")
+        q, out = b.array("q", np.dtype([("v", "f4", 3)])), b.array("out", pm.float32)
+        v = read(q[0].v)
+        v += 1
+        out[0] = v.x
+        if stores:
+            q["v"][0] = v
+        return b.build()
+
+    for read, stores in (lambda v: v, True), (lambda v: v.copy(), False):
+        q, out = np.zeros(1, [("v", "f4", 3)]), np.zeros(1, np.float32)
+        build(read, stores).over(1)(q, out)
+        assert (q["v"][0, 2], out[0]) == (stores, 1)
+    with pytest.raises(pm.CompileError, match="lost-change"):
+        build(lambda v: v, stores=False)
