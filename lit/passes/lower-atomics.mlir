@@ -47,9 +47,7 @@ kernel.func @float_max_retries_on_the_bits(%a: !floats, %i: i32, %x: f32) {
   // CHECK-NEXT: %[[BITS:\w+]] = arith.bitcast %[[NEW]]
   // CHECK-NEXT: %[[CHANGES:\w+]] = arith.cmpi ne, %[[BITS]], %[[EXPECTED]]
   // CHECK-NEXT: %[[SEEN:\w+]] = scf.if %[[CHANGES]]
-  // CHECK-NEXT: %[[FROM:\w+]] = arith.bitcast %[[OLD]]
-  // CHECK-NEXT: %[[TO:\w+]] = arith.bitcast %[[NEW]]
-  // CHECK-NEXT: low.update compare_exchange %a[%i], %[[FROM]], %[[TO]] element "uint32" scope "block"
+  // CHECK-NEXT: low.update compare_exchange %a[%i], %[[EXPECTED]], %[[BITS]] element "uint32" scope "block"
   // CHECK: %[[LOST:\w+]] = arith.cmpi ne, %[[SEEN]], %[[EXPECTED]]
   // CHECK-NEXT: scf.condition(%[[LOST]]) %[[SEEN]]
   // CHECK: %[[RESULT:\w+]] = arith.bitcast %[[LAST]] : i32 to f32
@@ -76,6 +74,21 @@ kernel.func @sixteen_bits_retry_even_to_add_or_exchange(%a: !halves, %i: i32, %x
   // CHECK: scf.while
   // CHECK: low.update compare_exchange {{.*}} element "uint16" : i16
   %old = low.update exchange %a[%i], %x : f16
+}
+
+// CHECK-LABEL: @update_of_a_byte_retries(
+kernel.func @update_of_a_byte_retries(%a: !kernel.array<?xi8, global>, %i: i32, %x: i8) {
+  // CHECK: scf.while
+  // CHECK: low.update compare_exchange {{.*}} element "uint8" : i8
+  %sum = low.update add %a[%i], %x {update} : i8
+}
+
+// CHECK-LABEL: @update_keeps_subnormals(
+kernel.func @update_keeps_subnormals(%a: !floats, %i: i32, %x: f32) {
+  // CHECK: scf.if
+  // CHECK: low.update compare_exchange
+  // CHECK: low.update add %a[%i], %x
+  %sum = low.update add %a[%i], %x {update} : f32
 }
 
 // CHECK-LABEL: @native_atomics_stay(

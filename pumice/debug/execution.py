@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +27,7 @@ LONG_LOOP = 1024
 GRACE = 64
 """After a fault, such a loop ends within this many trips, so that short ones still finish."""
 
+_LOSSLESS_UPDATES = ("Add", "Sub", "BitAnd", "BitOr", "BitXor")
 _KINDS = {
     (False, False): Kind.READ,
     (True, False): Kind.WRITE,
@@ -53,7 +55,7 @@ class Item(Task):
         super().__init__()
         self.position, self.cluster, self.clock = position, cluster, Clock(position)
         self.loops: list[Loop] = []
-        self.idle_atomics = 0
+        self.idle_atomics = self.suspensions = 0
         self.gives_up = False
         """One of its loops was cut short, so those around it had better end too."""
         self.waits_at: Place | None = None
@@ -72,6 +74,7 @@ class Execution(Machine):
         self._meetings: dict[Hashable, tuple[Group, list[Item]]] = {}
         self._error: KernelError | None = None
         self._unwritten: KernelError | None = None
+        self._is_updating = False
 
     def run(self, kernel: Callable[[], object], stops_at_error: bool) -> None:
         """Run the work items to their ends, and then raise the first error."""
@@ -140,11 +143,21 @@ class Execution(Machine):
             shared[key] = replace(memory, data=np.zeros_like(memory.data), history={})
         return replace(shared[key], name=memory.name)
 
+    @contextmanager
+    def updating(self, op: str) -> Iterator[bool]:
+        """In a launch by size, the accesses of a `+=` and its like count as atomic. Say if so."""
+        self._is_updating = bool(self.launch.size) and op in _LOSSLESS_UPDATES
+        try:
+            yield self._is_updating
+        finally:
+            self._is_updating = False
+
     def touch(self, element: Array, writes: bool, is_atomic: bool = False) -> bool:
         memory, clock = element.memory, self.item.clock
         if memory is None or memory.history is None or self._error:
             return memory is not None
-        access = Access(_KINDS[writes, is_atomic], clock, clock.epoch, self.place)
+        kind = _KINDS[writes, is_atomic or self._is_updating]
+        access = Access(kind, clock, clock.epoch, self.place)
         for cell in races.cells_of(element, memory):
             if rival := cell.rival_of(access):
                 self._report_race(element, rival, access)
@@ -198,6 +211,7 @@ class Execution(Machine):
 
     def _suspend(self, how: Callable[[Item], None]) -> None:
         running = self.item, self.notes, self.site
+        self.item.suspensions += 1
         how(self.item)
         self.item, self.notes, self.site = running
 

@@ -29,6 +29,8 @@ class _Fetched(NamedTuple):
     owner: Any
     steps: tuple[Any, ...]
     value: Any
+    suspensions: int
+    """How often the work item had let others run by then."""
 
 
 class Hooks:
@@ -104,12 +106,20 @@ class Hooks:
     def write(self, site: Site, value: Any, owner: Any, *steps: Any) -> Any:
         return access.write(self._m, owner, self._at(site, steps), value)
 
-    def fetch(self, site: Site, owner: Any, *steps: Any) -> _Fetched:
-        return _Fetched(site, owner, steps, self.read(site, owner, *steps))
+    def fetch(self, site: Site, op: str, owner: Any, *steps: Any) -> _Fetched:
+        with self._m.updating(op):
+            value = self.read(site, owner, *steps)
+        return _Fetched(site, owner, steps, value, self._m.item.suspensions)
 
     def update(self, site: Site, op: str, target: _Fetched, operand: Any) -> Any:
-        value = self.operate(site, op, target.value, operand)
-        return self.write(target.site, value, target.owner, *target.steps)
+        m, old = self._m, target.value
+        with m.updating(op) as is_atomic:
+            if is_atomic and m.item.suspensions > target.suspensions:
+                # Other items have run while this one computed the operand.
+                old = self.read(target.site, target.owner, *target.steps)
+        value = self.operate(site, op, old, operand)
+        with m.updating(op):
+            return self.write(target.site, value, target.owner, *target.steps)
 
     def unpack(self, site: Site, value: Any) -> tuple[Any, ...]:
         self._m.site = site

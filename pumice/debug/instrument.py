@@ -1,6 +1,6 @@
 """Rewrites a function so that its operations go through hooks, at the same lines and columns.
 
-    y[i] += a * x[i]    ->    y = _pm_.update(site, "Add", _pm_.fetch(site, y, i),
+    y[i] += a * x[i]    ->    y = _pm_.update(site, "Add", _pm_.fetch(site, "Add", y, i),
                                               _pm_.operate(site, "Mult", a, _pm_.read(site, x, i)))
 
 Control flow and variables stay Python's own, which is what lets a debugger follow them.
@@ -250,7 +250,7 @@ class _Rewriter(ast.NodeTransformer):
             return _assign(
                 target.id, _hook("operate", node, site_of(node), op, _load(target.id), value), node
             )
-        fetched = _hook("fetch", target, site_of(target), *self._path(target))
+        fetched = _hook("fetch", target, site_of(target), op, *self._path(target))
         return self._store(target, _hook("update", node, site_of(node), op, fetched, value))
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:

@@ -186,8 +186,8 @@ class Statements:
             old = reference.get()
         new = evaluate.binary(node.op, old, evaluate(node.value))
         with self.frame.at(target):
-            is_element = isinstance(reference, InMemory) and reference.is_element
-            if is_element and OPERATORS.get(type(node.op)) in UPDATES:
+            is_update = OPERATORS.get(type(node.op)) in UPDATES
+            if is_update and isinstance(reference, InMemory) and reference.is_element:
                 reference.view.write(new, is_update=True)
             else:
                 reference.put(new)

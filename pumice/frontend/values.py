@@ -19,7 +19,6 @@ from pumice.language import dtypes, remedies
 from pumice.language.dtypes import INT64, KINDS, DType, Number
 from pumice.language.signature import BOOLEAN, FLOAT, Scalar
 
-
 UPDATES = ("add", "subtract", "bitwise_and", "bitwise_or", "bitwise_xor")
 """The augmented assignments that lose no update to an argument, in a launch by size."""
 

@@ -4,7 +4,7 @@
     bins[b[i]] += 1     ->    atomic.add(bins, b[i], 1)
     counts[0] += 0.5    ->    a loop of compare-and-swap  (no atomic rounds as this does)
 
-Needs: assumed bounds, and shared expressions. Leaves: no store that is marked `update`.
+Needs: assumed bounds. Leaves: no store that is marked `update`.
 """
 
 from collections import defaultdict
@@ -27,11 +27,11 @@ from pumice.passes.analyses.bounds import Bounds
 from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.meetings import Meetings
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
-from pumice.passes.analyses.races import has_work_items, is_python_update
+from pumice.passes.analyses.races import is_python_update
 from pumice.passes.analyses.ranges import Ranges
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.remarks import remark
-from pumice.passes.rewriting import defining_op, erase, find
+from pumice.passes.rewriting import erase, find
 
 _KINDS: dict[type[Operation], str] = {
     arith.AddiOp: "add",
@@ -63,7 +63,6 @@ def _contended(
     context: Context, function: FuncOp, updates: Sequence[kernel.StoreOp]
 ) -> list[kernel.StoreOp]:
     """The updates at which a work item may meet another's update, or another's atomic."""
-    assert has_work_items(function)
     meets = partial(assume, context, function)
     meetings = Meetings(Bounds(Ranges(function)), meets)
     arguments = function.body.block.args
@@ -110,10 +109,22 @@ def _old_value(store: kernel.StoreOp) -> kernel.LoadOp | None:
         seen.add(value)
         if is_pure(op):
             pending += reversed(op.operands[:])
-        elif isinstance(op, kernel.LoadOp) and op.operands[:] == store.operands[:-1]:
-            if op.field == store.field:
+        elif isinstance(op, kernel.LoadOp) and (op.array, op.field) == (store.array, store.field):
+            if all(map(_are_alike, op.indices, store.indices)):
                 return op
     return None
+
+
+def _are_alike(a: SSAValue, b: SSAValue) -> bool:
+    """Whether two values are computed in one way, even if `share-expressions` has not run."""
+    first, second = a.owner, b.owner
+    if a is b or not isinstance(first, Operation) or not isinstance(second, Operation):
+        return a is b
+    return (
+        is_pure(first)
+        and (type(first), first.properties, a.type) == (type(second), second.properties, b.type)
+        and all(map(_are_alike, first.operands, second.operands))
+    )
 
 
 def _steps(load: kernel.LoadOp, new: SSAValue) -> list[Operation]:

@@ -16,7 +16,7 @@ Meets = Callable[[Formula], bool]
 def has_distinct_elements(function: FuncOp, name: str, meets: Meets) -> bool:
     """Whether no two elements of an argument share an address.
 
-    That is so if the axes have an order in which each stride clears all that the earlier ones reach.
+    That is so if, in some order of the axes, each stride clears all that the earlier ones reach.
     """
     axes = range(len(array_type(function.parameters[name]).shape))
     strides = {axis: leaf("stride", name, axis) for axis in reversed(axes)}
@@ -33,8 +33,11 @@ def has_distinct_elements(function: FuncOp, name: str, meets: Meets) -> bool:
         if is_backward and not meets(stride.at_most(0)):
             return False
         distances[axis] = binary("-", 0, stride) if is_backward else stride
-    shortest_first = cmp_to_key(lambda a, b: 1 if meets(distances[b].at_most(distances[a])) else -1)
-    ordered = {axis: distances[axis] for axis in sorted(distances, key=shortest_first)}
+
+    def shortest_first(a: int, b: int) -> int:
+        return 1 if meets(distances[b].at_most(distances[a])) else -1
+
+    ordered = {axis: distances[axis] for axis in sorted(distances, key=cmp_to_key(shortest_first))}
     return all(map(meets, _clearances(name, ordered)))
 
 
