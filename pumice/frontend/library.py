@@ -100,8 +100,8 @@ def _math(name: str, count: int = 1) -> Handler:
 def _to_int(name: str) -> Handler:
     def handler(t: Trace, x: Any, /) -> Any:
         if dtypes.is_float(type_of(t, x).dtype):
-            _check_int_holds(t, x)
             x = operate(t, name, x)
+            _check_int_holds(t, x)  # The conversion makes the same comparisons, and shares them.
         return converted(t, x, INT)
 
     return handler

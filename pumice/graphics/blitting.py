@@ -1,6 +1,5 @@
 """Stretching a picture over a texture."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -51,7 +50,7 @@ def _from_array(
     y, x = frag_coord().y * down, frag_coord().x * across
     if not is_linear:
         return pixel(int(y), int(x))
-    row, column = math.floor(y - 0.5), math.floor(x - 0.5)
+    row, column = int(np.floor(y - 0.5)), int(np.floor(x - 0.5))
     v, u = y - 0.5 - row, x - 0.5 - column
     upper = pixel(row, column) * (1 - u) + pixel(row, column + 1) * u
     lower = pixel(row + 1, column) * (1 - u) + pixel(row + 1, column + 1) * u

@@ -23,15 +23,17 @@ from pumice.dialects.access import UPDATE
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, bit_width, is_integer
 from pumice.dialects.writer import Writer
+from pumice.language.formulas import Formula
 from pumice.passes.analyses.bounds import Bounds
 from pumice.passes.analyses.effects import is_pure
+from pumice.passes.analyses.launch import formula_of
 from pumice.passes.analyses.meetings import Meetings
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
-from pumice.passes.analyses.races import is_python_update
+from pumice.passes.analyses.races import has_work_items, is_python_update
 from pumice.passes.analyses.ranges import Ranges
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.remarks import remark
-from pumice.passes.rewriting import erase, find
+from pumice.passes.rewriting import defining_op, erase, find
 
 _KINDS: dict[type[Operation], str] = {
     arith.AddiOp: "add",
@@ -63,7 +65,11 @@ def _contended(
     context: Context, function: FuncOp, updates: Sequence[kernel.StoreOp]
 ) -> list[kernel.StoreOp]:
     """The updates at which a work item may meet another's update, or another's atomic."""
+    if not has_work_items(function):  # Any two fragments or vertices of a draw may meet.
+        return list(updates)
     meets = partial(assume, context, function)
+    for factor in _scalar_factors(function, updates):
+        meets(factor.at_least(0))
     meetings = Meetings(Bounds(Ranges(function)), meets)
     arguments = function.body.block.args
     atomics = [op for op in find(function, kernel.AtomicOp) if op.writes and op.array in arguments]
@@ -83,6 +89,20 @@ def _contended(
             private -= {first, second}
     found = [op for op in updates if places[op] not in plain or places[op][0] not in private]
     return [] if found and all(map(meetings.is_single, range(len(function.domain)))) else found
+
+
+def _scalar_factors(function: FuncOp, updates: Sequence[kernel.StoreOp]) -> list[Formula]:
+    """The arguments by which indices are multiplied. `assume-bounds` asks the signs of only the
+    64-bit ones."""
+    values, found = [index for op in updates for index in op.indices], list[Formula]()
+    for value in values:
+        if isinstance(op := value.owner, Operation) and is_pure(op):
+            values += (x for x in op.operands if x not in values)
+            for operand in op.operands if isinstance(op, arith.MuliOp) else ():
+                cast = defining_op(operand, (arith.TruncIOp, arith.ExtSIOp))
+                formula = formula_of(function, cast.operands[0] if cast else operand)
+                found += [formula] if formula and formula.head == "scalar" else []
+    return found
 
 
 def _make_atomic(context: Context, store: kernel.StoreOp) -> None:

@@ -473,3 +473,13 @@ def test_a_draw_of_nothing_does_nothing():
     for vertices, instances in ((0, 1), (3, 0), (np.zeros(0, np.uint16), 1), (2, 1)):
         pipeline.draw(frame, vertices, instances)()
     assert not frame.color.numpy().any()
+
+
+def test_fragments_that_add_to_one_element_lose_nothing():
+    def fragment(_, counts):
+        counts[int(gfx.frag_coord().x) % 2] += 1
+        return 1, 1, 1
+
+    counts = pm.zeros(2, pm.int32)
+    gfx.Pipeline(whole_screen, fragment).draw(gfx.Framebuffer((30, 40)), 3)(counts)
+    assert counts.tolist() == [600, 600]

@@ -220,6 +220,31 @@ def quotient_and_remainder(a, m, n):
     m[pm.global_id() // n, pm.global_id() % n] += 1
 
 
+def three_digits(a, m, n):
+    for j in range(n):
+        for k in range(len(m)):
+            a[(pm.global_id() * n + j) * len(m) + k] += 1
+
+
+def in_32_bits(a, m, n):
+    for k in range(n):
+        a[pm.int32(pm.global_id()) * n + k] += 1
+
+
+def shift_and_mask(a, m, n):
+    m[pm.global_id() >> 4, pm.global_id() & 15] += 1
+
+
+def three_remainders(a, m, n):
+    i, rows = pm.global_id(), len(m)
+    m[i // (rows * n), i // n % rows * n + i % n] += 1
+
+
+def three_quotients(a, m, n):
+    i, rows = pm.global_id(), len(m)
+    m[i // (rows * n) * n + i % n, i % (rows * n) // n] += 1
+
+
 def interleaved(a, m, n):
     a[2 * pm.global_id()] += 1
     a[2 * pm.global_id() + 1] += 2
@@ -248,6 +273,11 @@ def two_arrays(a, m, n):
         own_row_as_a_view,
         flat_row,
         quotient_and_remainder,
+        three_digits,
+        in_32_bits,
+        shift_and_mask,
+        three_remainders,
+        three_quotients,
         interleaved,
         strided_loop,
         first_item_alone,

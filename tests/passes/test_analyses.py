@@ -115,6 +115,12 @@ def nearly_own_element(programs, names):
     forms = [f"a[{flat}]", f"a[({flat}) * 2 + {programs.term(names)}]", f"b[{high}, {low}]"]
     forms += [f"b[({flat}) // {width}, ({flat}) % {choice([width, 'n'])}]", f"b[j, {high}]"]
     forms += [f"a[{high} * {width} + i - i :][{low}]", f"a[{programs.expression(names)}]"]
+    other = choice([width, "n", "m", "2"])
+    area = choice([f"({width} * {other})", f"({width} * {other})", "(n * m)", "4"])
+    forms += [f"a[({flat}) * {other} + {k}]", f"a[int(pm.int8({high}) * pm.int8(64)) + {low}]"]
+    forms += [f"b[({flat}) >> {choice('12')}, ({flat}) & {choice('1237')}]"]
+    forms += [f"b[i // {area} * 8 + i // {width} % {other} + 32 * j, i % {width}]"]
+    forms += [f"b[i // {area} * {width} + i % {width}, i % {area} // {width} * 4 + j]"]
     return choice(forms)
 
 

@@ -24,10 +24,13 @@ def _shift_left(a: Polynomial, count: Polynomial) -> Polynomial | None:
     return a * (1 << count.constant) if not count.atoms and 0 <= count.constant < 64 else None
 
 
-_RING: dict[type[Operation], Callable[..., Polynomial | None]] = {
+ARITHMETIC: dict[type[Operation], Callable[..., Polynomial]] = {
     arith.AddiOp: operator.add,
     arith.SubiOp: operator.sub,
     arith.MuliOp: operator.mul,
+}
+_RING: dict[type[Operation], Callable[..., Polynomial | None]] = {
+    **ARITHMETIC,
     arith.ShLIOp: _shift_left,
     arith.TruncIOp: lambda a: a,
 }

@@ -11,7 +11,7 @@ Elements are told apart by their indices here. `overlap` asks whether memory agr
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement, permutations
 from typing import TypeAlias
 
 from xdsl.dialects import arith
@@ -23,13 +23,18 @@ from pumice.dialects.writer import constant_of
 from pumice.language.formulas import Formula, leaf
 from pumice.passes.analyses.bounds import Bounds
 from pumice.passes.analyses.conditions import on_entry
+from pumice.passes.analyses.divisions import readings
 from pumice.passes.analyses.effects import is_pure
+from pumice.passes.analyses.expressions import ARITHMETIC
 from pumice.passes.analyses.polynomial import Polynomial
 from pumice.passes.analyses.progressions import FIRST_TRIP_ATOM, in_trips, in_variables
+from pumice.passes.analyses.ranges import whole_range
 from pumice.passes.rewriting import defining_op
 
 _MAX_PAIRED = 24
 """More accesses than this are proven all at once, or not at all."""
+_MAX_WRAPS = 6
+"""How deep into an index's sums and products the launch is asked whether they wrap."""
 
 Equation: TypeAlias = tuple[Polynomial, ...]
 """A polynomial for each of some sites. Where two of the sites meet, theirs have one value."""
@@ -101,8 +106,25 @@ class Meetings:
                 given.append(choice.operands[0])
                 indices[axis] = choice.operands[1]
         site = _Site(op.parent, (), tuple(given))
-        simple = (self._unclamped(site, self.expressions.of(index)) for index in indices)
-        return _Site(site.block, tuple(simple), site.given)
+        exact = (self._unwrapped(site, self.expressions.of(index)) for index in indices)
+        return _Site(site.block, tuple(self._unclamped(site, x) for x in exact), site.given)
+
+    def _unwrapped(self, site: _Site, index: Polynomial, depth: int = _MAX_WRAPS) -> Polynomial:
+        """An index with each sum or product written out that could wrap, but not in this launch.
+
+        Intervals alone cannot tell that `(i * n + j) * m` fits 64 bits, or `i * n` 32.
+        """
+        for atom in sorted(x for x in index.atoms if x >= 0 and depth):
+            value = self.expressions.values[atom]
+            if op := defining_op(value, tuple(ARITHMETIC)):
+                operands = (self.expressions.of(x) for x in op.operands)
+                exact = ARITHMETIC[type(op)](
+                    *(self._unwrapped(site, x, depth - 1) for x in operands)
+                )
+                limits = whole_range(value)
+                if self.proves(site, exact - limits.low, -exact + limits.high):
+                    index = index.substitute(atom, exact)
+        return index
 
     def _unclamped(self, site: _Site, index: Polynomial) -> Polynomial:
         """An index in trips, less each `min` or `max` that never bites, as at a slice's start."""
@@ -220,18 +242,15 @@ class _Deduction:
     def _join_divisions(self) -> bool:
         """`x // n` and `x % n` together give `x`."""
         meetings = self._meetings
-        values = (meetings.expressions.values[atom] for atom in self.shared_values)
-        divisions = [op for value in values if (op := defining_op(value, kernel.Division))]
-        for a, b in combinations(divisions, 2):
-            dividend, divisor = map(meetings.value, a.operands)
-            is_pair = type(a) is not type(b) and a.properties == b.properties
-            equation = (dividend,) * len(self._sites)
+        found = [x for atom in self.shared_values for x in readings(meetings.expressions, atom)]
+        for quotient, remainder in permutations(found, 2):
+            equation = (in_trips(meetings.expressions, quotient.dividend),) * len(self._sites)
+            divisors = *quotient.factors, *remainder.factors
             if (
-                is_pair
-                and a.operands[:] == b.operands[:]
+                quotient.pairs_with(remainder)
                 and equation not in self._seen
-                and meetings.is_function_of(divisor, self.shared)
-                and all(meetings.proves(site, divisor - 1) for site in self._sites)
+                and all(meetings.is_function_of(x, self.shared) for x in divisors)
+                and all(meetings.proves(site, *(x - 1 for x in divisors)) for site in self._sites)
             ):
                 self._add(equation)
                 return True

@@ -56,7 +56,7 @@ def has_work_items(function: FuncOp) -> bool:
 def is_python_update(function: FuncOp, store: kernel.StoreOp) -> bool:
     """Whether a store ends a `+=` or its like that must lose nothing, and so cannot race."""
     is_marked = UPDATE in store.attributes and store.array_type.space == Space.GLOBAL
-    return is_marked and has_work_items(function)
+    return is_marked and (function.over is not None or graphics.stage_of(function) in DRAWING)
 
 
 def races(function: FuncOp) -> Iterator[Race]:

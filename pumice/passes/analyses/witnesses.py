@@ -6,7 +6,6 @@ to numbers, or to polynomials in the values of the launch:
     if i < n: a[i // 2] = ...    ->    for item 1: stores to a[0], if 2 <= n
 """
 
-import operator
 from collections.abc import Hashable, Mapping
 from typing import TypeAlias
 
@@ -23,7 +22,7 @@ from pumice.language.formulas import Formula, leaf
 from pumice.passes.analyses.channels import LOOPS, channels_of, controls_of
 from pumice.passes.analyses.conditions import Comparison, choice_of
 from pumice.passes.analyses.effects import is_pure
-from pumice.passes.analyses.expressions import LaunchAtoms
+from pumice.passes.analyses.expressions import ARITHMETIC, LaunchAtoms
 from pumice.passes.analyses.launch import formula_of
 from pumice.passes.analyses.polynomial import Polynomial
 from pumice.passes.arrays import extent_formula
@@ -34,7 +33,6 @@ Axis: TypeAlias = tuple[type[kernel.LaunchIndex], int]
 Needs: TypeAlias = list[Polynomial] | None
 """Polynomials of the launch of which none may be negative, or `None` if no launch will do."""
 
-_RING = {arith.AddiOp: operator.add, arith.SubiOp: operator.sub, arith.MuliOp: operator.mul}
 _MAX_TERMS = 12
 _MAX_DEPTH = 48
 
@@ -181,8 +179,8 @@ class Witness:
                 return Polynomial.of(_wrapped(int(number), bit_width(result.type)))
         if isinstance(op, arith.ExtSIOp):
             return operands[0]
-        if result.type == i64 and type(op) in _RING:
-            if len((found := _RING[type(op)](*operands)).terms) <= _MAX_TERMS:
+        if result.type == i64 and type(op) in ARITHMETIC:
+            if len((found := ARITHMETIC[type(op)](*operands)).terms) <= _MAX_TERMS:
                 return found
         return self._symbols.opaque((type(op), result.type, *op.properties.items(), *operands))
 
