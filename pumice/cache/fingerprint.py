@@ -11,10 +11,18 @@ import dataclasses
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import Enum
+from enum import Enum, Flag
 from functools import cache, partial
 from importlib import import_module
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    CodeType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -22,19 +30,30 @@ import numpy as np
 
 from pumice.language import names, records
 from pumice.language.annotations import is_annotator
-from pumice.language.captures import MISSING, Captures, Kind, Record
+from pumice.language.captures import MISSING, Captures, Evaluation, Kind, Record
+from pumice.language.classes import (
+    FIELD,
+    STABLE_MODULES,
+    STEMS,
+    attributes_of,
+    is_generated,
+    is_stable,
+    items_of,
+)
 from pumice.language.source import Source
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
-_STABLE_MODULES = ("builtins", "math", "cmath", "operator", "numpy", "ml_dtypes", "pumice")
 _HOOKS = ("__eq__", "__bool__", "__len__", "__iter__", "__getitem__", "__index__", "__float__")
 """Through these the front end could learn something of an object that no record holds."""
 _LIMITS = (np.finfo, np.iinfo, ml_dtypes.finfo)
+_OPERATIONS = {x.__name__: x for x in (*STEMS, isinstance)}
 
 
 class Path(NamedTuple):
-    kind: Kind
-    owner: int
+    """A read of one object or, with no `kind`, the operation of this name on several."""
+
+    kind: Kind | None
+    objects: Sequence[int]
     name: str
 
 
@@ -79,8 +98,11 @@ class Fingerprint:
         """Take in what the front end read, and give the paths to it."""
         paths: list[Path] = []
         for record in captures.records:
-            if (owner := self._numbers.get(id(record.owner))) is not None:
-                paths.append(Path(record.kind, owner, record.name))
+            if isinstance(record.owner, Evaluation):
+                paths.append(self._path_to(record.owner))
+                self._add(record.seen)
+            elif (owner := self._numbers.get(id(record.owner))) is not None:
+                paths.append(Path(record.kind, [owner], record.name))
                 self._take(record)
             elif not _is_ours(record.owner) and type(record.owner) not in _LIMITS:
                 raise Opaque
@@ -90,10 +112,20 @@ class Fingerprint:
     def follow(self, paths: Sequence[Path]) -> Captures:
         """Take in what is at the end of these paths now."""
         captures = Captures()
-        for kind, number, name in paths:
-            owner = self._objects[number]
-            self._take(Record(kind, owner, name, captures.read(kind, owner, name)))
+        for kind, numbers, name in paths:
+            objects = tuple(self._objects[number] for number in numbers)
+            if kind is None:
+                self._add(captures.evaluate(_OPERATIONS[name], objects))
+            else:
+                self._take(Record(kind, objects[0], name, captures.read(kind, objects[0], name)))
         return captures
+
+    def _path_to(self, evaluation: Evaluation) -> Path:
+        name = getattr(evaluation.operation, "__name__", "")
+        is_reached = all(id(x) in self._numbers for x in evaluation.operands)
+        if _OPERATIONS.get(name) is not evaluation.operation or not is_reached:
+            raise Opaque
+        return Path(None, [self._numbers[id(x)] for x in evaluation.operands], name)
 
     def _take(self, record: Record) -> None:
         if isinstance(record.owner, FunctionType) and record.name == "__code__":
@@ -148,14 +180,16 @@ class Fingerprint:
             case FunctionType():
                 for scope in (value.__globals__, *(value.__closure__ or ())):
                     self._is_new(scope)
-                home = _is_stable(value.__module__) and value.__module__
+                home = is_stable(value.__module__) and value.__module__
                 if (home and not _is_ours(value)) or names.OPERATION in vars(value):
                     raise Opaque
                 return home, value.__name__
+            case WrapperDescriptorType() | MethodDescriptorType():  # such as `tuple.__add__`
+                return (repr(value),)
             case MethodType():
                 return value.__func__, value.__self__
             case partial():
-                return value.func, value.args, value.keywords
+                return type(value) is partial or type(value), value.func, value.args, value.keywords
             case ModuleType():
                 return (value.__name__,)
             case type():
@@ -165,7 +199,7 @@ class Fingerprint:
             case list() if type(value) is list:
                 return value
             case tuple():
-                return type(value), (*value,), getattr(value, "__dict__", None)
+                return type(value), items_of(value), attributes_of(value)
             case Enum():
                 added = {name: x for name, x in vars(value).items() if not _is_reserved(name)}
                 return type(value), value.name, value.value, added
@@ -183,18 +217,19 @@ def _parts_of_class(kind: type[Any]) -> Iterable[Any]:
     if records.is_struct(kind):
         defaults = (x.default for x in kind.__pumice_struct__.parameters.values())
         return kind.__name__, kind.dtype, *defaults
-    if _is_stable(kind.__module__):
+    if is_stable(kind.__module__):
         raise Opaque  # its attributes are not recorded, and it has no name that we know
     if type(kind).__eq__ is not object.__eq__:
         raise Opaque
     ancestors = tuple(x.__name__ for x in kind.__mro__)
     if not issubclass(kind, tuple | int | float | str | Enum):
         return ancestors, getattr(kind, "dtype", None)
-    # Nor are those of a tuple or a number, so it must have none but its fields.
+    # That a tuple or a number lacks a method is not always recorded, so it must have none.
     own = (x for x in kind.__mro__ if x.__module__ not in ("builtins", "enum"))
     if not all(_is_generated(name, item) for x in own for name, item in vars(x).items()):
         raise Opaque
-    fields = getattr(kind, "_fields", None) or tuple(getattr(kind, "__members__", ()))
+    members = {name: x.value for name, x in getattr(kind, "__members__", {}).items()}
+    fields = getattr(kind, "_fields", None) or (members if issubclass(kind, Flag) else (*members,))
     defaults = getattr(kind.__new__, "__defaults__", None), getattr(kind, "_field_defaults", None)
     return ancestors, fields, *defaults
 
@@ -207,10 +242,8 @@ def _is_generated(name: str, item: Any) -> bool:
     """Whether `namedtuple` or `enum` put this in a class, and not its author."""
     function = getattr(item, "__func__", item)
     if isinstance(function, FunctionType):
-        home = str(function.__globals__.get("__name__"))
-        is_library = home in ("collections", "enum") or home.startswith("namedtuple_")
-        return is_library or is_annotator(name)
-    if isinstance(item, Enum) or type(item).__module__ == "enum" or type(item) is type(Span.file):
+        return is_generated(function) or is_annotator(name)
+    if isinstance(item, Enum) or type(item).__module__ == "enum" or type(item) is FIELD:
         return True
     return name in ("_fields", "_field_defaults") or _is_reserved(name)
 
@@ -230,10 +263,6 @@ def _parts_of_instance(value: Any) -> Iterable[Any]:
     raise Opaque
 
 
-def _is_stable(module: object) -> bool:
-    return str(module).partition(".")[0].lstrip("_") in _STABLE_MODULES
-
-
 def _is_ours(value: Any) -> bool:
     """Pumice's own code is in every key already, and so are the tables of its library."""
     if not isinstance(value, FunctionType):
@@ -245,7 +274,7 @@ def _is_ours(value: Any) -> bool:
 @cache
 def _stable_names() -> dict[int, str]:
     """The objects that mean the same in every process, by identity."""
-    scopes = {name: vars(import_module(name)) for name in _STABLE_MODULES}
+    scopes = {name: vars(import_module(name)) for name in STABLE_MODULES}
     scopes |= {
         f"pumice.{name}": {key: getattr(x, key) for key in vars(x) if not key.startswith("_")}
         for name, x in scopes["pumice"].items()
@@ -256,7 +285,7 @@ def _stable_names() -> dict[int, str]:
         for home, scope in scopes.items()
         for name, value in sorted(scope.items())
         if not name.startswith("_") and not isinstance(value, ModuleType)
-        if _is_stable(getattr(value, "__module__", home))  # and was not put there by the user
+        if is_stable(getattr(value, "__module__", home))  # and was not put there by the user
     }
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pumice.debug import objects
 from pumice.debug.machine import Machine
 from pumice.debug.memory import Array, value_of
 from pumice.debug.numbers import WEAK, as_index, class_of, dtype_of, is_number
@@ -19,7 +20,8 @@ from pumice.debug.tiles import Tile
 from pumice.debug.values import Negative, Record, Refusal, Vector, put, retupled
 from pumice.debug.views import check, select
 from pumice.language import names, records
-from pumice.language.dtypes import DType
+from pumice.language.classes import MISSING, items_of
+from pumice.language.dtypes import DType, as_plain
 
 ARRAY_ATTRIBUTES = (".shape", ".size", ".ndim", ".dtype")
 _COMPONENTS = {".x": 0, ".y": 1, ".z": 2, ".w": 3}
@@ -38,7 +40,8 @@ def read(m: Machine, owner: Any, steps: Sequence[Any], copies: bool = True) -> A
             view, is_value, rest = descend(m, owner, steps[position:])
             is_value &= copies or not view.shape or bool(rest)
             return read(m, load(m, view) if is_value else view, rest)
-        owner = m.admit(_step(m, owner, step))
+        own = objects.own_step(m, owner, step, len(steps) - position)
+        owner = m.admit(_step(m, owner, step) if own is MISSING else own)
     return owner
 
 
@@ -193,6 +196,7 @@ def _step(m: Machine, owner: Any, step: Any) -> Any:
         case Vector() | tuple() if isinstance(step, slice):
             return Vector(owner.items[step]) if isinstance(owner, Vector) else owner[step]
         case Vector() | tuple():
+            owner = items_of(owner) if isinstance(owner, tuple) else owner
             index = _position(m, step, owner)
             return zero_like(owner[0]) if index is None else owner[index]
         case _:
@@ -214,7 +218,7 @@ def _attribute(owner: Any, name: str) -> Any:
         case _ if is_number(owner) and name == "dtype":
             return dtype_of(class_of(owner))
         case _ if is_number(owner) and name in ("real", "imag") and not np.iscomplexobj(owner):
-            return owner if name == "real" else zero_like(owner)
+            return as_plain(owner) if name == "real" else zero_like(owner)
         case _:
             return getattr(owner, name)
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import library, operators, ordering, parallel, sequences, tile_library
+from pumice.debug import library, objects, operators, ordering, parallel, sequences, tile_library
 from pumice.debug.library import Handler
 from pumice.debug.machine import Machine
 from pumice.debug.numbers import is_number
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values import Refusal, Vector, is_tuple_type, reveal
 from pumice.language import records, remedies
+from pumice.language.classes import OPERATORS, first_defined, items_of
 from pumice.language.source import FunctionNode, NoSource, Source
 
 _HANDLERS = library.FUNCTIONS | library.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
@@ -30,7 +31,7 @@ def unwrap(
     """The same call, with no bound method, `partial` or callable object in the way."""
     if isinstance(function, MethodType):
         return unwrap(function.__func__, (function.__self__, *args), keywords)
-    if isinstance(function, partial):
+    if isinstance(function, partial) and not first_defined(type(function), ["__call__"]):
         return unwrap(function.func, (*function.args, *args), function.keywords | keywords)
     if not type(function).__module__.startswith(("pumice.", "builtins", "numpy")):
         if has_source(method := inspect.getattr_static(type(function), "__call__", None)):
@@ -73,6 +74,20 @@ def operate(m: Machine, op: str, *operands: Any) -> Any:
     return operators.apply(m, UFUNCS[op], *operands)
 
 
+def operation_of(op: str, operands: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """The function of Python's that a class may define for an operator, and its arguments."""
+    if op in ("In", "NotIn"):
+        return operator.contains, operands[::-1]
+    return OPERATORS.get(op), operands
+
+
+def overloaded(m: Machine, op: str, operands: tuple[Any, ...], in_place: bool) -> Any:
+    """What the operands' methods make of an operator, or else `NotImplemented`."""
+    operation, args = operation_of(op, operands)
+    own = objects.overloaded(m, operation, *args, in_place=in_place)
+    return not own if op == "NotIn" and isinstance(own, bool) else own
+
+
 def makes_tuple(op: str, operands: tuple[Any, ...]) -> bool:
     """Such an operator only moves values about, so that the constants among them stay so."""
     return (
@@ -83,13 +98,14 @@ def makes_tuple(op: str, operands: tuple[Any, ...]) -> bool:
 
 
 def make_tuple(op: str, items: tuple[Any, ...], other: Any) -> tuple[Any, ...]:
-    return operator.add(items, other) if op == "Add" else items * operator.index(other)
+    items = items_of(items)
+    return items + items_of(other) if op == "Add" else items * operator.index(other)
 
 
 def _differs(m: Machine, a: Any, b: Any) -> Any:
     if operators.is_arithmetic(a) and operators.is_arithmetic(b):
         return operators.apply(m, np.not_equal, a, b)
-    return not operators.equal(m, a, b)
+    return not operators.built_in_equal(m, a, b)
 
 
 def _order(ufunc: np.ufunc, m: Machine, a: Any, b: Any) -> Any:
@@ -104,7 +120,7 @@ _RELATIONS: dict[str, Handler] = {
     "Not": lambda m, x: not operators.truth(x),
     "Is": lambda m, a, b: a is b,
     "IsNot": lambda m, a, b: a is not b,
-    "Eq": operators.equal,
+    "Eq": operators.built_in_equal,
     "NotEq": _differs,
     **{op: partial(_order, UFUNCS[op]) for op in ("Lt", "LtE", "Gt", "GtE")},
     "In": _contains,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import calls, overflow, races
+from pumice.debug import calls, objects, overflow, races
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Place, Position
 from pumice.debug.memory import Array, Memory, Space, smallest_part
 from pumice.debug.operators import convert
@@ -113,6 +113,11 @@ class Execution(Machine):
         function, args, keywords = calls.unwrap(function, args, keywords)
         if calls.has_source(function):
             return self.run_function(function, args, keywords)
+        if not keywords:
+            if objects.is_left_to_python(function, args):
+                return function(*args)
+            if (own := objects.overloaded(self, function, *args)) is not NotImplemented:
+                return own
         return calls.handler_of(self, function)(self, *args, **keywords)
 
     def closed_under(self, op: Any, x: Any, *others: Any) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import calls, parallel, sequences
+from pumice.debug import calls, objects, parallel, sequences
 from pumice.debug.machine import Notes
 from pumice.debug.memory import Array
 from pumice.debug.operators import conceal, join, truth
@@ -312,6 +312,8 @@ class Expressions:
 
 
 def _truth(value: Any) -> bool | None:
+    if objects.has_own_truth(value) and not is_constant(value):
+        return None
     holds = truth(reveal(value))
     return None if isinstance(value, Unknown) else holds
 

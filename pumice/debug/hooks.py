@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.debug import access, calls, library, parallel, sequences
+from pumice.debug import access, calls, library, objects, parallel, sequences
 from pumice.debug.execution import Execution, Loop
 from pumice.debug.instrument import HOOKS, codes_in, instrument
 from pumice.debug.machine import Notes
@@ -86,11 +86,14 @@ class Hooks:
             m.site = key if isinstance(key[0], int) else key[0]
         return convert(m, m.admit(value), like)
 
-    def operate(self, site: Site, op: str, *operands: Any) -> Any:
+    def operate(self, site: Site, op: str, *operands: Any, in_place: bool = False) -> Any:
         if op in _PYTHON_OPERATORS:
             self._m.check_overflow(_PYTHON_OPERATORS[op], *operands)
         if site in self._m.notes.constants:
             return self._m.notes.constants[site]
+        self._m.site = site
+        if (own := calls.overloaded(self._m, op, operands, in_place)) is not NotImplemented:
+            return own
         if calls.makes_tuple(op, operands):
             return calls.make_tuple(op, *operands)
         return calls.operate(self._m, op, *self._at(site, operands))
@@ -141,7 +144,10 @@ class Hooks:
             for generator in filter(inspect.isgenerator, args):
                 self.unpack(site, generator)  # for its side effects
             return notes.constants[site]
-        args = self._at(site, tuple(map(m.admit, args)))
+        m.site, args = site, tuple(map(m.admit, args))
+        if not keywords and (own := objects.overloaded(m, function, *args)) is not NotImplemented:
+            return own
+        args = self._at(site, args)
         if calls.has_source(function):
             return self._run(function, args, keywords)
         result = calls.handler_of(m, function)(m, *args, **keywords)

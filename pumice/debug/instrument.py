@@ -247,9 +247,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         target, op, value = node.target, name_of(node.op), self.visit(node.value)
         if isinstance(target, ast.Name):
-            return _assign(
-                target.id, _hook("operate", node, site_of(node), op, _load(target.id), value), node
-            )
+            old, in_place = _load(target.id), ast.keyword("in_place", ast.Constant(True))
+            new = _hook("operate", node, site_of(node), op, old, value, keywords=[in_place])
+            return _assign(target.id, new, node)
         fetched = _hook("fetch", target, site_of(target), op, *self._path(target))
         return self._store(target, _hook("update", node, site_of(node), op, fetched, value))
 

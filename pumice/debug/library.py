@@ -11,7 +11,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from pumice.debug import access, operators, ordering, sequences, vectors
+from pumice.debug import access, objects, operators, ordering, sequences, vectors
 from pumice.debug.machine import Machine
 from pumice.debug.memory import value_of
 from pumice.debug.numbers import OPERATORS, WEAK, dtype_of, is_inexact, kind_of, range_of, wrap
@@ -281,7 +281,8 @@ def _items(m: Machine, x: Any) -> Iterable[Any]:
 def _accumulate(ufunc: np.ufunc, m: Machine, iterable: Any, total: Any) -> Any:
     for item in _items(m, iterable):
         m.check_overflow(OPERATORS[ufunc], total, item)
-        total = apply(m, ufunc, total, item)
+        own = objects.overloaded_within(m, OPERATORS[ufunc], total, item)
+        total = apply(m, ufunc, total, item) if own is NotImplemented else own
     return total
 
 

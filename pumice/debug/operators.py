@@ -1,5 +1,6 @@
 """Operators and promotion for all of a kernel's values: numbers, vectors, tiles and the rest."""
 
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import tiles
+from pumice.debug import objects, tiles
 from pumice.debug.machine import Machine
 from pumice.debug.memory import Array
 from pumice.debug.numbers import class_of, dtype_of, is_number, kind_of
@@ -22,6 +23,7 @@ from pumice.debug.values import (
     retupled,
     reveal,
 )
+from pumice.language.classes import items_of
 from pumice.language.signature import Fixed
 
 
@@ -64,7 +66,16 @@ def at_least_single(m: Machine, x: Any) -> Any:
 
 def equal(m: Machine, a: Any, b: Any) -> Any:
     """`==`, which also takes tuples and compile-time values."""
-    if isinstance(a, tuple) and isinstance(b, tuple):
+    own = objects.overloaded_within(m, operator.eq, a, b)
+    return built_in_equal(m, a, b) if own is NotImplemented else own
+
+
+def built_in_equal(m: Machine, a: Any, b: Any) -> Any:
+    """The same, once the operands' own classes have had their say."""
+    if isinstance(a, tuple) != isinstance(b, tuple):
+        return False
+    if isinstance(a, tuple):
+        a, b = items_of(a), items_of(b)
         return len(a) == len(b) and all(equal(m, x, y) for x, y in zip(a, b, strict=True))
     if is_arithmetic(a) and is_arithmetic(b):
         return apply(m, np.equal, a, b)
@@ -102,8 +113,9 @@ def conceal(m: Machine, x: Any) -> Any:
 def join(m: Machine, a: Any, b: Any) -> Any:
     """In the rehearsal, what is known of a value that is `a` on one path and `b` on another."""
     a, b = m.admit(a), m.admit(b)
-    if is_tuple_type(type(a)) and type(a) is type(b) and len(a) == len(b):
-        return retupled(a, (join(m, x, y) for x, y in zip(a, b, strict=True)))
+    if is_tuple_type(type(a)) and type(a) is type(b):
+        if len(left := items_of(a)) == len(right := items_of(b)):
+            return retupled(a, (join(m, x, y) for x, y in zip(left, right, strict=True)))
     if Fixed(a) == Fixed(b):
         return a
     a, b = reveal(a), reveal(b)
@@ -149,7 +161,8 @@ def _class_name(x: Any) -> type:
 def convert(m: Machine, x: Any, like: Any) -> Any:
     """Give `x` the type of which the rehearsal noted `like`. Constants stay as they are."""
     if is_tuple_type(type(like)):
-        return retupled(like, (convert(m, m.admit(a), b) for a, b in zip(x, like, strict=True)))
+        pairs = zip(items_of(x), items_of(like), strict=True)
+        return retupled(like, (convert(m, m.admit(a), b) for a, b in pairs))
     if not isinstance(like, Unknown):
         return x
     if isinstance(like.sample, Array):

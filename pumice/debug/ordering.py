@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import access, sequences
+from pumice.debug import access, objects, sequences
 from pumice.debug.machine import Machine
 from pumice.debug.numbers import COMPARISONS, is_number
 from pumice.debug.operators import apply, conceal, equal, join, truth
 from pumice.debug.values import Unknown, is_constant, map_parts, reveal
+from pumice.language.classes import items_of, own_operator
 
 
 def compare(m: Machine, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     """Between tuples, the first items that differ decide, or else the lengths do."""
+    if (own := objects.overloaded_within(m, COMPARISONS[ufunc], a, b)) is not NotImplemented:
+        return own
     if not isinstance(a, tuple) or not isinstance(b, tuple):
         return apply(m, ufunc, a, b)
+    a, b = items_of(a), items_of(b)
     for x, y in zip(a, b, strict=False):
         if not equal(m, x, y):
             return truth(compare(m, ufunc, x, y))
@@ -35,7 +39,7 @@ def extreme(beats: np.ufunc, m: Machine, first: Any, /, *others: Any, key: Any =
         m.fault("assert", "assertion failed: `min` or `max` of an empty sequence")
         return access.zero_like(reveal(m.notes.types.get((site, "empty"), False)))
     ranks = items if key is None else _ranks(m, key, items)
-    if key is None and all(map(is_number, reveal(items))):
+    if key is None and all(is_number(x) and not own_operator(type(x)) for x in reveal(items)):
         best = m.numbers.extreme(beats, reveal(items))
         is_known = is_counted and is_constant(items)
     else:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import access, calls, library, parallel, sequences, tile_library
+from pumice.debug import access, calls, library, objects, parallel, sequences, tile_library
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Position
 from pumice.debug.memory import Array, Memory, Space
 from pumice.debug.numbers import COMPARISONS, OPERATORS, class_of, is_inexact, is_number, range_of
@@ -29,7 +29,7 @@ from pumice.debug.values import (
     parts,
     reveal,
 )
-from pumice.language import names
+from pumice.language import classes, names
 from pumice.language.dtypes import DType
 
 _PROBED = {"Add": operator.add, "Sub": operator.sub, "Mult": operator.mul, "USub": operator.neg}
@@ -104,8 +104,14 @@ class Rehearsal(Machine):
         self.notes.constants[self.site] = result
         return result
 
-    def operate(self, op: str, *operands: Any) -> Any:
+    def operate(self, op: str, *operands: Any, in_place: bool = False) -> Any:
         self.notes.constants.pop(self.site, None)
+        operation, args = calls.operation_of(op, operands)
+        if objects.is_left_to_python(operation, args, in_place):
+            result = (classes.in_place(operation) if in_place else operation)(*args)
+            return self._constant(not result if op == "NotIn" else self.admit(result))
+        if (own := calls.overloaded(self, op, operands, in_place)) is not NotImplemented:
+            return own
         if calls.makes_tuple(op, operands):
             return calls.make_tuple(op, *operands)
         if is_constant(operands) and (python := OPERATORS.get(UFUNCS.get(op, np.matmul))):
@@ -124,6 +130,11 @@ class Rehearsal(Machine):
         args = tuple(map(self.admit, args))
         if self.run_function and (calls.has_source(function) or hasattr(function, "node")):
             return self.run_function(function, args, keywords)
+        if not keywords:
+            if objects.is_left_to_python(function, args):
+                return self._constant(self.admit(function(*args)))
+            if (own := objects.overloaded(self, function, *args)) is not NotImplemented:
+                return own
         if isinstance(function, Unknown):  # a method of a run-time number or vector
             function, args, keywords = calls.unwrap(function.sample, reveal(args), keywords)
             return conceal(self, calls.handler_of(self, function)(self, *args, **keywords))
@@ -137,9 +148,12 @@ class Rehearsal(Machine):
             self._note_negatives(args if function in tile_library.ACCESSES else ())
             self.note(self.site, result)
             return result
+        given = (*args, *keywords.values())
+        if is_tuple_type(function) and classes.first_defined(function, ["__new__"]):
+            made = function(*reveal(args), **{k: reveal(x) for k, x in keywords.items()})
+            return made if is_constant(given) else conceal(self, made)
         if calls.is_in(function, library.STRUCTURAL) or is_tuple_type(function):
             return handler(self, *args, **keywords)
-        given = (*args, *keywords.values())
         if calls.is_in(function, calls.CARE_FOR_NEGATIVES):
             args = self._note_negatives(args)
         varies = function in parallel.ANYWHERE or function in parallel.IN_BLOCKS
@@ -163,6 +177,8 @@ class Rehearsal(Machine):
             step, taken = steps[0], 1
             if access.enters(owner, step):
                 owner, taken = self._descend(owner, steps, copies)
+            elif (own := objects.own_step(self, owner, step, len(steps))) is not classes.MISSING:
+                owner = self.admit(own)
             elif isinstance(owner, tuple) and isinstance(step, Unknown):
                 owner, chooses = sequences.counted(self, owner).item(step), True
             else:

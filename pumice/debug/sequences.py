@@ -16,13 +16,15 @@ from pumice.debug.numbers import as_index
 from pumice.debug.operators import conceal, join
 from pumice.debug.tiles import Tile
 from pumice.debug.values import Counted, Refusal, Unknown, Vector, is_constant, reveal
+from pumice.language.classes import items_of
 
 
 def counted(m: Machine, x: Any) -> Counted:
     match m.admit(x.sample if isinstance(x, Unknown) else x):
         case Counted() as sequence:
             return sequence
-        case tuple() as items:
+        case tuple() as given:
+            items = items_of(given)
             return Counted(len(items), lambda k: _item_of(m, items, k), unrolls=True)
         case Vector(items):
             return counted(m, conceal(m, items) if isinstance(x, Unknown) else items)

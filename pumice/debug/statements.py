@@ -85,7 +85,8 @@ class _Statements:
                 evaluate.bind(target, evaluate(value))
             case ast.AugAssign(ast.Name() as target, op, value):
                 operands = evaluate(target), evaluate(value)
-                evaluate.bind(target, evaluate.at(node).operate(name_of(op), *operands))
+                result = evaluate.at(node).operate(name_of(op), *operands, in_place=True)
+                evaluate.bind(target, result)
             case ast.AugAssign(target, op, value):
                 owner, steps = evaluate.path(target)
                 operands = evaluate.at(target).read(owner, steps), evaluate(value)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pumice.language.classes import items_of
 from pumice.language.dtypes import DType
 
 _PROBES = random.Random(0)
@@ -125,7 +126,7 @@ def retupled(like: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
 def map_parts(change: Callable[[Any], Any], x: Any) -> Any:
     """Change whatever stands in a nest of tuples and slices."""
     if isinstance(x, tuple) and is_tuple_type(type(x)):
-        return retupled(x, [map_parts(change, part) for part in x])
+        return retupled(x, [map_parts(change, part) for part in items_of(x)])
     if isinstance(x, slice):
         return slice(change(x.start), change(x.stop), change(x.step))
     return change(x)
@@ -134,7 +135,7 @@ def map_parts(change: Callable[[Any], Any], x: Any) -> Any:
 def parts(x: Any) -> Iterator[Any]:
     """What `map_parts` visits, in the same order."""
     if isinstance(x, tuple) and is_tuple_type(type(x)):
-        for part in x:
+        for part in items_of(x):
             yield from parts(part)
     elif isinstance(x, slice):
         yield from (x.start, x.stop, x.step)

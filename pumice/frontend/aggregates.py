@@ -23,6 +23,7 @@ from pumice.frontend.values import (
     type_of,
 )
 from pumice.language import dtypes, names, records
+from pumice.language.classes import items_of
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
 from pumice.language.signature import FLOAT, Scalar
 
@@ -169,7 +170,7 @@ def changes_of(x: Any) -> Changes:
 
 def numbers(x: Any) -> Iterator[Any]:
     if isinstance(x, Aggregate | tuple):
-        for part in x.parts if isinstance(x, Aggregate) else x:
+        for part in x.parts if isinstance(x, Aggregate) else items_of(x):
             yield from numbers(part)
     else:
         yield x
@@ -180,7 +181,7 @@ def like(x: Any, replacements: Iterator[Any]) -> Any:
     if isinstance(x, Aggregate):
         return type(x)(x.trace, [like(part, replacements) for part in x.parts], x.kind)
     return (
-        tuple(like(part, replacements) for part in x)
+        tuple(like(part, replacements) for part in items_of(x))
         if isinstance(x, tuple)
         else next(replacements)
     )

@@ -1,6 +1,5 @@
 """Makes a call from a kernel: of a function with source, which is inlined, or of a known one."""
 
-import inspect
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -9,15 +8,16 @@ from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 from pumice.dialects.writer import Fragment
-from pumice.frontend import extensions, library, reducers, sequences
+from pumice.frontend import extensions, library, objects, reducers, sequences
 from pumice.frontend.aggregates import assemble, numbers
 from pumice.frontend.frames import Frame, Function
 from pumice.frontend.layouts import flatten, layout_of
 from pumice.frontend.loops import is_too_narrow, narrow_sum
 from pumice.frontend.ordering import Contest
 from pumice.frontend.tiles import Tile, elementwise
+from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, is_numeric, type_of
-from pumice.language import records, remedies
+from pumice.language import classes, records, remedies
 from pumice.language.signature import Scalar
 
 MAX_CALL_DEPTH = 32
@@ -34,6 +34,9 @@ class Calls:
 
     def call(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         translation = self.frame.translation
+        if classes.is_operation(function) and args and not keywords:
+            if (own := objects.overloaded(self.t, function, *args)) is not NotImplemented:
+                return own
         if any(function is known for known in reducers.REDUCERS) and _reduces(
             function, args, keywords
         ):
@@ -43,6 +46,7 @@ class Calls:
         if function is records.vec or function is records.mat:
             args = [self.unpack(x) if isinstance(x, sequences.Generator) else x for x in args]
         if library.is_known(function):
+            self._check_arguments(function, (*args, *keywords.values()))
             return library.call(self.t, function, *args, **keywords)
         if binding := extensions.binding_of(function):
             return extensions.call(self.t, binding, args, keywords)
@@ -68,24 +72,36 @@ class Calls:
                 return self._inline(translation.function_of(function), args, keywords)
             case MethodType():
                 return self.call(function.__func__, [function.__self__, *args], keywords)
-            case partial():
-                fixed = translation.admit((*function.args, *function.keywords.values()), "partial")
-                return self.call(
-                    function.func,
-                    [*fixed[: len(function.args)], *args],
-                    function.keywords | keywords,
-                )
+            case partial() if not classes.first_defined(type(function), ["__call__"]):
+                return self._call_partial(function, args, keywords)
             case type() if issubclass(function, tuple) and hasattr(function, "_fields"):
-                try:
-                    return function(*args, **keywords)
-                except TypeError as error:
-                    raise self.t.error("arguments", str(error)) from None
-            case object() if isinstance(method := _call_method(function), FunctionType):
+                return objects.construct(self.t, function, args, keywords)
+            case object() if isinstance(method := _call_method(self.t, function), FunctionType):
                 return self.call(method, [function, *args], keywords)
             case BuiltinMethodType(__self__=int() | float()) if not args and not keywords:
                 return function()
             case _:
                 return library.call(self.t, function, *args, **keywords)
+
+    def _check_arguments(self, function: Any, args: tuple[Any, ...]) -> None:
+        """A function with no source works on bare items and numbers."""
+        if function is isinstance:
+            return
+        objects.watch_dtypes(self.t, args)
+        is_measure = function is len  # which has had its turn at the class's own `__len__`
+        objects.check_plain(self.t, args, () if is_measure else objects.SEQUENCE_METHODS)
+        if library.is_pure(function):
+            objects.check_plain(self.t, args, objects.CONVERSIONS)
+
+    def _call_partial(
+        self, function: partial[Any], args: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        t = self.t
+        t.captures.evaluate(len, (function.keywords,))  # in case one is added
+        named = objects.keywords_of(t, function.keywords)
+        named = {name: objects.admit(t, x, name) for name, x in named.items()}
+        fixed = objects.admit(t, function.args, "partial")
+        return self.call(function.func, [*fixed, *args], named | keywords)
 
     def unpack(self, x: Any) -> tuple[Any, ...]:
         return (
@@ -111,7 +127,7 @@ class Calls:
             raise t.error("arguments", f"in this call of `{function.name}`: {error}") from None
         arguments.apply_defaults()
         admitted = {
-            name: translation.admit(value, name) for name, value in arguments.arguments.items()
+            name: objects.admit(t, value, name) for name, value in arguments.arguments.items()
         }
         return self._run(Frame(translation, function, t.source), admitted)
 
@@ -166,7 +182,6 @@ def _is_of_whole_arrays(function: Any) -> bool:
     )
 
 
-def _call_method(x: Any) -> Any:
+def _call_method(t: Trace, x: Any) -> Any:
     """The `__call__` of a user's class."""
-    is_ours = type(x).__module__.startswith("pumice.")
-    return None if is_ours else inspect.getattr_static(type(x), "__call__", None)
+    return objects.member(t, type(x), "__call__") if classes.is_users(type(x)) else None

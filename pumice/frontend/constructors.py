@@ -2,12 +2,13 @@
 
 import cmath
 import operator
+from abc import ABCMeta
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from pumice.frontend import copies, operators, sequences
+from pumice.frontend import copies, objects, operators, sequences
 from pumice.frontend.aggregates import (
     Complex,
     Record,
@@ -22,8 +23,9 @@ from pumice.frontend.arithmetic import converted
 from pumice.frontend.arrays import ArrayValue
 from pumice.frontend.operators import apply
 from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, is_numeric, python_type, type_of
+from pumice.frontend.values import is_numeric, python_type, type_of
 from pumice.language import dtypes, names, records
+from pumice.language.classes import is_users
 from pumice.language.dtypes import COMPLEX, DType
 from pumice.language.signature import FLOAT
 
@@ -104,15 +106,27 @@ def make_record(t: Trace, struct: Any, /, *args: Any, **keywords: Any) -> Record
 
 def is_instance(t: Trace, x: Any, classes: Any, /) -> bool:
     """A weak number is of Python's class, and a typed one of NumPy's."""
-    if isinstance(x, Value | Complex):
-        weak = type_of(t, x.parts[0] if isinstance(x, Complex) else x).weak
-        x = x.dtype.type(0).item() if weak else x.dtype.type(0)
-    elif isinstance(x, Vector):
+    x = objects.stand_in(t, x)
+    if isinstance(x, Vector):
         x = records.vec(0) if len(x.shape) == 1 else records.mat((0,))
+    if _may_answer_otherwise(x, classes):
+        if not objects.is_of_python(x):  # Only its class can be asked about.
+            return objects.evaluate(t, issubclass, type(x), classes)
+        return objects.evaluate(t, isinstance, x, classes)
     try:
         return isinstance(x, classes)
     except TypeError as error:
         raise t.error("arguments", str(error)) from None
+
+
+def _may_answer_otherwise(x: Any, classes: Any) -> bool:
+    """An abstract class can gain members by `register`, and a metaclass may have its own test."""
+    if members := classes if isinstance(classes, tuple) else get_args(classes):
+        return any(_may_answer_otherwise(x, member) for member in members)
+    if isinstance(classes, ABCMeta) and classes.__module__ in ("numbers", "collections.abc"):
+        return is_users(type(x))  # What Python's own classes are has been settled.
+    test = getattr(type(classes), "__instancecheck__", None)
+    return isinstance(classes, type) and test is not vars(type)["__instancecheck__"]
 
 
 HANDLERS: dict[Hashable, Callable[..., Any]] = {

@@ -14,6 +14,7 @@ from typing import Any
 from pumice.frontend.aggregates import Changes, Record, Vector, changes_of, numbers
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value
+from pumice.language.classes import items_of
 
 
 def as_read(x: Any) -> Any:
@@ -60,7 +61,7 @@ def _is_unchanged(old: Any, new: Any) -> bool:
 def changes_in(x: Any) -> Iterator[Hashable]:
     """The changes that a value carries, or the items of a tuple do."""
     if isinstance(x, tuple):
-        for item in x:
+        for item in items_of(x):
             yield from changes_in(item)
     else:
         yield from changes_of(x) or ()

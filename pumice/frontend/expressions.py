@@ -6,11 +6,12 @@ import ast
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
-from pumice.frontend import constructors, library, references, sequences, text, tiles
+from pumice.frontend import constructors, library, objects, references, sequences, text, tiles
 from pumice.frontend.aggregates import METHODS, Aggregate, Vector, lift
 from pumice.frontend.arrays import ArrayValue, as_array
 from pumice.frontend.branches import Branch
@@ -31,7 +32,8 @@ from pumice.frontend.values import (
     negate,
     truth,
 )
-from pumice.language import names, remedies
+from pumice.language import classes, names, remedies
+from pumice.language.classes import items_of
 from pumice.language.errors import CompileError
 
 OPERATORS: dict[type[ast.AST], str] = {
@@ -116,7 +118,8 @@ class Expressions:
             case ast.UnaryOp(ast.Not(), operand):
                 return negate(t, self.condition(operand))
             case ast.UnaryOp(op, operand):
-                return apply(t, OPERATORS[type(op)], self(operand))
+                own = self._overloaded(op, value := self(operand))
+                return apply(t, OPERATORS[type(op)], value) if own is NotImplemented else own
             case ast.BinOp(left, op, right):
                 return self.binary(op, self(left), self(right))
             case ast.BoolOp(op, operands):
@@ -152,7 +155,7 @@ class Expressions:
             if isinstance(node, ast.BoolOp):
                 operands = [partial(self.condition, x) for x in node.values]
                 return truth(self.t, self._short_circuit(isinstance(node.op, ast.And), operands))
-            return truth(self.t, self._evaluate(node))
+            return objects.holds(self.t, self._evaluate(node))
 
     def either(
         self, test: Value | bool, then: Callable[[], Any], otherwise: Callable[[], Any]
@@ -178,7 +181,7 @@ class Expressions:
                 (not is_and if result.type.weak else np.bool_(not is_and)) if is_boolean else result
             )
             arms = (following, lambda decided=decided: decided)
-            result = self.either(truth(self.t, result), *(arms if is_and else arms[::-1]))
+            result = self.either(objects.holds(self.t, result), *(arms if is_and else arms[::-1]))
         return result
 
     def _compare(self, left: Any, ops: Sequence[ast.cmpop], rights: Sequence[ast.expr]) -> Any:
@@ -189,6 +192,19 @@ class Expressions:
         return self._short_circuit(True, steps)
 
     def _relation(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+        t = self.t
+        if isinstance(op, ast.In | ast.NotIn):
+            own = objects.overloaded(t, operator.contains, right, left)
+            if own is not NotImplemented:
+                return own if isinstance(op, ast.In) else negate(t, own)
+        elif isinstance(op, ast.Eq | ast.NotEq):
+            if (own := self._overloaded(op, left, right)) is not NotImplemented:
+                return own
+            # Python's tuples compare by their items for `!=` too, whatever `__eq__` a class adds.
+            left, right = (items_of(x) if isinstance(x, tuple) else x for x in (left, right))
+        return self._built_in_relation(op, left, right)
+
+    def _built_in_relation(self, op: ast.cmpop, left: Any, right: Any) -> Any:
         t = self.t
         if isinstance(op, ast.Eq) and (left is None or right is None):
             return left is right
@@ -201,7 +217,7 @@ class Expressions:
                 is_numeric(x) or isinstance(x, Aggregate | tiles.Tile) for x in (left, right)
             ):
                 opposite = ast.In() if isinstance(op, ast.NotIn) else ast.Eq()
-                return negate(t, self._relation(opposite, left, right))
+                return negate(t, self._built_in_relation(opposite, left, right))
             case ast.In() | ast.NotIn():
                 tests = [
                     partial(self._relation, ast.Eq(), left, x) for x in self.calls.unpack(right)
@@ -217,12 +233,18 @@ class Expressions:
             case ast.Eq() if not any(isinstance(x, _RUN_TIME) for x in (left, right)) and not (
                 is_numeric(left) and is_numeric(right)
             ):
-                self.frame.translation.watch_contents((left, right))
                 return bool(operator.eq(left, right))
             case _:
                 return compare(t, OPERATORS[type(op)], left, right)
 
-    def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
+    def _overloaded(self, op: ast.AST, *operands: Any, in_place: bool = False) -> Any:
+        operation = classes.OPERATORS[type(op).__name__]
+        return objects.overloaded(self.t, operation, *operands, in_place=in_place)
+
+    def binary(self, op: ast.operator, left: Any, right: Any, in_place: bool = False) -> Any:
+        if (own := self._overloaded(op, left, right, in_place=in_place)) is not NotImplemented:
+            return own
+        left, right = (items_of(x) if isinstance(x, tuple) else x for x in (left, right))
         if isinstance(left, tuple) and isinstance(right, tuple) and isinstance(op, ast.Add):
             return left + right
         if isinstance(left, tuple) and isinstance(op, ast.Mult):
@@ -294,12 +316,12 @@ class Expressions:
             if name in ("real", "imag") and isinstance(owner, Value):
                 return constructors.part(t, owner, name)
             if name in METHODS:
-                return partial(METHODS[name], owner)
+                return MethodType(METHODS[name], owner)
         if isinstance(owner, _RUN_TIME):
             message = f"{describe(owner)} has no attribute `{name}` in a kernel"
             help = remedies.instead_of(name, isinstance(owner, tiles.Tile))
             raise t.error("attribute", message, help)
-        return self.frame.translation.attribute(owner, name)
+        return objects.attribute(t, owner, name)
 
     def _key(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Slice):

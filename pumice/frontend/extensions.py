@@ -11,6 +11,7 @@ from xdsl.traits import NoMemoryEffect
 
 from pumice.dialects.extension import Extension
 from pumice.dialects.types import VALUE_TYPES
+from pumice.frontend import objects
 from pumice.frontend.arrays import ArrayValue
 from pumice.frontend.axes import Window
 from pumice.frontend.trace import Trace
@@ -42,6 +43,9 @@ def call(t: Trace, binding: Binding, args: Sequence[Any], keywords: dict[str, An
         bound = inspect.signature(function).bind(*args, **keywords)
     except TypeError as error:
         raise t.error("arguments", f"in this call of `{function.__name__}`: {error}") from None
+    if len(bound.arguments) < len(bound.signature.parameters):
+        t.captures.attribute(function, "__defaults__")
+        objects.keywords_of(t, t.captures.attribute(function, "__kwdefaults__") or {})
     bound.apply_defaults()
     try:
         given, hints = bound.arguments, typing.get_type_hints(function)

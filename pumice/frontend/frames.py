@@ -4,35 +4,27 @@ from __future__ import annotations
 
 import ast
 import builtins
-import dataclasses
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
-import numpy as np
-
-from pumice.frontend.aggregates import lift
+from pumice.frontend import objects
 from pumice.frontend.changes import ChangeLog, unused
 from pumice.frontend.layouts import NOTHING
 from pumice.frontend.liveness import Liveness, bound_names
 from pumice.frontend.reducers import OWN
 from pumice.frontend.scope import Conflict, Partial, Scope, content_of
 from pumice.frontend.trace import Trace, span
-from pumice.frontend.values import describe
 from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
 from pumice.language.lazy import cached_property
-from pumice.language.names import Constant
 from pumice.language.source import FunctionNode, NoSource, Source
 
 LIBRARY = ("pumice.random", "pumice.conversion", "pumice.derived")
 """Functions of ours that kernels inline. What they do belongs to the user's line."""
-
-# Their attributes are not recorded, which keeps the checks before each launch short.
-_STABLE_MODULES = ("pumice", "math", "numpy", "ml_dtypes", "operator", "builtins")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +88,6 @@ class Translation:
     """What the frames of one kernel share."""
 
     trace: Trace
-    captures: Captures
     stack: list[Function] = field(default_factory=list)
     copies: int = 1
     """How often the unrolled loops around the place being written repeat it."""
@@ -104,7 +95,8 @@ class Translation:
 
     def function_of(self, python: FunctionType, source: Source | None = None) -> Function:
         if python not in self._functions:
-            code = self.captures.attribute(python, "__code__")
+            captures = self.trace.captures
+            code = captures.attribute(python, "__code__")
             source = source if source and source.code is code else Source.of(python)
             try:
                 node = source.node()
@@ -112,61 +104,11 @@ class Translation:
                 help = "define it in a file or a notebook, reload it, or use `ir.KernelBuilder`"
                 raise self.trace.error("no-source", str(error), help) from None
             has_defaults = node.args.defaults or node.args.kwonlyargs
-            defaults = self.captures.attribute(python, "__defaults__") if has_defaults else None
-            given: Any = self.captures.attribute(python, "__kwdefaults__") if has_defaults else None
-            keywords = {name: self.captures.name(given, name) for name in given or ()}
+            defaults = captures.attribute(python, "__defaults__") if has_defaults else None
+            given: Any = captures.attribute(python, "__kwdefaults__") if has_defaults else None
+            keywords = objects.keywords_of(self.trace, given or {})
             self._functions[python] = Function(node, source.lines, python, defaults or (), keywords)
         return self._functions[python]
-
-    def admit(self, value: Any, name: str) -> Any:
-        """Refuse a captured value whose contents could change with no record seeing it."""
-        if isinstance(value, tuple):
-            parts = [self.admit(part, name) for part in value]
-            return tuple(parts) if type(value) is tuple else value
-        if isinstance(value, list | dict | set | bytearray | np.ndarray | np.void) or hasattr(
-            type(value), "numpy"
-        ):
-            message = f"`{name}` is {describe(value)}, whose contents could change unseen"
-            help = "pass it as an argument, make it a tuple, or freeze it with `pm.constant(...)`"
-            raise self.trace.error("captured-mutable", message, help)
-        if isinstance(value, Constant):
-            self.trace.constant_names.setdefault(value, name)
-        return lift(self.trace, value)
-
-    def watch_contents(self, value: Any, seen: frozenset[int] = frozenset()) -> None:
-        """Record all that an object's own `==` could look at."""
-        compares = type(value).__eq__
-        if isinstance(compares, FunctionType) and id(value) not in seen:
-            is_data = dataclasses.is_dataclass(value)
-            names = (
-                [x.name for x in dataclasses.fields(value)]
-                if is_data
-                else getattr(value, "__dict__", ())
-            )
-            for name in list(names):
-                self.watch_contents(self.attribute(value, name), seen | {id(value)})
-        elif isinstance(value, tuple):
-            for part in value:
-                self.watch_contents(part, seen)
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        home = (
-            owner.__name__ if isinstance(owner, ModuleType) else getattr(owner, "__module__", None)
-        )
-        is_stable = (
-            isinstance(owner, ModuleType | type) and str(home).split(".")[0] in _STABLE_MODULES
-        )
-        is_value = isinstance(owner, tuple | int | float | str | np.generic | np.dtype)
-        if is_stable or (is_value and name not in getattr(owner, "__dict__", ())):
-            value = getattr(owner, name, MISSING)
-        else:
-            value = self.captures.attribute(owner, name)
-        if value is MISSING:
-            what = (
-                f"`{owner.__name__}`" if isinstance(owner, ModuleType | type) else describe(owner)
-            )
-            raise self.trace.error("attribute", f"{what} has no attribute `{name}`")
-        return self.admit(value, name)
 
 
 class Frame:
@@ -215,17 +157,17 @@ class Frame:
                     return content_of(binding)
                 return self.settled(binding, f"`{name}`")
             frame = frame.function.outer
-        python, captures = self.function.python, self.translation.captures
+        python, captures = self.function.python, self.t.captures
         if name in python.__code__.co_freevars and python.__closure__:
             value = captures.cell(python.__closure__[python.__code__.co_freevars.index(name)])
         else:
             namespace = python.__globals__
-            is_ours = python.__module__ in LIBRARY
+            is_ours = namespace.get("__name__") in LIBRARY  # `functools.wraps` copies `__module__`
             value = namespace.get(name, MISSING) if is_ours else captures.name(namespace, name)
-            value = getattr(builtins, name, MISSING) if value is MISSING else value
+            value = _built_in(captures, name) if value is MISSING else value
         if value is MISSING:
             raise self.t.error("unknown-name", f"the name `{name}` is not defined")
-        return self.translation.admit(value, name)
+        return objects.admit(self.t, value, name)
 
     def settled(self, binding: Any, what: str) -> Any:
         """What a variable holds, if it holds one thing on every path."""
@@ -238,3 +180,10 @@ class Frame:
             help = "give it a value before the branch or the loop that binds it"
             raise self.t.error("unbound", f"{what} may be read before it has a value", help)
         return binding
+
+
+def _built_in(captures: Captures, name: str) -> Any:
+    """Python's own are taken never to change, but a program may add to them."""
+    value = getattr(builtins, name, MISSING)
+    is_pythons = value is NotImplemented or getattr(value, "__module__", None) == "builtins"
+    return value if is_pythons or name == "__debug__" else captures.name(builtins.__dict__, name)

@@ -9,9 +9,11 @@ from xdsl.ir import Attribute, SSAValue
 from pumice.dialects.types import VALUE_TYPES
 from pumice.frontend.aggregates import Aggregate, Changes, Complex, Vector, changes_of, numbers
 from pumice.frontend.arrays import ArrayValue
+from pumice.frontend.objects import check_keeps_operators
 from pumice.frontend.tiles import Tile, TileKind, as_kind
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, adopt, describe, is_numeric, promote, type_of
+from pumice.language.classes import attributes_of, items_of
 from pumice.language.signature import INT, Fixed, Scalar
 
 
@@ -48,11 +50,16 @@ def layout_of(t: Trace, x: Any) -> Layout:
     if isinstance(x, Aggregate):
         parts = tuple(layout_of(t, part) for part in x.parts)
         return Composite(type(x), x.kind, parts, changes_of(x))
-    if type(x) is tuple or (isinstance(x, tuple) and hasattr(x, "_fields")):
-        return Composite(type(x), None, tuple(layout_of(t, part) for part in x))
+    if type(x) is tuple or _is_only_its_fields(x):
+        return Composite(type(x), None, tuple(layout_of(t, part) for part in items_of(x)))
     if isinstance(x, ArrayValue):
         return View(x, x.form, tuple(INT if isinstance(n, Value) else Fixed(n) for n in x.bounds()))
     return Fixed(x)
+
+
+def _is_only_its_fields(x: Any) -> bool:
+    """An instance of a named tuple's subclass may have attributes, which `rebuild` would lose."""
+    return isinstance(x, tuple) and hasattr(type(x), "_fields") and not attributes_of(x)
 
 
 def is_static(x: Any) -> bool:
@@ -131,15 +138,19 @@ def leaves(x: Any, layout: Layout) -> Iterator[Any]:
     elif isinstance(layout, Composite):
         if layout.cls is Vector and not isinstance(x, Vector):
             parts = [x] * len(layout.parts)
+        elif isinstance(x, Aggregate):
+            parts = x.parts
         else:
-            parts = x.parts if isinstance(x, Aggregate) else (x, 0) if layout.cls is Complex else x
+            parts = (x, 0) if layout.cls is Complex else items_of(x)
         for pair in zip(parts, layout.parts, strict=True):
             yield from leaves(*pair)
 
 
 def flatten(t: Trace, x: Any, layout: Layout) -> list[SSAValue]:
     types = scalars_of(layout)
-    parts = [False] * len(types) if x is NOTHING else leaves(x, layout)
+    parts = [False] * len(types) if x is NOTHING else list(leaves(x, layout))
+    for part in parts:
+        check_keeps_operators(t, part)
     return [
         as_kind(t, part, kind).ssa if type(kind) is TileKind else adopt(t, part, kind)
         for part, kind in zip(parts, types, strict=True)
@@ -158,4 +169,4 @@ def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
     parts = [rebuild(t, part, values) for part in layout.parts]
     if issubclass(layout.cls, Aggregate):
         return layout.cls(t, parts, layout.kind, layout.changes)
-    return tuple(parts) if layout.cls is tuple else layout.cls(*parts)
+    return tuple.__new__(layout.cls, parts)  # A constructor of its own has run already.

@@ -45,6 +45,7 @@ from pumice.frontend.values import (
     type_of,
 )
 from pumice.language import dtypes, names, records, remedies
+from pumice.language.classes import items_of
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
 from pumice.language.stages import DRAWING
 
@@ -296,9 +297,14 @@ def is_known(function: Any) -> bool:
     return is_listed or records.is_struct(function)
 
 
+def is_pure(function: Any) -> bool:
+    """Whether Python runs this known function itself, if its arguments are plain."""
+    return function in _PURE
+
+
 def is_plain(x: Any) -> bool:
     if isinstance(x, tuple):
-        return all(map(is_plain, x))
+        return all(map(is_plain, items_of(x)))
     return type(x) in (bool, int, float, str, range) or isinstance(x, type | np.dtype)
 
 

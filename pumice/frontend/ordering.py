@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+from pumice.frontend import objects
 from pumice.frontend.arithmetic import choose, extreme
 from pumice.frontend.layouts import NOTHING, layout_of
 from pumice.frontend.operators import apply
@@ -11,16 +12,24 @@ from pumice.frontend.parts import pick
 from pumice.frontend.rules import COMPARISONS
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, is_numeric, truth
+from pumice.language.classes import items_of, own_operator
 
 
 def compare(t: Trace, name: str, a: Any, b: Any) -> Any:
     """Between tuples, the first items that differ decide, or else the lengths do."""
+    if (own := objects.overloaded(t, COMPARISONS[name], a, b)) is not NotImplemented:
+        return own
     if not isinstance(a, tuple) or not isinstance(b, tuple):
         return apply(t, name, a, b)
+    a, b = items_of(a), items_of(b)
     result = COMPARISONS[name](len(a), len(b))
     for x, y in reversed(list(zip(a, b, strict=False))):
         result = choose(t, compare(t, "equal", x, y), result, truth(t, compare(t, name, x, y)))
     return result
+
+
+def _is_bare_number(x: Any) -> bool:
+    return is_numeric(x) and not own_operator(type(x))
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Contest:
         t = self.t
         if best is NOTHING:  # while the loop's types are still being found
             return entry
-        if is_numeric(best) and is_numeric(entry):
+        if _is_bare_number(best) and _is_bare_number(entry):
             return extreme(t, self.name, [best, entry])
         ranks = (entry, best) if self.key is None else (entry[0], best[0])
         wins = truth(t, compare(t, "less" if self.name == "minimum" else "greater", *ranks))
@@ -51,6 +60,6 @@ class Contest:
         return entry if self.key is None else entry[1]
 
     def among(self, items: list[Any]) -> Any:
-        if self.key is None and all(map(is_numeric, items)):
+        if self.key is None and all(map(_is_bare_number, items)):
             return extreme(self.t, self.name, items)
         return self.item(reduce(self.better, map(self.enter, items)))

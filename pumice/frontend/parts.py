@@ -30,6 +30,7 @@ from pumice.frontend.values import (
     type_of,
 )
 from pumice.language import records
+from pumice.language.classes import items_of
 from pumice.language.dtypes import BOOL, DType
 
 
@@ -50,7 +51,7 @@ def _position(t: Trace, owner: Any, key: Any) -> tuple[tuple[Any, ...], Value | 
         return parts, position
     if not isinstance(owner, tuple | Vector):
         raise t.error("type", f"{describe(owner)} cannot be indexed")
-    index = as_index(t, key, "a position")
+    parts, index = items_of(parts), as_index(t, key, "a position")
     what = (
         f"is out of range for a {'tuple' if isinstance(owner, tuple) else 'vector'} of {len(parts)}"
     )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pumice.frontend import parts
+from pumice.frontend import objects, parts
 from pumice.frontend.aggregates import COMPONENTS, Aggregate, Record
 from pumice.frontend.arrays import ArrayValue, as_array
 from pumice.frontend.trace import Trace
@@ -38,6 +39,7 @@ class InMemory:
         return self.view.read() if self.is_element else self.view.checked()
 
     def put(self, value: Any) -> None:
+        objects.check_plain(self.view.trace, value)
         self.view.write(value) if self.is_element else self.view.store(self.key, value)
 
 
@@ -70,6 +72,11 @@ def _view(t: Trace, owner: Reference) -> tuple[ArrayValue | None, bool]:
 
 
 def at_key(t: Trace, owner: Reference, key: Any) -> Reference:
+    if isinstance(owner, Held):
+        own = objects.overloaded(t, operator.getitem, owner.value, key)
+        if own is not NotImplemented:
+            return temporary(t, own)
+    objects.check_plain(t, key)
     view, is_element = _view(t, owner)
     if view is not None and (view.ndim or not is_element or isinstance(key, str)):
         inner = view.select(key)
@@ -101,6 +108,7 @@ def _part(t: Trace, owner: Reference, value: Any, key: Any) -> Held:
             raise t.error(
                 "type", "a tuple cannot be changed", "use `pm.vec(...)` or `pm.local(...)`"
             )
+        objects.check_plain(t, new)
         owner.put(parts.with_item(t, value, key, new))
 
     is_in_record = isinstance(value, Record) or isinstance(owner, _InRecord)

@@ -8,6 +8,7 @@ from typing import Any
 from xdsl.dialects.builtin import i1, i64
 
 from pumice.dialects import kernel
+from pumice.frontend import objects
 from pumice.frontend.aggregates import Vector
 from pumice.frontend.arithmetic import extreme, operate
 from pumice.frontend.arrays import ArrayValue, as_array
@@ -15,6 +16,7 @@ from pumice.frontend.parts import item
 from pumice.frontend.tiles import Tile
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, adopt, as_index, constant_index, describe, is_numeric
+from pumice.language.classes import items_of
 from pumice.language.names import Constant
 from pumice.language.signature import INT
 
@@ -152,7 +154,7 @@ def storable(t: Trace, x: Any) -> Any:
     if isinstance(x, Counted | Unrolled | Generator):
         message = "a kernel cannot keep an iterator in a variable"
         raise t.error("unsupported-syntax", message, "write it in the `for` that uses it")
-    for part in x if isinstance(x, tuple) else ():
+    for part in items_of(x) if isinstance(x, tuple) else ():
         storable(t, part)
     return x
 
@@ -161,7 +163,7 @@ def unpack(t: Trace, x: Any) -> tuple[Any, ...]:
     """The items of a sequence whose length is known while compiling."""
     x = x.iterator if isinstance(x, Kept) else x
     if isinstance(x, tuple | Vector):
-        return tuple(x)
+        return objects.iterated(t, x) if isinstance(x, tuple) else x.parts
     if is_numeric(x):
         is_id = isinstance(x, Value) and isinstance(x.ssa.owner, kernel.GlobalIdOp)
         help = "ask for each axis: `pm.global_id(0), pm.global_id(1)`" if is_id else None

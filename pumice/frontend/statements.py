@@ -10,7 +10,7 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
-from pumice.frontend import copies, sequences, text
+from pumice.frontend import copies, objects, sequences, text
 from pumice.frontend.aggregates import Aggregate, Vector
 from pumice.frontend.arithmetic import operate
 from pumice.frontend.branches import Branch
@@ -174,7 +174,8 @@ class Statements:
     def _update(self, node: ast.AugAssign) -> None:
         evaluate, target = self.evaluate, node.target
         if isinstance(target, ast.Name):
-            new = evaluate.binary(node.op, old := evaluate(target), evaluate(node.value))
+            old = evaluate(target)
+            new = evaluate.binary(node.op, old, evaluate(node.value), in_place=True)
             if isinstance(old, Vector):  # which NumPy would change in place
                 with self.frame.at(target):
                     self.frame.change(target.id, new)
@@ -195,6 +196,7 @@ class Statements:
     def _return(self, value: Any) -> None:
         self.frame.changes.note_returned(value)
         if self.t.on_return and self.frame.caller is None:
+            objects.check_plain(self.t, value)
             value = self.t.on_return(value)
         if value is not None and self.frame.caller is None:
             raise self.t.error(
@@ -221,7 +223,7 @@ class Statements:
         t, scope, iterable = self.t, self.scope, self.evaluate(node.iter)
         iterable = iterable.iterator if isinstance(iterable, sequences.Kept) else iterable
         if isinstance(iterable, tuple | Vector):
-            self._unrolled(node, tuple(iterable))
+            self._unrolled(node, sequences.unpack(t, iterable))
             return
         trips = sequences.for_loop(t, iterable)
 
@@ -401,10 +403,13 @@ def call_with_source(
     captures: Captures | None = None,
 ) -> Any:
     """Inline a function for the builder, which has no frame of its own to call from."""
-    outer, t.source = t.source, t.here
+    outer = t.source, t.captures, t.invoke
+    t.source, t.captures = t.here, captures or Captures()
     try:
-        translation = Translation(t, captures or Captures())
+        translation = Translation(t)
         function = translation.function_of(python)
-        return Calls(Frame(translation, function, t.source), run).call(function, args, keywords)
+        calls = Calls(Frame(translation, function, t.source), run)
+        t.invoke = lambda called, *given: calls.call(called, given, {})
+        return calls.call(function, args, keywords)
     finally:
-        t.source = outer
+        t.source, t.captures, t.invoke = outer

@@ -14,10 +14,12 @@ from xdsl.ir import SSAValue
 from pumice.dialects import kernel
 from pumice.dialects.types import INTEGERS, bit_width, is_integer
 from pumice.dialects.writer import type_list, verbatim
+from pumice.frontend import objects
 from pumice.frontend.aggregates import Aggregate, Complex, Record, Vector
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, cast, describe, type_of
 from pumice.language.artifact import FAULT_VALUES, IMAGINARY, Message
+from pumice.language.classes import VALUE_CLASSES, first_defined, items_of
 from pumice.language.dtypes import is_number
 
 
@@ -59,11 +61,16 @@ def _word(t: Trace, x: Any) -> SSAValue:
 def show(t: Trace, x: Any, conversion: str = "", spec: str = "") -> Text:
     """What `f"{x!conversion:spec}"` gives."""
     field = f"{{{conversion and '!'}{conversion}{spec and ':'}{spec}}}"
+    if own := first_defined(type(x), ("__format__", "__str__", "__repr__")):
+        if not objects.is_of_python(x):
+            raise t.error("format", f"a kernel cannot run the `{own}` of {describe(x)}")
+        if isinstance(x, VALUE_CLASSES):
+            return plain(objects.evaluate(t, str.format, field, x))
     try:
         if isinstance(x, Value | Complex):
             parts = x.parts if isinstance(x, Complex) else (x,)
-            type = type_of(t, parts[0])
-            types = (str(type) if type.weak else f"numpy.{type}", IMAGINARY)[: len(parts)]
+            scalar = type_of(t, parts[0])
+            types = (str(scalar) if scalar.weak else f"numpy.{scalar}", IMAGINARY)[: len(parts)]
             Message(field, types, None).format([0] * len(parts))
             return Text(field, tuple(_word(t, part) for part in parts), types)
         if is_number(x) or x is None or isinstance(x, str | range | np.dtype):
@@ -74,7 +81,12 @@ def show(t: Trace, x: Any, conversion: str = "", spec: str = "") -> Text:
         raise t.error("format", f"a kernel cannot format {describe(x)}{' so' if spec else ''}")
     if isinstance(x, Text):
         return x
+    if isinstance(x, tuple) and (names := getattr(type(x), "_fields", None)):
+        pairs = zip(names, items_of(x), strict=True)
+        fields = joined(", ", (plain(f"{name}=") + show(t, part, "r") for name, part in pairs))
+        return plain(f"{type(x).__name__}(") + fields + plain(")")
     if isinstance(x, tuple):
+        x = items_of(x)
         return (
             plain("(")
             + joined(", ", (show(t, part, "r") for part in x))

@@ -19,6 +19,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import to_attribute
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Op, Writer
+from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Diagnostic, Location
 from pumice.language.names import Constant
 from pumice.language.signature import WARP_SIZE, Dim3, Options
@@ -55,6 +56,8 @@ class Trace(Writer):
         """The changes to copies from arrays whose results have been stored. See `copies`."""
         self.invoke: Callable[..., Any] = lambda function, *args: function(*args)
         """Calls a function of the user's, as the way in that is being used does."""
+        self.captures = Captures()
+        """What has been read from Python, which must stay the same for this code to be right."""
         self.stage = options.stage
         self.on_return: Callable[[Any], None] | None = None
         """Hands on what a stage returns."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pumice.frontend import stages
+from pumice.frontend import objects, stages
 from pumice.frontend.builder import Builder
 from pumice.frontend.frames import Frame, Translation
 from pumice.frontend.statements import run
@@ -27,12 +27,12 @@ class Translator(Builder):
     ) -> ModuleOp:
         t = self._trace
         t.source = Location(python.__code__.co_filename, python.__code__.co_firstlineno)
-        translation = Translation(t, captures)
+        t.captures, translation = captures, Translation(t)
         try:
             frame = Frame(translation, translation.function_of(python, source), None)
             t.source = frame.locate(frame.function.node)
             t.function.location = t.locate()
-            given = {x.name: self._declare(translation, x, spec) for x, spec in arguments.items()}
+            given = {x.name: self._declare(x, spec) for x, spec in arguments.items()}
             if t.stage:
                 given |= {x.name: stages.bound(t, x) for x in t.stage.bindings}
                 handed = stages.begin(t, t.stage)
@@ -48,9 +48,9 @@ class Translator(Builder):
             raise error.with_traceback(None)  # noqa: B904
         return self._module()
 
-    def _declare(self, translation: Translation, parameter: Parameter, spec: Spec) -> Any:
+    def _declare(self, parameter: Parameter, spec: Spec) -> Any:
         if isinstance(spec, Fixed):
-            return translation.admit(spec.value, parameter.name)
+            return objects.admit(self._trace, spec.value, parameter.name)
         if isinstance(spec, ArraySpec):
             return self.array(parameter.name, spec.dtype, spec.ndim, read_only=parameter.read_only)
         return self.scalar(parameter.name, spec)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pumice.language import dtypes
+from pumice.language.classes import own_operator
 from pumice.language.dtypes import FLOAT32, FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
@@ -54,6 +55,13 @@ def spec_of(parameter: Parameter, argument: Any) -> Spec:
     if isinstance(argument, np.ndarray):
         with blaming(parameter):
             return host_spec(argument)
+    if dtypes.is_subclass_number(argument) and parameter.kind is None:
+        if name := own_operator(type(argument)):
+            raise LaunchError(
+                f"`{parameter.name}` is a {type(argument).__name__}, whose `{name}` a run-time "
+                "number would lose. Annotate the parameter with a number's type to take only the "
+                "value, or with `pm.Const` to keep the class."
+            )
     if dtypes.is_number(argument):
         return Scalar.of(argument)
     with blaming(parameter):

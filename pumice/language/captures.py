@@ -1,17 +1,18 @@
 """The Python values that a kernel read while it was compiled.
 
 Globals, closure variables and attributes are compile-time constants. The front end records each
-one as it reads it. A launch checks the records, so that it always sees the current values, and the
-cache follows the same paths in another process.
+one as it reads it, and also each operation that it has Python perform on a user's objects. A launch
+checks the records, so that it always sees the current values, and the cache follows the same paths
+in another process.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import CellType
 from typing import Any, Literal, NamedTuple
 
+from pumice.language.classes import MISSING
 from pumice.language.signature import Fixed
-
-MISSING: Any = object()
 
 Kind = Literal["name", "attribute", "cell"]
 
@@ -37,9 +38,22 @@ class Record(NamedTuple):
     seen: Any
 
 
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """An operation that may run a user's code. Reading `result` performs it again."""
+
+    operation: Callable[..., Any]
+    operands: tuple[Any, ...]
+
+    @property
+    def result(self) -> Any:
+        return self.operation(*self.operands)
+
+
 class Captures:
     def __init__(self) -> None:
         self._records: dict[tuple[int, str], Record] = {}
+        self._evaluations: dict[tuple[Any, ...], Evaluation] = {}
 
     @property
     def records(self) -> list[Record]:
@@ -56,6 +70,13 @@ class Captures:
     def cell(self, cell: CellType) -> Any:
         """A closure's variable, or `MISSING`."""
         return self.read("cell", cell, "")
+
+    def evaluate(self, operation: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+        key = operation, *map(id, operands)
+        evaluation = self._evaluations.setdefault(key, Evaluation(operation, operands))
+        result = self.attribute(evaluation, "result")
+        # If so, the user's code has raised `AttributeError`, which the user should see.
+        return evaluation.result if result is MISSING else result
 
     def read(self, kind: Kind, owner: object, name: str) -> Any:
         key = id(owner), name

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from pumice.language.classes import VALUE_CLASSES, attributes_of, items_of
 from pumice.language.dtypes import (
     BOOL,
     FLOAT64,
@@ -18,6 +19,7 @@ from pumice.language.dtypes import (
     Number,
     as_dtype,
     as_numpy_operand,
+    as_plain,
     is_subclass_number,
 )
 from pumice.language.records import as_element, fields, leaves, vec
@@ -65,7 +67,7 @@ class Scalar:
         if isinstance(value, np.generic):
             return Scalar(value.dtype)
         if is_subclass_number(value) and isinstance(
-            typed := as_numpy_operand(value), np.int64 | np.float64
+            typed := as_numpy_operand(value), (np.int64, np.float64)
         ):
             return Scalar(typed.dtype, weak=True, is_subclass=True)
         return BOOLEAN if isinstance(value, bool) else INT if isinstance(value, int) else FLOAT
@@ -113,14 +115,28 @@ class Fixed:
 
 
 def _identity(value: Any) -> object:
-    if isinstance(value, tuple):
-        return type(value), *map(_identity, value)
+    kind = type(value)
+    if kind is tuple:
+        return kind, *map(_identity, value)
+    if kind is int or kind is str:
+        return kind, value
+    if kind is float:
+        return kind, np.asarray(value).tobytes()
     if isinstance(value, vec):
-        return type(value), _identity(value.items)
-    if isinstance(value, float | complex | np.generic):
-        return type(value), np.asarray(value).tobytes()
-    if isinstance(value, int | str | range | np.dtype):
-        return type(value), value
+        return kind, _identity(value.items)
+    if isinstance(value, VALUE_CLASSES):
+        # An instance of a subclass may hold more than its value, and may compare in its own way.
+        if attributes_of(value) or getattr(kind, "__slots__", None):
+            return id(value)
+        if isinstance(value, tuple):
+            return kind, *map(_identity, items_of(value))
+        if isinstance(value, float | complex | np.generic):
+            return kind, np.asarray(as_plain(value)).tobytes()
+        return kind, str.__str__(value) if isinstance(value, str) else as_plain(value)
+    if isinstance(value, range):
+        return kind, value.start, value.stop, value.step
+    if isinstance(value, np.dtype):
+        return kind, value
     if isinstance(value, MethodType):
         return id(value.__func__), id(value.__self__)
     return id(value)

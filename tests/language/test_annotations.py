@@ -7,7 +7,10 @@ import pytest
 
 import pumice as pm
 
+on_both = pytest.mark.parametrize("device", ["cpu", "debug"], indirect=True)
 
+
+@on_both
 @pytest.mark.parametrize("result", [float, "float", pm.float32, pm.Array[pm.float32]])
 def test_a_kernel_annotated_to_return_a_value_is_refused(device, result):
     @pm.kernel
@@ -45,6 +48,7 @@ def test_an_annotation_has_the_value_that_it_had_at_the_def():
     assert out[0] == 144
 
 
+@on_both
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="the `def` itself fails before 3.14")
 def test_an_undefined_annotation_matters_only_on_a_kernel(device):
     def double(x: Undefined):  # noqa: F821

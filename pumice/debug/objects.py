@@ -1,0 +1,103 @@
+"""Runs the operators and properties of users' classes as calls, which follow a kernel's rules.
+
+One site may make several such calls, and each keeps its notes under a site of its own.
+"""
+
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from pumice.debug.machine import Machine
+from pumice.debug.values import Negative, Unknown, map_parts, parts, reveal
+from pumice.language import classes
+from pumice.language.classes import MISSING, Operation, is_users, own_member
+
+
+def _classes_of(operands: Sequence[Any]) -> list[type]:
+    return [type(x.sample if isinstance(x, Unknown) else x) for x in operands]
+
+
+def _is_of_python(x: Any) -> bool:
+    return not any(type(part).__module__.startswith(f"{__package__}.") for part in parts(x))
+
+
+def _may_overload(operation: Any, operands: Sequence[Any]) -> bool:
+    return any(is_users(type(x)) for x in operands) and classes.is_operation(operation)
+
+
+def is_left_to_python(operation: Any, operands: tuple[Any, ...], in_place: bool = False) -> bool:
+    """Whether the operands are constants, and their classes' own meaning is simply run."""
+    if not _may_overload(operation, operands) or not _is_of_python(operands):
+        return False
+    return classes.is_left_to_python(operation, _classes_of(operands), in_place)
+
+
+def overloaded(m: Machine, operation: Any, *operands: Any, in_place: bool = False) -> Any:
+    """What the operands' methods make of the operation in hand, or else `NotImplemented`."""
+    if not _may_overload(operation, operands):
+        return NotImplemented
+    for method in classes.methods_for(operation, _classes_of(operands), in_place):
+        args = operands[::-1] if method.is_reflected else operands
+        result = _call(m, (method.name, method.is_reflected), method.function, args)
+        if result is not NotImplemented:
+            if operation in classes.TESTS:
+                return Unknown(True) if isinstance(result, Unknown) else bool(result)
+            return result
+    return NotImplemented
+
+
+def overloaded_within(m: Machine, operation: Operation, a: Any, b: Any) -> Any:
+    """The same, for a step of `min`, `sum` or a comparison of tuples, which see bare samples."""
+    if not _may_overload(operation, (a, b)):
+        return NotImplemented
+    if is_left_to_python(operation, (a, b)):
+        return operation(a, b)
+    site, result = m.site, NotImplemented
+    for method in classes.methods_for(operation, _classes_of((a, b))):
+        args = (b, a) if method.is_reflected else (a, b)
+        m.site = _below(site, (method.function, *map(type, parts(args))))
+        result = m.invoke(method.function, *args)
+        if m.is_rehearsal:  # That gave only a type, and the operands may be constants.
+            result = reveal(_call(m, "value", method.function, args))
+        if result is not NotImplemented:
+            break
+    m.site = site
+    return result
+
+
+def own_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
+    """A key or an attribute that a class computes, so many steps from the end of a path.
+
+    It is `MISSING` if the step is an ordinary one.
+    """
+    if not isinstance(owner, classes.VALUE_CLASSES) or not is_users(cls := type(owner)):
+        return MISSING
+    if not isinstance(step, str) or not step.startswith("."):
+        if (method := own_member(cls, "__getitem__")) is MISSING:
+            return MISSING
+        key = map_parts(lambda x: int(x) if type(x) is Negative else x, step)
+        is_run = is_left_to_python(operator.getitem, (owner, key))
+        return method(owner, key) if is_run else _call(m, remaining, method, (owner, key))
+    is_called = (_below(m.site, remaining), "call") in m.notes.inner
+    if _is_of_python(owner) if m.is_rehearsal else not is_called:
+        return MISSING
+    if isinstance(member := own_member(cls, name := step[1:]), property):
+        return _call(m, remaining, member.fget, (owner,))
+    if not hasattr(cls, name):
+        return _call(m, remaining, own_member(cls, "__getattr__"), (owner, name))
+    return MISSING
+
+
+def has_own_truth(x: Any) -> bool:
+    return any(classes.methods_for(bool, [type(x)]))
+
+
+def _below(site: Any, tag: Hashable) -> Any:
+    return *site, tag
+
+
+def _call(m: Machine, tag: Hashable, function: Any, args: tuple[Any, ...]) -> Any:
+    site, m.site = m.site, _below(m.site, tag)
+    result = m.call(function, args, {})
+    m.site = site
+    return result

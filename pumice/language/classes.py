@@ -1,0 +1,216 @@
+"""What a user's class defines for itself, and which of its methods Python calls for an operation.
+
+A kernel holds a named tuple by its items, and an `IntEnum` or another subclass of a number by its
+value. The class may still change what an operator or an attribute means:
+
+    methods_for(operator.mul, (float, Dual))    ->    Dual.__rmul__, with the operands swapped
+"""
+
+import math
+import operator
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Sequence
+from enum import Flag
+from types import BuiltinFunctionType, FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MISSING: Any = object()
+
+STABLE_MODULES = ("builtins", "math", "cmath", "operator", "numpy", "ml_dtypes", "pumice")
+"""Their attributes are taken never to change, which keeps the checks before each launch short."""
+
+VALUE_CLASSES: tuple[type[Any], ...] = (tuple, int, float, complex, str, np.generic)
+FIELD = type(vars(namedtuple("Pair", "first"))["first"])
+"""The class of the descriptor that reads a field of a named tuple."""
+
+Operation = Callable[..., Any]
+
+OPERATORS: dict[str, Operation] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mult": operator.mul,
+    "MatMult": operator.matmul,
+    "Div": operator.truediv,
+    "FloorDiv": operator.floordiv,
+    "Mod": operator.mod,
+    "Pow": operator.pow,
+    "LShift": operator.lshift,
+    "RShift": operator.rshift,
+    "BitAnd": operator.and_,
+    "BitOr": operator.or_,
+    "BitXor": operator.xor,
+    "USub": operator.neg,
+    "UAdd": operator.pos,
+    "Invert": operator.invert,
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+}
+"""By the name of the operator's syntax node."""
+
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_REFLECTED = _MIRRORED | {stem: f"r{stem}" for stem in (*_ARITHMETIC.split(), "divmod")}
+_IN_PLACE = {stem: f"i{stem}" for stem in _ARITHMETIC.split()}
+_FUNCTIONS = (operator.getitem, operator.contains, abs, pow, divmod, round, len, bool)
+_FUNCTIONS += (operator.abs, int, float, complex, math.floor, math.ceil, math.trunc)
+
+STEMS: dict[Operation, str] = {
+    x: x.__name__.rstrip("_") for x in (*OPERATORS.values(), *_FUNCTIONS)
+}
+"""Each operation that a class can define, and its method's name without the underscores."""
+TESTS = (bool, operator.contains)
+"""Python makes a `bool` of what their methods return."""
+
+_OF_FLAGS = ("and", "or", "xor", "invert", "contains")
+_OF_ANY_OBJECT = {"eq": ["__eq__"], "ne": ["__eq__", "__ne__"], "bool": ["__bool__", "__len__"]}
+"""All that a kernel can do with an object of another class, and the methods that it may run."""
+_C_METHODS = (type(int.__repr__), type(int.__format__))
+
+
+class Method(NamedTuple):
+    name: str
+    function: Any
+    is_reflected: bool
+
+
+def is_stable(module: object) -> bool:
+    return str(module).partition(".")[0].lstrip("_") in STABLE_MODULES
+
+
+def is_users(cls: type) -> bool:
+    """Whether it comes from none of Python's own core, NumPy and Pumice."""
+    home = cls.__module__
+    if home == "builtins":  # which is also the home of a class from a bare `exec`
+        return isinstance(vars(cls).get("__module__"), str) and not issubclass(cls, BaseException)
+    return not is_stable(home) and home not in ("enum", "abc", "typing")
+
+
+def is_generated(function: FunctionType) -> bool:
+    """Whether `namedtuple` or `enum` put this in a class, and not its author."""
+    home = str(function.__globals__.get("__name__"))
+    return home in ("collections", "enum") or home.startswith("namedtuple_")
+
+
+def own_member(cls: type, name: str) -> Any:
+    """What the author of this class, or of one of its bases, put under a name, or `MISSING`."""
+    home = next((base for base in cls.__mro__ if name in vars(base)), object)
+    if not is_users(home):
+        return MISSING
+    member = vars(home)[name]
+    function = getattr(member, "__func__", member)
+    if isinstance(function, FunctionType):
+        return MISSING if is_generated(function) else member
+    # `enum` copies methods such as `int.__repr__` into its classes.
+    is_copied = type(member) in _C_METHODS and member.__name__ == name
+    return MISSING if is_copied or type(member) is FIELD else member
+
+
+def first_defined(cls: type, names: Sequence[str]) -> str | None:
+    """The first of these names for which a class has a member of its own."""
+    defined = (name for name in names if own_member(cls, name) is not MISSING)
+    return next(defined, None) if is_users(cls) else None
+
+
+_OPERATOR_NAMES = [
+    f"__{stem}__" for stem in (*STEMS.values(), *_REFLECTED.values(), *_IN_PLACE.values())
+]
+
+
+def own_operator(cls: type) -> str | None:
+    """The name of some operator that a class defines, and that its bare value would lack."""
+    return first_defined(cls, _OPERATOR_NAMES)
+
+
+def items_of(x: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A tuple's items, whatever `__iter__`, `__len__` or `__getitem__` its class has."""
+    return x if type(x) is tuple else tuple(tuple.__iter__(x))
+
+
+def attributes_of(x: object) -> dict[str, Any]:
+    """What an instance holds beside its value. Its class's `__getattr__` is not asked."""
+    return vars(x) if type(x).__dictoffset__ else {}
+
+
+def methods_for(
+    operation: Operation,
+    classes: Sequence[type],
+    in_place: bool = False,
+    look_up: Callable[[type, str], Any] = own_member,
+) -> Iterator[Method]:
+    """The methods of users' tuples, numbers and strings that Python tries, in its order."""
+
+    def find(cls: type, stem: str, is_reflected: bool = False) -> list[Method]:
+        is_held = issubclass(cls, VALUE_CLASSES) and is_users(cls)
+        function = look_up(cls, f"__{stem}__") if is_held else MISSING
+        return [] if function is MISSING else [Method(f"__{stem}__", function, is_reflected)]
+
+    stem, left, right = STEMS[operation], classes[0], classes[-1]
+    if in_place:
+        yield from find(left, _IN_PLACE[stem])
+    forward = find(left, stem)
+    if stem == "bool" and not hasattr(left, "__bool__"):
+        forward = find(left, "len")
+    is_comparison = stem in _MIRRORED
+    if stem not in _REFLECTED or len(classes) != 2 or (left is right and not is_comparison):
+        yield from forward
+        return
+    if left is not right and issubclass(right, left):  # A subclass goes first.
+        backward = find(right, _REFLECTED[stem], True)
+        if is_comparison and not backward:
+            return  # It has inherited the built-in comparison, which never declines.
+        if is_comparison or backward != find(left, _REFLECTED[stem], True):
+            yield from (*backward, *forward)
+            return
+    yield from forward
+    if forward or not _is_built_in(left, right, is_comparison):
+        yield from find(right, _REFLECTED[stem], True)
+
+
+def _is_built_in(left: type, right: type, is_comparison: bool) -> bool:
+    """Whether the left operand's built-in method takes the right one, which then has no say."""
+    if issubclass(left, np.generic):
+        return getattr(right, "__array_ufunc__", True) is not None
+    for base in (tuple, str):
+        if issubclass(left, base):
+            return is_comparison and issubclass(right, base)
+    tower = (int, float, complex)
+    return any(
+        issubclass(left, x) and issubclass(right, tower[: n + 1]) for n, x in enumerate(tower)
+    )
+
+
+def is_operation(function: Any) -> bool:
+    """Whether a class can define what this function does. A user's `__hash__` is not asked."""
+    return type(function) in (type, BuiltinFunctionType) and function in STEMS
+
+
+def in_place(operation: Operation) -> Operation:
+    """`operator.iadd` for `operator.add`."""
+    return getattr(operator, _IN_PLACE[STEMS[operation]])
+
+
+def is_of_plain_flags(operation: Operation, classes: Sequence[type]) -> bool:
+    """Whether `enum.Flag` defines it. Its `~` gives the other flags, and not a negative number."""
+    is_flags = STEMS[operation] in _OF_FLAGS and any(issubclass(cls, Flag) for cls in classes)
+    return is_flags and not any(map(own_operator, classes))
+
+
+def is_left_to_python(operation: Operation, classes: Sequence[type], in_place: bool) -> bool:
+    """Whether Python itself performs an operation on constants, in place of the kernel's rules.
+
+    A tuple's methods are not left to it, since they may use what only a kernel has.
+    """
+    if methods := list(methods_for(operation, classes, in_place)):
+        return not any(issubclass(classes[-x.is_reflected], tuple) for x in methods)
+    if is_of_plain_flags(operation, classes):
+        return True
+    stem = STEMS[operation]
+    objects = (cls for cls in classes if is_users(cls) and not issubclass(cls, VALUE_CLASSES))
+    bases = (base for cls in objects for base in cls.__mro__ if base is not object)
+    return any(name in vars(base) for base in bases for name in _OF_ANY_OBJECT.get(stem, ()))
