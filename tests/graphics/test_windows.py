@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -122,3 +123,23 @@ def test_with_no_glfw_a_window_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "glfw", None)
     with pytest.raises(DeviceError, match=r"pumice\[window\]"):
         graphics.Window((8, 8))
+
+
+def test_a_window_goes_on_wherever_showing_is_interrupted(tmp_path, screen):
+    """With the validation layer, which ends the program at a misuse of the swapchain."""
+    program = """
+        import itertools
+        from tests.cpu.test_interrupts import is_interrupted
+
+        with pm.device("vulkan"), gfx.Window((8, 8), vsync=False) as window:
+            picture = gfx.Texture(np.zeros((8, 8, 4), np.uint8))
+            window.show(picture)
+            for at in itertools.count(step=7):
+                if not is_interrupted(lambda: window.show(picture), at):
+                    break
+                window.show(picture)
+            print(at > 50, window._swapchain.acquire((8, 8)) is not None)
+    """
+    assert (
+        run(tmp_path, program, **screen, PYTHONPATH=str(Path(__file__).parents[2])) == "True True\n"
+    )

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import time
 from collections import deque
 from functools import partial
-from operator import call
 
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan import loader
 from pumice.runtime.vulkan.context import Context, Queue
 from pumice.runtime.vulkan.heap import Heap
-from pumice.runtime.vulkan.recorder import Recorder, Slab
+from pumice.runtime.vulkan.recorder import Recorder
 from pumice.runtime.vulkan.structure import array
 
 _SPIN_SECONDS = 0.002
@@ -47,10 +47,13 @@ class Counter:
         self.reached = max(self.reached, found.value)
         return value <= found.value
 
-    def wait(self, value: int) -> None:
+    def wait(self, value: int, seconds: float = math.inf) -> None:
+        """Until it has reached the value, or so many seconds have passed."""
         context, start, doubt = self._context, time.perf_counter(), _DOUBT_SECONDS
         while not self.has_reached(value):
-            if (waited := time.perf_counter() - start) >= doubt:
+            if (waited := time.perf_counter() - start) >= seconds:
+                return
+            if waited >= doubt:
                 context.probe()
                 doubt = 2 * waited
             elif waited >= self._spin_seconds:
@@ -71,7 +74,7 @@ class Stream(Recorder):
         self._awaited: dict[int, int] = {}
         """For some semaphores, the value that the open batch waits for."""
         self._in_flight: deque[tuple[int, int]] = deque()
-        """The number and the command buffer of each batch, oldest first."""
+        """The number and the command buffer of each batch, oldest first. A new buffer has 0."""
         self._last_batches: dict[int, int] = {}
         """For the address of each full slab, the last batch that may read it."""
         self._beginning = vk.VkCommandBufferBeginInfo(
@@ -80,29 +83,31 @@ class Stream(Recorder):
         self._closing, self._signalled = array(vk.Handle, 0), array(ctypes.c_uint64, 0)
         self._plain = self._submission()
         self._queue_submit = context.api.unchecked("vkQueueSubmit")
+        self._begin = context.api.unchecked("vkBeginCommandBuffer")
         everything = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | vk.VK_PIPELINE_STAGE_HOST_BIT
         self._ending = (
             self._barrier(everything, context.barriers.last),
             partial(context.api.unchecked("vkEndCommandBuffer"), self.buffer),
         )
-        self.buffer.value = self._begin()
+        self.buffer.value = self._new_buffer(vk.VK_COMMAND_BUFFER_LEVEL_PRIMARY)
+        context.api.vkBeginCommandBuffer(self.buffer, self._beginning)
 
-    def _begin(self) -> int:
-        if self._in_flight and self.counter.has_reached(self._in_flight[0][0]):
-            _, buffer = self._in_flight.popleft()
-        else:
-            buffer = self._new_buffer(vk.VK_COMMAND_BUFFER_LEVEL_PRIMARY)
-        self.context.api.vkBeginCommandBuffer(buffer, self._beginning)
-        return buffer
+    def _idle_buffer(self) -> int:
+        """It stays first in `_in_flight` until it is used, so that Ctrl-C cannot lose it."""
+        if not (self._in_flight and self.counter.has_reached(self._in_flight[0][0])):
+            self._in_flight.appendleft((0, self._new_buffer(vk.VK_COMMAND_BUFFER_LEVEL_PRIMARY)))
+        return self._in_flight[0][1]
 
-    def _new_slab(self, nbytes: int) -> Slab:
+    def turn_slab(self, nbytes: int) -> None:
         slabs = self._slabs
         self._last_batches[self.slab.address] = self.submitted + 1
         while slabs and self.counter.has_reached(self._last_batches.get(slabs[0].address, 0)):
-            if len((oldest := slabs.popleft()).data) >= nbytes:
-                return oldest
-            self.heap.free(oldest.address)
-        return super()._new_slab(nbytes)
+            if len(slabs[0].data) >= nbytes:
+                slabs.rotate(-1)
+                self.slab, self.used = slabs[-1], 0
+                return
+            self.heap.free(slabs.popleft().address)
+        super().turn_slab(nbytes)
 
     def _submission(self) -> vk.VkSubmitInfo:
         awaited, stage = self._awaited, vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
@@ -122,17 +127,23 @@ class Stream(Recorder):
             pSignalSemaphores=array(vk.Handle, self.counter.handle),
         )
 
-    def flush(self) -> int:
-        """Submit the open batch, and give the value that the counter has after all work so far."""
+    def flush(self, *last: loader.Step) -> int:
+        """Submit the open batch, and give the value that the counter has after all work so far.
+
+        The `last` commands end the batch. They are written only as it is submitted.
+        """
         self.context.check()
-        if not (self.has_work or self._awaited):
+        if not (self.has_work or self._awaited or last):
             return self.submitted
-        following, number = self._begin(), self.submitted + 1
+        following, number = self._idle_buffer(), self.submitted + 1
         self._closing[0], self._signalled[0] = self.buffer.value, number
         submission = self._submission() if self._awaited else self._plain
         steps = (
+            partial(self._begin, following, self._beginning),
+            *last,
             *self._ending,
             partial(self._queue_submit, self.queue.handle, 1, submission, 0),
+            partial(self._in_flight.__delitem__, 0),
             partial(self._in_flight.append, (number, self.buffer.value)),
             partial(setattr, self.buffer, "value", following),
             partial(setattr, self, "submitted", number),
@@ -141,8 +152,7 @@ class Stream(Recorder):
             self._awaited.clear,
         )
         with self.queue.lock:
-            # No Python runs between the steps, so Ctrl-C cannot leave a batch half submitted.
-            if code := next(filter(None, map(call, steps)), 0):
+            if code := loader.all_at_once(*steps):
                 self.buffer.value, self.bound = following, None
                 self.context.lost = "vkQueueSubmit", code
                 self.context.check()

@@ -30,6 +30,7 @@ SMALL_BYTES = 64 << 10
 STAGED_BYTES = 4 << 20
 _WORTH_READING_UNCACHED = 256
 """The host reads a GPU's own memory a word at a time, so more than this is staged."""
+_WINDING_UP_SECONDS = 0.5
 
 
 class VulkanDriver:
@@ -101,6 +102,7 @@ class VulkanDriver:
         stream, heap = self._own, self.heap
         while len(self._staging) < 2:
             self._staging.append(heap.allocate(STAGED_BYTES, Place.HOST))
+        stream.counter.wait(stream.flush())  # for copies that a second Ctrl-C left behind
         parts: list[tuple[int, int, int | None, int]] = []
 
         def take_oldest() -> None:
@@ -171,16 +173,17 @@ class VulkanDriver:
         event.record(stream)
 
     def wait(self, event: Event, stream: Stream) -> None:
-        stream.follow(event.counter, event.value)
+        stream.follow(*event.point)
 
     def is_done(self, event: Event) -> bool:
         return event.is_done()
 
     def block_on(self, event: Event) -> None:
-        event.counter.wait(event.value)
+        event.wait()
 
     def wind_up(self, event: Event) -> None:
-        """A GPU's kernel cannot be stopped."""
+        """A GPU's kernel cannot be stopped, so one that takes longer goes on."""
+        event.wait(_WINDING_UP_SECONDS)
 
     def elapsed(self, earlier: Event, later: Event) -> float:
         return self._clock.seconds(earlier, later)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import threading
 from collections import deque
+from functools import partial
 from typing import NamedTuple
 
 from pumice.language.errors import DeviceError
@@ -20,21 +22,33 @@ class Query(NamedTuple):
     number: int
 
 
+class Point(NamedTuple):
+    counter: Counter
+    value: int
+
+
 class Event:
     """Until it is recorded, it is done."""
 
     def __init__(self, counter: Counter, query: Query | None) -> None:
-        self.counter, self.value, self.query = counter, 0, query
+        self.point, self.query = Point(counter, 0), query
 
     def record(self, stream: Stream) -> None:
-        if query := self.query:
-            api, stream.has_work = stream.context.api, True
-            api.vkCmdResetQueryPool(stream.buffer, *query, 1)
-            api.vkCmdWriteTimestamp(stream.buffer, vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *query)
-        self.counter, self.value = stream.counter, stream.flush()
+        if not (query := self.query):
+            self.point = Point(stream.counter, stream.flush())
+            return
+        # The point moves with the batch, so that the query is never lent again while it is in use.
+        stream.flush(
+            stream.command("vkCmdResetQueryPool", *query, 1),
+            stream.command("vkCmdWriteTimestamp", vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *query),
+            partial(setattr, self, "point", Point(stream.counter, stream.submitted + 1)),
+        )
 
     def is_done(self) -> bool:
-        return self.counter.has_reached(self.value)
+        return self.point.counter.has_reached(self.point.value)
+
+    def wait(self, seconds: float = math.inf) -> None:
+        self.point.counter.wait(self.point.value, seconds)
 
 
 class Clock:

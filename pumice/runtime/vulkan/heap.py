@@ -59,14 +59,14 @@ class Chunk:
             # A buffer's own address need not be as aligned as ours are.
             usage = _USAGE | _USAGE_FOR_RAYS * ("ray tracing" in context.extras)
             description = vk.VkBufferCreateInfo(size=nbytes + ALIGNMENT, usage=usage)
-            self.buffer = api.create(api.vkCreateBuffer, description)
-            undo.callback(api.vkDestroyBuffer, device, self.buffer, None)
+            self.buffer = api.create_with(undo, "vkCreateBuffer", description)
             api.vkGetBufferMemoryRequirements(
                 device, self.buffer, needs := vk.VkMemoryRequirements()
             )
             kind = memory_type(context.adapter.memory_types, flags, needs)
-            memory = api.create(
-                api.vkAllocateMemory,
+            memory = api.create_with(
+                undo,
+                "vkAllocateMemory",
                 vk.VkMemoryAllocateInfo(
                     pNext=vk.VkMemoryAllocateFlagsInfo(
                         flags=vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
@@ -75,7 +75,6 @@ class Chunk:
                     memoryTypeIndex=kind.number,
                 ),
             )
-            undo.callback(api.vkFreeMemory, device, memory, None)
             api.vkBindBufferMemory(device, self.buffer, memory, 0)
             asked = vk.VkBufferDeviceAddressInfo(buffer=self.buffer)
             self.start: int = api.vkGetBufferDeviceAddress(device, asked)

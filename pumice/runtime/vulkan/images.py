@@ -6,7 +6,7 @@ An image stays in the general layout, so that one barrier for all memory orders 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 from pumice.language.errors import DeviceError
@@ -14,6 +14,7 @@ from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan import loader
 from pumice.runtime.vulkan.context import Context
 from pumice.runtime.vulkan.heap import Place, memory_type
+from pumice.runtime.vulkan.loader import Step
 from pumice.runtime.vulkan.recorder import Recorder
 from pumice.runtime.vulkan.structure import array
 
@@ -64,7 +65,7 @@ def abilities(context: Context, format: int) -> set[str]:
     return {name for name, bits in ABILITIES.items() if found.optimalTilingFeatures & bits}
 
 
-def change_layout(recorder: Recorder, image: int, part: object, old: int, new: int) -> None:
+def changing_layout(recorder: Recorder, image: int, part: object, old: int, new: int) -> Step:
     accesses = vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT
     change = vk.VkImageMemoryBarrier(
         srcAccessMask=vk.VK_ACCESS_MEMORY_WRITE_BIT,
@@ -76,10 +77,8 @@ def change_layout(recorder: Recorder, image: int, part: object, old: int, new: i
         image=image,
         subresourceRange=part,
     )
-    stages, recorder.has_work = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, True
-    recorder.context.api.vkCmdPipelineBarrier(
-        recorder.buffer, stages, stages, 0, 0, None, 0, None, 1, change
-    )
+    stages = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+    return recorder.command("vkCmdPipelineBarrier", stages, stages, 0, 0, None, 0, None, 1, change)
 
 
 class Image:
@@ -104,8 +103,7 @@ class Image:
             usage=_USAGE | target * ("draw into" in self.abilities),
         )
         with ExitStack() as undo:
-            self.handle = api.create(api.vkCreateImage, description)
-            undo.callback(api.vkDestroyImage, device, self.handle, None)
+            self.handle = api.create_with(undo, "vkCreateImage", description)
             api.vkGetImageMemoryRequirements(
                 device, self.handle, needs := vk.VkMemoryRequirements()
             )
@@ -115,8 +113,7 @@ class Image:
                 allocationSize=needs.size,
                 memoryTypeIndex=kind.number,
             )
-            memory, self.nbytes = api.create(api.vkAllocateMemory, asked), needs.size
-            undo.callback(api.vkFreeMemory, device, memory, None)
+            memory, self.nbytes = api.create_with(undo, "vkAllocateMemory", asked), needs.size
             api.vkBindImageMemory(device, self.handle, memory, 0)
             self.view, self.top_view = (self._view(context, undo, n) for n in (levels, 1))
             self.destroy = undo.pop_all().close
@@ -128,9 +125,7 @@ class Image:
             format=self.format,
             subresourceRange=self._range(levels),
         )
-        view = context.api.create(context.api.vkCreateImageView, description)
-        undo.callback(context.api.vkDestroyImageView, context.device, view, None)
-        return view
+        return context.api.create_with(undo, "vkCreateImageView", description)
 
     def _range(self, levels: int) -> vk.VkImageSubresourceRange:
         return vk.VkImageSubresourceRange(aspectMask=self._aspect, levelCount=levels, layerCount=1)
@@ -143,11 +138,11 @@ class Image:
 
     def begin(self, recorder: Recorder) -> None:
         """The first command on it."""
-        whole = self._range(self.levels)
-        change_layout(recorder, self.handle, whole, vk.VK_IMAGE_LAYOUT_UNDEFINED, LAYOUT)
+        whole, unknown = self._range(self.levels), vk.VK_IMAGE_LAYOUT_UNDEFINED
+        recorder.record(changing_layout(recorder, self.handle, whole, unknown, LAYOUT))
 
     def _region(self, recorder: Recorder, address: int) -> tuple[int, vk.VkBufferImageCopy]:
-        (buffer, offset), recorder.has_work = recorder.heap.locate(address), True
+        buffer, offset = recorder.heap.locate(address)
         extent = vk.VkExtent3D(width=self.width, height=self.height, depth=1)
         return buffer, vk.VkBufferImageCopy(
             bufferOffset=offset, imageSubresource=self._level(0), imageExtent=extent
@@ -155,40 +150,39 @@ class Image:
 
     def fill(self, address: int, recorder: Recorder) -> None:
         buffer, region = self._region(recorder, address)
-        api = recorder.context.api
-        api.vkCmdCopyBufferToImage(recorder.buffer, buffer, self.handle, LAYOUT, 1, region)
-        self.make_levels(recorder)
+        copy = recorder.command("vkCmdCopyBufferToImage", buffer, self.handle, LAYOUT, 1, region)
+        recorder.record(copy, *self.making_levels(recorder))
 
     def read(self, address: int, recorder: Recorder) -> None:
         buffer, region = self._region(recorder, address)
-        api = recorder.context.api
-        api.vkCmdCopyImageToBuffer(recorder.buffer, self.handle, LAYOUT, buffer, 1, region)
+        copy = recorder.command("vkCmdCopyImageToBuffer", self.handle, LAYOUT, buffer, 1, region)
+        recorder.record(copy)
 
     def clear(self, words: Sequence[int], recorder: Recorder) -> None:
         """To the bits of four channels. A depth is the first."""
-        api, recorder.has_work = recorder.context.api, True
         value = vk.VkClearValue.from_buffer(array(ctypes.c_uint32, *words))
-        command, part = api.vkCmdClearColorImage, value.color
+        name, part = "vkCmdClearColorImage", value.color
         if self.format == DEPTH:
-            command, part = api.vkCmdClearDepthStencilImage, value.depthStencil
-        command(recorder.buffer, self.handle, LAYOUT, part, 1, self._range(self.levels))
+            name, part = "vkCmdClearDepthStencilImage", value.depthStencil
+        whole = self._range(self.levels)
+        recorder.record(recorder.command(name, self.handle, LAYOUT, part, 1, whole))
 
-    def make_levels(self, recorder: Recorder) -> None:
+    def making_levels(self, recorder: Recorder) -> Iterator[Step]:
         for level in range(1, self.levels):
-            recorder.barrier()
-            self.stretch(recorder, level - 1, self.handle, level, self._size(level))
+            yield recorder.barrier
+            yield self.stretching(recorder, level - 1, self.handle, level, self._size(level))
 
-    def stretch(
+    def stretching(
         self, recorder: Recorder, level: int, target: int, its_level: int, size: tuple[int, int]
-    ) -> None:
+    ) -> Step:
         """Filter a level of this over the whole of a level of another image."""
         region = vk.VkImageBlit(
             srcSubresource=self._level(level), dstSubresource=self._level(its_level)
         )
         for corners, (y, x) in ((region.srcOffsets, self._size(level)), (region.dstOffsets, size)):
             corners[1] = vk.VkOffset3D(x=x, y=y, z=1)
-        recorder.context.api.vkCmdBlitImage(
-            recorder.buffer, self.handle, LAYOUT, target, LAYOUT, 1, region, vk.VK_FILTER_LINEAR
+        return recorder.command(
+            "vkCmdBlitImage", self.handle, LAYOUT, target, LAYOUT, 1, region, vk.VK_FILTER_LINEAR
         )
 
 

@@ -42,9 +42,10 @@ class Code:
     def pipeline(self, pool_bytes: int) -> Any:
         nbytes = max(pool_bytes + -pool_bytes % _SHARED_STEP, _SHARED_STEP)
         with self._lock:
-            if nbytes not in self._pipelines:
-                self._pipelines[nbytes] = self._compile(nbytes)
-            return self._pipelines[nbytes]
+            # The handle is kept first, so that Ctrl-C during the compile cannot lose it.
+            if not (made := self._pipelines.setdefault(nbytes, vk.Handle())):
+                self._compile(nbytes, made)
+            return made
 
     def stage(
         self, kind: int, shared_bytes: int = 0, offset: int = 0, **fields: Any
@@ -66,7 +67,7 @@ class Code:
             **fields,
         )
 
-    def _compile(self, shared_bytes: int) -> Any:
+    def _compile(self, shared_bytes: int, made: Any) -> None:
         context, pinned = self.context, self.context.adapter.pinned_subgroup
         size = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo
         stage = self.stage(
@@ -76,10 +77,7 @@ class Code:
             flags=vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT * self._is_full,
         )
         description = vk.VkComputePipelineCreateInfo(stage=stage, layout=context.layout)
-        context.api.vkCreateComputePipelines(
-            context.device, 0, 1, description, None, made := vk.Handle()
-        )
-        return made
+        context.api.vkCreateComputePipelines(context.device, 0, 1, description, None, made)
 
     def destroy(self) -> None:
         api, device = self.context.api, self.context.device
@@ -120,8 +118,10 @@ class Dispatch:
                 (start, data), at, end = stream.slab, 0, size
             stream.used, data[at:end], address.value = end, arguments, start + at
             if stream.bound is not pipeline:
+                # After Ctrl-C in here, the next launch must bind its own, whichever that is.
+                stream.bound, stream.has_work = None, True
                 bind(buffer, vk.VK_PIPELINE_BIND_POINT_COMPUTE, pipeline)
-                stream.bound, stream.has_work = pipeline, True
+                stream.bound = pipeline
             push()
             dispatch()
 

@@ -48,10 +48,9 @@ class Descriptor(NamedTuple):
 
 
 class Linked:
-    """A pipeline. A subclass makes its `handle`, and leaves what undoes that with `undo`."""
+    """A pipeline. A subclass fills in its `handle`, which `undo` destroys."""
 
     BIND_POINT: int
-    handle: int
 
     def __init__(
         self, context: Context, parts: Sequence[Part], types: Sequence[int], undo: ExitStack
@@ -70,10 +69,11 @@ class Linked:
             bindingCount=len(types),
             pBindings=array(vk.VkDescriptorSetLayoutBinding, *slots),
         )
-        descriptors = api.create(api.vkCreateDescriptorSetLayout, description)
-        undo.callback(api.vkDestroyDescriptorSetLayout, context.device, descriptors, None)
+        descriptors = api.create_with(undo, "vkCreateDescriptorSetLayout", description)
         self.layout = context.new_layout(descriptors)
         undo.callback(api.vkDestroyPipelineLayout, context.device, self.layout, None)
+        self.handle = vk.Handle()
+        undo.callback(api.vkDestroyPipeline, context.device, self.handle, None)
 
     def common_fields(self) -> dict[str, Any]:
         stages = array(vk.VkPipelineShaderStageCreateInfo, *self._stages)

@@ -5,7 +5,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cache
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +40,29 @@ _MEANINGS = dict.fromkeys(_EXHAUSTED, ": memory is exhausted") | {
     vk.VK_ERROR_DEVICE_LOST: ": the device is lost, with its arrays. Close it and open it again",
 }
 _UNCOMPILED = ": the driver could not compile the kernel. Its local arrays may be too large for it"
+_DESTROYERS = {
+    "vkAllocateMemory": "vkFreeMemory",
+    "vkCreateBuffer": "vkDestroyBuffer",
+    "vkCreateDescriptorSetLayout": "vkDestroyDescriptorSetLayout",
+    "vkCreateFence": "vkDestroyFence",
+    "vkCreateImage": "vkDestroyImage",
+    "vkCreateImageView": "vkDestroyImageView",
+    "vkCreateSemaphore": "vkDestroySemaphore",
+    "vkCreateSwapchainKHR": "vkDestroySwapchainKHR",
+}
 _starting = threading.Lock()
+
+Step = Callable[[], int | None]
+"""A call into C that runs no Python, such as a `partial` of a command that is not checked."""
+
+
+def all_at_once(*steps: Step) -> int:
+    """Take the steps up to the first that gives a code, and give that code, or 0.
+
+    Python runs a signal's handler only between its own instructions, and there are none between
+    the steps. So Ctrl-C comes before them all or after them all.
+    """
+    return next(filter(None, map(call, steps)), 0)
 
 
 def unavailable(why: str, code: int | None = None) -> DeviceError:
@@ -91,6 +115,20 @@ class Commands:
 
     def create(self, command: Callable[..., int], description: Any) -> int:
         command(self.handle, description, None, made := vk.Handle())
+        return made.value
+
+    def create_with(self, undo: ExitStack, name: str, description: Any) -> int:
+        """Create something by the command of this name, and leave its destruction with `undo`.
+
+        Ctrl-C during a slow command is raised before its result can be stored, so the destruction
+        is arranged first. Destroying a null handle does nothing.
+        """
+        undo.callback(getattr(self, _DESTROYERS[name]), self.handle, made := vk.Handle(), None)
+        try:
+            getattr(self, name)(self.handle, description, None, made)
+        except DeviceError:
+            made.value = 0  # A command that fails may leave anything there.
+            raise
         return made.value
 
 

@@ -1,16 +1,20 @@
-"""Writes commands into a command buffer, and their arguments into slabs of mapped memory."""
+"""Writes commands into a command buffer, and their arguments into slabs of mapped memory.
+
+Ctrl-C may come between any two steps. Commands that make sense only together go through
+`Recorder.record`, which writes all of them or none.
+"""
 
 from __future__ import annotations
 
 import ctypes
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan.context import Context
 from pumice.runtime.vulkan.heap import Heap, Place
+from pumice.runtime.vulkan.loader import Step, all_at_once
 
 SLAB_BYTES = 64 << 10
 ARGUMENT_ALIGNMENT = 16
@@ -42,11 +46,11 @@ class Recorder:
         self.has_work = False
         self.slab, self.used = Slab(0, memoryview(b"")), 0
         self._slabs: deque[Slab] = deque()
-        """Oldest first. The last is `slab`."""
+        """Oldest first, with `slab` among them."""
         self.barrier = self._barrier(context.barriers.stages, context.barriers.inner)
         """Makes later commands wait for earlier ones, and see what they wrote."""
 
-    def _barrier(self, later: Any, memory: vk.VkMemoryBarrier) -> Callable[[], None]:
+    def _barrier(self, later: Any, memory: vk.VkMemoryBarrier) -> Step:
         command, earlier = (
             self.context.api.bare("vkCmdPipelineBarrier"),
             self.context.barriers.stages,
@@ -63,15 +67,12 @@ class Recorder:
         )
         return made.value
 
-    def _new_slab(self, nbytes: int) -> Slab:
+    def turn_slab(self, nbytes: int) -> None:
+        """Go on in a slab that has room for so many bytes."""
         nbytes = max(nbytes, SLAB_BYTES)
         address = self.heap.allocate(nbytes, Place.ARGUMENTS)
         data: Any = (ctypes.c_char * nbytes).from_address(self.heap.host_address(address) or 0)
-        return Slab(address, memoryview(data).cast("B"))
-
-    def turn_slab(self, nbytes: int) -> None:
-        """Go on in a slab that has room for so many bytes."""
-        self._slabs.append(slab := self._new_slab(nbytes))
+        self._slabs.append(slab := Slab(address, memoryview(data).cast("B")))
         self.slab, self.used = slab, 0
 
     def place(self, data: bytes) -> int:
@@ -83,26 +84,37 @@ class Recorder:
         self.slab.data[at : at + len(data)] = data
         return self.slab.address + at
 
+    def command(self, name: str, *args: Any) -> Step:
+        """A step for `record`, which writes the command of this name."""
+        return partial(getattr(self.context.api, name), self.buffer, *args)
+
+    def record(self, *steps: Step) -> None:
+        """Write all of these commands or, after Ctrl-C, none."""
+        self.has_work = True
+        all_at_once(*steps)
+
+    def _copy_arguments(self, destination: int, source: int, nbytes: int) -> tuple[Any, ...]:
+        (target, to), (origin, at) = self.heap.locate(destination), self.heap.locate(source)
+        return origin, target, 1, vk.VkBufferCopy(srcOffset=at, dstOffset=to, size=nbytes)
+
     def copy(self, destination: int, source: int, nbytes: int) -> None:
         if nbytes:
-            (target, to), (origin, at) = self.heap.locate(destination), self.heap.locate(source)
-            self.has_work = True
-            region = vk.VkBufferCopy(srcOffset=at, dstOffset=to, size=nbytes)
-            self.context.api.vkCmdCopyBuffer(self.buffer, origin, target, 1, region)
+            arguments, self.has_work = self._copy_arguments(destination, source, nbytes), True
+            self.context.api.vkCmdCopyBuffer(self.buffer, *arguments)
 
     def clear(self, address: int, nbytes: int) -> None:
         """Vulkan fills whole words only, so the bytes at either end are copied from a slab."""
         head = min(-address % _WORD, nbytes)
         tail = (nbytes - head) % _WORD
+        steps: list[Step] = []
         if body := nbytes - head - tail:
-            self.has_work = True
-            self.context.api.vkCmdFillBuffer(
-                self.buffer, *self.heap.locate(address + head), body, 0
-            )
+            place = self.heap.locate(address + head)
+            steps.append(self.command("vkCmdFillBuffer", *place, body, 0))
         if head or tail:
-            zeros = self.place(bytes(_WORD))
-            self.copy(address, zeros, head)
-            self.copy(address + head + body, zeros, tail)
+            zeros, ends = self.place(bytes(_WORD)), ((address, head), (address + head + body, tail))
+            copies = [self._copy_arguments(start, zeros, size) for start, size in ends if size]
+            steps += [self.command("vkCmdCopyBuffer", *x) for x in copies]
+        self.record(*steps)
 
     def start_if_idle(self) -> None:
         """Some long work has been recorded."""

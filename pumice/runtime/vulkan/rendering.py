@@ -166,25 +166,26 @@ class Drawing(Linked):
             super().__init__(context, parts, types, undo)
             fields = self.common_fields() | _fixed_stages(raster)
             description = vk.VkGraphicsPipelineCreateInfo(**fields)
-            api.vkCreateGraphicsPipelines(device, 0, 1, description, None, made := vk.Handle())
-            self.handle = made.value
-            undo.callback(api.vkDestroyPipeline, device, self.handle, None)
+            api.vkCreateGraphicsPipelines(device, 0, 1, description, None, self.handle)
             self.destroy = undo.pop_all().close
 
     def draw(
         self, recorder: Recorder, target: Target, count: int, copies: int, indices: Indices | None
     ) -> None:
         """Once it is bound."""
-        api, buffer = self.context.api, recorder.buffer
-        api.vkCmdBeginRenderingKHR(buffer, target.description)
-        api.vkCmdSetViewport(buffer, 0, 1, target.viewport)
-        api.vkCmdSetScissor(buffer, 0, 1, target.area)
+        command = recorder.command
+        steps = [
+            command("vkCmdBeginRenderingKHR", target.description),
+            command("vkCmdSetViewport", 0, 1, target.viewport),
+            command("vkCmdSetScissor", 0, 1, target.area),
+        ]
         if indices:
             place = recorder.heap.locate(indices.address)
-            api.vkCmdBindIndexBuffer(buffer, *place, _INDEX_TYPES[indices.itemsize])
-            api.vkCmdDrawIndexed(buffer, count, copies, 0, 0, 0)
+            steps.append(command("vkCmdBindIndexBuffer", *place, _INDEX_TYPES[indices.itemsize]))
+            steps.append(command("vkCmdDrawIndexed", count, copies, 0, 0, 0))
         else:
-            api.vkCmdDraw(buffer, count, copies, 0, 0)
-        api.vkCmdEndRenderingKHR(buffer)
+            steps.append(command("vkCmdDraw", count, copies, 0, 0))
+        steps.append(command("vkCmdEndRenderingKHR"))
         for image in target.images:
-            image.make_levels(recorder)
+            steps += image.making_levels(recorder)
+        recorder.record(*steps)

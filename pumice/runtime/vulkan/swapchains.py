@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ctypes
 from contextlib import ExitStack
+from functools import partial
 
 from pumice.language.errors import DeviceError
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan import loader
 from pumice.runtime.vulkan.batches import Stream
 from pumice.runtime.vulkan.context import Context
-from pumice.runtime.vulkan.images import LAYOUT, Image, change_layout
+from pumice.runtime.vulkan.images import LAYOUT, Image, changing_layout
 from pumice.runtime.vulkan.structure import array
 
 _FORMATS = (vk.VK_FORMAT_B8G8R8A8_UNORM, vk.VK_FORMAT_R8G8B8A8_UNORM)
@@ -27,6 +28,8 @@ class Swapchain:
         self._undo, self.size = ExitStack(), (0, 0)
         self._asked: tuple[int, int] | None = None
         """The window's size when the images were made, while they are good."""
+        self._is_lent = False
+        """Whether an image may have been acquired and not shown. After Ctrl-C, that lasts."""
 
     def check(self) -> None:
         adapter, can = self._context.adapter, ctypes.c_uint32()
@@ -76,33 +79,32 @@ class Swapchain:
         self.size = description.imageExtent.height, description.imageExtent.width
         if 0 in self.size:
             return
-        self._handle = api.create(api.vkCreateSwapchainKHR, description)
-        undo.callback(api.vkDestroySwapchainKHR, device, self._handle, None)
-        self._fence = api.create(api.vkCreateFence, vk.VkFenceCreateInfo())
-        undo.callback(api.vkDestroyFence, device, self._fence, None)
+        self._handle = api.create_with(undo, "vkCreateSwapchainKHR", description)
+        self._fence = api.create_with(undo, "vkCreateFence", vk.VkFenceCreateInfo())
         self._images = loader.listed(vk.Handle, api.vkGetSwapchainImagesKHR, device, self._handle)
-        self._drawn: list[int] = []
+        binary = vk.VkSemaphoreCreateInfo()
+        self._drawn = [api.create_with(undo, "vkCreateSemaphore", binary) for _ in self._images]
         """A semaphore for each image, which is free again once that image is."""
-        for _ in self._images:
-            self._drawn.append(api.create(api.vkCreateSemaphore, vk.VkSemaphoreCreateInfo()))
-            undo.callback(api.vkDestroySemaphore, device, self._drawn[-1], None)
         self._asked = size
 
     def acquire(self, size: tuple[int, int]) -> int | None:
         """The number of an image that may be written at once, if the window has one."""
         for _ in range(2):
-            if size != self._asked:
+            if size != self._asked or self._is_lent:
                 self._make(size)
             if self._asked is None:
                 break
             api, device, number = self._context.api, self._context.device, ctypes.c_uint32()
-            code = api.unchecked("vkAcquireNextImageKHR")(
-                device, self._handle, _PATIENCE_NANOSECONDS, 0, self._fence, number
-            )
-            if code in (vk.VK_SUCCESS, vk.VK_SUBOPTIMAL_KHR):
-                api.vkWaitForFences(device, 1, fence := vk.Handle(self._fence), True, 2**64 - 1)
+            fence, self._is_lent = vk.Handle(self._fence), True
+            take, wait = map(api.unchecked, ("vkAcquireNextImageKHR", "vkWaitForFences"))
+            waiting = partial(wait, device, 1, fence, True, 2**64 - 1)
+            taking = partial(take, device, self._handle, _PATIENCE_NANOSECONDS, 0, fence, number)
+            if (code := loader.all_at_once(taking, waiting)) == vk.VK_SUBOPTIMAL_KHR:
+                code = loader.all_at_once(waiting)
+            if code == vk.VK_SUCCESS:
                 api.vkResetFences(device, 1, fence)
                 return number.value
+            self._is_lent = False
             if not self._is_stale("vkAcquireNextImageKHR", code):
                 break
         return None
@@ -119,10 +121,12 @@ class Swapchain:
         whole = vk.VkImageSubresourceRange(
             aspectMask=vk.VK_IMAGE_ASPECT_COLOR_BIT, levelCount=1, layerCount=1
         )
-        change_layout(stream, image, whole, vk.VK_IMAGE_LAYOUT_UNDEFINED, LAYOUT)
-        picture.stretch(stream, 0, image, 0, self.size)
-        change_layout(stream, image, whole, LAYOUT, vk.VK_IMAGE_LAYOUT_PRESENT_SRC_KHR)
-        stream.flush()
+        # Commands that stayed behind in the stream could outlive the image.
+        stream.flush(
+            changing_layout(stream, image, whole, vk.VK_IMAGE_LAYOUT_UNDEFINED, LAYOUT),
+            picture.stretching(stream, 0, image, 0, self.size),
+            changing_layout(stream, image, whole, LAYOUT, vk.VK_IMAGE_LAYOUT_PRESENT_SRC_KHR),
+        )
         # Presenting takes no timeline semaphore. This one follows all the queue's work so far.
         semaphores = array(vk.Handle, drawn)
         signal = vk.VkSubmitInfo(signalSemaphoreCount=1, pSignalSemaphores=semaphores)
@@ -136,6 +140,7 @@ class Swapchain:
         with stream.queue.lock:
             api.vkQueueSubmit(stream.queue.handle, 1, signal, 0)
             code = api.unchecked("vkQueuePresentKHR")(stream.queue.handle, description)
+        self._is_lent = False
         self._is_stale("vkQueuePresentKHR", code)
 
     def _release(self) -> None:

@@ -69,10 +69,7 @@ class Tracing(Linked):
                 maxPipelineRayRecursionDepth=table.depth,
                 **self.common_fields(),
             )
-            made = vk.Handle()
-            api.vkCreateRayTracingPipelinesKHR(device, 0, 0, 1, description, None, made)
-            self.handle = made.value
-            undo.callback(api.vkDestroyPipeline, device, self.handle, None)
+            api.vkCreateRayTracingPipelinesKHR(device, 0, 0, 1, description, None, self.handle)
             self._regions = self._write_table(table, len(groups), heap, undo)
             self.destroy = undo.pop_all().close
 
