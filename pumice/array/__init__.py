@@ -155,6 +155,7 @@ if TYPE_CHECKING:  # the array's methods reach these through the package
     from pumice.array import indexing as indexing
     from pumice.array import inspection as inspection
     from pumice.array import operations as operations
+    from pumice.array import scalars as scalars
 
 __array_api_version__ = _VERSIONS[-1]
 newaxis = None

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from types import ModuleType
 from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
 
@@ -18,54 +18,17 @@ from numpy.lib.stride_tricks import as_strided
 
 import pumice.array as xp
 from pumice.array import copying, exporting, printing
-from pumice.array.engine import deferral
+from pumice.array.operators import OPERANDS, equality, forward, in_place, reflected
 from pumice.language import records
 from pumice.language.dtypes import DType
 from pumice.language.signature import READ_ONLY
-from pumice.runtime import devices, exports, host
+from pumice.runtime import devices, dlpack, exports, host
 from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream
 from pumice.runtime.view import View
 
 T = TypeVar("T")
 A = TypeVar("A", bound="Array[Any]")
-Operator = Callable[["Array[Any]", Any], "Array[Any]"]
-
-_OPERANDS = (View, int, float, complex, np.generic, np.ndarray, list, tuple)
-"""The last three are refused with a remedy. Left to Python, `==` on them would just be false."""
-
-SHORTCUTS: defaultdict[str, dict[Hashable, Callable[..., Any]]] = defaultdict(dict)
-"""For each elementwise operation, by the layouts of the arrays and the classes of the numbers that
-it has met, what launches it at once."""
-
-
-def _forward(name: str) -> Operator:
-    shortcuts, thread = SHORTCUTS[name], deferral.thread
-
-    def method(self: Array[Any], other: Any, /) -> Any:
-        if type(other) is Array and thread.recorder is None:
-            if known := shortcuts.get((self._layout, other._layout)):
-                return known(self, other)
-        is_ours = isinstance(other, _OPERANDS)
-        return xp.elementwise.OPERATIONS[name](self, other) if is_ours else NotImplemented
-
-    return method
-
-
-def _reflected(name: str) -> Operator:
-    def method(self: Array[Any], other: Any, /) -> Any:
-        is_ours = isinstance(other, _OPERANDS)
-        return xp.elementwise.OPERATIONS[name](other, self) if is_ours else NotImplemented
-
-    return method
-
-
-def _in_place(name: str) -> Operator:
-    def method(self: Array[Any], other: Any, /) -> Any:
-        is_ours = isinstance(other, _OPERANDS)
-        return xp.elementwise.OPERATIONS[name].update(self, other) if is_ours else NotImplemented
-
-    return method
 
 
 def _reduction(name: str) -> Callable[..., Array[Any]]:
@@ -83,6 +46,9 @@ class Array(View, Generic[T]):
     As an annotation, `pm.Array[pm.float32]` asks for an array of that dtype.
     """
 
+    _is_uncopied = False
+    """Whether it is a value that may still lie in the array that it was taken from."""
+
     @property
     def device(self) -> Device:
         return self._device
@@ -98,7 +64,7 @@ class Array(View, Generic[T]):
     @property
     def strides(self) -> tuple[int, ...]:
         """In bytes, as in NumPy."""
-        return tuple(step * self.dtype.itemsize for step in self._layout.steps)
+        return tuple(step * self.dtype.itemsize for step in self._steps)
 
     @property
     def ndim(self) -> int:
@@ -151,10 +117,10 @@ class Array(View, Generic[T]):
     def _model(self) -> np.ndarray:
         """A NumPy array of bytes with our steps, which is sliced for its layout and never read."""
         self._check_open()
-        return as_strided(_ORIGIN, self.shape, self._layout.steps, writeable=False)
+        return _model_of(self.shape, self._steps)
 
     def _like(self, model: np.ndarray) -> Self:
-        return self._view(model.ctypes.data - _ORIGIN.ctypes.data, model.shape, model.strides)
+        return self._view(model.ctypes.data - _ORIGIN_ADDRESS, model.shape, model.strides)
 
     def _field(self, name: str) -> Array[Any]:
         """A view of one field of each record. A vector or a matrix adds its axes at the end."""
@@ -173,24 +139,55 @@ class Array(View, Generic[T]):
         return self._alias(self._address + offset, field.base, shape, steps)
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            return self._field(key)
         if (parts := _basic(key)) is None:
             return xp.indexing.get(self, key)
-        # With an ellipsis, NumPy gives a 0-d view where it would otherwise read the element.
-        return self._like(self._model()[*parts, *[...] * (... not in parts)])
+        view, is_element = self._select(parts)
+        if not is_element:
+            return view
+        if not view.dtype.names:
+            return xp.scalars.value_of(view)
+        view._is_element = True  # As in NumPy, a record is a view, and its fields are values.
+        return view
+
+    def _select(self, parts: str | list[Any]) -> tuple[Array[Any], bool]:
+        """The view that a key gives, and whether NumPy would give a scalar for it."""
+        if isinstance(parts, str):
+            field = self._field(parts)
+            return field, self._is_element and not field.shape
+        shape, steps = self._layout.shape, self._layout.steps
+        if len(parts) != len(shape) or not {int}.issuperset(map(type, parts)):
+            return self._like(self._model()[*parts, *[...] * (... not in parts)]), False
+        self._check_open()
+        offset = 0
+        for axis, (index, length) in enumerate(zip(parts, shape, strict=True)):
+            if not -length <= index < length:
+                raise IndexError(
+                    f"index {index} is out of bounds for axis {axis} with size {length}"
+                )
+            offset += index % length * steps[axis]
+        return self._view(offset, (), None), True
+
+    @property
+    def _is_value(self) -> bool:
+        return self._is_element and not self.dtype.names
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if not isinstance(key, str) and _basic(key) is None:
+        if (parts := _basic(key)) is None:
             xp.indexing.set(self, key, value)
             return
-        view = self[key]
+        view, _ = self._select(parts)
+        if isinstance(value, Array) and value._is_uncopied:
+            xp.scalars.used_in_place(view._assign, [value])
+        else:
+            view._assign(value)
+
+    def _assign(self, value: Any) -> None:
         if not isinstance(value, Array):
-            value = xp.creation.staged(value, view.dtype)
+            value = xp.creation.staged(value, self.dtype)
         if isinstance(value, Array):
-            value = xp.datatypes.coerced(value, view.dtype)
-        spare = max(value.ndim - view.ndim, 0)  # as in NumPy, leading axes of 1 may go
-        copying.assign(view, value[*[0] * spare, ...] if set(value.shape[:spare]) == {1} else value)
+            value = xp.datatypes.coerced(value, self.dtype)
+        spare = max(value.ndim - self.ndim, 0)  # as in NumPy, leading axes of 1 may go
+        copying.assign(self, value[*[0] * spare, ...] if set(value.shape[:spare]) == {1} else value)
 
     def __len__(self) -> int:
         return len(self._model())
@@ -198,52 +195,52 @@ class Array(View, Generic[T]):
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
 
-    __add__, __radd__, __iadd__ = _forward("add"), _reflected("add"), _in_place("add")
+    __add__, __radd__, __iadd__ = forward("add"), reflected("add"), in_place("add")
     __sub__, __rsub__, __isub__ = (
-        _forward("subtract"),
-        _reflected("subtract"),
-        _in_place("subtract"),
+        forward("subtract"),
+        reflected("subtract"),
+        in_place("subtract"),
     )
     __mul__, __rmul__, __imul__ = (
-        _forward("multiply"),
-        _reflected("multiply"),
-        _in_place("multiply"),
+        forward("multiply"),
+        reflected("multiply"),
+        in_place("multiply"),
     )
     __truediv__, __rtruediv__, __itruediv__ = (
-        _forward("divide"),
-        _reflected("divide"),
-        _in_place("divide"),
+        forward("divide"),
+        reflected("divide"),
+        in_place("divide"),
     )
     __mod__, __rmod__, __imod__ = (
-        _forward("remainder"),
-        _reflected("remainder"),
-        _in_place("remainder"),
+        forward("remainder"),
+        reflected("remainder"),
+        in_place("remainder"),
     )
-    __pow__, __rpow__, __ipow__ = _forward("pow"), _reflected("pow"), _in_place("pow")
+    __pow__, __rpow__, __ipow__ = forward("pow"), reflected("pow"), in_place("pow")
     __and__, __rand__, __iand__ = (
-        _forward("bitwise_and"),
-        _reflected("bitwise_and"),
-        _in_place("bitwise_and"),
+        forward("bitwise_and"),
+        reflected("bitwise_and"),
+        in_place("bitwise_and"),
     )
     __or__, __ror__, __ior__ = (
-        _forward("bitwise_or"),
-        _reflected("bitwise_or"),
-        _in_place("bitwise_or"),
+        forward("bitwise_or"),
+        reflected("bitwise_or"),
+        in_place("bitwise_or"),
     )
     __xor__, __rxor__, __ixor__ = (
-        _forward("bitwise_xor"),
-        _reflected("bitwise_xor"),
-        _in_place("bitwise_xor"),
+        forward("bitwise_xor"),
+        reflected("bitwise_xor"),
+        in_place("bitwise_xor"),
     )
-    __floordiv__, __rfloordiv__ = _forward("floor_divide"), _reflected("floor_divide")
-    __ifloordiv__ = _in_place("floor_divide")
-    __lshift__, __rlshift__ = _forward("bitwise_left_shift"), _reflected("bitwise_left_shift")
-    __ilshift__ = _in_place("bitwise_left_shift")
-    __rshift__, __rrshift__ = _forward("bitwise_right_shift"), _reflected("bitwise_right_shift")
-    __irshift__ = _in_place("bitwise_right_shift")
-    __lt__, __le__ = _forward("less"), _forward("less_equal")
-    __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
-    __eq__, __ne__ = _forward("equal"), _forward("not_equal")  # pyright: ignore
+    __floordiv__, __rfloordiv__ = forward("floor_divide"), reflected("floor_divide")
+    __ifloordiv__ = in_place("floor_divide")
+    __lshift__, __rlshift__ = forward("bitwise_left_shift"), reflected("bitwise_left_shift")
+    __ilshift__ = in_place("bitwise_left_shift")
+    __rshift__, __rrshift__ = forward("bitwise_right_shift"), reflected("bitwise_right_shift")
+    __irshift__ = in_place("bitwise_right_shift")
+    __lt__, __le__ = forward("less"), forward("less_equal")
+    __gt__, __ge__ = forward("greater"), forward("greater_equal")
+    __eq__, __ne__ = equality("equal", "__eq__"), equality("not_equal", "__ne__")  # pyright: ignore
     __hash__ = View.__hash__
 
     def __neg__(self) -> Array[T]:
@@ -259,10 +256,10 @@ class Array(View, Generic[T]):
         return xp.bitwise_invert(self)
 
     def __matmul__(self, other: Array[Any], /) -> Array[Any]:
-        return xp.matmul(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return xp.matmul(self, other) if isinstance(other, OPERANDS) else NotImplemented
 
     def __rmatmul__(self, other: Array[Any], /) -> Array[Any]:
-        return xp.matmul(other, self) if isinstance(other, _OPERANDS) else NotImplemented
+        return xp.matmul(other, self) if isinstance(other, OPERANDS) else NotImplemented
 
     def __imatmul__(self, other: Array[Any], /) -> Self:
         product = xp.matmul(self, other)
@@ -273,7 +270,7 @@ class Array(View, Generic[T]):
         return self
 
     def __contains__(self, value: Any) -> bool:
-        return bool(xp.any(xp.equal(self, value)))
+        return bool(xp.any(self == value))
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in xp.inspection.VERSIONS:
@@ -327,13 +324,14 @@ class Array(View, Generic[T]):
         It is a copy, except of a pinned or mapped array, whose own memory it is.
         """
         self._check_open()
-        is_the_hosts = self._owner.is_pinned or self._owner.is_mapped
+        is_the_hosts = not self._is_value and (self._owner.is_pinned or self._owner.is_mapped)
         return host.lend(self) if is_the_hosts else copying.read(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """Memory that the host can see is shared, unless a copy is asked for."""
         self._check_open()
-        if self._owner.memory.on_host and not copy:
+        may_share = copy is False or (copy is None and not self._is_value)
+        if may_share and self._owner.memory.on_host:
             return np.asarray(host.lend(self), dtype, copy=copy)
         if copy is False:
             raise ValueError(f"an array on {self._device} reaches NumPy only as a copy")
@@ -350,11 +348,18 @@ class Array(View, Generic[T]):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        if copy is None and self._is_value:  # Not every consumer heeds that it is read-only.
+            copy = True
         return exporting.to_dlpack(self, stream, max_version, dl_device, copy)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return exports.to_interface(self)
+        if not self._is_value or exports.place_of(self)[0] != dlpack.CUDA:
+            return exports.to_interface(self)
+        # A consumer may write what it is given, and keeps only this array alive.
+        if "_exported" not in vars(self):
+            self._exported = self.copy()
+        return exports.to_interface(self._exported)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By value. It comes back on the device of the same name."""
@@ -363,7 +368,7 @@ class Array(View, Generic[T]):
 
     def close(self) -> None:
         """Give the memory back, for every view of it too. Work in flight is not harmed."""
-        self._device._tracker.settle(writes=[self])
+        self._device._tracker.settle(writes=[self._whole_memory()])
         self._owner.close()
 
     def __repr__(self) -> str:
@@ -410,10 +415,20 @@ In: TypeAlias = Annotated[Array[T], READ_ONLY]
 """Marks an array that a kernel must not write: `x: pm.In[pm.float32]`."""
 
 _ORIGIN = np.zeros(1, np.uint8)
+_ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 
 
-def _basic(key: Any) -> list[Any] | None:
-    """The parts of a key that selects a view, or `None` for one that gathers."""
+@lru_cache(maxsize=1024)
+def _model_of(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
+    return as_strided(_ORIGIN, shape, steps, writeable=False)
+
+
+def _basic(key: Any) -> str | list[Any] | None:
+    """A field's name, the parts of a key that selects a view, or `None` for one that gathers."""
+    if type(key) is int:
+        return [key]
+    if isinstance(key, str):
+        return key
     parts: list[Any] = []
     for part in key if isinstance(key, tuple) else (key,):
         if isinstance(part, Array | np.ndarray | list | tuple | range | bool | np.bool_):

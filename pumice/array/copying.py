@@ -1,5 +1,6 @@
 """Copies between views of any strides, and NumPy arrays."""
 
+import math
 from typing import TypeVar
 
 import numpy as np
@@ -10,32 +11,38 @@ from pumice.array.kernels import copying as kernels
 from pumice.language.dtypes import KINDS
 from pumice.language.errors import Misuse
 from pumice.language.records import alignment
-from pumice.runtime import host, transfers
+from pumice.runtime import gaps, host, transfers
 from pumice.runtime.stream import Stream
 from pumice.runtime.view import Layout, View
 
 V = TypeVar("V", bound=View)
 
 
-def _bits(*views: View) -> list[View]:
+def _bits(*views: View, part: range | None = None) -> list[View]:
     """Each broadcast to the shape of the first, as unsigned integers, with the fewest axes that
-    serve all: each number of axes is a compile. An element of several numbers is one more axis."""
+    serve all: each number of axes is a compile. An element of several numbers is one more axis.
+
+    With a `part`, they have only those bytes of each element.
+    """
     shape, dtype = views[0]._layout.shape, views[0]._layout.spec.dtype
-    count = dtype.itemsize // (unit := alignment(dtype))
+    part = part or range(dtype.itemsize)
+    unit = math.gcd(alignment(dtype), part.start, part.stop)
+    count = dtype.itemsize // unit
 
     def steps_of(layout: Layout) -> list[int]:
         own = [step * count * (n > 1) for n, step in zip(layout.shape, layout.steps, strict=True)]
         return [0] * (len(shape) - len(own)) + own + [1]
 
     axes: list[tuple[int, list[int]]] = []
-    for length, *steps in zip((*shape, count), *(steps_of(x._layout) for x in views), strict=True):
+    each = [steps_of(x._layout) for x in views]
+    for length, *steps in zip((*shape, len(part) // unit), *each, strict=True):
         if axes and axes[-1][1] == [step * length for step in steps]:
             length *= axes.pop()[0]
         if length != 1:
             axes.append((length, steps))
     lengths, all_steps = zip(*(axes or [(1, [0] * len(views))]), strict=True)
     return [
-        view._alias(view._address, np.dtype(f"u{unit}"), lengths, own)
+        view._alias(view._address + part.start, np.dtype(f"u{unit}"), lengths, own)
         for view, own in zip(views, zip(*all_steps, strict=True), strict=True)
     ]
 
@@ -51,13 +58,20 @@ def _temporary(like: V, source: View | np.ndarray, stream: Stream | None) -> V:
 
 def clone(view: V, stream: Stream | None = None) -> V:
     recorder, layout = deferral.thread.recorder, view._layout
-    if recorder and stream is None and recorder.takes(view._device, layout.shape):
+    if recorder and stream is None and recorder.takes(view._device, layout.shape, [view]):
         return recorder.copy(view)
-    return _temporary(view, view, stream)
+    if not (layout.is_dense and layout.span):
+        return _temporary(view, view, stream)
+    timeline = view._device._timeline(stream)
+    result = view._new(view._device, layout.spec.dtype, layout.shape, timeline)
+    transfers.copy(result, view, timeline)
+    return result
 
 
 def read(view: View) -> np.ndarray:
     """A copy on the host. It waits for the work that writes the view, and for no other."""
+    if (values := view._read_in_place()) is not None:
+        return values
     layout, lease = view._layout, view._owner.lease
     host.await_host(view, False)
     mirror = view._owner.memory.history.mirror
@@ -89,14 +103,15 @@ def assign(destination: View, source: View | np.ndarray, stream: Stream | None =
     pairs = zip(reversed(given_shape), reversed(shape), strict=False)
     if len(given_shape) > len(shape) or any(own not in (1, wanted) for own, wanted in pairs):
         raise ValueError(f"cannot copy the shape {given_shape} into {shape}")
-    if not layout.is_writable:
-        raise Misuse("cannot copy into a read-only array")
+    destination._check_writable()
     if not layout.span:
         return
     recorder = None if stream else deferral.thread.recorder
-    if recorder and recorder.takes(device, shape) and recorder.assign(destination, source):
-        return
-    is_plain = layout.is_dense and given_shape == shape
+    if recorder and recorder.takes(device, shape, (destination, source)):
+        if recorder.assign(destination, source):
+            return
+    keeps_gaps = gaps.must_keep_gaps(destination)
+    is_plain = layout.is_dense and given_shape == shape and not keeps_gaps
     if isinstance(source, np.ndarray):
         _assign_from_host(destination, source, is_plain, stream)
         return
@@ -107,8 +122,9 @@ def assign(destination: View, source: View | np.ndarray, stream: Stream | None =
         source = clone(source, stream)
     if is_plain and source._layout.is_dense:
         transfers.copy(destination, source, timeline)
-    else:
-        copy_strided(_bits(destination, source), stream)
+        return
+    for part in gaps.named_bytes(dtype) if keeps_gaps else [None]:
+        copy_strided(_bits(destination, source, part=part), stream)
 
 
 def _assign_from_host(
@@ -116,9 +132,7 @@ def _assign_from_host(
 ) -> None:
     owner, timeline = destination._owner, destination._device._timeline(stream)
     if (owner.is_pinned or owner.is_mapped) and timeline.recording is None:
-        lease = owner.lease
-        host.await_host(destination, True)
-        host.over(destination, lease)[...] = source
+        host.write(destination, source)
     elif source.size == 1 and source.dtype in KINDS and (not is_plain or timeline.recording):
         (bits,) = _bits(destination)
         value = source.reshape(1).view(bits._layout.spec.dtype)[0]

@@ -16,7 +16,7 @@ from pumice.jit.arguments import host_spec
 from pumice.language.dtypes import FLOAT64, DType
 from pumice.language.records import as_element
 from pumice.language.signature import ArraySpec
-from pumice.runtime import devices, foreign, transfers
+from pumice.runtime import autograd, devices, foreign, transfers
 from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream
 
@@ -115,7 +115,8 @@ def staged(obj: Any, dtype: DType | None) -> Array[Any] | np.ndarray:
     if (dtype is not None and dtype.names) or not (arrays := _arrays_in(obj)):
         return np.asarray(obj, dtype)
     device = common_device(arrays)
-    return stack([asarray(item, dtype, device=device) for item in obj])
+    items = (x[...] if isinstance(x, Array) else x for x in obj)  # Values need no writable copy.
+    return stack([asarray(item, dtype, device=device) for item in items])
 
 
 def from_dlpack(x: Any, /, *, device: Place = None, copy: bool | None = None) -> Array[Any]:
@@ -129,6 +130,7 @@ def from_dlpack(x: Any, /, *, device: Place = None, copy: bool | None = None) ->
         place = devices.device(device or "cpu")
         is_in_reach = place._driver.properties.sees_host_memory
         shared = Array._of_host(place if is_in_reach else devices.device("cpu"), values)
+        autograd.watch_writes(shared, x)
     else:
         shared, _ = foreign.adopt(Array, x, None)
     return asarray(shared, device=device, copy=copy)
@@ -157,6 +159,8 @@ def asarray(
         obj, copy = staged(obj, dtype), None
     if isinstance(obj, Array):
         obj._check_open()
+        if copy is None and obj._is_value:  # As in NumPy, the array of a value can be written.
+            copy = True
         device = obj.device if device is None else devices.device(device)
         is_cast = dtype is not None and dtype != obj.dtype
         if (
@@ -205,7 +209,7 @@ def copy(
         copying.assign(dst, src, stream)
     elif isinstance(src, Array):
         transfers.refuse_in_capture(src.device._timeline(stream), "a copy into a NumPy array")
-        if dst.flags.c_contiguous and dst.flags.writeable and src._layout.is_dense:
+        if transfers.is_one_block(dst) and dst.flags.writeable and src._layout.is_dense:
             transfers.download(dst, src)
         else:
             dst[...] = copying.read(src)

@@ -24,7 +24,7 @@ from pumice.array.operations import (
     number_caster,
 )
 from pumice.array.promotion import promote, rank_of, type_of
-from pumice.language.dtypes import BOOL, COMPLEX, DType, integer_range
+from pumice.language.dtypes import BOOL, COMPLEX, DType, as_numpy_operand, integer_range
 
 Operand = Array[Any] | complex | np.generic
 Unary = Callable[[Array[Any]], Array[Any]]
@@ -161,7 +161,7 @@ UFUNCS: dict[np.ufunc, Operation] = {
 
 
 def _part(x: Array[Any], number: int) -> Array[Any]:
-    part, steps = COMPLEX[x.dtype], tuple(2 * step for step in x._layout.steps)
+    part, steps = COMPLEX[x.dtype], tuple(2 * step for step in x._steps)
     return x._alias(x._address + number * part.itemsize, part, x.shape, steps)
 
 
@@ -207,6 +207,7 @@ def _selector(dtype: DType) -> Function:
 
 def where(condition: Array[Any], x1: Operand, x2: Operand, /) -> Array[Any]:
     """`x1` where the condition holds, and `x2` elsewhere."""
+    x1, x2 = as_numpy_operand(x1), as_numpy_operand(x2)
     types = type_of(x1), type_of(x2)
     cast = number_caster(dtype := promote(types))
     arms = (

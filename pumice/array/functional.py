@@ -11,7 +11,15 @@ from pumice.array.engine import deferral, mapping, reducing, scanning
 from pumice.array.engine.operands import axis_number, common_device, unchanged
 from pumice.array.promotion import promote, type_of
 from pumice.language.captures import Captures
-from pumice.language.dtypes import FLOAT32, INT64, KINDS, UINT64, DType, integer_range
+from pumice.language.dtypes import (
+    FLOAT32,
+    INT64,
+    KINDS,
+    UINT64,
+    DType,
+    as_numpy_operand,
+    integer_range,
+)
 from pumice.language.errors import Misuse
 from pumice.language.forking import no_fork
 from pumice.language.signature import Fixed
@@ -77,7 +85,7 @@ def _as(dtype: DType, x: Array[Any]) -> Array[Any]:
 
 def map(f: Function, /, *arrays: Any) -> Array[Any]:
     """`f` of the elements of some arrays, which broadcast. An operand may also be a number."""
-    common_device(arrays)
+    common_device(arrays := tuple(as_numpy_operand(x) for x in arrays))
     return mapping.apply(f, _result_of(f, [_type_of(x) for x in arrays]), *arrays)
 
 
@@ -94,7 +102,7 @@ def mapreduce(
 
     `op` must be associative. `init` comes first, and is the result where there are no elements.
     """
-    common_device(arrays)
+    common_device(arrays := tuple(as_numpy_operand(x) for x in arrays))
     working, result = _combined(op, _result_of(f, [_type_of(x) for x in arrays]))
     if init is None:
         empty = {operator.add: 0, np.add: 0, operator.mul: 1, np.multiply: 1}.get(op)

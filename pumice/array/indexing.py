@@ -18,7 +18,6 @@ from pumice.array.engine.reducing import reduce
 from pumice.array.engine.selecting import Selection
 from pumice.array.sorting import with_order
 from pumice.language.dtypes import BOOL, INT64, KINDS, DType
-from pumice.language.errors import Misuse
 
 __all__ = ["take", "take_along_axis"]
 
@@ -53,7 +52,7 @@ def _part(x: Array[Any], part: Any) -> Any:
     if part.dtype != BOOL and not _is_integer(part.dtype):
         raise IndexError(f"an index must hold integers or bools, not {part.dtype.name}")
     common_device([x, part])
-    return asarray(part, device=x.device)
+    return part if isinstance(part, Array) else asarray(part, device=x.device)
 
 
 def _parts(x: Array[Any], key: Any) -> list[Any]:
@@ -178,8 +177,7 @@ def _values_for(array: Array[Any], value: Any) -> Array[Any]:
 
 def set(array: Array[Any], key: Any, value: Any) -> None:
     """`array[key] = value`. Where an index repeats, its last value stays."""
-    if not array._layout.is_writable:
-        raise Misuse("cannot write to a read-only array")
+    array._check_writable()
     parts, values = _parts(array, key), _values_for(array, value)
     if len(parts) == 1 and _is_mask(mask := parts[0]) and not values.ndim:
         if mask.shape == array.shape[: mask.ndim]:  # which needs no count, and so no wait

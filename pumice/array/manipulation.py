@@ -37,7 +37,7 @@ def _along(axis: int, key: Any) -> tuple[Any, ...]:
 def _with_axes(x: Array[Any], axes: Sequence[int | None]) -> Array[Any]:
     """A view with these axes of `x`. `None` is a new one, of length 1."""
     shape = tuple(1 if axis is None else x.shape[axis] for axis in axes)
-    steps = tuple(0 if axis is None else x._layout.steps[axis] for axis in axes)
+    steps = tuple(0 if axis is None else x._steps[axis] for axis in axes)
     return x._view(0, shape, steps)
 
 
@@ -67,7 +67,7 @@ def reshape(x: Array[Any], /, shape: Axes, *, copy: bool | None = None) -> Array
     shape = tuple(checked(x).size // known if n == -1 and known else n for n in given)
     if given.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != checked(x).size:
         raise ValueError(f"cannot reshape an array of shape {x.shape} into {given}")
-    if not copy and not x._layout.is_dense:
+    if not copy and (not x._layout.is_dense or (x._given_steps and shape == x.shape)):
         try:
             return x._like(x._model().reshape(shape, copy=False))
         except ValueError:
@@ -96,8 +96,8 @@ def moveaxis(x: Array[Any], source: Axes, destination: Axes, /) -> Array[Any]:
 
 def expand_dims(x: Array[Any], /, axis: Axes = 0) -> Array[Any]:
     ndim = checked(x).ndim + len(given := _integers(axis))
-    new, old = axis_numbers(given, ndim), iter(range(x.ndim))
-    return _with_axes(x, [None if n in new else next(old) for n in range(ndim)])
+    new, old = axis_numbers(given, ndim), iter(x.shape)
+    return reshape(x, tuple(1 if n in new else next(old) for n in range(ndim)))
 
 
 def squeeze(x: Array[Any], /, axis: Axes) -> Array[Any]:
@@ -109,7 +109,7 @@ def squeeze(x: Array[Any], /, axis: Axes) -> Array[Any]:
 
 def flip(x: Array[Any], /, *, axis: Axes | None = None) -> Array[Any]:
     flipped = axis_numbers(axis, checked(x).ndim)
-    return x[tuple(slice(None, None, -1 if n in flipped else 1) for n in range(x.ndim))]
+    return x[*(slice(None, None, -1 if n in flipped else 1) for n in range(x.ndim)), ...]
 
 
 def unstack(x: Array[Any], /, *, axis: int = 0) -> tuple[Array[Any], ...]:

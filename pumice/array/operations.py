@@ -8,18 +8,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.array import SHORTCUTS, Array
+from pumice.array import scalars
+from pumice.array.array import Array
 from pumice.array.engine import deferral
 from pumice.array.engine.mapping import apply, apply_into, kinds_of, shortcut
 from pumice.array.engine.operands import caster
+from pumice.array.operators import SHORTCUTS
 from pumice.array.promotion import Type, kind_of, promote, rank_of, type_of
-from pumice.language.dtypes import BOOL, COMPLEX, FLOAT16, FLOAT64, INT8, DType, integer_range
+from pumice.language.dtypes import (
+    BOOL,
+    COMPLEX,
+    FLOAT16,
+    FLOAT64,
+    INT8,
+    DType,
+    as_numpy_operand,
+    integer_range,
+    is_subclass_number,
+)
 
 Function = Callable[..., Any]
 Widen = Callable[[DType, Sequence[Type]], DType]
 
 _MAX_SHORTCUTS = 256
 _OPEN = (Array, np.void)
+_USUAL = frozenset([Array, int, float])
 
 
 def as_promoted(common: DType, types: Sequence[Type]) -> DType:
@@ -112,6 +125,11 @@ class Operation:
         key = tuple([x._layout if type(x) is Array else type(x) for x in operands])
         if known := (shortcuts := SHORTCUTS[self.name]).get(key):
             return known(*operands)
+        for x in operands:
+            if type(x) is scalars.Uncopied:
+                return scalars.used_in_place(self, operands)
+            if type(x) not in _USUAL and is_subclass_number(x):  # Its class tells no dtype.
+                return self(*map(as_numpy_operand, operands))
         choice, typed = self._prepare(operands)
         # A record's class does not tell its dtype, nor does that of any other kind of array.
         is_told = not any(isinstance(x, type) and issubclass(x, _OPEN) for x in key)
@@ -124,7 +142,9 @@ class Operation:
         return apply(choice.function, choice.result, *typed)
 
     def update(self, target: Array[Any], other: Any) -> Array[Any]:
-        """In place."""
+        """In place, unless the target is a value: `v += 1` then gives `v` another, as in NumPy."""
+        if target._is_value:
+            return self(target, other)
         (function, result, _), typed = self._prepare((target, other))
         if result != target.dtype:
             check_update(self.name, result, target.dtype)
@@ -132,6 +152,9 @@ class Operation:
         return target
 
     def _prepare(self, operands: Sequence[Any]) -> tuple[_Choice, Sequence[Any]]:
+        for x in operands:
+            if type(x) not in _USUAL and not isinstance(x, Array) and is_subclass_number(x):
+                return self._prepare([*map(as_numpy_operand, operands)])
         if (choice := self._choices.get(types := tuple(map(type_of, operands)))) is None:
             choice = self._choices[types] = self._choose(types)
         return choice, self._typed(choice, operands) if choice.numbers else operands

@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from pumice.array.array import Array
-from pumice.language.dtypes import BOOL, COMPLEX, FLOAT32, FLOAT64, INT64, KINDS, DType
+from pumice.language.dtypes import (
+    BOOL,
+    COMPLEX,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    KINDS,
+    DType,
+    as_numpy_operand,
+    is_subclass_number,
+)
 
 Type = DType | str
 """A dtype, or the name of a class of Python number. The class itself would equal a dtype."""
@@ -38,9 +48,8 @@ def type_of(x: Any) -> Type:
         return name
     if isinstance(x, np.generic) and (x.dtype.names or kind_of(x.dtype) != "record"):
         return x.dtype
-    for python, name in _PYTHON.items():
-        if isinstance(x, python):
-            return name
+    if is_subclass_number(x):
+        return type_of(as_numpy_operand(x))
     remedy = ": put it on the device with `pm.asarray`" * isinstance(x, np.ndarray | list | tuple)
     raise TypeError(f"an operand must be a `pm.Array` or a number, not {type(x).__name__}{remedy}")
 

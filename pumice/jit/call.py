@@ -128,7 +128,10 @@ class Call:
         for position in variant.written:
             if position in frozen or not self._values[position]._layout.is_writable:
                 name = self._parameters[position].name
-                raise LaunchError(f"`{name}` is a read-only array, and the kernel writes to it")
+                hint = self._values[position]._read_only_hint
+                raise LaunchError(
+                    f"`{name}` is a read-only array, and the kernel writes to it{hint}"
+                )
         return variant, variant.ready(prepared, self._geometry)
 
     def _note_writes(self, variant: Variant) -> None:

@@ -263,7 +263,7 @@ def _generate(
         journal=_journal(variant),
         tell_owners=_tell_owners(variant, given),
         run="own.run(run, " if variant.reporter else "run(",
-        obstacles=" or ".join(f"a{n}._owner.obstacles" for n in arrays) or "False",
+        obstacles=_is_obstructed(arrays, variant),
         slots=", ".join(slots),
         is_clear=" and ".join(f"a{n}._use.may_{how} is timeline" for n, how, _ in uses) or "True",
         stamps=" = ".join(["number", *(f"a{n}._use.{field}" for n, _, field in uses)]),
@@ -273,6 +273,14 @@ def _generate(
     )
     exec(compiled(text, "<route>", "exec"), scope)
     return scope.pop("make")
+
+
+def _is_obstructed(arrays: Sequence[int], variant: Variant) -> str:
+    """A condition: whether one of these arguments has an obstacle that concerns this launch."""
+    has_any = " or ".join(f"a{n}._owner.obstacles" for n in arrays) or "False"
+    reads = ", ".join(f"a{n}" for n in arrays if n not in variant.written)
+    writes = ", ".join(f"a{n}" for n in arrays if n in variant.written)
+    return f"(({has_any}) and not tracker.postponed.lets_pass([{reads}], [{writes}]))"
 
 
 def _journal(variant: Variant) -> str:

@@ -67,7 +67,7 @@ class Allocation:
 
     def __init__(self, memory: Memory, lease: Lease[Any] | None) -> None:
         self.memory, self.lease = memory, lease
-        self.obstacles: list[str] = []
+        self.obstacles: list[object] = []
         """While there is one, launches take the long way. A list, since finalisers change it."""
         self.is_pinned = self.is_mapped = False
         """Both are in the host's memory. The user orders the host's accesses to a mapped array."""
@@ -81,6 +81,11 @@ class Allocation:
     @property
     def is_seen_by_host(self) -> bool:
         return HOST_VIEW in self.obstacles
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether NumPy or another library may use the memory at any time, unseen."""
+        return self.memory.is_shared or self.is_mapped or HOST_VIEW in self.obstacles
 
     def close(self) -> None:
         if not self.closed:

@@ -55,7 +55,7 @@ class Staging:
         """Bring these arrays back. What lies between their elements on the host is not touched."""
         for key in keys:
             view, array = self.views[key], self._arrays[key]
-            if array.flags.c_contiguous:
+            if transfers.is_one_block(array):
                 transfers.download(array, view)
                 continue
             span = np.empty(view._high - view._low, UINT8)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pumice.language.dtypes import UINT8
 from pumice.language.errors import Misuse
-from pumice.runtime import host
+from pumice.runtime import gaps, host
 from pumice.runtime.timeline import Timeline
 from pumice.runtime.view import View
 
@@ -46,7 +46,7 @@ def upload(destination: View, source: np.ndarray, timeline: Timeline) -> None:
     lease, memory = destination._owner.lease, destination._owner.memory
     to_host = memory.to_host
     if to_host is not None and not tracker.conflicts(destination, True) and not memory.is_shared:
-        memory.history.mirror = None
+        host.note_write(destination)
         host.array_at(destination._low + to_host, UINT8, data.shape, owner=lease)[...] = data
         return
     in_flight: deque[int] = deque()
@@ -60,8 +60,13 @@ def upload(destination: View, source: np.ndarray, timeline: Timeline) -> None:
         in_flight.append(copy(part, staged, timeline))
 
 
+def is_one_block(array: np.ndarray) -> bool:
+    """Whether all the bytes that a NumPy array spans are its own, and in row-major order."""
+    return array.flags.c_contiguous and not gaps.has_gaps(array.dtype)
+
+
 def download(destination: np.ndarray, source: View) -> None:
-    """Fill a contiguous array, after the work that writes `source` and no other."""
+    """Fill every byte of a contiguous array, after the work that writes `source` and no other."""
     lease, tracker = source._owner.lease, source._device._tracker
     host.await_host(source, False)
     if destination.nbytes:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pumice.language.dtypes import DType
+from pumice.language.dtypes import UINT8, DType
 from pumice.language.errors import Misuse
 from pumice.language.signature import ArraySpec
 from pumice.runtime.history import UNUSED
@@ -43,7 +43,7 @@ class Layout:
     ) -> None:
         self.device, self.misalignment, self.is_writable = device, misalignment, is_writable
         self.spec, self.shape = ArraySpec(dtype, len(shape)), shape
-        dense = dense_steps(shape)
+        self.dense_steps = dense = dense_steps(shape)
         # The step of an axis with one element means nothing, so it is set to what suits launches.
         self.steps = tuple(
             step if n > 1 else int(axis == len(shape) - 1)
@@ -77,6 +77,10 @@ class View:
     """Elements of one type at `_address + sum(index * step) * itemsize`, in `_owner`'s memory."""
 
     _device: Device
+    _is_element = False
+    """Whether an integer for every axis gave it: a value, or a record whose fields are values."""
+    _given_steps: tuple[int, ...] | None = None
+    """The steps that it was made with, if it has an axis whose step the layout has replaced."""
 
     def __init__(self, owner: Allocation, address: int, layout: Layout) -> None:
         self._owner, self._address, self._layout = owner, address, layout
@@ -98,6 +102,8 @@ class View:
         """With no `timeline`, the host can write the memory at once."""
         layout = layout_of(device, dtype, tuple(shape), None, 0, True)
         on_host = on_host or device._driver.properties.sees_host_memory
+        if (postponed := device._tracker.postponed).borrowers:
+            postponed.release_memory()
         lease = device._pool.take(layout.above, on_host, timeline)
         return cls(Allocation(lease.held, lease), lease.held.address, layout)
 
@@ -106,8 +112,11 @@ class View:
         """`_new`, for many arrays of one dense layout."""
         device: Any = layout.device
         take, on_host = device._pool.take, device._driver.properties.sees_host_memory
+        postponed = device._tracker.postponed
 
         def new(timeline: Timeline) -> Self:
+            if postponed.borrowers:
+                postponed.release_memory()
             memory = (lease := take(layout.above, on_host, timeline)).held
             return cls(Allocation(memory, lease), memory.address, layout)
 
@@ -133,7 +142,7 @@ class View:
         lease = None if owner is None else memory.lease(tracker, device._resources)
         allocation = Allocation(memory, lease)
         allocation.obstacles += [HOST_VIEW] * on_host
-        return cls(allocation, address, layout)
+        return cls(allocation, address, layout)._with_steps(tuple(steps))
 
     @classmethod
     def _of_host(cls, device: Device, array: np.ndarray) -> Self:
@@ -150,10 +159,35 @@ class View:
         is_writable: bool = True,
     ) -> Self:
         """Another view of the same memory."""
-        old, steps = self._layout, steps and tuple(steps)
+        old, steps = self._layout, tuple(steps) if steps else None
         is_writable = is_writable and old.is_writable
         layout = layout_of(old.device, dtype, tuple(shape), steps, address % ALIGNMENT, is_writable)
-        return type(self)(self._owner, address, layout)
+        view = type(self)(self._owner, address, layout)
+        return view._with_steps(steps) if 1 in shape else view
+
+    def _with_steps(self, steps: Any) -> Self:
+        if steps and 1 in self._layout.shape:
+            self._given_steps = steps
+        return self
+
+    @property
+    def _steps(self) -> tuple[int, ...]:
+        """As NumPy would have them, which for an axis of length one differs from the layout's."""
+        shape, steps = self._layout.shape, self._layout.steps
+        if 1 not in shape:
+            return steps
+        given = self._given_steps or self._layout.dense_steps
+        return tuple(x if n == 1 else step for n, x, step in zip(shape, given, steps, strict=True))
+
+    def _traits(self) -> dict[str, Any]:
+        """What it has besides its memory and layout, for another view that takes its place."""
+        if not (self._is_element or self._given_steps):
+            return {}
+        return {"_is_element": self._is_element, "_given_steps": self._given_steps}
+
+    def _read_in_place(self) -> np.ndarray | None:
+        """If it has no memory of its own and the host can have its values without, a copy."""
+        return None
 
     def _view(
         self,
@@ -167,6 +201,11 @@ class View:
         address = self._address + offset * dtype.itemsize
         return self._alias(address, dtype, shape, steps, is_writable)
 
+    def _whole_memory(self) -> Self:
+        """All the bytes of the memory that this is a view of."""
+        memory = self._owner.memory
+        return self._alias(memory.address, UINT8, [memory.size], None)
+
     @property
     def _closed(self) -> bool:
         return self._owner.closed or self._device._is_closed
@@ -174,6 +213,16 @@ class View:
     def _check_open(self) -> None:
         if self._closed:
             raise Misuse("this array has been closed")
+
+    def _check_writable(self) -> None:
+        if not self._layout.is_writable:
+            raise Misuse(f"cannot write to a read-only array{self._read_only_hint}")
+
+    @property
+    def _read_only_hint(self) -> str:
+        """How the message of a refused write ends."""
+        hint = ": as in NumPy, `x[i]` is a value, and `x[i, ...]` is the view that can be written"
+        return hint * (self._layout.span == 1)
 
     def _apart(self, other: View) -> bool:
         return self._high <= other._low or other._high <= self._low

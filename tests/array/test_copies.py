@@ -1,5 +1,7 @@
 """`pm.copy`, and assignment to a view."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -81,3 +83,83 @@ def test_a_mismatched_copy_is_refused_and_changes_nothing(device):
     with pytest.raises(TypeError, match="`src`"):
         pm.copy(array, [1, 2, 3, 4])
     assert not array.numpy().any()
+
+
+FIELDS = np.dtype([("a", "f4"), ("b", "f4"), ("c", "f4")])
+
+
+@pm.kernel
+def copy_records(out, x):
+    out[pm.global_id()] = x[pm.global_id()]
+
+
+@pm.fuse
+def fused_assignment(out, x):
+    out[...] = x
+
+
+def some_fields():
+    """Records, their fields `a` and `c`, and new values for those."""
+    records, new = np.array([(1, 2, 3), (4, 5, 6)], FIELDS), np.array([(7, 8, 9)] * 2, FIELDS)
+    return records, records[["a", "c"]], new[["a", "c"]]
+
+
+@pytest.mark.parametrize("write", [pm.copy, copy_records.over(2)], ids=["copy", "kernel"])
+@pytest.mark.parametrize("place", [np.asarray, pm.asarray])
+def test_writing_some_fields_of_numpy_s_records_leaves_the_others(device, write, place):
+    records, part, new = some_fields()
+    write(part, place(new))
+    assert records.tolist() == [(7, 2, 9), (7, 5, 9)]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        pm.copy,
+        lambda out, x: pm.copy(out, x.numpy()),
+        lambda out, x: out.__setitem__(..., x[0]),
+        lambda out, x: out.__setitem__(..., (7, 9)),
+        lambda out, x: out.__setitem__([1, 0], x),
+        lambda out, x: out.__setitem__(pm.asarray([True, True], device="cpu"), x[0]),
+        fused_assignment,
+    ],
+)
+def test_an_array_that_shares_some_fields_leaves_the_others(write):
+    records, part, new = some_fields()
+    write(pm.asarray(part, copy=False), pm.asarray(new, device="cpu"))
+    assert records.tolist() == [(7, 2, 9), (7, 5, 9)]
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_what_the_host_writes_over_a_fault_is_sound(device, is_pinned):
+    @pm.kernel
+    def beyond(out, index):
+        out[0] = out[index]
+
+    x = (pm.pinned if is_pinned else pm.empty)(4, pm.int32)
+    with pytest.raises(pm.KernelError):
+        beyond.over(1)(x, 4)
+        device.synchronize()
+    x[:2] = np.int32([1, 2])
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(x[:2].tolist).result() == [1, 2]
+        assert isinstance(pool.submit(x.tolist).exception(), pm.KernelError)
+
+
+def test_the_host_can_fill_an_array_of_a_graph_that_has_not_run(device):
+    with device.stream().capture():
+        x = pm.zeros(2, pm.int32)
+    x[...] = np.int32([1, 2])
+    assert x.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("share", [pm.from_dlpack, lambda x: pm.asarray(x, copy=False)])
+def test_a_write_through_a_shared_array_bumps_a_host_tensor_s_version(share):
+    torch = pytest.importorskip("torch")
+    x = share(tensor := torch.ones(2))
+    for write in (lambda: x.__iadd__(1), lambda: pm.copy(x, np.float32([5, 6]))):
+        before = tensor._version
+        write()
+        assert tensor._version > before
+    with pytest.raises(TypeError, match="requires grad"):
+        share(tensor.requires_grad_())

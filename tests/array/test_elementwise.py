@@ -1,5 +1,7 @@
 """Elementwise functions and operators give NumPy's values and dtypes."""
 
+import enum
+import fractions
 import itertools
 import math
 import operator
@@ -316,3 +318,39 @@ def test_numpy_s_ufuncs_stay_on_the_device_or_refuse(device):
     for use in (np.cbrt, np.add.reduce, lambda x: np.ones(2) + x, lambda x: np.abs(x, out=x)):
         with pytest.raises(TypeError, match=r"numpy\(\)|pm\.asarray"):
             use(x)
+
+
+@pytest.mark.parametrize("other", [None, "text", object()])
+def test_equality_with_what_is_no_number_is_elementwise(device, other):
+    x = pm.asarray([1, 2], pm.int32)
+    assert ((x == other).tolist(), (other != x).tolist()) == ([False] * 2, [True] * 2)
+    assert other not in x
+
+
+@pytest.mark.parametrize("other", [range(2), fractions.Fraction(1)])
+def test_equality_with_numbers_of_another_kind_is_refused(other):
+    with pytest.raises(TypeError, match="cannot be compared"):
+        pm.asarray([1, 2], device="cpu") == other  # noqa: B015
+
+
+class Code(enum.IntEnum):
+    two = 2
+    huge = 1 << 63
+
+
+@pytest.mark.parametrize("code", Code)
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp, x, code: x * code,
+        lambda xp, x, code: xp.maximum(code, x),
+        lambda xp, x, code: xp.where(x > 100, x, code),
+    ],
+)
+def test_an_int_enum_promotes_as_in_numpy(function, code):
+    host = np.uint8([130, 1])
+    expected, x = function(np, host, np.asarray(code)[()]), pm.asarray(host, device="cpu")
+    for called in (function, function, pm.fuse(function)):
+        result = called(xp, x, code)
+        assert (result.dtype, result.tolist()) == (expected.dtype, expected.tolist())
+    assert xp.result_type(x, code) == xp.map(operator.mul, x, code).dtype == expected.dtype

@@ -127,3 +127,21 @@ def test_a_field_that_is_missing_or_out_of_step_is_named():
         array["y"]
     with pytest.raises(ValueError, match="`z` has 8 bytes, which do not divide the record's 12"):
         array["z"]
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda xp, x: x,
+        lambda xp, x: x.T,
+        lambda xp, x: x[:, :, 1:2],
+        lambda xp, x: x[None, ::-1],
+        lambda xp, x: xp.reshape(x, (1, 12, 1)),
+        lambda xp, x: xp.expand_dims(x, axis=1),
+        lambda xp, x: xp.permute_dims(x, (1, 0, 2)),
+    ],
+)
+def test_the_strides_of_axes_of_one_are_numpy_s(view):
+    host = np.zeros((3, 1, 4), np.float32)
+    x = pm.asarray(host, device="cpu")
+    assert view(x.__array_namespace__(), x).strides == view(np, host).strides

@@ -13,7 +13,6 @@ from pumice.array.engine import operands as shapes
 from pumice.array.engine.operands import Shape
 from pumice.array.kernels.variadic import launcher, with_arguments
 from pumice.language.dtypes import DType
-from pumice.language.errors import Misuse
 from pumice.runtime.device import Device
 from pumice.runtime.view import Layout, layout_of
 from pumice.templates.elements import each
@@ -64,7 +63,7 @@ def apply(function: Function, dtype: DType, *operands: Any) -> Array[Any]:
     be the same object each time, and what varies should be an operand.
     """
     device, shape = place_of(operands)
-    if (recorder := deferral.thread.recorder) and recorder.takes(device, shape):
+    if (recorder := deferral.thread.recorder) and recorder.takes(device, shape, operands):
         return recorder.map(function, dtype, shape, operands)
     result: Array[Any] = Array._new(device, dtype, shape, device._current.get())
     mirror = None if shape else mirrors.new(device, dtype)
@@ -98,9 +97,8 @@ def apply_into(out: Array[Any], function: Function, *operands: Any) -> None:
     device, shape = place_of((out, *operands))
     if shape != out.shape:
         raise ValueError(f"a result of shape {shape} does not fit an array of shape {out.shape}")
-    if not out._layout.is_writable:
-        raise Misuse("cannot write to a read-only array")
-    if (recorder := deferral.thread.recorder) and recorder.takes(device, shape):
+    out._check_writable()
+    if (recorder := deferral.thread.recorder) and recorder.takes(device, shape, (out, *operands)):
         if recorder.write(out, function, operands):
             return
 
@@ -108,7 +106,7 @@ def apply_into(out: Array[Any], function: Function, *operands: Any) -> None:
         if not isinstance(x, Array) or x._apart(out):
             return x
         is_same = x._address == out._address and x.shape == out.shape
-        is_same &= x.strides == out.strides and x.dtype.itemsize == out.dtype.itemsize
+        is_same &= x._layout.steps == out._layout.steps and x.dtype.itemsize == out.dtype.itemsize
         return x if is_same and 0 not in out._layout.steps else copying.clone(x)
 
     _launch(function, [out], [*map(safe, operands)])

@@ -134,4 +134,6 @@ def unchanged(x: Any) -> Any:
 
 def caster(dtype: DType) -> Any:
     """What a kernel calls to give a value this dtype. A record has it already."""
+    if dtype.kind in "iu":  # NumPy has two classes for 64 bits, and kernels know one.
+        return np.dtype(dtype.str).type
     return unchanged if dtype.names else dtype.type

@@ -58,7 +58,8 @@ def reduce(
     if 0 in shape:
         result = allocate(device, dtype, lengths)
         return apply(_last, dtype, result, empty) if result.size else result
-    if not numbered and (recorder := deferral.thread.recorder) and recorder.takes(device, shape):
+    recorder = None if numbered else deferral.thread.recorder
+    if recorder and recorder.takes(device, shape, operands):
         return recorder.reduce(function, op, dtype, shape, operands, numbers, lengths)
     mirror = None if lengths else mirrors.new(device, dtype)
     while True:

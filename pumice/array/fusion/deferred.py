@@ -6,13 +6,19 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
+import numpy as np
+
+from pumice.array import copying
 from pumice.array.array import Array
 from pumice.array.engine.operands import Shape
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
-from pumice.runtime.view import ALIGNMENT, Layout
+from pumice.runtime.view import ALIGNMENT, Layout, View
+
+if TYPE_CHECKING:
+    from pumice.array.fusion.recorder import Recorder
 
 Place = tuple[str, int]
 """The user's file and line."""
@@ -54,9 +60,9 @@ class Part(NamedTuple):
     layout: Layout
 
 
-def arrays_under(root: Node) -> Iterator[Array[Any]]:
-    """The memory that computing a node would read."""
-    seen, unvisited = {root}, [root]
+def arrays_under(*roots: Node) -> Iterator[Array[Any]]:
+    """The memory that computing these nodes would read."""
+    seen, unvisited = {*roots}, [*roots]
     while unvisited:
         node = unvisited.pop()
         for x in node.operands if node.stored is None else [node.stored]:
@@ -70,18 +76,22 @@ def arrays_under(root: Node) -> Iterator[Array[Any]]:
 class Buffer:
     """What the views of one deferred array share. An update in place gives it another node."""
 
-    __slots__ = ("__weakref__", "compute", "node", "views")
+    __slots__ = ("__weakref__", "is_lost", "node", "recorder", "views")
 
-    def __init__(self, node: Node, compute: Callable[[Buffer], None]) -> None:
-        self.node, self.compute = node, compute
+    def __init__(self, node: Node, recorder: Recorder) -> None:
+        self.node, self.recorder = node, recorder
+        self.is_lost = False
+        """Whether computing it has failed for good."""
         self.views: list[weakref.ref[Deferred]] = []
 
     def adopt(self, stored: Array[Any]) -> None:
         """Turn each view into an ordinary array."""
         for view in [x for reference in self.views if (x := reference()) is not None]:
-            layout = view._layout
-            real = stored._view(view._offset, layout.shape, layout.steps, layout.is_writable)
-            view.__dict__, view.__class__ = vars(real), Array  # pyright: ignore
+            if "_buffer" in vars(view):  # unless Ctrl-C cut an earlier attempt short
+                layout = view._layout
+                real = stored._view(view._offset, layout.shape, layout.steps, layout.is_writable)
+                attributes = vars(real) | view._traits()
+                view.__dict__, view.__class__ = attributes, Array  # pyright: ignore
         self.views.clear()
 
 
@@ -102,7 +112,15 @@ class Deferred(Array[Any]):
 
     def _compute(self) -> None:
         if buffer := vars(self).get("_buffer"):  # unless another thread has just had it computed
-            buffer.compute(buffer)
+            buffer.recorder.compute(buffer)
+
+    def _read_in_place(self) -> np.ndarray | None:
+        buffer = vars(self).get("_buffer")
+        if not buffer or (element := buffer.recorder.copied_element(buffer)) is None:
+            return None
+        number = copying.read(element).reshape(self.shape) if self.size == 1 else None
+        with buffer.recorder.lock:  # Whatever wrote the element meanwhile had this computed first.
+            return number if type(self) is Deferred else None
 
     @property
     def _closed(self) -> bool:
@@ -115,9 +133,19 @@ class Deferred(Array[Any]):
         steps: Sequence[int] | None,
         is_writable: bool = True,
     ) -> Self:
-        old, steps = self._layout, steps and tuple(steps)
+        if buffer := vars(self).get("_buffer"):
+            with buffer.recorder.lock:
+                if type(self) is Deferred:
+                    return self._part(offset, shape, steps, is_writable)
+        # Another thread has just had it computed.
+        return cast(Self, View._view(self, offset, shape, steps, is_writable))
+
+    def _part(
+        self, offset: int, shape: Sequence[int], steps: Sequence[int] | None, is_writable: bool
+    ) -> Self:
+        old, steps = self._layout, tuple(steps) if steps else None
         is_writable &= old.is_writable
         offset, dtype = self._offset + offset, old.spec.dtype
         misalignment = offset * dtype.itemsize % ALIGNMENT  # as it will be, once it has memory
         layout = unplaced_layout(old.device, dtype, tuple(shape), steps, misalignment, is_writable)
-        return type(self)(self._buffer, offset, layout)
+        return type(self)(self._buffer, offset, layout)._with_steps(steps)

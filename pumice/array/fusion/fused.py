@@ -9,7 +9,6 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from pumice.array.engine import deferral
-from pumice.array.fusion.recorder import Recorder
 from pumice.array.fusion.replays import Replays
 from pumice.language.forking import no_fork
 
@@ -39,7 +38,7 @@ class Fused(Generic[P, R]):
             return self._replays.call(args, keywords)
         if outer.fastmath == self._fastmath:
             return self._function(*args, **keywords)
-        return Recorder(self.__name__, self._fastmath).call(self._function, args, keywords)
+        return self._replays.record(args, keywords)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)

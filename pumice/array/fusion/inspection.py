@@ -113,8 +113,10 @@ def _copy(x: Array[Any] | np.ndarray) -> Array[Any]:
     if isinstance(x, Array) and x.device._driver.properties.interprets:
         x = x.numpy()
     if isinstance(x, np.ndarray):
-        return Array._of_host(devices.device("cpu"), x.copy("K"))
+        x = Array._of_host(devices.device("cpu"), x.copy("K"))
     if not x.size:
         return x
     below = (x._address - x._low) // x.dtype.itemsize
-    return x._view(-below, [x._layout.span], None).copy()._view(below, x.shape, x._layout.steps)
+    copy = x._view(-below, [x._layout.span], None).copy()._view(below, x.shape, x._layout.steps)
+    vars(copy).update(x._traits())
+    return copy

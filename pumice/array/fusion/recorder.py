@@ -3,6 +3,9 @@
 The writes that are held back never overlap, and every node is in terms of the memory as it was
 before any of them. So any node can be computed at any time, but the writes must all go together,
 with every live array that still needs what they replace.
+
+Any thread may be the one that needs them, and finds the recorder through its holds on the memory.
+So the recorder's state is changed only with its lock held.
 """
 
 import math
@@ -11,11 +14,13 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pumice.array import scalars
 from pumice.array.array import Array
 from pumice.array.engine import deferral, mirrors
 from pumice.array.engine.operands import Shape, unchanged
@@ -29,12 +34,14 @@ from pumice.array.fusion.deferred import (
     arrays_under,
     unplaced_layout,
 )
+from pumice.array.fusion.holds import Holds
 from pumice.array.fusion.requests import Request
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
+from pumice.runtime.postponed import Work
 from pumice.runtime.view import Layout, View
 
 MAX_OPERATIONS = 128
@@ -59,40 +66,71 @@ def _meet(these: Iterable[View], those: Sequence[View]) -> bool:
     return any(not x._apart(y) for x in these for y in those)
 
 
-def _lost(_: Buffer) -> None:
-    raise Misuse("this array has no values, since the fused function failed to compute it")
+def _never() -> bool:
+    return False
 
 
-class Recorder:
-    def __init__(self, name: str, fastmath: bool) -> None:
-        self._name, self.fastmath = name, fastmath
-        self._lock, self._thread = threading.RLock(), threading.get_ident()
+class Recorder(Work):
+    def __init__(self, name: str, fastmath: bool, is_pure: Callable[[], bool] = _never) -> None:
+        """`is_pure` tells whether the call can do nothing but operations on its arrays."""
+        super().__init__()
+        self._name, self.fastmath, self._is_pure = name, fastmath, is_pure
+        self._thread = threading.get_ident()
         self._device: Any = None
         self._timeline: Any = None
         self._buffers: list[weakref.ref[Buffer]] = []
         self._writes: dict[tuple[int, Layout], Store] = {}
+        self._holds = Holds()
+        self._unused: dict[Buffer, Deferred] = {}
+        """What the user's functions went into, and nothing has used. It is computed all the same,
+        since such a function may be there to assert or to print."""
         self.captured: dict[Fixed, Captures] = {}
         """What the user's functions captured when each was last passed."""
         self._could_hurry: bool | None = None
         """While the device's tracker is told to ask first, what its thread's flag was before."""
+        self._submitted_before: int | None = None
+        """While writes are being launched, how much their stream had been given before."""
+        self._failure: BaseException | None = None
+        """What another thread met while it was launching this one's writes."""
 
     def call(self, function: Function, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        if outer := deferral.thread.recorder:
+        thread = deferral.thread
+        if outer := thread.recorder:
             outer.flush()
-        deferral.thread.recorder = self
         try:
+            thread.recorder, self._holds.give_way = self, self._before
             return function(*args, **keywords)
         finally:  # After an exception too, the updates so far stand, as they would unfused.
-            deferral.thread.recorder = outer
-            self.captured.clear()
-            self._finish()
+            thread.recorder = outer
+            try:
+                self._finish()
+            except BaseException as error:
+                self._wind_up(isinstance(error, KeyboardInterrupt))
+                raise
 
     def _finish(self) -> None:
+        self.captured.clear()
         self.flush()
+        self._holds.give_way = None
+        if failure := self._failure:
+            self._failure = None
+            raise failure
 
-    def takes(self, device: Device, shape: Shape) -> bool:
-        """Whether to record an operation. If so, it must be the next thing done."""
-        if 0 in shape or device._driver.properties.interprets:
+    def _wind_up(self, tries_again: bool) -> None:
+        """Leave no work behind. What Ctrl-C cut short is launched, unless a second one comes."""
+        try:
+            if tries_again:
+                self.flush()
+        finally:
+            with self.lock:
+                self._give_up(self._live(), True)
+                self._hand_out()
+                self.flush()
+            self._holds.give_way = None
+
+    def takes(self, device: Device, shape: Shape, arrays: Sequence[Any] = ()) -> bool:
+        """Whether to record an operation on these arrays. If so, it must be the next thing done."""
+        if 0 in shape or device._driver.properties.interprets or self._is_watched(arrays):
             return False
         timeline = device._timeline(None)
         if timeline is not self._timeline or len(self._buffers) >= MAX_OPERATIONS:
@@ -100,8 +138,19 @@ class Recorder:
             self._device, self._timeline = device, timeline
         return True
 
+    def _is_watched(self, arrays: Sequence[Any]) -> bool:
+        """Whether the function could have NumPy or another library use one of these, unseen."""
+        for x in arrays:
+            if type(x) is Array and x._owner.is_exposed:
+                return not self._is_pure()
+        return False
+
     def map(self, function: Function, dtype: DType, shape: Shape, operands: Sequence[Any]) -> Any:
-        return self._deferred(self._node(function, dtype, shape, operands))
+        self._make_way(operands)
+        with self.lock:
+            result = self._deferred(self._node(function, dtype, shape, operands), operands)
+        self._look_again()
+        return result
 
     def copy(self, x: View) -> Any:
         return self.map(unchanged, x._layout.spec.dtype, x._layout.shape, [x])
@@ -116,26 +165,38 @@ class Recorder:
         along: tuple[int, ...],
         lengths: Shape,
     ) -> Array[Any]:
-        items = self._node(function, dtype, shape, operands)
-        totals = Node(op, dtype, lengths, [self._whole(items)], items.place, along)
-        totals.captured = self._captured_by(op)
-        return self._deferred(totals)
+        self._make_way(operands)
+        with self.lock:
+            items = self._node(function, dtype, shape, operands)
+            totals = Node(op, dtype, lengths, [self._whole(items)], items.place, along)
+            totals.captured = self._captured_by(op)
+            result = self._deferred(totals, operands, items.captured is not None)
+        self._look_again()
+        return result
 
     def write(self, target: Any, function: Function, operands: Sequence[Any]) -> bool:
         """Say whether it was recorded. It is not if some of the target's elements are the same."""
         if target._layout.span < target.size:
             return False
-        if isinstance(target, Deferred) and not (
-            target._layout.is_dense and target.size == math.prod(target._buffer.node.shape)
-        ):
-            target._compute()
-        self._make_way([target])
-        node = self._node(function, target.dtype, target.shape, operands)
-        if isinstance(target, Deferred):
-            target._buffer.node = node
-        else:
-            self._writes[target._address, target._layout] = node, target
-        self._buffers.append(weakref.ref(Buffer(node, _lost)))  # which only counts the operation
+        self._make_way(operands, target)
+        with self.lock:
+            buffer = vars(target).get("_buffer")
+            if buffer and not (
+                target._layout.is_dense and target.size == math.prod(buffer.node.shape)
+            ):
+                self.compute(buffer)
+            self._unless_written_otherwise(target)
+            node = self._node(function, target.dtype, target.shape, operands)
+            was_unused = self._use(operands)
+            if type(target) is Deferred:
+                target._buffer.node = node
+                if was_unused:
+                    self._unused[target._buffer] = target
+            else:
+                self._holds.add(target, True)
+                self._writes[target._address, target._layout] = node, target
+            self._buffers.append(weakref.ref(Buffer(node, self)))  # which only counts the operation
+        self._look_again()
         return True
 
     def assign(self, target: View, source: View | np.ndarray) -> bool:
@@ -149,10 +210,28 @@ class Recorder:
             return self.write(target, unchanged, [source.reshape(())[()]])
         return self.write(target, unchanged, [source])
 
+    def _make_way(self, operands: Sequence[Any], target: Any = None) -> None:
+        """Set off the postponed work of others that an operation must follow."""
+        for x in operands if target is None else (target, *operands):
+            if type(x) is Deferred:
+                buffer = vars(x).get("_buffer")
+                if buffer and buffer.recorder is self and not buffer.is_lost:
+                    continue
+            if isinstance(x, Array):
+                if x._owner.obstacles:  # Asking has had another recorder's array computed.
+                    self._holds.wait_for_others(x, x is target)
+                x._check_open()
+
+    def _look_again(self) -> None:
+        """Another thread may have shared an operand while its operation was being recorded."""
+        if self._holds.is_on_exposed_memory and not self._is_pure():
+            self.flush()
+
     def _node(
         self, function: Function, dtype: DType, shape: Shape, operands: Sequence[Any]
     ) -> Node:
-        self._make_way(operands)
+        for x in operands if self._writes else ():
+            self._unless_written_otherwise(x)
         if self._could_hurry is None:
             self._hold(True)
         operands = [*map(self._operand, operands)]
@@ -163,23 +242,18 @@ class Recorder:
     def _captured_by(self, function: Function) -> Captures | None:
         return self.captured.get(Fixed(function)) if self.captured else None
 
-    def _make_way(self, operands: Sequence[Any]) -> None:
+    def _unless_written_otherwise(self, x: Any) -> None:
         """What has been written can be followed only through the very same view."""
-        for x in operands:
-            if type(x) is Deferred:
-                if x._buffer.compute != self._compute_one:
-                    x._compute()  # another recorder's
-            elif isinstance(x, Array):
-                x._check_open()
-                if self._writes and (x._address, x._layout) not in self._writes:
-                    self._before([x], ())
+        if self._writes and type(x) is Array and (x._address, x._layout) not in self._writes:
+            self._before([x], ())
 
     def _operand(self, x: Any) -> Any:
         if type(x) is Deferred:
             return Part(x._buffer.node, x._offset, x._layout)
-        if self._writes and isinstance(x, Array):
-            if written := self._writes.get((x._address, x._layout)):
+        if isinstance(x, Array):
+            if self._writes and (written := self._writes.get((x._address, x._layout))):
                 return self._whole(written[0])
+            self._holds.add(x, False)
         return x.copy() if type(x) is np.void else x
 
     def _whole(self, node: Node) -> Part:
@@ -188,71 +262,147 @@ class Recorder:
     def _dense(self, node: Node) -> Layout:
         return unplaced_layout(self._device, node.dtype, node.shape, None, 0, True)
 
-    def _deferred(self, node: Node) -> Deferred:
-        self._buffers.append(weakref.ref(buffer := Buffer(node, self._compute_one)))
-        return Deferred(buffer, 0, self._dense(node))
+    def _deferred(self, node: Node, operands: Sequence[Any], must_run: bool = False) -> Deferred:
+        self._buffers.append(weakref.ref(buffer := Buffer(node, self)))
+        result = Deferred(buffer, 0, self._dense(node))
+        if (self._unused and self._use(operands)) or must_run or node.captured is not None:
+            self._unused[buffer] = result
+        return result
+
+    def _use(self, operands: Sequence[Any]) -> bool:
+        """Say whether some were unused so far, so that their user must be computed instead."""
+        count = len(self._unused)
+        for x in operands:
+            if type(x) is Deferred:
+                self._unused.pop(x._buffer, None)
+        return len(self._unused) < count
 
     def _live(self) -> list[Buffer]:
-        return [x for reference in self._buffers if (x := reference()) is not None and x.views]
+        return [x for weak in self._buffers if (x := weak()) and x.views and not x.is_lost]
 
     def _hold(self, holds: bool) -> None:
         """Have the tracker ask here before each submission of this thread's, or no longer."""
         if holds != (self._could_hurry is not None) and threading.get_ident() == self._thread:
-            thread = self._device._tracker.thread
+            thread, could_hurry = self._device._tracker.thread, self._could_hurry is True
             thread.held_back = self._before_other_work if holds else None
-            was, thread.may_hurry = thread.may_hurry, bool(self._could_hurry)
-            self._could_hurry = was if holds else None
+            self._could_hurry, thread.may_hurry = thread.may_hurry if holds else None, could_hurry
 
     def _before_other_work(self, reads: Sequence[View] | None, writes: Sequence[View]) -> None:
-        self.flush() if reads is None else self._before(reads, writes)
+        if reads is None:
+            self.flush()
+            return
+        for x in (*reads, *writes):  # Before the lock is taken, since it may be another recorder's.
+            if type(x) is Deferred:
+                Deferred._compute(x)
+        self._before(reads, writes)
 
     def _before(self, reads: Sequence[View], writes: Sequence[View]) -> None:
         """Launch what must come before these reads and writes, and no more."""
-        for x in writes:
-            if type(x) is Deferred:  # What is made from it will read its memory from now on.
-                x._compute()
-        stores = list(self._writes.values())
-        targets = [target for _, target in stores]
-        if _meet((*reads, *writes), targets) or any(
-            _meet(arrays_under(node), writes) for node, _ in stores
-        ):
-            writes = (*writes, *targets)
-        else:
-            stores = []
-        needy = [x for x in self._live() if writes and _meet(arrays_under(x.node), writes)]
-        self._settle(needy, stores)
+        with self.lock:
+            stores = list(self._writes.values())
+            targets = [target for _, target in stores]
+            if _meet((*reads, *writes), targets) or (
+                writes and _meet(arrays_under(*(node for node, _ in stores)), writes)
+            ):
+                writes = (*writes, *targets)
+            else:
+                stores = []
+            live = self._live() if writes else ()
+            self._settle([x for x in live if _meet(arrays_under(x.node), writes)], stores)
 
-    def _compute_one(self, buffer: Buffer) -> None:
-        self._settle([buffer], [])
+    def compute(self, buffer: Buffer) -> None:
+        """Give one deferred array its memory and its values."""
+        with self.lock:
+            if buffer.is_lost:
+                raise Misuse(
+                    "this array has no values, since the fused function failed to compute it"
+                )
+            if not buffer.views:  # Another thread has just had it computed.
+                return
+            if (element := self.copied_element(buffer)) is not None:
+                catch_up = self._device._tracker.postponed.catch_up
+                buffer.node.stored = catch_up(scalars.copy_of, element, self._timeline)
+            self._settle([buffer], [])
+
+    def copied_element(self, buffer: Buffer) -> Array[Any] | None:
+        """If a deferred array is just a copy of one element, that element, in memory.
+
+        A loop over an array then neither compiles a kernel nor computes the array at each step.
+        """
+        with self.lock:
+            node = buffer.node
+            is_waiting = node.stored is None and not buffer.is_lost
+            if not is_waiting or node.shape or node.function is not unchanged:
+                return None
+            if type(x := node.operands[0]) is Part:
+                self._settle([Buffer(x.node, self)] * (x.node.stored is None), [])
+                assert x.node.stored is not None
+                x = x.node.stored._view(x.offset, x.layout.shape, x.layout.steps)
+            return x if isinstance(x, Array) and x.dtype == node.dtype and not x.shape else None
 
     def flush(self) -> None:
-        try:
-            self._settle(self._live(), list(self._writes.values()))
-        finally:
-            self._buffers.clear()
-            self._hold(False)
+        if not self._buffers and self._could_hurry is None:
+            return
+        with self.lock:
+            try:
+                self._settle(self._live(), list(self._writes.values()))
+            finally:
+                if not (self._writes or self._live()):  # which Ctrl-C may have left
+                    self._buffers.clear()
+                    self._unused.clear()
+                    self._holds.clear()
+                    self._hold(False)
 
     def _settle(self, buffers: list[Buffer], writes: list[Store]) -> None:
+        """With the lock held: launch these."""
         if not (buffers or writes):
             return
-        with self._lock:
+        self._submitted_before, catch_up = None, self._device._tracker.postponed.catch_up
+        try:
+            self._hold(False)
+            copy_context().run(catch_up, self._compute_on_own_stream, buffers, writes)
             if writes:
                 self._writes = {}
-            self._hold(False)
-            token = self._device._current.set(self._timeline)  # as another thread's may differ
-            try:
-                self._compute([x.node for x in buffers], writes)
-            except BaseException:
-                for buffer in buffers:  # Some of the writes may have been made.
-                    buffer.compute, buffer.node.stored = _lost, None
-                    self._buffers.remove(weakref.ref(buffer))
-                raise
-            finally:
-                self._device._current.reset(token)
-                for buffer in self._live():
-                    if buffer.node.stored is not None:
-                        buffer.adopt(buffer.node.stored)
-                self._hold(bool(self._writes or self._live()))
+        except BaseException as error:
+            self._after_failure(error, buffers, bool(writes))
+            raise
+        finally:
+            self._hand_out()
+
+    def _compute_on_own_stream(self, buffers: list[Buffer], writes: list[Store]) -> None:
+        self._device._current.set(self._timeline)  # as another thread's may differ
+        self._compute([x.node for x in buffers], writes)
+
+    def _after_failure(self, error: BaseException, buffers: list[Buffer], writes: bool) -> None:
+        """Give the work up, unless it can be tried again and the error may not be its own."""
+        is_elsewhere = threading.get_ident() != self._thread
+        is_untouched = self._submitted_before in (None, self._timeline.submitted)
+        if is_untouched and (is_elsewhere or isinstance(error, KeyboardInterrupt)):
+            return
+        self._give_up(buffers, writes)
+        if is_elsewhere:
+            self._failure = error
+
+    def _give_up(self, buffers: list[Buffer], writes: bool) -> None:
+        if writes:
+            self._writes = {}
+        for buffer in buffers:
+            buffer.is_lost = buffer.node.stored is None
+
+    def _hand_out(self) -> None:
+        """Turn what has been computed into ordinary arrays, and hold what the rest needs."""
+        live = self._live()
+        waiting = [x.node for x in live if x.node.stored is None]
+        if waiting or self._writes:  # before any thread can write what has been computed
+            waiting += [node for node, _ in self._writes.values()]
+            self._holds.keep_only(arrays_under(*waiting), [x for _, x in self._writes.values()])
+        else:
+            self._holds.clear()
+        for buffer in live:
+            if buffer.node.stored is not None:
+                buffer.adopt(buffer.node.stored)
+                self._unused.pop(buffer, None)
+        self._hold(bool(waiting))
 
     def _compute(self, nodes: Sequence[Node], writes: Sequence[Store]) -> None:
         device = self._device
@@ -267,6 +417,8 @@ class Recorder:
                 self._compute([plan], ())
                 continue
             made = [(x, host) for (_, x), host in zip(results, hosts, strict=True)]
+            if writes:
+                self._submitted_before = self._timeline.submitted
             self._launch(plan, request.arguments, made)
             for node, (result, host) in zip(nodes, made, strict=True):
                 node.stored, node.operands = mirrors.attach(result, host), ()

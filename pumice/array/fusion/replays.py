@@ -7,12 +7,14 @@ array's values. So a call that did nothing but launch one plan as it returned st
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from pumice.array.array import Array
 from pumice.array.engine import mirrors
 from pumice.array.fusion import programs, purity
+from pumice.array.fusion.deferred import Buffer
 from pumice.array.fusion.recorder import Made, Recorder
 from pumice.cache.layers import Kept
 from pumice.language.captures import Captures
@@ -34,12 +36,16 @@ class _Witness(Recorder):
     """Notes what a call launches at its end, and whether the device was used before that."""
 
     def __init__(self, name: str, fastmath: bool, device: Device) -> None:
-        super().__init__(name, fastmath)
+        super().__init__(name, fastmath, lambda: True)
         self._device, self._timeline = device, device._timeline(None)
         self._has_returned = self.is_disturbed = False
         self.launched: list[tuple[programs.Plan, Sequence[Any], Sequence[Made]]] = []
         self.writes = False
+
+    def observe(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+        """Call the function, and be told of the device's use from its first line on."""
         self._hold(True)
+        return function(*args, **keywords)
 
     def _finish(self) -> None:
         self._has_returned, self.writes = True, bool(self._writes)
@@ -48,6 +54,10 @@ class _Witness(Recorder):
     def flush(self) -> None:
         self.is_disturbed |= not self._has_returned
         super().flush()
+
+    def compute(self, buffer: Buffer) -> None:
+        self.is_disturbed = True  # Something needs an array's memory, for work of another kind.
+        super().compute(buffer)
 
     def _before_other_work(self, reads: Sequence[View] | None, writes: Sequence[View]) -> None:
         self.is_disturbed = True
@@ -69,8 +79,9 @@ class _Replay(NamedTuple):
 
     def suits(self, device: Device, arrays: Arrays) -> bool:
         owners = {x._owner for x in arrays}
-        if any(x.obstacles or x.is_pinned or x.is_mapped for x in owners):
-            return False
+        for x in owners:
+            if x.is_pinned or x.is_mapped or (x.obstacles and x.closed):
+                return False
         if len(owners) < len(arrays) or (self.writes and not _are_apart(arrays)):
             return False
         return all(x.shape or has_one == mirrors.is_wanted(device) for x, has_one in self.made)
@@ -91,6 +102,13 @@ def _are_apart(arrays: Arrays) -> bool:
     return all(x._apart(y) and x._owner is not y._owner for x, y in combinations(arrays, 2))
 
 
+def _is_inert(x: Any) -> bool:
+    """Whether a pure function can reach nothing through an argument but arrays and constants."""
+    if type(x) in (tuple, list, dict):
+        return all(map(_is_inert, x.items() if type(x) is dict else x))
+    return isinstance(x, Array) or purity.is_constant(x)
+
+
 def _sources(arrays: Arrays, made: Sequence[Made]) -> Arrays:
     return [*arrays, *[x for pair in made for x in pair if x is not None]]
 
@@ -105,12 +123,18 @@ def _recipe(x: Any, sources: Arrays, whole: int) -> Recipe:
     for n, source in enumerate(sources if kind is Array else ()):
         if x._owner is source._owner:
             offset, layout = x._address - source._address, x._layout
-            if x is source or (n >= whole and not offset and layout is source._layout):
+            is_same = n >= whole and not offset and layout is source._layout and not x._traits()
+            if x is source or is_same:
                 return lambda given, n=n: given[n]
-            return lambda given, n=n, offset=offset, layout=layout: Array(
-                given[n]._owner, given[n]._address + offset, layout
-            )
+            return partial(_view_in, n, offset, layout, x._traits())
     raise _Unrepeatable
+
+
+def _view_in(n: int, offset: int, layout: Layout, traits: dict[str, Any], given: Arrays) -> Any:
+    view = Array(given[n]._owner, given[n]._address + offset, layout)
+    if traits:
+        vars(view).update(traits)
+    return view
 
 
 def _replay(witness: _Witness, arrays: Arrays, returned: Any) -> _Replay | None:
@@ -141,16 +165,25 @@ class Replays:
 
     def call(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         given = (*args, *keywords.values())
-        arrays = [x for x in given if type(x) is Array]
+        # Asking a value for its layout makes it an ordinary array.
+        arrays = [x for x in given if isinstance(x, Array) and x._layout and type(x) is Array]
         is_plain = arrays and all(type(x) is Array or purity.is_constant(x) for x in given)
         if is_plain and (kept := self._kept()) is not None:
-            kinds = [x._layout if type(x) is Array else Fixed(x) for x in given]
+            kinds = [(x._layout, x._is_element) if type(x) is Array else Fixed(x) for x in given]
             key, device = (devices.chosen(), *keywords, *kinds), arrays[0]._device
             if (replay := kept.get(key)) and replay.suits(device, arrays):
                 return replay.run(device, arrays)
             if key not in kept and _are_apart(arrays) and all(x._device is device for x in arrays):
                 witness = _Witness(*self._settings, device)
-                returned = witness.call(self._function, args, keywords)
+                returned = witness.call(witness.observe, (self._function, *args), keywords)
                 kept.keep(key, _replay(witness, arrays, returned))
                 return returned
-        return Recorder(*self._settings).call(self._function, args, keywords)
+        return self.record(args, keywords)
+
+    def record(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """Run the function, and keep nothing for later calls."""
+
+        def is_pure() -> bool:
+            return _is_inert((*args, *keywords.values())) and self._kept() is not None
+
+        return Recorder(*self._settings, is_pure).call(self._function, args, keywords)
