@@ -179,6 +179,17 @@ class TableOp(IRDLOperation):
 
 
 @irdl_op_definition
+class SoftwareMaskOp(IRDLOperation):
+    """All ones, unless whoever makes the pipeline knows that the device is a GPU: then 0."""
+
+    name = "spirv.software_mask"
+
+    result = result_def(i32)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
 class DeviceWordOp(IRDLOperation):
     """One of the words that end the argument block of a kernel with messages."""
 
@@ -222,6 +233,7 @@ Spirv = Dialect(
         InterfaceOp,
         AddressOp,
         TableOp,
+        SoftwareMaskOp,
         DeviceWordOp,
         FaultSiteOp,
         PrintSiteOp,

@@ -216,6 +216,42 @@ def test_vulkan_has_code_for_each_size_of_subgroup_unless_one_is_named(project):
     assert "as it differs in `subgroup`" in result(named, body)
 
 
+GUARDED = """
+@pm.export(over=1)
+def guarded(out: pm.Array[pm.int64], a: pm.In[pm.int64], far: int):
+    if 0 <= far < a.size:
+        out[0] = a[far]
+    for i in range(0, a.size, far):
+        out[0] += a[i]
+"""
+
+
+@pytest.mark.vulkan
+def test_a_plain_vulkan_library_makes_no_read_that_its_kernel_skips(project, capsys):
+    project.write(GUARDED)
+    body = """
+        int64_t out = 0, a[] = {7, 1};
+        for (int64_t far = 1000; far < 2e9; far *= 10) kernels_guarded(k, &out, 1, a, 2, far);
+        printf("%d", (int)out);"""
+    built = project.build("--target", "vulkan")
+    assert "subgroup" not in capsys.readouterr().out  # The guards read a lane, of any warp.
+    assert result(built, body) == "49"
+
+
+@pytest.mark.vulkan
+def test_the_guards_of_a_library_fold_away_for_a_gpu(project, tmp_path):
+    need("spirv-opt")
+    project.write(GUARDED)
+    module = next(project.build("--target", "vulkan:subgroup=32").glob("device/*.spv"))
+
+    def reads_its_lane(mask):
+        setting = f"--set-spec-const-default-value=3:{mask}"
+        call("spirv-opt", setting, "--freeze-spec-const", "-O", module, "-o", tmp_path / "a.spv")
+        return "SubgroupLocalInvocationId" in call("spirv-dis", tmp_path / "a.spv")
+
+    assert reads_its_lane(2**32 - 1) and not reads_its_lane(0)
+
+
 def test_the_vulkan_binding_is_what_its_script_writes():
     pytest.importorskip("vulkan_object")
     from scripts.vulkan_header import HEADER, generate

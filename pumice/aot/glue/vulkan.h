@@ -110,7 +110,7 @@ static pm_status pm_device_clear(pm_device *device, const pm_memory *memory, siz
   return pm_queue_submit(&device->queue, commands);
 }
 
-static pm_status pm_compile(pm_device *device, const pm_code *code, const uint64_t constants[2],
+static pm_status pm_compile(pm_device *device, const pm_code *code, const uint64_t constants[3],
                             VkHandle *made) {
   const pm_adapter *adapter = &device->adapter;
   const pm_image *image = code->image;
@@ -118,7 +118,7 @@ static pm_status pm_compile(pm_device *device, const pm_code *code, const uint64
   PM_TRY(PM_VK(vkCreateShaderModule, device->handle,
                &PM_NEW(VkShaderModuleCreateInfo, .codeSize = image->bytes, .pCode = image->words),
                NULL, &module));
-  const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 8, 8}};
+  const VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 8, 8}, {3, 16, 4}};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size =
       PM_NEW(VkPipelineShaderStageRequiredSubgroupSizeCreateInfo,
              .requiredSubgroupSize = adapter->pinned_subgroup);
@@ -128,7 +128,7 @@ static pm_status pm_compile(pm_device *device, const pm_code *code, const uint64
       VkPipelineShaderStageCreateInfo, .pNext = adapter->pinned_subgroup ? &size : NULL,
       .flags = is_full ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
       .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = image->symbol,
-      .pSpecializationInfo = &(VkSpecializationInfo){2, entries, 16, constants});
+      .pSpecializationInfo = &(VkSpecializationInfo){3, entries, 24, constants});
   const pm_status status = PM_VK(
       vkCreateComputePipelines, device->handle, 0, 1,
       &PM_NEW(VkComputePipelineCreateInfo, .stage = stage, .layout = device->layout), NULL, made);
@@ -154,7 +154,9 @@ static pm_status pm_pipeline_for(pm_device *device, pm_loaded *loaded, const pm_
   if (launch->code->image->table_bytes && !loaded->tables.address) {
     PM_TRY(pm_load_tables(device, launch->code->image, &loaded->tables));
   }
-  const uint64_t constants[] = {shared_bytes, loaded->tables.address};
+  /* With a mask of 0, a GPU's driver folds away what keeps lavapipe from making skipped reads. */
+  const uint64_t software_mask = pm_is_software(&device->adapter) ? UINT32_MAX : 0;
+  const uint64_t constants[] = {shared_bytes, loaded->tables.address, software_mask};
   PM_TRY(pm_compile(device, launch->code, constants, handle));
   if (!(found = malloc(sizeof *found))) {
     pm_vk.vkDestroyPipeline(device->handle, *handle, NULL);

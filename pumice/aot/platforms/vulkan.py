@@ -8,7 +8,8 @@ from dataclasses import replace
 from pumice.aot import names
 from pumice.aot.entries import Entry
 from pumice.aot.platforms.base import Architecture, Platform, Variants
-from pumice.codegen.target import get_target
+from pumice.codegen.spirv.emitter import WARP_CAPABILITIES
+from pumice.codegen.target import Target, get_target
 from pumice.dialects.text import print_module
 from pumice.jit.specialization import Specialization
 from pumice.language.artifact import Artifact
@@ -35,13 +36,18 @@ _USUAL = "vulkan:atomic_add_float32=1,atomic_add_float64=1,nearest=1,reconvergen
 """Plain "vulkan" is also built with these, for the devices that have those which the code uses."""
 
 
+def _target(features: Features) -> Target:
+    """Any library may meet lavapipe. What guards its reads there costs a GPU nothing."""
+    return get_target(replace(features, software=True).name)
+
+
 def _has_line(artifacts: Sequence[Artifact], line: str) -> bool:
     return any(f"\n{line}\n" in x.source for x in artifacts)
 
 
 def _depends_on_subgroup(entry: Entry, artifacts: Sequence[Artifact]) -> bool:
     """Through a warp operation, or through `pm.warp.size`, which the front end makes a number."""
-    if _has_line(artifacts, "OpCapability GroupNonUniform"):
+    if any(_has_line(artifacts, f"OpCapability {x}") for x in WARP_CAPABILITIES):
         return True
     specs = Specialization(entry.definition, None, entry.form, list(entry.specs.values())).specs
     try:
@@ -91,13 +97,13 @@ class Vulkan(Platform):
 
     def architectures(self, entries: Sequence[Entry]) -> Iterator[Architecture]:
         for features, is_named in self._asked.items():
-            variants = self.compile(entries, get_target(features.name))
+            variants = self.compile(entries, _target(features))
             varying = [x for x in entries if _depends_on_subgroup(x, variants[x])]
             yield _architecture(features, variants, bool(varying))
             others = [n for n in WARP_SIZES if n != features.subgroup and not is_named]
             for other in (replace(features, subgroup=n) for n in others if varying):
                 try:
-                    own = self.compile(varying, get_target(other.name))
+                    own = self.compile(varying, _target(other))
                 except CompileError as error:
                     why = error.diagnostics[0].message
                     self.notes.append(f"there is no code for subgroups of {other.subgroup}: {why}")

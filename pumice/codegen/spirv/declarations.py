@@ -135,3 +135,8 @@ class Declarations:
         """The stages of a pipeline share one block. Constant 2 says where this one's part is."""
         self.decorate("OpDecorate %offset SpecId 2")
         return self.once("%offset", f"OpSpecConstant {self.type(i64)} !0 !0 ; of the arguments")
+
+    def software_mask(self) -> str:
+        """Constant 3, which a library that was built ahead of time sets to 0 on a GPU."""
+        self.decorate("OpDecorate %software SpecId 3")
+        return self.once("%software", f"OpSpecConstant {self.type(i32)} !0xffffffff")

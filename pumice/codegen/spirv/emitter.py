@@ -22,6 +22,9 @@ from pumice.language.errors import Location
 from pumice.language.vulkan import Features
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
+WARP_CAPABILITIES = "GroupNonUniformShuffle", "GroupNonUniformBallot"
+"""A module has one of these if the threads of a warp work together."""
+
 _NEEDS = {
     "GroupNonUniformShuffle": ("GroupNonUniform", "GroupNonUniformShuffle"),
     "GroupNonUniformBallot": ("GroupNonUniform", "GroupNonUniformBallot"),
@@ -115,7 +118,7 @@ class _Emitter:
         modes += [f"RoundingModeRTE {bits}" for bits in sorted(module.floats) if features.nearest]
         capabilities = module.capabilities | dict.fromkeys(mode.split()[0] for mode in modes)
         extensions = [_EXTENSIONS[name] for name in capabilities if name in _EXTENSIONS]
-        if features.reconvergence and "GroupNonUniform" in capabilities:
+        if features.reconvergence and not capabilities.keys().isdisjoint(WARP_CAPABILITIES):
             extensions.append("SPV_KHR_maximal_reconvergence")
             modes.append("MaximallyReconvergesKHR")
         modes += [x.data for x in listed(self.function, spirv.MODES)]
@@ -173,6 +176,8 @@ class _Emitter:
             case spirv.TableOp():
                 offset = self.module.constant(self.interface.tables[op.hex.data], i64)
                 return self._value("IAdd", i64, self.module.tables_address(), offset)
+            case spirv.SoftwareMaskOp():
+                return self.module.software_mask()
             case spirv.Site():
                 return self.module.constant(self.interface.site_number(op), i64)
             case spirv.BuiltInOp():

@@ -1,9 +1,11 @@
 """Add to the offset of a read a 0 that the driver must take to differ from lane to lane.
 
-    if i < n: x = a[i]    ->    if i < n: x = a[i + (lane & zero)]
+    if i < n: x = a[i]    ->    if i < n: x = a[i + (lane & zero & mask)]
 
 Where all lanes have one address, lavapipe 26 reads it even if none of them is active: in a branch
 that is not taken, and once more as a loop ends. Far outside an array, that kills the process.
+The mask is a specialization constant. A library that is built ahead of time sets it to 0 on a GPU,
+whose driver then folds the whole sum away, so that one module serves both kinds of device.
 
 Needs: flat accesses, and the last `fold`. Leaves: a `low.launch_value` of 0, if it is needed.
 """
@@ -46,7 +48,8 @@ class VaryReads(KernelPass):
             return
         top = Writer.at_start(function.body.block, function.location)
         hidden = top.insert(low.LaunchValueOp, (), [i32], text=StringAttr("0")).result
-        zero = top.and_(_varying(top, graphics.stage_of(function)), hidden)
+        mask = top.insert(spirv.SoftwareMaskOp, (), [i32]).result
+        zero = top.and_(top.and_(_varying(top, graphics.stage_of(function)), hidden), mask)
         for op in reads:
             w = Writer.before(op)
             op.operands[1] = w.add(op.offset, w.resize(zero, op.offset.type))
