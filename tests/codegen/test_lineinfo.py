@@ -22,26 +22,35 @@ def wave(v):
     return pm.fma(v, v, v)  # the call
 
 @pm.kernel(checked=False, lineinfo=True)
-def stray(x, offset):
+def shift(x, offset):
     i = pm.global_id()
     v = wave(x[i])  # the load
     x[i + offset] = v  # the store
-
-if __name__ == "__main__":
-    x = pm.zeros(1, pm.float32, device="cuda")
-    stray.over(1)(x, 400_000_000)
-    x.numpy()
 """
+RACE = """\
+import pumice as pm
+
+@pm.kernel(lineinfo=True)
+def reverse(x):
+    s, t = pm.shared(64, pm.float32), pm.thread_idx.x
+    s[t] = x[t]  # the store
+    x[t] = s[63 - t]  # the load
+
+x = pm.zeros(64, pm.float32, device="cuda")
+reverse[1, 64](x)
+x.numpy()
+"""
+"""It lacks a barrier. That gives the sanitizer something to report, and cannot harm a GPU."""
 VECTOR = pm.ArraySpec(pm.float32, 1)
 
 
-def line_of(comment):
-    return SCRIPT[: SCRIPT.index(f"# the {comment}")].count("\n") + 1
+def line_of(comment, text=SCRIPT):
+    return text[: text.index(f"# the {comment}")].count("\n") + 1
 
 
 def kernel_in(path, text=SCRIPT):
     path.write_text(text, "utf-8")
-    return runpy.run_path(str(path))["stray"]
+    return runpy.run_path(str(path))["shift"]
 
 
 def places(ptx, instruction):
@@ -61,6 +70,19 @@ def test_instructions_stand_at_their_lines_in_called_functions_too(tmp_path):
         assert places(compiled.assembly, instruction) == {(str(path), line_of(comment))}
     assert b".debug_line" in compiled.binary
     assert b"script.py\0" in compiled.binary
+
+
+def test_the_binary_s_line_table_has_the_load_the_call_and_the_store_in_order(tmp_path):
+    """This table is what NVIDIA's tools read."""
+    if not shutil.which("readelf"):
+        pytest.skip("needs readelf")
+    compiled = kernel_in(tmp_path / "script.py").compile(VECTOR, 1)
+    (cubin := tmp_path / "kernel.cubin").write_bytes(compiled.binary)
+    command = ["readelf", "--debug-dump=decodedline", cubin]
+    table = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
+    rows = re.findall(r"^script\.py +(\d+) +(\w+)", table, re.MULTILINE)
+    last = {int(line): int(address, 16) for line, address in rows}
+    assert last[line_of("load")] < last[line_of("call")] < last[line_of("store")]
 
 
 def test_by_default_there_are_no_lines(tmp_path):
@@ -103,15 +125,15 @@ def test_the_kernel_computes_the_same(device, tmp_path):
 
 
 @pytest.mark.gpu
-def test_the_sanitizer_names_the_line_of_a_stray_store(tmp_path):
+def test_the_sanitizer_names_the_lines_of_a_race(tmp_path):
     if not (sanitizer := shutil.which("compute-sanitizer")):
         pytest.skip("needs compute-sanitizer")
     injected = os.environ.get("CUDA_INJECTION64_PATH", "")
     if "sanitizer" in injected or any(name.startswith("NV_SANITIZER") for name in os.environ):
         pytest.skip("one sanitizer cannot run under another")
-    (path := tmp_path / "script.py").write_text(SCRIPT, "utf-8")
-    command = [sanitizer, "--tool", "memcheck", sys.executable, path]
+    (path := tmp_path / "script.py").write_text(RACE, "utf-8")
+    command = [sanitizer, "--tool", "racecheck", sys.executable, path]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=240)
-    # Python's traceback, which also names the script, is on the other stream.
-    assert "Invalid __global__ write" in done.stdout, done.stdout + done.stderr
-    assert re.search(rf"script\.py:{line_of('store')}\b", done.stdout), done.stdout
+    for access, comment in {"Write": "store", "Read": "load"}.items():
+        report = rf"{access} access at .*script\.py:{line_of(comment, RACE)}\b"
+        assert re.search(report, done.stdout), done.stdout + done.stderr
