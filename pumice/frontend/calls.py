@@ -129,7 +129,17 @@ class Calls:
         admitted = {
             name: objects.admit(t, value, name) for name, value in arguments.arguments.items()
         }
-        return self._run(Frame(translation, function, t.source), admitted)
+        frame = Frame(translation, function, t.source)
+        if translation.growth is None:
+            return self._run(frame, admitted)
+        write = partial(self._run, frame, admitted)
+        return translation.growth.call(frame, admitted, write, self._surely_inlined)
+
+    def _surely_inlined(self, function: Any) -> Function | None:
+        if isinstance(function, FunctionType) and not classes.is_stable(function.__module__):
+            is_inlined = not library.is_known(function) and not extensions.binding_of(function)
+            return self.frame.translation.function_of(function) if is_inlined else None
+        return function if isinstance(function, Function) else None
 
     def _splice(self, fragment: Fragment, args: Sequence[Any]) -> Any:
         t = self.t

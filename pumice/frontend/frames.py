@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pumice.frontend import objects
 from pumice.frontend.changes import ChangeLog, unused
@@ -22,6 +22,9 @@ from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
 from pumice.language.lazy import cached_property
 from pumice.language.source import FunctionNode, NoSource, Source
+
+if TYPE_CHECKING:
+    from pumice.frontend.growth import Growth
 
 LIBRARY = ("pumice.random", "pumice.conversion", "pumice.derived")
 """Functions of ours that kernels inline. What they do belongs to the user's line."""
@@ -88,6 +91,8 @@ class Translation:
     """What the frames of one kernel share."""
 
     trace: Trace
+    growth: Growth | None = None
+    """Only where the translation can be repeated, which its shortcuts may call for."""
     stack: list[Function] = field(default_factory=list)
     copies: int = 1
     """How often the unrolled loops around the place being written repeat it."""

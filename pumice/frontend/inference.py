@@ -1,10 +1,12 @@
 """The type of what a function returns, found by translating a call of it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pumice.frontend.aggregates import Complex, Record, lift
 from pumice.frontend.builder import Builder
+from pumice.frontend.growth import Growth, translate_within_limit
 from pumice.frontend.statements import call_with_source
 from pumice.frontend.values import describe, is_numeric, type_of
 from pumice.language.captures import Captures
@@ -18,13 +20,19 @@ def _call_on(function: Any, arrays: Any) -> Any:
 
 def result_dtype(function: Any, arguments: Sequence[DType | type], captures: Captures) -> DType:
     """An argument is the dtype of an array's element, or a class of Python number."""
+    return translate_within_limit(partial(_result_dtype, function, arguments, captures))
+
+
+def _result_dtype(
+    function: Any, arguments: Sequence[DType | type], captures: Captures, growth: Growth | None
+) -> DType:
     b = Builder("inference", Options())
     given = tuple(
         (b.scalar(f"x{n}", x), False) if isinstance(x, type) else (b.array(f"x{n}", x, 0), True)
         for n, x in enumerate(arguments)
     )
     t = b._trace
-    result = lift(t, call_with_source(t, _call_on, [function, given], {}, captures))
+    result = lift(t, call_with_source(t, _call_on, [function, given], {}, captures, growth))
     if isinstance(result, Complex | Record):
         return result.dtype
     if not is_numeric(result):

@@ -17,6 +17,7 @@ from pumice.frontend.branches import Branch
 from pumice.frontend.calls import Calls
 from pumice.frontend.expressions import OPERATORS, Expressions
 from pumice.frontend.frames import Frame, Translation
+from pumice.frontend.growth import Growth
 from pumice.frontend.layouts import NOTHING
 from pumice.frontend.liveness import bound_names, changed_names, has_jump
 from pumice.frontend.loops import Loop
@@ -401,12 +402,13 @@ def call_with_source(
     args: Sequence[Any],
     keywords: dict[str, Any],
     captures: Captures | None = None,
+    growth: Growth | None = None,
 ) -> Any:
     """Inline a function for the builder, which has no frame of its own to call from."""
     outer = t.source, t.captures, t.invoke
     t.source, t.captures = t.here, captures or Captures()
     try:
-        translation = Translation(t)
+        translation = Translation(t, growth)
         function = translation.function_of(python)
         calls = Calls(Frame(translation, function, t.source), run)
         t.invoke = lambda called, *given: calls.call(called, given, {})

@@ -63,7 +63,7 @@ class Trace(Writer):
         """Hands on what a stage returns."""
         self.emitted: SSAValue | None = None
         """A local array that counts a geometry stage's vertices."""
-        self._depth = self._operations = 0
+        self._depth = self.operations = 0
         self.function.fastmath = UnitAttr() if options.fastmath else None
         self.function.unchecked = None if options.checked else UnitAttr()
         self.function.uncontracted = UnitAttr() if options.is_template else None
@@ -82,12 +82,16 @@ class Trace(Writer):
     ) -> CompileError:
         return CompileError([Diagnostic(code, message, self.here, help, (), blames_argument)])
 
-    def spend(self) -> None:
+    def spend(self, count: int = 1, help: str | None = None) -> None:
         """Count an operation, or a statement: one on constants takes time and writes nothing."""
-        self._operations += 1
-        if self._operations > MAX_OPERATIONS:
+        self.operations += count
+        self.check_size(self.operations, help)
+
+    def check_size(self, operations: int, help: str | None = None) -> None:
+        if operations > MAX_OPERATIONS:
             message = f"the kernel grows past {MAX_OPERATIONS} operations and statements"
-            raise self.error("too-large", message, "loop over a `range` in place of unrolling")
+            help = help or "loop over a `range`, in place of unrolling or of repeating calls"
+            raise self.error("too-large", message, help)
 
     def place(self, op: Op) -> Op:
         self.spend()

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pumice.frontend import objects, stages
 from pumice.frontend.builder import Builder
 from pumice.frontend.frames import Frame, Translation
+from pumice.frontend.growth import Growth
 from pumice.frontend.statements import run
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Location
@@ -24,10 +25,11 @@ class Translator(Builder):
         source: Source,
         arguments: dict[Parameter, Spec],
         captures: Captures,
+        growth: Growth | None = None,
     ) -> ModuleOp:
         t = self._trace
         t.source = Location(python.__code__.co_filename, python.__code__.co_firstlineno)
-        t.captures, translation = captures, Translation(t)
+        t.captures, translation = captures, Translation(t, growth)
         try:
             frame = Frame(translation, translation.function_of(python, source), None)
             t.source = frame.locate(frame.function.node)

@@ -131,11 +131,14 @@ class FunctionDefinition:
     def module(
         self, specs: Sequence[Spec], block: Dim3 | None, warp_size: int, captures: Captures
     ) -> ModuleOp:
+        from pumice.frontend.growth import translate_within_limit
         from pumice.frontend.translate import Translator
 
         arguments = dict(zip(self.parameters, specs, strict=True))
-        return Translator(self.name, self.options, block, warp_size).translate(
-            self.function, self.source, arguments, captures
+        return translate_within_limit(
+            lambda growth: Translator(self.name, self.options, block, warp_size).translate(
+                self.function, self.source, arguments, captures, growth
+            )
         )
 
 

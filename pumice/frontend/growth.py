@@ -1,0 +1,139 @@
+"""Finds out early that inlining would take a kernel past the limit on its size.
+
+    def f2(x): return f1(x) + f1(x + 1)
+
+Twenty such functions make a million calls, and writing them until the limit is met takes half a
+minute. So once a kernel is large, two shortcuts apply. Neither overestimates its size.
+
+- A call like an earlier one is only counted. That leaves a sketch and not a kernel, so if it stays
+  within the limit, the kernel is translated again in full.
+- The statements that a function runs whatever its arguments are counted from its syntax.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pumice.frontend.aggregates import numbers
+from pumice.frontend.frames import Frame, Function
+from pumice.frontend.layouts import layout_of
+from pumice.frontend.liveness import has_jump, own_nodes
+from pumice.frontend.scope import content_of
+from pumice.frontend.trace import Trace
+from pumice.language.errors import CompileError
+
+LARGE = 2_500
+"""A kernel of fewer operations than this pays nothing for the shortcuts."""
+WORTH_SKIPPING = 500
+"""The operations in a call. Skipping smaller ones would not repay a second translation."""
+
+_CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Compare, ast.Lambda, ast.GeneratorExp)
+_ALWAYS_EVALUATED = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
+
+T = TypeVar("T")
+Resolve = Callable[[Any], Function | None]
+"""Gives the function that a call of some value would inline, if it is sure to inline one."""
+
+
+@dataclass(frozen=True)
+class _Written:
+    operations: int
+    effects: int
+    result: Any
+
+
+class Growth:
+    def __init__(self) -> None:
+        self.is_sketch = False
+        self._written: dict[Hashable, _Written] = {}
+        self._least: dict[Hashable, int] = {}
+
+    def call(
+        self, frame: Frame, arguments: dict[str, Any], write: Callable[[], Any], resolve: Resolve
+    ) -> Any:
+        """The result of a call, which `write` inlines unless a shortcut applies."""
+        t = frame.t
+        if t.operations < LARGE:
+            return write()
+        if not self._least:  # The kernel has only now become large.
+            for function in frame.translation.stack:
+                self._check_least(Frame(frame.translation, function, frame.caller), resolve)
+        self._check_least(frame, resolve)
+        key = _likeness(t, frame.function, arguments)
+        if known := self._written.get(key):
+            self.is_sketch = True
+            t.effects += known.effects
+            t.spend(known.operations, _too_many_calls(frame.function, known.operations))
+            return known.result
+        operations, effects = t.operations, t.effects
+        result = write()
+        if t.operations - operations >= WORTH_SKIPPING:
+            self._written[key] = _Written(t.operations - operations, t.effects - effects, result)
+        return result
+
+    def _check_least(self, frame: Frame, resolve: Resolve) -> None:
+        least = self._least_statements(frame, resolve)
+        frame.t.check_size(least, _too_many_calls(frame.function, least))
+
+    def _least_statements(self, frame: Frame, resolve: Resolve) -> int:
+        """How many statements any call of this frame's function inlines."""
+        function = frame.function
+        key = function.node, function.python, function.outer
+        if key not in self._least:
+            self._least[key] = count = 0  # Recursion has an error of its own.
+            for statement in function.body:
+                count += 1
+                for name in _surely_called(statement):
+                    with suppress(CompileError):  # The frame has not run, so it has no locals.
+                        if callee := resolve(frame.lookup(name)):
+                            inner = Frame(frame.translation, callee, frame.caller)
+                            count += self._least_statements(inner, resolve)
+                if has_jump([statement], ast.Return) or isinstance(statement, ast.While):
+                    break
+            self._least[key] = count
+        return self._least[key]
+
+
+def _surely_called(statement: ast.stmt) -> Iterator[str]:
+    evaluated = [statement] if isinstance(statement, _ALWAYS_EVALUATED) else []
+    for node in own_nodes(evaluated, _CONDITIONAL):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            yield node.func.id
+
+
+def _likeness(t: Trace, function: Function, arguments: dict[str, Any]) -> Hashable:
+    """Two calls for which this is equal write as many operations, and give like results."""
+    given = list(arguments.values())
+    for closure in [function, *(x for x in numbers(tuple(given)) if isinstance(x, Function))]:
+        while (outer := closure.outer) is not None:
+            variables = outer.scope.bindings.items()
+            given += (content_of(x) for name, x in variables if isinstance(name, str))
+            closure = outer.function
+    first_places: dict[int, int] = {}
+    aliases = tuple(first_places.setdefault(id(x), n) for n, x in enumerate(numbers(tuple(given))))
+    return function.node, function.python, layout_of(t, tuple(given)), aliases
+
+
+def _too_many_calls(function: Function, size: int) -> str:
+    return (
+        f"every call is inlined, and one of `{function.name}` takes at least {size}: "
+        "call it in a loop over a `range`, in place of calling it from many places"
+    )
+
+
+def translate_within_limit(translate: Callable[[Growth | None], T]) -> T:
+    """Translate with the shortcuts, and again without them if they have left only a sketch."""
+    growth = Growth()
+    try:
+        result = translate(growth)
+        if not growth.is_sketch:
+            return result
+    except CompileError as error:
+        # A sketch reuses results, so any other complaint about it may be false.
+        if not growth.is_sketch or error.diagnostics[0].code == "too-large":
+            raise
+    return translate(None)
