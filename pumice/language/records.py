@@ -173,18 +173,23 @@ class vec:
     def __init__(self, *items: Any) -> None:
         single = len(items) == 1 and np.ndim(items[0]) == self._AXES
         given = tuple(items[0]) if single else items
-        self.items: tuple[Any, ...] = given if self._AXES == 1 else tuple(map(vec, given))
+        vars(self)["items"] = given if self._AXES == 1 else tuple(map(vec, given))
         numbers = np.asarray(self)
         if numbers.ndim != self._AXES or not 0 < numbers.size <= MAX_RECORD_NUMBERS:
             raise ValueError(f"a `{type(self).__name__}` cannot have the shape {numbers.shape}")
         as_element(numbers.dtype)
 
+    items: tuple[Any, ...]
     _AXES = 1
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Kernels that have captured it would not see the change."""
+        kind = type(self).__name__
+        raise AttributeError(f"a `pm.{kind}` cannot be changed outside a kernel: make a new one")
 
     if TYPE_CHECKING:  # what it has in a kernel
 
         def __getattr__(self, name: str) -> Any: ...
-        def __setattr__(self, name: str, value: Any) -> None: ...
         def __setitem__(self, index: Any, value: Any) -> None: ...
         def __iter__(self) -> Iterator[Any]: ...
         def __neg__(self) -> Any: ...

@@ -142,3 +142,8 @@ def test_a_name_added_to_the_built_ins_is_current(define, monkeypatch):
     for value in (1, 1, 2):
         monkeypatch.setattr("builtins.GAIN", value, raising=False)
         assert result_of(scope["kernel"]) == value
+
+
+def test_a_vector_cannot_be_changed_where_no_kernel_would_see_it():
+    with pytest.raises(AttributeError, match="make a new one"):
+        pm.vec(0.0, -9.8).y = -1.6
