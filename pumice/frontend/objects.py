@@ -22,6 +22,7 @@ from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, describe, truth, type_of
 from pumice.language import classes, records
 from pumice.language.classes import MISSING, Operation, is_users, items_of, own_member
+from pumice.language.dtypes import as_plain, is_subclass_number
 from pumice.language.names import Constant
 
 SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__", "__reversed__")
@@ -46,6 +47,12 @@ def admit(t: Trace, value: Any, name: str) -> Any:
         t.constant_names.setdefault(value, name)
     if isinstance(value, complex):
         check_keeps_operators(t, value)
+    elif is_subclass_number(value) and (own := classes.first_defined(type(value), CONVERSIONS)):
+        # Python converts unasked in many places, such as `math.sqrt(x)`, where kernels do not.
+        convert = {"__float__": float, "__complex__": complex}.get(own, int)
+        if t.captures.evaluate(convert, (value,)) != convert(as_plain(value)):
+            message = f"`{name}` is {describe(value)}, whose `{own}` does not give its value"
+            raise t.error("type", message, "convert it outside the kernel")
     return lift(t, value)
 
 

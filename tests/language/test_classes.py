@@ -120,11 +120,16 @@ class Wrapping(int):
         return self.real > other.real
 
 
+class Sixteenths(int):
+    def __float__(self):
+        return self.real / 16
+
+
 class Access(enum.IntFlag):
     READ, WRITE, RUN = 1, 2, 4
 
 
-SEVEN, TWO = Wrapping(7), Wrapping(2)
+SEVEN, TWO, HALF = Wrapping(7), Wrapping(2), Sixteenths(8)
 
 
 def updated(x):
@@ -188,6 +193,7 @@ REFUSED = {
     "`__iter__`": lambda x: sum(Backwards(x, 1.0)),
     "own `__len__`": lambda x: pm.vec(Span(x, 1.0))[0],
     "`NotImplemented`": lambda x: (Dual(x, 1.0) + (1.0, 2.0))[0],  # noqa: RUF005
+    "`__float__` does not give its value": lambda x: math.sqrt(HALF),
     "for an array": lambda x: x * Plain(1.0, 2.0),
     "constructor of `Rounded`": lambda x: Rounded(x).x,
     "lose its `__add__`": lambda x: (SEVEN if x > 0 else TWO) + 5,
