@@ -1,11 +1,13 @@
 """Build profiles: the tables `[tool.pumice.profiles.NAME]` of a user's pyproject.toml."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pumice.language.characters import explain_odd_character
 from pumice.language.errors import PumiceError
 from pumice.language.signature import Options
 
@@ -68,18 +70,28 @@ def _parse(table: Any) -> Profile:
     )
 
 
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise PumiceError(f"cannot read {path}: it is not UTF-8, as TOML must be") from None
+    except OSError as error:
+        raise PumiceError(f"cannot read {path}: {error}") from None
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+), column (\d+)\)$", str(error))
+        cause = explain_odd_character(text, int(place[1]), int(place[2])) if place else ""
+        raise PumiceError(f"cannot read {path}: {error}{cause}") from None
+
+
 def read(name: str, start: Path) -> Profile:
     """From the nearest pyproject.toml, in the folder `start` or above it."""
     folder = start.resolve()
     places = (x / "pyproject.toml" for x in (folder, *folder.parents))
     if (path := next((x for x in places if x.is_file()), None)) is None:
         raise PumiceError(f"there is no pyproject.toml in or above {folder}, for profile {name!r}")
-    try:
-        profiles: Any = tomllib.loads(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise PumiceError(f"cannot read {path}: it is not UTF-8, as TOML must be") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise PumiceError(f"cannot read {path}: {error}") from None
+    profiles: Any = _load(path)
     for key in ("tool", "pumice", "profiles"):
         if not isinstance(profiles := profiles.get(key, {}), dict):
             raise PumiceError(f"{path}: `{key}` must be a table, as in [tool.pumice.profiles.NAME]")

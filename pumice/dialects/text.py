@@ -14,6 +14,7 @@ from xdsl.utils.lexer import Span
 
 from pumice.dialects import array, cuda, graphics, kernel, lanes, low, spirv, staging, tile
 from pumice.dialects.locations import location_of, to_attribute
+from pumice.language.characters import explain_odd_character
 from pumice.language.errors import CompileError, Diagnostic, Location
 
 DIALECTS = (
@@ -77,7 +78,10 @@ def parse_module(context: Context, text: str, file: str = "<ir>") -> ModuleOp:
     except ParseError as error:
         # xDSL gives only the end of the sentence for stray text.
         message = f"expected an operation{error.msg}" if error.msg.startswith(" ") else error.msg
-        raise _malformed(message, _locate(error.span)) from None
+        place = _locate(error.span)
+        if cause := explain_odd_character(text, place.line, place.column):
+            message = f"this cannot be read{cause}"
+        raise _malformed(message, place) from None
     except (DiagnosticException, ValueError, OverflowError, RecursionError) as error:
         # Attributes check themselves as they are made, and do not know where they stand.
         message = "this nests too deeply" if isinstance(error, RecursionError) else str(error)

@@ -93,6 +93,19 @@ def test_a_profile_picks_options_and_constants_and_leaves_the_header(project):
     assert result(out, body) == "5 5 18 27"
 
 
+@pytest.mark.parametrize(
+    ("space", "encoding", "cause"),
+    [("\u00a0", "utf-8", "NO-BREAK SPACE"), (" ", "utf-16", "UTF-8"), (" ", "utf-16-be", "UTF-16")],
+)
+def test_a_profile_that_looks_right_and_is_not_has_the_cause_named(
+    tmp_path, space, encoding, cause
+):
+    text = f'[tool.pumice.profiles.p]\ntarget ={space}"cpu"\n'
+    (tmp_path / "pyproject.toml").write_text(text, encoding)
+    with pytest.raises(pm.PumiceError, match=cause):
+        profiles.read("p", tmp_path)
+
+
 def test_a_profile_comes_from_above_the_file_and_not_from_where_one_stands(tmp_path):
     for folder, target in (tmp_path, "cpu"), (tmp_path / "kernels" / "here", "cuda"):
         folder.mkdir(parents=True, exist_ok=True)

@@ -194,6 +194,21 @@ def test_any_system_s_text_reads_the_same(opt, monkeypatch, file, start, end):
     assert printed(start + text.replace("\n", end)) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (COPY.replace(" = ", "\u00a0= "), "U+00A0 (NO-BREAK SPACE)"),
+        (COPY + "\x1a", "U+001A (a control character)"),
+        (COPY.encode("utf-16-le"), "UTF-16"),
+        (COPY.encode("utf-16-be"), "UTF-16"),
+    ],
+    ids=["no-break space", "end of file", "utf-16-le", "utf-16-be"],
+)
+def test_a_character_that_cannot_be_seen_is_named(opt, text, cause):
+    status, _, errors = opt(text=text)
+    assert status == 1 and cause in errors
+
+
 def test_a_file_that_cannot_be_read_is_named(opt):
     assert opt(text=COPY.encode("utf-16"))[2].startswith("pumice-opt: in.mlir is not UTF-8")
     status, _, errors = opt(file="missing.mlir")
