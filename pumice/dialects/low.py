@@ -45,6 +45,7 @@ STRICT = "low.strict"
 RARE = "low.rare"
 ESTIMATE = "low.estimate"
 WORK = "low.work"
+OVER_LANES = "low.over_lanes"
 
 _MASK = AnyOf.get(i32, i64)
 _DTYPES = {dtype.name: dtype for dtype in KINDS}

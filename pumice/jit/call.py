@@ -201,7 +201,7 @@ class Call:
             tracker.postponed.allow_routes()
 
         def arm(reports: Reports) -> Reports:
-            words = reports.words(variant.reporter)
+            words = reports.words(variant.reporter_of(launch))
             struct.pack_into(f"{len(words)}s", launch.arguments, variant.words_offset, words)
             return reports
 

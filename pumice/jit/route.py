@@ -166,17 +166,26 @@ def make_route(
     """`given` are a launch's arguments, and `values` what they became."""
     if len(values) > len(given) or variant.plan.prints or any(map(_varies, variant.plan.grid)):
         return None
-    key = library, *((isinstance(x, View), isinstance(x, np.ndarray)) for x in given)
+    is_on_host = any(isinstance(x, np.ndarray) for x in given)
+    # A launch on the caller's thread that is stopped raises at once, and records nothing.
+    reports = bool(variant.plan.messages if is_on_host else variant.reporter_of(launch))
+    key = library, reports, *((isinstance(x, View), isinstance(x, np.ndarray)) for x in given)
     key += tuple(x.module in sys.modules for x in library_streams.ALL)
     if key not in variant.routes:
-        variant.routes[key] = _generate(specialization, variant, given, library)
+        variant.routes[key] = _generate(specialization, variant, given, library, reports)
     return variant.routes[key](given, values, geometry, launch)
 
 
 def _generate(
-    specialization: Specialization, variant: Variant, given: Sequence[Any], library: Library | None
+    specialization: Specialization,
+    variant: Variant,
+    given: Sequence[Any],
+    library: Library | None,
+    reports: bool,
 ) -> Callable[..., Route]:
+    """`reports` is whether each launch has a fault record."""
     plan, names, device = variant.plan, variant.names, variant.device
+    packing = struct.Struct(variant.whole_layout if reports else variant.layout)
     scope: dict[str, Any] = {
         "MISSING": MISSING,
         "Fixed": Fixed,
@@ -188,7 +197,7 @@ def _generate(
         "encoders": variant.encoders,
         "lock": device._tracker.lock,
         "module": variant.module,  # which stays loaded for as long as a route may launch it
-        "pack": struct.Struct(variant.whole_layout).pack_into,
+        "pack": packing.pack_into,
         "thread": device._tracker.thread,
         "tracker": device._tracker,
         "view_of": library and library.view,
@@ -235,8 +244,8 @@ def _generate(
         settled += [] if _varies(slot.formula) else [f"slot{n} = {variant.slot(n)}"]
 
     if is_on_host:
-        scope |= _host_scope(variant)
-    if variant.reporter:
+        scope |= _host_scope(packing)
+    if reports:
         slots.append("*own.words, token" if is_on_host else _RECORD_WORDS)
 
     conditions = [python_for(x, names, "a{}", leaves) for x in plan.requires if _varies(x)]
@@ -259,10 +268,10 @@ def _generate(
         is_captured=_is_captured(device, library, scope),
         visit=_visit(library, scope) if library else "",
         is_fault_due=_IS_FAULT_DUE,
-        take_record=_TAKE_RECORD.strip() if variant.reporter else "",
-        journal=_journal(variant),
+        take_record=_TAKE_RECORD.strip() if reports else "",
+        journal=_journal(variant, reports),
         tell_owners=_tell_owners(variant, given),
-        run="own.run(run, " if variant.reporter else "run(",
+        run="own.run(run, " if reports else "run(",
         obstacles=_is_obstructed(arrays, variant),
         slots=", ".join(slots),
         is_clear=" and ".join(f"a{n}._use.may_{how} is timeline" for n, how, _ in uses) or "True",
@@ -283,15 +292,15 @@ def _is_obstructed(arrays: Sequence[int], variant: Variant) -> str:
     return f"(({has_any}) and not tracker.postponed.lets_pass([{reads}], [{writes}]))"
 
 
-def _journal(variant: Variant) -> str:
+def _journal(variant: Variant, reports: bool) -> str:
     """The line that adds a launch to the journal, with the fields of an `Entry`."""
     reads, writes = (
         "".join(f"a{n}._owner.obstacles, a{n}._low, a{n}._high, " for n in numbers)
         for numbers in (variant.read, variant.written)
     )
-    record = "record, reporter" if variant.reporter else "None, None"
+    record = "record, reporter" if reports else "None, None"
     add = f"entries.append((timeline, number, {record}, caller.thread, ({reads}), ({writes})))"
-    return add if variant.reporter else f"if entries: {add}"
+    return add if reports else f"if entries: {add}"
 
 
 def _tell_owners(variant: Variant, given: Sequence[Any]) -> str:
@@ -350,12 +359,12 @@ def _fault_scope(variant: Variant) -> dict[str, Any]:
     }
 
 
-def _host_scope(variant: Variant) -> dict[str, Any]:
+def _host_scope(packing: struct.Struct) -> dict[str, Any]:
     return {
         "ALIGNMENT": ALIGNMENT,
         "DATA": _DATA,
         "current_blocks": choice.current_blocks,
-        "pack_whole": struct.Struct(variant.whole_layout).pack,
+        "pack_whole": packing.pack,
         "variable": devices.variable,
         "word_at": ctypes.c_size_t.from_address,
     }

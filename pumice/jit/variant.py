@@ -94,7 +94,8 @@ class Variant:
         maps = f"{tensor_maps.BYTES}s" * len(plan.tensor_maps)
         self.layout = "@" + maps + "".join(code for code, _ in encodings)
         """Of any tensor maps, and the slots."""
-        self.reporter = Reporter(plan) if plan.messages else None
+        can_fault = plan.messages or device._driver.properties.stops_kernels
+        self.reporter = Reporter(artifact) if can_fault else None
         self.whole_layout = self.layout + (WORDS if self.reporter else "")
         self.words_offset = struct.calcsize(self.layout + ("0Q" if self.reporter else ""))
         self.encoders: list[Any] = [encode for _, encode in encodings]
@@ -113,6 +114,11 @@ class Variant:
         )
         """The grid and the packed slots, or `None` if this variant is not right for a launch or,
         when `best` is asked for, not the fastest."""
+
+    def reporter_of(self, launch: Launch) -> Reporter | None:
+        """`None` if the launch needs no fault record: it has no messages, and cannot be stopped."""
+        is_needed = self.plan.messages or (self.reporter and not launch.is_small)
+        return self.reporter if is_needed else None
 
     def tensor_maps(self, argument: str = "a[{}]") -> list[str]:
         arrays = (argument.format(self.names.index(x.array)) for x in self.plan.tensor_maps)

@@ -22,6 +22,7 @@ from pumice.runtime.cpu_launch import Code, Runner, aligned
 from pumice.runtime.cpu_stream import Point, Stream
 from pumice.runtime.driver import Command, Properties
 from pumice.runtime.linker import Library
+from pumice.runtime.stopping import GRACE_SECONDS, record_stop
 from pumice.runtime.workers import thread_count
 
 
@@ -45,16 +46,22 @@ class _Launch:
     def __init__(self, runner: Runner, arguments: bytes) -> None:
         self._runner, self.arguments = runner, bytearray(arguments)
         self.here: Callable[[bytes], None] | None = runner.here()
+        self.is_small = runner.is_small
 
     def on(self, stream: Stream) -> Callable[[], None]:
         runner, arguments = self._runner, self.arguments
         scratch = stream.scratch = stream.scratch.at_least(runner.scratch_bytes)
+        limit = ctypes.addressof(stream.limit)
+
+        def in_turn(arguments: bytes) -> None:
+            if runner.run(arguments, scratch, limit, stream.finished):
+                record_stop(arguments)
 
         def fire() -> None:
             if runner.is_small and stream.finished == stream.queued:
                 runner.run(bytes(arguments), scratch)
             else:
-                stream.put(partial(runner.run, bytes(arguments), scratch))
+                stream.put(partial(in_turn, bytes(arguments)))
 
         return fire
 
@@ -76,6 +83,7 @@ class CpuDriver:
             dlpack_device=(1, 0),
             has_lanes=not interprets,
             interprets=interprets,
+            stops_kernels=not interprets,
             chains_blocks=False,  # a kernel that waits runs as scalar code
         )
         self.default_stream = Stream()
@@ -144,11 +152,19 @@ class CpuDriver:
         return event.point.has_passed()
 
     def block_on(self, event: _Event) -> None:
-        event.point.wait()
+        try:
+            event.point.wait()
+        except KeyboardInterrupt:
+            if not event.point.has_passed():
+                event.point.stream.interrupt()
+            raise
         event.point.stream.report()
 
     def wind_up(self, event: _Event) -> None:
-        event.point.wait()
+        try:
+            event.point.wait_for(GRACE_SECONDS)
+        finally:  # at once, after another Ctrl-C
+            event.point.hasten()
 
     def elapsed(self, earlier: _Event, later: _Event) -> float:
         return later.point.time - earlier.point.time

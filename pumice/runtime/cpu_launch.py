@@ -13,7 +13,7 @@ import numpy as np
 from pumice.language.signature import Dim3
 from pumice.runtime.driver import OutOfMemory
 from pumice.runtime.linker import Library
-from pumice.runtime.workers import HEADER_BYTES, native, workers
+from pumice.runtime.workers import HEADER_BYTES, JOB, native, workers
 
 SMALL_WORK = 1 << 15
 """Some 10 µs of instructions. Less is not worth waking a thread for."""
@@ -21,9 +21,9 @@ CHUNKS_IN_A_PART = 128
 MAX_SCRATCH_BYTES = 1 << 30
 _ALIGNMENT = 128
 _PARAMETERS = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p
-_KEEPING_THE_GIL, _RELEASING_THE_GIL = (
-    kind(None, *_PARAMETERS) for kind in (ctypes.PYFUNCTYPE, ctypes.CFUNCTYPE)
-)
+_KERNEL, _LAUNCH = (ctypes.PYFUNCTYPE(result, *_PARAMETERS) for result in (None, ctypes.c_bool))
+"""A small kernel keeps the GIL. `launch` in `workers.ll` releases it, and raises as Python's own
+functions do."""
 
 
 def aligned(nbytes: int) -> np.ndarray:
@@ -57,7 +57,9 @@ class Scratch:
 
 
 class _ThreadsOwn(threading.local):
-    scratch = Scratch()
+    def __init__(self) -> None:
+        self.spare: list[Scratch] = []
+        """A launch takes its memory out, since a signal handler may launch in the middle of it."""
 
 
 _own = _ThreadsOwn()
@@ -73,29 +75,40 @@ class Runner:
         self._parts = 1 if self.is_small else max(most, 1)
         self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)
         self.scratch_bytes = self._parts * self._slot_bytes
-        self._whole = struct.pack("=6Q", *grid, 0, blocks, 0)
-        self._entry = (_KEEPING_THE_GIL if self.is_small else _RELEASING_THE_GIL)(code.entry)
         self._needs_scratch = self._parts > 1 or pool_bytes > 0
-        if self._parts > 1:
-            native()  # here, since a stream's thread must never wait for LLVM
-
-    def run(self, arguments: bytes, scratch: Scratch) -> None:
-        pool = workers(self._threads) if self._parts > 1 else None
-        if pool and (parts := min(self._parts, pool.count)) > 1:
-            where = scratch.address, self._slot_bytes
-            pool.run(self._code.entry, arguments, self._grid, parts, self._chunk, *where)
+        # A launch on one thread and no stream is `self._entry(arguments, pool, self._alone)`.
+        if self.is_small:
+            self._entry = _KERNEL(code.entry)
+            self._alone = struct.pack("=7Q", *grid, 0, blocks, 0, 0)
         else:
-            self._entry(arguments, scratch.address, self._whole)
+            self._entry = _LAUNCH(native()["launch"])  # A stream's thread must never wait for LLVM.
+            self._alone = JOB.pack(code.entry, *grid, 1, 0, 0, 0, 0, 0, 0)
+
+    def run(self, arguments: bytes, scratch: Scratch, limit: int = 0, place: int = 0) -> bool:
+        """Say whether it was stopped. On a stream, that is once the word at `limit` is above its
+        `place`. Elsewhere it is once a signal handler has raised, and this raises that too."""
+        if self.is_small:
+            self._entry(arguments, scratch.address, self._alone)
+            return False
+        parts, addresses = self._parts, (0, 0)
+        if parts > 1:
+            pool = workers(self._threads)
+            parts, addresses = min(parts, pool.count), pool.addresses
+        sharing = parts, self._chunk, self._slot_bytes, *addresses
+        job = JOB.pack(self._code.entry, *self._grid, *sharing, limit, place)
+        return self._entry(arguments, scratch.address, job)
 
     def here(self) -> Callable[[bytes], None]:
         """A function that runs the kernel on any thread that calls it, beside all streams."""
-        entry, whole = self._entry, self._whole
+        entry, alone = self._entry, self._alone
 
         def with_scratch(arguments: bytes) -> None:
-            scratch = _own.scratch = _own.scratch.at_least(self.scratch_bytes)
+            spare = _own.spare
+            scratch = (spare.pop() if spare else Scratch()).at_least(self.scratch_bytes)
             self.run(arguments, scratch)
+            spare.append(scratch)
 
         def without(arguments: bytes, holds: object = self) -> None:
-            entry(arguments, 0, whole)
+            entry(arguments, 0, alone)
 
         return with_scratch if self._needs_scratch else without

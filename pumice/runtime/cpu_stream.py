@@ -8,16 +8,19 @@ interrupt leaves half done.
 
 from __future__ import annotations
 
+import ctypes
 import os
 import threading
 import time
 import weakref
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 
 from pumice.language.errors import DeviceError
 from pumice.runtime.cpu_launch import Scratch
 from pumice.runtime.shielding import shielded
+from pumice.runtime.stopping import GRACE_SECONDS
 
 _NAP_SECONDS = 0.1
 """A wait wakes this often. A signal that came just before it slept would otherwise go unhandled."""
@@ -45,8 +48,24 @@ class Point:
 
     def wait(self) -> None:
         while not self.has_passed():
-            if self.gate.acquire(True, _NAP_SECONDS):
-                self.gate.release()
+            self.wait_for(_NAP_SECONDS)
+
+    def wait_for(self, seconds: float) -> None:
+        if not self.has_passed() and self.gate.acquire(True, seconds):
+            self.gate.release()
+
+    def hasten(self) -> None:
+        """Stop the kernels before this point, and those that they wait for, and wait for that."""
+        while not self.has_passed():
+            self._stop()
+            self.wait_for(_NAP_SECONDS)
+
+    def _stop(self) -> None:
+        awaited = self.stream.awaited  # read first, or it could be that of a later task
+        if not self.has_passed():
+            self.stream.stop_through(self.number)
+            if awaited:
+                awaited._stop()
 
 
 class Stream:
@@ -56,6 +75,12 @@ class Stream:
         self.scratch = Scratch()
         self.failure: Exception | None = None
         """Of the first task to fail since one was last reported."""
+        self.limit = ctypes.c_int64()
+        """The number of the last task that is to be stopped. Running kernels read it."""
+        self.awaited: Point | None = None
+        """The point of another stream that this one is waiting for."""
+        self._interrupted = -1, 0.0
+        """What `finished` was at the latest Ctrl-C, and when the first came that found it so."""
         self._forget_thread()
         _streams.add(self)
 
@@ -90,7 +115,25 @@ class Stream:
     def follow(self, point: Point) -> None:
         """Make later tasks wait for a point of another stream."""
         if not point.has_passed():
-            self.put(point.wait)
+            self.put(partial(self._await, point))
+
+    def _await(self, point: Point) -> None:
+        self.awaited = point
+        point.wait()
+        self.awaited = None
+
+    def stop_through(self, number: int) -> None:
+        self.limit.value = max(self.limit.value, number)
+
+    def interrupt(self) -> None:
+        """After Ctrl-C in a wait: stop the running kernel, if an earlier one found it running."""
+        if (point := self.awaited) and not point.has_passed():
+            return point.stream.interrupt()
+        (finished, since), now = self._interrupted, time.monotonic()
+        if finished != self.finished:
+            self._interrupted = self.finished, now
+        elif now - since >= GRACE_SECONDS:
+            self.stop_through(finished + 1)
 
     def _work(self, tasks: _Queue) -> None:
         while entry := tasks.get():

@@ -44,6 +44,7 @@ class _Launch:
     """Calls the driver through ctypes with every argument already converted, which is cheapest."""
 
     here: Callable[[bytes], None] | None = None
+    is_small = False
 
     def __init__(
         self, driver: CudaDriver, code: _Module, sizes: tuple[int, ...], arguments: bytes

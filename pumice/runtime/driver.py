@@ -54,6 +54,9 @@ class Properties:
     """Whether a warp is one vector of a CPU."""
     interprets: bool = False
     """Whether the kernel's own function runs in Python, in place of compiled code."""
+    stops_kernels: bool = False
+    """Whether Ctrl-C can stop a launch, unless that `is_small`. Its arguments must then end with
+    the words of a fault record, even if its kernel has no messages."""
     chains_blocks: bool = False
     """Whether a block that has started is sure to go on while others wait for it, and a kernel
     that waits so runs at full speed. Scans and sorts then need fewer passes."""
@@ -70,6 +73,8 @@ class Launch(Protocol):
     """A writable buffer, which is read during each launch."""
     here: Callable[[bytes], None] | None
     """On a CPU: run with these arguments now, on the calling thread and on no stream."""
+    is_small: bool
+    """On a CPU: whether it is sure to end within microseconds, so that nothing need stop it."""
 
     def on(self, stream: Any) -> Callable[[], Any]:
         """A function that launches on `stream` until `on` is called again. It gives a status."""

@@ -26,7 +26,19 @@ def _report() -> bool:
             notes = getattr(error, "__notes__", ())
             print(f"pumice: at exit, on {device}: {error}", *notes, sep="\n", file=sys.stderr)
             error.__traceback__, has_failed = None, True  # It has been seen.
+        except KeyboardInterrupt:
+            print(f"pumice: at exit, the wait for {device} was interrupted", file=sys.stderr)
+            _wind_up()
+            return True
     return has_failed
+
+
+def _wind_up() -> None:
+    """After Ctrl-C. Python is about to free the memory and the code of any kernel that runs on."""
+    for device in process.open_devices():
+        if device._driver.properties.stops_kernels:
+            for timeline in device._tracker.everything():
+                device._tracker.wind_up(timeline)
 
 
 def _fail_now() -> None:
@@ -38,7 +50,9 @@ def _fail_now() -> None:
 
 @atexit.register
 def _at_exit() -> None:
-    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) or not _report():
+    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        return _wind_up()
+    if not _report():
         return
     if sys.platform == "win32":
         _fail_now()

@@ -102,7 +102,7 @@ class Journal:
     def review(self) -> list[FaultRecord]:
         """Find the recorded faults, and forget what is complete. Give the records that it used."""
         entries, running, finished = self.entries, [], []
-        for position, (timeline, number, record, holds, *_) in enumerate(entries):
+        for position, (timeline, number, record, holds, _, _, _) in enumerate(entries):
             is_running = number > timeline.completed  # asked first, so a complete record is final
             if record and holds and record.words[0]:
                 self._trace(position, Fault(record))

@@ -67,6 +67,8 @@ def _in_child() -> None:
         device._faults.after_fork()
         if not (properties := device._driver.properties).sees_host_memory:
             device._tracker.disable(str(Forked.after(properties.interface)))
+        elif device._tracker.everything():  # Python forks even if Ctrl-C ends `_before_fork`.
+            device._tracker.disable(f"this process was forked in the middle of {device}'s work")
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,19 +4,25 @@ from collections.abc import Sequence
 from itertools import count
 from weakref import WeakValueDictionary
 
-from pumice.language.artifact import Message, Plan
+from pumice.language.artifact import Artifact, Message
 
 WORDS = "5Q"
 """How `struct` packs what ends a kernel's arguments: see `Plan.slots`."""
+STOPPED_SITE = -1
+"""What a driver records for a launch that it has stopped."""
 
 _tokens = count(1)
 
 
 class Reporter:
-    """A kernel that has messages. Whoever may yet read what it recorded must hold this."""
+    """A kernel that has messages, or can be stopped. Whoever may yet read what it recorded must
+    hold this."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.token, self.messages, self.prints = next(_tokens), plan.messages, plan.prints
+    def __init__(self, artifact: Artifact) -> None:
+        plan, name = artifact.plan, artifact.symbol.removeprefix("pumice_")
+        text = f"`{name}` was interrupted and stopped, so what it writes is incomplete"
+        self.messages = *plan.messages, Message(text, (), None)
+        self.token, self.prints = next(_tokens), plan.prints
         _by_token[self.token] = self
 
 

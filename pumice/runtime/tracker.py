@@ -109,7 +109,7 @@ class Tracker:
                 self.wait({timeline: number})
         except BaseException as error:
             if waits and not isinstance(error, PumiceError):
-                self._wind_up(timeline)
+                self.wind_up(timeline)
             raise
         return number
 
@@ -133,7 +133,7 @@ class Tracker:
             timeline.hazards.admit(extents(reads), extents(writes))
         return number
 
-    def _wind_up(self, timeline: Timeline) -> None:
+    def wind_up(self, timeline: Timeline) -> None:
         """After Ctrl-C: work on memory that the caller can see must not go on behind its back."""
         with self.lock:
             mark = timeline.mark(timeline.submitted)

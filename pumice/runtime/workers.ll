@@ -1,11 +1,14 @@
 ; The native half of `workers.py`, which says how it works.
 
 %Mailbox = type { i64, ptr, [112 x i8] }  ; state, and the lock that the worker sleeps on
-%Job = type { ptr, i64, i64, i64, i64, i64, i64, ptr, ptr }
-; entry, the grid's x, y and z, parts, chunk, bytes in a slot, mailboxes, a lock that is never free
-%Slot = type { i64, i64, [112 x i8], %Share, ptr, ptr }  ; next, end, share, job, arguments
-%Share = type { i64, i64, i64, i64, i64, ptr, ptr, i64, i64 }
-; what a kernel takes, then the first slot, this thread's part, and the parts that it has emptied
+%Job = type { ptr, i64, i64, i64, i64, i64, i64, ptr, ptr, ptr, i64 }
+; entry, the grid's x, y and z, parts, chunk, bytes in a slot, mailboxes, a lock that is never free,
+; and for a launch on a stream, that stream's limit and the launch's place in it
+%Slot = type { i64, i64, [112 x i8], %Share, ptr, ptr, ptr }
+; next, end, share, and in the first slot the job, its arguments and its watch
+%Share = type { i64, i64, i64, i64, i64, ptr, ptr, ptr, ptr, i64, i64 }
+; what a kernel takes, then the watch, the first slot, this thread's part, and the parts that it has
+; emptied
 
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare i32 @PyThread_acquire_lock_timed(ptr, i64, i32)
@@ -61,9 +64,9 @@ define internal ptr @slot(ptr %slots, %Job %job, i64 %part) {
 define internal zeroext i1 @more(ptr %share) {
 entry:
   %held = load %Share, ptr %share
-  %slots = extractvalue %Share %held, 6
-  %own = extractvalue %Share %held, 7
-  %emptied.before = extractvalue %Share %held, 8
+  %slots = extractvalue %Share %held, 8
+  %own = extractvalue %Share %held, 9
+  %emptied.before = extractvalue %Share %held, 10
   %job = call %Job @job.of(ptr %slots)
   %parts = extractvalue %Job %job, 4
   %chunk = extractvalue %Job %job, 5
@@ -90,7 +93,7 @@ take:
   %last = select i1 %is.whole, i64 %beyond, i64 %end
   %with.first = insertvalue %Share %held, i64 %first, 3
   %with.last = insertvalue %Share %with.first, i64 %last, 4
-  %updated = insertvalue %Share %with.last, i64 %emptied, 8
+  %updated = insertvalue %Share %with.last, i64 %emptied, 10
   store %Share %updated, ptr %share
   %is.launcher = icmp eq i64 %own, 0
   br i1 %is.launcher, label %offer, label %taken
@@ -101,19 +104,44 @@ taken:
   ret i1 true
 }
 
-; Run chunks until there are none.
-define internal void @take.part(ptr %slots, i64 %part) {
-  %job = call %Job @job.of(ptr %slots)
-  %slot = call ptr @slot(ptr %slots, %Job %job, i64 %part)
+define internal zeroext i1 @must.stop(ptr %share) {
+entry:
+  %held = load %Share, ptr %share
+  %watch = extractvalue %Share %held, 7
+  %own = extractvalue %Share %held, 9
+  %is.launcher = icmp eq i64 %own, 0
+  br i1 %is.launcher, label %decide, label %answer
+decide:
+  call void @tend(ptr %watch)
+  br label %answer
+answer:
+  %must.stop = call i1 @obeys(ptr %watch)
+  ret i1 %must.stop
+}
+
+; A launcher's share, which has no blocks yet.
+define internal %Share @share.of(%Job %job, ptr %watch) {
   %x = extractvalue %Job %job, 1
   %y = extractvalue %Job %job, 2
   %z = extractvalue %Job %job, 3
   %with.x = insertvalue %Share zeroinitializer, i64 %x, 0
   %with.y = insertvalue %Share %with.x, i64 %y, 1
   %with.z = insertvalue %Share %with.y, i64 %z, 2
-  %with.more = insertvalue %Share %with.z, ptr @more, 5
-  %with.slots = insertvalue %Share %with.more, ptr %slots, 6
-  %fresh = insertvalue %Share %with.slots, i64 %part, 7
+  %with.question = insertvalue %Share %with.z, ptr @must.stop, 6
+  %share = insertvalue %Share %with.question, ptr %watch, 7
+  ret %Share %share
+}
+
+; Run chunks until there are none.
+define internal void @take.part(ptr %slots, i64 %part) {
+  %job = call %Job @job.of(ptr %slots)
+  %slot = call ptr @slot(ptr %slots, %Job %job, i64 %part)
+  %place.watch = getelementptr %Slot, ptr %slots, i32 0, i32 6
+  %watch = load ptr, ptr %place.watch
+  %empty = call %Share @share.of(%Job %job, ptr %watch)
+  %with.more = insertvalue %Share %empty, ptr @more, 5
+  %with.slots = insertvalue %Share %with.more, ptr %slots, 8
+  %fresh = insertvalue %Share %with.slots, i64 %part, 9
   %share = getelementptr %Slot, ptr %slot, i32 0, i32 3
   store %Share %fresh, ptr %share
   %has.blocks = call zeroext i1 @more(ptr %share)
@@ -165,21 +193,18 @@ sleep:
 }
 
 ; Cut the grid into parts, take one, and return when all are done.
-define void @launch(ptr %arguments, ptr %slots, ptr %address) {
+define internal void @share.out(ptr %arguments, ptr %slots, ptr %address, i64 %blocks, ptr %watch) {
 entry:
   %job = load %Job, ptr %address
   %place.job = getelementptr %Slot, ptr %slots, i32 0, i32 4
   store ptr %address, ptr %place.job
   %place.arguments = getelementptr %Slot, ptr %slots, i32 0, i32 5
   store ptr %arguments, ptr %place.arguments
-  %x = extractvalue %Job %job, 1
-  %y = extractvalue %Job %job, 2
-  %z = extractvalue %Job %job, 3
+  %place.watch = getelementptr %Slot, ptr %slots, i32 0, i32 6
+  store ptr %watch, ptr %place.watch
   %parts = extractvalue %Job %job, 4
   %mailboxes = extractvalue %Job %job, 7
   %never.free = extractvalue %Job %job, 8
-  %plane = mul i64 %x, %y
-  %blocks = mul i64 %plane, %z
   %offer = ptrtoint ptr %slots to i64
   %busy = or i64 %offer, 1
   br label %cut
@@ -217,6 +242,7 @@ spin:
   br i1 %is.patient, label %look, label %nap
 nap:
   call i32 @PyThread_acquire_lock_timed(ptr %never.free, i64 20, i32 0)
+  call void @tend(ptr %watch)
   br label %look
 next:
   %next.worker = add i64 %worker, 1
@@ -224,4 +250,36 @@ next:
   br i1 %waits.on, label %withdraw, label %done
 done:
   ret void
+}
+
+; Run a job, and say whether it was stopped. The caller holds the GIL.
+define zeroext i1 @launch(ptr %arguments, ptr %scratch, ptr %address) {
+entry:
+  %watch = alloca %Watch
+  %share = alloca %Share
+  %job = load %Job, ptr %address
+  %limit = extractvalue %Job %job, 9
+  %place = extractvalue %Job %job, 10
+  call void @start.watch(ptr %watch, ptr %limit, i64 %place)
+  %x = extractvalue %Job %job, 1
+  %y = extractvalue %Job %job, 2
+  %z = extractvalue %Job %job, 3
+  %plane = mul i64 %x, %y
+  %blocks = mul i64 %plane, %z
+  %parts = extractvalue %Job %job, 4
+  %is.alone = icmp eq i64 %parts, 1
+  br i1 %is.alone, label %alone, label %together
+alone:
+  %empty = call %Share @share.of(%Job %job, ptr %watch)
+  %whole = insertvalue %Share %empty, i64 %blocks, 4
+  store %Share %whole, ptr %share
+  %kernel = extractvalue %Job %job, 0
+  call void %kernel(ptr %arguments, ptr %scratch, ptr %share)
+  br label %done
+together:
+  call void @share.out(ptr %arguments, ptr %scratch, ptr %address, i64 %blocks, ptr %watch)
+  br label %done
+done:
+  %was.stopped = call i1 @end.watch(ptr %watch)
+  ret i1 %was.stopped
 }

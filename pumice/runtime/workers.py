@@ -21,13 +21,15 @@ from typing import Any
 
 from pumice.language import processors
 from pumice.language.errors import DeviceError
-from pumice.language.signature import Dim3
+from pumice.runtime import stopping
 from pumice.runtime.linker import Library
 from pumice.runtime.shielding import shielded
 
 MAX_THREADS = 1024
 HEADER_BYTES = 256
 """Of each thread's slot of scratch memory. The block's pool follows."""
+JOB = struct.Struct("=11Q")
+"""The fields of `%Job` in `workers.ll`."""
 
 _MAILBOX_WORDS = 16
 _SPINS = 4000
@@ -61,8 +63,10 @@ def native() -> dict[str, int]:
     pause = _PAUSES.get(processors.host().architecture, "")
     template = Template(Path(__file__).with_suffix(".ll").read_text())
     text = template.substitute(PAUSE=pause, SPINS=_SPINS, HEADER_BYTES=HEADER_BYTES)
-    imports = {x: ctypes.cast(ctypes.pythonapi[x], ctypes.c_void_p).value or 0 for x in _LOCKS}
-    return _for_ever(Library(text, ["serve", "launch"], imports)).addresses
+    names = *_LOCKS, *stopping.PYTHON_FUNCTIONS
+    imports = {x: ctypes.cast(ctypes.pythonapi[x], ctypes.c_void_p).value or 0 for x in names}
+    imports["main_thread"] = ctypes.addressof(_for_ever(stopping.main_thread))
+    return _for_ever(Library(stopping.source() + text, ["serve", "launch"], imports)).addresses
 
 
 def _held_lock() -> int:
@@ -73,11 +77,10 @@ def _held_lock() -> int:
 
 class Workers:
     def __init__(self) -> None:
-        self.count, self.asked, self._never_free = 1, 1, _held_lock()
+        self.count, self.asked = 1, 1
         self._mailboxes = _for_ever((ctypes.c_size_t * (_MAILBOX_WORDS * MAX_THREADS))())
-        self._launch = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p)(
-            native()["launch"]
-        )
+        self.addresses = ctypes.addressof(self._mailboxes), _held_lock()
+        """For a job: of the mailboxes, and of a lock that is never free."""
 
     def grow(self, asked: int) -> None:
         """A forked child may be allowed fewer threads than the device that it inherits asks for."""
@@ -92,21 +95,6 @@ class Workers:
             with suppress(RuntimeError):  # at exit, or past the system's limit
                 threading.Thread(None, serve, "pumice worker", arguments, daemon=True).start()
         self.asked = max(self.asked, asked)
-
-    def run(
-        self,
-        entry: int,
-        arguments: bytes,
-        grid: Dim3,
-        parts: int,
-        chunk: int,
-        slots: int,
-        size: int,
-    ) -> None:
-        """`slots` is the address of `size` bytes for each of at least two parts."""
-        mailboxes = ctypes.addressof(self._mailboxes)
-        job = struct.pack("=9Q", entry, *grid, parts, chunk, size, mailboxes, self._never_free)
-        self._launch(arguments, slots, job)
 
 
 _starting = threading.Lock()

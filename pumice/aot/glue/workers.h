@@ -16,6 +16,7 @@
 typedef struct pm_share {
   uint64_t grid[3], first, last;
   bool (*more)(struct pm_share *);
+  bool (*must_stop)(struct pm_share *); /* Null: signals are the program's own affair. */
 } pm_share;
 
 typedef void pm_entry(const void *arguments, void *pool, pm_share *share);

@@ -1,10 +1,11 @@
 """Prints a lowered kernel as LLVM IR.
 
     void kernel(void* arguments, void* pool, Share* share)
-    struct Share { i64 x, y, z, first, last; bool (*more)(Share*); }
+    struct Share { i64 x, y, z, first, last; bool (*more)(Share*), (*must_stop)(Share*); }
 
 The entry point runs the blocks from `first` to before `last` of a grid of x by y by z. Then, if
-there is a `more`, it asks that for another range, until there is none.
+there is a `more`, it asks that for another range, until there is none. If there is a
+`must_stop`, it asks that now and then, and returns at once if so: see `budget.py`.
 
 A variable that control flow carries is a stack slot, which LLVM turns into a register.
 """
@@ -15,7 +16,7 @@ from collections.abc import Sequence
 from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from pumice.codegen.cpu import instructions, memory, reporting
+from pumice.codegen.cpu import budget, instructions, memory, reporting
 from pumice.codegen.cpu.body import Body, type_name
 from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Listing
@@ -94,6 +95,7 @@ def emit(processor: Processor, interface: Interface) -> Listing:
 class _Emitter:
     def __init__(self, processor: Processor, interface: Interface) -> None:
         self.interface, self.function, self.body = interface, interface.function, Body(processor)
+        self.budget = budget.Budget(self.body, self.function.body.block)
         self.rolled_loops = 0
 
     def listing(self) -> Listing:
@@ -114,11 +116,13 @@ class _Emitter:
         listing = Listing(f"pumice_{name}", function.fastmath is not None)
         parameters += ["ptr noalias align 64 %.pool", "ptr %.share"]
         listing.add_text("\n".join(body.declarations) + reporting.FUNCTIONS * bool(interface.sites))
+        listing.add_text(budget.FUNCTIONS)
         # Only a parameter can be `noalias`. Inlined, the body would be optimised a second time.
         header = f"define internal void @.blocks({', '.join(parameters)}) {_ATTRIBUTES} {{"
         listing.add_text("\n".join(["", header, *(f"  {x}" for x in body.slots), _READ_SHARE]))
+        listing.add_text(budget.START)
         listing.lines += body.lines
-        listing.add_text(f"  ret void\n}}\n{_entry(listing.symbol, types)}\n{_ROLLED}")
+        listing.add_text(f"{budget.END}}}\n{_entry(listing.symbol, types)}\n{_ROLLED}")
         for number in range(1, 1 + self.rolled_loops):
             listing.add_text(f"!{number} = distinct !{{!{number}, !0}}")
         return listing
@@ -183,6 +187,7 @@ class _Emitter:
                 return name
             case lanes.BlocksOp():
                 body.lines += ((line, None) for line in _BEFORE_BLOCK.splitlines())
+                self.budget.pay_for_trip(op)
                 self._block(op.body.block)
                 after = _AFTER_BLOCK.format(loop=self._rolled_loop())
                 body.lines += ((line, None) for line in after.splitlines())
@@ -223,44 +228,49 @@ class _Emitter:
         metadata = f", !llvm.loop !{self._rolled_loop()}" if low.ROLLED in loop.attributes else ""
         self.body.line(f"br label {test}{metadata}")
 
+    def _start_test(self) -> tuple[str, str]:
+        """Give two labels of a loop's test: from outside the loop, and from the end of a trip."""
+        again, test = labels = self.body.fresh("again"), self.body.fresh("test")
+        for label in labels:
+            self.body.line(f"br label {label}")
+            self.body.label(label)
+        return again, test
+
     def _for(self, op: scf.ForOp) -> None:
-        body, variables = self.body, op.body.block.args
-        slots, (test, trip, done) = (
-            self._slots(variables),
-            map(body.fresh, ("test", "trip", "done")),
-        )
+        body, slots, done = self.body, self._slots(op.body.block.args), self.body.fresh("done")
         self._store(slots, [op.lb, *op.operands[3:]])
-        body.line(f"br label {test}")
-        body.label(test)
+        if self.budget.can_prepay(op):
+            self.budget.prepay(op, otherwise=(many := body.fresh("many")))
+            self._trips(op, slots, done, is_prepaid=True)
+            body.label(many)
+        self._trips(op, slots, done, is_prepaid=False)
+        body.label(done)
+        self._load(slots[1:], op.results)
+
+    def _trips(self, op: scf.ForOp, slots: Sequence[str], done: str, is_prepaid: bool) -> None:
+        body, variables = self.body, op.body.block.args
+        again, test = self._start_test()
         self._load(slots, variables)
         counter = body.typed(variables[0])
         going = body.value(f"icmp slt {counter}, {body.names[op.operands[1]]}")
-        body.line(f"br i1 {going}, label {trip}, label {done}")
-        body.label(trip)
+        self.budget.start_trip(None if is_prepaid else op, going, again, done)
         self._block(op.body.block)
         self._store(slots[1:], yielded(op.body.block))
         following = body.value(f"add nsw {counter}, {body.names[op.operands[2]]}")
         body.line(f"store {type_name(variables[0].type)} {following}, ptr {slots[0]}")
         self._end_trip(op, test)
-        body.label(done)
-        self._load(slots[1:], op.results)
 
     def _while(self, op: scf.WhileOp) -> None:
         body, (before, after) = self.body, blocks_of(op)
-        slots, (test, trip, done) = (
-            self._slots(before.args),
-            map(body.fresh, ("test", "trip", "done")),
-        )
+        slots, done = self._slots(before.args), body.fresh("done")
         self._store(slots, op.operands)
-        body.line(f"br label {test}")
-        body.label(test)
+        again, test = self._start_test()
         self._load(slots, before.args)
         self._block(before)
         condition, *passed = yielded(before)
         for result, argument, value in zip(op.results, after.args, passed, strict=True):
             body.names[result] = body.names[argument] = body.names[value]
-        body.line(f"br {body.typed(condition)}, label {trip}, label {done}")
-        body.label(trip)
+        self.budget.start_trip(op, body.names[condition], again, done)
         self._block(after)
         self._store(slots, yielded(after))
         self._end_trip(op, test)

@@ -92,6 +92,7 @@ class Vectors:
             loop = w.loop((w.constant(0, i32), self.width, 1), body)
         else:
             loop = w.repeat([self.bits(w, mask)], lambda w, x: [w.compare("ne", x, 0), x], lowest)
+            loop.attributes[low.OVER_LANES] = UnitAttr()
         if rolled or mask:
             loop.attributes[low.ROLLED] = UnitAttr()
 

@@ -90,6 +90,7 @@ class Dispatch:
     """Every argument of its calls is converted beforehand, which is cheapest."""
 
     here: Callable[[bytes], None] | None = None
+    is_small = False
 
     def __init__(self, code: Code, grid: Dim3, pool_bytes: int, arguments: bytes) -> None:
         self._code, self._grid, self._pipeline = code, grid, code.pipeline(pool_bytes)
