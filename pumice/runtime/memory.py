@@ -49,11 +49,13 @@ class Borrowed(Memory):
     def lease(self, tracker: Tracker, resources: Resources) -> Lease[Memory]:
         def give_back(memory: Memory) -> None:
             """If no work needs the owner, it goes at once, and not at the next collection."""
-            is_idle = False
-            if tracker.lock.acquire(blocking=False):
-                try:
-                    is_idle = not memory.pending()
-                finally:
+            is_idle, locked = False, list[bool]()
+            try:
+                # One call into C takes the lock and notes that, so Ctrl-C cannot leave it held.
+                locked.extend(map(tracker.lock.acquire, [False]))
+                is_idle = locked[0] and not memory.pending()
+            finally:
+                if True in locked:
                     tracker.lock.release()
             memory.release() if is_idle else resources.dropped.append(memory)
 

@@ -10,6 +10,7 @@ import pytest
 
 import pumice as pm
 from pumice import graphics
+from pumice.runtime.view import View
 from pumice.runtime.vulkan import driver, recorder
 from tests.cpu.test_interrupts import is_interrupted
 
@@ -66,6 +67,17 @@ def test_a_replay_runs_once_or_not_at_all(fresh, ints):
         assert x.tolist() in ([2] * 64, [-18] * 64)
         x[...] = 0
         up(x, 1)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_letting_go_of_a_numpy_argument_never_leaves_the_device_locked(fresh):
+    lock = fresh._tracker.lock
+    for at in range(40):  # An interrupt in a finaliser is ignored, so none marks the end.
+        views = [View._of_host(fresh, np.zeros(4))]
+        is_interrupted(views.clear, at)
+        if lock.locked():
+            lock.release()  # or closing the device would hang
+            pytest.fail(f"the lock was left held at step {at}")
 
 
 def test_a_clear_with_ragged_ends_is_whole(fresh):
