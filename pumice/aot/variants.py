@@ -12,6 +12,7 @@ from pumice.aot.entries import Entry
 from pumice.language.artifact import Artifact
 from pumice.language.formulas import LEAVES, Formula
 from pumice.language.signature import MAX_GRID
+from pumice.passes.analyses.overlap import rows_are_apart
 
 MAX_ITEMS = 1 << 48
 """The glue refuses a longer array or launch, so no variant is needed for one."""
@@ -40,6 +41,8 @@ def _is_always_met(condition: Formula, entry: Entry) -> bool:
     match condition.head, *condition.args:
         case "==", Formula("stride", (name, axis)), Formula("number", (1,)):
             return axis == entry.arrays[name].ndim - 1  # C's arrays are dense.
+        case "or", _, Formula("<=", (Formula("shape", (name, _)), _)):
+            return condition in rows_are_apart(name, entry.arrays[name].ndim)
         case "<=", left, right if entry.geometry.get(left) == right:
             return True
         case "<=", Formula(head), Formula("number", (n,)) if head in _LIMITS:

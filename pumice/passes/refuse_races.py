@@ -7,6 +7,7 @@ Where that depends on the launch, as when it has one item, the code requires a l
 Needs: the source's own accesses, and the form of the launch. Leaves: the operations as they are.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -97,10 +98,20 @@ def _atomic_for(race: Race) -> str | None:
             return _extreme(comparison, next(compared, None), keeps_old=is_kept[0])
         return None
     loop = defining_op(new, scf.ForOp)  # as in a total that starts from the old value
-    op = new.owner
     if loop and (end := loop.body.block.last_op):
-        op = end.operands[loop.results.index(new)].owner
-    return _ATOMICS.get(type(op)) if isinstance(op, Operation) else None
+        position = loop.results.index(new)
+        carried = loop.body.block.args[1 + position]
+        return _operation_on(end.operands[position], lambda x: x is carried)
+    return _operation_on(new, lambda x: _is_old(x, race))
+
+
+def _operation_on(new: SSAValue, is_old: Callable[[SSAValue], bool]) -> str | None:
+    """The atomic for `old + x`, `x + old` or `old + x + y`, but none for `2 * old + x`."""
+    op = new.owner
+    if not isinstance(op, Operation) or not (atomic := _ATOMICS.get(type(op))):
+        return None
+    sides = map(_uncast, op.operands[:1] if atomic == "sub" else op.operands)
+    return atomic if any(is_old(x) or _operation_on(x, is_old) == atomic for x in sides) else None
 
 
 def _is_old(value: SSAValue, race: Race) -> bool:

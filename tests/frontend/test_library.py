@@ -51,6 +51,15 @@ def as_int_does(rounding):
     return compute
 
 
+def where_it_fits(function, rounding):
+    """Elsewhere it faults, which test_whole_numbers.py checks."""
+
+    def guarded(compute, zero):
+        return lambda x: compute(x) if abs(float(x)) < 2.0**63 else zero
+
+    return Case(guarded(function, 0), 1, guarded(as_int_does(rounding), np.int64(0)))
+
+
 def small_power(a, b):
     return a ** (b & 7)
 
@@ -84,7 +93,7 @@ OPERATORS = [
     Case(bool, 1, np.bool_),
     Case(float, 1, np.float64),
     Case(int, 1, as_int_does(np.trunc)),
-    Case(round, 1, as_int_does(np.rint)),
+    where_it_fits(round, np.rint),
 ]
 UFUNCS = [
     *each(np, "add subtract multiply divide floor_divide remainder fmod copysign", 2),
@@ -111,10 +120,7 @@ MATH = [
         Case(getattr(math, f"a{name}"), 1, as_math_does(getattr(np, f"arc{name}")), 6)
         for name in INVERSES
     ),
-    *(
-        Case(getattr(math, name), 1, as_int_does(getattr(np, name)))
-        for name in ("floor", "ceil", "trunc")
-    ),
+    *(where_it_fits(getattr(math, name), getattr(np, name)) for name in ("floor", "ceil", "trunc")),
     Case(math.erf, 1, as_math_does(special.erf), 6),
     Case(math.erfc, 1, as_math_does(special.erfc), 64),
     Case(math.gamma, 1, as_math_does(lambda x: special.gamma(x) if x != -np.inf else np.nan), 64),

@@ -303,13 +303,23 @@ def spelled_out(a, x):
     a[0] = a[0] + x[pm.global_id()]
 
 
-def product(a, x):
-    a[pm.global_id() // 2] *= x[pm.global_id()]
+def affine(a, x):
+    a[pm.global_id() // 2] = 2 * a[pm.global_id() // 2] + x[pm.global_id()]
 
 
 def every_fourth(a, x):
     old = a[pm.global_id() % 4]
     a[pm.global_id() % 4] = np.minimum(old, x[pm.global_id()])
+
+
+def by_a_run_time_period(a, x):
+    k = pm.global_id() % (len(a) - 5)
+    a[k] = max(a[k], x[pm.global_id()])
+
+
+def by_run_time_groups(a, x):
+    k = pm.global_id() // (len(a) - 5)
+    a[k] = a[k] - x[pm.global_id()]
 
 
 @pytest.mark.parametrize("name", ["cpu", "debug"])
@@ -319,8 +329,10 @@ def every_fourth(a, x):
         (largest, "max"),
         (smallest_by_a_branch, "min"),
         (spelled_out, "add"),
-        (product, "compare_exchange"),
+        (affine, "compare_exchange"),
         (every_fourth, "min"),
+        (by_a_run_time_period, "max"),
+        (by_run_time_groups, "sub"),
     ],
 )
 def test_an_update_that_races_is_refused_with_its_atomic(name, function, atomic):

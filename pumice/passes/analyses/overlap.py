@@ -22,10 +22,9 @@ def has_distinct_elements(function: FuncOp, name: str, meets: Meets) -> bool:
     strides = {axis: leaf("stride", name, axis) for axis in reversed(axes)}
     if not axes:
         return True
-    if meets(strides[axes[-1]].equals(1)):  # which later passes ask as well
-        row_major = strides | {axes[-1]: leaf("number", 1)}
-        if all(map(meets, _clearances(name, row_major)[1:])):
-            return True
+    is_dense = meets(strides[axes[-1]].equals(1))  # which later passes ask as well
+    if is_dense and all(map(meets, rows_are_apart(name, len(axes)))):
+        return True
 
     distances: dict[int, Formula] = {}
     for axis, stride in strides.items():
@@ -39,6 +38,12 @@ def has_distinct_elements(function: FuncOp, name: str, meets: Meets) -> bool:
 
     ordered = {axis: distances[axis] for axis in sorted(distances, key=cmp_to_key(shortest_first))}
     return all(map(meets, _clearances(name, ordered)))
+
+
+def rows_are_apart(name: str, ndim: int) -> list[Formula]:
+    """What a row-major array meets, besides that its last stride is 1."""
+    outer = {axis: leaf("stride", name, axis) for axis in reversed(range(ndim - 1))}
+    return _clearances(name, {ndim - 1: leaf("number", 1)} | outer)[1:]
 
 
 def _clearances(name: str, distances: dict[int, Formula]) -> list[Formula]:

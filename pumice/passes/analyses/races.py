@@ -23,7 +23,7 @@ from pumice.language.stages import DRAWING
 from pumice.passes.analyses.atomics import may_spin
 from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of, controls_of
 from pumice.passes.analyses.polynomial import Polynomial
-from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_of
+from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_of, not_negative
 from pumice.passes.rewriting import defining_op, find, select
 
 _MAX_PERIODS = 4
@@ -105,14 +105,21 @@ def _pairs(function: FuncOp, symbols: Symbols) -> Iterator[_Pair]:
         used = {0, *(op.axis.data for op in find(function, kernel.BlockIdxOp))}
         axes += [(kernel.ThreadIdxOp, n) for n, x in enumerate(function.block_shape or ()) if x > 1]
         axes += [(kernel.BlockIdxOp, axis) for axis in sorted(used)]
-    moduli = (constant_of(op.operands[1]) for op in find(function, kernel.ModOp))
-    masks = (constant_of(op.operands[1]) for op in find(function, arith.AndIOp))
-    periods = [*moduli, *(mask + 1 for mask in masks if mask)]
-    distinct = dict.fromkeys(n for n in periods if isinstance(n, int) and n > 1)
-    numbers = [(0, 1), (1, 2), *((0, period) for period in list(distinct)[:_MAX_PERIODS])]
-    for axis, (a, b) in product(axes, numbers):
-        items = Witness(function, symbols, {axis: a}), Witness(function, symbols, {axis: b})
-        yield _Pair(axis, items)
+    partners = _partners(function, Witness(function, symbols, {}))
+    for axis, ids in product(axes, [(0, 1), (1, 2), *((0, other) for other in partners)]):
+        first, second = (Witness(function, symbols, {axis: Polynomial.of(x)}) for x in ids)
+        yield _Pair(axis, (first, second))
+
+
+def _partners(function: FuncOp, first: Witness) -> list[Polynomial]:
+    """The items that `i % n`, `i & mask` or `i // n` may send where it sends item 0."""
+    found: list[Polynomial] = []
+    for op in find(function, (kernel.Division, arith.AndIOp)):
+        shift = {kernel.ModOp: 0, kernel.FloorDivOp: -1}.get(type(op), 1)
+        other = first.value(op.operands[1]) + shift
+        if not_negative(other - 2) is not None and (other.atoms or shift >= 0):
+            found.append(other)
+    return list(dict.fromkeys(found))[:_MAX_PERIODS]
 
 
 def _is_outside(item: Witness, store: kernel.StoreOp) -> bool:

@@ -63,8 +63,8 @@ class Symbols(LaunchAtoms):
 
 
 class Witness:
-    def __init__(self, function: FuncOp, symbols: Symbols, ids: Mapping[Axis, int]) -> None:
-        """The ids that are left out are 0."""
+    def __init__(self, function: FuncOp, symbols: Symbols, ids: Mapping[Axis, Polynomial]) -> None:
+        """The ids that are left out are 0. One that depends on the launch must be positive."""
         self._function, self._symbols, self._ids = function, symbols, ids
         self._values: dict[SSAValue, Polynomial] = {}
         self._needs: dict[tuple[SSAValue, bool], Needs] = {}
@@ -72,8 +72,9 @@ class Witness:
 
     def exists(self) -> Needs:
         """What it takes for the launch to have this item."""
-        counts = ((self._count(*axis), number) for axis, number in self._ids.items() if number)
-        return all_of(*(not_negative(count - 1 - number) for count, number in counts))
+        given = [(self._count(*axis), own) for axis, own in self._ids.items() if own.terms]
+        goals = (goal for count, own in given for goal in (own - 1, count - 1 - own))
+        return all_of(*map(not_negative, goals))
 
     def reaches(self, op: Operation) -> Needs:
         """What it takes for this item to run an operation."""
@@ -177,12 +178,20 @@ class Witness:
         if operands and is_integer(result.type) and not any(x.atoms for x in operands):
             if (number := evaluate(op, [x.constant for x in operands])) is not None:
                 return Polynomial.of(_wrapped(int(number), bit_width(result.type)))
+        if isinstance(op, kernel.Division) and self._gives_zero(op, *operands):
+            return Polynomial()
         if isinstance(op, arith.ExtSIOp):
             return operands[0]
         if result.type == i64 and type(op) in ARITHMETIC:
             if len((found := ARITHMETIC[type(op)](*operands)).terms) <= _MAX_TERMS:
                 return found
         return self._symbols.opaque((type(op), result.type, *op.properties.items(), *operands))
+
+    def _gives_zero(self, op: kernel.Division, dividend: Polynomial, divisor: Polynomial) -> bool:
+        """`0 // n`, `0 % n` and `n % n` do, and so does `i // n` for the item `n - 1`."""
+        if isinstance(op, kernel.ModOp):
+            return not dividend.terms or dividend == divisor
+        return not dividend.terms or (dividend == divisor - 1 and dividend in self._ids.values())
 
     def _launch_index(self, kind: type[kernel.LaunchIndex], axis: int) -> Polynomial:
         threads, blocks = kernel.ThreadIdxOp, kernel.BlockIdxOp
@@ -196,7 +205,7 @@ class Witness:
         if kind is kernel.GlobalIdOp and not by_size:
             first = self._launch_index(blocks, axis) * self._count(threads, axis)
             return first + self._launch_index(threads, axis)
-        return Polynomial.of(self._ids.get((kind, axis), 0))
+        return self._ids.get((kind, axis), Polynomial())
 
     def _count(self, kind: type[kernel.LaunchIndex], axis: int) -> Polynomial:
         """How many values an id takes."""
