@@ -5,6 +5,7 @@ import random
 import runpy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from xdsl.dialects import arith, scf
@@ -43,6 +44,7 @@ class Launch:
     n: int
     m: int
 
+    @cache  # noqa: B019
     def value_of(self, formula: Formula) -> int:
         return formula.evaluate(self._leaf)
 

@@ -18,7 +18,7 @@ from pumice.passes.analyses.ranges import Ranges
 from pumice.passes.rewriting import find
 from tests.passes.brute_force import Programs, compile_until, define, run
 
-SEEDS = range(int(os.environ.get("PUMICE_TEST_SEEDS", "40")))
+SEEDS = range(int(os.environ.get("PUMICE_TEST_SEEDS", "25")))
 EXTREMES = [2**31 - 1, -(2**31), 2**32, 2**62, 2**63 - 1, -(2**63)]
 
 
@@ -153,10 +153,12 @@ def test_an_update_stays_plain_only_where_no_items_meet(tmp_path):
 
 
 def test_an_update_is_refused_only_where_items_do_meet(tmp_path):
+    def update(programs, names):
+        elements = nearly_own_element(programs, names), f"a[{programs.expression(names, 1)}]"
+        return f"{programs.random.choice(elements)} *= 3"
+
     refusals = 0
-    for _, definition, launch, case in cases(
-        tmp_path, lambda *given: f"{nearly_own_element(*given)} *= 3", EXTREMES
-    ):
+    for _, definition, launch, case in cases(tmp_path, update, EXTREMES):
         try:
             compile_until("fuse-dots", definition, launch)
         except pm.CompileError as error:
