@@ -83,8 +83,13 @@ class Shape(_Tree):
 
     def _refit(self) -> None:
         self._is_refitted_by_a_graph |= self.device._timeline(None).recording is not None
-        for tree in (self, *self._scenes):
-            tree._build(refits=True)
+        may_lag = {scene: scene._may_lag for scene in self._scenes}
+        for scene in may_lag:
+            scene._may_lag = True  # which lasts if Ctrl-C comes between the shape and the scene
+        self._build(refits=True)
+        for scene, before in may_lag.items():
+            scene._build(refits=True)
+            scene._may_lag = before
 
 
 class Mesh(Shape):
@@ -175,10 +180,10 @@ class Scene(_Tree):
         checking.take_transforms.over(count)(records, placed)
         geometry = acceleration.instances(records._address)
         self._plant(geometry, count, [records], [x._view for x in self.shapes])
-        for shape in self.shapes:
-            shape._scenes.add(self)
         self._may_lag = any(x._is_refitted_by_a_graph for x in self.shapes)
         """A graph refits only the scenes of its own time, so a later one follows at each launch."""
+        for shape in self.shapes:
+            shape._scenes.add(self)
 
     def _transforms(self, given: Any, count: int | None) -> Array[Any]:
         return _taken("transforms", given, self.device, (count, 3, 4), (count, 4, 4))

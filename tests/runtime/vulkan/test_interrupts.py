@@ -154,6 +154,19 @@ def test_a_draw_and_its_mipmaps_are_whole(fresh, monkeypatch):
         assert np.unique([*image.numpy().flat, *mean.numpy().flat]).tolist() in ([0], [1])
 
 
+def test_a_scene_follows_its_shape_though_the_refit_ends_between_them(fresh, monkeypatch):
+    def interrupt(refits):
+        raise KeyboardInterrupt
+
+    corners = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]], np.float32)
+    scene = graphics.Scene(mesh := graphics.Mesh(corners), np.eye(3, 4)[None].repeat(2, 0))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(scene, "_build", interrupt)
+        mesh.refit(corners + np.float32([50, 0, 0]))
+    hits = graphics.closest_hits(scene, np.float32([[50.25, 0.25, 3, 0, 0, -1]]))
+    assert hits.numpy()["distance"] == pytest.approx([3])
+
+
 def test_winding_up_waits_for_short_work_and_not_for_ever(fresh, hold, monkeypatch):
     own, stream = fresh._driver, fresh.stream()
     gate, event = hold(stream), own.create_event(False)
