@@ -88,7 +88,8 @@ def test_no_float64_is_left_to_the_driver_to_round():
 def test_lavapipe_rounds_rightly_at_each_width(variables):
     if not usable(0).is_software:
         pytest.skip("the first Vulkan device is not lavapipe")
-    environment = os.environ | variables | {"MESA_SHADER_CACHE_DISABLE": "true"}
+    # With lavapipe's optimizer, which users have and the other tests go without.
+    environment = os.environ | variables | {"MESA_SHADER_CACHE_DISABLE": "true", "GALLIVM_PERF": ""}
     command = [sys.executable, __file__]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
