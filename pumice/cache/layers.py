@@ -113,24 +113,13 @@ def store(group: str, name: str, entry: Entry) -> None:
         disk.write(group, name, entry)
 
 
-class _Turn:
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-
-    def __enter__(self) -> None:
-        self.lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self.lock.release()
+_turns: weakref.WeakValueDictionary[object, threading.RLock] = weakref.WeakValueDictionary()
 
 
-_turns: weakref.WeakValueDictionary[object, _Turn] = weakref.WeakValueDictionary()
-
-
-def turn(key: object) -> _Turn:
+def turn(key: object) -> threading.RLock:
     """A lock for one kernel, so that threads that want it at once compile it once."""
     with _lock:
-        return _turns.setdefault(key, _Turn())
+        return _turns.setdefault(key, threading.RLock())
 
 
 def _after_fork() -> None:

@@ -11,19 +11,20 @@ import ctypes
 import struct
 import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from pumice.cache.layers import counts
+from pumice.jit import route_libraries
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import HOST_LEAVES, VIEW_LEAVES, Variant, compiled, python_for
-from pumice.language.captures import MISSING, contents
+from pumice.language.captures import MISSING, Record, contents
 from pumice.language.formulas import LEAVES, Formula
 from pumice.language.signature import FLOAT, Fixed, Scalar
 from pumice.runtime import autograd, choice, devices, library_streams
-from pumice.runtime.device import Device
 from pumice.runtime.driver import Launch
 from pumice.runtime.fault_records import FLAG_OFFSET
 from pumice.runtime.journal import caller
@@ -42,12 +43,13 @@ def make(given, a, g, launch):
         nonlocal aimed, fire
         try:
             {unpack}
-            if not ({alike}):
+            {views}
+            if not ({alike}) or not (({unchanged}) or captures.current()):
                 return False
         except Exception:
             return False
         {convert}
-        if not (({unchanged}) or captures.current()) or not ({conditions}):
+        if not ({conditions}):
             return False
         if timeline is None:
             timeline = current_stream()
@@ -90,12 +92,12 @@ def make(given, a, g, launch):
     def route(args, timeline):
         try:
             {unpack}
-            if not ({alike}):
+            if not ({alike}) or not (({unchanged}) or captures.current()):
                 return False
         except Exception:
             return False
         {convert}
-        if not (({unchanged}) or captures.current()) or not ({conditions}):
+        if not ({conditions}):
             return False
         if current_blocks() != blocks or variable() != named:
             return False
@@ -117,16 +119,9 @@ _HOST_ARRAY = (
 _DATA = object.__basicsize__
 """Where NumPy's C interface fixes an array's address. `.ctypes.data` takes as long as a launch."""
 
-_VISIT = """
-        if timeline is not default_stream or {is_traced}:
-            return False
-        if handle := {handle}:
-            if (timeline := visitors.timeline(handle)) is None:
-                return False
-"""
-
 _IS_FAULT_DUE = (
-    "foreign_fault[0] or (entries and journal.latest[0]) or (owed and caller.thread in owed)"
+    "(entries and journal.latest[0]) or (owed and caller.thread in owed) "
+    "or (in_foreign_graphs and foreign_fault[0])"
 )
 _TAKE_RECORD = """
             try:
@@ -138,9 +133,14 @@ _TAKE_RECORD = """
 _RECORD_WORDS = "record.address, record.claim, record.claim + FLAG_OFFSET, 0, token"
 
 _CAPTURES = {
-    "name": "owner{0}.get(name{0}, MISSING) is seen{0}",
-    "attribute": "getattr(owner{0}, name{0}, MISSING) is seen{0}",
-    "cell": "contents(owner{0}) is seen{0}",
+    "name": "owner{0}[name{0}] is seen{0}",
+    "attribute": "getattr(owner{0}, name{0}) is seen{0}",
+    "cell": "owner{0}.cell_contents is seen{0}",
+}
+_MISSING_CAPTURES = {
+    "name": "name{0} not in owner{0}",
+    "attribute": "getattr(owner{0}, name{0}, MISSING) is MISSING",
+    "cell": "contents(owner{0}) is MISSING",
 }
 
 
@@ -165,6 +165,8 @@ def make_route(
 ) -> Route | None:
     """`given` are a launch's arguments, and `values` what they became."""
     if len(values) > len(given) or variant.plan.prints or any(map(_varies, variant.plan.grid)):
+        return None
+    if library and autograd.is_tracing():
         return None
     is_on_host = any(isinstance(x, np.ndarray) for x in given)
     # A launch on the caller's thread that is stopped raises at once, and records nothing.
@@ -200,8 +202,6 @@ def _generate(
         "pack": packing.pack_into,
         "thread": device._tracker.thread,
         "tracker": device._tracker,
-        "view_of": library and library.view,
-        "visitors": device._visitors,
         **_fault_scope(variant),
     }
     is_on_host = any(isinstance(x, np.ndarray) for x in given)
@@ -218,7 +218,7 @@ def _generate(
             continue
         if not isinstance(given[n], View):
             settled.append(f"type{n} = type(given[{n}])")
-            alike.append(f"type(a{n}) is type{n}")
+            alike.append(f"type({'args[{}]' if library else 'a{}'}) is type{n}".format(n))
         if isinstance(spec, Scalar):
             scope[f"convert{n}"] = converters[n]
             is_ready = f"a{n} if type{n} is float else " * (spec == FLOAT)
@@ -228,15 +228,13 @@ def _generate(
             settled.append(f"shape{n}, strides{n} = given[{n}].shape, given[{n}].strides")
             alike += [_HOST_ARRAY.format(n), *[f"a{n}.flags.writeable"] * (n in variant.written)]
         else:
-            view = f"a{n}" if isinstance(given[n], View) else f"(a{n} := view_of(a{n}))"
             settled.append(f"layout{n} = a[{n}]._layout")
-            alike.append(f"{view}._layout is layout{n}")
+            alike.append(f"a{n}._layout is layout{n}")
             arrays.append(n)
 
-    unchanged: list[str] = []
-    for n, (kind, owner, name, seen) in enumerate(specialization.captures.records):
-        scope |= {f"owner{n}": owner, f"name{n}": name, f"seen{n}": seen}
-        unchanged.append(_CAPTURES[kind].format(n))
+    theirs = [n for n in arrays if not isinstance(given[n], View)]
+    views = route_libraries.views(library, theirs, scope, settled) if library else ""
+    unchanged = [_is_unchanged(*x, scope) for x in enumerate(specialization.captures.records)]
 
     slots = variant.tensor_maps("a{}")
     for n, slot in enumerate(plan.slots):
@@ -261,16 +259,17 @@ def _generate(
     text = (_HOST_TEMPLATE if is_on_host else _TEMPLATE).format(
         settled="; ".join(settled) or "pass",
         unpack=f"[{', '.join(f'a{n}' for n in range(len(given)))}] = args",
+        views=views,
         alike=" and ".join(alike) or "True",
         convert="; ".join(convert),
         unchanged=" and ".join(unchanged) or "True",
         conditions=" and ".join(conditions) or "True",
-        is_captured=_is_captured(device, library, scope),
-        visit=_visit(library, scope) if library else "",
+        is_captured=route_libraries.is_captured(device, library, scope),
+        visit=route_libraries.visit(library, device, scope) if library else "",
         is_fault_due=_IS_FAULT_DUE,
         take_record=_TAKE_RECORD.strip() if reports else "",
         journal=_journal(variant, reports),
-        tell_owners=_tell_owners(variant, given),
+        tell_owners=_tell_owners(variant, theirs, library, scope),
         run="own.run(run, " if reports else "run(",
         obstacles=_is_obstructed(arrays, variant),
         slots=", ".join(slots),
@@ -282,6 +281,15 @@ def _generate(
     )
     exec(compiled(text, "<route>", "exec"), scope)
     return scope.pop("make")
+
+
+def _is_unchanged(n: int, record: Record, scope: dict[str, Any]) -> str:
+    """A condition, which may raise: whether a captured value is the very one that was seen."""
+    kind, owner, name, seen = record
+    if kind == "attribute" and type(owner) is ModuleType and name in vars(owner):
+        kind, owner = "name", vars(owner)
+    scope |= {f"owner{n}": owner, f"name{n}": name, f"seen{n}": seen}
+    return (_MISSING_CAPTURES if seen is MISSING else _CAPTURES)[kind].format(n)
 
 
 def _is_obstructed(arrays: Sequence[int], variant: Variant) -> str:
@@ -303,44 +311,14 @@ def _journal(variant: Variant, reports: bool) -> str:
     return add if reports else f"if entries: {add}"
 
 
-def _tell_owners(variant: Variant, given: Sequence[Any]) -> str:
+def _tell_owners(
+    variant: Variant, theirs: Sequence[int], library: Library | None, scope: dict[str, Any]
+) -> str:
     """The line that tells torch which of its tensors are written, itself or through a view."""
-    ours = [n for n in variant.written if isinstance(given[n], View)]
+    ours = [n for n in variant.written if n not in theirs]
     calls = [f"(tell := a{n}._owner.memory.on_write) and tell()" for n in ours]
-    if tensors := "".join(f"args[{n}], " for n in variant.written if autograd.is_tensor(given[n])):
-        calls.append(f"bump_versions(({tensors}))")
-    return "; ".join(calls)
-
-
-def _current_stream(stream: library_streams.CurrentStream, scope: dict[str, Any]) -> str:
-    name = f"current_stream{library_streams.ALL.index(stream)}"
-    scope[name] = stream.asker()
-    return f"{name}(index)" + (f".{stream.attribute}" if stream.attribute else "")
-
-
-def _is_captured(device: Device, own: Library | None, scope: dict[str, Any]) -> str:
-    """A condition: whether a library may be capturing a graph, in which the launch belongs.
-
-    A library that has been imported since the route was made calls for a new route.
-    """
-    if (index := device._driver.properties.cuda_index) is None:
-        return "False"
-    scope |= {"index": index, "is_capturing": device._driver.is_capturing, "modules": sys.modules}
-    terms: list[str] = []
-    for stream in library_streams.ALL:
-        if stream.module not in sys.modules:
-            terms.append(f"{stream.module!r} in modules")
-        elif stream.asker() and not (own and own.stream is stream):  # which `_VISIT` asks
-            terms.append(f"((handle := {_current_stream(stream, scope)}) and is_capturing(handle))")
-    return " or ".join(terms) or "False"
-
-
-def _visit(library: Library, scope: dict[str, Any]) -> str:
-    """The lines that move a launch to the current stream of its arrays' library."""
-    is_torch = library.stream is library_streams.TORCH
-    is_traced, names = autograd.for_routes() if is_torch else ("False", {})
-    scope |= names
-    return _VISIT.strip().format(is_traced=is_traced, handle=_current_stream(library.stream, scope))
+    written = [n for n in variant.written if n in theirs]
+    return "; ".join(calls + route_libraries.bump_versions(library, written, scope))
 
 
 def _fault_scope(variant: Variant) -> dict[str, Any]:
@@ -351,6 +329,7 @@ def _fault_scope(variant: Variant) -> dict[str, Any]:
         "entries": journal.entries,
         "foreign_fault": faults.foreign.words,
         "free_records": faults.records.free,
+        "in_foreign_graphs": faults.in_foreign_graphs,
         "journal": journal,
         "owed": journal.owed,
         "own": faults.own,

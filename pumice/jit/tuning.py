@@ -277,7 +277,7 @@ def _exactly(parameter: Parameter, argument: Any) -> Hashable:
         return argument.dtype, argument.shape, argument.strides
     if library := libraries.library_of(argument):
         with suppress(TypeError):  # which the launch explains
-            return library.view(argument)._layout  # pyright: ignore[reportOptionalMemberAccess]
+            return library.view(argument)._layout
     return _kind_of(parameter, argument), getattr(argument, "shape", None)
 
 

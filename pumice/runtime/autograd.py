@@ -33,12 +33,16 @@ def admit(tensor: Any) -> None:
         )
 
 
+def is_tracing() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].jit.is_tracing()
+
+
 def refuse_tracing() -> None:
     """A trace would leave the launch out, and then give old values for new inputs."""
     torch, proxies = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
     # An `autograd.Function` is traced as one call, and its `forward` runs with tangents off.
     is_in_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
-    if (torch.jit.is_tracing() and not is_in_function) or (proxies and proxies.get_proxy_mode()):
+    if (is_tracing() and not is_in_function) or (proxies and proxies.get_proxy_mode()):
         raise Misuse(f"torch is tracing, and would leave this launch out: {_OPERATOR}")
 
 
@@ -55,13 +59,3 @@ def watch_writes(view: View, x: Any) -> None:
     """`view` is of the memory of `x`, which may be a tensor."""
     if is_tensor(x):
         view._owner.memory.on_write = partial(_bump, x)
-
-
-def for_routes() -> tuple[str, dict[str, Any]]:
-    torch = sys.modules["torch"]
-    return "tracing_state() or dispatch_modes() or forward_ad._current_level >= 0", {
-        "bump_versions": torch._C._increment_version,
-        "dispatch_modes": torch._C._len_torch_dispatch_stack,
-        "forward_ad": torch.autograd.forward_ad,
-        "tracing_state": torch._C._get_tracing_state,
-    }

@@ -6,7 +6,6 @@ Both have a current stream, free their arrays in that stream's order, and captur
 import operator
 import sys
 from collections.abc import Callable
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 from pumice.language.records import as_element
@@ -15,34 +14,53 @@ from pumice.runtime.borrowing import Described, borrow, steps_of
 from pumice.runtime.library_streams import CUPY, TORCH, CurrentStream
 from pumice.runtime.view import View
 
-_MAX_KNOWN = 4096
+_MAX_KNOWN, _MAX_ALIKE = 4096, 256
 
 _known: dict[tuple[Any, ...], View] = {}
 """Views by where they are and how they are laid out. They hold no array, and so no memory."""
-_real: set[Any] = set()
-"""Those of torch's dtypes that have been met, less the complex ones."""
 
 
 class Library(NamedTuple):
-    view: Callable[[Any], View | None]
-    """Quickly, for an array on a GPU."""
+    view: Callable[[Any], View]
+    """Quickly, for an array on a GPU. It raises for any other."""
     stream: CurrentStream
 
 
-def _torch_view(is_grad_enabled: Callable[[], bool], x: Any) -> View | None:
-    # Each question adds to every launch, and only a complex tensor can be conjugated.
-    is_conjugated = (kind := x.dtype) not in _real and x.is_conj()
-    is_refused = is_conjugated or x.is_neg() or (x.requires_grad and is_grad_enabled())
-    key = x.data_ptr(), x.shape, x.stride(), kind, x.get_device(), is_refused
+def _torch_view(x: Any) -> View:
+    if x.is_neg() or x.is_conj() or x.requires_grad:
+        autograd.admit(x)
+    return _tensor_at(x.data_ptr(), x.shape, x.stride(), x.dtype, x.get_device())
+
+
+def _tensor_at(*key: Any) -> View:
     if (view := _known.get(key)) is not None and not view._device._is_closed:
         return view
-    if not x.is_cuda:
-        return None
-    autograd.admit(x)
-    dtype = as_element(str(x.dtype).removeprefix("torch."))
-    _real.update(() if dtype.kind == "c" else [x.dtype])
-    shape = tuple(map(operator.index, x.shape))  # which are tensors while torch is tracing
-    return _remember(key, key[4], Described(None, key[0], dtype, shape, key[2], True))
+    address, shape, steps, dtype, index = key
+    shape = tuple(map(operator.index, shape))  # which are tensors while torch is tracing
+    dtype = as_element(str(dtype).removeprefix("torch."))
+    return _remember(key, index, Described(None, address, dtype, shape, steps, True))
+
+
+def comparison(*tensors: Any) -> Callable[..., bool]:
+    """A function that says whether other tensors differ from these in nothing but their addresses.
+
+    It is the guard of torch's own compiler, and holds none of the tensors.
+    """
+    guards = sys.modules["torch"]._C._dynamo.guards.TensorGuards
+    return guards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+
+
+class ViewsLike(dict[int, View]):
+    """By their addresses, the views of tensors that are otherwise like an example."""
+
+    def __init__(self, x: Any) -> None:
+        self._rest = x.shape, x.stride(), x.dtype, x.get_device()
+
+    def __missing__(self, address: int) -> View:
+        if len(self) >= _MAX_ALIKE:
+            self.clear()
+        self[address] = view = _tensor_at(address, *self._rest)
+        return view
 
 
 def _cupy_view(x: Any) -> View:
@@ -62,15 +80,10 @@ def _remember(key: tuple[Any, ...], index: int, array: Described) -> View:
     return view
 
 
-@cache
-def _torch() -> Library:
-    return Library(partial(_torch_view, sys.modules["torch"].is_grad_enabled), TORCH)
-
-
-_CUPY = Library(_cupy_view, CUPY)
+_TORCH, _CUPY = Library(_torch_view, TORCH), Library(_cupy_view, CUPY)
 
 
 def library_of(x: Any) -> Library | None:
     if autograd.is_tensor(x):
-        return _torch() if x.is_cuda else None
+        return _TORCH if x.is_cuda else None
     return _CUPY if isinstance(x, getattr(sys.modules.get("cupy"), "ndarray", ())) else None

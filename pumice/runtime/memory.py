@@ -47,6 +47,8 @@ class Borrowed(Memory):
         self._owner = None
 
     def lease(self, tracker: Tracker, resources: Resources) -> Lease[Memory]:
+        later = Lease(self, resources.dropped.append)  # which serves if Ctrl-C stops `give_back`
+
         def give_back(memory: Memory) -> None:
             """If no work needs the owner, it goes at once, and not at the next collection."""
             is_idle, locked = False, list[bool]()
@@ -57,7 +59,9 @@ class Borrowed(Memory):
             finally:
                 if True in locked:
                     tracker.lock.release()
-            memory.release() if is_idle else resources.dropped.append(memory)
+            if is_idle:
+                del later.__del__
+                memory.release()
 
         return Lease(self, give_back)
 

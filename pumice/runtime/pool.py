@@ -48,29 +48,26 @@ class Pool:
     def take(self, nbytes: int, on_host: bool, timeline: Timeline | None) -> Lease[Memory]:
         """Memory that `timeline` can use without waiting or, with none, that the host can."""
         tracker, dropped = self._tracker, self._dropped
-        with tracker.lock:
-            # A temporary that has just gone is usually like the next, and need not be shelved.
-            if len(dropped) == 1 and (block := dropped[0]).nbytes == nbytes:
-                if block.on_host == on_host and not (block.is_shared or tracker.unusable):
-                    if block.history.is_only_of(timeline) and not tracker.recordings:
-                        lease, give_back = Lease(block), MethodType(dropped.append, block)
-                        block.is_lent, block.history.mirror = False, None
-                        del dropped[0]
-                        lease.__del__ = give_back
-                        return lease
-            tracker.check_usable()
-            if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
-                return self._lease(block, nbytes)
-        block = self._allocate(nbytes, *key)
-        with tracker.lock:
-            return self._lease(block, nbytes)
+        while True:
+            with tracker.lock:
+                # A temporary that has just gone is usually like the next, and need not be shelved.
+                if len(dropped) == 1 and (block := dropped[0]).nbytes == nbytes:
+                    if block.on_host == on_host and not (block.is_shared or tracker.unusable):
+                        if block.history.is_only_of(timeline) and not tracker.recordings:
+                            lease, give_back = Lease(block), MethodType(dropped.append, block)
+                            block.is_lent, block.history.mirror = False, None
+                            del dropped[0]
+                            lease.__del__ = give_back
+                            return lease
+                tracker.check_usable()
+                if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
+                    return self._lease(block, nbytes)
+            self._allocate(nbytes, *key)
 
     def _lease(self, block: Memory, nbytes: int) -> Lease[Memory]:
-        """Of a block that is idle, or new."""
         lease, give_back = Lease(block), MethodType(self._dropped.append, block)
-        if block in self._by_age:
-            del self._idle[block.size, block.on_host][block], self._by_age[block]
-            self.idle_bytes -= block.size
+        del self._idle[block.size, block.on_host][block], self._by_age[block]
+        self.idle_bytes -= block.size
         lease.__del__, block.nbytes = give_back, nbytes
         self.in_use += nbytes
         if self.in_use > self.peak:
@@ -103,7 +100,8 @@ class Pool:
                 return block
         return None
 
-    def _allocate(self, nbytes: int, size: int, on_host: bool) -> Memory:
+    def _allocate(self, nbytes: int, size: int, on_host: bool) -> None:
+        """Add an idle block."""
         driver = self._tracker.driver
         self._resources.collect()
         if sum(block.size for block in self._shared.copy()) > driver.properties.idle_bytes // 8:
@@ -123,7 +121,7 @@ class Pool:
         if (mapped := driver.host_address(address, on_host)) is not None:
             block.to_host = mapped - address
         self._resources.owned[block] = None
-        return block
+        self._dropped.append(block)
 
     def reclaim_shared(self) -> None:
         """Wait for the whole device, after which no other library's work uses a dropped block."""
@@ -145,15 +143,14 @@ class Pool:
         """Give the oldest blocks back to the driver, of those that no work uses."""
         with self._tracker.lock:
             self.gather()
-            spare: list[Memory] = []
             for block in list(self._by_age) if self.idle_bytes > limit else ():
                 if self.idle_bytes <= limit:
                     break
                 if all(x.has_reached(n) for x, n in block.pending().items()):
                     del self._idle[block.size, block.on_host][block], self._by_age[block]
                     self.idle_bytes -= block.size
-                    spare.append(block)
-        self._resources.release(spare)
+                    self._resources.unused.append(block)
+        self._resources.release()
 
     def empty(self) -> None:
         """Give back every block that no array holds, waiting for the work on it."""

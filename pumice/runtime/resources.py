@@ -58,6 +58,8 @@ class Resources:
         self.owned: dict[Resource, None] = {}
         """Oldest first."""
         self.dropped: deque[Resource] = deque()
+        self.unused: deque[Resource] = deque()
+        """Dropped ones that no work uses, which `release` takes one at a time."""
         self._waiting: list[tuple[Pending, Resource]] = []
 
     def own(self, resource: Resource) -> Lease[Resource]:
@@ -66,7 +68,7 @@ class Resources:
 
     def collect(self) -> None:
         """Release whatever has been dropped and is no longer in use."""
-        if not (self.dropped or self._waiting):
+        if not (self.dropped or self._waiting or self.unused):
             return
         tracker = self._tracker
         with tracker.lock:
@@ -76,10 +78,10 @@ class Resources:
                 entry = self.dropped[0].pending(tracker), self.dropped[0]
                 del self.dropped[0]
                 self._waiting += (entry,)
-            ready = self._take_ready()
-        self.release(ready)
+            self._find_unused()
+        self.release()
 
-    def _take_ready(self) -> list[Resource]:
+    def _find_unused(self) -> None:
         asked: dict[object, bool] = {}
 
         def is_complete(pending: Pending) -> bool:
@@ -96,12 +98,17 @@ class Resources:
             x: None for needs, x in self._waiting if may_block >= x.blocks and is_complete(needs)
         }
         self._waiting = [entry for entry in self._waiting if entry[1] not in ready]
-        return list(ready)
+        self.unused += ready
 
-    def release(self, resources: Iterable[Resource]) -> None:
-        """Release each, even if some fail, and then raise the first failure."""
+    def release(self, resources: Iterable[Resource] = ()) -> None:
+        """Release these and the unused ones, even if some fail, then raise the first failure."""
         failures: list[Exception] = []
-        for resource in resources:
+        self.unused += resources
+        while True:
+            try:
+                resource = self.unused.popleft()
+            except IndexError:
+                break
             self.owned.pop(resource, None)
             try:
                 resource.release()
@@ -112,9 +119,9 @@ class Resources:
 
     def close(self) -> None:
         """Release everything, newest first. All work is complete."""
-        borrowed = [
-            x for x in (*self.dropped, *(x for _, x in self._waiting)) if x not in self.owned
-        ]
+        dropped = *self.dropped, *self.unused, *(x for _, x in self._waiting)
+        borrowed = [x for x in dropped if x not in self.owned]
+        self.unused.clear()
         self.dropped.clear()
         self._waiting.clear()
         self.release([*borrowed, *(x for x in reversed(self.owned.copy()) if not x.is_lent)])

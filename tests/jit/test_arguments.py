@@ -134,5 +134,5 @@ def test_an_array_of_no_axes_is_read_and_written(device):
         cell[()] *= 2
 
     a = pm.asarray([1, 2, 3])
-    double.over(1)(a[1])
+    double.over(1)(a[1, ...])
     assert a.numpy().tolist() == [1, 4, 3]

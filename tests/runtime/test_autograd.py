@@ -144,6 +144,6 @@ def test_a_launch_in_a_compiled_function_runs_in_its_place(torch, device, tmp_pa
 @pytest.mark.parametrize("take", ["from_dlpack", "as_tensor", "asarray"])
 def test_a_reversed_view_does_not_abort_torch(torch, take):
     view = pm.asarray([1, 2, 3])[::-1]
-    with pytest.raises((BufferError, TypeError), match="negative|read only"):
+    with pytest.raises((BufferError, TypeError), match=r"negative|read only"):
         getattr(torch, take)(view)
     assert torch.from_dlpack(view.copy()).tolist() == [3, 2, 1]
