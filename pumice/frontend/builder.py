@@ -23,6 +23,7 @@ from pumice.frontend.branches import Branch
 from pumice.frontend.frames import LIBRARY
 from pumice.frontend.layouts import flatten, layout_of, rebuild
 from pumice.frontend.loops import Loop
+from pumice.frontend.rebinding import refusing_rebinding
 from pumice.frontend.scope import Scope, is_bound
 from pumice.frontend.statements import call_with_source
 from pumice.frontend.trace import Trace
@@ -229,7 +230,7 @@ class Builder:
         trips = sequences.for_loop(t, self.call(range, *bounds))
         limits = [adopt(t, limit, INT) for limit in (trips.start, trips.stop, trips.step)]
         loop = self._loop()
-        with self._repeated(), loop.counted_body() as counter:
+        with self._repeated(), loop.counted_body() as counter, refusing_rebinding(t):
             yield trips.item(counter)
         loop.close(*limits)
 
@@ -242,7 +243,7 @@ class Builder:
         loop = self._loop()
         with self._repeated(), loop.test():
             holds = self._condition(condition())
-        with self._repeated(), loop.body_while(holds):
+        with self._repeated(), loop.body_while(holds), refusing_rebinding(self._trace):
             yield
         loop.close()
 

@@ -141,13 +141,19 @@ def span(
     return Location(file, line, len(before) + 1, inside, caller)
 
 
-def _caller_of_pumice() -> Location:
+def caller_frame() -> FrameType:
+    """The innermost frame that is not Pumice's own."""
     frame: FrameType = sys._getframe()  # pyright: ignore[reportPrivateUsage]
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
         "pumice",
         "contextlib",
     ):
         frame = frame.f_back
+    return frame
+
+
+def _caller_of_pumice() -> Location:
+    frame = caller_frame()
     file = frame.f_code.co_filename
     line, last, start, end = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
     line = line or frame.f_lineno

@@ -284,3 +284,16 @@ def test_a_mistake_is_a_compile_error_in_the_callers_file(code, mistake):
         mistake(b, b.array("x", pm.int32))
         b.build().compile(pm.ArraySpec(pm.int32, 1))
     assert [(x.code, x.file) for x in caught.value.diagnostics] == [(code, __file__)]
+
+
+@pytest.mark.parametrize("is_variable", [False, True])
+def test_a_name_that_a_loop_would_have_to_carry_is_refused(is_variable):
+    b = ir.KernelBuilder("sums")
+    a = b.array("a", pm.float32)
+    total, item = b.variable(a[0]) if is_variable else a[0], a[1]
+    with b.for_range(2) as k:
+        item = a[k]  # A name may be used again for something else.
+        a[k] = item + total
+    with pytest.raises(pm.CompileError, match="binds `total` again"), b.for_range(4) as k:
+        total = total + a[k]
+        a[k] = total
