@@ -40,7 +40,7 @@ def test_random_keys_read_and_write_what_numpy_does(device, rng, shape):
         key = random_key(rng, model.shape)
         try:
             expected = np.asarray(model[key])
-        except IndexError:
+        except (IndexError, DeprecationWarning):  # An older NumPy only warns if nothing is read.
             with pytest.raises(IndexError):
                 view[on_device(key)]
             continue

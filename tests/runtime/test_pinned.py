@@ -34,7 +34,13 @@ def test_strided_copies_go_both_ways(fresh, rng):
         lambda p: p.__setitem__(..., 9),
         lambda p: p.numpy().fill(9),
         lambda p: np.asarray(p).fill(9),
-        lambda p: np.from_dlpack(p).fill(9),
+        pytest.param(
+            lambda p: np.from_dlpack(p).fill(9),
+            marks=pytest.mark.skipif(
+                not np.from_dlpack(np.zeros(1)).flags.writeable,
+                reason="this NumPy takes everything from DLPack as read-only",
+            ),
+        ),
         lambda p: pm.copy(p, np.full(64, 9, np.int32)),
     ],
     ids=["assign", "numpy", "asarray", "dlpack", "copy"],
