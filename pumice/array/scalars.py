@@ -258,11 +258,7 @@ class _Values(Work, Hold):
     def _dropped(self, reference: weakref.ref[Uncopied]) -> None:
         """A finaliser, so it waits for no lock. A hold that stays goes at the next access."""
         self._inside.discard(reference)
-        if (lock := self.lock).acquire(blocking=False):
-            try:
-                self._let_go()
-            finally:
-                lock.release()
+        self.lock.if_free(self._let_go)
 
     def _let_go(self) -> None:
         if not self._inside:

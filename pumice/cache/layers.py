@@ -1,7 +1,6 @@
 """The two layers as one: entries in memory, least recently used first, in front of the disk."""
 
 import os
-import threading
 import weakref
 from collections import OrderedDict
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from typing import Any, Protocol
 
 from pumice.cache import disk, environment
 from pumice.cache.disk import Entry
+from pumice.language.locks import Lock, RLock
 
 MAX_ENTRIES = 512
 
@@ -31,7 +31,7 @@ holders: weakref.WeakSet[Holder] = weakref.WeakSet()
 """Kernels, which keep the code that they have launched."""
 
 _entries: OrderedDict[tuple[str, str], Entry] = OrderedDict()
-_lock = threading.Lock()
+_lock = Lock()
 
 
 class Kept(dict[Any, Any]):
@@ -113,19 +113,19 @@ def store(group: str, name: str, entry: Entry) -> None:
         disk.write(group, name, entry)
 
 
-_turns: weakref.WeakValueDictionary[object, threading.RLock] = weakref.WeakValueDictionary()
+_turns: weakref.WeakValueDictionary[object, RLock] = weakref.WeakValueDictionary()
 
 
-def turn(key: object) -> threading.RLock:
+def turn(key: object) -> RLock:
     """A lock for one kernel, so that threads that want it at once compile it once."""
     with _lock:
-        return _turns.setdefault(key, threading.RLock())
+        return _turns.setdefault(key, RLock())
 
 
 def _after_fork() -> None:
     """The threads that held the locks do not exist in the child."""
     global _lock
-    _lock = threading.Lock()
+    _lock = Lock()
     _turns.clear()
 
 

@@ -56,7 +56,9 @@ def make(given, a, g, launch):
         if timeline is default_stream and ({is_captured}):
             return False
         {visit}
-        with lock:
+        for _ in acquisitions:  # as `with` a `Lock`, less the calls
+            break
+        try:
             if not (timeline.accepts and thread.may_hurry) or {is_fault_due} or {obstacles}:
                 return False
             if timeline is not aimed:
@@ -75,6 +77,8 @@ def make(given, a, g, launch):
             {barrier}
             if status := fire():
                 launch.recover(status)
+        finally:
+            release()
         counts.memory_hits += 1
         if number >= timeline.due:
             tracker.checkpoint(timeline)
@@ -191,15 +195,16 @@ def _generate(
     scope: dict[str, Any] = {
         "MISSING": MISSING,
         "Fixed": Fixed,
+        "acquisitions": device._tracker.lock.acquisitions,
         "captures": specialization.captures,
         "contents": contents,
         "counts": counts,
         "current_stream": device._current.get,
         "default_stream": device._tracker.default,
         "encoders": variant.encoders,
-        "lock": device._tracker.lock,
         "module": variant.module,  # which stays loaded for as long as a route may launch it
         "pack": packing.pack_into,
+        "release": device._tracker.lock.release,
         "thread": device._tracker.thread,
         "tracker": device._tracker,
         **_fault_scope(variant),

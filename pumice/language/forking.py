@@ -13,9 +13,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 from weakref import WeakSet
 
+from pumice.language.locks import RLock
+
 _locks: WeakSet[Any] = WeakSet()
 """One for each thread, so that threads compile side by side."""
-_listing = threading.RLock()
+_listing = RLock()
 
 
 class _Thread(threading.local):
@@ -31,16 +33,16 @@ def no_fork() -> AbstractContextManager[object]:
     """Other threads do not fork during `with no_fork():`. Take it before any other lock."""
     if _thread.lock is None:
         with _listing:
-            _locks.add(lock := threading.RLock())
+            _locks.add(lock := RLock())
         _thread.lock = lock
     return _thread.lock
 
 
 def _before() -> None:
-    _listing.acquire()
+    _listing.inner.acquire()
     _thread.taken = [_listing]
     for lock in list(_locks):
-        lock.acquire()
+        lock.inner.acquire()
         _thread.taken.append(lock)
 
 

@@ -2,12 +2,13 @@
 
 import ast
 import os
-import threading
 from typing import Any
+
+from pumice.language.locks import RLock
 
 # CPython 3.11.7, for one, counts a tree's depth in one place for all threads. It raises a
 # SystemError if a finaliser lets a second thread begin a parse during the first's.
-_lock = threading.RLock()
+_lock = RLock()
 
 
 def parse(text: str, mode: str = "exec") -> Any:
@@ -17,7 +18,7 @@ def parse(text: str, mode: str = "exec") -> Any:
 
 def _after_fork() -> None:
     global _lock
-    _lock = threading.RLock()
+    _lock = RLock()
 
 
 if hasattr(os, "register_at_fork"):

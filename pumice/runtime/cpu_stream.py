@@ -18,6 +18,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from pumice.language.errors import DeviceError
+from pumice.language.locks import Lock
 from pumice.runtime.cpu_launch import Scratch
 from pumice.runtime.shielding import shielded
 from pumice.runtime.stopping import GRACE_SECONDS
@@ -86,7 +87,7 @@ class Stream:
 
     def _forget_thread(self) -> None:
         self._tasks: _Queue | None = None
-        self._starting = threading.Lock()
+        self._starting = Lock()
 
     def _start(self) -> None:
         with self._starting:  # An interrupted `put` may have left a start under way.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import Any, Self
 from pumice.language.artifact import Artifact
 from pumice.language.errors import DeviceError, Misuse, PumiceError
 from pumice.language.forking import no_fork
+from pumice.language.locks import Lock
 from pumice.runtime import choice, process
 from pumice.runtime.driver import Driver
 from pumice.runtime.faults import Faults
@@ -67,7 +67,7 @@ class Device:
         self._in_common: weakref.WeakValueDictionary[Hashable, Lease[Resource]] = (
             weakref.WeakValueDictionary()
         )
-        self._sharing = threading.Lock()
+        self._sharing = Lock()
         process.watch(self)
         process.recall_loans()
 

@@ -2,12 +2,12 @@
 
 import os
 import re
-import threading
 from contextlib import suppress
 from functools import cache, partial
 
 from pumice.language.errors import DeviceError
 from pumice.language.forking import no_fork
+from pumice.language.locks import Lock
 from pumice.language.names import WarpType
 from pumice.language.signature import WARP_SIZE
 from pumice.runtime import choice, cuda_api, exiting  # noqa: F401  (`exiting` registers hooks)
@@ -17,7 +17,7 @@ from pumice.runtime.device import Device
 from pumice.runtime.driver import Driver, Forked
 
 _opened: dict[str, Device] = {}
-_opening = threading.Lock()
+_opening = Lock()
 
 variable = partial(vars(os.environ)["_data"].get, os.environ.encodekey("PUMICE_DEVICE"))
 """To tell whether it has changed. `os.environ.get` takes a quarter as long as a whole launch."""

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pumice.language.artifact import FAULT_RECORD_LENGTH
 from pumice.language.dtypes import INT64
 from pumice.language.errors import KernelError
+from pumice.language.locks import RLock
 from pumice.runtime import host
 from pumice.runtime.reporters import read_fault
 from pumice.runtime.scratch import Scratch
@@ -48,7 +49,7 @@ class FaultRecords:
         self.free: list[FaultRecord] = []
         self.dropped: deque[FaultRecord] = deque()
         """Kept ones, whose graphs have gone."""
-        self._allocate, self.lock = allocate, threading.RLock()
+        self._allocate, self.lock = allocate, RLock()
         self._add_slab()
 
     def take(self) -> FaultRecord:

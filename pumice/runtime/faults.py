@@ -12,6 +12,7 @@ from functools import partial
 from threading import Thread
 
 from pumice.language.errors import KernelError
+from pumice.language.locks import RLock
 from pumice.runtime import bad_ranges
 from pumice.runtime.bad_ranges import Touched
 from pumice.runtime.driver import Command
@@ -191,5 +192,5 @@ class Faults:
     def after_fork(self) -> None:
         """The parent's threads are told of the parent's faults. Spoiled memory stays marked."""
         self._journal.owed.clear()
-        self.records.lock = type(self.records.lock)()
+        self.records.lock = RLock()
         self.log.after_fork()

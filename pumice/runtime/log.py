@@ -1,12 +1,12 @@
 """What kernels print. They leave numbers in a log on the device, and the host formats them."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from pumice.language.artifact import LOG_LENGTH
+from pumice.language.locks import RLock
 from pumice.runtime.reporters import Reporter, message_at
 from pumice.runtime.scratch import Scratch
 from pumice.runtime.timeline import Pending, Timeline
@@ -15,7 +15,7 @@ from pumice.runtime.tracker import Tracker
 
 class Log:
     def __init__(self, tracker: Tracker, allocate: Callable[[int, bool], Scratch]) -> None:
-        self._tracker, self._allocate, self._lock = tracker, allocate, threading.RLock()
+        self._tracker, self._allocate, self._lock = tracker, allocate, RLock()
         self._memory: Scratch | None = None
         self._printing: Pending = {}
         self._reporters: set[Reporter] = set()
@@ -47,7 +47,7 @@ class Log:
                 self._printing, self._reporters = {}, set()
 
     def after_fork(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = RLock()
 
 
 def _print_and_empty(memory: Scratch) -> None:

@@ -51,15 +51,7 @@ class Borrowed(Memory):
 
         def give_back(memory: Memory) -> None:
             """If no work needs the owner, it goes at once, and not at the next collection."""
-            is_idle, locked = False, list[bool]()
-            try:
-                # One call into C takes the lock and notes that, so Ctrl-C cannot leave it held.
-                locked.extend(map(tracker.lock.acquire, [False]))
-                is_idle = locked[0] and not memory.pending()
-            finally:
-                if True in locked:
-                    tracker.lock.release()
-            if is_idle:
+            if tracker.lock.if_free(lambda: not memory.pending()):
                 del later.__del__
                 memory.release()
 

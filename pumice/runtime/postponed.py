@@ -14,6 +14,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pumice.language.locks import RLock
+
 if TYPE_CHECKING:
     from pumice.runtime.view import View
 
@@ -40,10 +42,10 @@ class Work:
     _process = object()
 
     def __init__(self) -> None:
-        self._lock, self._made_in = threading.RLock(), Work._process
+        self._lock, self._made_in = RLock(), Work._process
 
     @property
-    def lock(self) -> threading.RLock:
+    def lock(self) -> RLock:
         if self._made_in is not Work._process:  # The thread that had it did not survive a fork.
             Work.__init__(self)
         return self._lock

@@ -44,7 +44,7 @@ def _before_fork() -> None:
         while device._driver.properties.sees_host_memory:
             tracker.wait(tracker.everything())
             device._faults.review()
-            tracker.lock.acquire()
+            tracker.lock.inner.acquire()
             if not tracker.everything():
                 _held.locks.append(tracker.lock)
                 break

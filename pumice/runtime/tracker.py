@@ -7,11 +7,11 @@ finaliser never waits for it.
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pumice.language.errors import DeviceError, Misuse, PumiceError
+from pumice.language.locks import Lock
 from pumice.runtime.bad_ranges import Unreplayed, touched
 from pumice.runtime.driver import Command, Driver
 from pumice.runtime.hazards import extents
@@ -32,7 +32,7 @@ _MAX_MARKS = 32
 
 class Tracker:
     def __init__(self, driver: Driver) -> None:
-        self.driver, self.lock, self.postponed = driver, threading.Lock(), Postponed()
+        self.driver, self.lock, self.postponed = driver, Lock(), Postponed()
         self.thread, self.settle = self.postponed.thread, self.postponed.settle
         self.spare_events: list[Any] = []
         self.timelines: list[Timeline] = []

@@ -21,6 +21,7 @@ from typing import Any
 
 from pumice.language import processors
 from pumice.language.errors import DeviceError
+from pumice.language.locks import Lock
 from pumice.runtime import stopping
 from pumice.runtime.linker import Library
 from pumice.runtime.shielding import shielded
@@ -97,7 +98,7 @@ class Workers:
         self.asked = max(self.asked, asked)
 
 
-_starting = threading.Lock()
+_starting = Lock()
 _running: list[Workers] = []
 
 
@@ -117,7 +118,7 @@ def _start(threads: int) -> None:
 
 def _forget() -> None:
     global _starting
-    _starting = threading.Lock()
+    _starting = Lock()
     _running.clear()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from pumice.language.locks import Lock
 from pumice.runtime import workers
 from pumice.runtime.cpu import CpuDriver
 
@@ -18,6 +19,8 @@ def is_interrupted(action, at):
     places = count()
 
     def hook(frame, event, argument):
+        if event == "return" and frame.f_code is Lock.__enter__.__code__:
+            return  # No handler runs as a Python function returns, which this lock counts on.
         if event in ("call", "return", "c_return") and next(places) == at:
             raise KeyboardInterrupt
 

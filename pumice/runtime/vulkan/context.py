@@ -1,11 +1,11 @@
 """An open Vulkan device: its commands, its queues, and the layout that all pipelines share."""
 
 import ctypes
-import threading
 from itertools import combinations
 from typing import NamedTuple
 
 from pumice.language.errors import DeviceError
+from pumice.language.locks import Lock
 from pumice.runtime.driver import OutOfMemory
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan import loader
@@ -21,7 +21,7 @@ _ANY_ACCESS = vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT
 
 class Queue(NamedTuple):
     handle: int
-    lock: threading.Lock
+    lock: Lock
 
 
 class Barriers:
@@ -54,7 +54,7 @@ class Context:
         self.queues: list[Queue] = []
         for index in range(count):
             api.vkGetDeviceQueue(self.device, self.family, index, made := vk.Handle())
-            self.queues.append(Queue(made.value, threading.Lock()))
+            self.queues.append(Queue(made.value, Lock()))
         self.layout = self.new_layout()
         self.lost: tuple[str, int] | None = None
         """The command and the result by which some work was lost. Nothing completes after that."""

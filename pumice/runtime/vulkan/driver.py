@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import math
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain, cycle
@@ -13,6 +12,7 @@ import numpy as np
 
 from pumice.language.artifact import Artifact
 from pumice.language.errors import DeviceError, LaunchError
+from pumice.language.locks import Lock
 from pumice.language.signature import Dim3
 from pumice.runtime import dlpack
 from pumice.runtime.driver import Command, Properties
@@ -57,7 +57,7 @@ class VulkanDriver:
         self._streams: list[Stream] = []
         self._spare_streams: list[Stream] = []
         """Others may still wait for a stream's semaphore, so it is reused and not destroyed."""
-        self._making, self._downloading = threading.Lock(), threading.Lock()
+        self._making, self._downloading = Lock(), Lock()
         self.default_stream, self._own = self.create_stream(), self.create_stream()
         self._staging: list[int] = []
         self._is_closed = False

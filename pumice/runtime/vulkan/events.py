@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import math
-import threading
 from collections import deque
 from functools import partial
 from typing import NamedTuple
 
 from pumice.language.errors import DeviceError
+from pumice.language.locks import Lock
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan.batches import Counter, Stream
 from pumice.runtime.vulkan.context import Context
@@ -55,7 +55,7 @@ class Clock:
     """Lends the timestamp queries of timed events."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self._lock = context, threading.Lock()
+        self._context, self._lock = context, Lock()
         self._bits = context.adapter.families[context.family].timestampValidBits
         self._pools: list[int] = []
         self._unused: list[Query] = []

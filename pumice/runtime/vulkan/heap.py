@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import threading
 from bisect import bisect, insort
 from contextlib import ExitStack, suppress
 from enum import Enum
 from operator import attrgetter
 
 from pumice.language.errors import DeviceError
+from pumice.language.locks import Lock
 from pumice.runtime.driver import OutOfMemory
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan import loader
@@ -120,7 +120,7 @@ def memory_type(types: list[MemoryType], flags: int, needs: vk.VkMemoryRequireme
 
 class Heap:
     def __init__(self, context: Context) -> None:
-        self._context, self._lock = context, threading.Lock()
+        self._context, self._lock = context, Lock()
         self.chunks: list[Chunk] = []
         """In order of address. It is replaced and never changed, so reading it takes no lock."""
         says, types = context.adapter.says, context.adapter.memory_types

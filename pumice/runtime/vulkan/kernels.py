@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import math
-import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from pumice.language.locks import Lock
 from pumice.language.signature import Dim3
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan.context import ADDRESS_BYTES, Context
@@ -32,7 +32,7 @@ class Code:
         self._symbol, subgroup = symbol.encode(), context.adapter.features.subgroup
         self._is_full = context.adapter.says["computeFullSubgroups"] and not self.threads % subgroup
         self._pipelines: dict[int, Any] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
         words = (ctypes.c_uint32 * (len(binary) // 4)).from_buffer_copy(binary)
         self._module = context.api.create(
             context.api.vkCreateShaderModule,

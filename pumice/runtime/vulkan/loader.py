@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pumice.language.errors import DeviceError
+from pumice.language.locks import Lock
 from pumice.runtime.driver import Forked, OutOfMemory
 from pumice.runtime.vulkan import binding as vk
 from pumice.runtime.vulkan.structure import array
@@ -50,7 +50,7 @@ _DESTROYERS = {
     "vkCreateSemaphore": "vkDestroySemaphore",
     "vkCreateSwapchainKHR": "vkDestroySwapchainKHR",
 }
-_starting = threading.Lock()
+_starting = Lock()
 
 Step = Callable[[], int | None]
 """A call into C that runs no Python, such as a `partial` of a command that is not checked."""

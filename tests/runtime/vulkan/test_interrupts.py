@@ -75,7 +75,7 @@ def test_letting_go_of_a_numpy_argument_never_leaves_the_device_locked(fresh):
     for at in range(40):  # An interrupt in a finaliser is ignored, so none marks the end.
         views = [View._of_host(fresh, np.zeros(4))]
         is_interrupted(views.clear, at)
-        if lock.locked():
+        if lock.inner.locked():
             lock.release()  # or closing the device would hang
             pytest.fail(f"the lock was left held at step {at}")
 
