@@ -153,7 +153,14 @@ def test_the_host_can_fill_an_array_of_a_graph_that_has_not_run(device):
     assert x.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("share", [pm.from_dlpack, lambda x: pm.asarray(x, copy=False)])
+@pytest.mark.parametrize(
+    "share",
+    [
+        pm.from_dlpack,
+        lambda x: pm.asarray(x, copy=False),
+        lambda x: pm.from_dlpack(x, device="debug"),
+    ],
+)
 def test_a_write_through_a_shared_array_bumps_a_host_tensor_s_version(share):
     torch = pytest.importorskip("torch")
     x = share(tensor := torch.ones(2))
