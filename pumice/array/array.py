@@ -7,17 +7,14 @@ looked up when they are called.
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from types import ModuleType
 from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 import pumice.array as xp
-from pumice.array import copying, exporting, printing
+from pumice.array import copying, exporting, printing, slicing
 from pumice.array.operators import OPERANDS, equality, forward, in_place, reflected
 from pumice.language import records
 from pumice.language.dtypes import DType
@@ -115,12 +112,11 @@ class Array(View, Generic[T]):
     any, all = _reduction("any"), _reduction("all")
 
     def _model(self) -> np.ndarray:
-        """A NumPy array of bytes with our steps, which is sliced for its layout and never read."""
         self._check_open()
-        return _model_of(self.shape, self._steps)
+        return slicing.model_of(self.shape, self._steps)
 
     def _like(self, model: np.ndarray) -> Self:
-        return self._view(model.ctypes.data - _ORIGIN_ADDRESS, model.shape, model.strides)
+        return self._view(slicing.offset_of(model), model.shape, model.strides)
 
     def _field(self, name: str) -> Array[Any]:
         """A view of one field of each record. A vector or a matrix adds its axes at the end."""
@@ -139,7 +135,7 @@ class Array(View, Generic[T]):
         return self._alias(self._address + offset, field.base, shape, steps)
 
     def __getitem__(self, key: Any) -> Any:
-        if (parts := _basic(key)) is None:
+        if (parts := slicing.basic(key)) is None:
             return xp.indexing.get(self, key)
         view, is_element = self._select(parts)
         if not is_element:
@@ -154,25 +150,17 @@ class Array(View, Generic[T]):
         if isinstance(parts, str):
             field = self._field(parts)
             return field, self._is_element and not field.shape
-        shape, steps = self._layout.shape, self._layout.steps
-        if len(parts) != len(shape) or not {int}.issuperset(map(type, parts)):
+        if len(parts) != len(self._layout.shape) or not {int}.issuperset(map(type, parts)):
             return self._like(self._model()[*parts, *[...] * (... not in parts)]), False
         self._check_open()
-        offset = 0
-        for axis, (index, length) in enumerate(zip(parts, shape, strict=True)):
-            if not -length <= index < length:
-                raise IndexError(
-                    f"index {index} is out of bounds for axis {axis} with size {length}"
-                )
-            offset += index % length * steps[axis]
-        return self._view(offset, (), None), True
+        return self._view(slicing.element_offset(self._layout, parts), (), None), True
 
     @property
     def _is_value(self) -> bool:
         return self._is_element and not self.dtype.names
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if (parts := _basic(key)) is None:
+        if (parts := slicing.basic(key)) is None:
             xp.indexing.set(self, key, value)
             return
         view, _ = self._select(parts)
@@ -413,33 +401,3 @@ def _restore(values: np.ndarray, device: Device, pinned: bool, mapped: bool) -> 
 
 In: TypeAlias = Annotated[Array[T], READ_ONLY]
 """Marks an array that a kernel must not write: `x: pm.In[pm.float32]`."""
-
-_ORIGIN = np.zeros(1, np.uint8)
-_ORIGIN_ADDRESS = _ORIGIN.ctypes.data
-
-
-@lru_cache(maxsize=1024)
-def _model_of(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
-    return as_strided(_ORIGIN, shape, steps, writeable=False)
-
-
-def _basic(key: Any) -> str | list[Any] | None:
-    """A field's name, the parts of a key that selects a view, or `None` for one that gathers."""
-    if type(key) is int:
-        return [key]
-    if isinstance(key, str):
-        return key
-    parts: list[Any] = []
-    for part in key if isinstance(key, tuple) else (key,):
-        if isinstance(part, Array | np.ndarray | list | tuple | range | bool | np.bool_):
-            return None
-        if part is None or part is ... or isinstance(part, slice):
-            parts.append(part)
-        elif hasattr(part, "__index__"):
-            parts.append(operator.index(part))
-        else:
-            raise IndexError(
-                "a `pm.Array` takes integers, slices, `None`, `...`, and arrays of integers or "
-                f"bools, not a {type(part).__name__}"
-            )
-    return parts

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -23,8 +26,17 @@ if TYPE_CHECKING:
 Place = tuple[str, int]
 """The user's file and line."""
 
+_OURS = str(Path(__file__).parents[2]) + os.sep
+
 unplaced_layout = lru_cache(maxsize=4096)(Layout)
 """Never one of a real array's layouts, so no launch takes a shortcut with a deferred array."""
+
+
+def users_line() -> Place:
+    frame: Any = sys._getframe(4)
+    while frame.f_code.co_filename.startswith(_OURS) and frame.f_back:
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 @dataclass(eq=False, slots=True)

@@ -9,13 +9,10 @@ So the recorder's state is changed only with its lock held.
 """
 
 import math
-import os
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,9 +27,9 @@ from pumice.array.fusion.deferred import (
     Deferred,
     Node,
     Part,
-    Place,
     arrays_under,
     unplaced_layout,
+    users_line,
 )
 from pumice.array.fusion.holds import Holds
 from pumice.array.fusion.requests import Request
@@ -47,31 +44,20 @@ from pumice.runtime.view import Layout, View
 MAX_OPERATIONS = 128
 """After so many, all that has been recorded is launched."""
 
-_OURS = str(Path(__file__).parents[2]) + os.sep
-
 Function = Callable[..., Any]
 Store = tuple[Node, Array[Any]]
 Made = tuple[Array[Any], Array[Any] | None]
 """A new array, and its mirror."""
 
 
-def _users_line() -> Place:
-    frame: Any = sys._getframe(4)
-    while frame.f_code.co_filename.startswith(_OURS) and frame.f_back:
-        frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
-
-
 def _meet(these: Iterable[View], those: Sequence[View]) -> bool:
     return any(not x._apart(y) for x in these for y in those)
 
 
-def _never() -> bool:
-    return False
-
-
 class Recorder(Work):
-    def __init__(self, name: str, fastmath: bool, is_pure: Callable[[], bool] = _never) -> None:
+    def __init__(
+        self, name: str, fastmath: bool, is_pure: Callable[[], bool] = lambda: False
+    ) -> None:
         """`is_pure` tells whether the call can do nothing but operations on its arrays."""
         super().__init__()
         self._name, self.fastmath, self._is_pure = name, fastmath, is_pure
@@ -236,7 +222,7 @@ class Recorder(Work):
             self._hold(True)
         operands = [*map(self._operand, operands)]
         return Node(
-            function, dtype, shape, operands, _users_line(), None, self._captured_by(function)
+            function, dtype, shape, operands, users_line(), None, self._captured_by(function)
         )
 
     def _captured_by(self, function: Function) -> Captures | None:
