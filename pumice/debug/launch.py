@@ -15,7 +15,7 @@ from pumice.debug.expressions import Closure
 from pumice.debug.hooks import Hooks
 from pumice.debug.machine import Launch, Machine, Notes
 from pumice.debug.memory import Array, Memory, Space, smallest_part
-from pumice.debug.numbers import WEAK, class_of
+from pumice.debug.numbers import WEAK, as_subclass, class_of
 from pumice.debug.operators import conceal
 from pumice.debug.rehearsal import Rehearsal
 from pumice.debug.statements import rehearse
@@ -119,7 +119,8 @@ def _argument(m: Machine, parameter: Parameter, spec: Spec, value: Any) -> Any:
     if isinstance(value, Vector):
         return value.map(lambda x: m.numbers.cast(x, type))
     # A float that is declared wider than `float=` keeps its precision.
-    return m.numbers.cast(np.float64(value) if isinstance(value, float) else value, type)
+    number = m.numbers.cast(np.float64(value) if isinstance(value, float) else value, type)
+    return as_subclass(number) if isinstance(spec, Scalar) and spec.is_subclass else number
 
 
 def _array(parameter: Parameter, given: HostArray) -> Array:

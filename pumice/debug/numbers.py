@@ -66,6 +66,8 @@ _KINDS: dict[type, str] = {
     **{dtype.type: "complex" for dtype in COMPLEX},
     **{bool: "bool", int: "signed", float: "float", complex: "complex"},
 }
+_SUBCLASSES = {weak: type("Subclass", (weak,), {}) for weak in (int, float, complex)}
+"""Each stands for any subclass, where only the launch knows which number of one this is."""
 _SUMMED_IN = {"bool": np.int32, "signed": np.int32, "unsigned": np.uint32, "float": np.float32}
 _RANGES = {dtype.type: dtypes.integer_range(dtype) for dtype in KINDS if dtypes.is_integer(dtype)}
 
@@ -84,6 +86,16 @@ def class_of(x: Any) -> type:
     if isinstance(x, np.generic):
         return _CLASSES[x.dtype]
     return next(weak for weak in WEAK if isinstance(x, weak))
+
+
+def is_of_subclass(x: Any) -> bool:
+    """As an `IntEnum` is, which is weak among Python's numbers and typed among NumPy's."""
+    return type(x) not in _KINDS and type(x) is not Negative and dtypes.is_subclass_number(x)
+
+
+def as_subclass(x: Any) -> Any:
+    """A Python number as one of a subclass. A typed number stays as it is."""
+    return _SUBCLASSES[type(x)](x) if type(x) in _SUBCLASSES else x
 
 
 def kind_of(type: type) -> str:
@@ -187,7 +199,28 @@ class Numbers:
         return reduce(lambda a, b: _promote(a, b, self._float_type), types)
 
     def common_type(self, *numbers: Any) -> type:
-        return self.promote(*map(self.type_of, numbers))
+        return self.promote(*map(self.type_of, self._as_operands(numbers)))
+
+    def _as_operands(self, numbers: tuple[Any, ...], as_ufunc: bool = False) -> tuple[Any, ...]:
+        """Where they meet NumPy, the instances of subclasses become typed."""
+        if not any(map(is_of_subclass, numbers)):
+            return numbers
+        if not as_ufunc and all(self.type_of(x) in WEAK for x in numbers):
+            return numbers
+        return tuple(
+            dtypes.as_numpy_operand(x) if is_of_subclass(x) and self.type_of(x) in WEAK else x
+            for x in numbers
+        )
+
+    def one_of(self, x: Any, *numbers: Any) -> Any:
+        """`x`, as a value that may be any of these numbers: in the type in which they meet."""
+        common = self.common_type(*numbers)
+        x = self.adopt(x, common)
+        return (
+            as_subclass(x)
+            if any(is_of_subclass(n) and class_of(n) is common for n in numbers)
+            else x
+        )
 
     def cast(self, x: Any, type: type) -> Any:
         """Convert as a store does. It never faults."""
@@ -212,6 +245,7 @@ class Numbers:
             a, b = operands
             if {class_of(a), class_of(b)} in ({int}, {int, bool}):
                 return wrap(_WRAPPING[ufunc](a, b))
+        operands = self._as_operands(operands, as_ufunc)
         types = [self.type_of(x) for x in operands]
         is_weak = not as_ufunc and all(type in WEAK for type in types)
         if ufunc in COMPARISONS and not any(map(is_inexact, types)):
@@ -251,10 +285,9 @@ class Numbers:
     def extreme(self, beats: np.ufunc, numbers: tuple[Any, ...]) -> Any:
         """Python's `min` or `max`, in the promoted type. The first wins a tie or a NaN."""
         common = self.common_type(*numbers)
-        if is_inexact(common):
-            numbers = tuple(self.adopt(x, common) for x in numbers)
-        best = reduce(lambda best, x: x if self.operate(beats, x, best) else best, numbers)
-        return self.adopt(best, common)
+        ranked = [self.adopt(x, common) for x in numbers] if is_inexact(common) else numbers
+        best = reduce(lambda best, x: x if self.operate(beats, x, best) else best, ranked)
+        return self.one_of(best, *numbers)
 
 
 def _converts_plainly(x: int | float, held: type) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from pumice.debug import objects, tiles
 from pumice.debug.machine import Machine
 from pumice.debug.memory import Array
-from pumice.debug.numbers import class_of, dtype_of, is_number, kind_of
+from pumice.debug.numbers import class_of, dtype_of, is_number, is_of_subclass, kind_of
 from pumice.debug.tiles import Tile
 from pumice.debug.values import (
     Record,
@@ -96,7 +96,7 @@ def conceal(m: Machine, x: Any) -> Any:
     """`x` as a value that only the launch knows, in each part that can be one."""
 
     def one(number: Any) -> Any:
-        return m.numbers.cast(True, m.numbers.type_of(number))
+        return m.numbers.one_of(True, number)
 
     def hide(part: Any) -> Any:
         if is_number(part):
@@ -121,7 +121,7 @@ def join(m: Machine, a: Any, b: Any) -> Any:
     a, b = reveal(a), reveal(b)
     match a, b:
         case _ if is_number(a) and is_number(b):
-            return conceal(m, m.numbers.cast(True, m.numbers.common_type(a, b)))
+            return conceal(m, m.numbers.one_of(True, a, b))
         case Vector(), Vector() if a.shape == b.shape:
             common = m.numbers.common_type(*a.numbers(), *b.numbers())
             return conceal(m, a.map(lambda _: m.numbers.cast(True, common)))
@@ -173,4 +173,6 @@ def convert(m: Machine, x: Any, like: Any) -> Any:
         common = class_of(next(like.sample.numbers()))
         x = x if isinstance(x, Vector) else like.sample.map(lambda _, fill=x: fill)
         return x.map(lambda number: m.numbers.adopt(number, common))
+    if is_of_subclass(like.sample):
+        return m.numbers.one_of(x, like.sample)
     return m.numbers.adopt(x, class_of(like.sample)) if is_number(like.sample) else x

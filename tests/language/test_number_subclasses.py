@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from tests.devices import WITH_DEBUG
 
 
 class Code(enum.IntEnum):
@@ -20,6 +21,9 @@ class Count(int):
 
 class Ratio(float):
     pass
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered")  # from the debug device
 
 
 def mixtures(n, byte, single, one):
@@ -42,6 +46,7 @@ def mixtures(n, byte, single, one):
     "number", [Code.three, Count(3), Ratio(3.0)], ids=lambda x: type(x).__name__
 )
 @pytest.mark.needs("float64")
+@WITH_DEBUG
 def test_a_captured_or_passed_number_promotes_as_in_numpy(device, number):
     @pm.kernel
     def kernel(out, passed, byte, single, one):
@@ -56,6 +61,7 @@ def test_a_captured_or_passed_number_promotes_as_in_numpy(device, number):
     assert out.tolist() == [expected, expected]
 
 
+@WITH_DEBUG
 def test_a_plain_int_and_an_int_enum_get_different_code(device):
     @pm.kernel
     def kernel(out, x, n):
@@ -68,6 +74,7 @@ def test_a_plain_int_and_an_int_enum_get_different_code(device):
     assert results == [4, 4, 260, 260, 4]
 
 
+@WITH_DEBUG
 def test_the_float_option_covers_a_subclass_of_float(device):
     tenth = Ratio(0.1)
 
