@@ -20,11 +20,13 @@ from pumice.language.signature import Fixed
 from pumice.runtime import autograd, devices, foreign, libraries
 from pumice.runtime.device import Device
 from pumice.runtime.driver import Launch
+from pumice.runtime.fault_records import OwnRecord
 from pumice.runtime.faults import Reports
 from pumice.runtime.foreign_graphs import ForeignGraph
 from pumice.runtime.libraries import Library
 from pumice.runtime.reporters import WORDS
 from pumice.runtime.staging import Staging
+from pumice.runtime.stopping import in_handler
 from pumice.runtime.stream import Stream
 from pumice.runtime.timeline import Timeline
 from pumice.runtime.transfers import refuse_in_capture
@@ -174,7 +176,8 @@ class Call:
         views: dict[int, View],
     ) -> Route | None:
         """On the calling thread, so that several threads' launches run side by side."""
-        device, own = self._device, self._device._faults.own
+        device = self._device
+        own = OwnRecord() if in_handler else device._faults.own  # which is in use in that case
         for position, view in views.items():
             device._tracker.await_access(view, position in variant.written)
         device._after_waiting()

@@ -29,6 +29,7 @@ from pumice.runtime.driver import Launch
 from pumice.runtime.fault_records import FLAG_OFFSET
 from pumice.runtime.journal import caller
 from pumice.runtime.libraries import Library
+from pumice.runtime.stopping import in_handler
 from pumice.runtime.timeline import Timeline
 from pumice.runtime.view import ALIGNMENT, View
 
@@ -105,7 +106,7 @@ def make(given, a, g, launch):
             return False
         if current_blocks() != blocks or variable() != named:
             return False
-        if not (timeline or current_stream()).accepts or {is_fault_due}:
+        if not (timeline or current_stream()).accepts or {is_fault_due} or in_handler:
             return False
         if tracker.foreign.is_used and tracker.has_foreign_work():
             return False
@@ -348,6 +349,7 @@ def _host_scope(packing: struct.Struct) -> dict[str, Any]:
         "ALIGNMENT": ALIGNMENT,
         "DATA": _DATA,
         "current_blocks": choice.current_blocks,
+        "in_handler": in_handler,
         "pack_whole": packing.pack,
         "variable": devices.variable,
         "word_at": ctypes.c_size_t.from_address,

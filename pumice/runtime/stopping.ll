@@ -5,6 +5,7 @@
 ; the launcher's Python thread, when to act next, and whether a signal handler has raised
 
 @main_thread = external global i64
+@in_handler = external global i64
 
 declare i32 @clock_gettime(i32, ptr)
 declare i64 @PyThread_get_thread_ident()
@@ -76,7 +77,10 @@ begin:
 handle:
   %thread = extractvalue %Watch %held, 4
   call void @PyEval_RestoreThread(ptr %thread)
+  %was.in.handler = load i64, ptr @in_handler
+  store i64 1, ptr @in_handler
   %status = call i32 @PyErr_CheckSignals()
+  store i64 %was.in.handler, ptr @in_handler
   call ptr @PyEval_SaveThread()
   %raises = icmp ne i32 %status, 0
   br i1 %raises, label %note, label %put.off

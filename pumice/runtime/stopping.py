@@ -34,6 +34,9 @@ PYTHON_FUNCTIONS = (
     "PyThread_get_thread_ident",
 )
 main_thread = ctypes.c_uint64(threading.main_thread().ident or 0)
+in_handler = ctypes.c_int64()
+"""True while signal handlers run in the middle of a launch. They may launch kernels too."""
+VARIABLES = {"main_thread": main_thread, "in_handler": in_handler}
 
 
 def source() -> str:
@@ -53,7 +56,7 @@ def record_stop(arguments: bytes) -> None:
 
 
 def _in_child() -> None:
-    main_thread.value = threading.get_ident()
+    main_thread.value, in_handler.value = threading.get_ident(), 0
 
 
 if hasattr(os, "register_at_fork"):

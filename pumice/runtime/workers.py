@@ -66,7 +66,7 @@ def native() -> dict[str, int]:
     text = template.substitute(PAUSE=pause, SPINS=_SPINS, HEADER_BYTES=HEADER_BYTES)
     names = *_LOCKS, *stopping.PYTHON_FUNCTIONS
     imports = {x: ctypes.cast(ctypes.pythonapi[x], ctypes.c_void_p).value or 0 for x in names}
-    imports["main_thread"] = ctypes.addressof(_for_ever(stopping.main_thread))
+    imports |= {name: ctypes.addressof(_for_ever(x)) for name, x in stopping.VARIABLES.items()}
     return _for_ever(Library(stopping.source() + text, ["serve", "launch"], imports)).addresses
 
 

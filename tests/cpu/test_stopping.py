@@ -281,6 +281,25 @@ def test_a_handler_that_returns_stops_nothing_and_may_launch(device):
     assert flags[2] == 2 and (x == 10).all()
 
 
+def test_a_handlers_launch_neither_gets_nor_clears_the_fault_of_the_one_that_it_interrupts(device):
+    @pm.kernel
+    def fetch(flags, place):
+        pm.atomic.store(flags, 1, flags[place] + 1, scope="system")
+        for _ in range(FOR_EVER * flags[2]):
+            pm.atomic.add(flags, 3, 1, scope="system", order="release")
+
+    def handle():
+        fetch[1, 1](other, 0)
+        ran.append(other[1])
+        ctrl_c()
+
+    flags, other, ran = np.array([0, 0, 1, 0]), np.zeros(4, np.int64), []
+    fetch[1, 1](other, 0)
+    with signalled(handle, lambda: flags[3]), pytest.raises(KeyboardInterrupt):
+        fetch[1, 1](flags, 4)
+    assert ran == [1]
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore")
 def test_a_child_whose_fork_did_not_wait_reads_no_unfinished_work(device):
