@@ -156,6 +156,7 @@ class Programs:
     def launch(self, extremes: Sequence[int] = ()) -> Launch:
         choice, numbers = self.random.choice, [*range(-2, 7), 1, 2, 3, 4, *extremes]
         size = choice([1, 2, 3, 5, 8]), choice([1, 1, 2, 3, 4])
+        numbers += [size[1], size[1] - 1] * 4  # rows that just touch, and just overlap
         return Launch(size, choice([0, 3, 8, 20, 64]), choice(numbers), choice(numbers))
 
     def term(self, names: Sequence[str]) -> str:

@@ -22,14 +22,14 @@ SEEDS = range(int(os.environ.get("PUMICE_TEST_SEEDS", "25")))
 EXTREMES = [2**31 - 1, -(2**31), 2**32, 2**62, 2**63 - 1, -(2**63)]
 
 
-def cases(folder, statement, extremes=()):
+def cases(folder, statement, kernels_per_seed=1):
     """Kernels around `statement(programs, names)`, each with two launches and a description."""
-    for seed in SEEDS:
+    for seed in range(len(SEEDS) * kernels_per_seed):
         programs = Programs(seed)
         depth = programs.random.choice([0, 1, 1, 2, 2, 3])
         body = programs.block(["i", "i", "j"], lambda x, own=programs: statement(own, x), depth)
         definition = define(body, folder / f"kernel_{seed}.py")
-        for launch in programs.launch(), programs.launch(extremes):
+        for launch in programs.launch(), programs.launch(EXTREMES):
             yield programs, definition, launch, "\n".join([f"seed {seed}, {launch}", *body])
 
 
@@ -41,7 +41,7 @@ def any_access(programs, names):
 
 def test_intervals_polynomials_and_proofs_hold(tmp_path):
     tally = Counter()
-    for programs, definition, launch, case in cases(tmp_path, any_access, EXTREMES):
+    for programs, definition, launch, case in cases(tmp_path, any_access):
         function = compile_until("remove-checks", definition, launch)
         bounds = Bounds(Ranges(function))
         claims = {op: proven_goals(programs, bounds, launch, op) for op in stores_of(function)}
@@ -93,7 +93,7 @@ def value_of(polynomial, bounds, launch, values):
 
 def test_a_check_is_removed_only_where_it_cannot_fail(tmp_path):
     tally = Counter()
-    for _, definition, launch, case in cases(tmp_path, any_access, EXTREMES):
+    for _, definition, launch, case in cases(tmp_path, any_access):
 
         def visit(item, op, values, launch=launch, case=case):
             if isinstance(op, kernel.IndexedAccess):
@@ -141,7 +141,7 @@ def is_contended(function, launch, counts):
 def test_an_update_stays_plain_only_where_no_items_meet(tmp_path):
     tally = Counter()
     for _, definition, launch, case in cases(
-        tmp_path, lambda *given: f"{nearly_own_element(*given)} += 1", EXTREMES
+        tmp_path, lambda *given: f"{nearly_own_element(*given)} += 1", kernels_per_seed=4
     ):
         function = compile_until("remove-checks", definition, launch)
         inside = range(launch.length).__contains__
@@ -158,7 +158,7 @@ def test_an_update_is_refused_only_where_items_do_meet(tmp_path):
         return f"{programs.random.choice(elements)} *= 3"
 
     refusals = 0
-    for _, definition, launch, case in cases(tmp_path, update, EXTREMES):
+    for _, definition, launch, case in cases(tmp_path, update, kernels_per_seed=4):
         try:
             compile_until("fuse-dots", definition, launch)
         except pm.CompileError as error:
