@@ -71,18 +71,20 @@ class Stream:
         device, tracker, graph = self.device, self.device._tracker, Graph(self)
         recording = Recording(device._driver, device._faults.for_graph())
         tracker.settle(None)
-        with tracker.lock:
-            timeline = self._running("begin another capture")
-            timeline.recording, timeline.accepts = recording, False
-            tracker.recordings.append(recording)
+        timeline = self._timeline
         try:
+            with tracker.lock:
+                self._running("begin another capture")
+                timeline.recording, timeline.accepts = recording, False
+                tracker.recordings += (recording,)
             with self:
                 yield graph
         finally:
-            with tracker.lock:
+            # With no call, and so no lock, since Ctrl-C must not leave the stream capturing.
+            if timeline.recording is recording:
                 timeline.recording = None
-                tracker.recordings.remove(recording)
                 timeline.accepts = not (self._is_closed or tracker.unusable)
+                tracker.recordings.remove(recording)
         graph._build(recording)
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 import ctypes
 import sys
 import threading
+from inspect import CO_GENERATOR
 from itertools import count
 
 import numpy as np
@@ -19,8 +20,10 @@ def is_interrupted(action, at):
     places = count()
 
     def hook(frame, event, argument):
-        if event == "return" and frame.f_code is Lock.__enter__.__code__:
-            return  # No handler runs as a Python function returns, which this lock counts on.
+        # No handler runs as Python code returns or yields, and `with` blocks count on that.
+        is_entry = frame.f_code is Lock.__enter__.__code__ or frame.f_code.co_flags & CO_GENERATOR
+        if event == "return" and is_entry:
+            return
         if event in ("call", "return", "c_return") and next(places) == at:
             raise KeyboardInterrupt
 

@@ -4,6 +4,7 @@ import gc
 import random
 import signal
 import sys
+from contextvars import copy_context
 from itertools import count
 
 import numpy as np
@@ -72,6 +73,22 @@ def test_an_interrupt_at_each_call_in_turn_loses_no_work_and_no_memory(fresh, na
     fresh.trim()
     assert at > 5 and fresh.memory().in_use == before
     assert fresh.memory().reserved == counter.x._owner.memory.size + 256
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_interrupted_capture_ends(fresh):
+    def capture():
+        with counter.stream.capture():
+            counter.launch()
+
+    counter = Counter(fresh)
+    for at in count():
+        was_interrupted = copy_context().run(is_interrupted, capture, at)
+        counter.on_another_stream()
+        counter.check(1, 0)
+        if not was_interrupted:
+            break
+    assert at > 5
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no timer that signals")
