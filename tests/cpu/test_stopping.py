@@ -364,3 +364,19 @@ def test_a_loop_that_asks_on_its_way_makes_each_trip_once(lanes):
             trips = np.arange(start, stop, step, dtype=np.int64).astype(np.uint64)
             powers = np.uint64(3) ** np.arange(len(trips), dtype=np.uint64)[::-1]
             assert found == (trips * powers).sum()
+
+
+@pytest.mark.parametrize("lanes", [8, 32])
+def test_vectors_keep_their_values_while_a_loop_asks(processor, lanes):
+    @pm.kernel(lanes=lanes)
+    def climb(out, limits):
+        i = pm.global_id()
+        level, total = np.float32(0), np.int32(0)
+        while level < limits[i]:
+            level += np.float32(1)
+            total += np.int32(i)
+        out[i] = total + np.int32(level)
+
+    limits = np.arange(1_000_000, 1_000_032, dtype=np.float32)
+    climb.over(32)(out := np.zeros(32, np.int32), limits)
+    assert (out == limits.astype(np.int32) * np.arange(1, 33)).all()

@@ -27,6 +27,7 @@ from pumice.codegen.cpu.body import Body
 from pumice.dialects import lanes, low
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
+from pumice.language.processors import Processor
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of, yielded
@@ -40,17 +41,6 @@ _RARELY = f'!prof !{{!"branch_weights", i32 1, i32 {BUDGET}}}'
 _OPAQUE = "nounwind willreturn memory(inaccessiblemem: readwrite)"
 """The question touches none of the kernel's memory, so values may stay in registers across it."""
 
-FUNCTIONS = f"""
-define internal preserve_mostcc i1 @.ask(ptr %must.stop, ptr %share) cold noinline {_OPAQUE} {{
-  %is.unwatched = icmp eq ptr %must.stop, null
-  br i1 %is.unwatched, label %go.on, label %ask
-ask:
-  %answer = call zeroext i1 %must.stop(ptr %share) {_OPAQUE}
-  ret i1 %answer
-go.on:
-  ret i1 false
-}}
-"""
 START = f"""\
   %.budget = alloca i64
   store i64 {BUDGET}, ptr %.budget
@@ -61,6 +51,24 @@ END = """\
   br label %.return
 .return:
   ret void
+"""
+
+
+def functions(processor: Processor) -> str:
+    """The question preserves vector registers, or a loop that may ask it would spill them."""
+    # On x86, LLVM would clear their upper halves after it has restored them.
+    features = processor.flags + ",-vzeroupper" * (processor.architecture == "x86_64")
+    attributes = f'cold noinline {_OPAQUE} "target-features"="{features.lstrip(",")}"'
+    return f"""
+define internal preserve_allcc i1 @.ask(ptr %must.stop, ptr %share) {attributes} {{
+  %is.unwatched = icmp eq ptr %must.stop, null
+  br i1 %is.unwatched, label %go.on, label %ask
+ask:
+  %answer = call zeroext i1 %must.stop(ptr %share) {_OPAQUE}
+  ret i1 %answer
+go.on:
+  ret i1 false
+}}
 """
 
 
@@ -148,7 +156,7 @@ class Budget:
         body = self._body
         body.label(label)
         body.line(f"store i64 {BUDGET}, ptr %.budget")
-        must_stop = body.value("call preserve_mostcc i1 @.ask(ptr %.must.stop, ptr %.share)")
+        must_stop = body.value("call preserve_allcc i1 @.ask(ptr %.must.stop, ptr %.share)")
         body.line(f"br i1 {must_stop}, label %.return, label {then}")
 
 

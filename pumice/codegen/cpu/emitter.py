@@ -116,7 +116,7 @@ class _Emitter:
         listing = Listing(f"pumice_{name}", function.fastmath is not None)
         parameters += ["ptr noalias align 64 %.pool", "ptr %.share"]
         listing.add_text("\n".join(body.declarations) + reporting.FUNCTIONS * bool(interface.sites))
-        listing.add_text(budget.FUNCTIONS)
+        listing.add_text(budget.functions(body.processor))
         # Only a parameter can be `noalias`. Inlined, the body would be optimised a second time.
         header = f"define internal void @.blocks({', '.join(parameters)}) {_ATTRIBUTES} {{"
         listing.add_text("\n".join(["", header, *(f"  {x}" for x in body.slots), _READ_SHARE]))
