@@ -1,6 +1,7 @@
 """The two layers as one: entries in memory, least recently used first, in front of the disk."""
 
 import os
+import threading
 import weakref
 from collections import OrderedDict
 from dataclasses import dataclass, replace
@@ -113,13 +114,14 @@ def store(group: str, name: str, entry: Entry) -> None:
         disk.write(group, name, entry)
 
 
-_turns: weakref.WeakValueDictionary[object, RLock] = weakref.WeakValueDictionary()
+_turns: weakref.WeakValueDictionary[object, threading.RLock] = weakref.WeakValueDictionary()
+"""The inner locks, since those are all that a `with` keeps alive."""
 
 
 def turn(key: object) -> RLock:
     """A lock for one kernel, so that threads that want it at once compile it once."""
     with _lock:
-        return _turns.setdefault(key, RLock())
+        return RLock(_turns.setdefault(key, threading.RLock()))
 
 
 def _after_fork() -> None:

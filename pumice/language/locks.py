@@ -16,8 +16,8 @@ class Lock:
     __slots__ = ("__exit__", "__weakref__", "_attempts", "acquisitions", "inner", "release")
     _make: ClassVar[Any] = staticmethod(threading.Lock)
 
-    def __init__(self) -> None:
-        self.inner = inner = self._make()
+    def __init__(self, inner: Any = None) -> None:
+        self.inner = inner = inner or self._make()
         self.release: Callable[[], None] = inner.release
         self.__exit__: Callable[..., None] = inner.__exit__
         self.acquisitions = starmap(inner.acquire, repeat(()))
