@@ -76,7 +76,7 @@ def type_list(types: Sequence[str]) -> Attribute | None:
     return None if set(types) <= {"int"} else ArrayAttr(map(StringAttr, types))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _integer(value: int, type: Any) -> Attribute:
     return IntegerAttr(value, type, truncate_bits=True)
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import i1
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, i1
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.exceptions import DiagnosticException
 
@@ -116,6 +116,8 @@ def _signature(op: Operation, stage: Stage) -> Hashable | None:
     """All that decides whether an operation is well typed, or `None` if that takes more."""
     if op.regions or op.successors or type(op) in _NOT_REMEMBERED or type(op) not in stage.legal:
         return None
+    if type(op) is arith.ConstantOp and isinstance(op.value, IntegerAttr | FloatAttr):
+        return stage.name, type(op.value), op.value.type, op.result.type  # whatever the number
     return (
         (stage.name, type(op)),
         (type(op.parent_op()), op.next_op is None) if is_terminator(op) else None,
