@@ -49,6 +49,8 @@ class FaultRecords:
         self.free: list[FaultRecord] = []
         self.dropped: deque[FaultRecord] = deque()
         """Kept ones, whose graphs have gone."""
+        self._slabs: list[tuple[Scratch, Scratch]] = []
+        """Of records and of their claims. Each lasts as long as the device."""
         self._allocate, self.lock = allocate, RLock()
         self._add_slab()
 
@@ -62,12 +64,13 @@ class FaultRecords:
 
     def _add_slab(self) -> None:
         records = self._allocate(_IN_A_SLAB * _RECORD_BYTES, True)
-        self._slab, self._used = (records, self._allocate(_IN_A_SLAB * _CLAIM_BYTES, False)), 0
+        self._slabs += [(records, self._allocate(_IN_A_SLAB * _CLAIM_BYTES, False))]
+        self._used = 0
 
     def _make_more(self) -> None:
         if self._used == _IN_A_SLAB:
             self._add_slab()
-        (records, claims), first = self._slab, self._used
+        (records, claims), first = self._slabs[-1], self._used
         self._used += _MADE_AT_ONCE
         rows = host.array_at(records.host_address, INT64, [_IN_A_SLAB, FAULT_RECORD_LENGTH])
         for n in range(first, self._used):

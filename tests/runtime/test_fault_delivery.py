@@ -160,6 +160,24 @@ def test_each_replay_of_a_graph_reports_to_its_own_thread(fresh, ints, elsewhere
     assert out.tolist() == [7] * 64
 
 
+def test_records_outlast_the_making_of_many_more(fresh, ints, calls):
+    out, source, offset, graphs = ints(0), ints(7), ints(0), []
+    fresh.trim()
+    released = calls("free")
+    for _ in range(1100):
+        with fresh.default_stream.capture() as graph:
+            gather.over(64)(out, source, offset)
+        graphs.append(graph)
+    fresh.trim()
+    fresh.synchronize()
+    assert released == []
+    offset[...] = 1
+    for graph in graphs[0], graphs[-1]:
+        graph.replay()
+        with pytest.raises(pm.KernelError, match="index 64"):
+            fresh.synchronize()
+
+
 def test_launches_that_could_fault_use_their_records_again(fresh, shift, ints):
     out, records = ints(0), fresh._faults.records
     for _ in range(3):
