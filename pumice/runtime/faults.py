@@ -19,6 +19,7 @@ from pumice.runtime.driver import Command
 from pumice.runtime.fault_records import FLAG_OFFSET, FaultRecord, FaultRecords, OwnRecord
 from pumice.runtime.journal import Fault, caller
 from pumice.runtime.log import Log
+from pumice.runtime.postponed import has_obstacles
 from pumice.runtime.reporters import WORDS, Reporter
 from pumice.runtime.resources import Lease
 from pumice.runtime.scratch import Scratch
@@ -100,11 +101,11 @@ class Faults:
         records, journal = self.records, self._journal
         if journal.entries or records.dropped:
             with self._tracker.lock:
-                finished = [x for x in journal.review() if x.words[0] or not x.is_kept]
+                finished = journal.review()
+                self._spoiled.update({x: None for x in finished if x.words[0]})
+                records.free += [x for x in finished if not (x.is_kept or x in self._spoiled)]
                 while records.dropped:
-                    finished.append(record := records.dropped.popleft())
-                    record.is_kept = False
-                for record in dict.fromkeys(finished):
+                    (record := records.dropped.popleft()).is_kept = False
                     if record.words[0]:
                         self._spoiled[record] = None
                     else:
@@ -142,7 +143,7 @@ class Faults:
         if self.foreign.words[0] or (self._journal.entries and self._journal.latest[0]):
             self.review()
         thread, found = caller.thread, []
-        if any(view._owner.obstacles for view in reads):
+        if has_obstacles(reads):
             bad_ranges.refuse_unreplayed(causes := bad_ranges.causes(bad_ranges.touched(reads)))
             found = [fault for fault in causes if thread not in fault.told]
         if found or thread in self._journal.owed:
@@ -151,9 +152,10 @@ class Faults:
             self._clear_records()
 
     def check_all(self, concerns: Callable[[Thread], bool]) -> None:
-        """As `check`, and also raise what these other threads are owed, if none has heard of it."""
+        """After `review`: raise what this thread is owed, or these others if none has heard."""
+        if not (owed := self._journal.owed):
+            return
         with self._tracker.lock:
-            owed = self._journal.owed
             for thread in [x for x in owed if x is not caller.thread and concerns(x)]:
                 for fault in [x for x in owed[thread] if not x.is_reported]:
                     self._journal.owe(fault, caller.thread)

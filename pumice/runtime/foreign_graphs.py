@@ -11,6 +11,7 @@ from pumice.runtime.bad_ranges import touched
 from pumice.runtime.driver import Command
 from pumice.runtime.journal import caller
 from pumice.runtime.memory import Memory
+from pumice.runtime.postponed import has_obstacles
 from pumice.runtime.view import View
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class ForeignGraph:
         self._holds[id(holds)] = holds
         self.written.update(view._owner.memory for view in writes)
         with tracker.lock:
-            if any(view._owner.obstacles for view in (*reads, *writes)):
+            if has_obstacles((*reads, *writes)):
                 tracker.journal.admit(reads, writes, None)
             if self.reports.record:
                 launches = device._faults.in_foreign_graphs.setdefault(self.reports, [])
@@ -72,7 +73,10 @@ class ForeignGraphs:
 
     def current(self) -> ForeignGraph | None:
         """The graph that this thread is capturing with torch or CuPy, if it is."""
-        return next(filter(None, map(self.of, self._current_streams())), None)
+        for stream in self._current_streams():
+            if graph := self.of(stream):
+                return graph
+        return None
 
     def is_capturing(self) -> bool:
         return any(map(self._device._driver.is_capturing, self._current_streams()))
@@ -86,7 +90,7 @@ class ForeignGraphs:
 
     def collect(self) -> None:
         """Let go of the arrays and code of the graphs that their libraries have destroyed."""
-        for number, graph in list(self._by_capture.items()):
+        for number, graph in list(self._by_capture.items()) if self._by_capture else ():
             # A fault that has not been found yet still needs its graph.
             if graph.is_gone() and not self._device._faults.foreign.words[0]:
                 with self._device._tracker.lock:

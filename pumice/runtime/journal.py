@@ -101,16 +101,20 @@ class Journal:
 
     def review(self) -> list[FaultRecord]:
         """Find the recorded faults, and forget what is complete. Give the records that it used."""
-        entries, running, finished = self.entries, [], []
-        for position, (timeline, number, record, holds, _, _, _) in enumerate(entries):
-            is_running = number > timeline.completed  # asked first, so a complete record is final
-            if record and holds and record.words[0]:
-                self._trace(position, Fault(record))
+        entries, running, finished, can_fault = self.entries, [], [], False
+        for position, entry in enumerate(entries):  # By index, since this runs for every launch.
+            is_running = entry[1] > entry[0].completed  # asked first, so a complete record is final
+            if record := entry[2]:
+                if record.words[0] and entry[3]:
+                    self._trace(position, Fault(record))
+                    entry = entries[position]
+                if not is_running:
+                    finished.append(record)
+                    continue
+                can_fault = True
             if is_running:
-                running.append(entries[position])
-            elif record:
-                finished.append(record)
-        entries[:] = running if any(record for _, _, record, *_ in running) else ()
+                running.append(entry)
+        entries[:] = running if can_fault else ()
         return finished
 
     def _trace(self, position: int, fault: Fault) -> None:

@@ -141,6 +141,8 @@ class Pool:
 
     def trim(self, limit: int) -> None:
         """Give the oldest blocks back to the driver, of those that no work uses."""
+        if not self._dropped and self.idle_bytes <= limit:
+            return
         with self._tracker.lock:
             self.gather()
             for block in list(self._by_age) if self.idle_bytes > limit else ():
@@ -150,7 +152,7 @@ class Pool:
                     del self._idle[block.size, block.on_host][block], self._by_age[block]
                     self.idle_bytes -= block.size
                     self._resources.unused.append(block)
-        self._resources.release()
+        self._resources.collect()
 
     def empty(self) -> None:
         """Give back every block that no array holds, waiting for the work on it."""

@@ -119,6 +119,13 @@ class Postponed:
         self.thread.may_hurry = self.thread.held_back is None
 
 
+def has_obstacles(views: Sequence[View]) -> bool:
+    for view in views:  # noqa: SIM110 (`any` takes thrice as long)
+        if view._owner.obstacles:
+            return True
+    return False
+
+
 def holds_against(view: View, writes: bool) -> list[Hold]:
     """The holds that may be in the way of one access."""
     obstacles = view._owner.obstacles.copy()  # which other threads change

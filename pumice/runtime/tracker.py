@@ -17,7 +17,7 @@ from pumice.runtime.driver import Command, Driver
 from pumice.runtime.hazards import extents
 from pumice.runtime.history import History
 from pumice.runtime.journal import Entry, Journal, caller
-from pumice.runtime.postponed import Postponed
+from pumice.runtime.postponed import Postponed, has_obstacles
 from pumice.runtime.timeline import CHECKPOINT_INTERVAL, Pending, Timeline
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Tracker:
                     return 0
                 if not timeline.accepts:
                     raise Misuse("this stream has been closed")
-                if any(view._owner.obstacles for view in views):
+                if has_obstacles(views):
                     self.journal.admit(reads, writes, replays)
                     waits |= any(view._owner.is_seen_by_host for view in views)
                 number = self._note(timeline, reads, writes, reports)
