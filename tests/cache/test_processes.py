@@ -106,26 +106,25 @@ def test_a_full_disk_still_compiles_and_keeps_no_fragment(processes, cache_folde
     assert not list(cache_folder.glob("*/*"))
 
 
-def test_a_child_forked_while_a_thread_compiles_can_compile_the_same_kernel(processes):
-    processes.write("""
-        import os, signal, threading
-        from pumice.codegen.cpu import llvm
+@pytest.mark.parametrize("module", ["xdsl", "llvmlite.binding"])
+def test_a_child_forked_while_a_thread_compiles_can_compile_the_same_kernel(processes, module):
+    """The thread holds the kernel's lock, and those of the modules that it is importing."""
+    processes.write(f"""
+        import os, signal, sys, threading, time
 
         @pm.kernel
         def kernel(out):
             out[0] = 7
 
-        build, inside, forked = llvm.build, threading.Event(), threading.Event()
-        llvm.build = lambda *args: (inside.set(), forked.wait(), build(*args))[-1]
+        assert {module!r} not in sys.modules
         thread = threading.Thread(target=kernel.over(1), args=[np.zeros(1)])
         thread.start()
-        inside.wait()
+        while {module!r} not in sys.modules:
+            time.sleep(0.001)
         if not (child := os.fork()):
             signal.alarm(60)
-            llvm.build = build
             kernel.over(1)(out := np.zeros(1))
             os._exit(int(out[0]))
-        forked.set()
         thread.join()
         result = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     """)

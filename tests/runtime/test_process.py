@@ -123,33 +123,3 @@ def test_a_fault_in_a_forked_worker_fails_it(run, device):
     """)
     assert done.stdout.split() == ["0", "1"]
     assert done.stderr.count("index 5") == 1
-
-
-def test_a_fork_waits_for_another_thread_s_compile(run, device):
-    if device.name != "cpu":
-        pytest.skip("a forked child has only the CPU")
-    done = run("""
-        import time
-
-        is_compiling = threading.Event()
-
-        def slowly(pipeline):
-            if not is_compiling.is_set():
-                is_compiling.set()
-                time.sleep(0.2)
-            return pipeline
-
-        @pm.kernel(pipeline=slowly)
-        def one(x):
-            x[0] = 1
-
-        threading.Thread(target=lambda: one.over(1)(np.zeros(1))).start()
-        is_compiling.wait()
-        if os.fork() == 0:
-            signal.alarm(30)
-            one.over(1)(x := np.zeros(1))
-            print(x, flush=True)
-            os._exit(0)
-        assert os.wait()[1] == 0
-    """)
-    assert done.stdout == "[1.]\n"
