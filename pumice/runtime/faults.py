@@ -147,7 +147,10 @@ class Faults:
             bad_ranges.refuse_unreplayed(causes := bad_ranges.causes(bad_ranges.touched(reads)))
             found = [fault for fault in causes if thread not in fault.told]
         if found or thread in self._journal.owed:
-            raise self._tell(thread, found)
+            try:
+                raise self._tell(thread, found)
+            except KernelError:  # Python 3.11 gives it the traceback that `__del__` reads only now.
+                raise
         if self._spoiled:
             self._clear_records()
 

@@ -138,6 +138,13 @@ def test_a_fault_that_numpy_swallows_is_raised_again(fresh, shift, ints, swallow
     assert out.numpy()[0] == 7
 
 
+def test_a_fault_that_c_code_swallows_is_raised_again(fresh, shift, ints):
+    """NumPy clears the error of an index's `__index__`, and then tries it as an array."""
+    shift(out := ints(0), 1)
+    with pytest.raises(pm.KernelError, match="index 64"):
+        np.arange(10)[out[0, ...]]
+
+
 def test_a_fault_that_the_program_catches_is_not_raised_again(fresh, shift, ints):
     shift(out := ints(0), 1)
     with pytest.raises(pm.KernelError):
