@@ -71,13 +71,14 @@ def _watch_worker(_: object = None) -> None:
     sys.modules["multiprocessing.util"].Finalize(None, _at_worker_exit, exitpriority=_AFTER_QUEUES)
 
 
-def _in_child() -> None:
+def _watch_once_started() -> None:
     if util := sys.modules.get("multiprocessing.util"):
         util.register_after_fork(process, _watch_worker)  # It clears its finalisers first.
 
 
 # A forked worker of `multiprocessing` ends with `os._exit`, past all that `atexit` has.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_child)
+    os.register_at_fork(after_in_child=_watch_once_started)
+    _watch_once_started()  # A fork server's worker imports Pumice between its fork and its start.
     if "multiprocessing.util" in sys.modules and sys.modules["multiprocessing"].parent_process():
         _watch_worker()

@@ -104,6 +104,28 @@ def test_work_in_flight_at_exit_ends_and_its_fault_is_told(run):
     assert "Traceback" not in done.stderr
 
 
+def test_a_fault_in_a_fork_server_s_worker_fails_it(run, device):
+    if device.name != "cpu":
+        pytest.skip("the server may have imported this script, and so started the GPU")
+    done = run("""
+        import multiprocessing
+
+        @pm.kernel
+        def put(out, where):
+            out[where[0]] = 1
+
+        def work():
+            put.over(1)(out, pm.asarray([5]))
+
+        if __name__ == "__main__":
+            worker = multiprocessing.get_context("forkserver").Process(target=work)
+            worker.start(), worker.join()
+            print(worker.exitcode)
+    """)
+    assert done.stdout == "1\n"
+    assert done.stderr.count("index 5") == 1
+
+
 def test_a_fault_in_a_forked_worker_fails_it(run, device):
     if device.name != "cpu":
         pytest.skip("a forked child has only the CPU")
