@@ -82,6 +82,7 @@ class Stream:
         """The point of another stream that this one is waiting for."""
         self._interrupted = -1, 0.0
         """What `finished` was at the latest Ctrl-C, and when the first came that found it so."""
+        self._is_closed = False
         self._forget_thread()
         _streams.add(self)
 
@@ -95,6 +96,8 @@ class Stream:
                 tasks: _Queue = SimpleQueue()
                 threading.Thread(None, self._work, "pumice stream", [tasks], daemon=True).start()
                 self._tasks = tasks
+        if self._is_closed:  # while that start was under way
+            self.close()
 
     def put(self, task: Task, point: Point | None = None) -> None:
         if self._tasks is None:
@@ -155,6 +158,7 @@ class Stream:
             raise DeviceError(f"work on the CPU failed: {failure!r}") from failure
 
     def close(self) -> None:
+        self._is_closed = True
         tasks, self._tasks = self._tasks, None
         if tasks:
             tasks.put(None)

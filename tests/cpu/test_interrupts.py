@@ -131,6 +131,15 @@ def test_an_interrupted_load_leaves_llvm_to_other_threads(cpu):
     assert not thread.is_alive()
 
 
+def test_a_stream_that_is_closed_before_an_interrupted_start_keeps_no_thread(cpu):
+    stream, before = cpu._driver.create_stream(), set(threading.enumerate())
+    cpu._driver.destroy_stream(stream)
+    stream._start()  # as `shielded` goes on to do after Ctrl-C
+    for thread in set(threading.enumerate()) - before:
+        thread.join(30)
+        assert not thread.is_alive()
+
+
 def test_a_task_that_fails_is_reported_and_its_stream_goes_on(open_cpu):
     device = open_cpu()
     device._tracker.submit(
