@@ -229,7 +229,12 @@ class Array(View, Generic[T]):
     __lt__, __le__ = forward("less"), forward("less_equal")
     __gt__, __ge__ = forward("greater"), forward("greater_equal")
     __eq__, __ne__ = equality("equal", "__eq__"), equality("not_equal", "__ne__")  # pyright: ignore
-    __hash__ = View.__hash__
+
+    def __hash__(self) -> int:
+        """A value has its number's, so `set(x)` holds each number once. NaN equals nothing."""
+        if self._is_value and (number := self.item()) == number:
+            return hash(number)
+        return View.__hash__(self)
 
     def __neg__(self) -> Array[T]:
         return xp.negative(self)

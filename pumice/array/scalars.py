@@ -133,7 +133,7 @@ class Uncopied(Array[Any]):
         )
         self._source: View | np.ndarray | None = element if known is None else known
         """Where the value is, until it has been copied."""
-        self._reference: weakref.ref[Uncopied] | None = None
+        self._reference: _Reference | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name in _PLACE:
@@ -156,6 +156,13 @@ class Uncopied(Array[Any]):
         return self._values.read(self)
 
 
+class _Reference(weakref.ref[Uncopied]):
+    """Compared by identity, where a plain one would compare the values, and so read them."""
+
+    __slots__ = ()
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
 class _Values(Work, Hold):
     """The values that still lie in one allocation."""
 
@@ -164,7 +171,7 @@ class _Values(Work, Hold):
         self._obstacles = element._owner.obstacles
         self._postponed = element._device._tracker.postponed
         self._taker = caller.thread
-        self._inside: set[weakref.ref[Uncopied]] = set()
+        self._inside: set[_Reference] = set()
 
     @classmethod
     def of(cls, element: View) -> _Values:
@@ -180,7 +187,7 @@ class _Values(Work, Hold):
     def take(self, element: View) -> Uncopied:
         value = Uncopied(self, element)
         with self.lock:
-            value._reference = weakref.ref(value, self._dropped)
+            value._reference = _Reference(value, self._dropped)
             self._inside.add(value._reference)
             self._taker = caller.thread
             self._postponed.borrowers[self] = None
@@ -255,7 +262,7 @@ class _Values(Work, Hold):
         value._reference = None
         self._let_go()
 
-    def _dropped(self, reference: weakref.ref[Uncopied]) -> None:
+    def _dropped(self, reference: _Reference) -> None:
         """A finaliser, so it waits for no lock. A hold that stays goes at the next access."""
         self._inside.discard(reference)
         self.lock.if_free(self._let_go)

@@ -115,6 +115,14 @@ def test_iteration_gives_each_element_as_it_is_then(device):
     assert walk(vector()) == pm.fuse(walk)(vector()) == walk(np.int32([1, 2, 3])) == [1, 3, 7]
 
 
+def test_equal_values_are_one_key(device):
+    a = pm.asarray([1, 1, 2, np.nan], pm.float32)
+    assert len(set(a)) == 3
+    assert {1: "one", 2: "two"}[a[2]] == "two"
+    assert (nan := a[3]) in {nan}
+    assert len({a[0, ...], a[1, ...], a}) == 3
+
+
 def test_many_values_survive_one_write(device, rng):
     expected = rng.integers(100, size=(3, 700), dtype=np.int32)
     x = pm.asarray(expected)
