@@ -43,7 +43,7 @@ def refuse_tracing() -> None:
     # An `autograd.Function` is traced as one call, and its `forward` runs with tangents off.
     is_in_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
     if (is_tracing() and not is_in_function) or (proxies and proxies.get_proxy_mode()):
-        raise Misuse(f"torch is tracing, and would leave this launch out: {_OPERATOR}")
+        raise Misuse(f"torch is tracing, and would leave out what Pumice does: {_OPERATOR}")
 
 
 def _bump(tensor: Any) -> None:

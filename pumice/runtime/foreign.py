@@ -28,6 +28,7 @@ def is_on_host(x: Any) -> bool:
 
 def _through_dlpack(x: Any, stream: int | None) -> Described:
     if autograd.is_tensor(x):
+        autograd.refuse_tracing()
         autograd.admit(x)
         x = x.detach()
     array = dlpack.read(x, stream)

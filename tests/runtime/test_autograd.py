@@ -115,6 +115,12 @@ def test_a_trace_that_would_leave_a_launch_out_is_refused(torch, ones):
         make_fx(function)(ones())
 
 
+@pytest.mark.parametrize("take", [pm.from_dlpack, pm.asarray])
+def test_a_trace_that_would_leave_array_operations_out_is_refused(torch, ones, take):
+    with pytest.raises(pm.LaunchError, match="tracing"):
+        torch.jit.trace(lambda x: x + torch.from_dlpack(2 * take(x)), ones())
+
+
 COMPILED = """
 import torch
 {first}
