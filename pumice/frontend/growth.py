@@ -6,7 +6,8 @@ Twenty such functions make a million calls, and writing them until the limit is 
 minute. So once a kernel is large, two shortcuts apply. Neither overestimates its size.
 
 - A call like an earlier one is only counted. That leaves a sketch and not a kernel, so if it stays
-  within the limit, the kernel is translated again in full.
+  within the limit, the kernel is translated again in full. Two calls with different constants are
+  alike only if no constant chose what the first one wrote.
 - The statements that a function runs whatever its arguments are counted from its syntax.
 """
 
@@ -20,11 +21,13 @@ from typing import Any, TypeVar
 
 from pumice.frontend.aggregates import numbers
 from pumice.frontend.frames import Frame, Function
-from pumice.frontend.layouts import layout_of
+from pumice.frontend.layouts import is_static, layout_of
 from pumice.frontend.liveness import has_jump, own_nodes
 from pumice.frontend.scope import content_of
 from pumice.frontend.trace import Trace
+from pumice.frontend.values import is_numeric
 from pumice.language.errors import CompileError
+from pumice.language.signature import Fixed
 
 LARGE = 2_500
 """A kernel of fewer operations than this pays nothing for the shortcuts."""
@@ -63,15 +66,18 @@ class Growth:
             for function in frame.translation.stack:
                 self._check_least(Frame(frame.translation, function, frame.caller), resolve)
         self._check_least(frame, resolve)
-        key = _likeness(t, frame.function, arguments)
-        if known := self._written.get(key):
+        form, constants = _likeness(t, frame.function, arguments)
+        if known := self._written.get(form) or self._written.get((form, constants)):
             self.is_sketch = True
             t.effects += known.effects
+            t.choices += form not in self._written
             t.spend(known.operations, _too_many_calls(frame.function, known.operations))
             return known.result
-        operations, effects = t.operations, t.effects
+        operations, effects, choices = t.operations, t.effects, t.choices
         result = write()
         if t.operations - operations >= WORTH_SKIPPING:
+            has_constants = any(x is not None and is_static(x) for x in numbers(result))
+            key = (form, constants) if has_constants or t.choices > choices else form
             self._written[key] = _Written(t.operations - operations, t.effects - effects, result)
         return result
 
@@ -105,8 +111,9 @@ def _surely_called(statement: ast.stmt) -> Iterator[str]:
             yield node.func.id
 
 
-def _likeness(t: Trace, function: Function, arguments: dict[str, Any]) -> Hashable:
-    """Two calls for which this is equal write as many operations, and give like results."""
+def _likeness(t: Trace, function: Function, arguments: dict[str, Any]) -> tuple[Hashable, Hashable]:
+    """The form of a call, and its constants. Two calls that agree in both write as many
+    operations, and give like results."""
     given = list(arguments.values())
     for closure in [function, *(x for x in numbers(tuple(given)) if isinstance(x, Function))]:
         while (outer := closure.outer) is not None:
@@ -115,7 +122,11 @@ def _likeness(t: Trace, function: Function, arguments: dict[str, Any]) -> Hashab
             closure = outer.function
     first_places: dict[int, int] = {}
     aliases = tuple(first_places.setdefault(id(x), n) for n, x in enumerate(numbers(tuple(given))))
-    return function.node, function.python, layout_of(t, tuple(given)), aliases
+    constants = {
+        n: x for n, x in enumerate(numbers(tuple(given))) if is_numeric(x) and is_static(x)
+    }
+    form = function.node, function.python, layout_of(t, tuple(given)), aliases, tuple(constants)
+    return form, tuple(map(Fixed, constants.values()))
 
 
 def _too_many_calls(function: Function, size: int) -> str:

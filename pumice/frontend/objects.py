@@ -212,7 +212,9 @@ def _after_declining(t: Trace, operation: Operation, name: str, operands: Sequen
 def holds(t: Trace, x: Any) -> Value | bool:
     """Whether it counts as true."""
     own = overloaded(t, bool, x)
-    return truth(t, x) if own is NotImplemented else own
+    result = truth(t, x) if own is NotImplemented else own
+    t.choices += not isinstance(result, Value)
+    return result
 
 
 def check_keeps_operators(t: Trace, x: Any) -> None:

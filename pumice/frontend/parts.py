@@ -57,6 +57,7 @@ def _position(t: Trace, owner: Any, key: Any) -> tuple[tuple[Any, ...], Value | 
     )
     if isinstance(index, int) or not parts:
         if isinstance(index, int) and -len(parts) <= index < len(parts):
+            t.choices += not is_numeric(parts[index])
             return parts, index % len(parts)
         shown = f"index {index}" if isinstance(index, int) else "any index"
         raise t.error("index-out-of-range", f"{shown} {what}")

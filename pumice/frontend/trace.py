@@ -48,6 +48,8 @@ class Trace(Writer):
         self.constant_names: dict[Constant, str] = {}
         self.effects = 0
         """How many stores, atomics, prints and `assert` statements have been written."""
+        self.choices = 0
+        """How often a constant has chosen what to write, as that of an `if` does."""
         self.open_loop: object = None
         """Stands for the builder's innermost open loop."""
         self.updates: list[tuple[Location, list[SSAValue]]] = []

@@ -268,6 +268,7 @@ def constant_index(t: Trace, x: Any, role: str) -> int:
     if isinstance(number, Value):
         help = "use a literal, a captured value or a `pm.Const[int]` parameter"
         raise t.error("not-constant", f"{role} must be known when the kernel is compiled", help)
+    t.choices += 1
     return number
 
 

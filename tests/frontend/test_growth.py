@@ -79,3 +79,36 @@ def test_a_kernel_whose_calls_were_skipped_is_written_again(monkeypatch):
 
     kernel.over(1)(out := np.ones(2))
     assert out.tolist() == [3, 2]
+
+
+def costly(x):
+    for c in tuple(range(20)):
+        x = x * 0.5 + c
+    return x
+
+
+def cheap(x):
+    return x + 1
+
+
+CHOICES = {
+    "a branch": lambda x, n: costly(x) if n < 2 else x + n,
+    "a table": lambda x, n: (costly, cheap)[min(n // 2, 1)](x),
+    "a slice": lambda x, n: sum(costly(x) for _ in (0, 1)[n:]) + x,
+}
+
+
+@pytest.mark.parametrize("name", CHOICES)
+def test_a_costly_call_is_not_counted_for_those_whose_constants_make_them_cheap(monkeypatch, name):
+    monkeypatch.setattr(growth, "LARGE", 1)
+    monkeypatch.setattr(growth, "WORTH_SKIPPING", 50)
+    monkeypatch.setattr(trace, "MAX_OPERATIONS", 2_000)
+    step = CHOICES[name]
+
+    def kernel(out):
+        for n in tuple(range(30)):
+            out[0] = step(out[0], n)
+
+    pm.kernel(kernel).over(1)(out := np.ones(1))
+    kernel(expected := np.ones(1))
+    assert out[0] == pytest.approx(expected[0])
