@@ -354,6 +354,37 @@ def test_a_sum_that_races_in_a_launch_by_blocks_is_refused():
         add_up[2, 32](np.zeros(1))
 
 
+def in_a_grid_stride_loop(a, x):
+    for i in range(pm.global_id(), len(x), pm.global_size()):
+        a[0] += x[i]
+
+
+def once_a_warp(a, x):
+    total = pm.warp.sum(x[pm.global_id()])
+    if pm.warp.lane() == 0:
+        a[0] += total
+
+
+def inside_a_border(a, x):
+    if 5 <= pm.global_id() < len(x) - 5:
+        a[0] += x[pm.global_id()]
+
+
+@pytest.mark.parametrize("function", [in_a_grid_stride_loop, once_a_warp, inside_a_border])
+@pytest.mark.parametrize("shape", [(2, 32), (1, 64)])
+def test_a_race_is_found_behind_the_usual_loops_and_guards(function, shape):
+    with pytest.raises(pm.CompileError, match=r"use `pm\.atomic\.add`"):
+        pm.kernel(function)[shape](np.zeros(1), np.ones(64))
+
+
+def test_those_loops_and_guards_are_not_refused_where_one_thread_passes():
+    a = np.zeros(1)
+    pm.kernel(in_a_grid_stride_loop)[2, 32](a, np.ones(1))
+    pm.kernel(once_a_warp)[1, 32](a, np.ones(32))
+    pm.kernel(inside_a_border)[2, 32](a, np.ones(11))
+    assert a[0] == 1 + 32 + 1
+
+
 def guarded(a, n):
     if pm.global_id() == n:
         a[0] *= 2

@@ -27,6 +27,7 @@ from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_
 from pumice.passes.rewriting import defining_op, find, select
 
 _MAX_PERIODS = 4
+_MAX_GUARDS = 2
 
 
 @dataclass(frozen=True)
@@ -106,14 +107,22 @@ def _pairs(function: FuncOp, symbols: Symbols) -> Iterator[_Pair]:
         axes += [(kernel.ThreadIdxOp, n) for n, x in enumerate(function.block_shape or ()) if x > 1]
         axes += [(kernel.BlockIdxOp, axis) for axis in sorted(used)]
     partners = _partners(function, Witness(function, symbols, {}))
-    for axis, ids in product(axes, [(0, 1), (1, 2), *((0, other) for other in partners)]):
+    neighbours = [(first, first + 1) for first in _firsts(function)]
+    for axis, ids in product(axes, [*neighbours, *((0, other) for other in partners)]):
         first, second = (Witness(function, symbols, {axis: Polynomial.of(x)}) for x in ids)
         yield _Pair(axis, (first, second))
 
 
+def _firsts(function: FuncOp) -> list[int]:
+    """Items 0 and 1, and the first that pass guards such as `i > 5`."""
+    limits = (constant_of(x) for op in find(function, arith.CmpiOp) for x in op.operands)
+    passing = dict.fromkeys(int(limit) + 1 for limit in limits if limit and 0 < limit < 2**31)
+    return [0, 1, *list(passing)[:_MAX_GUARDS]]
+
+
 def _partners(function: FuncOp, first: Witness) -> list[Polynomial]:
-    """The items that `i % n`, `i & mask` or `i // n` may send where it sends item 0."""
-    found: list[Polynomial] = []
+    """The items that `i % n`, `i & mask`, `i // n` or its lane may send where it sends item 0."""
+    found = [Polynomial.of(function.warp_size)] if find(function, collectives.LaneOp) else []
     for op in find(function, (kernel.Division, arith.AndIOp)):
         shift = {kernel.ModOp: 0, kernel.FloorDivOp: -1}.get(type(op), 1)
         other = first.value(op.operands[1]) + shift

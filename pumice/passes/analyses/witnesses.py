@@ -13,7 +13,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i1, i64
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from pumice.dialects import kernel
+from pumice.dialects import collectives, kernel
 from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, bit_width, is_integer
@@ -85,8 +85,7 @@ class Witness:
             case scf.IfOp():
                 enters = self.finds(outer.operands[0], op.parent_region() is outer.regions[0])
             case scf.ForOp():
-                start, stop = map(self.value, outer.operands[:2])
-                enters = not_negative(stop - 1 - start)
+                enters = self._has_a_trip(outer)
             case scf.WhileOp() if op.parent_region() is outer.after_region:
                 enters = self.finds(controls_of(outer)[0], True)
             case scf.WhileOp():
@@ -94,6 +93,17 @@ class Witness:
             case _:
                 return None
         return None if enters is None else all_of(self.reaches(outer), enters)
+
+    def _has_a_trip(self, loop: scf.ForOp) -> Needs:
+        start, stop = map(self.value, loop.operands[:2])
+        count = loop.operands[1].owner
+        if start.terms or not isinstance(count, kernel.TripCountOp):
+            return not_negative(stop - 1 - start)
+        start, stop, step = map(self.value, count.operands)
+        return _any_of(
+            all_of(not_negative(step - 1), not_negative(stop - 1 - start)),
+            all_of(not_negative(-step - 1), not_negative(start - 1 - stop)),
+        )
 
     def finds(self, condition: SSAValue, truth: bool) -> Needs:
         """What it takes for a condition to have the value `truth`."""
@@ -163,6 +173,8 @@ class Witness:
             return symbols.opaque(x) if op is self._function.body.block else None
         if isinstance(op, kernel.LaunchIndex):
             return self._launch_index(type(op), op.axis.data)
+        if isinstance(op, collectives.LaneOp):
+            return self._lane()
         if isinstance(op, kernel.ExtentOp):
             return symbols.of_formula(extent_formula(self._function, op.array, op.axis.data))
         if (choice := choice_of(x)) and not (test := self.value(choice[0])).atoms:
@@ -173,7 +185,7 @@ class Witness:
 
     def _operation(self, op: Operation, result: SSAValue) -> Polynomial | None:
         if not op.operands and not isinstance(op, arith.ConstantOp):
-            return None  # such as the number of the lane
+            return None  # such as the rank in a cluster
         operands = list(map(self.value, op.operands))
         if operands and is_integer(result.type) and not any(x.atoms for x in operands):
             if (number := evaluate(op, [x.constant for x in operands])) is not None:
@@ -206,6 +218,12 @@ class Witness:
             first = self._launch_index(blocks, axis) * self._count(threads, axis)
             return first + self._launch_index(threads, axis)
         return self._ids.get((kind, axis), Polynomial())
+
+    def _lane(self) -> Polynomial | None:
+        threads, size, number = kernel.ThreadIdxOp, self._function.warp_size, Polynomial()
+        for axis in (2, 1, 0):
+            number = number * self._count(threads, axis) + self._launch_index(threads, axis)
+        return Polynomial.of(number.constant % size) if not number.atoms else None
 
     def _count(self, kind: type[kernel.LaunchIndex], axis: int) -> Polynomial:
         """How many values an id takes."""
