@@ -130,7 +130,11 @@ class Vector(Aggregate):
         if len(self.shape) == 1:
             return self
         columns = zip(*(row.parts for row in self.parts), strict=True)
-        return Vector(self.trace, [Vector(self.trace, column) for column in columns])
+        return self.view([self.view(column) for column in columns])
+
+    def view(self, parts: Sequence[Any]) -> Vector:
+        """A vector of some of these numbers, which is from an array if this one is."""
+        return Vector(self.trace, parts, None, changes_of(self))
 
     def _updated(self, name: str, other: Any) -> Any:
         from pumice.frontend import copies  # which makes vectors in turn

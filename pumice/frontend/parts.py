@@ -76,9 +76,7 @@ def item(t: Trace, owner: Any, key: Any) -> Any:
     if isinstance(key, tuple) and isinstance(owner, Vector) and key:
         first, *rest = key
         if isinstance(first, slice) and rest:
-            return make_vector(
-                t, [item(t, row, tuple(rest)) for row in item(t, owner, first).parts]
-            )
+            return owner.view([item(t, row, tuple(rest)) for row in item(t, owner, first).parts])
         return item(t, item(t, owner, first), tuple(rest)) if rest else item(t, owner, first)
     if isinstance(key, tuple) and len(key) == 1:
         key = key[0]
@@ -87,7 +85,11 @@ def item(t: Trace, owner: Any, key: Any) -> Any:
         key = slice(*(x if x is None else constant_index(t, x, "this slice") for x in bounds))
         if key.step == 0:
             raise t.error("range-step", "the step of a slice must not be zero")
-        return owner[key] if isinstance(owner, tuple) else make_vector(t, owner.parts[key])
+        if isinstance(owner, tuple):
+            return owner[key]
+        if not owner.parts[key]:
+            raise t.error("shape", "this slice is empty, and a vector has at least 1 number")
+        return owner.view(owner.parts[key])
     parts, index = _position(t, owner, key)
     if isinstance(index, int):
         return parts[index]

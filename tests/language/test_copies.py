@@ -72,6 +72,10 @@ NOT_STORED = [
     "s = q[0] if k else q[1].copy()\ns.n = 1  #!\nout[0] = s.n",
     "for j in range(k):\n    r = q[j]\nr.n = 1  #!\nout[0] = r.n",
     "row = m[k - 1]\nrow[0] = 1  #!\nout[0] = row[0]",
+    "w = m.T\nw[1, 0] = 1  #!\nout[0] = w[1, 0]",
+    "w = m.T[0]\nw[1] = 1  #!\nout[0] = w[1]",
+    "w = m[:, 0]\nw += 1  #!\nout[0] = w[0]",
+    "w = r.p.v[1:]\nw[0] = 1  #!\nout[0] = w[0]",
     "def get():\n    return q[0], 1\ns, _ = get()\ns.n = 1  #!\nout[0] = s.n",
     "def bumped(s):\n    s.n += 1  #!\n    return s.n\nout[0] = bumped(r)",
     "r.n = 1  #!\nout[0] = (lambda s: s)(r).n",
@@ -93,6 +97,7 @@ KEPT = [
     "w = q[0].p.v.copy()\nw += 1\nout[0] = w.x + q[0].p.v.x + k.copy() - 2",
     "s = r.copy()\ns.n = 1\nout[0] = s.copy().n",
     "out[0] = both(r).n",
+    "m[0, 1] = 1\nq[0].p.m = m.T\nout[0] = q[0].p.m[1, 0]",
 ]
 
 # So does each of these, on values that were taken with `.copy()`.
