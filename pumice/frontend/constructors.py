@@ -25,7 +25,7 @@ from pumice.frontend.operators import apply
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import is_numeric, python_type, type_of
 from pumice.language import dtypes, names, records
-from pumice.language.classes import is_users
+from pumice.language.classes import VALUE_CLASSES, is_users
 from pumice.language.dtypes import COMPLEX, DType
 from pumice.language.signature import FLOAT
 
@@ -109,7 +109,8 @@ def is_instance(t: Trace, x: Any, classes: Any, /) -> bool:
     x = objects.stand_in(t, x)
     if isinstance(x, Vector):
         x = records.vec(0) if len(x.shape) == 1 else records.mat((0,))
-    if _may_answer_otherwise(x, classes):
+    may_change_class = is_users(type(x)) and not isinstance(x, VALUE_CLASSES)
+    if may_change_class or _may_answer_otherwise(x, classes):
         if not objects.is_of_python(x):  # Only its class can be asked about.
             return objects.evaluate(t, issubclass, type(x), classes)
         return objects.evaluate(t, isinstance, x, classes)

@@ -79,7 +79,7 @@ def member(t: Trace, cls: type, name: str) -> Any:
     """What a class defines under a name, or `MISSING`. A launch notices when that changes."""
     found = own_member(cls, name)
     # `getattr` gives a new object each time for a method that only the metaclass has.
-    may_be_added = issubclass(cls, tuple) and (hasattr(tuple, name) or not hasattr(type(cls), name))
+    may_be_added = any(name in vars(base) for base in cls.__mro__) or not hasattr(type(cls), name)
     if found is not MISSING or may_be_added:
         t.captures.attribute(cls, name)
     return found

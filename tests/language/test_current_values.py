@@ -42,6 +42,17 @@ CASES = {
     "equal range": ("p = range(0, 1, 1)", "p.step", "p = range(0, 1, 2)"),
     "number's property": (NUMBER.format("y = property(lambda _: N)"), "p.y"),
     "number's operator": (NUMBER.format("__neg__ = lambda _: globals()['N']"), "-p"),
+    "number's added operator": (NUMBER.format("pass"), "1 + -p", "F.__neg__ = lambda _: 1"),
+    "enum's added operator": (
+        "class E(enum.IntEnum):\n    A = 1\ntwo = lambda *_: 2",
+        "E.A + x",
+        "E.__add__ = two",
+    ),
+    "object's class": (
+        OBJECT.format("pass") + "\nclass B:\n    pass",
+        "1 + isinstance(p, B)",
+        "p.__class__ = B",
+    ),
     "number's text": (NUMBER.format("__format__ = lambda *_: 'a' * N"), "len(f'{p}')"),
     "enum's property": (
         "class E(enum.IntEnum):\n    A = 0\n    y = property(lambda _: N)",
