@@ -321,7 +321,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
     abs: lambda m, x, /: apply(m, np.absolute, x),
     pow: lambda m, a, b, /: apply(m, np.power, a, b),
     divmod: lambda m, a, b, /: (apply(m, np.floor_divide, a, b), apply(m, np.remainder, a, b)),
-    round: _to_int(np.rint),
+    round: lambda m, number, ndigits=None: _to_int(np.rint)(m, number),
     complex: _complex,
     **ACCUMULATING,
     any: lambda m, iterable, /: any(map(truth, _items(m, iterable))),

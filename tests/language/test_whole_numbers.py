@@ -47,3 +47,8 @@ def test_a_constant_that_does_not_fit_faults_only_where_it_runs(device, x):
     guarded.over(1)(np.zeros(1), False)
     with pytest.raises(pm.KernelError, match="no 64-bit integer holds"):
         guarded.over(1)(np.zeros(1), True)
+
+
+def test_round_takes_none_for_its_digits(device):
+    whole.over(1)(out := np.zeros(1, np.int64), np.array([2.5]), lambda x: round(x, None))
+    assert out[0] == 2
