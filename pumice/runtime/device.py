@@ -62,6 +62,7 @@ class Device:
         self._side = self.stream()
         """For the runtime's own short work, which never waits behind a user's."""
         self._faults = Faults(tracker, partial(Scratch, tracker, resources, self._side._timeline))
+        tracker.check_shown = self._faults.check_shown
         self._foreign_graphs = ForeignGraphs(self)
         tracker.foreign_graph = self._foreign_graphs.current
         self._in_common: weakref.WeakValueDictionary[Hashable, Lease[Resource]] = (

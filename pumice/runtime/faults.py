@@ -154,6 +154,13 @@ class Faults:
         if self._spoiled:
             self._clear_records()
 
+    def check_shown(self, views: Sequence[View]) -> None:
+        """After work on memory that the program goes on to read with no call to Pumice."""
+        self.review()
+        causes = bad_ranges.causes(bad_ranges.touched(views))
+        if any(isinstance(x, Fault) and caller.thread not in x.told for x in causes):
+            self.check(views)
+
     def check_all(self, concerns: Callable[[Thread], bool]) -> None:
         """After `review`: raise what this thread is owed, or these others if none has heard."""
         if not (owed := self._journal.owed):

@@ -46,6 +46,8 @@ class Tracker:
         self.unusable: str | None = None
         self.retire: Callable[[], None] = lambda: None
         """Called at checkpoints, to release what old work was holding."""
+        self.check_shown: Callable[[Sequence[View]], None] = lambda _: None
+        """Raises a fault that has spoiled these views, whose memory NumPy shares."""
         self.default = self.add_timeline(driver.default_stream)
 
     def add_timeline(self, handle: Any, is_visitor: bool = False) -> Timeline:
@@ -78,9 +80,10 @@ class Tracker:
 
         A view that is updated is among both `reads` and `writes`. `holds` is what a graph must keep
         for the command's sake, and `replays` is given if the command is a graph. The work is
-        complete when this returns if it `waits`, or if the host can see some of the memory.
+        complete when this returns if it `waits`, or if the host can see some of the memory. A
+        caller that `waits` asks for faults itself.
         """
-        views = (*reads, *writes)
+        views, shown = (*reads, *writes), ()
         self.settle(reads if views else None, writes)  # an event follows all the work so far
         if views and timeline is self.default and timeline.accepts:
             if graph := self.foreign_graph():
@@ -98,6 +101,7 @@ class Tracker:
                     raise Misuse("this stream has been closed")
                 if has_obstacles(views):
                     self.journal.admit(reads, writes, replays)
+                    shown = () if waits else [x for x in writes if x._owner.is_seen_by_host]
                     waits |= any(view._owner.is_seen_by_host for view in views)
                 number = self._note(timeline, reads, writes, reports)
                 command(timeline.handle)
@@ -111,6 +115,8 @@ class Tracker:
             if waits and not isinstance(error, PumiceError):
                 self.wind_up(timeline)
             raise
+        if shown:
+            self.check_shown(shown)
         return number
 
     def _note(

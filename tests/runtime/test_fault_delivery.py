@@ -145,6 +145,20 @@ def test_a_fault_that_c_code_swallows_is_raised_again(fresh, shift, ints):
         np.arange(10)[out[0, ...]]
 
 
+def test_work_that_spoils_what_numpy_shares_raises_at_once(fresh, shift, ints, elsewhere):
+    shared = pm.pinned(64, pm.int32, device=fresh)
+    view = shared.numpy()
+    with pytest.raises(pm.KernelError, match="index 64"):
+        shift(shared, 1)
+    elsewhere(shift, out := ints(0), 1)
+    with pytest.raises(pm.KernelError, match="index 64"):
+        pm.copy(shared, out)
+    fresh.synchronize()
+    assert view[0] == 7
+    with pytest.raises(pm.KernelError):
+        elsewhere(fresh.synchronize)
+
+
 def test_a_fault_that_the_program_catches_is_not_raised_again(fresh, shift, ints):
     shift(out := ints(0), 1)
     with pytest.raises(pm.KernelError):
