@@ -202,13 +202,8 @@ class _Values(Work, Hold):
     def give_way(self, reads: Sequence[View], writes: Sequence[View]) -> None:
         if _thread.reads_in_place and not writes:
             return
-        thread = caller.thread
         with self.lock:
-            try:  # A fault in the values concerns the thread that took them, and not this one.
-                caller.thread = self._taker
-                self._postponed.catch_up(self._save_all)
-            finally:
-                caller.thread = thread
+            self._postponed.catch_up_for(self._taker, self._save_all)
 
     def read(self, value: Uncopied) -> np.ndarray | None:
         """The value on the host, unless it has memory of its own by now."""

@@ -146,7 +146,8 @@ class Faults:
         if has_obstacles(reads):
             bad_ranges.refuse_unreplayed(causes := bad_ranges.causes(bad_ranges.touched(reads)))
             found = [fault for fault in causes if thread not in fault.told]
-        if found or thread in self._journal.owed:
+        # A thread that is submitting another's postponed work leaves that one's faults to it.
+        if (found or thread in self._journal.owed) and thread is caller.itself:
             try:
                 raise self._tell(thread, found)
             except KernelError:  # Python 3.11 gives it the traceback that `__del__` reads only now.

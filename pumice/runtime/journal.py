@@ -30,11 +30,12 @@ if TYPE_CHECKING:
 
 class _Caller(threading.local):
     def __init__(self) -> None:
-        self.thread = threading.current_thread()
+        self.thread = self.itself = threading.current_thread()
 
 
 caller = _Caller()
-"""`caller.thread` is `threading.current_thread()`, at a quarter of the cost."""
+"""`caller.thread` is whose work is being submitted. It is `threading.current_thread()`, at a
+quarter of the cost, except in `Postponed.catch_up_for`."""
 
 
 class Fault:

@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pumice.language.locks import RLock
+from pumice.runtime.journal import caller
 
 if TYPE_CHECKING:
     from pumice.runtime.view import View
@@ -106,6 +107,15 @@ class Postponed:
             return submit(*arguments)
         finally:
             thread.is_catching_up = was
+
+    def catch_up_for(self, owner: threading.Thread, submit: Callable[[], object]) -> None:
+        """As `catch_up`, for work that `owner` asked for. Its faults concern that thread."""
+        own = caller.thread
+        try:
+            caller.thread = owner
+            self.catch_up(submit)
+        finally:
+            caller.thread = own
 
     def lets_pass(self, reads: Sequence[View], writes: Sequence[View]) -> bool:
         """Whether a launch may take its route although some of these views have obstacles."""

@@ -153,3 +153,25 @@ def test_a_function_whose_result_is_unused_still_asserts(device):
     assert check(xp.ones(3, pm.int32)).tolist() == [2, 2, 2]
     with pytest.raises(pm.KernelError):
         check(xp.zeros(3, pm.int32)).tolist()
+
+
+def positive(x):
+    assert x > 0
+    return x
+
+
+def test_a_fault_is_the_function_s_own_though_another_thread_set_the_work_off(device):
+    def overwrite(x):
+        x[...] = 1
+        device.synchronize()
+
+    @pm.fuse
+    def step(x, pool):
+        checked = pm.empty(3, pm.int32)
+        checked[...] = xp.map(positive, x)
+        return pool.submit(overwrite, x).exception()
+
+    with ThreadPoolExecutor(1) as pool:
+        assert step(pm.zeros(3, pm.int32), pool) is None
+    with pytest.raises(pm.KernelError, match="x > 0"):
+        device.default_stream.synchronize()

@@ -13,6 +13,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
+from pumice.runtime.journal import caller
 from pumice.runtime.postponed import Work
 from pumice.runtime.view import Layout, View
 
@@ -61,7 +63,7 @@ class Recorder(Work):
         """`is_pure` tells whether the call can do nothing but operations on its arrays."""
         super().__init__()
         self._name, self.fastmath, self._is_pure = name, fastmath, is_pure
-        self._thread = threading.get_ident()
+        self._thread, self._owner = threading.get_ident(), caller.thread
         self._device: Any = None
         self._timeline: Any = None
         self._buffers: list[weakref.ref[Buffer]] = []
@@ -343,10 +345,11 @@ class Recorder(Work):
         """With the lock held: launch these."""
         if not (buffers or writes):
             return
-        self._submitted_before, catch_up = None, self._device._tracker.postponed.catch_up
+        self._submitted_before, postponed = None, self._device._tracker.postponed
         try:
             self._hold(False)
-            copy_context().run(catch_up, self._compute_on_own_stream, buffers, writes)
+            compute = partial(self._compute_on_own_stream, buffers, writes)
+            copy_context().run(postponed.catch_up_for, self._owner, compute)
             if writes:
                 self._writes = {}
         except BaseException as error:
