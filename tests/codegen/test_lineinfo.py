@@ -27,20 +27,18 @@ def shift(x, offset):
     v = wave(x[i])  # the load
     x[i + offset] = v  # the store
 """
-RACE = """\
+UNWRITTEN = """\
 import pumice as pm
 
 @pm.kernel(lineinfo=True)
-def reverse(x):
-    s, t = pm.shared(64, pm.float32), pm.thread_idx.x
-    s[t] = x[t]  # the store
-    x[t] = s[63 - t]  # the load
+def copy(out, x):
+    out[pm.global_id()] = x[pm.global_id()]  # the load
 
-x = pm.zeros(64, pm.float32, device="cuda")
-reverse[1, 64](x)
-x.numpy()
+out = pm.zeros(64, pm.float32, device="cuda")
+copy.over(64)(out, pm.empty(64, pm.float32, device="cuda"))
+out.numpy()
 """
-"""It lacks a barrier. That gives the sanitizer something to report, and cannot harm a GPU."""
+"""It reads what nothing has written. A sanitizer reports that, and it cannot harm a GPU."""
 VECTOR = pm.ArraySpec(pm.float32, 1)
 
 
@@ -125,15 +123,14 @@ def test_the_kernel_computes_the_same(device, tmp_path):
 
 
 @pytest.mark.gpu
-def test_the_sanitizer_names_the_lines_of_a_race(tmp_path):
+def test_the_sanitizer_names_the_line_of_a_read_of_unwritten_memory(tmp_path):
     if not (sanitizer := shutil.which("compute-sanitizer")):
         pytest.skip("needs compute-sanitizer")
     injected = os.environ.get("CUDA_INJECTION64_PATH", "")
     if "sanitizer" in injected or any(name.startswith("NV_SANITIZER") for name in os.environ):
         pytest.skip("one sanitizer cannot run under another")
-    (path := tmp_path / "script.py").write_text(RACE, "utf-8")
-    command = [sanitizer, "--tool", "racecheck", sys.executable, path]
+    (path := tmp_path / "script.py").write_text(UNWRITTEN, "utf-8")
+    command = [sanitizer, "--tool", "initcheck", sys.executable, path]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=240)
-    for access, comment in {"Write": "store", "Read": "load"}.items():
-        report = rf"{access} access at .*script\.py:{line_of(comment, RACE)}\b"
-        assert re.search(report, done.stdout), done.stdout + done.stderr
+    assert "Uninitialized __global__ memory read" in done.stdout, done.stdout + done.stderr
+    assert re.search(rf"at copy\S+ in script\.py:{line_of('load', UNWRITTEN)}\b", done.stdout)
