@@ -234,7 +234,8 @@ def check_plain(t: Trace, x: Any, methods: Sequence[str] = SEQUENCE_METHODS) -> 
 
 def iterated(t: Trace, x: tuple[Any, ...]) -> tuple[Any, ...]:
     """The items that a loop over a tuple meets."""
-    _refuse_own(t, x, ["__iter__"])
+    if is_users(type(x)) and member(t, type(x), "__iter__") is not MISSING:
+        _refuse_own(t, x, ["__iter__"])
     return items_of(x)
 
 

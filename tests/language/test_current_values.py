@@ -158,3 +158,11 @@ def test_a_name_added_to_the_built_ins_is_current(define, monkeypatch):
 def test_a_vector_cannot_be_changed_where_no_kernel_would_see_it():
     with pytest.raises(AttributeError, match="make a new one"):
         pm.vec(0.0, -9.8).y = -1.6
+
+
+def test_an_iterator_that_is_added_to_a_tuple_is_not_ignored(define):
+    scope, change = define(TUPLE.format("y: int = 1"), "sum(p)", "P.__iter__ = other")
+    assert result_of(scope["kernel"]) == 1
+    change()
+    with pytest.raises(pm.CompileError, match="has its own `__iter__`"):
+        result_of(scope["kernel"])
