@@ -11,7 +11,7 @@ import ctypes
 import struct
 import sys
 from collections.abc import Callable, Sequence
-from types import ModuleType
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -292,9 +292,10 @@ def _generate(
 def _is_unchanged(n: int, record: Record, scope: dict[str, Any]) -> str:
     """A condition, which may raise: whether a captured value is the very one that was seen."""
     kind, owner, name, seen = record
-    if kind == "attribute" and type(owner) is ModuleType and name in vars(owner):
-        kind, owner = "name", vars(owner)
     scope |= {f"owner{n}": owner, f"name{n}": name, f"seen{n}": seen}
+    is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
+    if kind == "attribute" and is_plain and seen is not MISSING:
+        return f"owner{n}.{name} is seen{n}"
     return (_MISSING_CAPTURES if seen is MISSING else _CAPTURES)[kind].format(n)
 
 

@@ -77,7 +77,7 @@ def _encoding(slot: Slot) -> tuple[str, Callable[[Any], int] | None]:
     if slot.formula.head == "scalar":  # it may be unsigned
         mask = (1 << 8 * dtype.itemsize) - 1
         return code.upper(), mask.__and__
-    return code.upper() if dtype == dtypes.UINT64 else code, None
+    return "P" if dtype == dtypes.UINT64 else code, None  # which packs quicker than "Q"
 
 
 class Variant:

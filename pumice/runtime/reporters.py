@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 from pumice.language.artifact import Artifact, Message
 
-WORDS = "5Q"
+WORDS = "5P"
 """How `struct` packs what ends a kernel's arguments: see `Plan.slots`."""
 STOPPED_SITE = -1
 """What a driver records for a launch that it has stopped."""
