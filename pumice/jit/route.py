@@ -26,7 +26,6 @@ from pumice.language.formulas import LEAVES, Formula
 from pumice.language.signature import FLOAT, Fixed, Scalar
 from pumice.runtime import autograd, choice, devices, library_streams
 from pumice.runtime.driver import Launch
-from pumice.runtime.fault_records import FLAG_OFFSET
 from pumice.runtime.journal import caller
 from pumice.runtime.libraries import Library
 from pumice.runtime.stopping import in_handler
@@ -39,9 +38,10 @@ _TEMPLATE = """
 def make(given, a, g, launch):
     {settled}
     arguments, aimed, fire = launch.arguments, None, None
+    {forget}
 
     def route(args, timeline):
-        nonlocal aimed, fire
+        nonlocal aimed, fire, {packed}
         try:
             {unpack}
             {views}
@@ -50,8 +50,6 @@ def make(given, a, g, launch):
         except Exception:
             return False
         {convert}
-        if not ({conditions}):
-            return False
         if timeline is None:
             timeline = current_stream()
         if timeline is default_stream and ({is_captured}):
@@ -67,8 +65,13 @@ def make(given, a, g, launch):
                     return False
                 aimed = None
                 fire, aimed = launch.on(timeline.handle), timeline
+            if {differs}:
+                if not ({conditions}):
+                    return False
+                packed0 = None  # in case of Ctrl-C
+                pack(arguments, 0, {slots})
+                {remember}
             {take_record}
-            pack(arguments, 0, {slots})
             if {is_clear}:
                 timeline.submitted = {stamps} = timeline.submitted + 1
             else:
@@ -134,8 +137,9 @@ _TAKE_RECORD = """
             except IndexError:
                 return False
             journal.latest = record.words
+            pack_record(arguments, words_offset, record.address, record.claim, record.flag)
 """
-_RECORD_WORDS = "record.address, record.claim, record.claim + FLAG_OFFSET, 0, token"
+"""The other words, of the log and the kernel, stay as the first launch left them."""
 
 _CAPTURES = {
     "name": "owner{0}[name{0}] is seen{0}",
@@ -192,7 +196,8 @@ def _generate(
 ) -> Callable[..., Route]:
     """`reports` is whether each launch has a fault record."""
     plan, names, device = variant.plan, variant.names, variant.device
-    packing = struct.Struct(variant.whole_layout if reports else variant.layout)
+    is_on_host = any(isinstance(x, np.ndarray) for x in given)
+    packing = struct.Struct(variant.whole_layout if reports and is_on_host else variant.layout)
     scope: dict[str, Any] = {
         "MISSING": MISSING,
         "Fixed": Fixed,
@@ -210,7 +215,6 @@ def _generate(
         "tracker": device._tracker,
         **_fault_scope(variant),
     }
-    is_on_host = any(isinstance(x, np.ndarray) for x in given)
     leaves = HOST_LEAVES if is_on_host else VIEW_LEAVES
     settled: list[str] = []
     alike: list[str] = []
@@ -249,9 +253,11 @@ def _generate(
 
     if is_on_host:
         scope |= _host_scope(packing)
-    if reports:
-        slots.append("*own.words, token" if is_on_host else _RECORD_WORDS)
+        slots += ["*own.words, token"] * reports
 
+    # With the very addresses and numbers of the launch before, the arguments are packed already.
+    inputs = [*(f"a{n}._address" for n in arrays), *(f"a{n}" for n in converters)] or ["route"]
+    packed = [f"packed{n}" for n in range(len(inputs))]
     conditions = [python_for(x, names, "a{}", leaves) for x in plan.requires if _varies(x)]
     conditions += [f"not {python_for(x, names, 'a{}', leaves)}" for x in plan.lacks if _varies(x)]
     uses = [(n, "write", "written") for n in variant.written]
@@ -270,6 +276,10 @@ def _generate(
         convert="; ".join(convert),
         unchanged=" and ".join(unchanged) or "True",
         conditions=" and ".join(conditions) or "True",
+        packed=", ".join(packed),
+        forget=" = ".join([*packed, "None"]),
+        differs=" or ".join(map("{} is not {}".format, inputs, packed)),
+        remember="; ".join(map("{} = {}".format, packed, inputs)),
         is_captured=route_libraries.is_captured(device, library, scope),
         visit=route_libraries.visit(library, device, scope) if library else "",
         is_fault_due=_IS_FAULT_DUE,
@@ -331,7 +341,6 @@ def _tell_owners(
 def _fault_scope(variant: Variant) -> dict[str, Any]:
     faults, journal = variant.device._faults, variant.device._tracker.journal
     return {
-        "FLAG_OFFSET": FLAG_OFFSET,
         "caller": caller,
         "entries": journal.entries,
         "foreign_fault": faults.foreign.words,
@@ -340,8 +349,10 @@ def _fault_scope(variant: Variant) -> dict[str, Any]:
         "journal": journal,
         "owed": journal.owed,
         "own": faults.own,
+        "pack_record": struct.Struct("3P").pack_into,
         "reporter": variant.reporter,
         "token": variant.reporter and variant.reporter.token,
+        "words_offset": variant.words_offset,
     }
 
 

@@ -19,22 +19,23 @@ from pumice.runtime import host
 from pumice.runtime.reporters import read_fault
 from pumice.runtime.scratch import Scratch
 
-FLAG_OFFSET = 4
+_FLAG_OFFSET = 4
 """From the claim, in bytes."""
 
-_RECORD_BYTES, _CLAIM_BYTES = 8 * FAULT_RECORD_LENGTH, 2 * FLAG_OFFSET
-_IN_A_SLAB = 1024
+_RECORD_BYTES, _CLAIM_BYTES = 8 * FAULT_RECORD_LENGTH, 2 * _FLAG_OFFSET
+_IN_A_SLAB = 1536
 """Enough for a GPU's stream that is as far behind as it may be. CUDA can wait to allocate more."""
 _MADE_AT_ONCE = 64
 
 
 class FaultRecord:
-    __slots__ = ("_claims", "address", "claim", "is_kept", "words")
+    __slots__ = ("_claims", "address", "claim", "flag", "is_kept", "words")
 
     def __init__(self, words: memoryview, address: int, claims: Scratch, claim: int) -> None:
         self.words = words
         """The first is 0 unless a fault has been recorded."""
         self.address, self.claim, self._claims = address, claim, claims
+        self.flag = claim + _FLAG_OFFSET
         self.is_kept = False
         """Whether a graph uses it for every replay. Otherwise it is free after one launch."""
 
@@ -84,7 +85,7 @@ class OwnRecord(threading.local):
     def __init__(self) -> None:
         self.record = (ctypes.c_int64 * (FAULT_RECORD_LENGTH + 1))()
         claim = ctypes.addressof(self.record) + _RECORD_BYTES
-        self.words = ctypes.addressof(self.record), claim, claim + FLAG_OFFSET, 0
+        self.words = ctypes.addressof(self.record), claim, claim + _FLAG_OFFSET, 0
         """The addresses of the record, the claim and the flag. Such a launch has no log."""
 
     def run(self, kernel: Callable[[bytes], None], arguments: bytes) -> None:

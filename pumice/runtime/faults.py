@@ -16,7 +16,7 @@ from pumice.language.locks import RLock
 from pumice.runtime import bad_ranges
 from pumice.runtime.bad_ranges import Touched
 from pumice.runtime.driver import Command
-from pumice.runtime.fault_records import FLAG_OFFSET, FaultRecord, FaultRecords, OwnRecord
+from pumice.runtime.fault_records import FaultRecord, FaultRecords, OwnRecord
 from pumice.runtime.journal import Fault, caller
 from pumice.runtime.log import Log
 from pumice.runtime.postponed import has_obstacles
@@ -48,8 +48,7 @@ class Reports:
         self.reporters.add(reporter)
         self.prints |= reporter.prints
         log = self._log.address() if reporter.prints else 0
-        flag = record.claim + FLAG_OFFSET
-        return struct.pack(WORDS, record.address, record.claim, flag, log, reporter.token)
+        return struct.pack(WORDS, record.address, record.claim, record.flag, log, reporter.token)
 
 
 class Faults:

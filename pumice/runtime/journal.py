@@ -73,11 +73,12 @@ class Journal:
         """Before a submission on arrays with obstacles: refuse it, or carry their marks on."""
         read, written = touched(reads), touched(writes)
         bad_ranges.refuse_unreplayed(bad_ranges.causes(read), but=fills)
+        filled = touched(x for x in writes if x._layout.has_no_gaps)
         for cause in bad_ranges.causes([*read, *written]):
-            if isinstance(cause, Fault):
-                self._spread(cause, caller.thread, read, written)
+            if isinstance(cause, Fault) and self._is_passed_on(cause, caller.thread, read):
+                self.blame(cause, caller.thread, written)
             else:
-                bad_ranges.unmark(written, cause)
+                bad_ranges.unmark(filled, cause)
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -91,14 +92,9 @@ class Journal:
         self.owe(fault, thread)
         bad_ranges.mark(writes, fault)
 
-    def _spread(
-        self, fault: Fault, thread: threading.Thread, reads: Touched, writes: Touched
-    ) -> None:
+    def _is_passed_on(self, fault: Fault, thread: threading.Thread, reads: Touched) -> bool:
         """What a thread writes after it has been told is as that thread wants it."""
-        if thread not in fault.told and fault in bad_ranges.causes(reads):
-            self.blame(fault, thread, writes)
-        else:
-            bad_ranges.unmark(writes, fault)
+        return thread not in fault.told and fault in bad_ranges.causes(reads)
 
     def review(self) -> list[FaultRecord]:
         """Find the recorded faults, and forget what is complete. Give the records that it used."""
@@ -122,7 +118,10 @@ class Journal:
         first, *later = map(Entry._make, self.entries[position:])
         self.blame(fault, first.thread, first.writes)
         for entry in later:
-            self._spread(fault, entry.thread, entry.reads, entry.writes)
+            if self._is_passed_on(fault, entry.thread, entry.reads):
+                self.blame(fault, entry.thread, entry.writes)
+            else:
+                bad_ranges.unmark(entry.writes, fault)
         self.entries[position] = first._replace(holds=None)
 
     def can_fault(self) -> Iterable[Entry]:

@@ -56,6 +56,11 @@ class Layout:
         axes = zip(shape, self.steps, dense, strict=True)
         self.is_dense = not self.span or all(n == 1 or step == tight for n, step, tight in axes)
 
+    @property
+    def has_no_gaps(self) -> bool:
+        """Whether its elements cover its span, in whatever order."""
+        return self.span == math.prod(self.shape)
+
 
 _layouts: weakref.WeakValueDictionary[Any, Layout] = weakref.WeakValueDictionary()
 

@@ -93,6 +93,15 @@ def test_what_is_written_again_is_sound(fresh, shift, ints, elsewhere, how):
     assert elsewhere(both[:64].tolist) == [7] * 64
 
 
+def test_a_strided_write_leaves_the_rest_spoiled(fresh, shift, ints, elsewhere):
+    shift(out := ints(0), 1)
+    with pytest.raises(pm.KernelError):
+        fresh.synchronize()
+    out[::3] = 7
+    with pytest.raises(pm.KernelError):
+        elsewhere(out.numpy)
+
+
 def test_the_next_array_in_the_same_memory_is_sound(fresh, shift, ints, elsewhere):
     shift(out := ints(0), 1)
     with pytest.raises(pm.KernelError):
@@ -185,7 +194,7 @@ def test_records_outlast_the_making_of_many_more(fresh, ints, calls):
     out, source, offset, graphs = ints(0), ints(7), ints(0), []
     fresh.trim()
     released = calls("free")
-    for _ in range(1100):
+    for _ in range(1600):
         with fresh.default_stream.capture() as graph:
             gather.over(64)(out, source, offset)
         graphs.append(graph)
