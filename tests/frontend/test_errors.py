@@ -199,7 +199,8 @@ def test_an_error_shows_the_place_the_call_and_the_remedy(refusal):
 def test_an_error_s_traceback_leaves_out_the_walk_to_its_line(refusal):
     error = refusal("for i in range(3):\n    if n[i]:\n        x[i] = [1]")
     files = [x.filename for x in traceback.extract_tb(error.__traceback__)]
-    assert sum("/frontend/" in x and "/tests/" not in x for x in files) == 1
+    ours = [x.rpartition("/")[2] for x in files if "/frontend/" in x and "/tests/" not in x]
+    assert ours == ["growth.py", "translate.py"]
 
 
 def test_a_very_long_expression_is_refused_without_a_traceback(refusal):

@@ -24,7 +24,7 @@ VECTOR = pm.ArraySpec(pm.float32, 1)
 
 def add(x):
     if pm.global_id() < 3:
-        x[0] += 1
+        x[pm.global_id()] += 1
 
 
 def use_too_early(function):

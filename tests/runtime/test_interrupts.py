@@ -76,6 +76,7 @@ def test_an_interrupt_at_each_call_in_turn_loses_no_work_and_no_memory(fresh, na
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)  # No driver has a part in it.
 def test_an_interrupted_capture_ends(fresh):
     def capture():
         with counter.stream.capture():
