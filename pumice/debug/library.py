@@ -70,6 +70,8 @@ def _to_int(ufunc: np.ufunc) -> Handler:
             if not -(2.0**63) <= float(x) < 2.0**63:
                 m.fault("range", f"no 64-bit integer holds {x!s}")
             x = m.numbers.operate(ufunc, x)
+        elif isinstance(x, np.unsignedinteger) and int(x) >= 2**63:
+            m.fault("range", f"no signed 64-bit integer holds {x!s}")
         return m.numbers.cast(x, int)
 
     return handler

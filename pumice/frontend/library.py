@@ -103,6 +103,8 @@ def _to_int(name: str) -> Handler:
         if dtypes.is_float(type_of(t, x).dtype):
             x = operate(t, name, x)
             _check_int_holds(t, x)  # The conversion makes the same comparisons, and shares them.
+        elif type_of(t, x).dtype == dtypes.UINT64:
+            _check_int_holds(t, x)
         return converted(t, x, INT)
 
     return handler
@@ -110,12 +112,17 @@ def _to_int(name: str) -> Handler:
 
 def _check_int_holds(t: Trace, x: Any) -> None:
     """Fault where Python would raise, or would give an integer of more than 64 bits."""
-    if not isinstance(x, Value) and -(2.0**63) <= float(x) < 2.0**63:
-        return
     dtype = type_of(t, x).dtype
-    wide = cast(t, x, dtype if dtype == dtypes.FLOAT64 else dtypes.FLOAT32)
-    fits = t.and_(t.compare("oge", wide, -(2.0**63)), t.compare("olt", wide, 2.0**63))
-    said = text.plain("no 64-bit integer holds ") + text.show(t, x, "s")
+    exact = float if dtypes.is_float(dtype) else int
+    if not isinstance(x, Value) and -(2**63) <= exact(x) < 2**63:
+        return
+    if dtypes.is_float(dtype):
+        wide = cast(t, x, dtype if dtype == dtypes.FLOAT64 else dtypes.FLOAT32)
+        fits = t.and_(t.compare("oge", wide, -(2.0**63)), t.compare("olt", wide, 2.0**63))
+    else:
+        fits = t.compare("sge", cast(t, x, dtypes.INT64), 0)
+    kind = "" if dtypes.is_float(dtype) else "signed "
+    said = text.plain(f"no {kind}64-bit integer holds ") + text.show(t, x, "s")
     t.assert_(fits, said.template, *said.words, types=said.types)
 
 

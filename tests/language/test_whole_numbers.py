@@ -36,7 +36,18 @@ def test_a_rounding_is_exact_or_a_fault(device, needs, rounding, dtype):
         assert caught.value.message == f"no 64-bit integer holds {x!s}"
 
 
-@pytest.mark.parametrize("x", [math.inf, np.float32(1e30)])
+@ROUNDINGS
+@WITH_DEBUG
+def test_a_uint64_is_exact_or_a_fault(device, rounding):
+    whole.over(2)(out := np.ones(2, np.int64), np.array([0, 2**63 - 1], np.uint64), rounding)
+    assert out.tolist() == [0, 2**63 - 1]
+    for x in 2**63, 2**64 - 1:
+        with pytest.raises(pm.KernelError) as caught:
+            whole.over(1)(out, np.array([x], np.uint64), rounding)
+        assert caught.value.message == f"no signed 64-bit integer holds {x}"
+
+
+@pytest.mark.parametrize("x", [math.inf, np.float32(1e30), np.uint64(2**63)])
 @WITH_DEBUG
 def test_a_constant_that_does_not_fit_faults_only_where_it_runs(device, x):
     @pm.kernel
@@ -45,7 +56,7 @@ def test_a_constant_that_does_not_fit_faults_only_where_it_runs(device, x):
             out[0] = math.floor(x)
 
     guarded.over(1)(np.zeros(1), False)
-    with pytest.raises(pm.KernelError, match="no 64-bit integer holds"):
+    with pytest.raises(pm.KernelError, match="64-bit integer holds"):
         guarded.over(1)(np.zeros(1), True)
 
 
