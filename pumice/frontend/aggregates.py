@@ -39,6 +39,10 @@ METHODS = {
 Changes: TypeAlias = frozenset[Hashable] | None
 """The places that have changed a value since it was read from an array, or `None` if it was not."""
 
+Homes: TypeAlias = frozenset[tuple[object, ...]]
+"""Where Python might keep a value: a token for an object, and then the steps into that. `None` is
+any step, and `...` any number of them. See `sharing`."""
+
 
 class Aggregate(Operators):
     """Immutable. `kind` tells apart those of one class that cannot stand for each other."""
@@ -46,10 +50,16 @@ class Aggregate(Operators):
     DESCRIPTION: ClassVar[str]
 
     def __init__(
-        self, trace: Trace, parts: Sequence[Any], kind: Hashable = None, changes: Changes = None
+        self,
+        trace: Trace,
+        parts: Sequence[Any],
+        kind: Hashable = None,
+        changes: Changes = None,
+        homes: Homes = frozenset(),
     ) -> None:
         vars(self).update(trace=trace, _loop=trace.open_loop, parts=tuple(parts), kind=kind)
-        vars(self).update(_changes=changes)  # With no underscore, it could hide a record's field.
+        # With no underscore, these could hide a record's fields.
+        vars(self).update(_changes=changes, _homes=homes or frozenset([(object(),)]))
 
     parts: tuple[Any, ...]
     kind: Any
@@ -134,7 +144,8 @@ class Vector(Aggregate):
 
     def view(self, parts: Sequence[Any]) -> Vector:
         """A vector of some of these numbers, which is from an array if this one is."""
-        return Vector(self.trace, parts, None, changes_of(self))
+        homes = frozenset((*home, ...) for home in homes_of(self))
+        return Vector(self.trace, parts, None, changes_of(self), homes)
 
     def _updated(self, name: str, other: Any) -> Any:
         from pumice.frontend import copies  # which makes vectors in turn
@@ -170,6 +181,10 @@ class Record(Aggregate):
 
 def changes_of(x: Any) -> Changes:
     return vars(x).get("_changes") if isinstance(x, Aggregate) else None
+
+
+def homes_of(x: Any) -> Homes:
+    return vars(x)["_homes"] if isinstance(x, Record | Vector) else frozenset()
 
 
 def numbers(x: Any) -> Iterator[Any]:

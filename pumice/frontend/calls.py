@@ -116,7 +116,7 @@ class Calls:
             function.node is other.node
             and function.outer is other.outer
             and function.python is other.python
-            for other in translation.stack
+            for other in (frame.function for frame in translation.stack)
         ):
             raise t.error("recursion", f"`{function.name}` calls itself", "write it as a loop")
         if len(translation.stack) > MAX_CALL_DEPTH:

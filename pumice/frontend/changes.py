@@ -17,15 +17,9 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pumice.frontend import copies
-from pumice.frontend.aggregates import COMPONENTS, METHODS
-from pumice.frontend.liveness import bound_names, own_nodes
+from pumice.frontend.liveness import own_nodes
+from pumice.frontend.paths import Paths, chain, inner_reads, leaves, overlap, reads
 from pumice.frontend.trace import Trace
-
-Path = tuple[str | int | None, ...]
-"""A name, then the fields and positions that lead into it. `None` may be any of them."""
-Paths = frozenset[Path]
-
-_FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 
 
 class ChangeLog:
@@ -84,6 +78,15 @@ def unused(name: str) -> tuple[str, str]:
     )
 
 
+def unseen(name: str, holder: str, function: str) -> tuple[str, str]:
+    return (
+        f"this changes `{name}`, which is a copy, and `{function}` may then read its own "
+        f"`{holder}`, which Python would have changed too",
+        "return the changed value and assign it, as in `x = f(x)`; "
+        "to leave the caller's as it is, take a `.copy()` first",
+    )
+
+
 def _copied_names(body: Sequence[ast.stmt]) -> set[str]:
     """Those that are assigned as in `r = a[i].copy()`."""
     names: set[str] = set()
@@ -101,72 +104,6 @@ class _Jumps(NamedTuple):
     at_continue: Paths = frozenset()
 
 
-def _key(key: object) -> str | int | None:
-    if key in tuple(COMPONENTS):
-        return COMPONENTS.index(str(key))
-    return key if isinstance(key, str | int) else None
-
-
-def _chain(node: ast.AST) -> tuple[ast.AST, Path, list[ast.expr]]:
-    """What `a.b[k]` starts from, the steps from there, and the expressions in its brackets."""
-    steps: Path = ()
-    indices: list[ast.expr] = []
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        if isinstance(node, ast.Attribute):
-            steps = (_key(node.attr), *steps)
-        else:
-            keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-            indices += keys
-            steps = (
-                *(_key(x.value) if isinstance(x, ast.Constant) else None for x in keys),
-                *steps,
-            )
-            if any(isinstance(x, ast.Slice | ast.Starred) for x in keys):
-                steps = ()  # the positions after it have moved
-        node = node.value
-    return node, steps, indices
-
-
-def _reads(*nodes: ast.AST) -> Iterator[Path]:
-    for node in nodes:
-        start, steps, indices = _chain(node)
-        yield from _reads(*indices)
-        if isinstance(start, ast.Name):
-            if start is not node or isinstance(start.ctx, ast.Load):
-                yield start.id, *steps
-        elif isinstance(start, _FUNCTIONS):
-            body = start.body if isinstance(start.body, list) else [start.body]
-            parameters = (x.arg for x in ast.iter_child_nodes(start.args) if isinstance(x, ast.arg))
-            own = {*parameters, *bound_names(body)}
-            yield from _reads(start.args)
-            yield from (path for path in _reads(*body) if path[0] not in own)
-        elif isinstance(start, ast.GeneratorExp):
-            own = bound_names(clause.target for clause in start.generators)
-            yield from _reads(start.generators[0].iter)
-            yield from (x for x in _reads(start.elt, *start.generators) if x[0] not in own)
-        else:
-            yield from _reads(*ast.iter_child_nodes(start))
-
-
-def _overlap(read: Path, written: Path) -> bool:
-    if read[0] != written[0]:
-        return False
-    for a, b in zip(read[1:], written[1:], strict=False):
-        if a == "copy" or (a in ("T", *METHODS) and not isinstance(b, str)):
-            return True
-        if a != b and a is not None and b is not None:
-            return False
-    return True
-
-
-def _leaves(targets: Sequence[ast.expr]) -> Iterator[ast.expr]:
-    for target in targets:
-        if isinstance(target, ast.Tuple | ast.List):
-            yield from _leaves(target.elts)
-        else:
-            yield from _leaves([target.value]) if isinstance(target, ast.Starred) else [target]
-
-
 class Uses:
     def __init__(self, body: Sequence[ast.stmt], quiet: Container[ast.stmt]) -> None:
         """`quiet` has the statements that are known to store, print and assert nothing."""
@@ -174,8 +111,7 @@ class Uses:
         """The targets of assignments whose values may be used."""
         self._quiet = quiet
         self._heads: dict[ast.stmt, Paths] = {}
-        # An inner function may be called at any time.
-        self._always = frozenset(_reads(*(x for x in own_nodes(body) if isinstance(x, _FUNCTIONS))))
+        self._always = frozenset(inner_reads(body))
         self._block(body, frozenset(), _Jumps())
 
     def _block(self, statements: Sequence[ast.stmt], live: Paths, jumps: _Jumps) -> Paths:
@@ -187,7 +123,7 @@ class Uses:
         match node:
             case ast.If(test, body, orelse):
                 arms = (self._block(arm, live, jumps) for arm in (body, orelse))
-                return frozenset(_reads(test)).union(*arms)
+                return frozenset(reads(test)).union(*arms)
             case ast.For() | ast.While():
                 return self._loop(node, live, jumps)
             case ast.Break():
@@ -195,13 +131,13 @@ class Uses:
             case ast.Continue():
                 return jumps.at_continue
             case ast.Return():
-                return frozenset(_reads(node))
+                return frozenset(reads(node))
             case ast.Assign(targets):
                 return self._assign(node, targets, live)
             case ast.AugAssign(target) | ast.AnnAssign(target, _, ast.expr()):
                 return self._assign(node, [target], live)
             case _:
-                return live.union(_reads(node))
+                return live.union(reads(node))
 
     def _assign(self, node: ast.stmt, targets: Sequence[ast.expr], live: Paths) -> Paths:
         is_used, before = self._bind(targets, live)
@@ -210,29 +146,29 @@ class Uses:
             return before
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             before |= {(node.target.id,)}
-        return before.union(_reads(node))
+        return before.union(reads(node))
 
     def _bind(self, targets: Sequence[ast.expr], live: Paths) -> tuple[bool, Paths]:
         """Whether any of the targets is used, and what stays live above them."""
-        leaves = list(_leaves(targets))
-        for leaf in leaves:
-            start, steps, _ = _chain(leaf)
+        assigned = list(leaves(targets))
+        for leaf in assigned:
+            start, steps, _ = chain(leaf)
             if not isinstance(start, ast.Name) or any(
-                _overlap(read, (start.id, *steps)) for read in live | self._always
+                overlap(read, (start.id, *steps)) for read in live | self._always
             ):
                 self.used.add(leaf)
-        rebound = {leaf.id for leaf in leaves if isinstance(leaf, ast.Name)}
-        return not self.used.isdisjoint(leaves), frozenset(x for x in live if x[0] not in rebound)
+        rebound = {leaf.id for leaf in assigned if isinstance(leaf, ast.Name)}
+        return not self.used.isdisjoint(assigned), frozenset(x for x in live if x[0] not in rebound)
 
     def _loop(self, node: ast.For | ast.While, live: Paths, jumps: _Jumps) -> Paths:
         is_for = isinstance(node, ast.For)
         # Starting from the last answer keeps nested loops from taking exponential time.
         head = self._heads.get(node, frozenset()) | self._block(node.orelse, live, jumps)
-        head = head.union(_reads(node.target if is_for else node.test))
+        head = head.union(reads(node.target if is_for else node.test))
         while True:
             body = self._block(node.body, head, _Jumps(live, head))
             body = self._bind([node.target], body)[1] if is_for else body
             if body <= head:
                 self._heads[node] = head
-                return head.union(_reads(node.iter)) if is_for else head
+                return head.union(reads(node.iter)) if is_for else head
             head |= body

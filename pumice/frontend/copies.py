@@ -39,7 +39,7 @@ def changed(old: Any, new: Any, change: Hashable) -> Any:
     """`new`, in which the parts that differ from those of `old` carry one more change."""
     if type(new) is not type(old):
         return new
-    if _is_unchanged(old, new):
+    if is_unchanged(old, new):
         return old
     if isinstance(old, tuple):
         return tuple(changed(*pair, change) for pair in zip(old, new, strict=True))
@@ -49,7 +49,7 @@ def changed(old: Any, new: Any, change: Hashable) -> Any:
     return type(new)(new.trace, parts, new.kind, changes | {change})
 
 
-def _is_unchanged(old: Any, new: Any) -> bool:
+def is_unchanged(old: Any, new: Any) -> bool:
     pairs = zip_longest(numbers(old), numbers(new))
     return all(
         a is b

@@ -11,8 +11,10 @@ from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from pumice.frontend import objects
-from pumice.frontend.changes import ChangeLog, unused
+from pumice.frontend import objects, sharing
+from pumice.frontend.aggregates import Homes, homes_of
+from pumice.frontend.changes import ChangeLog, unseen, unused
+from pumice.frontend.later_reads import is_read_after
 from pumice.frontend.layouts import NOTHING
 from pumice.frontend.liveness import Liveness, bound_names
 from pumice.frontend.reducers import OWN
@@ -93,7 +95,7 @@ class Translation:
     trace: Trace
     growth: Growth | None = None
     """Only where the translation can be repeated, which its shortcuts may call for."""
-    stack: list[Function] = field(default_factory=list)
+    stack: list[Frame] = field(default_factory=list)
     copies: int = 1
     """How often the unrolled loops around the place being written repeat it."""
     _functions: dict[FunctionType, Function] = field(default_factory=dict)
@@ -145,7 +147,24 @@ class Frame:
         """Bind a name to a changed copy of its record or vector, while at the target."""
         if name not in self.function.local_names:
             raise self.t.error("lost-change", *unused(name))
-        self.scope[name] = self.changes.make(self.node, name, content_of(self.scope[name]), value)
+        old = content_of(self.scope[name])
+        if self.caller:
+            self._refuse_unseen_change(name, sharing.changed_homes(old, value))
+        new = self.changes.make(self.node, name, old, value)
+        self.scope[name] = sharing.at_homes(new, homes_of(old))
+
+    def _refuse_unseen_change(self, name: str, changed: Homes) -> None:
+        """Python would change what the callers hold, and another parameter given the same value."""
+        parameters = self.function.signature.parameters
+        holders: list[tuple[Frame, str]] = [
+            (self, x) for x in parameters if x != name and name in parameters
+        ]
+        for frame in reversed(self.translation.stack[:-1]):
+            holders += ((frame, x) for x in frame.scope.bindings if isinstance(x, str))
+        for frame, holder in holders:
+            for steps in sharing.overlaps(content_of(frame.scope[holder]), changed):
+                if is_read_after(frame.function.body, frame.node, (holder, *steps)):
+                    raise self.t.error("lost-change", *unseen(name, holder, frame.function.name))
 
     def refuse_lost_changes(self) -> None:
         """Once the whole function has been written."""

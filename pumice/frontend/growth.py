@@ -63,8 +63,8 @@ class Growth:
         if t.operations < LARGE:
             return write()
         if not self._least:  # The kernel has only now become large.
-            for function in frame.translation.stack:
-                self._check_least(Frame(frame.translation, function, frame.caller), resolve)
+            for outer in frame.translation.stack:
+                self._check_least(Frame(frame.translation, outer.function, frame.caller), resolve)
         self._check_least(frame, resolve)
         form, constants = _likeness(t, frame.function, arguments)
         if known := self._written.get(form) or self._written.get((form, constants)):

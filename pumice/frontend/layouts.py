@@ -7,7 +7,16 @@ from typing import Any, TypeAlias
 from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects.types import VALUE_TYPES
-from pumice.frontend.aggregates import Aggregate, Changes, Complex, Vector, changes_of, numbers
+from pumice.frontend.aggregates import (
+    Aggregate,
+    Changes,
+    Complex,
+    Homes,
+    Vector,
+    changes_of,
+    homes_of,
+    numbers,
+)
 from pumice.frontend.arrays import ArrayValue
 from pumice.frontend.objects import check_keeps_operators
 from pumice.frontend.tiles import Tile, TileKind, as_kind
@@ -25,6 +34,8 @@ class Composite:
     kind: Hashable
     parts: tuple["Layout", ...]
     changes: Changes = None
+    homes: Homes = field(default=frozenset(), compare=False)
+    """Each try at a loop makes new ones, so comparing them would never let it settle."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ def layout_of(t: Trace, x: Any) -> Layout:
         return x.kind
     if isinstance(x, Aggregate):
         parts = tuple(layout_of(t, part) for part in x.parts)
-        return Composite(type(x), x.kind, parts, changes_of(x))
+        return Composite(type(x), x.kind, parts, changes_of(x), homes_of(x))
     if type(x) is tuple or _is_only_its_fields(x):
         return Composite(type(x), None, tuple(layout_of(t, part) for part in items_of(x)))
     if isinstance(x, ArrayValue):
@@ -98,7 +109,7 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
         if (a.cls, a.kind, len(a.parts), _rank(a)) == (b.cls, b.kind, len(b.parts), _rank(b)):
             parts = tuple(join(t, *pair) for pair in zip(a.parts, b.parts, strict=True))
             changes = b.changes if a.changes is None else a.changes.union(b.changes or ())
-            return Composite(a.cls, a.kind, parts, changes)
+            return Composite(a.cls, a.kind, parts, changes, a.homes | b.homes)
     if a == b:
         return a
     first, second = _describe(a), _describe(b)
@@ -168,5 +179,5 @@ def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
         return Value(t, next(values), layout) if isinstance(layout, Scalar) else layout.value
     parts = [rebuild(t, part, values) for part in layout.parts]
     if issubclass(layout.cls, Aggregate):
-        return layout.cls(t, parts, layout.kind, layout.changes)
+        return layout.cls(t, parts, layout.kind, layout.changes, layout.homes)
     return tuple.__new__(layout.cls, parts)  # A constructor of its own has run already.

@@ -17,6 +17,7 @@ from pumice.frontend.aggregates import (
 )
 from pumice.frontend.arithmetic import operate
 from pumice.frontend.layouts import flatten, join, layout_of, rebuild
+from pumice.frontend.sharing import as_part
 from pumice.frontend.tiles import Tile
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import (
@@ -92,11 +93,11 @@ def item(t: Trace, owner: Any, key: Any) -> Any:
         return owner.view(owner.parts[key])
     parts, index = _position(t, owner, key)
     if isinstance(index, int):
-        return parts[index]
+        return as_part(owner, index, parts[index])
     found = like(parts[0], (False for _ in numbers(parts[0])))  # the weakest 0 there is
     for position, part in enumerate(parts):
         found = pick(t, operate(t, "equal", index, position), part, found)
-    return found
+    return as_part(owner, None, found)
 
 
 def _dtype_of(t: Trace, x: Any) -> DType:

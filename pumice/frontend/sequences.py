@@ -13,6 +13,7 @@ from pumice.frontend.aggregates import Vector
 from pumice.frontend.arithmetic import extreme, operate
 from pumice.frontend.arrays import ArrayValue, as_array
 from pumice.frontend.parts import item
+from pumice.frontend.sharing import as_part
 from pumice.frontend.tiles import Tile
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, adopt, as_index, constant_index, describe, is_numeric
@@ -162,8 +163,10 @@ def storable(t: Trace, x: Any) -> Any:
 def unpack(t: Trace, x: Any) -> tuple[Any, ...]:
     """The items of a sequence whose length is known while compiling."""
     x = x.iterator if isinstance(x, Kept) else x
-    if isinstance(x, tuple | Vector):
-        return objects.iterated(t, x) if isinstance(x, tuple) else x.parts
+    if isinstance(x, tuple):
+        return objects.iterated(t, x)
+    if isinstance(x, Vector):
+        return tuple(as_part(x, n, part) for n, part in enumerate(x.parts))
     if is_numeric(x):
         is_id = isinstance(x, Value) and isinstance(x.ssa.owner, kernel.GlobalIdOp)
         help = "ask for each axis: `pm.global_id(0), pm.global_id(1)`" if is_id else None

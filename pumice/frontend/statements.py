@@ -36,7 +36,7 @@ def run(frame: Frame, arguments: dict[str, Any]) -> Any:
     """Write a function's body, and give what it returns."""
     for name, value in arguments.items():
         frame.scope[name] = sequences.storable(frame.t, value)
-    frame.translation.stack.append(frame.function)
+    frame.translation.stack.append(frame)
     Statements(frame).block(frame.function.body)
     frame.refuse_lost_changes()
     frame.translation.stack.pop()

@@ -152,6 +152,95 @@ def test_a_change_that_is_kept_has_its_effect(name, launch, body):
         assert launch(body) == 1
 
 
+HELPERS = """\
+def draw(s):
+    s.n += 1  #!
+    return s.n
+def step(s):
+    s.length += 1
+    return s, s.length
+def first(w):
+    w[0] += 1  #?
+    return w[0]
+def moved(w):
+    w[0] += 1
+    return w
+"""
+
+# Python would read the helper's change.
+UNSEEN = [
+    "a = draw(r)\nout[0] = a + draw(r)",
+    "out[0] = draw(r) + draw(s=r)",
+    "out[0] = draw(r) + r.n",
+    "out[r.n - 1] = draw(r)",
+    "out[0] = draw(r)\nq[0] = r",
+    "for _ in range(k):\n    out[0] = draw(r)",
+    "while draw(r) < k:\n    pass",
+    "if draw(r):\n    out[0] = r.n",
+    "for _ in range(k):\n    if draw(r):\n        break\n    r = q[0].copy()\nout[0] = r.n",
+    "out[0] = sum(draw(r) for _ in range(k))",
+    "print(f'{draw(r)} {r.n}')",
+    "out[0] = (lambda s: draw(s))(r)\nout[0] = r.n",
+    "s = r\nout[0] = draw(s)\nout[0] = r.n",
+    "out[0] = draw(r if k else r.copy())\nout[0] = r.n",
+    "pair = r, 1\nout[0] = draw(*pair[:1])\nout[0] = pair[0].n",
+    "get = lambda: r.n\nout[0] = draw(r)\nout[0] = get()",
+    "out[0] = (lambda s, n: s.n)(r, draw(r))",
+    "def relay(s):\n    for _ in range(k):\n        s = s if k else s.copy()\n    return draw(s)\n"
+    "out[0] = relay(r)\nout[0] = r.n",
+    "out[0] = draw(q[0])",
+    "out[0] = first(q[0].p.v)",
+    "out[0] = first(r.p.v)\nout[0] = r.p.v.x",
+    "out[0] = first(m[k - 1])\nout[0] = m[1, 0]",
+    "out[0] = first(m.T[1])\nout[0] = m[0, 1]",
+    "for row in m:\n    out[0] = first(row)\nout[0] = m[1, 0]",
+    "v += first(v)\nout[0] = v.y",
+]
+
+# Each leaves 1 in `out[0]`, as Python would.
+SEEN = [
+    "out[0] = draw(r)",
+    "out[0] = r.n + draw(r)",
+    "out[0] = draw(r) + r.length",
+    "out[0] = draw(r) if k else r.n",
+    "out[0] = draw(r.copy()) + r.n",
+    "out[0] = (lambda s: draw(s.copy()))(r) + r.n",
+    "out[0] = first(v + 0) + v.x",
+    "out[0] = first(r.p.v) + r.p.v.y + v.x",
+    "out[0] = first(m[0]) + m[1, 0]",
+    "out[0] = first(Point(v, m).v) + v.x",
+    "r.n = draw(r)\nout[0] = r.n",
+    "for _ in range(k):\n    r, n = step(r)\nout[0] = r.length - 1",
+    "for _ in range(k):\n    s = r.copy()\n    out[0] = draw(s)",
+    "v = moved(v)\nout[0] = v.x",
+    "w = moved(r.p.v)\nr.p.v = w\nq[0] = r\nout[0] = q[0].p.v.x",
+    "for j in range(k):\n    m[j] = moved(m[j])\nout[0] = m[1, 0]",
+]
+
+
+@pytest.mark.parametrize(("name", "body"), [("debug", UNSEEN[0]), *(("cpu", x) for x in UNSEEN)])
+def test_a_change_that_the_caller_would_miss_is_refused(name, launch, body):
+    with pm.device(name), pytest.raises(pm.CompileError, match=r"\.copy\(\)") as caught:
+        launch(HELPERS + COPIED + body)
+    mark = HELPERS.find("#?" if "first" in body else "#!")
+    line = PRELUDE.count("\n") + 1 + HELPERS[:mark].count("\n")
+    assert [(x.code, x.line) for x in caught.value.diagnostics] == [("lost-change", line)]
+
+
+@pytest.mark.parametrize("name", ["cpu", "debug"])
+@pytest.mark.parametrize("body", SEEN)
+def test_a_function_may_change_what_its_caller_does_not_read_again(name, launch, body):
+    with pm.device(name):
+        assert launch(HELPERS + COPIED + body) == 1
+
+
+def test_two_parameters_may_be_one_vector(launch):
+    helper = "def add(a, b):\n    a += b + 1\n    return a.x + {}\nout[0] = add(v, v)"
+    assert launch(COPIED + helper.format("0")) == 1
+    with pytest.raises(pm.CompileError, match="lost-change"):
+        launch(COPIED + helper.format("b.x"))
+
+
 def test_the_builder_has_the_same_rule():
     def build(read, stores):
         b = ir.KernelBuilder("shifted")
