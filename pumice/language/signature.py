@@ -66,10 +66,9 @@ class Scalar:
     def of(value: Number) -> Scalar:
         if isinstance(value, np.generic):
             return Scalar(value.dtype)
-        if is_subclass_number(value) and isinstance(
-            typed := as_numpy_operand(value), (np.int64, np.float64)
-        ):
-            return Scalar(typed.dtype, weak=True, is_subclass=True)
+        if is_subclass_number(value):
+            if (kind := type(as_numpy_operand(value))) in (np.int64, np.float64):
+                return Scalar(np.dtype(kind), weak=True, is_subclass=True)
         return BOOLEAN if isinstance(value, bool) else INT if isinstance(value, int) else FLOAT
 
     @staticmethod

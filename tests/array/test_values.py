@@ -119,7 +119,8 @@ def test_equal_values_are_one_key(device):
     a = pm.asarray([1, 1, 2, np.nan], pm.float32)
     assert len(set(a)) == 3
     assert {1: "one", 2: "two"}[a[2]] == "two"
-    assert (nan := a[3]) in {nan}
+    nan = a[3]
+    assert nan in {nan}
     assert len({a[0, ...], a[1, ...], a}) == 3
 
 
