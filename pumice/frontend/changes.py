@@ -14,9 +14,10 @@ source of one function, so a constant condition, or a caller that wants less, ma
 
 import ast
 from collections.abc import Container, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pumice.frontend import copies
+from pumice.frontend.backward import BackwardWalk, Jumps
 from pumice.frontend.liveness import own_nodes
 from pumice.frontend.paths import Paths, chain, inner_reads, leaves, overlap, reads
 from pumice.frontend.trace import Trace
@@ -99,12 +100,7 @@ def _copied_names(body: Sequence[ast.stmt]) -> set[str]:
     return names
 
 
-class _Jumps(NamedTuple):
-    at_break: Paths = frozenset()
-    at_continue: Paths = frozenset()
-
-
-class Uses:
+class Uses(BackwardWalk[Paths]):
     def __init__(self, body: Sequence[ast.stmt], quiet: Container[ast.stmt]) -> None:
         """`quiet` has the statements that are known to store, print and assert nothing."""
         self.used: set[ast.expr] = set()
@@ -112,24 +108,13 @@ class Uses:
         self._quiet = quiet
         self._heads: dict[ast.stmt, Paths] = {}
         self._always = frozenset(inner_reads(body))
-        self._block(body, frozenset(), _Jumps())
+        self.block(body, frozenset(), Jumps(Paths(), Paths()))
 
-    def _block(self, statements: Sequence[ast.stmt], live: Paths, jumps: _Jumps) -> Paths:
-        for statement in reversed(statements):
-            live = self._statement(statement, live, jumps)
-        return live
+    def _branch(self, test: ast.expr, then: Paths, otherwise: Paths) -> Paths:
+        return then.union(otherwise, reads(test))
 
-    def _statement(self, node: ast.stmt, live: Paths, jumps: _Jumps) -> Paths:
+    def _simple(self, node: ast.stmt, live: Paths) -> Paths:
         match node:
-            case ast.If(test, body, orelse):
-                arms = (self._block(arm, live, jumps) for arm in (body, orelse))
-                return frozenset(reads(test)).union(*arms)
-            case ast.For() | ast.While():
-                return self._loop(node, live, jumps)
-            case ast.Break():
-                return jumps.at_break
-            case ast.Continue():
-                return jumps.at_continue
             case ast.Return():
                 return frozenset(reads(node))
             case ast.Assign(targets):
@@ -160,13 +145,13 @@ class Uses:
         rebound = {leaf.id for leaf in assigned if isinstance(leaf, ast.Name)}
         return not self.used.isdisjoint(assigned), frozenset(x for x in live if x[0] not in rebound)
 
-    def _loop(self, node: ast.For | ast.While, live: Paths, jumps: _Jumps) -> Paths:
+    def _loop(self, node: ast.For | ast.While, live: Paths, jumps: Jumps[Paths]) -> Paths:
         is_for = isinstance(node, ast.For)
         # Starting from the last answer keeps nested loops from taking exponential time.
-        head = self._heads.get(node, frozenset()) | self._block(node.orelse, live, jumps)
+        head = self._heads.get(node, frozenset()) | self.block(node.orelse, live, jumps)
         head = head.union(reads(node.target if is_for else node.test))
         while True:
-            body = self._block(node.body, head, _Jumps(live, head))
+            body = self.block(node.body, head, Jumps(live, head))
             body = self._bind([node.target], body)[1] if is_for else body
             if body <= head:
                 self._heads[node] = head

@@ -2,8 +2,8 @@
 
 import ast
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from pumice.frontend.backward import BackwardWalk, Jumps
 from pumice.frontend.liveness import own_nodes
 from pumice.frontend.paths import Path, chain, inner_reads, leaves, overlap, reads
 
@@ -11,16 +11,11 @@ from pumice.frontend.paths import Path, chain, inner_reads, leaves, overlap, rea
 def is_read_after(body: Sequence[ast.stmt], place: ast.AST, path: Path) -> bool:
     """`place` is an expression that is being evaluated, or a target that is being assigned."""
     search = _Search(place, path)
-    search.block(body, False, _Jumps())
+    search.block(body, False, Jumps(False, False))
     return search.found or search.is_among(inner_reads(body))
 
 
-class _Jumps(NamedTuple):
-    at_break: bool = False
-    at_continue: bool = False
-
-
-class _Search:
+class _Search(BackwardWalk[bool]):
     """Liveness of one number. Each step is told whether it is live below, and says if above."""
 
     def __init__(self, place: ast.AST, path: Path) -> None:
@@ -30,23 +25,15 @@ class _Search:
     def is_among(self, paths: Iterable[Path]) -> bool:
         return any(overlap(read, self._path) for read in paths)
 
-    def block(self, statements: Sequence[ast.stmt], live: bool, jumps: _Jumps) -> bool:
-        for statement in reversed(statements):
-            live = self._statement(statement, live, jumps)
-        return live
-
-    def _statement(self, node: ast.stmt, live: bool, jumps: _Jumps) -> bool:
+    def _statement(self, node: ast.stmt, live: bool, jumps: Jumps[bool]) -> bool:
         self.found |= node is self._place and live
+        return super()._statement(node, live, jumps)
+
+    def _branch(self, test: ast.expr, then: bool, otherwise: bool) -> bool:
+        return self._evaluate(test, then or otherwise)
+
+    def _simple(self, node: ast.stmt, live: bool) -> bool:
         match node:
-            case ast.If(test, body, orelse):
-                either = self.block(body, live, jumps) | self.block(orelse, live, jumps)
-                return self._evaluate(test, either)
-            case ast.For() | ast.While():
-                return self._loop(node, live, jumps)
-            case ast.Break():
-                return jumps.at_break
-            case ast.Continue():
-                return jumps.at_continue
             case ast.Return():
                 return self._evaluate(node, False)
             case ast.Assign(targets, value):
@@ -60,11 +47,11 @@ class _Search:
             case _:
                 return self._evaluate(node, live)
 
-    def _loop(self, node: ast.For | ast.While, live: bool, jumps: _Jumps) -> bool:
+    def _loop(self, node: ast.For | ast.While, live: bool, jumps: Jumps[bool]) -> bool:
         at_end = self.block(node.orelse, live, jumps)
 
         def trip(at_head: bool) -> bool:
-            body = self.block(node.body, at_head, _Jumps(live, at_head))
+            body = self.block(node.body, at_head, Jumps(live, at_head))
             if isinstance(node, ast.For):
                 return self._assign([node.target], body) or at_end
             return self._evaluate(node.test, body or at_end)

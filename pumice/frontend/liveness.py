@@ -6,19 +6,14 @@ changes type, or faults in a conversion, for the sake of a value that nobody rea
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from pumice.frontend.backward import BackwardWalk, Jumps
 
 Names = frozenset[str]
 
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
 _LOOPS = (ast.For, ast.While)
-
-
-class Jumps(NamedTuple):
-    """What is live where `break` and `continue` lead."""
-
-    at_break: Names = frozenset()
-    at_continue: Names = frozenset()
+_NO_JUMPS = Jumps(Names(), Names())
 
 
 def own_nodes(nodes: Iterable[ast.AST], stop: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
@@ -64,7 +59,7 @@ def _read(*nodes: ast.AST) -> Names:
     return frozenset(x.id for x in found if isinstance(x.ctx, ast.Load))
 
 
-class Liveness:
+class Liveness(BackwardWalk[Names]):
     def __init__(self, body: Sequence[ast.stmt]) -> None:
         self.after: dict[ast.stmt, Names] = {}
         """Including what is live where a jump inside the statement leads."""
@@ -76,9 +71,9 @@ class Liveness:
         # An inner function may be called at any time, and then reads what its names hold.
         inner = (node for node in own_nodes(body) if isinstance(node, ast.FunctionDef | ast.Lambda))
         self._always = _read(*inner)
-        self._block(body, frozenset(), Jumps())
+        self.block(body, frozenset(), _NO_JUMPS)
 
-    def _block(self, statements: Sequence[ast.stmt], live: Names, jumps: Jumps) -> Names:
+    def block(self, statements: Sequence[ast.stmt], live: Names, jumps: Jumps[Names]) -> Names:
         targets = jumps.at_break | jumps.at_continue
         at_end = live | targets | self._always
         for statement in reversed(statements):
@@ -89,17 +84,11 @@ class Liveness:
             live = self._statement(statement, live, jumps)
         return live
 
-    def _statement(self, node: ast.stmt, live: Names, jumps: Jumps) -> Names:
+    def _branch(self, test: ast.expr, then: Names, otherwise: Names) -> Names:
+        return _read(test) | then | otherwise
+
+    def _simple(self, node: ast.stmt, live: Names) -> Names:
         match node:
-            case ast.If():
-                arms = (self._block(arm, live, jumps) for arm in (node.body, node.orelse))
-                return _read(node.test).union(*arms)
-            case ast.For() | ast.While():
-                return self._loop(node, live, jumps)
-            case ast.Break():
-                return jumps.at_break
-            case ast.Continue():
-                return jumps.at_continue
             case ast.Return():
                 return _read(node)
             case ast.Assign():
@@ -111,16 +100,16 @@ class Liveness:
             case _:
                 return live | _read(node)
 
-    def _loop(self, node: ast.For | ast.While, live: Names, jumps: Jumps) -> Names:
+    def _loop(self, node: ast.For | ast.While, live: Names, jumps: Jumps[Names]) -> Names:
         is_for = isinstance(node, ast.For)
         if node not in self._exposed:
-            reads = self._block(node.body, frozenset(), Jumps())
+            reads = self.block(node.body, frozenset(), _NO_JUMPS)
             self._exposed[node] = (
                 reads.difference(bound_names([node.target])) | _read(node.target)
                 if is_for
                 else reads | _read(node.test)
             )
-        head = self._exposed[node] | self._block(node.orelse, live, jumps) | live
+        head = self._exposed[node] | self.block(node.orelse, live, jumps) | live
         self.in_loop[node] = head | self._always
-        self._block(node.body, head, Jumps(live, head))
+        self.block(node.body, head, Jumps(live, head))
         return head | _read(node.iter) if is_for else head
