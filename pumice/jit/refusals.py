@@ -19,9 +19,9 @@ from pumice.dialects.function import kernels
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization
-from pumice.jit.variant import meets
+from pumice.jit.variant import check_shared_bytes, meets
 from pumice.language.captures import Captures
-from pumice.language.errors import ArgumentMismatch, CompileError, LaunchError
+from pumice.language.errors import ArgumentMismatch, CompileError
 from pumice.language.formulas import Formula
 from pumice.language.signature import Form, Spec
 from pumice.passes.base import Compilation
@@ -72,11 +72,7 @@ def check_launch(
                 raise ArgumentMismatch(error.diagnostics) from None
             raise
         _accepted.keep(key, known)
-    if known.shared_bytes + geometry.shared_bytes > device.max_shared_bytes:
-        raise LaunchError(
-            f"`shared_bytes` is {geometry.shared_bytes} and the kernel's shared arrays take "
-            f"{known.shared_bytes}, but a block on {device} has {device.max_shared_bytes}"
-        )
+    check_shared_bytes(known.shared_bytes, geometry, device)
 
 
 def _accept(

@@ -66,6 +66,15 @@ def meets(
     return eval(code, {"a": values, "g": geometry})
 
 
+def check_shared_bytes(own_bytes: int, geometry: Geometry, device: Device) -> None:
+    """`own_bytes` is what the kernel's shared arrays take."""
+    if own_bytes + geometry.shared_bytes > device.max_shared_bytes:
+        raise LaunchError(
+            f"`shared_bytes` is {geometry.shared_bytes} and the kernel's shared arrays take "
+            f"{own_bytes}, but a block on {device} has {device.max_shared_bytes}"
+        )
+
+
 def _encoding(slot: Slot) -> tuple[str, Callable[[Any], int] | None]:
     """The slot's code for `struct`, and what turns a value into its bits if `struct` cannot."""
     dtype = slot.dtype
@@ -139,11 +148,7 @@ class Variant:
                 f"a launch {asked} needs a grid past {MAX_GRID} on {device}, "
                 f"where it becomes {tuple(prepared[0])}"
             )
-        if plan.shared_bytes + geometry.shared_bytes > device.max_shared_bytes:
-            raise LaunchError(
-                f"`shared_bytes` is {geometry.shared_bytes} and the kernel's shared arrays take "
-                f"{plan.shared_bytes}, but a block on {device} has {device.max_shared_bytes}"
-            )
+        check_shared_bytes(plan.shared_bytes, geometry, device)
 
     @cached_property
     def module(self) -> Lease[Resource]:
