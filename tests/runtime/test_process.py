@@ -104,44 +104,25 @@ def test_work_in_flight_at_exit_ends_and_its_fault_is_told(run):
     assert "Traceback" not in done.stderr
 
 
-def test_a_fault_in_a_fork_server_s_worker_fails_it(run, device):
-    if device.name != "cpu":
-        pytest.skip("the server may have imported this script, and so started the GPU")
-    done = run("""
-        import multiprocessing
-
-        @pm.kernel
-        def put(out, where):
-            out[where[0]] = 1
-
-        def work():
-            put.over(1)(out, pm.asarray([5]))
-
-        if __name__ == "__main__":
-            worker = multiprocessing.get_context("forkserver").Process(target=work)
-            worker.start(), worker.join()
-            print(worker.exitcode)
-    """)
-    assert done.stdout == "1\n"
-    assert done.stderr.count("index 5") == 1
-
-
-def test_a_fault_in_a_forked_worker_fails_it(run, device):
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
+def test_a_fault_in_a_forked_worker_fails_it(run, device, method):
     if device.name != "cpu":
         pytest.skip("a forked child has only the CPU")
-    done = run("""
+    done = run(f"""
         import multiprocessing
 
         @pm.kernel
         def put(out, where):
             out[where[0]] = 1
 
-        for where in (0, 5):
-            worker = multiprocessing.get_context("fork").Process(
-                target=lambda: put.over(1)(out, pm.asarray([where]))
-            )
-            worker.start(), worker.join()
-            print(worker.exitcode, flush=True)
+        def work(where):
+            put.over(1)(out, pm.asarray([where]))
+
+        if __name__ == "__main__":
+            for where in (0, 5):
+                worker = multiprocessing.get_context({method!r}).Process(target=work, args=[where])
+                worker.start(), worker.join()
+                print(worker.exitcode, flush=True)
     """)
-    assert done.stdout.split() == ["0", "1"]
+    assert done.stdout == "0\n1\n"
     assert done.stderr.count("index 5") == 1
