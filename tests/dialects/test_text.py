@@ -1,3 +1,4 @@
+import itertools
 import math
 import re
 import runpy
@@ -44,31 +45,38 @@ builtin.module attributes {kernel.version = 1 : i32} {
 
 
 def stages_of(kernel, target, locations):
-    """Each stage that differs from those before: its pass and its text.
-
-    A long one must have a line that is new in more than its names, numbers and strings.
-    """
     arguments, block = launch_of(kernel)
     stages = kernel.compile(*arguments, target=target, block=block, locations=locations).stages
     assert tuple(name for name, _ in stages) == ir.pipeline(target).names
-    seen = set()
-    for name, text in stages:
-        lines = re.sub(r'%\w+|\d+|(?m:^ +)|"[^"]*"', "", text).splitlines()
-        if new := (set(lines) if len(lines) > LONG else {text}) - seen:
-            seen |= new | set(lines)
-            yield name, text
+    return {text: f"{target}: {name}" for name, text in stages}
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda", "vulkan"])
+def worth_parsing(texts):
+    """Every short text, and enough long ones to have each form of line.
+
+    Lines have one form if they differ only in their names, numbers and strings.
+    """
+    lines = {x: re.sub(r'%\w+|\d+|(?m:^ +)|"[^"]*"', "", x).splitlines() for x in texts}
+    chosen = [x for x in texts if len(lines[x]) <= LONG]
+    unseen = set().union(*lines.values()).difference(*map(lines.get, chosen))
+    while unseen:
+        chosen.append(max(texts, key=lambda x: len(unseen.intersection(lines[x])) / len(lines[x])))
+        unseen.difference_update(lines[chosen[-1]])
+    return chosen
+
+
 @pytest.mark.parametrize("example", EXAMPLE_NAMES)
-def test_every_stage_parses_back_to_the_same_text(example, target, monkeypatch):
+def test_every_stage_parses_back_to_the_same_text(example, monkeypatch):
     for engine in ENGINES:  # The kernels need none, and torch may be missing.
         monkeypatch.setitem(sys.modules, engine, MagicMock())
     file, locations = str(EXAMPLES / f"{example}.py"), example in LOCATED
     found = [x for x in runpy.run_path(file).values() if isinstance(x, pm.Kernel)]
     assert found
-    for name, text in (stage for x in found for stage in stages_of(x, target, locations)):
-        module = parse_module(Compilation(), text)
+    names = {}
+    for kernel, target in itertools.product(found, ("cpu", "cuda", "vulkan")):
+        names |= stages_of(kernel, target, locations)
+    for text in worth_parsing(names):
+        name, module = names[text], parse_module(Compilation(), text)
         assert print_module(module, locations).splitlines() == text.splitlines(), name
         # The parser places an operation that has no location in the text itself.
         for op in kernels(module)[0].walk() if locations else ():

@@ -303,15 +303,20 @@ POWERS = (-3, -2, 0, 1, 2, 7, 50, 2.0, -0.5, 1j, 1 + 1j)
 
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 def test_whole_powers_are_exact_and_those_of_zero_are_numpys(device, dtype):
-    kinds = tuple(map(type, POWERS))
+    kinds = pm.constant(np.array([(int, float, complex).index(type(x)) for x in POWERS]))
 
     @pm.kernel
     def power(out, z, exponents):
         i = pm.global_id()
-        for k, (literal, kind) in enumerate(zip(POWERS, kinds, strict=True)):
-            loaded = exponents[k] if isinstance(literal, complex) else exponents[k].real
-            out[0, i, k], out[1, i, k] = z[i] ** literal, z[i] ** kind(loaded)
-            out[2, i, k] = 0j**literal
+        for k, literal in enumerate(POWERS):
+            out[0, i, k], out[2, i, k] = z[i] ** literal, 0j**literal
+        for k, loaded in enumerate(exponents):
+            if kinds[k] == 0:
+                out[1, i, k] = z[i] ** int(loaded.real)
+            elif kinds[k] == 1:
+                out[1, i, k] = z[i] ** float(loaded.real)
+            else:
+                out[1, i, k] = z[i] ** complex(loaded)
 
     z = np.array([0, 1 + 1j, -1, 2j], dtype)
     out = np.zeros((3, len(z), len(POWERS)), dtype)
