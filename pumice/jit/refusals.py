@@ -21,7 +21,7 @@ from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import check_shared_bytes, meets
 from pumice.language.captures import Captures
-from pumice.language.errors import ArgumentMismatch, CompileError
+from pumice.language.errors import compiling_for_launch
 from pumice.language.formulas import Formula
 from pumice.language.signature import Form, Spec
 from pumice.passes.base import Compilation
@@ -65,12 +65,8 @@ def check_launch(
     key = definition, device, geometry.form, *specs
     known = _accepted.get(key)
     if known is None or not known.covers(launch_meets):
-        try:
+        with compiling_for_launch():
             known = _accept(definition, specs, geometry.form, device, launch_meets)
-        except CompileError as error:
-            if any(found.blames_argument for found in error.diagnostics):
-                raise ArgumentMismatch(error.diagnostics) from None
-            raise
         _accepted.keep(key, known)
     check_shared_bytes(known.shared_bytes, geometry, device)
 

@@ -19,7 +19,7 @@ from pumice.jit.variant import Prepared, Variant, meets
 from pumice.language.artifact import Artifact, Plan
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64
-from pumice.language.errors import ArgumentMismatch, CompileError, LaunchError, PerformanceWarning
+from pumice.language.errors import LaunchError, PerformanceWarning, compiling_for_launch
 from pumice.language.forking import no_fork
 from pumice.language.formulas import Formula
 from pumice.language.records import leaves
@@ -172,15 +172,11 @@ class Specialization:
         from pumice.jit.compiler import with_cached_toolchain
 
         target = get_target(device.target, device.max_shared_bytes)
-        try:
+        with compiling_for_launch():
             self._module = self._translated(target)
             if shelf is None or not shelf.covers(self.captures):
                 return self.compile(with_cached_toolchain(target), launch_meets)
             artifact = self.compile(target, launch_meets)
-        except CompileError as error:
-            if any(found.blames_argument for found in error.diagnostics):
-                raise ArgumentMismatch(error.diagnostics) from None
-            raise
         layers.counts.compiles += 1
         shelf.keep(artifact, self.captures)
         return artifact

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -114,6 +115,17 @@ class LaunchError(PumiceError):
 
 class ArgumentMismatch(LaunchError, CompileError):
     """A kernel uses a parameter as its argument does not allow. Either may be at fault."""
+
+
+@contextmanager
+def compiling_for_launch() -> Iterator[None]:
+    """Raise a compile error that blames an argument as an `ArgumentMismatch`."""
+    try:
+        yield
+    except CompileError as error:
+        if any(found.blames_argument for found in error.diagnostics):
+            raise ArgumentMismatch(error.diagnostics) from None
+        raise
 
 
 class KernelError(PumiceError):
