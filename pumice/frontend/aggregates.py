@@ -25,6 +25,7 @@ from pumice.frontend.values import (
 from pumice.language import dtypes, names, records
 from pumice.language.classes import items_of
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
+from pumice.language.errors import Location
 from pumice.language.signature import FLOAT, Scalar
 
 COMPONENTS = "xyzw"
@@ -36,7 +37,7 @@ METHODS = {
     "copy": names.copy,
 }
 
-Changes: TypeAlias = frozenset[Hashable] | None
+Changes: TypeAlias = frozenset[Location] | None
 """The places that have changed a value since it was read from an array, or `None` if it was not."""
 
 Homes: TypeAlias = frozenset[tuple[object, ...]]
@@ -74,7 +75,7 @@ class Aggregate(Operators):
 
     def __getattr__(self, name: str) -> Any:
         if (position := self.index_of(name)) is not None:
-            return self.parts[position]
+            return self[name] if isinstance(self, Record) else self.parts[position]
         if name == "copy":  # not a method, which would hide a field of that name
             return partial(self.trace.invoke, names.copy, self)
         raise AttributeError(f"{self.DESCRIPTION} has no attribute `{name}`")
@@ -148,13 +149,14 @@ class Vector(Aggregate):
         return Vector(self.trace, parts, None, changes_of(self), homes)
 
     def _updated(self, name: str, other: Any) -> Any:
-        from pumice.frontend import copies  # which makes vectors in turn
+        from pumice.frontend import copies, sharing  # which make vectors in turn
 
         t, result = self.trace, super()._updated(name, other)
         if changes_of(self) is not None:
-            if (result := copies.changed(self, result, t.here)) is not self:
-                t.updates.append((t.here, []))
-            return result
+            if copies.is_unchanged(self, result):
+                return self
+            t.updates.append((t.here, []))
+            return sharing.changed(t, self, result)
         if values := [x.ssa for x in numbers(result) if isinstance(x, Value)]:
             t.updates.append((t.here, values))
         return result

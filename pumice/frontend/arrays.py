@@ -18,7 +18,7 @@ from pumice.dialects import kernel
 from pumice.dialects.access import UPDATE
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, array_type
 from pumice.dialects.writer import Op, name_value
-from pumice.frontend import axes, copies
+from pumice.frontend import axes, copies, sharing
 from pumice.frontend.aggregates import Aggregate, Vector, assemble, conform, lift, numbers
 from pumice.frontend.arithmetic import choose, operate
 from pumice.frontend.axes import Picked, Window
@@ -210,8 +210,9 @@ class ArrayValue:
     def read(self) -> Any:
         """A copy of all of a view whose shape is known."""
         t = self.trace
-        loads = (Value(t, x.access(kernel.LoadOp).result, Scalar(x.dtype)) for x in self._numbers())
-        return copies.as_read(assemble(t, self._whole_dtype(), loads))
+        loads = [x.access(kernel.LoadOp) for x in self._numbers()]
+        values = (Value(t, x.result, Scalar(x.dtype)) for x in loads)
+        return sharing.as_read(assemble(t, self._whole_dtype(), values), loads)
 
     def write(self, value: Any, is_update: bool = False) -> None:
         """Store a sequence of known length along the first axis, or one value everywhere.

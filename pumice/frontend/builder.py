@@ -15,7 +15,7 @@ from xdsl.ir import SSAValue
 from pumice.dialects.text import new_module
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space
 from pumice.dialects.writer import name_value, verbatim
-from pumice.frontend import extensions, library, sequences
+from pumice.frontend import copies, extensions, library, sequences
 from pumice.frontend.aggregates import Aggregate, Vector, assemble, conform, lift, like, numbers
 from pumice.frontend.arithmetic import converted
 from pumice.frontend.arrays import ArrayValue, as_array, as_dtype
@@ -254,7 +254,7 @@ class Builder:
                 "unfinished", "the kernel cannot be built inside one of its own `with` blocks"
             )
         for place, values in t.updates:
-            if place not in t.stored_changes and not any(value.uses for value in values):
+            if not copies.is_kept(t, place) and not any(value.uses for value in values):
                 message = "this changes a copy, and the change is lost"
                 help = 'store it, as in `a["position"][i] = v`'
                 raise CompileError([Diagnostic("lost-change", message, place, help)])

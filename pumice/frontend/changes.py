@@ -13,34 +13,47 @@ source of one function, so a constant condition, or a caller that wants less, ma
 """
 
 import ast
-from collections.abc import Container, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Sequence
 from typing import Any
 
-from pumice.frontend import copies
+from pumice.frontend import copies, sharing
 from pumice.frontend.backward import BackwardWalk, Jumps
 from pumice.frontend.liveness import own_nodes
 from pumice.frontend.paths import Paths, chain, inner_reads, leaves, overlap, reads
 from pumice.frontend.trace import Trace
+from pumice.language.errors import CompileError, Diagnostic, Location
 
 
 class ChangeLog:
-    """The changes that one call of a function makes to its records and vectors."""
+    """The changes that one call of a function makes to its records and vectors.
+
+    A change is known by its place in the source, with the calls that led there.
+    """
 
     def __init__(self, t: Trace) -> None:
         self._t = t
-        self._names: dict[ast.stmt | ast.expr, str] = {}
-        """The name that each target of an assignment changes."""
-        self._from_arrays: set[ast.AST] = set()
-        self._returned: set[object] = set()
+        self._made: dict[ast.stmt | ast.expr, tuple[Location, str]] = {}
+        """For each target of an assignment, its place and the name that it changes."""
+        self._from_arrays: dict[Location, str] = {}
+        self._from_calls: dict[Location, str] = {}
+        """The changes to copies from arrays that callees have returned, and have not stored."""
+        self._receivers = defaultdict[Location, set[ast.expr]](set)
+        self._returned: set[Location] = set()
         self._has_effects: dict[ast.stmt, bool] = {}
 
     def make(self, target: ast.stmt | ast.expr, name: str, old: Any, new: Any) -> Any:
-        """Note a change, and give the value that `name` then holds."""
-        self._names[target] = name
-        new = copies.changed(old, new, target)
-        if target in copies.changes_in(new):
-            self._from_arrays.add(target)
+        """Note a change, while at its target, and give the value that `name` then holds."""
+        place, new = self._t.here, sharing.changed(self._t, old, new)
+        self._made[target] = place, name
+        if place in copies.changes_in(new):
+            self._from_arrays[place] = name
         return new
+
+    def note_received(self, receiver: ast.expr, value: Any) -> None:
+        """`receiver` is a name that is assigned, or an expression whose value is dropped."""
+        for change in self._from_calls.keys() & copies.changes_in(value):
+            self._receivers[change].add(receiver)
 
     def note_returned(self, value: Any) -> None:
         self._returned.update(copies.changes_in(value))
@@ -49,19 +62,39 @@ class ChangeLog:
         """`has_effects` says whether it has stored, printed or asserted something."""
         self._has_effects[node] = self._has_effects.get(node, False) or has_effects
 
-    def lost(self, body: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt | ast.expr, str, str]]:
-        """The target of each lost change, with a message and a help."""
-        if not self._names:
+    def close(self, body: Sequence[ast.stmt], caller: "ChangeLog | None") -> None:
+        """Refuse a lost change, and leave the returned ones to the caller."""
+        if not self._made and not self._from_calls:
             return
-        unkept = self._from_arrays - self._returned - self._t.stored_changes
-        self._t.stored_changes -= self._from_arrays  # Another call must store its own.
+        changes = self._from_calls | self._from_arrays
+        unkept = {x: name for x, name in changes.items() if not copies.is_kept(self._t, x)}
+        self._t.stored_changes -= changes.keys()  # Another call must store its own.
+        for change in unkept.keys() & self._returned:
+            name = unkept.pop(change)
+            if caller:
+                caller._from_calls[change] = name
         quiet = {statement for statement, loud in self._has_effects.items() if not loud}
         used, copied = Uses(body, quiet).used, _copied_names(body)
-        for target, name in self._names.items():
-            if target in unkept:
-                yield target, *_unstored(name)
-            elif target not in used and name not in copied:
-                yield target, *unused(name)
+        for target, (place, name) in self._made.items():
+            if place in unkept:
+                raise _lost(place, *_unstored(name))
+            if target not in used and name not in copied:
+                raise _lost(place, *unused(name))
+        for change, receivers in self._receivers.items():
+            if change in unkept and used.isdisjoint(receivers):
+                raise _lost(change, *_dropped(unkept[change]))
+
+
+def _lost(place: Location, message: str, help: str) -> CompileError:
+    return CompileError([Diagnostic("lost-change", message, place, help)])
+
+
+def _dropped(name: str) -> tuple[str, str]:
+    return (
+        f"this changes `{name}`, which is a copy from an array, and a caller drops the result",
+        "store what is returned, as in `a[i] = f(a[i])`; "
+        "to leave the array as it is, read with `.copy()`",
+    )
 
 
 def _unstored(name: str) -> tuple[str, str]:

@@ -4,10 +4,11 @@
         body.mass *= 2      # Python would change `bodies`, and a kernel changes only `body`
 
 Such a value carries its changes with it through names, calls, branches and loops. A change
-is kept once a value that carries it is stored or returned, and is otherwise lost.
+is kept once a value that carries it is stored, or is returned to a caller that uses it. It does no
+harm either if its place in the array is written afterwards, which `write_backs` notices.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
@@ -15,6 +16,7 @@ from pumice.frontend.aggregates import Changes, Record, Vector, changes_of, numb
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value
 from pumice.language.classes import items_of
+from pumice.language.errors import Location
 
 
 def as_read(x: Any) -> Any:
@@ -35,7 +37,7 @@ def _with_changes(x: Any, changes: Changes) -> Any:
     return type(x)(x.trace, _with_changes(x.parts, changes), x.kind, changes)
 
 
-def changed(old: Any, new: Any, change: Hashable) -> Any:
+def changed(old: Any, new: Any, change: Location) -> Any:
     """`new`, in which the parts that differ from those of `old` carry one more change."""
     if type(new) is not type(old):
         return new
@@ -58,7 +60,7 @@ def is_unchanged(old: Any, new: Any) -> bool:
     )
 
 
-def changes_in(x: Any) -> Iterator[Hashable]:
+def changes_in(x: Any) -> Iterator[Location]:
     """The changes that a value carries, or the items of a tuple do."""
     if isinstance(x, tuple):
         for item in items_of(x):
@@ -69,3 +71,7 @@ def changes_in(x: Any) -> Iterator[Hashable]:
 
 def note_stored(t: Trace, x: Any) -> None:
     t.stored_changes.update(changes_in(x))
+
+
+def is_kept(t: Trace, change: Location) -> bool:
+    return change in t.stored_changes or t.write_backs.has_replaced(change)

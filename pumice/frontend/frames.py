@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from pumice.frontend import objects, sharing
-from pumice.frontend.aggregates import Homes, homes_of
+from pumice.frontend.aggregates import Homes
 from pumice.frontend.changes import ChangeLog, unseen, unused
 from pumice.frontend.later_reads import is_read_after
 from pumice.frontend.layouts import NOTHING
@@ -150,8 +150,7 @@ class Frame:
         old = content_of(self.scope[name])
         if self.caller:
             self._refuse_unseen_change(name, sharing.changed_homes(old, value))
-        new = self.changes.make(self.node, name, old, value)
-        self.scope[name] = sharing.at_homes(new, homes_of(old))
+        self.scope[name] = self.changes.make(self.node, name, old, value)
 
     def _refuse_unseen_change(self, name: str, changed: Homes) -> None:
         """Python would change what the callers hold, and another parameter given the same value."""
@@ -165,12 +164,6 @@ class Frame:
             for steps in sharing.overlaps(content_of(frame.scope[holder]), changed):
                 if is_read_after(frame.function.body, frame.node, (holder, *steps)):
                     raise self.t.error("lost-change", *unseen(name, holder, frame.function.name))
-
-    def refuse_lost_changes(self) -> None:
-        """Once the whole function has been written."""
-        for target, message, help in self.changes.lost(self.function.body):
-            with self.at(target):
-                raise self.t.error("lost-change", message, help)
 
     def lookup(self, name: str) -> Any:
         frame: Frame | None = self

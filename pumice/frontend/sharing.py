@@ -4,12 +4,15 @@ A kernel passes them by value. Where a function changes one that its caller stil
 would change both, and `overlaps` finds the numbers that the caller's copy then has wrong.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pumice.frontend.aggregates import Homes, Record, Vector, homes_of
-from pumice.frontend.copies import is_unchanged
+from pumice.dialects import kernel
+from pumice.frontend import copies
+from pumice.frontend.aggregates import Homes, Record, Vector, changes_of, homes_of, numbers
 from pumice.frontend.paths import Path, step_for
+from pumice.frontend.trace import Trace
+from pumice.frontend.write_backs import Reading
 from pumice.language.classes import items_of
 
 
@@ -31,10 +34,32 @@ def as_part(owner: Any, position: int | None, part: Any) -> Any:
     return part
 
 
+def as_read(x: Any, loads: Sequence[kernel.LoadOp]) -> Any:
+    """`x` as it comes from an array, whose numbers these loads have given."""
+    if not isinstance(x, tuple | Record | Vector):
+        return x
+    paths = (steps for steps, number in _numbers(x) for _ in numbers(number))  # two if complex
+    reading = Reading(list(zip(paths, loads, strict=True)))
+    return at_homes(copies.as_read(x), frozenset([(reading,)]))
+
+
+def changed(t: Trace, old: Any, new: Any) -> Any:
+    """What stands for `old` once it has been changed to `new`, at the place being written."""
+    if changes_of(old) is not None:
+        t.write_backs.note_change(t.here, _loads_at(changed_homes(old, new)))
+    return at_homes(copies.changed(old, new, t.here), homes_of(old))
+
+
+def _loads_at(homes: Homes) -> Iterator[kernel.LoadOp]:
+    for start, *steps in homes:
+        if isinstance(start, Reading):
+            yield from (load for own, load in start.loads if _may_be_same(own, tuple(steps)))
+
+
 def changed_homes(old: Any, new: Any) -> Homes:
     """Those of the numbers in which `new` differs from `old`."""
     now = dict(_numbers(new))
-    changed = (steps for steps, x in _numbers(old) if not is_unchanged(x, now.get(steps)))
+    changed = (steps for steps, x in _numbers(old) if not copies.is_unchanged(x, now.get(steps)))
     return frozenset().union(*(_inside(homes_of(old), steps) for steps in changed))
 
 

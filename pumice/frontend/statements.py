@@ -36,10 +36,11 @@ def run(frame: Frame, arguments: dict[str, Any]) -> Any:
     """Write a function's body, and give what it returns."""
     for name, value in arguments.items():
         frame.scope[name] = sequences.storable(frame.t, value)
-    frame.translation.stack.append(frame)
+    stack = frame.translation.stack
+    stack.append(frame)
     Statements(frame).block(frame.function.body)
-    frame.refuse_lost_changes()
-    frame.translation.stack.pop()
+    stack.pop()
+    frame.changes.close(frame.function.body, stack[-1].changes if stack else None)
     returned = content_of(frame.scope[Hidden.RETURNED])
     return None if returned is NOTHING else frame.settled(returned, "the result")
 
@@ -111,7 +112,7 @@ class Statements:
         self.t.spend()
         match node:
             case ast.Expr(value):
-                evaluate(value)
+                self.frame.changes.note_received(value, evaluate(value))
             case ast.Assign(targets, value):
                 result = evaluate(value)
                 for target in targets:
@@ -151,6 +152,7 @@ class Statements:
         with self.frame.at(target):
             match target:
                 case ast.Name(name):
+                    self.frame.changes.note_received(target, value)
                     self.scope[name] = sequences.storable(self.t, value)
                 case ast.Tuple(targets) | ast.List(targets):
                     self._assign_each(targets, list(evaluate.calls.unpack(value)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from types import FrameType
@@ -19,6 +19,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import to_attribute
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Op, Writer
+from pumice.frontend.write_backs import WriteBacks
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Diagnostic, Location
 from pumice.language.names import Constant
@@ -54,8 +55,9 @@ class Trace(Writer):
         """Stands for the builder's innermost open loop."""
         self.updates: list[tuple[Location, list[SSAValue]]] = []
         """Where the builder's user wrote `v += x` on a vector, and what must then be used."""
-        self.stored_changes: set[Hashable] = set()
+        self.stored_changes: set[Location] = set()
         """The changes to copies from arrays whose results have been stored. See `copies`."""
+        self.write_backs = WriteBacks()
         self.invoke: Callable[..., Any] = lambda function, *args: function(*args)
         """Calls a function of the user's, as the way in that is being used does."""
         self.captures = Captures()
@@ -65,7 +67,8 @@ class Trace(Writer):
         """Hands on what a stage returns."""
         self.emitted: SSAValue | None = None
         """A local array that counts a geometry stage's vertices."""
-        self._depth = self.operations = 0
+        self.operations = 0
+        self._outer_blocks: list[Block] = []
         self.function.fastmath = UnitAttr() if options.fastmath else None
         self.function.unchecked = None if options.checked else UnitAttr()
         self.function.uncontracted = UnitAttr() if options.is_template else None
@@ -102,22 +105,23 @@ class Trace(Writer):
             self.function.warp_size = self.warp_size
         if self.trusts_arguments and isinstance(op, kernel.IndexedAccess):
             op.mark_safe(range(op.index_count) if op.array_type.space == Space.GLOBAL else ())
+        if isinstance(op, kernel.IndexedAccess):
+            self.write_backs.note_access(op, [*self._outer_blocks, self.block])
         return super().place(op)
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
         """Write at the end of a nested block for a while."""
-        if self._depth >= MAX_NESTING:
+        if len(self._outer_blocks) >= MAX_NESTING:
             message = f"branches and loops nest past {MAX_NESTING} levels here"
             help = "each `elif` counts, as does each conditional `return` or `break` further up"
             raise self.error("too-deep", message, help)
-        outer, self.block = self.block, block
-        self._depth += 1
+        self._outer_blocks.append(self.block)
+        self.block = block
         try:
             yield
         finally:
-            self.block = outer
-            self._depth -= 1
+            self.block = self._outer_blocks.pop()
 
     def check_index(self, holds: SSAValue, template: str, *words: SSAValue) -> None:
         """An assertion that `checked=False` leaves out."""

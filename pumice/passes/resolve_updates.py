@@ -27,6 +27,7 @@ from pumice.language.formulas import Formula
 from pumice.passes.analyses.bounds import Bounds
 from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.launch import formula_of
+from pumice.passes.analyses.likeness import is_same_element
 from pumice.passes.analyses.meetings import Meetings
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
 from pumice.passes.analyses.races import has_work_items, is_python_update
@@ -129,22 +130,9 @@ def _old_value(store: kernel.StoreOp) -> kernel.LoadOp | None:
         seen.add(value)
         if is_pure(op):
             pending += reversed(op.operands[:])
-        elif isinstance(op, kernel.LoadOp) and (op.array, op.field) == (store.array, store.field):
-            if all(map(_are_alike, op.indices, store.indices)):
-                return op
+        elif isinstance(op, kernel.LoadOp) and is_same_element(op, store):
+            return op
     return None
-
-
-def _are_alike(a: SSAValue, b: SSAValue) -> bool:
-    """Whether two values are computed in one way, even if `share-expressions` has not run."""
-    first, second = a.owner, b.owner
-    if a is b or not isinstance(first, Operation) or not isinstance(second, Operation):
-        return a is b
-    return (
-        is_pure(first)
-        and (type(first), first.properties, a.type) == (type(second), second.properties, b.type)
-        and all(map(_are_alike, first.operands, second.operands))
-    )
 
 
 def _steps(load: kernel.LoadOp, new: SSAValue) -> list[Operation]:

@@ -66,7 +66,16 @@ NOT_STORED = [
     "for r in q:\n    r.n += 2  #!\n    out[0] += r.n",
     "for j, r in enumerate(q):\n    r.n = j  #!\n    print(r)",
     "v /= 2  #!\nout[0] = v.length()",
-    "v[0] = 1  #!\nq[0].p.v = v * 2",
+    "v[0] = 1  #!\nq[1].p.v = v * 2",
+    "q[0].p.v = v * 2\nv[0] = 1  #!\nout[0] = v.x",
+    "v += 1  #!\nq[0].p.v.x = v.x",
+    "v[k] = 1  #!\nq[0].p.v[0] = v[0]",
+    "r.n = 1  #!\nq[0].length = r.n",
+    "r.n = 1  #!\nq[0].n += r.n",
+    "for _ in range(k):\n    s = q[0]\n    s.n += 1  #!\n    out[0] = s.n\nq[0].n = 0",
+    "s = q[k - 1]\ns.n = 1  #!\nq[k - 2].n = s.n",
+    "s = q[0] if k else q[1]\ns.n = 1  #!\nq[0].n = s.n",
+    "for j in (0, 1):\n    s = q[j]\n    s.n = 1  #!\n    q[0].n = s.n",
     "r.n = 1  #!\nq[0].p = r.p",
     "r.p.v.x = 1  #!\nq[0].p.m = r.p.m\nout[0] = r.p.v.x",
     "s = q[0] if k else q[1].copy()\ns.n = 1  #!\nout[0] = s.n",
@@ -83,6 +92,18 @@ NOT_STORED = [
     "def bump(w):\n    w += 1  #!\nw = v.copy()\nbump(w)\nout[0] = w.x",
 ]
 
+BUMPED = "def bumped(s):\n    s.n += 1  #!\n    return s, s.n\n"
+
+# The function returns its change, to a caller that drops it.
+DROPPED = [
+    "bumped(q[0])",
+    "for s in q:\n    bumped(s)",
+    "s, out[0] = bumped(q[0])",
+    "r, a = bumped(r)\nr, b = bumped(r)\nout[0] = a + b",
+    "(lambda s: bumped(s))(q[0])",
+    "q[1], _ = bumped(q[1])\nbumped(q[0])",
+]
+
 # Each leaves 1 in `out[0]`.
 KEPT = [
     "r.n = 1\nput(q, 1, r)\nout[0] = q[1].n",
@@ -97,6 +118,20 @@ KEPT = [
     "w = q[0].p.v.copy()\nw += 1\nout[0] = w.x + q[0].p.v.x + k.copy() - 2",
     "s = r.copy()\ns.n = 1\nout[0] = s.copy().n",
     "out[0] = both(r).n",
+    "s = both(r)\nout[0] = s.n",
+    "both(q[0].copy())\nout[0] = 1",
+    "r = both(r)\n(lambda s: s)(r)\nq[0] = r\nout[0] = q[0].n",
+    "def step(j):\n    q[j] = s = both(q[j])\n    return s\nstep(0)\nout[0] = q[0].n",
+    # What Python would have changed is written afterwards.
+    "r.n += 1\nq[0].n = r.n\nout[0] = q[0].n",
+    "v += 2\nv = v * 0.5\nq[0].p.v = v\nout[0] = q[0].p.v.y",
+    "r.n += 1\nif k:\n    q[0].n = r.n\nout[0] = 1",
+    "v[1] = 1\nq[0].p.v.y = v.y\nout[0] = q[0].p.v.y",
+    "m[k - 1, 0] = 2\nq[0].p.m = m / 2\nout[0] = q[0].p.m[1, 0]",
+    "r.n = 1\nq[0] = Item(r.p, r.n, r.length)\nout[0] = q[0].n",
+    "s = q[k - 1]\nfor _ in range(k):\n    s.n += 1\nq[k - 1].n = s.n - 1\nout[0] = q[1].n",
+    "for j in range(k):\n    s = q[j]\n    s.n += 1\n    q[j].n = s.n\nout[0] = q[1].n",
+    "def draw(s):\n    s.n += 1\n    return s\nq[0].n = draw(r).n\nout[0] = q[0].n",
     "m[0, 1] = 1\nq[0].p.m = m.T\nout[0] = q[0].p.m[1, 0]",
 ]
 
@@ -137,7 +172,9 @@ def launch(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("body", [*LOST, *(COPIED + body for body in LOST), *NOT_STORED])
+@pytest.mark.parametrize(
+    "body", [*LOST, *(COPIED + x for x in LOST), *NOT_STORED, *(BUMPED + x for x in DROPPED)]
+)
 def test_a_change_that_is_lost_is_refused(launch, body):
     with pytest.raises(pm.CompileError) as caught:
         launch(body)
@@ -249,12 +286,27 @@ def test_the_builder_has_the_same_rule():
         v += 1
         out[0] = v.x
         if stores:
-            q["v"][0] = v
+            q["v"][0] = stores(v)
         return b.build()
 
-    for read, stores in (lambda v: v, True), (lambda v: v.copy(), False):
+    def same(v):
+        return v
+
+    for read, stores in (same, same), (same, lambda v: v * v), (lambda v: v.copy(), None):
         q, out = np.zeros(1, [("v", "f4", 3)]), np.zeros(1, np.float32)
         build(read, stores).over(1)(q, out)
-        assert (q["v"][0, 2], out[0]) == (stores, 1)
+        assert (q["v"][0, 2], out[0]) == (bool(stores), 1)
     with pytest.raises(pm.CompileError, match="lost-change"):
-        build(lambda v: v, stores=False)
+        build(same, stores=None)
+
+
+def test_a_complex_field_can_be_written_back(device):
+    @pm.kernel
+    def turn(q):
+        r = q[0]
+        r.z *= 1j
+        q[0].z = r.z
+
+    q = np.array([(1, 2)], np.dtype([("z", "c8"), ("n", "i4")], align=True))
+    turn.over(1)(q)
+    assert q.tolist() == [(1j, 2)]
