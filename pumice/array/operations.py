@@ -144,7 +144,8 @@ class Operation:
     def update(self, target: Array[Any], other: Any) -> Array[Any]:
         """In place, unless the target is a value: `v += 1` then gives `v` another, as in NumPy."""
         if target._is_value:
-            return self(target, other)
+            result = self(target, other)
+            return result if result.ndim else scalars.frozen(result)
         (function, result, _), typed = self._prepare((target, other))
         if result != target.dtype:
             check_update(self.name, result, target.dtype)

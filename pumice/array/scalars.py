@@ -47,12 +47,12 @@ def value_of(element: Array[Any]) -> Array[Any]:
     """What a view of one element holds at this point of the program."""
     device, recorder = element._device, deferral.thread.recorder
     if recorder and recorder.takes(device, (), [element]):
-        return _frozen(recorder.copy(element))
+        return frozen(recorder.copy(element))
     if _is_captured(device, timeline := device._timeline(None)):  # Each replay takes it anew.
-        return _frozen(copy_of(element, timeline))
+        return frozen(copy_of(element, timeline))
     if not element._owner.is_exposed:
         if not has_only_holds(element):  # A fault has spoiled the array, or it has no values yet.
-            return _frozen(copy_of(element, timeline))
+            return frozen(copy_of(element, timeline))
         value = _Values.of(element).take(element)
         if not element._owner.is_exposed:  # or another thread has just shared it
             return value
@@ -80,7 +80,7 @@ def used_in_place(use: Callable[..., R], operands: Sequence[Any]) -> R:
     return use(*operands)
 
 
-def _frozen(copy: Array[Any]) -> Array[Any]:
+def frozen(copy: Array[Any]) -> Array[Any]:
     value = copy._view(0, (), None, is_writable=False)
     value._is_element = True
     return value
@@ -230,7 +230,7 @@ class _Values(Work, Hold):
             else:
                 copy = Array._new(device, source.dtype, (), timeline)
                 transfers.upload(copy, source, timeline)
-            vars(value).update(vars(_frozen(copy)), _source=None)
+            vars(value).update(vars(frozen(copy)), _source=None)
         value.__class__ = Array  # pyright: ignore[reportAttributeAccessIssue]
         self._leave(value)
 

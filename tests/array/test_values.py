@@ -150,6 +150,20 @@ def test_a_value_cannot_be_written_and_an_update_gives_another(device):
     assert (x.tolist(), pickle.loads(pickle.dumps(x[1])).item()) == ([4, 7, 4], 7)
 
 
+def test_each_step_of_a_running_total_is_a_value(device):
+    def totals(x):
+        total, seen = x[0], []
+        for value in x:
+            total += value
+            seen.append(total)
+        total += x
+        total += x
+        return [int(value) for value in seen], total.tolist()
+
+    expected = totals(np.int32([1, 2, 3]))
+    assert totals(vector()) == pm.fuse(totals)(vector()) == expected == ([2, 4, 7], [9, 11, 13])
+
+
 def test_a_record_is_a_view_and_its_fields_are_values(device):
     def change(points):
         point = points[0]
