@@ -20,7 +20,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import predicate_of
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.analyses.conditions import choice_of
-from pumice.passes.analyses.races import Race, has_work_items, races
+from pumice.passes.analyses.races import Race, has_work_items, is_python_update, races
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import defining_op
 from pumice.passes.validation.finding import array_name, finding, note
@@ -69,6 +69,8 @@ def _happens(context: Context, function: FuncOp, race: Race) -> bool:
 
 
 def _describe(function: FuncOp, race: Race) -> Diagnostic:
+    if is_python_update(function, race.store):
+        return _describe_read(race)
     store, atomic = race.store, _atomic_for(race)
     who = "work items" if function.over else "blocks" if function.tiles else "threads"
     message = f"several {who} update one element of {array_name(store.array)} here, and so race"
@@ -79,6 +81,14 @@ def _describe(function: FuncOp, race: Race) -> Diagnostic:
         help += f", or write the update with `{_OPERATORS[atomic]}`"
     read = note(race.load.result, "the old value is read here")
     return finding(store, "racing-update", message, help, read)
+
+
+def _describe_read(race: Race) -> Diagnostic:
+    name = array_name(race.store.array)
+    message = f"several work items update one element of {name} here, while others read it"
+    help = "read it in a later launch, or use the old value that `pm.atomic.add` returns"
+    read = note(race.load.result, "it is read here")
+    return finding(race.store, "racing-update", message, help, read)
 
 
 def _atomic_for(race: Race) -> str | None:

@@ -354,6 +354,41 @@ def test_a_sum_that_races_in_a_launch_by_blocks_is_refused():
         add_up[2, 32](np.zeros(1))
 
 
+def append(a, x):
+    x[a[0]] = pm.global_id()
+    a[0] += 1
+
+
+def share_of_the_total(a, x):
+    a[0] += x[pm.global_id()]
+    x[pm.global_id()] //= a[0]
+
+
+@pytest.mark.parametrize("name", ["cpu", "debug"])
+@pytest.mark.parametrize("function", [append, share_of_the_total])
+def test_a_read_of_what_other_items_are_adding_to_is_refused(name, function):
+    kernel, arrays = pm.kernel(function), (np.zeros(1, np.int32), np.ones(8, np.int32))
+    with pm.device(name):
+        kernel.over(1)(*arrays)
+        with pytest.raises(pm.CompileError, match="while others read it") as caught:
+            kernel.over(8)(*arrays)
+    assert [x.code for x in caught.value.diagnostics] == ["racing-update"]
+
+
+def test_what_lies_beside_a_total_can_be_read(device):
+    @pm.kernel
+    def count(a, own):
+        i = pm.global_id()
+        a[0].hits += a[1].hits + a[0].seen
+        a[0].hits -= 1
+        own[i] += 1
+        own[i] += own[i] + 1
+
+    a, own = np.array([(0, 0, True), (0, 2, False)], PARTICLE), np.zeros(8, np.int32)
+    count.over(8)(a, own)
+    assert (a["hits"].tolist(), own.tolist()) == ([16, 2], [3] * 8)
+
+
 def in_a_grid_stride_loop(a, x):
     for i in range(pm.global_id(), len(x), pm.global_size()):
         a[0] += x[i]

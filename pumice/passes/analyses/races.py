@@ -2,6 +2,7 @@
 
     best[0] = max(best[0], x[i])        items 0 and 1 race, if 2 <= size(0)
     if i == 0: best[0] *= 2             no two items are found
+    n[0] += 1; out[i] = n[0]            item 0 reads what item 1 may or may not have added
 
 An update is a store of something that depends on a load of the same element.
 """
@@ -22,6 +23,7 @@ from pumice.language.formulas import Formula, chain
 from pumice.language.stages import DRAWING
 from pumice.passes.analyses.atomics import may_spin
 from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of, controls_of
+from pumice.passes.analyses.likeness import is_same_element
 from pumice.passes.analyses.polynomial import Polynomial
 from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_of, not_negative
 from pumice.passes.rewriting import defining_op, find, select
@@ -55,7 +57,7 @@ def has_work_items(function: FuncOp) -> bool:
 
 
 def is_python_update(function: FuncOp, store: kernel.StoreOp) -> bool:
-    """Whether a store ends a `+=` or its like that must lose nothing, and so cannot race."""
+    """Whether a store ends a `+=` or its like that must lose nothing."""
     is_marked = UPDATE in store.attributes and store.array_type.space == Space.GLOBAL
     return is_marked and (function.over is not None or graphics.stage_of(function) in DRAWING)
 
@@ -65,10 +67,11 @@ def races(function: FuncOp) -> Iterator[Race]:
         op
         for op in find(function, kernel.StoreOp)
         if op.array_type.space != Space.LOCAL
-        and not is_python_update(function, op)
         and not isinstance(op.array.owner, collectives.ClusterArrayOp)
         and any(type(use.operation) is kernel.LoadOp for use in op.array.uses)
     ]
+    rivals = _rival_loads(function, stores)
+    stores = [op for op in stores if op not in rivals or rivals[op]]
     if not stores or graphics.stage_of(function) in DRAWING:
         return
     if may_spin(function) or find(function, cuda.PtxOp):  # Either may be a lock.
@@ -82,11 +85,12 @@ def races(function: FuncOp) -> Iterator[Race]:
             continue
         if first.place(store) != second.place(store) or _is_outside(first, store):
             continue
-        guard = _improvement_test(first, store)
+        guard = None if store in rivals else _improvement_test(first, store)
         # The test is taken to pass: if it ever does, the store races with the other items' loads.
         reached = store.parent_op() if guard else store
         assert reached is not None
-        for load in _loads_behind(guard.results[0] if guard else store.values[0]):
+        source = guard.results[0] if guard else store.values[0]
+        for load in rivals.get(store) or _loads_behind(source):
             if any(item.place(load) != item.place(store) for item in pair.items):
                 continue
             if pair.axis[0] is kernel.ThreadIdxOp and _barrier_between(function, load, store):
@@ -97,6 +101,16 @@ def races(function: FuncOp) -> Iterator[Race]:
             )
             if needs is not None:
                 yield Race(store, load, guard, *_conditions(symbols, needs))
+
+
+def _rival_loads(
+    function: FuncOp, stores: Sequence[kernel.StoreOp]
+) -> dict[kernel.StoreOp, list[kernel.LoadOp]]:
+    """For each `+=` that loses nothing, the loads of its array that are no part of such a one."""
+    updates = [op for op in stores if is_python_update(function, op)]
+    own = {x for op in updates for x in _loads_behind(op.values[0]) if is_same_element(x, op)}
+    loads = [x for x in find(function, kernel.LoadOp) if x not in own and x.result.uses]
+    return {op: [x for x in loads if (x.array, x.field) == (op.array, op.field)] for op in updates}
 
 
 def _pairs(function: FuncOp, symbols: Symbols) -> Iterator[_Pair]:
