@@ -38,6 +38,8 @@ class ChangeLog:
         self._from_arrays: dict[Location, str] = {}
         self._from_calls: dict[Location, str] = {}
         """The changes to copies from arrays that callees have returned, and have not stored."""
+        self._unstored: dict[Location, str] = {}
+        """Those that nothing carries any more. Only a write to their places can still keep them."""
         self._receivers = defaultdict[Location, set[ast.expr]](set)
         self._returned: set[Location] = set()
         self._has_effects: dict[ast.stmt, bool] = {}
@@ -63,8 +65,8 @@ class ChangeLog:
         self._has_effects[node] = self._has_effects.get(node, False) or has_effects
 
     def close(self, body: Sequence[ast.stmt], caller: "ChangeLog | None") -> None:
-        """Refuse a lost change, and leave the returned ones to the caller."""
-        if not self._made and not self._from_calls:
+        """Refuse a lost change, and leave to the caller those that it may yet keep."""
+        if not (self._made or self._from_calls or self._unstored):
             return
         changes = self._from_calls | self._from_arrays
         unkept = {x: name for x, name in changes.items() if not copies.is_kept(self._t, x)}
@@ -77,9 +79,14 @@ class ChangeLog:
         used, copied = Uses(body, quiet).used, _copied_names(body)
         for target, (place, name) in self._made.items():
             if place in unkept:
-                raise _lost(place, *_unstored(name))
-            if target not in used and name not in copied:
+                self._unstored[place] = name
+            elif target not in used and name not in copied:
                 raise _lost(place, *unused(name))
+        for place, name in self._unstored.items():
+            if caller:
+                caller._unstored[place] = name
+            elif not self._t.write_backs.has_replaced(place):
+                raise _lost(place, *_unstored(name))
         for change, receivers in self._receivers.items():
             if change in unkept and used.isdisjoint(receivers):
                 raise _lost(change, *_dropped(unkept[change]))

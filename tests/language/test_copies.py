@@ -131,6 +131,7 @@ KEPT = [
     "r.n = 1\nq[0] = Item(r.p, r.n, r.length)\nout[0] = q[0].n",
     "s = q[k - 1]\nfor _ in range(k):\n    s.n += 1\nq[k - 1].n = s.n - 1\nout[0] = q[1].n",
     "for j in range(k):\n    s = q[j]\n    s.n += 1\n    q[j].n = s.n\nout[0] = q[1].n",
+    "def draw(s):\n    s.n += 1\n    return s.n\nq[0].n = draw(q[0])\nout[0] = q[0].n",
     "def draw(s):\n    s.n += 1\n    return s\nq[0].n = draw(r).n\nout[0] = q[0].n",
     "m[0, 1] = 1\nq[0].p.m = m.T\nout[0] = q[0].p.m[1, 0]",
 ]
