@@ -187,7 +187,8 @@ class _Values(Work, Hold):
     def take(self, element: View) -> Uncopied:
         value = Uncopied(self, element)
         with self.lock:
-            value._reference = _Reference(value, self._dropped)
+            # A callback written in Python could swallow a Ctrl-C.
+            value._reference = _Reference(value, self._inside.discard)
             self._inside.add(value._reference)
             self._taker = caller.thread
             self._postponed.borrowers[self] = None
@@ -196,14 +197,19 @@ class _Values(Work, Hold):
         return value
 
     def conflicts(self, view: View, writes: bool) -> bool:
-        """Reads too, or a value that is only kept would slow the array's launches for good."""
+        return self._is_in_the_way(writes)
+
+    def _is_in_the_way(self, writes: bool) -> bool:
+        """Of reads too, or a value that is only kept would slow the array's launches for good."""
+        if not self._inside:  # They have all been dropped, and the hold is still there.
+            self.lock.if_free(self._let_go)
+            return False
         return writes or not _thread.reads_in_place
 
     def give_way(self, reads: Sequence[View], writes: Sequence[View]) -> None:
-        if _thread.reads_in_place and not writes:
-            return
-        with self.lock:
-            self._postponed.catch_up_for(self._taker, self._save_all)
+        if self._is_in_the_way(bool(writes)):
+            with self.lock:
+                self._postponed.catch_up_for(self._taker, self._save_all)
 
     def read(self, value: Uncopied) -> np.ndarray | None:
         """The value on the host, unless it has memory of its own by now."""
@@ -256,11 +262,6 @@ class _Values(Work, Hold):
         self._inside.discard(value._reference)
         value._reference = None
         self._let_go()
-
-    def _dropped(self, reference: _Reference) -> None:
-        """A finaliser, so it waits for no lock. A hold that stays goes at the next access."""
-        self._inside.discard(reference)
-        self.lock.if_free(self._let_go)
 
     def _let_go(self) -> None:
         if not self._inside:

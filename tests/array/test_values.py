@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -148,6 +149,18 @@ def test_a_value_cannot_be_written_and_an_update_gives_another(device):
     view = x[1, ...]
     view += 5
     assert (x.tolist(), pickle.loads(pickle.dumps(x[1])).item()) == ([4, 7, 4], 7)
+
+
+def test_dropping_a_value_runs_no_python_in_which_ctrl_c_would_be_ignored(device):
+    x, events = vector(), []
+    value = x[0]
+    sys.setprofile(lambda _, event, __: events.append(event))
+    del value
+    sys.setprofile(None)
+    assert "call" not in events
+    for _ in range(20):
+        x = x * x[0]
+    assert len(device._tracker.postponed.borrowers) <= 1
 
 
 def test_each_step_of_a_running_total_is_a_value(device):
