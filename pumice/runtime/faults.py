@@ -202,7 +202,10 @@ class Faults:
             self._journal.owe(fault, thread)
 
     def after_fork(self) -> None:
-        """The parent's threads are told of the parent's faults. Spoiled memory stays marked."""
-        self._journal.owed.clear()
         self.records.lock = RLock()
         self.log.after_fork()
+
+    def forget_parents(self) -> None:
+        """The parent's threads are told of the parent's faults. Spoiled memory stays marked."""
+        self.review()
+        self._journal.owed.clear()

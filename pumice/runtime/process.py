@@ -40,15 +40,12 @@ def _before_fork() -> None:
     """A child gets a copy of the CPU's memory, so that must be at rest."""
     _held.locks = []
     for device in open_devices():
-        tracker = device._tracker
-        while device._driver.properties.sees_host_memory:
-            tracker.wait(tracker.everything())
-            device._faults.review()
+        if device._driver.properties.sees_host_memory:
+            tracker = device._tracker
+            tracker.wait(tracker.everything())  # with no lock, since this work may need a thread
             tracker.lock.inner.acquire()
-            if not tracker.everything():
-                _held.locks.append(tracker.lock)
-                break
-            tracker.lock.release()
+            _held.locks.append(tracker.lock)
+            tracker.drain()
     # So must LLVM, whose one lock has no public name. Last, since a stream's work may need it.
     if library := getattr(sys.modules.get("llvmlite.binding.ffi"), "lib", None):
         library._lock._lock.acquire()
@@ -69,6 +66,8 @@ def _in_child() -> None:
             device._tracker.disable(str(Forked.after(properties.interface)))
         elif device._tracker.everything():  # Python forks even if Ctrl-C ends `_before_fork`.
             device._tracker.disable(f"this process was forked in the middle of {device}'s work")
+        else:
+            device._faults.forget_parents()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,8 +1,8 @@
 """Orders a device's work by what it reads and writes. This one piece of code serves every device.
 
 One lock guards a device's bookkeeping, and is held while a submission goes to the driver, so that
-submissions are numbered in the order that they run. It is never held while the host waits, and a
-finaliser never waits for it.
+submissions are numbered in the order that they run. Only a fork holds it while the host waits, and
+a finaliser never waits for it.
 """
 
 from __future__ import annotations
@@ -194,6 +194,12 @@ class Tracker:
             self.driver.block_on(mark.event)
             with self.lock:
                 timeline.reach(mark.number)
+
+    def drain(self) -> None:
+        """With the lock held: wait for all the work, while no thread can submit more."""
+        for timeline, number in self.everything().items():
+            self.driver.block_on((mark := timeline.mark(number)).event)
+            timeline.reach(mark.number)
 
     def has_foreign_work(self) -> bool:
         with self.lock:

@@ -59,6 +59,33 @@ def test_a_forked_child_works_on_the_cpu_and_is_told_to_spawn_on_a_gpu(run, devi
     assert done.stdout.split() == [*child, "[2]"]
 
 
+def test_a_fork_does_not_wait_for_another_thread_to_stop_launching(run, device):
+    if device.name != "cpu":
+        pytest.skip("a fork waits only for the CPU")
+    done = run("""
+        @pm.kernel
+        def bump(x):
+            x[pm.global_id()] += 1
+
+        x, forked, busy = pm.zeros(1 << 20, pm.int32), threading.Event(), threading.Event()
+
+        def work():
+            while not forked.is_set():
+                for _ in range(50):
+                    bump.over(x.size)(x)
+                busy.set()
+
+        threading.Thread(target=work).start()
+        busy.wait()
+        if os.fork() == 0:
+            print(len(set(x.tolist())), flush=True)
+            os._exit(0)
+        forked.set()
+        assert os.wait()[1] == 0
+    """)
+    assert done.stdout == "1\n"
+
+
 def test_ctrl_c_during_a_wait_loses_nothing(run):
     done = run("""
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
