@@ -50,6 +50,11 @@ def _bump(tensor: Any) -> None:
     sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
+def _before_write(tensor: Any) -> None:
+    refuse_tracing()
+    _bump(tensor)
+
+
 def note_writes(arrays: Sequence[Any]) -> None:
     for tensor in filter(is_tensor, arrays):
         _bump(tensor)
@@ -58,4 +63,4 @@ def note_writes(arrays: Sequence[Any]) -> None:
 def watch_writes(view: View, x: Any) -> None:
     """`view` is of the memory of `x`, which may be a tensor."""
     if is_tensor(x):
-        view._owner.memory.on_write = partial(_bump, x)
+        view._owner.memory.on_write = partial(_before_write, x)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -119,6 +120,23 @@ def test_a_trace_that_would_leave_a_launch_out_is_refused(torch, ones):
 def test_a_trace_that_would_leave_array_operations_out_is_refused(torch, ones, take):
     with pytest.raises(pm.LaunchError, match="tracing"):
         torch.jit.trace(lambda x: x + torch.from_dlpack(2 * take(x)), ones())
+
+
+def test_a_trace_that_would_leave_out_a_write_to_an_imported_tensor_is_refused(torch, ones):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    given, out = ones(), ones()
+    arrays = pm.from_dlpack(out), pm.from_dlpack(given)
+
+    def function(x):
+        given.copy_(x)
+        double.over(3)(*arrays)
+        return out + 0
+
+    for trace in partial(torch.jit.trace, function), make_fx(function):
+        with pytest.raises(pm.LaunchError, match="tracing"):
+            trace(ones())
+        assert function(3 * ones()).tolist() == function(3 * ones()).tolist() == [6] * 3
 
 
 COMPILED = """
