@@ -27,10 +27,9 @@ from pumice.language.formulas import Formula
 from pumice.passes.analyses.bounds import Bounds
 from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.launch import formula_of
-from pumice.passes.analyses.likeness import is_same_element
 from pumice.passes.analyses.meetings import Meetings
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
-from pumice.passes.analyses.races import has_work_items, is_python_update
+from pumice.passes.analyses.races import has_work_items, is_python_update, old_value
 from pumice.passes.analyses.ranges import Ranges
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.remarks import remark
@@ -107,7 +106,7 @@ def _scalar_factors(function: FuncOp, updates: Sequence[kernel.StoreOp]) -> list
 
 
 def _make_atomic(context: Context, store: kernel.StoreOp) -> None:
-    if (load := _old_value(store)) is None:
+    if (load := old_value(store)) is None:
         return  # as in `a[j] &= 0`, which has become a plain store
     steps, w = _steps(load, store.values[0]), Writer.before(store)
     if steps:
@@ -119,20 +118,6 @@ def _make_atomic(context: Context, store: kernel.StoreOp) -> None:
         # The atomic checks the same index, but with no steps the load must.
         if not op.results[0].uses and steps:
             erase(op)
-
-
-def _old_value(store: kernel.StoreOp) -> kernel.LoadOp | None:
-    """The load of the left side. It comes first among the operands that lead to the new value."""
-    pending, seen = list(store.values), set[SSAValue]()
-    while pending:
-        if (value := pending.pop()) in seen or not isinstance(op := value.owner, Operation):
-            continue
-        seen.add(value)
-        if is_pure(op):
-            pending += reversed(op.operands[:])
-        elif isinstance(op, kernel.LoadOp) and is_same_element(op, store):
-            return op
-    return None
 
 
 def _steps(load: kernel.LoadOp, new: SSAValue) -> list[Operation]:

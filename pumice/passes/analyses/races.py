@@ -7,8 +7,10 @@
 An update is a store of something that depends on a load of the same element.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import product
 
 from xdsl.dialects import arith, scf
@@ -23,6 +25,7 @@ from pumice.language.formulas import Formula, chain
 from pumice.language.stages import DRAWING
 from pumice.passes.analyses.atomics import may_spin
 from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of, controls_of
+from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.likeness import is_same_element
 from pumice.passes.analyses.polynomial import Polynomial
 from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_of, not_negative
@@ -62,6 +65,20 @@ def is_python_update(function: FuncOp, store: kernel.StoreOp) -> bool:
     return is_marked and (function.over is not None or graphics.stage_of(function) in DRAWING)
 
 
+def old_value(store: kernel.StoreOp) -> kernel.LoadOp | None:
+    """The load of the left side of a `+=`. It comes first among what leads to the new value."""
+    pending, seen = list(store.values), set[SSAValue]()
+    while pending:
+        if (value := pending.pop()) in seen or not isinstance(op := value.owner, Operation):
+            continue
+        seen.add(value)
+        if is_pure(op):
+            pending += reversed(op.operands[:])
+        elif isinstance(op, kernel.LoadOp) and is_same_element(op, store):
+            return op
+    return None
+
+
 def races(function: FuncOp) -> Iterator[Race]:
     stores = [
         op
@@ -70,14 +87,16 @@ def races(function: FuncOp) -> Iterator[Race]:
         and not isinstance(op.array.owner, collectives.ClusterArrayOp)
         and any(type(use.operation) is kernel.LoadOp for use in op.array.uses)
     ]
-    rivals = _rival_loads(function, stores)
-    stores = [op for op in stores if op not in rivals or rivals[op]]
+    updates = {op for op in stores if is_python_update(function, op)}
+    rivals = _rival_loads(updates)
+    stores = [op for op in stores if op not in updates or rivals]
     if not stores or graphics.stage_of(function) in DRAWING:
         return
     if may_spin(function) or find(function, cuda.PtxOp):  # Either may be a lock.
         return
     symbols = Symbols()
     pairs = list(_pairs(function, symbols))
+    rivals_by_place = cache(partial(_by_place, rivals))
     for store, pair in product(stores, pairs):
         first, second = pair.items
         is_shared = store.array_type.space == Space.SHARED
@@ -85,12 +104,15 @@ def races(function: FuncOp) -> Iterator[Race]:
             continue
         if first.place(store) != second.place(store) or _is_outside(first, store):
             continue
-        guard = None if store in rivals else _improvement_test(first, store)
+        if store in updates:
+            guard, loads = None, rivals_by_place(first)[first.place(store)]
+        else:
+            guard = _improvement_test(first, store)
+            loads = _loads_behind(guard.results[0] if guard else store.values[0])
         # The test is taken to pass: if it ever does, the store races with the other items' loads.
         reached = store.parent_op() if guard else store
         assert reached is not None
-        source = guard.results[0] if guard else store.values[0]
-        for load in rivals.get(store) or _loads_behind(source):
+        for load in loads:
             if any(item.place(load) != item.place(store) for item in pair.items):
                 continue
             if pair.axis[0] is kernel.ThreadIdxOp and _barrier_between(function, load, store):
@@ -103,14 +125,18 @@ def races(function: FuncOp) -> Iterator[Race]:
                 yield Race(store, load, guard, *_conditions(symbols, needs))
 
 
-def _rival_loads(
-    function: FuncOp, stores: Sequence[kernel.StoreOp]
-) -> dict[kernel.StoreOp, list[kernel.LoadOp]]:
-    """For each `+=` that loses nothing, the loads of its array that are no part of such a one."""
-    updates = [op for op in stores if is_python_update(function, op)]
-    own = {x for op in updates for x in _loads_behind(op.values[0]) if is_same_element(x, op)}
-    loads = [x for x in find(function, kernel.LoadOp) if x not in own and x.result.uses]
-    return {op: [x for x in loads if (x.array, x.field) == (op.array, op.field)] for op in updates}
+def _rival_loads(updates: Collection[kernel.StoreOp]) -> list[kernel.LoadOp]:
+    """The loads from arrays that have a `+=` that loses nothing, and that are no part of one."""
+    own = set(map(old_value, updates))
+    users = (use.operation for array in {op.array for op in updates} for use in array.uses)
+    return [x for x in select(users, kernel.LoadOp) if x not in own and x.result.uses]
+
+
+def _by_place(loads: Sequence[kernel.LoadOp], item: Witness) -> dict[Hashable, list[kernel.LoadOp]]:
+    found = defaultdict[Hashable, list[kernel.LoadOp]](list)
+    for load in loads:
+        found[item.place(load)].append(load)
+    return found
 
 
 def _pairs(function: FuncOp, symbols: Symbols) -> Iterator[_Pair]:
