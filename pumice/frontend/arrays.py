@@ -209,10 +209,10 @@ class ArrayValue:
 
     def read(self) -> Any:
         """A copy of all of a view whose shape is known."""
-        t = self.trace
+        t, dtype = self.trace, self._whole_dtype()
         loads = [x.access(kernel.LoadOp) for x in self._numbers()]
         values = (Value(t, x.result, Scalar(x.dtype)) for x in loads)
-        return sharing.as_read(assemble(t, self._whole_dtype(), values), loads)
+        return sharing.as_read(assemble(t, dtype, values), loads)
 
     def write(self, value: Any, is_update: bool = False) -> None:
         """Store a sequence of known length along the first axis, or one value everywhere.

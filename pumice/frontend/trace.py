@@ -103,9 +103,9 @@ class Trace(Writer):
         self.effects += isinstance(op, _EFFECTS)
         if isinstance(op, OF_A_WARP):
             self.function.warp_size = self.warp_size
-        if self.trusts_arguments and isinstance(op, kernel.IndexedAccess):
-            op.mark_safe(range(op.index_count) if op.array_type.space == Space.GLOBAL else ())
         if isinstance(op, kernel.IndexedAccess):
+            if self.trusts_arguments:
+                op.mark_safe(range(op.index_count) if op.array_type.space == Space.GLOBAL else ())
             self.write_backs.note_access(op, [*self._outer_blocks, self.block])
         return super().place(op)
 

@@ -205,7 +205,7 @@ class Faults:
         self.records.lock = RLock()
         self.log.after_fork()
 
-    def forget_parents(self) -> None:
+    def forget_inherited(self) -> None:
         """The parent's threads are told of the parent's faults. Spoiled memory stays marked."""
         self.review()
         self._journal.owed.clear()

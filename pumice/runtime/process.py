@@ -67,7 +67,7 @@ def _in_child() -> None:
         elif device._tracker.everything():  # Python forks even if Ctrl-C ends `_before_fork`.
             device._tracker.disable(f"this process was forked in the middle of {device}'s work")
         else:
-            device._faults.forget_parents()
+            device._faults.forget_inherited()
 
 
 if hasattr(os, "register_at_fork"):
