@@ -36,7 +36,6 @@ from pumice.language.errors import (
     PerformanceWarning,
     PumiceError,
 )
-from pumice.language.forking import no_fork
 from pumice.language.names import (
     atomic,
     barrier,
@@ -63,12 +62,13 @@ from pumice.language.names import (
     uniform,
     warp,
 )
+from pumice.language.python.forking import no_fork
 from pumice.language.records import mat, struct, vec
 from pumice.language.signature import ArraySpec, Const
-from pumice.runtime import dynamo
 from pumice.runtime.device import Device
 from pumice.runtime.devices import device, devices
 from pumice.runtime.graph import Graph
+from pumice.runtime.interop import dynamo
 from pumice.runtime.stream import Event, Stream
 
 if TYPE_CHECKING:

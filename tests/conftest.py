@@ -12,8 +12,8 @@ import pumice as pm
 from pumice.codegen.target import get_target
 from pumice.jit.specialization import Specialization
 from pumice.language.vulkan import Features
-from pumice.runtime.driver import OutOfMemory
-from pumice.runtime.vulkan import loader
+from pumice.runtime.drivers.driver import OutOfMemory
+from pumice.runtime.drivers.vulkan import loader
 from tests import lavapipe
 
 # Streams that share one of a GPU's 8 default queues would stall behind the tests that hold one up.

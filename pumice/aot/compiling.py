@@ -10,10 +10,10 @@ from pumice.aot.variants import variants
 from pumice.codegen.target import Target
 from pumice.dialects.function import FuncOp
 from pumice.jit.specialization import Specialization
-from pumice.language.artifact import Artifact
 from pumice.language.errors import CompileError
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.spirv.check_features import CheckFeatures
+from pumice.plan.artifact import Artifact
 
 
 @dataclass(frozen=True)

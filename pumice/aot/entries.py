@@ -23,7 +23,6 @@ from pumice.jit.kernel import Kernel
 from pumice.language import dtypes
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Diagnostic, LaunchError, Location, PumiceError
-from pumice.language.formulas import Formula, leaf
 from pumice.language.signature import (
     MAX_RANK,
     WARP_SIZE,
@@ -35,6 +34,7 @@ from pumice.language.signature import (
     Scalar,
     Spec,
 )
+from pumice.plan.formulas import Formula, leaf
 
 
 @dataclass(frozen=True, eq=False)

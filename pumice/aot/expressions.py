@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pumice.aot.c_types import float_constant
 from pumice.aot.entries import Entry
 from pumice.language import dtypes
-from pumice.language.artifact import Slot
-from pumice.language.formulas import LEAVES, Formula
+from pumice.plan.artifact import Slot
+from pumice.plan.formulas import LEAVES, Formula
 
 MARK = "p_"
 """Before each of the user's names."""

@@ -8,8 +8,8 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from pumice.language.formulas import Formula, binary, leaf
 from pumice.language.signature import ArraySpec
+from pumice.plan.formulas import Formula, binary, leaf
 
 
 def formula_of(size: Any) -> Formula:

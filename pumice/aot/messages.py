@@ -11,8 +11,8 @@ import numpy as np
 from pumice.aot import names
 from pumice.aot.c_types import float_constant
 from pumice.language import dtypes
-from pumice.language.artifact import IMAGINARY, PYTHON_TYPES, Message
 from pumice.language.errors import CompileError, Diagnostic, Location
+from pumice.plan.artifact import IMAGINARY, PYTHON_TYPES, Message
 
 _SPEC = re.compile(
     r"(?:(?P<fill>[ -~])?(?P<align>[<>^=]))?(?P<sign>[-+ ])?(?P<zero>0)?(?P<width>\d{1,3})?"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pumice.language.characters import explain_odd_character
 from pumice.language.errors import PumiceError
+from pumice.language.python.characters import explain_odd_character
 from pumice.language.signature import Options
 
 _FLAG = bool, "true or false"

@@ -12,9 +12,9 @@ from pumice.aot.header import Header, shape_names
 from pumice.aot.platforms.base import Architecture, Platform
 from pumice.aot.variants import MAX_ITEMS, requirements
 from pumice.language import dtypes
-from pumice.language.artifact import FAULT_RECORD_LENGTH, LOG_LENGTH, Artifact, Message
 from pumice.language.records import alignment, leaves
 from pumice.language.signature import MAX_GRID, MAX_RANK, Bundle, Scalar
+from pumice.plan.artifact import FAULT_RECORD_LENGTH, LOG_LENGTH, Artifact, Message
 
 _BEFORE = "status.h", "numbers.h", "text.h", "plans.h", "device.h"
 _AFTER = "reports.h", "context.h", "calls.h"

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pumice.aot.entries import Entry
-from pumice.language.artifact import Artifact
-from pumice.language.formulas import LEAVES, Formula
 from pumice.language.signature import MAX_GRID
 from pumice.passes.analyses.overlap import rows_are_apart
+from pumice.plan.artifact import Artifact
+from pumice.plan.formulas import LEAVES, Formula
 
 MAX_ITEMS = 1 << 48
 """The glue refuses a longer array or launch, so no variant is needed for one."""

@@ -19,10 +19,12 @@ from pumice.array.operators import OPERANDS, equality, forward, in_place, reflec
 from pumice.language import records
 from pumice.language.dtypes import DType
 from pumice.language.signature import READ_ONLY
-from pumice.runtime import devices, dlpack, exports, host
+from pumice.runtime import devices
 from pumice.runtime.device import Device
+from pumice.runtime.interop import dlpack, exports
+from pumice.runtime.memory import host
+from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
-from pumice.runtime.view import View
 
 T = TypeVar("T")
 A = TypeVar("A", bound="Array[Any]")

@@ -16,8 +16,10 @@ from pumice.jit.arguments import host_spec
 from pumice.language.dtypes import FLOAT64, DType
 from pumice.language.records import as_element
 from pumice.language.signature import ArraySpec
-from pumice.runtime import autograd, devices, foreign, transfers
+from pumice.runtime import devices
 from pumice.runtime.device import Device
+from pumice.runtime.interop import autograd, foreign
+from pumice.runtime.memory import transfers
 from pumice.runtime.stream import Stream
 
 Shape = int | Sequence[int]

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pumice.array import copying
-from pumice.runtime import dlpack, exports
-from pumice.runtime.view import View
+from pumice.runtime.interop import dlpack, exports
+from pumice.runtime.memory.view import View
 
 
 def to_dlpack(

@@ -21,7 +21,7 @@ from pumice.language.dtypes import (
     integer_range,
 )
 from pumice.language.errors import Misuse
-from pumice.language.forking import no_fork
+from pumice.language.python.forking import no_fork
 from pumice.language.signature import Fixed
 
 Function = Callable[..., Any]

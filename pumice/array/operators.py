@@ -11,8 +11,8 @@ import numpy as np
 
 import pumice.array as xp
 from pumice.array.engine import deferral
-from pumice.runtime import foreign
-from pumice.runtime.view import View
+from pumice.runtime.interop import foreign
+from pumice.runtime.memory.view import View
 
 if TYPE_CHECKING:
     from pumice.array.array import Array

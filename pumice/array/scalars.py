@@ -22,12 +22,12 @@ from pumice.array import copying
 from pumice.array.array import Array
 from pumice.array.engine import deferral
 from pumice.language.dtypes import UINT8, DType
-from pumice.runtime import transfers
 from pumice.runtime.device import Device
-from pumice.runtime.journal import caller
-from pumice.runtime.postponed import Hold, Work, has_only_holds
-from pumice.runtime.timeline import Timeline
-from pumice.runtime.view import View
+from pumice.runtime.memory import transfers
+from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.journal import caller
+from pumice.runtime.ordering.postponed import Hold, Work, has_only_holds
+from pumice.runtime.ordering.timeline import Timeline
 
 R = TypeVar("R")
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from pumice.cache.fingerprint import Opaque, Span
-from pumice.language import formulas
-from pumice.language.artifact import Artifact, Message, Plan, Slot, TensorMap
 from pumice.language.dtypes import DType, as_dtype
 from pumice.language.errors import Diagnostic, Location, Note
+from pumice.plan import formulas
+from pumice.plan.artifact import Artifact, Message, Plan, Slot, TensorMap
 
 
 def encode(artifact: Artifact, spans: Sequence[Span]) -> dict[str, Any]:

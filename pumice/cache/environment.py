@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pumice.language import processors
-from pumice.language.source import STARTED
+from pumice.language.python.source import STARTED
 
 _PACKAGE = Path(__file__).parents[1]
 

@@ -29,9 +29,9 @@ import ml_dtypes
 import numpy as np
 
 from pumice.language import names, records
-from pumice.language.annotations import is_annotator
 from pumice.language.captures import MISSING, Captures, Evaluation, Kind, Record
-from pumice.language.classes import (
+from pumice.language.python.annotations import is_annotator
+from pumice.language.python.classes import (
     FIELD,
     STABLE_MODULES,
     STEMS,
@@ -40,7 +40,7 @@ from pumice.language.classes import (
     is_stable,
     items_of,
 )
-from pumice.language.source import Source
+from pumice.language.python.source import Source
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 _HOOKS = ("__eq__", "__bool__", "__len__", "__iter__", "__getitem__", "__index__", "__float__")

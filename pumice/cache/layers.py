@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from pumice.cache import disk, environment
 from pumice.cache.disk import Entry
-from pumice.language.locks import Lock, RLock
+from pumice.language.python.locks import Lock, RLock
 
 MAX_ENTRIES = 512
 

@@ -10,14 +10,14 @@ from pumice.dialects import cuda, graphics, kernel, low, spirv
 from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import DTYPES, ArrayType, RecordType
-from pumice.language.artifact import Message, Plan, Slot, TensorMap
 from pumice.language.dtypes import UINT64
 from pumice.language.errors import CompileError
-from pumice.language.formulas import leaf
-from pumice.language.lazy import cached_property
+from pumice.language.python.lazy import cached_property
 from pumice.passes.analyses.launch import grid_of
+from pumice.passes.finding import finding
 from pumice.passes.rewriting import find
-from pumice.passes.validation.finding import finding
+from pumice.plan.artifact import Message, Plan, Slot, TensorMap
+from pumice.plan.formulas import leaf
 
 
 def _names(function: FuncOp, key: str) -> list[str]:

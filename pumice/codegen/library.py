@@ -1,4 +1,4 @@
-"""The functions of `pumice.maths` as IR, for a target that uses them in place of C's."""
+"""The functions of `pumice.library.maths` as IR, for a target that uses them in place of C's."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,15 +8,15 @@ from pumice.dialects.function import FuncOp, kernels
 from pumice.frontend.translate import Translator
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64, DType
+from pumice.language.python.source import Source
 from pumice.language.signature import ArraySpec, Fixed, Options, Parameter, Scalar, Spec
-from pumice.language.source import Source
-from pumice.maths import FUNCTIONS, PORTABLE, ROUGH
-from pumice.passes.fold import Fold
-from pumice.passes.lower_arithmetic import LowerArithmetic
-from pumice.passes.lower_ranges import LowerRanges
+from pumice.library.maths import FUNCTIONS, PORTABLE, ROUGH
+from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
+from pumice.passes.lowering.lower_ranges import LowerRanges
+from pumice.passes.optimize.fold import Fold
+from pumice.passes.optimize.remove_checks import RemoveChecks
+from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
 from pumice.passes.pipeline import Pipeline
-from pumice.passes.remove_checks import RemoveChecks
-from pumice.passes.remove_dead_code import RemoveDeadCode
 
 _CATCHING_UP = Pipeline(
     [LowerRanges(), Fold(), RemoveChecks(), LowerArithmetic(), RemoveDeadCode()]

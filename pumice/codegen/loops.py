@@ -1,15 +1,15 @@
-"""The loops of `pumice.templates` as IR, for `lower-arrays`."""
+"""The loops of `pumice.library.templates` as IR, for `lower-arrays`."""
 
 from typing import Any
 
 from pumice.dialects.function import FuncOp, kernels
 from pumice.frontend.translate import Translator
 from pumice.language.captures import Captures
-from pumice.language.schedules import Schedule
+from pumice.language.python.source import Source
 from pumice.language.signature import Fixed, Parameter, Spec
-from pumice.language.source import Source
-from pumice.templates import rows
-from pumice.templates.variadic import OPTIONS, gathering
+from pumice.library.templates import rows
+from pumice.library.templates.variadic import OPTIONS, gathering
+from pumice.plan.schedules import Schedule
 
 
 def instantiate(schedule: Schedule, work: tuple[Any, ...], parameters: dict[str, Spec]) -> FuncOp:

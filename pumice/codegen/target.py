@@ -21,7 +21,6 @@ from pumice.dialects import kernel
 from pumice.dialects.function import kernels
 from pumice.dialects.text import print_module
 from pumice.language import processors
-from pumice.language.artifact import Artifact
 from pumice.language.errors import Location
 from pumice.language.signature import CPU_SHARED_BYTES, WARP_SIZE
 from pumice.language.vulkan import Features
@@ -29,6 +28,7 @@ from pumice.passes.base import Compilation, Library, no_library
 from pumice.passes.pipeline import Pipeline, Watch
 from pumice.passes.pipelines import cpu_pipeline, cuda_pipeline, stage_pipeline, vulkan_pipeline
 from pumice.passes.rewriting import find
+from pumice.plan.artifact import Artifact
 
 # The most shared memory that a block can have, in KiB, by compute capability.
 _CUDA_SHARED_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 89: 99, 90: 227}

@@ -20,8 +20,8 @@ from pumice.debug.tiles import Tile
 from pumice.debug.values import Negative, Record, Refusal, Vector, put, retupled
 from pumice.debug.views import check, select
 from pumice.language import names, records
-from pumice.language.classes import MISSING, items_of
 from pumice.language.dtypes import DType, as_plain
+from pumice.language.python.classes import MISSING, items_of
 
 ARRAY_ATTRIBUTES = (".shape", ".size", ".ndim", ".dtype")
 _COMPONENTS = {".x": 0, ".y": 1, ".z": 2, ".w": 3}

@@ -16,8 +16,8 @@ from pumice.debug.numbers import is_number
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values import Refusal, Vector, is_tuple_type, reveal
 from pumice.language import records, remedies
-from pumice.language.classes import OPERATORS, first_defined, items_of
-from pumice.language.source import FunctionNode, NoSource, Source
+from pumice.language.python.classes import OPERATORS, first_defined, items_of
+from pumice.language.python.source import FunctionNode, NoSource, Source
 
 _HANDLERS = library.FUNCTIONS | library.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
 

@@ -19,7 +19,6 @@ from pumice.debug import calls, objects, parallel, sequences
 from pumice.debug.machine import Notes
 from pumice.debug.memory import Array
 from pumice.debug.operators import conceal, join, truth
-from pumice.debug.rehearsal import Rehearsal
 from pumice.debug.syntax import (
     assigned,
     enters_debugger,
@@ -28,9 +27,10 @@ from pumice.debug.syntax import (
     site_of,
     split_path,
 )
+from pumice.debug.type_inference import Rehearsal
 from pumice.debug.values import Counted, Refusal, Unknown, is_constant, reveal
 from pumice.language import records
-from pumice.language.source import FunctionNode
+from pumice.language.python.source import FunctionNode
 
 State = dict[str, Any]
 """The local variables on one path. One that holds a `Refusal` raises it if it is read."""

@@ -17,7 +17,7 @@ from pumice.debug.numbers import OPERATORS
 from pumice.debug.operators import convert
 from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values import mark_negatives
-from pumice.language.source import FunctionNode
+from pumice.language.python.source import FunctionNode
 
 _PYTHON_OPERATORS = {op: OPERATORS[ufunc] for op, ufunc in UFUNCS.items() if ufunc in OPERATORS}
 

@@ -22,8 +22,8 @@ from pumice.debug.syntax import (
     site_of,
     split_path,
 )
-from pumice.language import syntax
-from pumice.language.source import FunctionNode
+from pumice.language.python import syntax
+from pumice.language.python.source import FunctionNode
 
 HOOKS = "_pm_"
 """The variable in each rewritten function's closure that holds the hooks."""

@@ -17,13 +17,13 @@ from pumice.debug.machine import Launch, Machine, Notes
 from pumice.debug.memory import Array, Memory, Space, smallest_part
 from pumice.debug.numbers import WEAK, as_subclass, class_of
 from pumice.debug.operators import conceal
-from pumice.debug.rehearsal import Rehearsal
 from pumice.debug.statements import rehearse
+from pumice.debug.type_inference import Rehearsal
 from pumice.debug.values import Refusal, Vector
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
+from pumice.language.python.source import Source
 from pumice.language.signature import Bundle, Fixed, Parameter, Scalar, Spec
-from pumice.language.source import Source
 
 _PYTHON_TYPES = {np.dtype(held): weak for weak, held in WEAK.items()}
 _PYTHON_ERRORS = (TypeError, ValueError, AttributeError, IndexError, RecursionError)

@@ -9,8 +9,8 @@ from typing import Any
 
 from pumice.debug.machine import Machine
 from pumice.debug.values import Negative, Unknown, map_parts, parts, reveal
-from pumice.language import classes
-from pumice.language.classes import MISSING, Operation, is_users, own_member
+from pumice.language.python import classes
+from pumice.language.python.classes import MISSING, Operation, is_users, own_member
 
 
 def _classes_of(operands: Sequence[Any]) -> list[type]:

@@ -23,7 +23,7 @@ from pumice.debug.values import (
     retupled,
     reveal,
 )
-from pumice.language.classes import items_of
+from pumice.language.python.classes import items_of
 from pumice.language.signature import Fixed
 
 

@@ -11,7 +11,7 @@ from pumice.debug.machine import Machine
 from pumice.debug.numbers import COMPARISONS, is_number
 from pumice.debug.operators import apply, conceal, equal, join, truth
 from pumice.debug.values import Unknown, is_constant, map_parts, reveal
-from pumice.language.classes import items_of, own_operator
+from pumice.language.python.classes import items_of, own_operator
 
 
 def compare(m: Machine, ufunc: np.ufunc, a: Any, b: Any) -> Any:

@@ -16,7 +16,7 @@ from pumice.debug.numbers import as_index
 from pumice.debug.operators import conceal, join
 from pumice.debug.tiles import Tile
 from pumice.debug.values import Counted, Refusal, Unknown, Vector, is_constant, reveal
-from pumice.language.classes import items_of
+from pumice.language.python.classes import items_of
 
 
 def counted(m: Machine, x: Any) -> Counted:

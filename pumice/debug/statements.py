@@ -12,8 +12,8 @@ from pumice.debug import calls
 from pumice.debug.expressions import Closure, Expressions, Scope, State, meet
 from pumice.debug.machine import Notes
 from pumice.debug.operators import conceal, join, signature
-from pumice.debug.rehearsal import Rehearsal
 from pumice.debug.syntax import body_of, name_of, site_of, variables_of
+from pumice.debug.type_inference import Rehearsal
 
 
 def rehearse(m: Rehearsal, kernel: Closure, arguments: Sequence[Any]) -> None:

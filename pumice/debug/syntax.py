@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pumice.language.source import FunctionNode
+from pumice.language.python.source import FunctionNode
 
 Site: TypeAlias = tuple[int, ...]
 """An operation, by the line and column of its start and of its end. A chain adds a position."""

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pumice.language.classes import items_of
 from pumice.language.dtypes import DType
+from pumice.language.python.classes import items_of
 
 _PROBES = random.Random(0)
 

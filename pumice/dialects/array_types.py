@@ -15,8 +15,8 @@ from xdsl.utils.exceptions import VerifyException
 from pumice.dialects.types import VALUE_TYPES, dtype_of, element_type
 from pumice.language import records
 from pumice.language.dtypes import DType
-from pumice.language.schedules import WIDTHS, Rows
 from pumice.language.signature import MAX_RANK
+from pumice.plan.schedules import WIDTHS, Rows
 
 Axes = tuple[str, ...]
 

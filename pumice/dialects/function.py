@@ -25,9 +25,7 @@ from xdsl.traits import IsolatedFromAbove, NoTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from pumice.dialects.types import DTYPES, SCALAR_TYPES, ArrayType, Space, bit_width, is_integer
-from pumice.language import formulas
 from pumice.language.dtypes import DType
-from pumice.language.formulas import Formula
 from pumice.language.signature import (
     LANES,
     MAX_RANK,
@@ -39,6 +37,8 @@ from pumice.language.signature import (
     Form,
     Tiling,
 )
+from pumice.plan import formulas
+from pumice.plan.formulas import Formula
 
 _FLAGS = ("fastmath", "unchecked", "uncontracted", "lineinfo")
 _FORMULA_LISTS = ("over", "grid", "requires", "lacks")

@@ -48,7 +48,7 @@ from pumice.dialects.collectives import Collective as Collective
 from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import ArrayType, RecordType, Space, array_type, is_integer
-from pumice.language.artifact import FAULT_VALUES, IMAGINARY, MESSAGE_TYPES, Message
+from pumice.plan.artifact import FAULT_VALUES, IMAGINARY, MESSAGE_TYPES, Message
 
 INDEX = AnyOf.get(i64, i32)
 

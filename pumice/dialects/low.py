@@ -31,8 +31,8 @@ from pumice.dialects.access import Access, AccessEffects
 from pumice.dialects.function import enclosing_kernel
 from pumice.dialects.kernel import Allocation, Collective
 from pumice.dialects.types import ArrayType, Space
-from pumice.language import formulas
 from pumice.language.dtypes import KINDS, DType
+from pumice.plan import formulas
 
 # Attributes that carry the passes' decisions to the emitters.
 POOL_BYTES = "low.pool_bytes"

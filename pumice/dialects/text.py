@@ -14,8 +14,8 @@ from xdsl.utils.lexer import Span
 
 from pumice.dialects import array, cuda, graphics, kernel, lanes, low, spirv, staging, tile
 from pumice.dialects.locations import location_of, to_attribute
-from pumice.language.characters import explain_odd_character
 from pumice.language.errors import CompileError, Diagnostic, Location
+from pumice.language.python.characters import explain_odd_character
 
 DIALECTS = (
     builtin.Builtin,

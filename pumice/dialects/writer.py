@@ -25,7 +25,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from pumice.dialects import kernel, low
 from pumice.dialects.types import VALUE_TYPES, array_type, bit_width, is_integer
 from pumice.language.dtypes import DType
-from pumice.language.formulas import Formula
+from pumice.plan.formulas import Formula
 
 Operand: TypeAlias = SSAValue | int | float
 """A value, or a number that takes the type of the value beside it."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from pumice.explain.explanation import Explanation, Explanations
 from pumice.explain.step import Line, Step
-from pumice.language.artifact import Artifact
 from pumice.language.errors import Diagnostic
+from pumice.plan.artifact import Artifact
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from pumice.explain import page, panes
 from pumice.explain.step import Line, Step
-from pumice.language.artifact import Artifact
 from pumice.language.errors import Diagnostic
-from pumice.language.lazy import cached_property
+from pumice.language.python.lazy import cached_property
+from pumice.plan.artifact import Artifact
 
 _LANGUAGES = {
     "cpu": ("LLVM IR", "Assembly"),

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from pumice.explain.step import Line
-from pumice.language import syntax
 from pumice.language.errors import Location
+from pumice.language.python import syntax
 
 _CELL = re.compile(r"<ipython-input-|.*ipykernel_\d+[/\\]")
 

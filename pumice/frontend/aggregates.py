@@ -23,9 +23,9 @@ from pumice.frontend.values import (
     type_of,
 )
 from pumice.language import dtypes, names, records
-from pumice.language.classes import items_of
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
 from pumice.language.errors import Location
+from pumice.language.python.classes import items_of
 from pumice.language.signature import FLOAT, Scalar
 
 COMPONENTS = "xyzw"

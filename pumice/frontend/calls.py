@@ -17,7 +17,8 @@ from pumice.frontend.ordering import Contest
 from pumice.frontend.tiles import Tile, elementwise
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, is_numeric, type_of
-from pumice.language import classes, records, remedies
+from pumice.language import records, remedies
+from pumice.language.python import classes
 from pumice.language.signature import Scalar
 
 MAX_CALL_DEPTH = 32

@@ -25,8 +25,8 @@ from pumice.frontend.operators import apply
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import is_numeric, python_type, type_of
 from pumice.language import dtypes, names, records
-from pumice.language.classes import VALUE_CLASSES, is_users
 from pumice.language.dtypes import COMPLEX, DType
+from pumice.language.python.classes import VALUE_CLASSES, is_users
 from pumice.language.signature import FLOAT
 
 

@@ -15,8 +15,8 @@ from typing import Any
 from pumice.frontend.aggregates import Changes, Record, Vector, changes_of, numbers
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value
-from pumice.language.classes import items_of
 from pumice.language.errors import Location
+from pumice.language.python.classes import items_of
 
 
 def as_read(x: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Brings the operands of `pumice.derived` to the types that `math` and NumPy would."""
+"""Brings the operands of `pumice.library.derived` to the types that `math` and NumPy would."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pumice import derived
 from pumice.frontend.aggregates import Complex, Vector, make_vector
 from pumice.frontend.arithmetic import as_float, converted, operate
 from pumice.frontend.operators import apply
@@ -15,6 +14,7 @@ from pumice.frontend.trace import Trace
 from pumice.frontend.values import type_of
 from pumice.language import dtypes
 from pumice.language.signature import INT, Scalar
+from pumice.library import derived
 
 Handler = Callable[..., Any]
 

@@ -32,9 +32,10 @@ from pumice.frontend.values import (
     negate,
     truth,
 )
-from pumice.language import classes, names, remedies
-from pumice.language.classes import items_of
+from pumice.language import names, remedies
 from pumice.language.errors import CompileError
+from pumice.language.python import classes
+from pumice.language.python.classes import items_of
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",

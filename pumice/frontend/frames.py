@@ -22,13 +22,13 @@ from pumice.frontend.scope import Conflict, Partial, Scope, content_of
 from pumice.frontend.trace import Trace, span
 from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
-from pumice.language.lazy import cached_property
-from pumice.language.source import FunctionNode, NoSource, Source
+from pumice.language.python.lazy import cached_property
+from pumice.language.python.source import FunctionNode, NoSource, Source
 
 if TYPE_CHECKING:
     from pumice.frontend.growth import Growth
 
-LIBRARY = ("pumice.random", "pumice.conversion", "pumice.derived")
+LIBRARY = ("pumice.random", "pumice.conversion", "pumice.library.derived")
 """Functions of ours that kernels inline. What they do belongs to the user's line."""
 
 

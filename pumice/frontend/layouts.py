@@ -22,7 +22,7 @@ from pumice.frontend.objects import check_keeps_operators
 from pumice.frontend.tiles import Tile, TileKind, as_kind
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, adopt, describe, is_numeric, promote, type_of
-from pumice.language.classes import attributes_of, items_of
+from pumice.language.python.classes import attributes_of, items_of
 from pumice.language.signature import INT, Fixed, Scalar
 
 

@@ -45,7 +45,7 @@ from pumice.frontend.values import (
     type_of,
 )
 from pumice.language import dtypes, names, records, remedies
-from pumice.language.classes import items_of
+from pumice.language.python.classes import items_of
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
 from pumice.language.stages import DRAWING
 

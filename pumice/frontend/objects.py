@@ -20,10 +20,11 @@ import numpy as np
 from pumice.frontend.aggregates import Complex, lift
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, describe, truth, type_of
-from pumice.language import classes, records
-from pumice.language.classes import MISSING, Operation, is_users, items_of, own_member
+from pumice.language import records
 from pumice.language.dtypes import as_plain, is_subclass_number
 from pumice.language.names import Constant
+from pumice.language.python import classes
+from pumice.language.python.classes import MISSING, Operation, is_users, items_of, own_member
 
 SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__", "__reversed__")
 CONVERSIONS = ("__float__", "__int__", "__index__", "__complex__")

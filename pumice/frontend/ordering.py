@@ -12,7 +12,7 @@ from pumice.frontend.parts import pick
 from pumice.frontend.rules import COMPARISONS
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, is_numeric, truth
-from pumice.language.classes import items_of, own_operator
+from pumice.language.python.classes import items_of, own_operator
 
 
 def compare(t: Trace, name: str, a: Any, b: Any) -> Any:

@@ -31,8 +31,8 @@ from pumice.frontend.values import (
     type_of,
 )
 from pumice.language import records
-from pumice.language.classes import items_of
 from pumice.language.dtypes import BOOL, DType
+from pumice.language.python.classes import items_of
 
 
 def pick(t: Trace, condition: Any, then: Any, otherwise: Any) -> Any:

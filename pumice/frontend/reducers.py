@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from pumice.language import syntax
+from pumice.language.python import syntax
 
 # Each is the function's body, with `LOOP` around what is done with each `item`. `best` has no first
 # value, since nothing tells its structure: these functions' own names may be read while unbound.

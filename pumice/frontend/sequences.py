@@ -17,8 +17,8 @@ from pumice.frontend.sharing import as_part
 from pumice.frontend.tiles import Tile
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, adopt, as_index, constant_index, describe, is_numeric
-from pumice.language.classes import items_of
 from pumice.language.names import Constant
+from pumice.language.python.classes import items_of
 from pumice.language.signature import INT
 
 MAX_UNROLLED = 1024

@@ -13,7 +13,7 @@ from pumice.frontend.aggregates import Homes, Record, Vector, changes_of, homes_
 from pumice.frontend.paths import Path, step_for
 from pumice.frontend.trace import Trace
 from pumice.frontend.write_backs import Reading
-from pumice.language.classes import items_of
+from pumice.language.python.classes import items_of
 
 
 def at_homes(x: Any, homes: Homes) -> Any:

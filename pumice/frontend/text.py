@@ -18,9 +18,9 @@ from pumice.frontend import objects
 from pumice.frontend.aggregates import Aggregate, Complex, Record, Vector
 from pumice.frontend.trace import Trace
 from pumice.frontend.values import Value, cast, describe, type_of
-from pumice.language.artifact import FAULT_VALUES, IMAGINARY, Message
-from pumice.language.classes import VALUE_CLASSES, first_defined, items_of
 from pumice.language.dtypes import is_number
+from pumice.language.python.classes import VALUE_CLASSES, first_defined, items_of
+from pumice.plan.artifact import FAULT_VALUES, IMAGINARY, Message
 
 
 @dataclass(frozen=True, eq=False)

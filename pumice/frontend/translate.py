@@ -12,8 +12,8 @@ from pumice.frontend.growth import Growth
 from pumice.frontend.statements import run
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Location
+from pumice.language.python.source import Source
 from pumice.language.signature import ArraySpec, Fixed, Parameter, Spec
-from pumice.language.source import Source
 
 
 class Translator(Builder):

@@ -13,7 +13,7 @@ from pumice.language.dtypes import FLOAT32
 from pumice.language.graphics import frag_coord, sample, vertex_id
 from pumice.language.records import vec
 from pumice.language.signature import Const
-from pumice.runtime.vulkan.images import FILTERS
+from pumice.runtime.drivers.vulkan.images import FILTERS
 
 
 def _corner() -> Any:

@@ -21,11 +21,11 @@ from pumice.language.errors import DeviceError, LaunchError
 from pumice.language.signature import Fixed
 from pumice.language.stages import TRACING, Binding, Kind, Stage
 from pumice.runtime.device import Device
-from pumice.runtime.resources import Lease, Resource
-from pumice.runtime.view import View
-from pumice.runtime.vulkan import linking
-from pumice.runtime.vulkan.linking import Descriptor, Part
-from pumice.runtime.vulkan.recorder import ARGUMENT_ALIGNMENT, Recorder
+from pumice.runtime.drivers.vulkan import linking
+from pumice.runtime.drivers.vulkan.linking import Descriptor, Part
+from pumice.runtime.drivers.vulkan.recorder import ARGUMENT_ALIGNMENT, Recorder
+from pumice.runtime.memory.resources import Lease, Resource
+from pumice.runtime.memory.view import View
 
 MAX_BINDINGS = 16
 """Every Vulkan device lets a stage have so many textures."""

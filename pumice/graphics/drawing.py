@@ -22,9 +22,9 @@ from pumice.language import stages
 from pumice.language.dtypes import FLOAT32
 from pumice.language.errors import DeviceError, LaunchError
 from pumice.language.signature import Options
+from pumice.runtime.drivers.vulkan import rendering
+from pumice.runtime.drivers.vulkan.rendering import Drawing, Indices, Raster
 from pumice.runtime.stream import Stream
-from pumice.runtime.vulkan import rendering
-from pumice.runtime.vulkan.rendering import Drawing, Indices, Raster
 
 Function = Callable[..., Any]
 

@@ -11,8 +11,8 @@ from pumice.graphics import placement
 from pumice.graphics.placement import Place
 from pumice.graphics.textures import Texture
 from pumice.language.dtypes import FLOAT32, as_dtype
-from pumice.runtime.vulkan import images
-from pumice.runtime.vulkan.rendering import Target
+from pumice.runtime.drivers.vulkan import images
+from pumice.runtime.drivers.vulkan.rendering import Target
 
 
 class Framebuffer:

@@ -12,9 +12,9 @@ from pumice.array import Array, asarray
 from pumice.language.errors import DeviceError, Misuse
 from pumice.runtime import devices
 from pumice.runtime.device import Device
-from pumice.runtime.resources import Lease, Resource
-from pumice.runtime.vulkan.context import Context
-from pumice.runtime.vulkan.driver import VulkanDriver
+from pumice.runtime.drivers.vulkan.context import Context
+from pumice.runtime.drivers.vulkan.driver import VulkanDriver
+from pumice.runtime.memory.resources import Lease, Resource
 
 T = TypeVar("T")
 Place = str | Device | None

@@ -14,12 +14,12 @@ from pumice.graphics import checking, placement
 from pumice.graphics.placement import Place
 from pumice.language import dtypes
 from pumice.language.dtypes import UINT8
-from pumice.runtime import host
 from pumice.runtime.device import Device
-from pumice.runtime.memory import Allocation
-from pumice.runtime.resources import Resource
-from pumice.runtime.view import View
-from pumice.runtime.vulkan import acceleration
+from pumice.runtime.drivers.vulkan import acceleration
+from pumice.runtime.memory import host
+from pumice.runtime.memory.blocks import Allocation
+from pumice.runtime.memory.resources import Resource
+from pumice.runtime.memory.view import View
 
 _MAX_SHAPES = 1 << 24
 

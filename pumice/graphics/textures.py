@@ -14,14 +14,14 @@ from pumice.graphics.placement import Place, one_of
 from pumice.language import dtypes
 from pumice.language.dtypes import FLOAT32, UINT8, DType
 from pumice.language.errors import DeviceError
-from pumice.language.lazy import cached_property
+from pumice.language.python.lazy import cached_property
 from pumice.language.stages import Texel
 from pumice.runtime.device import Device
-from pumice.runtime.driver import Command
-from pumice.runtime.memory import Allocation, Memory
-from pumice.runtime.resources import Lease, Resource
-from pumice.runtime.view import View, layout_of
-from pumice.runtime.vulkan import images
+from pumice.runtime.drivers.driver import Command
+from pumice.runtime.drivers.vulkan import images
+from pumice.runtime.memory.blocks import Allocation, Memory
+from pumice.runtime.memory.resources import Lease, Resource
+from pumice.runtime.memory.view import View, layout_of
 
 FRACTIONS = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535}
 """Stages see these as floats from 0 to 1. Each has the number that stands for 1."""

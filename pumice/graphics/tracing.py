@@ -25,8 +25,8 @@ from pumice.language.errors import DeviceError, LaunchError
 from pumice.language.signature import Options
 from pumice.language.stages import Kind
 from pumice.runtime.device import Device
+from pumice.runtime.drivers.vulkan.tracing import Group, Table, Tracing
 from pumice.runtime.stream import Stream
-from pumice.runtime.vulkan.tracing import Group, Table, Tracing
 
 Function = Callable[..., Any]
 

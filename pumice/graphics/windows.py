@@ -17,9 +17,9 @@ from pumice.graphics.placement import Place
 from pumice.graphics.textures import Texture
 from pumice.language.dtypes import UINT8
 from pumice.language.errors import DeviceError, Misuse
-from pumice.runtime.resources import Resource
-from pumice.runtime.vulkan import loader
-from pumice.runtime.vulkan.swapchains import Swapchain
+from pumice.runtime.drivers.vulkan import loader
+from pumice.runtime.drivers.vulkan.swapchains import Swapchain
+from pumice.runtime.memory.resources import Resource
 
 
 def _glfw() -> Any:

@@ -6,7 +6,7 @@ from pumice.ir import kernel, tile
 from pumice.ir.kernels import KernelBuilder, load, pipeline
 from pumice.ir.kit import Effects, rewrite, stands_for
 from pumice.ir.testing import filecheck
-from pumice.passes.analyses.ranges import Ranges
+from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import KernelPass
 from pumice.passes.pipeline import Pipeline

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from pumice.language import dtypes
-from pumice.language.classes import own_operator
 from pumice.language.dtypes import FLOAT32, FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
+from pumice.language.python.classes import own_operator
 from pumice.language.records import alignment
 from pumice.language.signature import (
     ArraySpec,
@@ -23,7 +23,7 @@ from pumice.language.signature import (
     Scalar,
     Spec,
 )
-from pumice.runtime.view import View
+from pumice.runtime.memory.view import View
 
 _ACCEPTS = {"bool": ("bool",), "signed": ("bool", "signed"), "unsigned": ("bool", "signed")}
 """The kinds of Python number that a parameter of each kind takes. A float takes them all."""

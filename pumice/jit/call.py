@@ -10,27 +10,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pumice.jit.arguments import blaming, spec_of
+from pumice.jit.fast_launch import Route, make_route
 from pumice.jit.geometry import Geometry
-from pumice.jit.route import Route, make_route
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import Variant
 from pumice.language.errors import LaunchError, Misuse
-from pumice.language.forking import no_fork
+from pumice.language.python.forking import no_fork
 from pumice.language.signature import Fixed
-from pumice.runtime import autograd, devices, foreign, libraries
+from pumice.runtime import devices
 from pumice.runtime.device import Device
-from pumice.runtime.driver import Launch
-from pumice.runtime.fault_records import OwnRecord
-from pumice.runtime.faults import Reports
-from pumice.runtime.foreign_graphs import ForeignGraph
-from pumice.runtime.libraries import Library
-from pumice.runtime.reporters import WORDS
-from pumice.runtime.staging import Staging
-from pumice.runtime.stopping import in_handler
+from pumice.runtime.drivers.cpu.stopping import in_handler
+from pumice.runtime.drivers.driver import Launch
+from pumice.runtime.faults.delivery import Reports
+from pumice.runtime.faults.records import OwnRecord
+from pumice.runtime.faults.reporters import WORDS
+from pumice.runtime.interop import autograd, foreign, libraries
+from pumice.runtime.interop.foreign_graphs import ForeignGraph
+from pumice.runtime.interop.libraries import Library
+from pumice.runtime.memory.staging import Staging
+from pumice.runtime.memory.transfers import refuse_in_capture
+from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.timeline import Timeline
 from pumice.runtime.stream import Stream
-from pumice.runtime.timeline import Timeline
-from pumice.runtime.transfers import refuse_in_capture
-from pumice.runtime.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

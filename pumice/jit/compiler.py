@@ -7,17 +7,17 @@ from functools import partial
 from xdsl.dialects.builtin import ModuleOp
 
 from pumice.cache.disk import Entry
-from pumice.cache.shelves import by_emitted_code
+from pumice.cache.lookup import by_emitted_code
 from pumice.codegen.listing import Binary, Listing
 from pumice.codegen.target import Target
 from pumice.dialects import graphics, kernel, tile
 from pumice.dialects.function import FuncOp, kernels
-from pumice.language.artifact import Artifact
 from pumice.language.errors import LaunchError
 from pumice.language.signature import Form, Tiling
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline, Watch
 from pumice.passes.rewriting import find
+from pumice.plan.artifact import Artifact
 
 PipelineChoice = Pipeline | Callable[[Pipeline], Pipeline] | None
 

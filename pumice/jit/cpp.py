@@ -13,11 +13,11 @@ from pumice.jit.geometry import Geometry, form_of
 from pumice.jit.kernel import Extents, Kernel
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import Prepared, Variant, meets
-from pumice.language.artifact import Artifact, Plan, Slot
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
-from pumice.language.formulas import Formula, binary, chain, leaf
-from pumice.language.lazy import cached_property
+from pumice.language.python.lazy import cached_property
 from pumice.language.signature import ArraySpec, Form, Options, Parameter, Scalar, Spec
+from pumice.plan.artifact import Artifact, Plan, Slot
+from pumice.plan.formulas import Formula, binary, chain, leaf
 from pumice.runtime import devices
 from pumice.runtime.device import Device
 

@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from pumice.language import records
-from pumice.language.annotations import signature_of
 from pumice.language.captures import Captures, contents
 from pumice.language.errors import CompileError, Diagnostic, Location
-from pumice.language.lazy import cached_property
+from pumice.language.python.annotations import signature_of
+from pumice.language.python.lazy import cached_property
+from pumice.language.python.source import Source
 from pumice.language.signature import (
     COMPILE_TIME,
     READ_ONLY,
@@ -32,8 +33,7 @@ from pumice.language.signature import (
     Scalar,
     Spec,
 )
-from pumice.language.source import Source
-from pumice.runtime.view import View
+from pumice.runtime.memory.view import View
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp

@@ -16,10 +16,11 @@ from pumice.jit.arguments import spec_of
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization, warn
 from pumice.jit.variant import meets
-from pumice.language.formulas import Formula
 from pumice.language.signature import ArraySpec, Form
-from pumice.runtime import devices, foreign
-from pumice.runtime.view import View
+from pumice.plan.formulas import Formula
+from pumice.runtime import devices
+from pumice.runtime.interop import foreign
+from pumice.runtime.memory.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

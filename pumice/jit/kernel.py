@@ -17,8 +17,8 @@ from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.launcher import Launcher
 from pumice.jit.specialization import Specialization
 from pumice.language.errors import LaunchError
-from pumice.language.forking import no_fork
-from pumice.language.lazy import cached_property
+from pumice.language.python.forking import no_fork
+from pumice.language.python.lazy import cached_property
 from pumice.language.signature import Form, Options, Spec
 from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream

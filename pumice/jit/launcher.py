@@ -7,14 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pumice.jit.call import Call
+from pumice.jit.fast_launch import Route
 from pumice.jit.geometry import Geometry
-from pumice.jit.route import Route
 from pumice.language.errors import CompileError
 from pumice.language.signature import Fixed
 from pumice.runtime import devices
 from pumice.runtime.device import Device
+from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
-from pumice.runtime.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

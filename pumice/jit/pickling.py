@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from pumice.jit.definitions import FunctionDefinition
-from pumice.language.source import Source
+from pumice.language.python.source import Source
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

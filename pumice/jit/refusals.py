@@ -22,15 +22,15 @@ from pumice.jit.specialization import Specialization
 from pumice.jit.variant import check_shared_bytes, meets
 from pumice.language.captures import Captures
 from pumice.language.errors import compiling_for_launch
-from pumice.language.formulas import Formula
 from pumice.language.signature import Form, Spec
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.pipelines import cpu_pipeline
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
+from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
-from pumice.runtime.view import View
+from pumice.runtime.memory.view import View
 
 
 @dataclass(frozen=True)

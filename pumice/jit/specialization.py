@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any
 
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
-from pumice.cache.shelves import Shelf
+from pumice.cache.lookup import Shelf
 from pumice.jit.arguments import conform, converter
 from pumice.jit.definitions import Definition, FunctionDefinition, TextDefinition
 from pumice.jit.geometry import Geometry
 from pumice.jit.variant import Prepared, Variant, meets
-from pumice.language.artifact import Artifact, Plan
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64
 from pumice.language.errors import LaunchError, PerformanceWarning, compiling_for_launch
-from pumice.language.forking import no_fork
-from pumice.language.formulas import Formula
+from pumice.language.python.forking import no_fork
 from pumice.language.records import leaves
 from pumice.language.signature import Bundle, Fixed, Form, Parameter, Scalar, Spec
+from pumice.plan.artifact import Artifact, Plan
+from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
 
 if TYPE_CHECKING:

@@ -21,12 +21,12 @@ from pumice.jit.variant import Variant
 from pumice.language.captures import Captures
 from pumice.language.dtypes import UINT8
 from pumice.language.errors import CompileError, DeviceError, KernelError, LaunchError, PumiceError
-from pumice.runtime import transfers
 from pumice.runtime.device import Device
 from pumice.runtime.graph import Graph
-from pumice.runtime.staging import Staging, _overlapping
+from pumice.runtime.memory import transfers
+from pumice.runtime.memory.staging import Staging, _overlapping
+from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
-from pumice.runtime.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

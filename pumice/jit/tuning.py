@@ -14,7 +14,7 @@ import numpy as np
 
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
-from pumice.cache.shelves import TuningShelf
+from pumice.cache.lookup import TuningShelf
 from pumice.jit.arguments import bind
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
@@ -23,9 +23,10 @@ from pumice.jit.trials import UNFIT, Failures, Site, Trial, race
 from pumice.language.captures import Captures
 from pumice.language.errors import Misuse, PumiceError
 from pumice.language.signature import Fixed, Parameter
-from pumice.runtime import choice, devices, foreign, libraries
+from pumice.runtime import choice, devices
+from pumice.runtime.interop import foreign, libraries
+from pumice.runtime.memory.view import ALIGNMENT, View
 from pumice.runtime.stream import Stream
-from pumice.runtime.view import ALIGNMENT, View
 
 Candidates = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
 MakeLauncher = Callable[..., Callable[..., None]]

@@ -9,16 +9,16 @@ import numpy as np
 
 from pumice.jit.geometry import Geometry
 from pumice.language import dtypes
-from pumice.language.artifact import Artifact, Slot
 from pumice.language.errors import LaunchError
-from pumice.language.formulas import Formula
-from pumice.language.lazy import cached_property
+from pumice.language.python.lazy import cached_property
 from pumice.language.signature import MAX_GRID, Dim3
-from pumice.runtime import tensor_maps
+from pumice.plan.artifact import Artifact, Slot
+from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
-from pumice.runtime.driver import Launch
-from pumice.runtime.reporters import WORDS, Reporter
-from pumice.runtime.resources import Lease, Resource
+from pumice.runtime.drivers.cuda import tensor_maps
+from pumice.runtime.drivers.driver import Launch
+from pumice.runtime.faults.reporters import WORDS, Reporter
+from pumice.runtime.memory.resources import Lease, Resource
 
 # How each leaf of a formula is read from an argument, or from the geometry `g`. Only numbers go
 # into these, never a name or any other text.

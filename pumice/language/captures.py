@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import CellType
 from typing import Any, Literal, NamedTuple
 
-from pumice.language.classes import MISSING
+from pumice.language.python.classes import MISSING
 from pumice.language.signature import Fixed
 
 Kind = Literal["name", "attribute", "cell"]

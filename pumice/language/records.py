@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from pumice.language import dtypes
-from pumice.language.annotations import is_annotator
 from pumice.language.dtypes import COMPLEX, KINDS, DType
+from pumice.language.python.annotations import is_annotator
 
 MAX_RECORD_NUMBERS = 256
 

@@ -9,7 +9,6 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from pumice.language.classes import VALUE_CLASSES, attributes_of, items_of
 from pumice.language.dtypes import (
     BOOL,
     FLOAT64,
@@ -22,6 +21,7 @@ from pumice.language.dtypes import (
     as_plain,
     is_subclass_number,
 )
+from pumice.language.python.classes import VALUE_CLASSES, attributes_of, items_of
 from pumice.language.records import as_element, fields, leaves, vec
 from pumice.language.stages import Stage
 

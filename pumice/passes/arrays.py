@@ -6,7 +6,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.kernel import IndexedAccess
 from pumice.dialects.types import array_type
 from pumice.dialects.writer import Writer
-from pumice.language.formulas import Formula, leaf
+from pumice.plan.formulas import Formula, leaf
 
 
 def extent_formula(function: FuncOp, array: SSAValue, axis: int) -> Formula:

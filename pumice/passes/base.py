@@ -14,10 +14,10 @@ from pumice.dialects.function import FuncOp, kernels
 from pumice.dialects.text import load_dialects, parse_module
 from pumice.language.dtypes import DType
 from pumice.language.errors import Diagnostic
-from pumice.language.formulas import Formula
-from pumice.language.schedules import Schedule
 from pumice.language.signature import Spec
 from pumice.passes import plugins
+from pumice.plan.formulas import Formula
+from pumice.plan.schedules import Schedule
 
 Library = Callable[[str, DType, bool], FuncOp | None]
 """The target's own code for an operation of some name and type, with `fastmath` or not."""

@@ -15,7 +15,7 @@ from xdsl.utils.exceptions import ArgSpecParseError
 from pumice.dialects.extension import Extension
 from pumice.passes import plugins
 from pumice.passes.base import Compilation
-from pumice.passes.lower_extensions import LowerExtensions
+from pumice.passes.lowering.lower_extensions import LowerExtensions
 from pumice.passes.reproducers import Trail, is_ours
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate

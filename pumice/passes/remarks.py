@@ -5,7 +5,7 @@ from xdsl.ir import Operation
 
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.base import Compilation
-from pumice.passes.validation.finding import finding
+from pumice.passes.finding import finding
 
 
 def _said(context: Context, op: Operation, message: str, help: str | None) -> Diagnostic:

@@ -17,7 +17,7 @@ from pumice.dialects.function import kernels
 from pumice.dialects.text import print_module
 from pumice.language.errors import CompileError, Diagnostic, Note
 from pumice.passes.base import Compilation
-from pumice.passes.lower_extensions import LowerExtensions
+from pumice.passes.lowering.lower_extensions import LowerExtensions
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
 

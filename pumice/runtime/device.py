@@ -10,23 +10,23 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from pumice.language.artifact import Artifact
 from pumice.language.errors import DeviceError, Misuse, PumiceError
-from pumice.language.forking import no_fork
-from pumice.language.locks import Lock
+from pumice.language.python.forking import no_fork
+from pumice.language.python.locks import Lock
+from pumice.plan.artifact import Artifact
 from pumice.runtime import choice, process
-from pumice.runtime.driver import Driver
-from pumice.runtime.faults import Faults
-from pumice.runtime.foreign_graphs import ForeignGraphs
-from pumice.runtime.memory import Memory
-from pumice.runtime.pool import Pool
-from pumice.runtime.resources import Lease, Resource, Resources
-from pumice.runtime.scratch import Scratch
+from pumice.runtime.drivers.driver import Driver
+from pumice.runtime.faults.delivery import Faults
+from pumice.runtime.interop.foreign_graphs import ForeignGraphs
+from pumice.runtime.interop.foreign_streams import Visitors
+from pumice.runtime.memory.blocks import Memory
+from pumice.runtime.memory.pool import Pool
+from pumice.runtime.memory.resources import Lease, Resource, Resources
+from pumice.runtime.memory.scratch import Scratch
+from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.timeline import Timeline
+from pumice.runtime.ordering.tracker import Tracker
 from pumice.runtime.stream import OwnStream, Stream
-from pumice.runtime.timeline import Timeline
-from pumice.runtime.tracker import Tracker
-from pumice.runtime.view import View
-from pumice.runtime.visitors import Visitors
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,16 @@ from contextlib import suppress
 from functools import cache, partial
 
 from pumice.language.errors import DeviceError
-from pumice.language.forking import no_fork
-from pumice.language.locks import Lock
 from pumice.language.names import WarpType
+from pumice.language.python.forking import no_fork
+from pumice.language.python.locks import Lock
 from pumice.language.signature import WARP_SIZE
-from pumice.runtime import choice, cuda_api, exiting  # noqa: F401  (`exiting` registers hooks)
-from pumice.runtime.cpu import CpuDriver
-from pumice.runtime.cuda import CudaDriver
+from pumice.runtime import choice, exiting  # noqa: F401  (`exiting` registers hooks)
 from pumice.runtime.device import Device
-from pumice.runtime.driver import Driver, Forked
+from pumice.runtime.drivers.cpu.driver import CpuDriver
+from pumice.runtime.drivers.cuda import api as cuda_api
+from pumice.runtime.drivers.cuda.driver import CudaDriver
+from pumice.runtime.drivers.driver import Driver, Forked
 
 _opened: dict[str, Device] = {}
 _opening = Lock()
@@ -52,7 +53,7 @@ def device(name: str | Device | None = None) -> Device:
 def driver_for(name: str) -> Driver:
     kind, _, index = name.partition(":")
     if kind == "vulkan":
-        from pumice.runtime.vulkan import adapters, driver
+        from pumice.runtime.drivers.vulkan import adapters, driver
 
         return driver.VulkanDriver(adapters.usable(int(index)), int(index))
     return CudaDriver(int(index)) if kind == "cuda" else CpuDriver(kind == "debug")
@@ -60,7 +61,7 @@ def driver_for(name: str) -> Driver:
 
 def vulkan_names() -> list[str]:
     """Of all that the loader offers, usable or not. If it has none, the first will say why."""
-    from pumice.runtime.vulkan.adapters import adapters
+    from pumice.runtime.drivers.vulkan.adapters import adapters
 
     try:
         return [f"vulkan:{index}" for index in range(len(adapters()))]

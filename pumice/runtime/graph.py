@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from pumice.language.errors import Misuse
-from pumice.runtime.bad_ranges import Unreplayed
-from pumice.runtime.driver import Command, Driver
-from pumice.runtime.faults import Reports
-from pumice.runtime.hazards import extents, hazards_for
-from pumice.runtime.journal import caller
-from pumice.runtime.resources import Lease, Resource
-from pumice.runtime.view import View
+from pumice.runtime.drivers.driver import Command, Driver
+from pumice.runtime.faults.delivery import Reports
+from pumice.runtime.memory.resources import Lease, Resource
+from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.bad_ranges import Unreplayed
+from pumice.runtime.ordering.hazards import extents, hazards_for
+from pumice.runtime.ordering.journal import caller
 
 if TYPE_CHECKING:
     from pumice.runtime.stream import Stream

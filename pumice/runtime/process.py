@@ -10,8 +10,8 @@ from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pumice.language import forking
-from pumice.runtime.driver import Forked
+from pumice.language.python import forking
+from pumice.runtime.drivers.driver import Forked
 
 if TYPE_CHECKING:
     from pumice.runtime.device import Device

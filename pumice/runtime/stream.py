@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 from pumice.language.errors import Misuse
 from pumice.runtime import choice
 from pumice.runtime.graph import Graph, Recording
-from pumice.runtime.resources import Lease, Resource
-from pumice.runtime.timeline import Pending, Timeline
-from pumice.runtime.tracker import Tracker
+from pumice.runtime.memory.resources import Lease, Resource
+from pumice.runtime.ordering.timeline import Pending, Timeline
+from pumice.runtime.ordering.tracker import Tracker
 
 if TYPE_CHECKING:
     from pumice.runtime.device import Device

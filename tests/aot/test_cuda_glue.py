@@ -14,7 +14,7 @@ from cuda.bindings import driver
 from pumice import aot
 from pumice.jit import geometry
 from pumice.jit.inspection import inspect_launch
-from pumice.runtime.cpu_launch import aligned
+from pumice.runtime.drivers.cpu.launch import aligned
 from tests.aot.tools import EXAMPLE, PROGRAMS, SANITIZERS, call, need, output, run, sanitized
 
 DECLARATIONS = Path(aot.__file__).with_name("glue") / "cuda_driver.h"

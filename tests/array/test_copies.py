@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime.cpu import CpuDriver
+from pumice.runtime.drivers.cpu.driver import CpuDriver
 
 
 @pytest.mark.parametrize(

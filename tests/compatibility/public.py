@@ -21,7 +21,7 @@ from pumice.explain.compiled import Compiled, CompiledKernels
 from pumice.explain.explanation import Explanation, Explanations
 from pumice.jit.tuning import Tuned
 from pumice.language.errors import Diagnostic
-from pumice.passes.analyses.interval import Interval
+from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.pipelines import PASSES
 from pumice.runtime.device import MemoryUse
 

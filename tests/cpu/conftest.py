@@ -8,7 +8,7 @@ import pytest
 
 import pumice as pm
 from pumice.language import processors
-from pumice.runtime.cpu import CpuDriver
+from pumice.runtime.drivers.cpu.driver import CpuDriver
 
 PRELUDE = """
 import os, threading, time

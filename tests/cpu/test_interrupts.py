@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.language.locks import Lock
-from pumice.runtime import workers
-from pumice.runtime.cpu import CpuDriver
+from pumice.language.python.locks import Lock
+from pumice.runtime.drivers.cpu import workers
+from pumice.runtime.drivers.cpu.driver import CpuDriver
 
 
 def is_interrupted(action, at):

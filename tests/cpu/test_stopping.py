@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime import cpu as cpu_driver
-from pumice.runtime import cpu_stream
-from pumice.runtime.cpu_launch import Runner
-from pumice.runtime.stopping import GRACE_SECONDS
+from pumice.runtime.drivers.cpu import driver as cpu_driver
+from pumice.runtime.drivers.cpu import stream as cpu_stream
+from pumice.runtime.drivers.cpu.launch import Runner
+from pumice.runtime.drivers.cpu.stopping import GRACE_SECONDS
 
 FOR_EVER = 1 << 60
 

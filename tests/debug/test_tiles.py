@@ -13,7 +13,7 @@ from pumice import tile
 from pumice.debug import tiles
 from pumice.debug.machine import Launch, Notes
 from pumice.debug.numbers import WEAK, dtype_of
-from pumice.debug.rehearsal import Rehearsal
+from pumice.debug.type_inference import Rehearsal
 from pumice.debug.values import Refusal
 from pumice.language.dtypes import KINDS
 

@@ -11,7 +11,7 @@ from cases import Case, numbers_in
 
 import pumice as pm
 from pumice.passes.pipelines import PASSES
-from pumice.runtime.cpu import CpuDriver
+from pumice.runtime.drivers.cpu.driver import CpuDriver
 from tests.denormals import may_be_flushed
 
 OPTIMISING_PASSES = (

@@ -4,7 +4,7 @@ import pytest
 
 import pumice as pm
 from pumice.jit.launcher import Launcher
-from pumice.runtime.cpu import CpuDriver
+from pumice.runtime.drivers.cpu.driver import CpuDriver
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import pytest
 
 import pumice as pm
 from pumice import graphics as gfx
-from pumice.runtime.vulkan import binding as vk
-from pumice.runtime.vulkan import loader
-from pumice.runtime.vulkan.adapters import usable
-from pumice.runtime.vulkan.driver import VulkanDriver
+from pumice.runtime.drivers.vulkan import binding as vk
+from pumice.runtime.drivers.vulkan import loader
+from pumice.runtime.drivers.vulkan.adapters import usable
+from pumice.runtime.drivers.vulkan.driver import VulkanDriver
 from tests.runtime.vulkan.pretence import saying
 
 V4 = pm.vec[pm.float32, 4]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pumice.runtime.vulkan.adapters import usable
+from pumice.runtime.drivers.vulkan.adapters import usable
 from tests import manual, programs
 
 PRELUDE = """

@@ -7,7 +7,7 @@ import pytest
 
 import pumice as pm
 from pumice import ir
-from pumice.runtime.cpu import CpuDriver
+from pumice.runtime.drivers.cpu.driver import CpuDriver
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pumice.language.locks import Lock
+from pumice.language.python.locks import Lock
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no timer that signals")

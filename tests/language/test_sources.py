@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.language import source
+from pumice.language.python import source
 
 SOURCE = """\
 def {name}(out, {name}):

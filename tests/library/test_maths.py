@@ -17,7 +17,7 @@ import pytest
 import scipy.special
 
 import pumice as pm
-from pumice.maths import FUNCTIONS, huge_angles
+from pumice.library.maths import FUNCTIONS, huge_angles
 
 # The largest error in ulp, whether or not `a * b + c` fuses.
 BOUNDS = {

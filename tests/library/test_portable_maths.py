@@ -17,9 +17,9 @@ import pumice as pm
 from pumice.codegen.library import portable
 from pumice.language.dtypes import FLOAT32
 from pumice.language.vulkan import Features
-from pumice.maths import PORTABLE, huge_angles
-from pumice.maths.portable.division import divide_with
-from pumice.maths.portable.roots import sqrt_with
+from pumice.library.maths import PORTABLE, huge_angles
+from pumice.library.maths.portable.division import divide_with
+from pumice.library.maths.portable.roots import sqrt_with
 
 # The largest error in ulp, for either type, whether or not `a * b + c` fuses. That of `lgamma`
 # below 0, where it has zeros, is in ulp of the result or of 8, whichever is larger.

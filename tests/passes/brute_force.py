@@ -18,12 +18,12 @@ from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
 from pumice.jit.definitions import FunctionDefinition
 from pumice.language.captures import Captures
-from pumice.language.formulas import Formula
 from pumice.language.signature import INT, Form, Options
 from pumice.passes.base import Compilation
 from pumice.passes.evaluation import evaluate
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.pipelines import cpu_pipeline
+from pumice.plan.formulas import Formula
 
 HEADER = """\
 import pumice as pm

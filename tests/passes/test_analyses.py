@@ -13,8 +13,8 @@ from xdsl.ir import Operation
 import pumice as pm
 from pumice.dialects import kernel
 from pumice.dialects.types import is_integer
-from pumice.passes.analyses.bounds import Bounds
-from pumice.passes.analyses.ranges import Ranges
+from pumice.passes.analyses.integers.bounds import Bounds
+from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.rewriting import find
 from tests.passes.brute_force import Programs, compile_until, define, run
 

@@ -15,9 +15,9 @@ from xdsl.dialects.builtin import i1, i64
 import pumice as pm
 from pumice import ir
 from pumice.cli.opt import main
-from pumice.language import formulas
 from pumice.passes.base import assume
-from pumice.passes.lower_ranges import LowerRanges
+from pumice.passes.lowering.lower_ranges import LowerRanges
+from pumice.plan import formulas
 
 VECTOR = pm.ArraySpec(pm.float32, 1)
 

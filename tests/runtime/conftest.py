@@ -9,8 +9,8 @@ import pytest
 
 import pumice as pm
 from pumice.runtime.devices import driver_for
-from pumice.runtime.vulkan.adapters import usable
-from pumice.runtime.vulkan.driver import VulkanDriver
+from pumice.runtime.drivers.vulkan.adapters import usable
+from pumice.runtime.drivers.vulkan.driver import VulkanDriver
 from tests.runtime.holding import held
 from tests.runtime.vulkan.pretence import discrete
 

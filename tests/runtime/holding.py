@@ -4,7 +4,7 @@ from ctypes import CFUNCTYPE, POINTER, c_int32, c_uint64, c_void_p
 from functools import cache, partial
 
 import pumice as pm
-from pumice.runtime.vulkan.structure import Structure
+from pumice.runtime.drivers.vulkan.structure import Structure
 
 
 @pm.kernel

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime.cpu import CpuDriver
+from pumice.runtime.drivers.cpu.driver import CpuDriver
 
 
 @pytest.fixture(autouse=True)
@@ -150,4 +150,4 @@ def test_importing_pumice_imports_neither_xdsl_nor_a_driver():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "pumice" in modules
     assert not {"xdsl", "cuda", "llvmlite"} & {name.partition(".")[0] for name in modules}
-    assert "pumice.runtime.vulkan" not in modules
+    assert "pumice.runtime.drivers.vulkan" not in modules

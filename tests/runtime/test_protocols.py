@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime import dlpack
+from pumice.runtime.interop import dlpack
 
 DTYPES = [pm.bool, pm.int8, pm.uint64, pm.float16, pm.bfloat16, pm.float8_e5m2, pm.complex64]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime.driver import OutOfMemory
+from pumice.runtime.drivers.driver import OutOfMemory
 
 
 def lost():

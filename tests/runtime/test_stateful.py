@@ -15,7 +15,7 @@ from hypothesis.stateful import (
 )
 
 import pumice as pm
-from pumice.runtime.timeline import Timeline
+from pumice.runtime.ordering.timeline import Timeline
 
 LENGTH, SLOTS, STREAMS, THREADS = 64, 4, 3, 2
 

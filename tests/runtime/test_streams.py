@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime import history
-from pumice.runtime.cpu import CpuDriver
+from pumice.runtime.drivers.cpu.driver import CpuDriver
+from pumice.runtime.ordering import history
 
 
 def test_a_launch_returns_before_its_work_is_done(fresh, plus, hold, ints):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime.vulkan.adapters import usable
+from pumice.runtime.drivers.vulkan.adapters import usable
 
 ROUNDINGS = np.rint, np.floor, np.ceil, np.trunc
 LAVAPIPES = {

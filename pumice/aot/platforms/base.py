@@ -10,7 +10,7 @@ import numpy as np
 from pumice.aot.compiling import compile_variants
 from pumice.aot.entries import Entry
 from pumice.codegen.target import Target
-from pumice.language.artifact import Artifact
+from pumice.plan.artifact import Artifact
 
 Variants = dict[Entry, list[Artifact]]
 

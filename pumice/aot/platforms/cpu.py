@@ -12,9 +12,10 @@ from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Listing
 from pumice.codegen.target import Target, get_target
 from pumice.language import processors
-from pumice.language.artifact import Artifact
 from pumice.language.signature import CPU_SHARED_BYTES
-from pumice.runtime import cpu_launch, workers
+from pumice.plan.artifact import Artifact
+from pumice.runtime.drivers.cpu import launch as cpu_launch
+from pumice.runtime.drivers.cpu import workers
 
 _LEVELS = {"x86-64-v4": 4, "x86-64-v3": 3, "x86-64-v2": 2, "aarch64": 0}
 _USUAL = {"x86_64": ["x86-64-v4", "x86-64-v3", "x86-64-v2"], "aarch64": ["aarch64"]}

@@ -7,8 +7,8 @@ from pumice.aot import names
 from pumice.aot.entries import Entry
 from pumice.aot.platforms.base import Architecture, Platform, listed
 from pumice.codegen.target import Target, get_target
-from pumice.language.artifact import Artifact
-from pumice.runtime.cuda_api import OLDEST_DRIVER
+from pumice.plan.artifact import Artifact
+from pumice.runtime.drivers.cuda.api import OLDEST_DRIVER
 
 
 def _capability(target: Target) -> int:

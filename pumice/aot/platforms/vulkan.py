@@ -12,12 +12,12 @@ from pumice.codegen.spirv.emitter import WARP_CAPABILITIES
 from pumice.codegen.target import Target, get_target
 from pumice.dialects.text import print_module
 from pumice.jit.specialization import Specialization
-from pumice.language.artifact import Artifact
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError
 from pumice.language.signature import WARP_SIZES
 from pumice.language.vulkan import Features
-from pumice.runtime.vulkan import probe
+from pumice.plan.artifact import Artifact
+from pumice.runtime.drivers.vulkan import probe
 
 _USES = {
     "float64": "OpCapability Float64",

@@ -6,8 +6,8 @@ from typing import Any
 
 from pumice.array.array import Array, allocate
 from pumice.language.dtypes import INT32, UINT8, DType
-from pumice.runtime import transfers
 from pumice.runtime.device import Device
+from pumice.runtime.memory import transfers
 
 _LINE_BYTES = 128
 """The tickets have a cache line to themselves, so that taking one does not queue behind polls."""

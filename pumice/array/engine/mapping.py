@@ -8,14 +8,14 @@ import numpy as np
 
 from pumice.array import copying
 from pumice.array.array import Array
-from pumice.array.engine import deferral, mirrors
+from pumice.array.engine import deferral, host_copies
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.operands import Shape
 from pumice.array.kernels.variadic import launcher, with_arguments
 from pumice.language.dtypes import DType
+from pumice.library.templates.elements import each
 from pumice.runtime.device import Device
-from pumice.runtime.view import Layout, layout_of
-from pumice.templates.elements import each
+from pumice.runtime.memory.view import Layout, layout_of
 
 Function = Callable[..., Any]
 Kinds = tuple[Layout | None, ...]
@@ -66,9 +66,9 @@ def apply(function: Function, dtype: DType, *operands: Any) -> Array[Any]:
     if (recorder := deferral.thread.recorder) and recorder.takes(device, shape, operands):
         return recorder.map(function, dtype, shape, operands)
     result: Array[Any] = Array._new(device, dtype, shape, device._current.get())
-    mirror = None if shape else mirrors.new(device, dtype)
+    mirror = None if shape else host_copies.new(device, dtype)
     _launch(function, [result] if mirror is None else [result, mirror], operands)
-    return mirrors.attach(result, mirror)
+    return host_copies.attach(result, mirror)
 
 
 def shortcut(function: Function, dtype: DType, kinds: Kinds) -> Callable[..., Array[Any]] | None:

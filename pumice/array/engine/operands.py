@@ -13,7 +13,7 @@ from pumice.array.array import Array
 from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.runtime.device import Device
-from pumice.runtime.view import Layout, layout_of
+from pumice.runtime.memory.view import Layout, layout_of
 
 Shape = tuple[int, ...]
 

@@ -9,16 +9,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pumice.array.array import Array, allocate
-from pumice.array.engine import deferral, mirrors, rows
+from pumice.array.engine import deferral, host_copies, rows
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.mapping import apply, kinds_of, place_of
 from pumice.array.engine.operands import Shape, caster, unchanged
 from pumice.array.kernels.variadic import launcher_for_rows
-from pumice.language import schedules
 from pumice.language.dtypes import DType
 from pumice.language.signature import Fixed
+from pumice.plan import schedules
 from pumice.runtime.device import Device
-from pumice.runtime.view import Layout, dense_steps, layout_of
+from pumice.runtime.memory.view import Layout, dense_steps, layout_of
 
 Function = Callable[..., Any]
 
@@ -61,7 +61,7 @@ def reduce(
     recorder = None if numbered else deferral.thread.recorder
     if recorder and recorder.takes(device, shape, operands):
         return recorder.reduce(function, op, dtype, shape, operands, numbers, lengths)
-    mirror = None if lengths else mirrors.new(device, dtype)
+    mirror = None if lengths else host_copies.new(device, dtype)
     while True:
         functions, kinds = Fixed((function, op)), kinds_of(operands)
         plan = _plan(functions, dtype, device, shape, kinds, numbers, numbered, mirror is not None)
@@ -72,7 +72,7 @@ def reduce(
         )
         plan.launch(plan.settings, *arrays, *plan.lengths)
         if plan.is_last:
-            return mirrors.attach(out, mirror)
+            return host_copies.attach(out, mirror)
         function, operands, numbered = unchanged, arrays[:1], False
         shape, numbers = plan.result.shape, (len(plan.result.shape) - 1,)
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pumice.array.engine.operands import Axis, size
-from pumice.language import schedules
 from pumice.language.dtypes import DType
-from pumice.language.schedules import ACCESS_BYTES, LONGEST_HELD, SOME_ROWS, Rows
+from pumice.plan import schedules
+from pumice.plan.schedules import ACCESS_BYTES, LONGEST_HELD, SOME_ROWS, Rows
 
 _COMMUTATIVE = (
     *(operator.add, operator.mul, operator.and_, operator.or_, operator.xor),

@@ -18,7 +18,7 @@ from pumice.array.array import Array
 from pumice.array.engine.operands import Shape
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
-from pumice.runtime.view import ALIGNMENT, Layout, View
+from pumice.runtime.memory.view import ALIGNMENT, Layout, View
 
 if TYPE_CHECKING:
     from pumice.array.fusion.recorder import Recorder

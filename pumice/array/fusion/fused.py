@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from pumice.array.engine import deferral
 from pumice.array.fusion.replays import Replays
-from pumice.language.forking import no_fork
+from pumice.language.python.forking import no_fork
 
 if TYPE_CHECKING:
     from pumice.explain.compiled import CompiledKernels

@@ -19,7 +19,7 @@ from pumice.explain.step import Step
 from pumice.jit.inspection import inspect_launch
 from pumice.language.captures import Captures
 from pumice.language.errors import Diagnostic
-from pumice.language.forking import no_fork
+from pumice.language.python.forking import no_fork
 from pumice.language.signature import ArraySpec
 from pumice.runtime import devices
 

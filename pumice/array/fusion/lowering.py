@@ -21,11 +21,11 @@ from pumice.explain.sources import calls
 from pumice.frontend.regions import region_of
 from pumice.language.captures import Captures
 from pumice.language.errors import Diagnostic, Location
-from pumice.language.schedules import Rows
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Watch
 from pumice.passes.pipelines import array_pipeline
 from pumice.passes.rewriting import find
+from pumice.plan.schedules import Rows
 
 
 def _location(place: Place) -> Location:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType
 
-from pumice.language.source import FunctionNode
+from pumice.language.python.source import FunctionNode
 
 # An allowlist, so that syntax which Python gains later is not taken for harmless.
 _STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.Delete, ast.Pass)

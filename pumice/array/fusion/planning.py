@@ -12,8 +12,8 @@ from pumice.array.engine.operands import Axis
 from pumice.array.fusion import graphs
 from pumice.array.fusion.requests import Key
 from pumice.array.fusion.views import Computed, Leaf, Views
-from pumice.language.schedules import Rows
-from pumice.runtime.view import ALIGNMENT, Layout, layout_of
+from pumice.plan.schedules import Rows
+from pumice.runtime.memory.view import ALIGNMENT, Layout, layout_of
 
 _NAMES = "ijklmn"
 

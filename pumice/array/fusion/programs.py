@@ -17,12 +17,12 @@ from pumice.array.fusion.requests import Request
 from pumice.array.fusion.views import MustStore
 from pumice.array.kernels.variadic import launcher
 from pumice.cache.layers import Kept
-from pumice.cache.shelves import DataShelf
+from pumice.cache.lookup import DataShelf
 from pumice.jit.definitions import TextDefinition
 from pumice.jit.kernel import Kernel
 from pumice.language.captures import Captures
-from pumice.language.forking import no_fork
-from pumice.language.lazy import cached_property
+from pumice.language.python.forking import no_fork
+from pumice.language.python.lazy import cached_property
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
 

@@ -17,7 +17,7 @@ from pumice.array.fusion import fused
 from pumice.array.fusion.outer_names import OuterNames, outer_names
 from pumice.cache.layers import Kept
 from pumice.language.captures import MISSING, Captures
-from pumice.language.source import NoSource, Source
+from pumice.language.python.source import NoSource, Source
 
 _CONSTANTS = (type(None), type(...), bool, int, float, complex, str)
 _BUILT_INS = (abs, all, any, bool, complex, divmod, enumerate, float, int, len, list, max, min)

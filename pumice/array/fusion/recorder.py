@@ -20,7 +20,7 @@ import numpy as np
 
 from pumice.array import scalars
 from pumice.array.array import Array
-from pumice.array.engine import deferral, mirrors
+from pumice.array.engine import deferral, host_copies
 from pumice.array.engine.operands import Shape, unchanged
 from pumice.array.fusion import programs
 from pumice.array.fusion.deferred import (
@@ -39,9 +39,9 @@ from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
-from pumice.runtime.journal import caller
-from pumice.runtime.postponed import Work
-from pumice.runtime.view import Layout, View
+from pumice.runtime.memory.view import Layout, View
+from pumice.runtime.ordering.journal import caller
+from pumice.runtime.ordering.postponed import Work
 
 MAX_OPERATIONS = 128
 """After so many, all that has been recorded is launched."""
@@ -398,7 +398,7 @@ class Recorder(Work):
         while (nodes := [x for x in nodes if x.stored is None]) or writes:
             writes = [(self._unstored(node), target) for node, target in writes]
             results = [(x, Array._new(device, x.dtype, x.shape, self._timeline)) for x in nodes]
-            hosts = [None if x.shape else mirrors.new(device, x.dtype) for x in nodes]
+            hosts = [None if x.shape else host_copies.new(device, x.dtype) for x in nodes]
             mirrored = [(x, host) for x, host in zip(nodes, hosts, strict=True) if host is not None]
             request = Request(self._name, self.fastmath, [*results, *mirrored], writes)
             if isinstance(plan := programs.plan_for(request), Node):
@@ -410,7 +410,7 @@ class Recorder(Work):
                 self._submitted_before = self._timeline.submitted
             self._launch(plan, request.arguments, made)
             for node, (result, host) in zip(nodes, made, strict=True):
-                node.stored, node.operands = mirrors.attach(result, host), ()
+                node.stored, node.operands = host_copies.attach(result, host), ()
             return
 
     def _unstored(self, node: Node) -> Node:

@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from pumice.array.array import Array
-from pumice.array.engine import mirrors
+from pumice.array.engine import host_copies
 from pumice.array.fusion import programs, purity
 from pumice.array.fusion.deferred import Buffer
 from pumice.array.fusion.recorder import Made, Recorder
@@ -21,7 +21,7 @@ from pumice.language.captures import Captures
 from pumice.language.signature import Fixed
 from pumice.runtime import devices
 from pumice.runtime.device import Device
-from pumice.runtime.view import Layout, View
+from pumice.runtime.memory.view import Layout, View
 
 Arrays = Sequence[Array[Any]]
 Recipe = Callable[[Arrays], Any]
@@ -84,17 +84,19 @@ class _Replay(NamedTuple):
                 return False
         if len(owners) < len(arrays) or (self.writes and not _are_apart(arrays)):
             return False
-        return all(x.shape or has_one == mirrors.is_wanted(device) for x, has_one in self.made)
+        return all(x.shape or has_one == host_copies.is_wanted(device) for x, has_one in self.made)
 
     def run(self, device: Device, arrays: Arrays) -> Any:
         timeline, made = device._current.get(), list[Made]()
         for layout, has_mirror in self.made:
             result = Array._new(device, layout.spec.dtype, layout.shape, timeline)
-            made.append((result, mirrors.new(device, layout.spec.dtype) if has_mirror else None))
+            made.append(
+                (result, host_copies.new(device, layout.spec.dtype) if has_mirror else None)
+            )
         sources = _sources(arrays, made)
         self.plan.run(device, [recipe(sources) for recipe in self.arguments])
         for result, mirror in made:
-            mirrors.attach(result, mirror)
+            host_copies.attach(result, mirror)
         return self.returned(sources)
 
 

@@ -28,7 +28,7 @@ from pumice.language.names import (
     warp,
 )
 from pumice.language.signature import Const
-from pumice.templates.elements import unflatten
+from pumice.library.templates.elements import unflatten
 
 LEVELS = 3
 """A warp reads each, so a block has at least this many."""

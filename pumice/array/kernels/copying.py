@@ -5,7 +5,7 @@ from typing import Any
 from pumice.jit.kernel import kernel
 from pumice.language.names import barrier, block_dim, block_idx, shared, thread_idx
 from pumice.language.signature import Const
-from pumice.templates.elements import unflatten, work_item
+from pumice.library.templates.elements import unflatten, work_item
 
 
 @kernel

@@ -6,7 +6,7 @@ from pumice.jit.kernel import kernel
 from pumice.language import tiles as tile
 from pumice.language.names import block_idx, grid_dim
 from pumice.language.signature import Const
-from pumice.templates.elements import unflatten, work_item
+from pumice.library.templates.elements import unflatten, work_item
 
 SIDE = 4
 """A work item keeps a square of results with this side in registers."""

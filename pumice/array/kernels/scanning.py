@@ -13,7 +13,7 @@ from pumice.language.names import (
     thread_idx,
 )
 from pumice.language.signature import Const
-from pumice.templates.elements import unflatten
+from pumice.library.templates.elements import unflatten
 
 SHARE = 8
 """How many neighbouring elements a thread of a tile takes."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from pumice.jit.kernel import kernel
 from pumice.language.names import global_id
-from pumice.templates.elements import work_item
+from pumice.library.templates.elements import work_item
 
 
 def _distance(index: tuple[int, ...], steps: Any) -> int:

@@ -6,10 +6,10 @@ from functools import cache
 
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
-from pumice.language.schedules import Schedule
 from pumice.language.signature import Options
-from pumice.templates import rows
-from pumice.templates.variadic import OPTIONS, gathering
+from pumice.library.templates import rows
+from pumice.library.templates.variadic import OPTIONS, gathering
+from pumice.plan.schedules import Schedule
 
 
 @cache

@@ -24,10 +24,10 @@ from pumice.dialects import collectives, kernel, lanes, low
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
-from pumice.language.artifact import FAULT_VALUES
 from pumice.language.processors import Processor
 from pumice.passes.analyses.effects import ARITHMETIC
 from pumice.passes.rewriting import blocks_of, body_of, yielded
+from pumice.plan.artifact import FAULT_VALUES
 
 _FAULT_PARAMETERS = dict.fromkeys(("%.record", "%.claim", "%.flag", "%.log"), "ptr") | {
     "%.token": "i64"

@@ -5,8 +5,8 @@ from typing import Any
 
 from pumice.codegen.cpu.line_tables import with_line_tables
 from pumice.codegen.listing import Binary, Listing
-from pumice.language.llvm_binding import llvm_binding
 from pumice.language.processors import Processor
+from pumice.language.python.llvm_binding import llvm_binding
 
 
 def masked_sizes(processor: Processor) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 Both take the device's five words, then the site's number and values, and how many those are.
 """
 
-from pumice.language.artifact import LOG_LENGTH
+from pumice.plan.artifact import LOG_LENGTH
 
 _PARAMETERS = "ptr %record, ptr %claim, ptr %flag, ptr %log, i64 %token, ptr %words, i64 %count"
 

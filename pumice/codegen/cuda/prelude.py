@@ -2,7 +2,7 @@
 
 import re
 
-from pumice.language.artifact import LOG_LENGTH, POLL_TRIPS
+from pumice.plan.artifact import LOG_LENGTH, POLL_TRIPS
 
 _HELPERS = {
     "float16": "typedef unsigned short float16;",

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from pumice.language.artifact import Artifact
+from pumice.plan.artifact import Artifact
 
 _WARP = 32
 # A multiprocessor has four register files, and each warp lives in one of them.

@@ -4,9 +4,9 @@ import math
 
 from pumice.dialects import low
 from pumice.dialects.function import FuncOp
-from pumice.language.formulas import Formula, chain, leaf
-from pumice.passes.analyses.expressions import Expressions
-from pumice.passes.analyses.polynomial import Polynomial
+from pumice.passes.analyses.integers.expressions import Expressions
+from pumice.passes.analyses.integers.polynomial import Polynomial
+from pumice.plan.formulas import Formula, chain, leaf
 
 
 def alignment_condition(

@@ -11,9 +11,9 @@ from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import ArrayType
 from pumice.dialects.writer import constant_of
-from pumice.language.formulas import Formula, chain, leaf
 from pumice.passes.base import assume
 from pumice.passes.rewriting import find
+from pumice.plan.formulas import Formula, chain, leaf
 
 _KINDS = ({"add", "sub"}, {"min"}, {"max"}, {"and"}, {"or"}, {"xor"})
 _MAX_TOTALS = 8

@@ -6,9 +6,9 @@ from pumice.dialects import kernel, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import is_integer
 from pumice.language import dtypes
-from pumice.language.formulas import LEAVES, Formula, leaf
 from pumice.language.signature import MAX_GRID
-from pumice.passes.analyses.interval import Interval
+from pumice.passes.analyses.integers.interval import Interval
+from pumice.plan.formulas import LEAVES, Formula, leaf
 
 _ANY = Interval.signed(64)
 

@@ -20,16 +20,16 @@ from xdsl.ir import Block, Operation, SSAValue
 from pumice.dialects import kernel
 from pumice.dialects.types import is_integer
 from pumice.dialects.writer import constant_of
-from pumice.language.formulas import Formula, leaf
-from pumice.passes.analyses.bounds import Bounds
-from pumice.passes.analyses.conditions import on_entry
-from pumice.passes.analyses.divisions import readings
 from pumice.passes.analyses.effects import is_pure
-from pumice.passes.analyses.expressions import ARITHMETIC
-from pumice.passes.analyses.polynomial import Polynomial
-from pumice.passes.analyses.progressions import FIRST_TRIP_ATOM, in_trips, in_variables
-from pumice.passes.analyses.ranges import whole_range
+from pumice.passes.analyses.integers.bounds import Bounds
+from pumice.passes.analyses.integers.conditions import on_entry
+from pumice.passes.analyses.integers.divisions import readings
+from pumice.passes.analyses.integers.expressions import ARITHMETIC
+from pumice.passes.analyses.integers.polynomial import Polynomial
+from pumice.passes.analyses.integers.progressions import FIRST_TRIP_ATOM, in_trips, in_variables
+from pumice.passes.analyses.integers.ranges import whole_range
 from pumice.passes.rewriting import defining_op
+from pumice.plan.formulas import Formula, leaf
 
 _MAX_PAIRED = 24
 """More accesses than this are proven all at once, or not at all."""

@@ -8,7 +8,7 @@ from functools import cmp_to_key
 
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import array_type
-from pumice.language.formulas import Formula, binary, chain, leaf
+from pumice.plan.formulas import Formula, binary, chain, leaf
 
 Meets = Callable[[Formula], bool]
 

@@ -16,10 +16,10 @@ from pumice.dialects import kernel, lanes, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_integer
 from pumice.dialects.writer import constant_of, may_wrap
-from pumice.language.lazy import cached_property
+from pumice.language.python.lazy import cached_property
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.channels import controls_of
-from pumice.passes.analyses.ranges import Ranges
+from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
 _MAX_STEP = 1 << 24

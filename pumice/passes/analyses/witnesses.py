@@ -18,15 +18,15 @@ from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, bit_width, is_integer
 from pumice.dialects.writer import constant_of
-from pumice.language.formulas import Formula, leaf
 from pumice.passes.analyses.channels import LOOPS, channels_of, controls_of
-from pumice.passes.analyses.conditions import Comparison, choice_of
 from pumice.passes.analyses.effects import is_pure
-from pumice.passes.analyses.expressions import ARITHMETIC, LaunchAtoms
+from pumice.passes.analyses.integers.conditions import Comparison, choice_of
+from pumice.passes.analyses.integers.expressions import ARITHMETIC, LaunchAtoms
+from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.launch import formula_of
-from pumice.passes.analyses.polynomial import Polynomial
 from pumice.passes.arrays import extent_formula
 from pumice.passes.evaluation import evaluate
+from pumice.plan.formulas import Formula, leaf
 
 Axis: TypeAlias = tuple[type[kernel.LaunchIndex], int]
 """A kind of id, and which of its axes."""

@@ -22,14 +22,14 @@ from xdsl.passes import ModulePass
 from pumice.dialects import array
 from pumice.dialects.array_types import OfType, elements
 from pumice.dialects.writer import Fragment, Writer
-from pumice.language import schedules
 from pumice.language.errors import CompileError
-from pumice.language.schedules import Schedule
 from pumice.language.signature import INT, ArraySpec, Bundle, Scalar, Spec
 from pumice.passes.base import Compilation
+from pumice.passes.finding import finding
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import erase, find, inline, ops_of, select
-from pumice.passes.validation.finding import finding
+from pumice.plan import schedules
+from pumice.plan.schedules import Schedule
 
 Parts = Sequence[SSAValue]
 

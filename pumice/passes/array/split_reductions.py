@@ -17,9 +17,9 @@ from xdsl.passes import ModulePass
 from pumice.dialects import array
 from pumice.dialects.array_types import Along, AlongAttr, elements, of
 from pumice.dialects.writer import Writer
-from pumice.language import schedules
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import find, ops_of
+from pumice.plan import schedules
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from pumice.dialects.lanes import vector_of
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import Writer
 from pumice.passes import threads
-from pumice.passes.analyses.conditions import Comparison
+from pumice.passes.analyses.integers.conditions import Comparison
 from pumice.passes.analyses.shapes import Shapes
 from pumice.passes.cpu import vectors
 from pumice.passes.cpu.vectors import Mask, Vectors

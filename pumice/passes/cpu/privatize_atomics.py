@@ -19,16 +19,16 @@ from pumice.dialects import kernel, lanes, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space
 from pumice.dialects.writer import Writer, constant_of
-from pumice.language.formulas import chain, leaf
-from pumice.passes.aggregate_atomics import apply_gathered, identity_of
 from pumice.passes.analyses.atomics import Updates, deferrable_updates, fits_table, totals_among
 from pumice.passes.analyses.launch import grid_of
 from pumice.passes.analyses.shapes import Rows
 from pumice.passes.base import KernelPass, assume
-from pumice.passes.lower_atomics import make_additive, updated
+from pumice.passes.lowering.lower_atomics import make_additive, updated
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import erase, find
+from pumice.passes.schedule.aggregate_atomics import apply_gathered, identity_of
 from pumice.passes.threads import Threads, read, write
+from pumice.plan.formulas import chain, leaf
 
 _SMALL_TABLE, _LARGE_TABLE = 1 << 12, 1 << 18
 _THREADS_FOR_EACH_ENTRY = 16

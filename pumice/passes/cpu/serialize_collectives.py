@@ -22,7 +22,7 @@ from pumice.dialects.writer import Writer
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.shapes import Rows
 from pumice.passes.base import KernelPass
-from pumice.passes.lower_collectives import combiner_of
+from pumice.passes.lowering.lower_collectives import combiner_of
 from pumice.passes.rewriting import find, replace
 from pumice.passes.threads import STEPS, Combine, Threads, Values, in_loop, read, write
 

@@ -32,10 +32,10 @@ from pumice.passes.cpu.lane_accesses import LaneAccesses, is_run
 from pumice.passes.cpu.lane_operations import LaneOperations
 from pumice.passes.cpu.lane_values import LaneValues
 from pumice.passes.cpu.vectors import Mask
+from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import blocks_of, body_of, erase, find, ops_of, yielded
 from pumice.passes.threads import multiply_array
-from pumice.passes.validation.finding import array_name
 
 Values = Sequence[SSAValue]
 Test = Callable[[Writer, Mask, Values], tuple[SSAValue, Values]]

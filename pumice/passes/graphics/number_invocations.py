@@ -15,11 +15,11 @@ from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i32
 from pumice.dialects import graphics, kernel
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
-from pumice.language.formulas import leaf
 from pumice.language.signature import Form
 from pumice.language.stages import TRACING
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import find, replace
+from pumice.plan.formulas import leaf
 
 
 @dataclass(frozen=True)

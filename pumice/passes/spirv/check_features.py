@@ -19,8 +19,8 @@ from pumice.dialects.function import FuncOp
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.language.signature import MAX_BLOCK_SIZE
 from pumice.passes.base import KernelPass
+from pumice.passes.finding import finding
 from pumice.passes.rewriting import find
-from pumice.passes.validation.finding import finding
 
 
 @dataclass(frozen=True)

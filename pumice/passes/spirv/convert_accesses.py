@@ -26,7 +26,7 @@ from pumice.dialects.types import INTEGERS, VALUE_TYPES, Space, array_type, bit_
 from pumice.dialects.writer import Writer
 from pumice.passes import packing
 from pumice.passes.base import KernelPass
-from pumice.passes.lower_atomics import through_bits, updated
+from pumice.passes.lowering.lower_atomics import through_bits, updated
 from pumice.passes.rewriting import erase, find, replace
 from pumice.passes.spirv import words
 from pumice.passes.spirv.instructions import Pointer, at_address, instruction

@@ -19,12 +19,12 @@ from pumice.dialects import kernel, low, spirv
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import ArrayType, Space, bit_width
 from pumice.dialects.writer import Writer, constant_of
-from pumice.language.artifact import LOG_LENGTH, POLL_TRIPS
 from pumice.language.dtypes import INT32
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import erase, find, replace
 from pumice.passes.spirv.instructions import Pointer, at_address, barrier, fence
 from pumice.passes.threads import Threads, read, write
+from pumice.plan.artifact import LOG_LENGTH, POLL_TRIPS
 
 
 @dataclass(frozen=True)

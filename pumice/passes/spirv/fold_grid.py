@@ -15,11 +15,11 @@ from xdsl.dialects.builtin import i32
 from pumice.dialects import kernel
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
-from pumice.language.formulas import binary
 from pumice.language.signature import MAX_GRID
 from pumice.passes.analyses.launch import grid_of
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import find, ops_of, replace
+from pumice.plan.formulas import binary
 
 
 @dataclass(frozen=True)

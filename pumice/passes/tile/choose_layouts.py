@@ -28,6 +28,7 @@ from pumice.language.errors import CompileError
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
 from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of
 from pumice.passes.base import KernelPass
+from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.passes.tile import fragments, sources
 from pumice.passes.tile.fragments import METHOD, STEP_BYTES, method_of
@@ -40,7 +41,6 @@ from pumice.passes.tile.placements import (
     placed,
     spread_of,
 )
-from pumice.passes.validation.finding import finding
 
 _MAX_HELD = 256
 """Of one tile's elements, by one thread of a GPU."""

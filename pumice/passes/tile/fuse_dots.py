@@ -18,7 +18,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_narrow_float
 from pumice.dialects.writer import Writer
 from pumice.passes.base import KernelPass
-from pumice.passes.remove_dead_code import RemoveDeadCode
+from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
 from pumice.passes.rewriting import body_of, defining_op, erase, find, replace, yielded
 
 

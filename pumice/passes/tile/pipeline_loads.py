@@ -23,12 +23,12 @@ from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Writer, constant_of
-from pumice.language.formulas import Formula, binary, chain, leaf
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import erase, find, ops_of, replace
 from pumice.passes.threads import in_loop
 from pumice.passes.tile import sources
 from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, lines_of
+from pumice.plan.formulas import Formula, binary, chain, leaf
 
 LONGEST = 2**31 - 512
 """The copy engine counts in 32 bits."""

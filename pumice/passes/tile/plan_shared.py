@@ -19,10 +19,10 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.tile import TileType, tile_type
 from pumice.language.errors import CompileError
 from pumice.passes.base import KernelPass
+from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.passes.tile.fragments import method_of
 from pumice.passes.tile.placements import CHUNK_BYTES, Bit, element_bytes, log2, spread_of
-from pumice.passes.validation.finding import finding
 
 SWIZZLE_BYTES = 1024
 """The hardware swizzles by address, in a pattern that is this long."""

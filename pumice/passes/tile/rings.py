@@ -10,7 +10,6 @@ from xdsl.ir import SSAValue
 
 from pumice.dialects import cuda, staging
 from pumice.dialects.writer import Writer
-from pumice.language.formulas import leaf
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.arrays import extent
 from pumice.passes.threads import Threads, read, write
@@ -19,6 +18,7 @@ from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, lines_of, 
 from pumice.passes.tile.plan_shared import BARRIER_BYTES, slot_bytes
 from pumice.passes.tile.ptx import ptx, registers
 from pumice.passes.tile.storage import Shared, Storage, address, field, times, total
+from pumice.plan.formulas import leaf
 
 _FULL, _EMPTY = 0, 1
 _WAIT = """{{

@@ -9,10 +9,10 @@ from xdsl.ir import BlockArgument, SSAValue
 from pumice.dialects import tile
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import constant_of
-from pumice.language.formulas import leaf
 from pumice.passes.base import assume
 from pumice.passes.rewriting import defining_op
 from pumice.passes.tile.placements import COLUMNS, ROWS
+from pumice.plan.formulas import leaf
 
 _MAX_DEPTH = 12
 

@@ -16,9 +16,9 @@ from pumice.dialects.collectives import OF_A_WARP
 from pumice.dialects.function import FuncOp
 from pumice.dialects.graphics import stage_of
 from pumice.language.errors import CompileError, Diagnostic
+from pumice.passes.finding import finding
 from pumice.passes.rewriting import find
 from pumice.passes.validation import arrays, graphics, launch, memory, structure, tiles
-from pumice.passes.validation.finding import finding
 from pumice.passes.validation.stages import STAGES
 
 

@@ -7,9 +7,9 @@ from xdsl.ir import Operation, SSAValue
 from pumice.dialects import array, kernel
 from pumice.dialects.collectives import Position
 from pumice.language.errors import Diagnostic
+from pumice.passes.finding import finding
 from pumice.passes.rewriting import body_of, find, ops_of, yielded
 from pumice.passes.validation import structure
-from pumice.passes.validation.finding import finding
 from pumice.passes.validation.stages import STAGES
 
 _STATEMENTS = (array.Computing, array.StoreOp, array.EmptyOp, array.Spanning)

@@ -8,8 +8,8 @@ from pumice.dialects import collectives, graphics, kernel
 from pumice.dialects.function import FuncOp
 from pumice.language.errors import Diagnostic
 from pumice.passes.analyses.uniformity import Uniformity
+from pumice.passes.finding import finding, note
 from pumice.passes.rewriting import select
-from pumice.passes.validation.finding import finding, note
 from pumice.passes.validation.launch import origin_of, spelling
 
 _OF_BLOCKS = (

@@ -12,8 +12,8 @@ from pumice.dialects.function import FuncOp
 from pumice.language.errors import Diagnostic
 from pumice.passes.analyses.channels import channels_of, controls_of
 from pumice.passes.analyses.uniformity import Uniformity
+from pumice.passes.finding import finding, note
 from pumice.passes.rewriting import find, select
-from pumice.passes.validation.finding import finding, note
 
 _ITEM_OPS = (kernel.GlobalIdOp, kernel.GlobalSizeOp)
 _LAUNCH_OPS = (

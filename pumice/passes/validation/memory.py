@@ -11,8 +11,8 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import constant_of
 from pumice.language.errors import Diagnostic
+from pumice.passes.finding import array_name, finding, note
 from pumice.passes.rewriting import select
-from pumice.passes.validation.finding import array_name, finding, note
 
 MAX_LOCAL_BYTES = 64 * 1024
 """For each work item."""

@@ -16,8 +16,8 @@ from pumice.dialects.writer import constant_of, predicate_of
 from pumice.language.errors import Diagnostic
 from pumice.passes.analyses.channels import CONTROL_FLOW
 from pumice.passes.analyses.effects import is_terminator
+from pumice.passes.finding import finding, note
 from pumice.passes.rewriting import ops_of
-from pumice.passes.validation.finding import finding, note
 from pumice.passes.validation.stages import SPIRV, TAKES_BOOLEANS, TAKES_TILES, TAKES_VECTORS, Stage
 
 MAX_NESTING = 96

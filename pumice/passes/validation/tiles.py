@@ -9,8 +9,8 @@ from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import array_type
 from pumice.language.errors import Diagnostic
+from pumice.passes.finding import array_name, finding
 from pumice.passes.rewriting import find, select
-from pumice.passes.validation.finding import array_name, finding
 from pumice.passes.validation.launch import spelling
 
 _OF_THREADS = (

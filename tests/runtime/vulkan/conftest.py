@@ -1,8 +1,8 @@
 import pytest
 
 import pumice as pm
-from pumice.runtime.vulkan.adapters import usable
-from pumice.runtime.vulkan.driver import VulkanDriver
+from pumice.runtime.drivers.vulkan.adapters import usable
+from pumice.runtime.drivers.vulkan.driver import VulkanDriver
 
 
 @pytest.fixture

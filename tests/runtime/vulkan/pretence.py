@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pumice.runtime.vulkan.adapters import Answers
+from pumice.runtime.drivers.vulkan.adapters import Answers
 
 LOCAL, MAPPED, CACHED = 1, 2 | 4, 8
 

@@ -8,9 +8,9 @@ import pytest
 
 import pumice as pm
 from pumice.language.vulkan import Features
-from pumice.runtime.vulkan import adapters, probe
-from pumice.runtime.vulkan import binding as vk
-from pumice.runtime.vulkan.driver import VulkanDriver
+from pumice.runtime.drivers.vulkan import adapters, probe
+from pumice.runtime.drivers.vulkan import binding as vk
+from pumice.runtime.drivers.vulkan.driver import VulkanDriver
 from tests.runtime.vulkan.pretence import saying
 
 pytestmark = pytest.mark.vulkan
@@ -128,7 +128,9 @@ def test_software_that_ends_loops_early_is_refused(adapter, monkeypatch):
         VulkanDriver(saying(adapter, deviceType=vk.VK_PHYSICAL_DEVICE_TYPE_CPU))
 
 
-NO_LOADER = "from pumice.runtime.vulkan import loader; loader._LIBRARIES[sys.platform] = ['absent']"
+NO_LOADER = (
+    "from pumice.runtime.drivers.vulkan import loader; loader._LIBRARIES[sys.platform] = ['absent']"
+)
 
 
 @pytest.mark.parametrize(("spoil", "reason"), [(NO_LOADER, "no loader"), ("pass", "no device")])

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime.hazards import Hazards
-from pumice.runtime.timeline import CHECKPOINT_INTERVAL
-from pumice.runtime.vulkan import batches, kernels, loader, recorder
-from pumice.runtime.vulkan import binding as vk
+from pumice.runtime.drivers.vulkan import batches, kernels, loader, recorder
+from pumice.runtime.drivers.vulkan import binding as vk
+from pumice.runtime.ordering.hazards import Hazards
+from pumice.runtime.ordering.timeline import CHECKPOINT_INTERVAL
 from tests import lavapipe
 from tests.runtime.holding import held
 

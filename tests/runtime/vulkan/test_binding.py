@@ -4,7 +4,7 @@ import ctypes
 
 import pytest
 
-from pumice.runtime.vulkan import binding as vk
+from pumice.runtime.drivers.vulkan import binding as vk
 
 
 def test_the_binding_is_what_its_script_writes():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.runtime import transfers
-from pumice.runtime.vulkan import binding as vk
-from pumice.runtime.vulkan import driver as drivers
-from pumice.runtime.vulkan import heap, loader
-from pumice.runtime.vulkan.heap import Place
+from pumice.runtime.drivers.vulkan import binding as vk
+from pumice.runtime.drivers.vulkan import driver as drivers
+from pumice.runtime.drivers.vulkan import heap, loader
+from pumice.runtime.drivers.vulkan.heap import Place
+from pumice.runtime.memory import transfers
 from tests.runtime.vulkan.pretence import discrete, saying
 
 pytestmark = pytest.mark.vulkan

@@ -1,0 +1,1 @@
+"""The parts of Pumice that are written in its own kernel language."""

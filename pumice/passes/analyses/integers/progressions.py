@@ -1,0 +1,61 @@
+"""Loop variables as arithmetic progressions, which shows how they depend on the work item.
+
+    for k in range(i, n, size)    ->    k = i + size * trip(k)
+
+`trip(k)` is an atom of its own, which counts the trips of the loop from 0.
+"""
+
+from typing import NamedTuple
+
+from xdsl.dialects import scf
+from xdsl.ir import BlockArgument
+
+from pumice.passes.analyses.channels import LOOPS, channels_of
+from pumice.passes.analyses.integers.expressions import Expressions
+from pumice.passes.analyses.integers.polynomial import Polynomial
+
+FIRST_TRIP_ATOM = 1 << 32
+"""The atom for the trips of the variable with the atom `k` is `FIRST_TRIP_ATOM + k`."""
+
+
+class Progression(NamedTuple):
+    start: Polynomial
+    step: Polynomial
+
+
+def progression_of(expressions: Expressions, atom: int) -> Progression | None:
+    """For a loop's counter, or a variable to which every trip adds one value of the launch."""
+    value = expressions.values[atom] if 0 <= atom < FIRST_TRIP_ATOM else None
+    loop = value.block.parent_op() if isinstance(value, BlockArgument) else None
+    if not isinstance(loop, LOOPS):
+        return None
+    if isinstance(loop, scf.ForOp) and value is loop.body.block.args[0]:
+        return Progression(expressions.of(loop.operands[0]), expressions.of(loop.operands[2]))
+    channel = next(channel for channel in channels_of(loop) if value in channel.values)
+    first, following = map(expressions.of, channel.sources)
+    step = following - Polynomial.atom(atom)
+    return Progression(first, step) if step.terms and max(step.atoms, default=-1) < 0 else None
+
+
+def in_trips(expressions: Expressions, polynomial: Polynomial) -> Polynomial:
+    """The same value, with each progression written out."""
+    for atom in sorted(polynomial.atoms, reverse=True):
+        if found := progression_of(expressions, atom):
+            written_out = found.start + found.step * Polynomial.atom(FIRST_TRIP_ATOM + atom)
+            return in_trips(expressions, polynomial.substitute(atom, written_out))
+    return polynomial
+
+
+def in_variables(expressions: Expressions, polynomial: Polynomial) -> Polynomial | None:
+    """The same value with no atoms for trips, if it counts them in whole steps."""
+    while (trips := max(polynomial.atoms, default=0)) >= FIRST_TRIP_ATOM:
+        variable = trips - FIRST_TRIP_ATOM
+        found, linear = progression_of(expressions, variable), polynomial.split(trips)
+        if found is None or linear is None:
+            return None
+        steps, left_over = linear[0].divide(in_trips(expressions, found.step))
+        if left_over.terms:
+            return None
+        travelled = Polynomial.atom(variable) - in_trips(expressions, found.start)
+        polynomial = steps * travelled + linear[1]
+    return polynomial

@@ -1,0 +1,297 @@
+"""The interval of every integer in a kernel, read as signed.
+
+One walk in program order. Inside a branch or a loop its condition tightens what is known, and a
+loop is walked again until the intervals of the values that it carries stop growing.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+
+from xdsl.dialects import arith, math, scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from pumice.dialects import kernel
+from pumice.dialects.function import FuncOp
+from pumice.dialects.types import bit_width, is_integer
+from pumice.dialects.writer import constant_of
+from pumice.language.signature import MAX_BLOCK
+from pumice.passes.analyses.integers.conditions import Comparison, implied, on_entry
+from pumice.passes.analyses.integers.interval import Interval
+from pumice.passes.analyses.launch import LaunchBounds, formula_of, grid_of
+from pumice.passes.rewriting import ops_of
+
+Transfer = Callable[..., Interval | None]
+
+
+def _if_not_negative(transfer: Transfer) -> Transfer:
+    """An unsigned operation is its signed twin while no operand has its top bit set."""
+    return lambda *operands: transfer(*operands) if min(x.low for x in operands) >= 0 else None
+
+
+def _minimum(a: Interval, b: Interval) -> Interval:
+    return Interval(min(a.low, b.low), min(a.high, b.high))
+
+
+def _maximum(a: Interval, b: Interval) -> Interval:
+    return Interval(max(a.low, b.low), max(a.high, b.high))
+
+
+def _and(a: Interval, b: Interval) -> Interval | None:
+    masks = [x.high for x in (a, b) if x.low >= 0]
+    return Interval(0, min(masks)) if masks else _any_bits(a, b)
+
+
+def _any_bits(a: Interval, b: Interval) -> Interval:
+    limit = 1 << max(a.magnitude, b.magnitude).bit_length()
+    return Interval(0 if min(a.low, b.low) >= 0 else -limit, limit - 1)
+
+
+def _shift(by: Callable[[Interval, Interval], Interval]) -> Transfer:
+    return lambda a, n: (
+        by(a, Interval(1 << n.low, 1 << n.high)) if n.within(Interval(0, 63)) else None
+    )
+
+
+def _quotient(a: Interval, b: Interval) -> Interval:
+    return Interval(-a.magnitude, a.magnitude)
+
+
+def _remainder(a: Interval, b: Interval) -> Interval:
+    return Interval(-b.magnitude if a.low < 0 else 0, b.magnitude)
+
+
+def _unsigned_remainder(a: Interval, b: Interval) -> Interval | None:
+    return a % b if b.low >= 0 else None
+
+
+# The result over unbounded integers. Where that does not fit its type, the operation may wrap.
+_TRANSFERS: dict[type[Operation], Transfer] = {
+    arith.AddiOp: operator.add,
+    arith.SubiOp: operator.sub,
+    arith.MuliOp: operator.mul,
+    kernel.FloorDivOp: operator.floordiv,
+    kernel.ModOp: operator.mod,
+    arith.DivSIOp: _quotient,
+    arith.RemSIOp: _remainder,
+    arith.DivUIOp: _if_not_negative(operator.floordiv),
+    arith.RemUIOp: _unsigned_remainder,
+    arith.MinSIOp: _minimum,
+    arith.MaxSIOp: _maximum,
+    arith.MinUIOp: _if_not_negative(_minimum),
+    arith.MaxUIOp: _if_not_negative(_maximum),
+    arith.AndIOp: _and,
+    arith.OrIOp: _any_bits,
+    arith.XOrIOp: _any_bits,
+    arith.ShLIOp: _shift(operator.mul),
+    arith.ShRSIOp: _shift(operator.floordiv),
+    arith.ShRUIOp: _if_not_negative(_shift(operator.floordiv)),
+    arith.ExtSIOp: lambda a: a,
+    arith.ExtUIOp: _if_not_negative(lambda a: a),
+    arith.TruncIOp: lambda a: a,
+}
+_COMPARISONS = (arith.CmpiOp, arith.CmpfOp)
+
+
+def whole_range(value: SSAValue) -> Interval:
+    return Interval.signed(bit_width(value.type))
+
+
+class Ranges:
+    def __init__(self, function: FuncOp) -> None:
+        self.function = function
+        self.launch = LaunchBounds(function)
+        self._defined: dict[SSAValue, Interval] = {}
+        self._tightened: dict[SSAValue, Interval] = {}
+        self._at_use: dict[Operation, dict[SSAValue, Interval]] = {}
+        self._exact: set[Operation] = set()
+        for parameter in _integers(function.body.block.args):
+            formula = formula_of(function, parameter)
+            self._defined[parameter] = (
+                self.launch.of(formula) if formula else whole_range(parameter)
+            )
+        self._walk(function.body.block)
+
+    def of(self, value: SSAValue) -> Interval:
+        """The interval of an integer, wherever it is used."""
+        return self._defined.get(value) or whole_range(value)
+
+    def at(self, op: Operation, operand: SSAValue) -> Interval:
+        """The interval of an integer where `op` uses it."""
+        return self._at_use.get(op, {}).get(operand) or self.of(operand)
+
+    def is_exact(self, op: Operation) -> bool:
+        """Whether the result is what unbounded, signed integers would give."""
+        return op in self._exact
+
+    def _now(self, value: SSAValue) -> Interval:
+        return self._tightened.get(value) or self.of(value)
+
+    def _walk(self, block: Block) -> None:
+        for op in ops_of(block):
+            self._at_use[op] = self._tightened
+            match op:
+                case _ if not op.regions:
+                    for result in op.results if len(op.results) == 1 else ():
+                        if is_integer(result.type):
+                            self._defined[result] = self._compute(op, result)
+                case scf.IfOp():
+                    self._branch(op)
+                case scf.ForOp():
+                    self._for(op)
+                case scf.WhileOp():
+                    self._while(op)
+                case _:
+                    for region in op.regions:
+                        self._walk(region.block)
+
+    def _compute(self, op: Operation, result: SSAValue) -> Interval:
+        if (number := constant_of(result)) is not None:
+            return Interval.exactly(number)
+        whole = whole_range(result)
+        self._exact.discard(op)
+        if type(op) in _COMPARISONS:
+            return whole
+        if transfer := _TRANSFERS.get(type(op)):
+            operands = list(map(self._now, op.operands))
+            signs_agree = "unsigned" not in op.properties or min(x.low for x in operands) >= 0
+            if signs_agree and (exact := transfer(*operands)) and exact.within(whole):
+                self._exact.add(op)
+                return exact
+        found = self._special(op)
+        return whole.clip(found.low, found.high) if found else whole
+
+    def _special(self, op: Operation) -> Interval | None:
+        function, operands = self.function, op.operands
+        if formula := formula_of(function, op.results[0]):
+            return self.launch.of(formula)
+        match op:
+            case kernel.ThreadIdxOp():
+                return Interval(0, (function.block_shape or MAX_BLOCK)[op.axis.data] - 1)
+            case kernel.BlockIdxOp():
+                blocks = self.launch.of(grid_of(function)[op.axis.data])
+                return Interval(0, min(blocks.high, 2**31 - 1) - 1)
+            case kernel.GlobalIdOp() if function.over:
+                return Interval(
+                    0, min(self.launch.of(function.domain[op.axis.data]).high, 2**63 - 1) - 1
+                )
+            case arith.ExtUIOp():
+                return Interval(0, (1 << bit_width(operands[0].type)) - 1)
+            case arith.ShRUIOp() if (count := self._now(operands[1])).within(Interval(1, 63)):
+                return Interval(0, ((1 << bit_width(operands[0].type)) - 1) >> count.low)
+            case kernel.ModOp() if "unsigned" in op.properties:
+                return _unsigned_remainder(*map(self._now, operands))
+            case math.CtPopOp():
+                return Interval(0, 64)
+            case arith.SelectOp():
+                then = self._given(implied(operands[0], True), operands[1])
+                return then.hull(self._given(implied(operands[0], False), operands[2]))
+            case _:
+                return None
+
+    def _given(self, comparisons: Iterable[Comparison], value: SSAValue) -> Interval:
+        outer = self._tighten(comparisons)
+        interval, self._tightened = self._now(value), outer
+        return interval
+
+    def _tighten(self, comparisons: Iterable[Comparison]) -> dict[SSAValue, Interval]:
+        """Take comparisons as true from here on, and return what was known before."""
+        outer = self._tightened
+        known = self._tightened = dict(outer)
+        for comparison in comparisons:
+            predicate, left, right = comparison
+            a, b = self._now(left), self._now(right)
+            if predicate == "eq":
+                known[left] = known[right] = a.clip(b.low, b.high)
+            elif predicate == "ne":
+                known[left], known[right] = _except(a, b), _except(b, a)
+            elif predicate.startswith("s") or b.low >= 0:
+                known[left] = a = a.clip(
+                    0 if predicate[0] == "u" else a.low, b.high - comparison.gap
+                )
+                known[right] = b.clip(a.low + comparison.gap, b.high)
+        return outer
+
+    def _inside(self, block: Block) -> list[Interval | None]:
+        """Walk a block under the condition that leads to it, and give the intervals it yields."""
+        outer = self._tighten(on_entry(block))
+        self._walk(block)
+        assert block.last_op is not None
+        given = [self._now(x) if is_integer(x.type) else None for x in block.last_op.operands]
+        self._tightened = outer
+        return given
+
+    def _define(self, values: Iterable[SSAValue], intervals: Iterable[Interval | None]) -> None:
+        self._defined.update((x, i) for x, i in zip(values, intervals, strict=True) if i)
+
+    def _branch(self, op: scf.IfOp) -> None:
+        arms = [self._inside(region.block) for region in op.regions if region.first_block]
+        self._define(op.results, _hulls(arms[0], arms[-1]))
+
+    def _for(self, op: scf.ForOp) -> None:
+        counter, *carried = op.body.block.args
+        start, stop = self._now(op.operands[0]), self._now(op.operands[1])
+        self._defined[counter] = Interval(start.low, max(start.low, stop.high - 1))
+        self._settle(carried, op.operands[3:], lambda: self._inside(op.body.block))
+        self._define(op.results, map(self._defined.get, carried))
+
+    def _while(self, op: scf.WhileOp) -> None:
+        before, after = op.before_region.block, op.after_region.block
+        assert before.last_op is not None
+        forwarded = before.last_op.operands[1:]
+
+        def trip() -> list[Interval | None]:
+            self._define(op.results, self._inside(before)[1:])
+            passing = list(on_entry(after))
+            entering = (self._given(passing, x) if is_integer(x.type) else None for x in forwarded)
+            self._define(after.args, entering)
+            return self._inside(after)
+
+        self._settle(before.args, op.operands, trip)
+
+    def _settle(
+        self,
+        carried: Iterable[SSAValue],
+        initial: Iterable[SSAValue],
+        trip: Callable[[], list[Interval | None]],
+    ) -> None:
+        carried = list(carried)
+        first = [self._now(x) if is_integer(x.type) else None for x in initial]
+        # Starting from an earlier visit's answer keeps nested loops from taking exponential time.
+        guess = _hulls(
+            first, [self._defined.get(x, i) for x, i in zip(carried, first, strict=True)]
+        )
+        grown = False
+        while True:
+            self._define(carried, guess)
+            reached = _hulls(first, trip())
+            wider = list(map(_widen, carried, guess, reached))
+            if wider == guess:
+                break
+            guess, grown = wider, True
+        if grown and reached != guess:
+            # Widening overshot, and the loop's own condition has shown by how much.
+            self._define(carried, reached)
+            trip()
+
+
+def _integers(values: Iterable[SSAValue]) -> list[SSAValue]:
+    return [value for value in values if is_integer(value.type)]
+
+
+def _hulls(some: list[Interval | None], others: list[Interval | None]) -> list[Interval | None]:
+    return [a and b and a.hull(b) for a, b in zip(some, others, strict=True)]
+
+
+def _except(a: Interval, b: Interval) -> Interval:
+    if b.low != b.high:
+        return a
+    return a.clip(a.low + (a.low == b.low), a.high - (a.high == b.low))
+
+
+def _widen(value: SSAValue, old: Interval | None, new: Interval | None) -> Interval | None:
+    """Move a bound that has given way to 0, or else to the end of the type, so that walks end."""
+    if old is None or new is None:
+        return None
+    whole = whole_range(value)
+    low = old.low if new.low >= old.low else 0 if new.low >= 0 else whole.low
+    return Interval(low, old.high if new.high <= old.high else whole.high)

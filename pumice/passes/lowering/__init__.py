@@ -1,0 +1,1 @@
+"""Passes that replace operations with simpler ones, on the way to what an emitter can print."""

@@ -1,0 +1,1 @@
+"""Passes that decide how work items and their accesses are mapped to threads."""

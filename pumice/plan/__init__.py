@@ -1,0 +1,1 @@
+"""What the compiler hands to the runtime, as plain data: artifacts, formulas and arguments."""

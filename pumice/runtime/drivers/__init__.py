@@ -1,0 +1,1 @@
+"""One driver for each kind of hardware, behind the protocol in `driver.py`."""

@@ -1,0 +1,186 @@
+"""The CPU's driver. Each stream is a queue that a thread of its own works through.
+
+A small launch on an idle stream runs on the caller instead, which is quicker than waking a thread.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import platform
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pumice.language import processors
+from pumice.language.errors import DeviceError
+from pumice.language.signature import CPU_SHARED_BYTES, Dim3
+from pumice.plan.artifact import Artifact
+from pumice.runtime.drivers.cpu.launch import Code, Runner, aligned
+from pumice.runtime.drivers.cpu.linker import Library
+from pumice.runtime.drivers.cpu.stopping import GRACE_SECONDS, record_stop
+from pumice.runtime.drivers.cpu.stream import Point, Stream
+from pumice.runtime.drivers.cpu.workers import thread_count
+from pumice.runtime.drivers.driver import Command, Properties
+
+
+def _target() -> str:
+    if not (asked := os.environ.get("PUMICE_CPU")):
+        return "cpu"
+    usable = [name for name, x in processors.PROCESSORS.items() if processors.runs_here(x)]
+    if f"cpu:{asked}" not in usable:
+        names = ", ".join(name.removeprefix("cpu:") for name in usable)
+        raise DeviceError(f"PUMICE_CPU is {asked!r}, and this processor runs code for {names}")
+    return f"cpu:{asked}"
+
+
+class _Event:
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        """As it was last recorded. Streams may still wait for an earlier one."""
+
+
+class _Launch:
+    def __init__(self, runner: Runner, arguments: bytes) -> None:
+        self._runner, self.arguments = runner, bytearray(arguments)
+        self.here: Callable[[bytes], None] | None = runner.here()
+        self.is_small = runner.is_small
+
+    def on(self, stream: Stream) -> Callable[[], None]:
+        runner, arguments = self._runner, self.arguments
+        scratch = stream.scratch = stream.scratch.at_least(runner.scratch_bytes)
+        limit = ctypes.addressof(stream.limit)
+
+        def in_turn(arguments: bytes) -> None:
+            if runner.run(arguments, scratch, limit, stream.finished):
+                record_stop(arguments)
+
+        def fire() -> None:
+            if runner.is_small and stream.finished == stream.queued:
+                runner.run(bytes(arguments), scratch)
+            else:
+                stream.put(partial(in_turn, bytes(arguments)))
+
+        return fire
+
+    def recover(self, status: Any) -> None:
+        """A launch gives no status."""
+
+
+class CpuDriver:
+    def __init__(self, interprets: bool = False) -> None:
+        self.properties = Properties(
+            description="Python, with checks" if interprets else platform.machine(),
+            interface="the CPU",
+            target="cpu" if interprets else _target(),
+            multiprocessors=thread_count(),
+            max_shared_bytes=CPU_SHARED_BYTES,
+            sees_host_memory=True,
+            idle_bytes=1 << 30,
+            queue_depth=4096,
+            dlpack_device=(1, 0),
+            has_lanes=not interprets,
+            interprets=interprets,
+            stops_kernels=not interprets,
+            chains_blocks=False,  # a kernel that waits runs as scalar code
+        )
+        self.default_stream = Stream()
+        self._memory: dict[int, np.ndarray] = {}
+
+    def allocate(self, nbytes: int, on_host: bool) -> int:
+        memory = aligned(nbytes)
+        self._memory[memory.ctypes.data] = memory
+        return memory.ctypes.data
+
+    def free(self, address: int, on_host: bool) -> None:
+        del self._memory[address]
+
+    def host_address(self, address: int, on_host: bool) -> int | None:
+        return address
+
+    def copy(self, destination: int, source: int, nbytes: int, stream: Stream) -> None:
+        stream.put(partial(ctypes.memmove, destination, source, nbytes))
+
+    def clear(self, address: int, nbytes: int, stream: Stream) -> None:
+        stream.put(partial(ctypes.memset, address, 0, nbytes))
+
+    def barrier(self, stream: Stream) -> None:
+        """A stream runs one command at a time."""
+
+    def download(self, destination: np.ndarray, source: int) -> None:
+        ctypes.memmove(destination.ctypes.data, source, destination.nbytes)
+
+    def load(self, artifact: Artifact) -> Any:
+        library = Library(artifact.binary, [artifact.symbol])
+        return Code(library.addresses[artifact.symbol], artifact.plan.work, library)
+
+    def unload(self, code: Code) -> None:
+        """Python frees it, once no thread can be running it."""
+
+    def prepare(
+        self, code: Any, grid: Dim3, block: Dim3, pool_bytes: int, arguments: bytes
+    ) -> _Launch:
+        return _Launch(Runner(code, grid, pool_bytes, self.properties.multiprocessors), arguments)
+
+    def create_stream(self) -> Stream:
+        return Stream()
+
+    def destroy_stream(self, stream: Stream) -> None:
+        stream.close()
+
+    def flush(self, stream: Stream) -> None:
+        """Nothing is held back."""
+
+    def is_capturing(self, stream: Stream) -> bool:
+        return False
+
+    def create_event(self, timed: bool) -> _Event:
+        return _Event(Point(self.default_stream, 0))
+
+    def destroy_event(self, event: _Event) -> None:
+        """Python frees it."""
+
+    def record(self, event: _Event, stream: Stream) -> None:
+        event.point = stream.mark()
+
+    def wait(self, event: _Event, stream: Stream) -> None:
+        stream.follow(event.point)
+
+    def is_done(self, event: _Event) -> bool:
+        return event.point.has_passed()
+
+    def block_on(self, event: _Event) -> None:
+        try:
+            event.point.wait()
+        except KeyboardInterrupt:
+            if not event.point.has_passed():
+                event.point.stream.interrupt()
+            raise
+        event.point.stream.report()
+
+    def wind_up(self, event: _Event) -> None:
+        try:
+            event.point.wait_for(GRACE_SECONDS)
+        finally:  # at once, after another Ctrl-C
+            event.point.hasten()
+
+    def elapsed(self, earlier: _Event, later: _Event) -> float:
+        return later.point.time - earlier.point.time
+
+    def create_graph(self, commands: Sequence[Command]) -> Sequence[Command]:
+        return tuple(commands)
+
+    def launch_graph(self, graph: Sequence[Command], stream: Stream) -> None:
+        for command in graph:
+            command(stream)
+
+    def destroy_graph(self, graph: Sequence[Command]) -> None:
+        """Python frees it."""
+
+    def synchronize(self) -> None:
+        """No other library has work that outlasts its call."""
+
+    def close(self) -> None:
+        self.default_stream.close()

@@ -1,0 +1,114 @@
+"""A kernel on the CPU: how many threads it is worth, and the scratch memory that they need."""
+
+import ctypes
+import math
+import struct
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pumice.language.signature import Dim3
+from pumice.runtime.drivers.cpu.linker import Library
+from pumice.runtime.drivers.cpu.workers import HEADER_BYTES, JOB, native, workers
+from pumice.runtime.drivers.driver import OutOfMemory
+
+SMALL_WORK = 1 << 15
+"""Some 10 µs of instructions. Less is not worth waking a thread for."""
+CHUNKS_IN_A_PART = 128
+MAX_SCRATCH_BYTES = 1 << 30
+_ALIGNMENT = 128
+_PARAMETERS = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p
+_KERNEL, _LAUNCH = (ctypes.PYFUNCTYPE(result, *_PARAMETERS) for result in (None, ctypes.c_bool))
+"""A small kernel keeps the GIL. `launch` in `workers.ll` releases it, and raises as Python's own
+functions do."""
+
+
+def aligned(nbytes: int) -> np.ndarray:
+    try:
+        raw = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    except (MemoryError, ValueError):
+        raise OutOfMemory("the CPU is out of memory", operation="allocate") from None
+    return raw[-raw.ctypes.data % _ALIGNMENT :][: max(nbytes, 1)]
+
+
+class Code(NamedTuple):
+    entry: int
+    work: int | None
+    library: Library
+    """Holds the machine code."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scratch:
+    """Memory for one launch at a time. A launch holds on to what it was given."""
+
+    size: int = -1
+    address: int = 0
+    memory: np.ndarray | None = None
+
+    def at_least(self, nbytes: int) -> "Scratch":
+        if nbytes <= self.size:
+            return self
+        memory = aligned(nbytes)
+        return Scratch(nbytes, memory.ctypes.data, memory)
+
+
+class _ThreadsOwn(threading.local):
+    def __init__(self) -> None:
+        self.spare: list[Scratch] = []
+        """A launch takes its memory out, since a signal handler may launch in the middle of it."""
+
+
+_own = _ThreadsOwn()
+
+
+class Runner:
+    def __init__(self, code: Code, grid: Dim3, pool_bytes: int, threads: int) -> None:
+        self._code, self._grid, self._threads, blocks = code, grid, threads, math.prod(grid)
+        self._slot_bytes = HEADER_BYTES + -(-pool_bytes // _ALIGNMENT) * _ALIGNMENT
+        worthwhile = -(-SMALL_WORK // code.work) if code.work else 1
+        self.is_small = code.work is not None and code.work * blocks <= 2 * SMALL_WORK
+        most = min(threads, blocks // worthwhile, MAX_SCRATCH_BYTES // self._slot_bytes)
+        self._parts = 1 if self.is_small else max(most, 1)
+        self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)
+        self.scratch_bytes = self._parts * self._slot_bytes
+        self._needs_scratch = self._parts > 1 or pool_bytes > 0
+        # A launch on one thread and no stream is `self._entry(arguments, pool, self._alone)`.
+        if self.is_small:
+            self._entry = _KERNEL(code.entry)
+            self._alone = struct.pack("=7Q", *grid, 0, blocks, 0, 0)
+        else:
+            self._entry = _LAUNCH(native()["launch"])  # A stream's thread must never wait for LLVM.
+            self._alone = JOB.pack(code.entry, *grid, 1, 0, 0, 0, 0, 0, 0)
+
+    def run(self, arguments: bytes, scratch: Scratch, limit: int = 0, place: int = 0) -> bool:
+        """Say whether it was stopped. On a stream, that is once the word at `limit` is above its
+        `place`. Elsewhere it is once a signal handler has raised, and this raises that too."""
+        if self.is_small:
+            self._entry(arguments, scratch.address, self._alone)
+            return False
+        parts, addresses = self._parts, (0, 0)
+        if parts > 1:
+            pool = workers(self._threads)
+            parts, addresses = min(parts, pool.count), pool.addresses
+        sharing = parts, self._chunk, self._slot_bytes, *addresses
+        job = JOB.pack(self._code.entry, *self._grid, *sharing, limit, place)
+        return self._entry(arguments, scratch.address, job)
+
+    def here(self) -> Callable[[bytes], None]:
+        """A function that runs the kernel on any thread that calls it, beside all streams."""
+        entry, alone = self._entry, self._alone
+
+        def with_scratch(arguments: bytes) -> None:
+            spare = _own.spare
+            scratch = (spare.pop() if spare else Scratch()).at_least(self.scratch_bytes)
+            self.run(arguments, scratch)
+            spare.append(scratch)
+
+        def without(arguments: bytes, holds: object = self) -> None:
+            entry(arguments, 0, alone)
+
+        return with_scratch if self._needs_scratch else without

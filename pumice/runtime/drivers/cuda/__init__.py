@@ -1,0 +1,1 @@
+"""CUDA's driver, through `cuda.bindings`."""

@@ -1,0 +1,1 @@
+"""Sharing arrays, streams and graphs with torch, CuPy and other libraries."""

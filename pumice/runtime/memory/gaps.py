@@ -1,0 +1,32 @@
+"""The bytes of a record that its dtype does not name.
+
+In memory that Pumice allocated they are padding. Anywhere else they may be other fields, as in
+NumPy's `records[["a", "c"]]`, whose dtype can equal that of a padded struct.
+"""
+
+from functools import cache
+
+from pumice.language.dtypes import DType
+from pumice.language.records import leaves
+from pumice.runtime.memory.blocks import Borrowed
+from pumice.runtime.memory.view import View
+
+
+@cache
+def named_bytes(dtype: DType) -> tuple[range, ...]:
+    """The stretches of an element that hold its numbers, in order."""
+    found: list[range] = []
+    for _, part, offset in leaves(dtype):
+        start = found.pop().start if found and found[-1].stop == offset else offset
+        found.append(range(start, offset + part.itemsize))
+    return tuple(found)
+
+
+def has_gaps(dtype: DType) -> bool:
+    return named_bytes(dtype) != (range(dtype.itemsize),)
+
+
+def must_keep_gaps(destination: View) -> bool:
+    """Whether a copy into this view must write each field by itself."""
+    is_borrowed = isinstance(destination._owner.memory, Borrowed)
+    return is_borrowed and has_gaps(destination._layout.spec.dtype)

@@ -1,0 +1,163 @@
+"""Keeps freed memory for the next allocation, in stream order.
+
+A block keeps its history while it is idle. So it can go back at once to the stream that last used
+it, and if its next array is used on another stream, that stream still waits for the old work.
+
+Ctrl-C can land at any call. So no call comes between a block's leaving one place and its reaching
+the next, and none is ever lost or handed out twice.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections import defaultdict, deque
+from functools import lru_cache
+from itertools import islice
+from types import MethodType
+
+from pumice.language.errors import DeviceError
+from pumice.runtime.drivers.driver import OutOfMemory
+from pumice.runtime.memory.blocks import Memory
+from pumice.runtime.memory.resources import Lease, Resources
+from pumice.runtime.ordering.history import History
+from pumice.runtime.ordering.timeline import Timeline
+from pumice.runtime.ordering.tracker import Tracker
+
+_SMALLEST, _COARSEST_STEP = 256, 32 << 20
+_TRIES = 4
+"""How many of the newest idle blocks of a size, and then of the oldest, are considered."""
+
+
+@lru_cache(maxsize=4096)
+def size_class(nbytes: int) -> int:
+    """There are eight sizes to a doubling, so at most an eighth of a block is wasted."""
+    step = min(max(_SMALLEST, 1 << max(nbytes.bit_length() - 4, 0)), _COARSEST_STEP)
+    return -(-max(nbytes, 1) // step) * step
+
+
+class Pool:
+    def __init__(self, tracker: Tracker, resources: Resources) -> None:
+        self._tracker, self._resources = tracker, resources
+        self._dropped: deque[Memory] = deque()
+        self._idle: defaultdict[tuple[int, bool], dict[Memory, None]] = defaultdict(dict)
+        self._by_age: dict[Memory, None] = {}
+        self._shared: dict[Memory, None] = {}
+        """Dropped blocks that another library saw. They are idle once the whole device has been."""
+        self.in_use = self.peak = self.idle_bytes = 0
+
+    def take(self, nbytes: int, on_host: bool, timeline: Timeline | None) -> Lease[Memory]:
+        """Memory that `timeline` can use without waiting or, with none, that the host can."""
+        tracker, dropped = self._tracker, self._dropped
+        while True:
+            with tracker.lock:
+                # A temporary that has just gone is usually like the next, and need not be shelved.
+                if len(dropped) == 1 and (block := dropped[0]).nbytes == nbytes:
+                    if block.on_host == on_host and not (block.is_shared or tracker.unusable):
+                        if block.history.is_only_of(timeline) and not tracker.recordings:
+                            lease, give_back = Lease(block), MethodType(dropped.append, block)
+                            block.is_lent, block.history.mirror = False, None
+                            del dropped[0]
+                            lease.__del__ = give_back
+                            return lease
+                tracker.check_usable()
+                if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
+                    return self._lease(block, nbytes)
+            self._allocate(nbytes, *key)
+
+    def _lease(self, block: Memory, nbytes: int) -> Lease[Memory]:
+        lease, give_back = Lease(block), MethodType(self._dropped.append, block)
+        del self._idle[block.size, block.on_host][block], self._by_age[block]
+        self.idle_bytes -= block.size
+        lease.__del__, block.nbytes = give_back, nbytes
+        self.in_use += nbytes
+        if self.in_use > self.peak:
+            self.peak = self.in_use
+        for recording in self._tracker.recordings:
+            recording.note_allocation(lease)
+        return lease
+
+    def gather(self) -> None:
+        """With the lock held: take in the blocks that finalisers have dropped."""
+        while self._dropped:
+            block = self._dropped[0]
+            del self._dropped[0]
+            self.in_use -= block.nbytes
+            block.is_lent, block.history.mirror = False, None
+            if block.is_shared:
+                self._shared[block] = None
+            else:
+                self._idle[block.size, block.on_host][block] = self._by_age[block] = None
+                self.idle_bytes += block.size
+
+    def _reuse(self, key: tuple[int, bool], timeline: Timeline | None) -> Memory | None:
+        self.gather()
+        blocks = self._idle[key]
+        for block in islice(reversed(blocks), _TRIES):
+            if block.history.is_only_of(timeline) or block.pending().keys() <= {timeline}:
+                return block
+        for block in islice(blocks, _TRIES):
+            if all(x is timeline or x.has_reached(n) for x, n in block.pending().items()):
+                return block
+        return None
+
+    def _allocate(self, nbytes: int, size: int, on_host: bool) -> None:
+        """Add an idle block."""
+        driver = self._tracker.driver
+        self._resources.collect()
+        if sum(block.size for block in self._shared.copy()) > driver.properties.idle_bytes // 8:
+            self.reclaim_shared()
+        self.trim(driver.properties.idle_bytes)
+        try:
+            try:
+                address = driver.allocate(size, on_host)
+            except OutOfMemory:
+                gc.collect()
+                self.empty()
+                address = driver.allocate(size, on_host)
+        except DeviceError as error:
+            message = f"cannot allocate {nbytes} bytes, while arrays hold {self.in_use}: {error}"
+            raise DeviceError(message, error.code, error.operation) from None
+        block = Memory(address, size, on_host, lambda address: driver.free(address, on_host))
+        if (mapped := driver.host_address(address, on_host)) is not None:
+            block.to_host = mapped - address
+        self._resources.owned[block] = None
+        self._dropped.append(block)
+
+    def reclaim_shared(self) -> None:
+        """Wait for the whole device, after which no other library's work uses a dropped block."""
+        tracker = self._tracker
+        with tracker.lock:
+            self.gather()
+            blocks, pending = self._shared.copy(), tracker.everything()
+        tracker.wait(pending)
+        tracker.driver.synchronize()
+        with tracker.lock:
+            for block in blocks.keys() & self._shared.keys():
+                block.history = History()
+                del self._shared[block]
+                block.is_shared, block.nbytes = False, 0
+                self._dropped.append(block)
+            self.gather()
+
+    def trim(self, limit: int) -> None:
+        """Give the oldest blocks back to the driver, of those that no work uses."""
+        if not self._dropped and self.idle_bytes <= limit:
+            return
+        with self._tracker.lock:
+            self.gather()
+            for block in list(self._by_age) if self.idle_bytes > limit else ():
+                if self.idle_bytes <= limit:
+                    break
+                if all(x.has_reached(n) for x, n in block.pending().items()):
+                    del self._idle[block.size, block.on_host][block], self._by_age[block]
+                    self.idle_bytes -= block.size
+                    self._resources.unused.append(block)
+        self._resources.collect()
+
+    def empty(self) -> None:
+        """Give back every block that no array holds, waiting for the work on it."""
+        self.trim(0)
+        if self._by_age or self._shared:
+            self.reclaim_shared()
+            self.trim(0)
+        self._resources.collect()

@@ -1,0 +1,86 @@
+"""NumPy arguments of a launch on a device that cannot use them where they are."""
+
+import math
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from pumice.language.dtypes import UINT8
+from pumice.runtime.device import Device
+from pumice.runtime.memory import host, transfers
+from pumice.runtime.memory.view import ALIGNMENT, View
+from pumice.runtime.ordering.timeline import Timeline
+
+
+class Staging:
+    """Copies of host arrays on a device. Arrays that overlap on the host overlap alike there."""
+
+    def __init__(self, device: Device, arrays: dict[int, np.ndarray], timeline: Timeline) -> None:
+        self._device, self._arrays, self._timeline = device, arrays, timeline
+        self._hosts = hosts = {key: View._of_host(device, x) for key, x in arrays.items()}
+        self.views: dict[int, View] = {}
+        self._uploads: list[tuple[View, np.ndarray]] = []
+        for group in _overlapping(hosts):
+            layout = hosts[group[0]]._layout
+            is_sparse = layout.span > 2 * math.prod(layout.shape)
+            if len(group) == 1 and is_sparse and _is_distinct(layout.shape, layout.steps):
+                self._stage_packed(group[0])
+            else:
+                self._stage_span(group)
+
+    def _stage_packed(self, key: int) -> None:
+        array = self._arrays[key]
+        self.views[key] = View._new(self._device, array.dtype, array.shape, self._timeline)
+        self._uploads.append((self.views[key], array))
+
+    def _stage_span(self, keys: list[int]) -> None:
+        low, high = min(self._hosts[k]._low for k in keys), max(self._hosts[k]._high for k in keys)
+        whole = View._new(self._device, UINT8, [high - low + ALIGNMENT], self._timeline)
+        shift = whole._address + low % ALIGNMENT - low
+        for key in keys:
+            address, layout = self._hosts[key]._address, self._hosts[key]._layout
+            dtype = layout.spec.dtype
+            self.views[key] = whole._alias(address + shift, dtype, layout.shape, layout.steps)
+        if high > low:
+            span = whole._alias(low + shift, UINT8, [high - low], None)
+            self._uploads.append((span, host.array_at(low, UINT8, [high - low])))
+
+    def upload(self) -> None:
+        for key in self._hosts:
+            self._device._tracker.wait(self._device._tracker.conflicts(self._hosts[key], True))
+        for view, source in self._uploads:
+            transfers.upload(view, source, self._timeline)
+
+    def download(self, keys: Collection[int]) -> None:
+        """Bring these arrays back. What lies between their elements on the host is not touched."""
+        for key in keys:
+            view, array = self.views[key], self._arrays[key]
+            if transfers.is_one_block(array):
+                transfers.download(array, view)
+                continue
+            span = np.empty(view._high - view._low, UINT8)
+            transfers.download(span, view)
+            first = span.ctypes.data + view._address - view._low
+            array[...] = host.array_at(first, array.dtype, array.shape, view._layout.steps)
+
+
+def _overlapping(views: dict[int, View]) -> Iterator[list[int]]:
+    group: list[int] = []
+    reach = 0
+    for key in sorted(views, key=lambda key: views[key]._low):
+        if group and views[key]._low >= reach:
+            yield group
+            group = []
+        group.append(key)
+        reach = max(reach, views[key]._high)
+    yield group
+
+
+def _is_distinct(shape: tuple[int, ...], steps: tuple[int, ...]) -> bool:
+    """Whether no two indices can name one element: each step clears all the smaller ones."""
+    reach = 0
+    for step, n in sorted((abs(step), n) for step, n in zip(steps, shape, strict=True) if n > 1):
+        if step <= reach:
+            return False
+        reach += step * (n - 1)
+    return True

@@ -1,0 +1,220 @@
+"""Orders a device's work by what it reads and writes. This one piece of code serves every device.
+
+One lock guards a device's bookkeeping, and is held while a submission goes to the driver, so that
+submissions are numbered in the order that they run. Only a fork holds it while the host waits, and
+a finaliser never waits for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pumice.language.errors import DeviceError, Misuse, PumiceError
+from pumice.language.python.locks import Lock
+from pumice.runtime.drivers.driver import Command, Driver
+from pumice.runtime.ordering.bad_ranges import Unreplayed, touched
+from pumice.runtime.ordering.hazards import extents
+from pumice.runtime.ordering.history import History
+from pumice.runtime.ordering.journal import Entry, Journal, caller
+from pumice.runtime.ordering.postponed import Postponed, has_obstacles
+from pumice.runtime.ordering.timeline import CHECKPOINT_INTERVAL, Pending, Timeline
+
+if TYPE_CHECKING:
+    from pumice.runtime.faults.delivery import Reports
+    from pumice.runtime.graph import Recording
+    from pumice.runtime.interop.foreign_graphs import ForeignGraph
+    from pumice.runtime.memory.view import View
+
+_MAX_MARKS = 32
+"""With this many events outstanding, a stream is asked how far it has come."""
+
+
+class Tracker:
+    def __init__(self, driver: Driver) -> None:
+        self.driver, self.lock, self.postponed = driver, Lock(), Postponed()
+        self.thread, self.settle = self.postponed.thread, self.postponed.settle
+        self.spare_events: list[Any] = []
+        self.timelines: list[Timeline] = []
+        self.foreign = History(is_foreign=True)
+        """Of all the memory that other libraries own or can see, by address."""
+        self.journal = Journal()
+        self.recordings: list[Recording] = []
+        """Of the captures that are under way."""
+        self.foreign_graph: Callable[[], ForeignGraph | None] = lambda: None
+        """Gives the graph that the calling thread is capturing with another library."""
+        self.unusable: str | None = None
+        self.retire: Callable[[], None] = lambda: None
+        """Called at checkpoints, to release what old work was holding."""
+        self.check_shown: Callable[[Sequence[View]], None] = lambda _: None
+        """Raises a fault that has spoiled these views, whose memory NumPy shares."""
+        self.default = self.add_timeline(driver.default_stream)
+
+    def add_timeline(self, handle: Any, is_visitor: bool = False) -> Timeline:
+        timeline = Timeline(self.driver, handle, self.spare_events, is_visitor)
+        self.timelines.append(timeline)
+        return timeline
+
+    def check_usable(self) -> None:
+        if self.unusable:
+            raise DeviceError(self.unusable)
+
+    def disable(self, reason: str) -> None:
+        self.unusable = reason
+        for timeline in self.timelines:
+            timeline.accepts = False
+
+    def submit(
+        self,
+        timeline: Timeline,
+        command: Command,
+        reads: Sequence[View] = (),
+        writes: Sequence[View] = (),
+        *,
+        holds: object = None,
+        reports: Reports | None = None,
+        replays: Unreplayed | None = None,
+        waits: bool = False,
+    ) -> int:
+        """Run a command after all the work that it conflicts with, and give its number.
+
+        A view that is updated is among both `reads` and `writes`. `holds` is what a graph must keep
+        for the command's sake, and `replays` is given if the command is a graph. The work is
+        complete when this returns if it `waits`, or if the host can see some of the memory. A
+        caller that `waits` asks for faults itself.
+        """
+        views, shown = (*reads, *writes), ()
+        self.settle(reads if views else None, writes)  # an event follows all the work so far
+        if views and timeline is self.default and timeline.accepts:
+            if graph := self.foreign_graph():
+                graph.add(command, reads, writes, holds)
+                return 0
+        try:
+            with self.lock:
+                self.check_usable()
+                for view in () if replays else views:
+                    view._check_open()
+                if timeline.recording is not None:
+                    timeline.recording.add(command, reads, writes, holds)
+                    return 0
+                if not timeline.accepts:
+                    raise Misuse("this stream has been closed")
+                if has_obstacles(views):
+                    self.journal.admit(reads, writes, replays)
+                    shown = () if waits else [x for x in writes if x._owner.is_seen_by_host]
+                    waits |= any(view._owner.is_seen_by_host for view in views)
+                number = self._note(timeline, reads, writes, reports)
+                command(timeline.handle)
+                if replays:
+                    replays.clear()
+            if number >= timeline.due:
+                self.checkpoint(timeline)
+            if waits:
+                self.wait({timeline: number})
+        except BaseException as error:
+            if waits and not isinstance(error, PumiceError):
+                self.wind_up(timeline)
+            raise
+        if shown:
+            self.check_shown(shown)
+        return number
+
+    def _note(
+        self,
+        timeline: Timeline,
+        reads: Sequence[View],
+        writes: Sequence[View],
+        reports: Reports | None,
+    ) -> int:
+        """Before the command: Ctrl-C may come between any two steps, and a note of work that never
+        ran is harmless."""
+        number = self.claim(timeline, reads, writes)
+        if (record := reports and reports.record) or (self.journal.entries and (reads or writes)):
+            holds, read, written = record and reports, touched(reads), touched(writes)
+            self.journal.add(Entry(timeline, number, record, holds, caller.thread, read, written))
+        for view in writes:
+            if tell := view._owner.memory.on_write:
+                tell()
+        if timeline.hazards:
+            timeline.hazards.admit(extents(reads), extents(writes))
+        return number
+
+    def wind_up(self, timeline: Timeline) -> None:
+        """After Ctrl-C: work on memory that the caller can see must not go on behind its back."""
+        with self.lock:
+            mark = timeline.mark(timeline.submitted)
+        self.driver.wind_up(mark.event)
+
+    def claim(self, timeline: Timeline, reads: Iterable[View], writes: Iterable[View]) -> int:
+        """With the lock held: number a submission, and note it as the last use of these views."""
+        timeline.submitted = number = timeline.submitted + 1
+        for view in writes:
+            if view._use.may_write is not timeline:
+                history = view._owner.memory.history
+                view._use = history.claim(timeline, view._low, view._high, True)
+            view._use.written = number
+        for view in reads:
+            if view._use.may_read is not timeline:
+                history = view._owner.memory.history
+                view._use = history.claim(timeline, view._low, view._high, False)
+            view._use.read = number
+        return number
+
+    def mark(self, timeline: Timeline, number: int) -> None:
+        """Record an event now, so that what needs this submission need not wait for later ones."""
+        with self.lock:
+            if number > timeline.completed and timeline.accepts:
+                timeline.mark(number)
+                if len(timeline.marks) >= _MAX_MARKS:
+                    timeline.poll()
+
+    def checkpoint(self, timeline: Timeline) -> None:
+        number = timeline.submitted
+        self.mark(timeline, number)
+        if not timeline.is_visitor:
+            timeline.due = number + CHECKPOINT_INTERVAL
+        elif number % CHECKPOINT_INTERVAL:
+            return
+        with self.lock:
+            timeline.poll()
+        # A full queue would block inside the driver, with the lock held, and stall other streams.
+        self.wait({timeline: number - self.driver.properties.queue_depth})
+        self.retire()
+
+    def everything(self) -> Pending:
+        """All the work so far."""
+        return {x: x.submitted for x in self.timelines.copy() if x.submitted > x.completed}
+
+    def wait(self, pending: Pending) -> None:
+        for timeline, number in pending.items():
+            with self.lock:
+                if number <= timeline.completed:
+                    continue
+                mark = timeline.mark(number)
+            self.driver.block_on(mark.event)
+            with self.lock:
+                timeline.reach(mark.number)
+
+    def drain(self) -> None:
+        """With the lock held: wait for all the work, while no thread can submit more."""
+        for timeline, number in self.everything().items():
+            self.driver.block_on((mark := timeline.mark(number)).event)
+            timeline.reach(mark.number)
+
+    def has_foreign_work(self) -> bool:
+        with self.lock:
+            self.foreign.forget_complete()
+            return bool(self.foreign.is_used)
+
+    def conflicts(self, view: View, writes: bool) -> Pending:
+        self.settle([view], [view] * writes)
+        with self.lock:
+            self.check_usable()
+            view._check_open()
+            return view._owner.memory.history.pending(view._low, view._high, writes)
+
+    def await_access(self, view: View, writes: bool) -> None:
+        """Wait until the host may read, or write, a view's memory."""
+        self.wait(self.conflicts(view, writes))
+        if view._owner.memory.is_shared:
+            self.driver.synchronize()
