@@ -53,7 +53,7 @@ def small_kernel_seconds():
     by_hand = Listing("add")
     by_hand.add_text(BY_HAND)
     start = time.process_time()
-    module = pm.kernel(add)._definition.module([pm.ArraySpec(pm.float32)] * 3, None, Captures())
+    module = pm.kernel(add).definition.module([pm.ArraySpec(pm.float32)] * 3, None, Captures())
     compile_module(module.clone(), Form(), get_target("cuda"), None, Compilation())
     middle = time.process_time()
     nvrtc.build("sm_90", by_hand, False)
@@ -74,7 +74,7 @@ def seconds(statements, target, folder):
             marks.append(time.perf_counter())
 
     start = time.perf_counter()
-    module = kernel._definition.module([spec, spec, INT], None, Captures())
+    module = kernel.definition.module([spec, spec, INT], None, Captures())
     chosen = get_target(target)
     compile_module(
         module,

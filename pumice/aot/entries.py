@@ -189,7 +189,7 @@ def _launch(marked: Export, known: dict[str, Any]) -> tuple[Form, dict[Formula, 
 
 
 def _entry(kernel: Kernel[...], marked: Export, profile: Profile) -> Entry:
-    definition = copy.copy(kernel._definition)
+    definition = copy.copy(kernel.definition)
     name = definition.name if marked.name is None else marked.name
     with blaming(definition):
         if isinstance(definition, CppDefinition):
@@ -201,7 +201,7 @@ def _entry(kernel: Kernel[...], marked: Export, profile: Profile) -> Entry:
         specs = _specs(definition, marked, name, profile)
         launch = _launch(marked, _stand_ins(specs))
     doc = inspect.cleandoc(vars(kernel).get("__doc__") or "")
-    return Entry(name, doc, definition, kernel._pipeline, specs, *launch)
+    return Entry(name, doc, definition, kernel.pipeline, specs, *launch)
 
 
 def entries_of(values: Iterable[Any], profile: Profile) -> list[Entry]:

@@ -50,20 +50,20 @@ class Array(View, Generic[T]):
 
     @property
     def device(self) -> Device:
-        return self._device
+        return self.home_device
 
     @property
     def dtype(self) -> DType:
-        return self._layout.spec.dtype
+        return self.layout.spec.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._layout.shape
+        return self.layout.shape
 
     @property
     def strides(self) -> tuple[int, ...]:
         """In bytes, as in NumPy."""
-        return tuple(step * self.dtype.itemsize for step in self._steps)
+        return tuple(step * self.dtype.itemsize for step in self.steps)
 
     @property
     def ndim(self) -> int:
@@ -114,15 +114,15 @@ class Array(View, Generic[T]):
     any, all = _reduction("any"), _reduction("all")
 
     def _model(self) -> np.ndarray:
-        self._check_open()
-        return slicing.model_of(self.shape, self._steps)
+        self.check_open()
+        return slicing.model_of(self.shape, self.steps)
 
     def _like(self, model: np.ndarray) -> Self:
-        return self._view(slicing.offset_of(model), model.shape, model.strides)
+        return self.subview(slicing.offset_of(model), model.shape, model.strides)
 
     def _field(self, name: str) -> Array[Any]:
         """A view of one field of each record. A vector or a matrix adds its axes at the end."""
-        self._check_open()
+        self.check_open()
         if name not in (self.dtype.names or ()):
             raise IndexError(f"the elements of this array have no field `{name}`")
         field, offset = records.fields(self.dtype)[name]
@@ -134,7 +134,7 @@ class Array(View, Generic[T]):
                 f"{self.dtype.itemsize}, so only a kernel can take a view of it"
             )
         shape, steps = (*self.shape, *field.shape), [stride // size for stride in strides]
-        return self._alias(self._address + offset, field.base, shape, steps)
+        return self.alias(self.address + offset, field.base, shape, steps)
 
     def __getitem__(self, key: Any) -> Any:
         if (parts := slicing.basic(key)) is None:
@@ -144,22 +144,22 @@ class Array(View, Generic[T]):
             return view
         if not view.dtype.names:
             return xp.scalars.value_of(view)
-        view._is_element = True  # As in NumPy, a record is a view, and its fields are values.
+        view.is_element = True  # As in NumPy, a record is a view, and its fields are values.
         return view
 
     def _select(self, parts: str | list[Any]) -> tuple[Array[Any], bool]:
         """The view that a key gives, and whether NumPy would give a scalar for it."""
         if isinstance(parts, str):
             field = self._field(parts)
-            return field, self._is_element and not field.shape
-        if len(parts) != len(self._layout.shape) or not {int}.issuperset(map(type, parts)):
+            return field, self.is_element and not field.shape
+        if len(parts) != len(self.layout.shape) or not {int}.issuperset(map(type, parts)):
             return self._like(self._model()[*parts, *[...] * (... not in parts)]), False
-        self._check_open()
-        return self._view(slicing.element_offset(self._layout, parts), (), None), True
+        self.check_open()
+        return self.subview(slicing.element_offset(self.layout, parts), (), None), True
 
     @property
     def _is_value(self) -> bool:
-        return self._is_element and not self.dtype.names
+        return self.is_element and not self.dtype.names
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if (parts := slicing.basic(key)) is None:
@@ -318,18 +318,18 @@ class Array(View, Generic[T]):
 
         It is a copy, except of a pinned or mapped array, whose own memory it is.
         """
-        self._check_open()
-        is_the_hosts = not self._is_value and (self._owner.is_pinned or self._owner.is_mapped)
+        self.check_open()
+        is_the_hosts = not self._is_value and (self.owner.is_pinned or self.owner.is_mapped)
         return host.lend(self) if is_the_hosts else copying.read(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """Memory that the host can see is shared, unless a copy is asked for."""
-        self._check_open()
+        self.check_open()
         may_share = copy is False or (copy is None and not self._is_value)
-        if may_share and self._owner.memory.on_host:
+        if may_share and self.owner.memory.on_host:
             return np.asarray(host.lend(self), dtype, copy=copy)
         if copy is False:
-            raise ValueError(f"an array on {self._device} reaches NumPy only as a copy")
+            raise ValueError(f"an array on {self.home_device} reaches NumPy only as a copy")
         return np.asarray(copying.read(self), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -358,35 +358,35 @@ class Array(View, Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By value. It comes back on the device of the same name."""
-        owner = self._owner
-        return _restore, (copying.read(self), self._device, owner.is_pinned, owner.is_mapped)
+        owner = self.owner
+        return _restore, (copying.read(self), self.home_device, owner.is_pinned, owner.is_mapped)
 
     def close(self) -> None:
         """Give the memory back, for every view of it too. Work in flight is not harmed."""
-        self._device._tracker.settle(writes=[self._whole_memory()])
-        self._owner.close()
+        self.home_device.tracker.settle(writes=[self.whole_memory()])
+        self.owner.close()
 
     def __repr__(self) -> str:
-        is_readable = not self._closed and self._device._timeline(None).recording is None
+        is_readable = not self.is_closed and self.home_device.timeline_for(None).recording is None
         return printing.to_repr(self) if is_readable else self._label()
 
     def __str__(self) -> str:
-        is_readable = not self._closed and self._device._timeline(None).recording is None
+        is_readable = not self.is_closed and self.home_device.timeline_for(None).recording is None
         return printing.to_str(self) if is_readable else self._label()
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec and not self.ndim else super().__format__(spec)
 
     def _label(self) -> str:
-        state = ", closed" if self._closed else ""
-        return f"<pumice.Array {self.shape} of {self.dtype.name} on {self._device}{state}>"
+        state = ", closed" if self.is_closed else ""
+        return f"<pumice.Array {self.shape} of {self.dtype.name} on {self.home_device}{state}>"
 
 
 def checked(x: A) -> A:
     """An argument that must be an open array."""
     if not isinstance(x, Array):
         raise TypeError(f"a `pm.Array` is needed, not {type(x).__name__}: use `pm.asarray`")
-    x._check_open()
+    x.check_open()
     return x
 
 
@@ -394,9 +394,9 @@ def allocate(
     device: Device, dtype: DType, shape: Sequence[int], pinned: bool = False, mapped: bool = False
 ) -> Array[Any]:
     if not (pinned or mapped):
-        return Array._new(device, dtype, shape, device._current.get())
-    array: Array[Any] = Array._new(device, dtype, shape, None, on_host=True)
-    array._owner.is_pinned, array._owner.is_mapped = pinned, mapped
+        return Array.allocate(device, dtype, shape, device.current_timeline.get())
+    array: Array[Any] = Array.allocate(device, dtype, shape, None, on_host=True)
+    array.owner.is_pinned, array.owner.is_mapped = pinned, mapped
     return array
 
 

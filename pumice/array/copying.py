@@ -24,7 +24,7 @@ def _bits(*views: View, part: range | None = None) -> list[View]:
 
     With a `part`, they have only those bytes of each element.
     """
-    shape, dtype = views[0]._layout.shape, views[0]._layout.spec.dtype
+    shape, dtype = views[0].layout.shape, views[0].layout.spec.dtype
     part = part or range(dtype.itemsize)
     unit = math.gcd(alignment(dtype), part.start, part.stop)
     count = dtype.itemsize // unit
@@ -34,7 +34,7 @@ def _bits(*views: View, part: range | None = None) -> list[View]:
         return [0] * (len(shape) - len(own)) + own + [1]
 
     axes: list[tuple[int, list[int]]] = []
-    each = [steps_of(x._layout) for x in views]
+    each = [steps_of(x.layout) for x in views]
     for length, *steps in zip((*shape, len(part) // unit), *each, strict=True):
         if axes and axes[-1][1] == [step * length for step in steps]:
             length *= axes.pop()[0]
@@ -42,68 +42,70 @@ def _bits(*views: View, part: range | None = None) -> list[View]:
             axes.append((length, steps))
     lengths, all_steps = zip(*(axes or [(1, [0] * len(views))]), strict=True)
     return [
-        view._alias(view._address + part.start, np.dtype(f"u{unit}"), lengths, own)
+        view.alias(view.address + part.start, np.dtype(f"u{unit}"), lengths, own)
         for view, own in zip(views, zip(*all_steps, strict=True), strict=True)
     ]
 
 
 def _temporary(like: V, source: View | np.ndarray, stream: Stream | None) -> V:
-    device = like._device
-    spec = source if isinstance(source, np.ndarray) else source._layout.spec
-    shape = source.shape if isinstance(source, np.ndarray) else source._layout.shape
-    result = like._new(device, spec.dtype, shape, device._timeline(stream))
+    device = like.home_device
+    spec = source if isinstance(source, np.ndarray) else source.layout.spec
+    shape = source.shape if isinstance(source, np.ndarray) else source.layout.shape
+    result = like.allocate(device, spec.dtype, shape, device.timeline_for(stream))
     assign(result, source, stream)
     return result
 
 
 def clone(view: V, stream: Stream | None = None) -> V:
-    recorder, layout = deferral.thread.recorder, view._layout
-    if recorder and stream is None and recorder.takes(view._device, layout.shape, [view]):
+    recorder, layout = deferral.thread.recorder, view.layout
+    if recorder and stream is None and recorder.takes(view.home_device, layout.shape, [view]):
         return recorder.copy(view)
     if not (layout.is_dense and layout.span):
         return _temporary(view, view, stream)
-    timeline = view._device._timeline(stream)
-    result = view._new(view._device, layout.spec.dtype, layout.shape, timeline)
+    timeline = view.home_device.timeline_for(stream)
+    result = view.allocate(view.home_device, layout.spec.dtype, layout.shape, timeline)
     transfers.copy(result, view, timeline)
     return result
 
 
 def read(view: View) -> np.ndarray:
     """A copy on the host. It waits for the work that writes the view, and for no other."""
-    if (values := view._read_in_place()) is not None:
+    if (values := view.read_in_place()) is not None:
         return values
-    layout, lease = view._layout, view._owner.lease
+    layout, lease = view.layout, view.owner.lease
     host.await_host(view, False)
-    mirror = view._owner.memory.history.mirror
+    mirror = view.owner.memory.history.mirror
     if mirror is not None and (layout.span, layout.spec.dtype) == (1, mirror.dtype):
         return np.full(layout.shape, host.over(mirror))
-    if view._owner.memory.on_host:
+    if view.owner.memory.on_host:
         return host.over(view, lease).copy()
     result = np.empty(layout.shape, layout.spec.dtype)
-    transfers.download(result, view if layout.is_dense else clone(view, view._device._side))
+    transfers.download(
+        result, view if layout.is_dense else clone(view, view.home_device.side_stream)
+    )
     return result
 
 
 def assign(destination: View, source: View | np.ndarray, stream: Stream | None = None) -> None:
     """Copy elements of one dtype, broadcasting the source. The two may overlap."""
-    destination._check_open()
-    device, layout = destination._device, destination._layout
-    timeline, shape, dtype = device._timeline(stream), layout.shape, layout.spec.dtype
-    if isinstance(source, View) and source._device is not device:
-        if not source._owner.is_pinned and not destination._owner.is_pinned:
+    destination.check_open()
+    device, layout = destination.home_device, destination.layout
+    timeline, shape, dtype = device.timeline_for(stream), layout.shape, layout.spec.dtype
+    if isinstance(source, View) and source.home_device is not device:
+        if not source.owner.is_pinned and not destination.owner.is_pinned:
             raise Misuse(
-                f"cannot copy from {source._device} to {device}: "
+                f"cannot copy from {source.home_device} to {device}: "
                 f'move the array with `pm.asarray(x, device="{device}")`'
             )
         source = read(source)
-    given = source if isinstance(source, np.ndarray) else source._layout.spec
-    given_shape = source.shape if isinstance(source, np.ndarray) else source._layout.shape
+    given = source if isinstance(source, np.ndarray) else source.layout.spec
+    given_shape = source.shape if isinstance(source, np.ndarray) else source.layout.shape
     if given.dtype != dtype:
         raise TypeError(f"cannot copy {given.dtype.name} into an array of {dtype.name}")
     pairs = zip(reversed(given_shape), reversed(shape), strict=False)
     if len(given_shape) > len(shape) or any(own not in (1, wanted) for own, wanted in pairs):
         raise ValueError(f"cannot copy the shape {given_shape} into {shape}")
-    destination._check_writable()
+    destination.check_writable()
     if not layout.span:
         return
     recorder = None if stream else deferral.thread.recorder
@@ -115,12 +117,12 @@ def assign(destination: View, source: View | np.ndarray, stream: Stream | None =
     if isinstance(source, np.ndarray):
         _assign_from_host(destination, source, is_plain, stream)
         return
-    source._check_open()
-    if source._address == destination._address and source._layout is layout:
+    source.check_open()
+    if source.address == destination.address and source.layout is layout:
         return  # as at the end of `x[key] += 1`
-    if not destination._apart(source):
+    if not destination.is_apart_from(source):
         source = clone(source, stream)
-    if is_plain and source._layout.is_dense:
+    if is_plain and source.layout.is_dense:
         transfers.copy(destination, source, timeline)
         return
     for part in gaps.named_bytes(dtype) if keeps_gaps else [None]:
@@ -130,13 +132,13 @@ def assign(destination: View, source: View | np.ndarray, stream: Stream | None =
 def _assign_from_host(
     destination: View, source: np.ndarray, is_plain: bool, stream: Stream | None
 ) -> None:
-    owner, timeline = destination._owner, destination._device._timeline(stream)
+    owner, timeline = destination.owner, destination.home_device.timeline_for(stream)
     if (owner.is_pinned or owner.is_mapped) and timeline.recording is None:
         host.write(destination, source)
     elif source.size == 1 and source.dtype in KINDS and (not is_plain or timeline.recording):
         (bits,) = _bits(destination)
-        value = source.reshape(1).view(bits._layout.spec.dtype)[0]
-        kernels.fill.over(*bits._layout.shape, stream=stream)(bits, value)
+        value = source.reshape(1).view(bits.layout.spec.dtype)[0]
+        kernels.fill.over(*bits.layout.shape, stream=stream)(bits, value)
     elif is_plain:
         transfers.upload(destination, source, timeline)
     else:

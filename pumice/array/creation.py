@@ -59,7 +59,7 @@ def zeros(
     if mapped:
         array[...] = np.zeros((), array.dtype)
     elif array.size:
-        transfers.clear(array, array.device._timeline(None))
+        transfers.clear(array, array.device.timeline_for(None))
     return array
 
 
@@ -130,8 +130,8 @@ def from_dlpack(x: Any, /, *, device: Place = None, copy: bool | None = None) ->
     elif foreign.is_on_host(x):
         host_spec(values := foreign.to_numpy(x))
         place = devices.device(device or "cpu")
-        is_in_reach = place._driver.properties.sees_host_memory
-        shared = Array._of_host(place if is_in_reach else devices.device("cpu"), values)
+        is_in_reach = place.driver.properties.sees_host_memory
+        shared = Array.of_host(place if is_in_reach else devices.device("cpu"), values)
         autograd.watch_writes(shared, x)
     else:
         shared, _ = foreign.adopt(Array, x, None)
@@ -160,7 +160,7 @@ def asarray(
     if isinstance(obj, list | tuple) and copy is not False:
         obj, copy = staged(obj, dtype), None
     if isinstance(obj, Array):
-        obj._check_open()
+        obj.check_open()
         if copy is None and obj._is_value:  # As in NumPy, the array of a value can be written.
             copy = True
         device = obj.device if device is None else devices.device(device)
@@ -173,7 +173,7 @@ def asarray(
         ):
             obj, copy, is_cast = coerced(obj, dtype), None, False
         if device is obj.device and not is_cast:
-            if not copy and (not mapped or obj._owner.is_mapped):
+            if not copy and (not mapped or obj.owner.is_mapped):
                 return obj
             if not mapped:
                 return copying.clone(obj)
@@ -206,12 +206,12 @@ def copy(
         raise ValueError(f"cannot copy the shape {src.shape} into {dst.shape}")
     if isinstance(dst, Array):
         is_elsewhere = isinstance(src, Array) and src.device is not dst.device
-        if is_elsewhere and dst._owner.is_pinned and stream and stream.device is not dst.device:
+        if is_elsewhere and dst.owner.is_pinned and stream and stream.device is not dst.device:
             stream = None
         copying.assign(dst, src, stream)
     elif isinstance(src, Array):
-        transfers.refuse_in_capture(src.device._timeline(stream), "a copy into a NumPy array")
-        if transfers.is_one_block(dst) and dst.flags.writeable and src._layout.is_dense:
+        transfers.refuse_in_capture(src.device.timeline_for(stream), "a copy into a NumPy array")
+        if transfers.is_one_block(dst) and dst.flags.writeable and src.layout.is_dense:
             transfers.download(dst, src)
         else:
             dst[...] = copying.read(src)

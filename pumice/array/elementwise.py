@@ -161,8 +161,8 @@ UFUNCS: dict[np.ufunc, Operation] = {
 
 
 def _part(x: Array[Any], number: int) -> Array[Any]:
-    part, steps = COMPLEX[x.dtype], tuple(2 * step for step in x._steps)
-    return x._alias(x._address + number * part.itemsize, part, x.shape, steps)
+    part, steps = COMPLEX[x.dtype], tuple(2 * step for step in x.steps)
+    return x.alias(x.address + number * part.itemsize, part, x.shape, steps)
 
 
 def real(x: Array[Any], /) -> Array[Any]:

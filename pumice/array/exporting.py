@@ -14,10 +14,12 @@ def to_dlpack(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> Any:
-    view._check_open()
+    view.check_open()
     if dl_device is not None and tuple(dl_device) != exports.place_of(view):
         if dl_device[0] != dlpack.CPU or copy is False:
-            raise BufferError(f"an array on {view._device} cannot go to DLPack's {dl_device} so")
+            raise BufferError(
+                f"an array on {view.home_device} cannot go to DLPack's {dl_device} so"
+            )
         return dlpack.capsule(copying.read(view), (dlpack.CPU, 0), max_version, is_copy=True)
     if not copy:
         exports.refuse_reversed(view, is_bare=max_version is None)

@@ -56,7 +56,7 @@ def _part(x: Array[Any], part: Any) -> Any:
 
 
 def _parts(x: Array[Any], key: Any) -> list[Any]:
-    x._check_open()
+    x.check_open()
     return [_part(x, part) for part in (key if isinstance(key, tuple) else (key,))]
 
 
@@ -122,7 +122,7 @@ def _offsets(x: Array[Any], view: Array[Any], indices: Sequence[_Index]) -> Arra
         raise IndexError(f"indices of shapes {listed} cannot be broadcast together") from None
     offsets: Any = selecting.origin(view)
     for values, axis, _ in indices:
-        step = view._layout.steps[axis] if view.size else 0
+        step = view.layout.steps[axis] if view.size else 0
         offsets = apply(_advance, INT64, offsets, values, view.shape[axis], step)
     doubted = [(values, axis) for values, _, axis in indices if axis is not None]
     if not offsets.size:  # as in NumPy, only lone integers count when nothing is selected
@@ -139,7 +139,7 @@ def _offsets(x: Array[Any], view: Array[Any], indices: Sequence[_Index]) -> Arra
 def _select(x: Array[Any], view: Array[Any], indices: Sequence[_Index], place: int) -> Selection:
     offsets, indexed = _offsets(x, view, indices), [index.axis for index in indices]
     rest = [n for n in range(view.ndim) if n not in indexed]
-    shape, steps = [view.shape[n] for n in rest], [view._layout.steps[n] for n in rest]
+    shape, steps = [view.shape[n] for n in rest], [view.layout.steps[n] for n in rest]
     shape[place:place], steps[place:place] = offsets.shape, [0] * offsets.ndim
     return Selection(tuple(shape), offsets[..., *[None] * (len(rest) - place)], tuple(steps))
 
@@ -177,7 +177,7 @@ def _values_for(array: Array[Any], value: Any) -> Array[Any]:
 
 def set(array: Array[Any], key: Any, value: Any) -> None:
     """`array[key] = value`. Where an index repeats, its last value stays."""
-    array._check_writable()
+    array.check_writable()
     parts, values = _parts(array, key), _values_for(array, value)
     if len(parts) == 1 and _is_mask(mask := parts[0]) and not values.ndim:
         if mask.shape == array.shape[: mask.ndim]:  # which needs no count, and so no wait
@@ -188,7 +188,7 @@ def set(array: Array[Any], key: Any, value: Any) -> None:
         view[...] = values
         return
     selection = _select(array, view, indices, place)
-    values = values if values._apart(array) else copying.clone(values)
+    values = values if values.is_apart_from(array) else copying.clone(values)
     shape, offsets = selection.shape, selection.offsets
     spare = max(values.ndim - len(shape), 0)  # as in NumPy, leading axes of 1 may go
     pairs = zip(values.shape[::-1], (*shape[::-1], *[1] * spare), strict=False)
@@ -196,7 +196,7 @@ def set(array: Array[Any], key: Any, value: Any) -> None:
         raise ValueError(f"cannot copy the shape {values.shape} into the selected shape {shape}")
     may_repeat = any(index.given_axis is not None for index in indices)
     if may_repeat and offsets.size > 1:
-        selection = selection._replace(offsets=_last_of_each(offsets, view._layout.span))
+        selection = selection._replace(offsets=_last_of_each(offsets, view.layout.span))
     selecting.scatter(view, selection, values[*[0] * spare, ...])
 
 
@@ -226,6 +226,6 @@ def take_along_axis(x: Array[Any], indices: Array[Any], /, *, axis: int = -1) ->
         shape = np.broadcast_shapes(lines, indices.shape)
     except ValueError:
         raise IndexError(problem) from None
-    steps = tuple(step * (n > 1) for n, step in zip(lines, x._layout.steps, strict=True))
+    steps = tuple(step * (n > 1) for n, step in zip(lines, x.layout.steps, strict=True))
     offsets = indices if 0 in shape else _offsets(x, x, [_Index(indices, axis, axis)])
     return selecting.gather(x, Selection(shape, offsets, steps))

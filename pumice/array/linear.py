@@ -63,14 +63,14 @@ def _multiply(
         return _dot(a[..., None], b[..., None, :, :], -2, types)
     c = allocate(a.device, types[1], (*batch, height, width))
     if c.size:
-        corners = (x._view(0, x.shape[:-2], x._layout.steps[:-2]) for x in (c, a, b))
+        corners = (x.subview(0, x.shape[:-2], x.layout.steps[:-2]) for x in (c, a, b))
         axes = shapes.merged(shapes.axes_of(batch, list(corners))) if batch else []
         has_tiles = min(height, width) >= _LEAST_FOR_TILES and KINDS.get(c.dtype) == "float"
 
         def stacked(x: Array[Any], position: int) -> Array[Any]:
-            steps = *(axis.steps[position] for axis in axes), *x._layout.steps[-2:]
+            steps = *(axis.steps[position] for axis in axes), *x.layout.steps[-2:]
             lengths = (axis.length if axis.steps[position] or not has_tiles else 1 for axis in axes)
-            return x._view(0, (*lengths, *x.shape[-2:]), steps)
+            return x.subview(0, (*lengths, *x.shape[-2:]), steps)
 
         operands = stacked(c, 0), stacked(a, 1), stacked(b, 2), types[0].type
         if has_tiles:
@@ -85,7 +85,7 @@ def _by_tiles(c: Array[Any], a: Array[Any], b: Array[Any], cast: Any, tf32: bool
     """It takes the largest tiles that leave enough of them to fill the device."""
     device, size, (*batch, height, width) = c.device, c.dtype.itemsize, c.shape
     most_blocks = MAX_GRID[0]
-    if device._driver.properties.has_lanes:
+    if device.driver.properties.has_lanes:
         choices = [(128, 128, 128), (64, 64, 128)]
     elif (size > 2 and not tf32) or device.max_shared_bytes < _ROOMY:
         choices = [(128, 128, 16)] * (size < 8) + [(64, 64, 16)]

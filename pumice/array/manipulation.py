@@ -37,8 +37,8 @@ def _along(axis: int, key: Any) -> tuple[Any, ...]:
 def _with_axes(x: Array[Any], axes: Sequence[int | None]) -> Array[Any]:
     """A view with these axes of `x`. `None` is a new one, of length 1."""
     shape = tuple(1 if axis is None else x.shape[axis] for axis in axes)
-    steps = tuple(0 if axis is None else x._steps[axis] for axis in axes)
-    return x._view(0, shape, steps)
+    steps = tuple(0 if axis is None else x.steps[axis] for axis in axes)
+    return x.subview(0, shape, steps)
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
@@ -52,7 +52,7 @@ def broadcast_to(x: Array[Any], /, shape: Sequence[int]) -> Array[Any]:
     if x.ndim > len(shape) or any(own not in (1, wanted) for own, wanted in pairs):
         raise ValueError(f"cannot broadcast the shape {x.shape} to {shape}")
     steps = tuple(axis.steps[0] for axis in operands.axes_of(shape, [x]))
-    return x._view(0, shape, steps, is_writable=False)
+    return x.subview(0, shape, steps, is_writable=False)
 
 
 def broadcast_arrays(*arrays: Array[Any]) -> tuple[Array[Any], ...]:
@@ -67,16 +67,16 @@ def reshape(x: Array[Any], /, shape: Axes, *, copy: bool | None = None) -> Array
     shape = tuple(checked(x).size // known if n == -1 and known else n for n in given)
     if given.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != checked(x).size:
         raise ValueError(f"cannot reshape an array of shape {x.shape} into {given}")
-    if not copy and (not x._layout.is_dense or (x._given_steps and shape == x.shape)):
+    if not copy and (not x.layout.is_dense or (x.given_steps and shape == x.shape)):
         try:
             return x._like(x._model().reshape(shape, copy=False))
         except ValueError:
             if copy is not None:
                 message = f"this view of shape {x.shape} can take the shape {shape} only as a copy"
                 raise ValueError(message) from None
-    if copy or not x._layout.is_dense:
+    if copy or not x.layout.is_dense:
         x = copying.clone(x)
-    return x._view(0, shape, None)
+    return x.subview(0, shape, None)
 
 
 def permute_dims(x: Array[Any], /, axes: Sequence[int]) -> Array[Any]:

@@ -122,7 +122,7 @@ class Operation:
         if deferral.thread.recorder is not None:
             choice, typed = self._prepare(operands)
             return apply(choice.function, choice.result, *typed)
-        key = tuple([x._layout if type(x) is Array else type(x) for x in operands])
+        key = tuple([x.layout if type(x) is Array else type(x) for x in operands])
         if known := (shortcuts := SHORTCUTS[self.name]).get(key):
             return known(*operands)
         for x in operands:

@@ -33,7 +33,7 @@ def forward(name: str, otherwise: Operator | None = None) -> Operator:
 
     def method(self: Array[Any], other: Any, /) -> Any:
         if type(other) is type(self) and not self._is_uncopied and thread.recorder is None:
-            if known := shortcuts.get((self._layout, other._layout)):
+            if known := shortcuts.get((self.layout, other.layout)):
                 return known(self, other)
         if isinstance(other, OPERANDS):
             return xp.elementwise.OPERATIONS[name](self, other)

@@ -116,7 +116,7 @@ def eye(
     result = zeros((n_rows, n_rows if n_cols is None else n_cols), dtype, device=device)
     corner = result[max(-operator.index(k), 0) :, max(operator.index(k), 0) :]
     step = result.shape[1] + 1
-    corner._view(0, (min(corner.shape),), (step,))[...] = 1
+    corner.subview(0, (min(corner.shape),), (step,))[...] = 1
     return result
 
 

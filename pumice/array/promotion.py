@@ -43,7 +43,7 @@ def rank_of(dtype: DType) -> int:
 
 def type_of(x: Any) -> Type:
     if isinstance(x, Array):
-        return x._layout.spec.dtype
+        return x.layout.spec.dtype
     if name := _PYTHON.get(type(x)):
         return name
     if isinstance(x, np.generic) and (x.dtype.names or kind_of(x.dtype) != "record"):

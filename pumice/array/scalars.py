@@ -33,7 +33,7 @@ R = TypeVar("R")
 
 _PAGE_BYTES = 4096
 """The values within one such stretch of an array are saved by a single copy."""
-_PLACE = ("_layout", "_owner", "_address", "_low", "_high", "_use")
+_PLACE = ("layout", "owner", "address", "low_address", "high_address", "latest_use")
 
 
 class _Thread(threading.local):
@@ -45,16 +45,16 @@ _thread = _Thread()
 
 def value_of(element: Array[Any]) -> Array[Any]:
     """What a view of one element holds at this point of the program."""
-    device, recorder = element._device, deferral.thread.recorder
+    device, recorder = element.home_device, deferral.thread.recorder
     if recorder and recorder.takes(device, (), [element]):
         return frozen(recorder.copy(element))
-    if _is_captured(device, timeline := device._timeline(None)):  # Each replay takes it anew.
+    if _is_captured(device, timeline := device.timeline_for(None)):  # Each replay takes it anew.
         return frozen(copy_of(element, timeline))
-    if not element._owner.is_exposed:
+    if not element.owner.is_exposed:
         if not has_only_holds(element):  # A fault has spoiled the array, or it has no values yet.
             return frozen(copy_of(element, timeline))
         value = _Values.of(element).take(element)
-        if not element._owner.is_exposed:  # or another thread has just shared it
+        if not element.owner.is_exposed:  # or another thread has just shared it
             return value
     return Uncopied(_Values(element), element, copying.read(element))
 
@@ -65,8 +65,8 @@ def used_in_place(use: Callable[..., R], operands: Sequence[Any]) -> R:
     If a write has moved a value meanwhile, `use` may have read what replaced it, and runs again.
     """
     values = [x for x in operands if type(x) is Uncopied]
-    sources, device = {id(x): x._source for x in values}, values[0]._device
-    is_kept = deferral.thread.recorder or _is_captured(device, device._timeline(None))
+    sources, device = {id(x): x._source for x in values}, values[0].home_device
+    is_kept = deferral.thread.recorder or _is_captured(device, device.timeline_for(None))
     if not is_kept and all(isinstance(x, View) for x in sources.values()):
         try:
             _thread.reads_in_place = True
@@ -81,41 +81,41 @@ def used_in_place(use: Callable[..., R], operands: Sequence[Any]) -> R:
 
 
 def frozen(copy: Array[Any]) -> Array[Any]:
-    value = copy._view(0, (), None, is_writable=False)
-    value._is_element = True
+    value = copy.subview(0, (), None, is_writable=False)
+    value.is_element = True
     return value
 
 
 def _is_captured(device: Device, timeline: Timeline) -> bool:
-    is_default = timeline is device._tracker.default
-    return timeline.recording is not None or (is_default and device._foreign_graphs.is_capturing())
+    is_default = timeline is device.tracker.default
+    return timeline.recording is not None or (is_default and device.foreign_graphs.is_capturing())
 
 
 def _running_stream(device: Device) -> Timeline:
     """A value that was taken outside a capture is copied outside it too."""
-    timeline = device._timeline(None)
+    timeline = device.timeline_for(None)
     is_running = timeline.accepts and not _is_captured(device, timeline)
-    return timeline if is_running else device._side._timeline
+    return timeline if is_running else device.side_stream.timeline
 
 
 def _is_ready_for_host(view: View) -> bool:
     """Whether the host can read it at once, with no fault to pass on to the copy."""
-    device = view._device
-    if not device._driver.properties.sees_host_memory or device._tracker.conflicts(view, False):
+    device = view.home_device
+    if not device.driver.properties.sees_host_memory or device.tracker.conflicts(view, False):
         return False
-    device._faults.review()
+    device.faults.review()
     return has_only_holds(view)
 
 
 def copy_of(view: View, timeline: Timeline) -> Array[Any]:
     """Of a dense view."""
-    device, layout = view._device, view._layout
+    device, layout = view.home_device, view.layout
     if timeline.recording is None and _is_ready_for_host(view):
         # Waking the stream's thread would take far longer.
-        copy = Array._new(device, layout.spec.dtype, layout.shape, None)
-        ctypes.memmove(copy._low, view._low, layout.above)
+        copy = Array.allocate(device, layout.spec.dtype, layout.shape, None)
+        ctypes.memmove(copy.low_address, view.low_address, layout.above)
     else:
-        copy = Array._new(device, layout.spec.dtype, layout.shape, timeline)
+        copy = Array.allocate(device, layout.spec.dtype, layout.shape, timeline)
         transfers.copy(copy, view, timeline)
     return copy
 
@@ -123,12 +123,12 @@ def copy_of(view: View, timeline: Timeline) -> Array[Any]:
 class Uncopied(Array[Any]):
     """A value that has no memory of its own yet. Whatever asks where it is has it copied."""
 
-    _is_element = _is_uncopied = True
+    is_element = _is_uncopied = True
 
     def __init__(self, values: _Values, element: View, known: np.ndarray | None = None) -> None:
-        self._device, self._dtype, self._values = (
-            element._device,
-            element._layout.spec.dtype,
+        self.home_device, self._dtype, self._values = (
+            element.home_device,
+            element.layout.spec.dtype,
             values,
         )
         self._source: View | np.ndarray | None = element if known is None else known
@@ -149,10 +149,10 @@ class Uncopied(Array[Any]):
         return ()
 
     @property
-    def _closed(self) -> bool:
-        return self._device._is_closed
+    def is_closed(self) -> bool:
+        return self.home_device.is_closed
 
-    def _read_in_place(self) -> np.ndarray | None:
+    def read_in_place(self) -> np.ndarray | None:
         return self._values.read(self)
 
 
@@ -168,8 +168,8 @@ class _Values(Work, Hold):
 
     def __init__(self, element: View) -> None:
         super().__init__()
-        self._obstacles = element._owner.obstacles
-        self._postponed = element._device._tracker.postponed
+        self._obstacles = element.owner.obstacles
+        self._postponed = element.home_device.tracker.postponed
         self._taker = caller.thread
         self._inside: set[_Reference] = set()
 
@@ -177,7 +177,7 @@ class _Values(Work, Hold):
     def of(cls, element: View) -> _Values:
         """Those of the element's allocation, once no other postponed work is to write it."""
         found = None
-        for hold in element._owner.obstacles.copy():
+        for hold in element.owner.obstacles.copy():
             if isinstance(hold, _Values):
                 found = hold
             elif isinstance(hold, Hold) and hold.conflicts(element, False):
@@ -229,12 +229,12 @@ class _Values(Work, Hold):
 
     def _place(self, value: Uncopied) -> None:
         if (source := value._source) is not None:
-            device = value._device
+            device = value.home_device
             timeline = _running_stream(device)
             if isinstance(source, View):
                 copy = copy_of(source, timeline)
             else:
-                copy = Array._new(device, source.dtype, (), timeline)
+                copy = Array.allocate(device, source.dtype, (), timeline)
                 transfers.upload(copy, source, timeline)
             vars(value).update(vars(frozen(copy)), _source=None)
         value.__class__ = Array  # pyright: ignore[reportAttributeAccessIssue]
@@ -244,18 +244,20 @@ class _Values(Work, Hold):
         pages: defaultdict[int, list[tuple[Uncopied, View]]] = defaultdict(list)
         for reference in self._inside.copy():
             if (value := reference()) is not None and isinstance(source := value._source, View):
-                pages[source._low // _PAGE_BYTES].append((value, source))
+                pages[source.low_address // _PAGE_BYTES].append((value, source))
         for page in pages.values():
             self._save_together(page)
         self._inside.clear()
         self._let_go()
 
     def _save_together(self, page: Sequence[tuple[Uncopied, View]]) -> None:
-        low, high = min(x._low for _, x in page), max(x._high for _, x in page)
-        stretch = page[0][1]._alias(low, UINT8, [high - low], None)
-        copy = copy_of(stretch, _running_stream(stretch._device))
+        low, high = min(x.low_address for _, x in page), max(x.high_address for _, x in page)
+        stretch = page[0][1].alias(low, UINT8, [high - low], None)
+        copy = copy_of(stretch, _running_stream(stretch.home_device))
         for value, source in page:
-            value._source = copy._alias(copy._low + source._low - low, value._dtype, (), None)
+            value._source = copy.alias(
+                copy.low_address + source.low_address - low, value._dtype, (), None
+            )
             self._leave(value)
 
     def _leave(self, value: Uncopied) -> None:

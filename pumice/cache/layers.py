@@ -24,7 +24,7 @@ class Stats:
 
 
 class Holder(Protocol):
-    def _forget(self) -> None: ...
+    def forget(self) -> None: ...
 
 
 counts = Stats()
@@ -50,7 +50,7 @@ class Kept(dict[Any, Any]):
         self[key] = value
         return value
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self.clear()
 
 
@@ -63,7 +63,7 @@ def clear(disk: bool = False) -> None:
     with _lock:
         _entries.clear()
     for holder in list(holders):
-        holder._forget()
+        holder.forget()
     if disk:
         _clear_disk()
 

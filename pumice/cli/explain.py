@@ -105,7 +105,7 @@ def _compile(
     scope, outcome, launched = vars(module), Future[Any](), dict[str, None]()
 
     def as_asked(kernel: Kernel[Any], values: Sequence[Any], launch: Form | Geometry) -> Compiled:
-        values = values if types is None else kernel._bind(tuple(_read(types, scope)), {})
+        values = values if types is None else kernel.bind(tuple(_read(types, scope)), {})
         try:
             return inspect_launch(kernel, values, form or launch, target)
         except CompileError as error:
@@ -177,8 +177,8 @@ def _suggestion(name: str, names: Sequence[str]) -> str:
 def _annotated(kernel: Kernel[Any]) -> list[Any]:
     """An array is taken to be 1-D, unless the kernel says."""
     values: list[Any] = []
-    for x in kernel._definition.parameters:
-        default = kernel._definition.signature.parameters[x.name].default
+    for x in kernel.definition.parameters:
+        default = kernel.definition.signature.parameters[x.name].default
         if default is not inspect.Parameter.empty:
             values.append(default)
         elif x.dtype is not None and x.kind is ArraySpec:

@@ -58,8 +58,8 @@ class Call:
         self._descriptors: list[Descriptor] = []
         self._uploads: dict[int, View] = {}
         self._holds: list[object] = []
-        device._faults.check()
-        self._reports = device._faults.for_submission(device._timeline(None))
+        device.faults.check()
+        self._reports = device.faults.for_submission(device.timeline_for(None))
 
     @property
     def count(self) -> int:
@@ -73,20 +73,20 @@ class Call:
         given = {name: self._given.get(name, x) for name, x in function.defaults.items()}
         bindings = tuple(filter(None, (self._bind(function.kind, *x) for x in given.items())))
         kernel = function.kernel(Stage(function.kind, bindings=bindings, **role), giver)
-        parameters, device = kernel._definition.parameters, self.device
+        parameters, device = kernel.definition.parameters, self.device
         values = [
             given[x.name] if x.kind is Fixed else self._take_in(x.name, given[x.name])
             for x in parameters
         ]
         specs = tuple(map(spec_of, parameters, values))
-        specialization = kernel._specialization(device, self._geometry.form, specs)
+        specialization = kernel.specialization(device, self._geometry.form, specs)
         specialization.convert(values)
         variant, prepared = specialization.select(values, self._geometry, device)
         for position in variant.written:
             name = parameters[position].name
             if isinstance(given[name], np.ndarray):
                 raise LaunchError(f"a stage writes to `{name}`, so it must be a `pm.Array`")
-            if not values[position]._layout.is_writable:
+            if not values[position].layout.is_writable:
                 raise LaunchError(f"`{name}` is a read-only array, and a stage writes to it")
         self.reads += (values[n] for n in variant.read)
         self.writes += (values[n] for n in variant.written)
@@ -168,7 +168,5 @@ class Call:
             run(linked, recorder)
             recorder.start_if_idle()
 
-        timeline, holds = device._timeline(None), (lease, *self._holds)
-        device._faults.submit(
-            timeline, command, self.reads, self.writes, self._reports, holds=holds
-        )
+        timeline, holds = device.timeline_for(None), (lease, *self._holds)
+        device.faults.submit(timeline, command, self.reads, self.writes, self._reports, holds=holds)

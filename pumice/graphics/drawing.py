@@ -149,7 +149,7 @@ class Pipeline:
         if not isinstance(frame, Framebuffer):
             raise TypeError(f"a pipeline draws into a `graphics.Framebuffer`, not {frame!r}")
         if stream is not None:
-            frame.device._check_own("stream", stream, Stream)
+            frame.device.check_own("stream", stream, Stream)
         if isinstance(vertices, list | tuple):
             raise TypeError("`vertices` is a number, or an array of indices, and not a sequence")
         if not isinstance(vertices, Array | np.ndarray):
@@ -204,8 +204,8 @@ class Pipeline:
             call.writes.append(texture._view)
         if is_indexed:
             array = placement.on_device("vertices", vertices, device)
-            call.reads.append(array := array if array._layout.is_dense else array.copy())
-            indices = Indices(array._address, array.dtype.itemsize)
+            call.reads.append(array := array if array.layout.is_dense else array.copy())
+            indices = Indices(array.address, array.dtype.itemsize)
         link = partial(Drawing, placement.driver_of(device).context, raster=raster)
         run = partial(
             Drawing.draw, target=frame._target, count=count, copies=copies, indices=indices

@@ -23,10 +23,10 @@ _MOVE = 'graphics need a Vulkan device: make it with `device="vulkan"`, or insid
 
 
 def driver_of(device: Device) -> VulkanDriver:
-    device._tracker.check_usable()
-    if not isinstance(device._driver, VulkanDriver):
+    device.tracker.check_usable()
+    if not isinstance(device.driver, VulkanDriver):
         raise DeviceError(f'{device} can neither draw nor trace rays: use the device "vulkan"')
-    return device._driver
+    return device.driver
 
 
 def ready(device: Device, extra: str) -> Context:
@@ -36,7 +36,7 @@ def ready(device: Device, extra: str) -> Context:
     if not context.barriers.are_wide:
         context.barriers.widen()
         # The barriers so far held back only kernels and copies.
-        device._tracker.wait(device._tracker.everything())
+        device.tracker.wait(device.tracker.everything())
         context.barriers.are_wide = True
     return context
 
@@ -47,18 +47,18 @@ def device_for(asked: Place, **given: Any) -> Device:
         return devices.device(asked)
     for name, array in given.items():
         if isinstance(array, Array):
-            if not isinstance(array.device._driver, VulkanDriver):
+            if not isinstance(array.device.driver, VulkanDriver):
                 raise Misuse(f"`{name}` is on {array.device}, and {_MOVE}")
             return array.device
     chosen = devices.chosen()
     return (
-        chosen if chosen and isinstance(chosen._driver, VulkanDriver) else devices.device("vulkan")
+        chosen if chosen and isinstance(chosen.driver, VulkanDriver) else devices.device("vulkan")
     )
 
 
 def check_device(name: str, thing: Any, device: Device) -> None:
     if thing.device is not device:
-        hint = "" if isinstance(thing.device._driver, VulkanDriver) else f"; {_MOVE}"
+        hint = "" if isinstance(thing.device.driver, VulkanDriver) else f"; {_MOVE}"
         raise Misuse(f"`{name}` is on {thing.device}, and the work is on {device}{hint}")
 
 
@@ -74,17 +74,17 @@ def on_device(name: str, given: Any, device: Device) -> Array[Any]:
 
 def is_tight(array: Array[Any]) -> bool:
     """Whether Vulkan's own commands can read it where it is."""
-    return array._layout.is_dense and not array._layout.misalignment
+    return array.layout.is_dense and not array.layout.misalignment
 
 
 def refuse_capture(device: Device, what: str) -> None:
-    if device._timeline(None).recording is not None:
+    if device.timeline_for(None).recording is not None:
         raise Misuse(f"a graph cannot hold {what}: do it outside the capture")
 
 
 def shared(device: Device, key: tuple[Any, ...], make: Callable[[], Any]) -> Lease[Resource]:
     """Something of the driver's that has a `destroy`, made once for all who ask with this key."""
-    return device._shared(key, lambda: Resource(make(), operator.methodcaller("destroy")))
+    return device.shared_resource(key, lambda: Resource(make(), operator.methodcaller("destroy")))
 
 
 def one_of(name: str, given: T, choices: Collection[Any]) -> T:

@@ -61,18 +61,18 @@ class _Tree:
         for view in own:
             host.await_host(view, False)
         self._structure = structure = acceleration.Structure(self._context, geometry, count)
-        memory = View._new(device, UINT8, [structure.nbytes], device._timeline(None))
-        structure.place(placement.driver_of(device).heap, memory._address)
+        memory = View.allocate(device, UINT8, [structure.nbytes], device.timeline_for(None))
+        structure.place(placement.driver_of(device).heap, memory.address)
         # Whatever holds the view holds the structure, which holds the memory as its handle.
-        lease = device._resources.own(Resource(memory, lambda _: structure.destroy()))
-        self._view = View(Allocation(memory._owner.memory, lease), memory._address, memory._layout)
+        lease = device.resources.own(Resource(memory, lambda _: structure.destroy()))
+        self._view = View(Allocation(memory.owner.memory, lease), memory.address, memory.layout)
         self._build(refits=False)
 
     def _build(self, refits: bool) -> None:
-        device, structure, timeline = self.device, self._structure, self.device._timeline(None)
-        scratch = View._new(device, UINT8, [max(structure.scratch_bytes(refits), 1)], timeline)
-        command = partial(structure.build, scratch._address, refits)
-        device._tracker.submit(timeline, command, self._inputs, [self._view, scratch])
+        device, structure, timeline = self.device, self._structure, self.device.timeline_for(None)
+        scratch = View.allocate(device, UINT8, [max(structure.scratch_bytes(refits), 1)], timeline)
+        command = partial(structure.build, scratch.address, refits)
+        device.tracker.submit(timeline, command, self._inputs, [self._view, scratch])
 
 
 class Shape(_Tree):
@@ -82,7 +82,7 @@ class Shape(_Tree):
         self._is_refitted_by_a_graph = False
 
     def _refit(self) -> None:
-        self._is_refitted_by_a_graph |= self.device._timeline(None).recording is not None
+        self._is_refitted_by_a_graph |= self.device.timeline_for(None).recording is not None
         may_lag = {scene: scene._may_lag for scene in self._scenes}
         for scene in may_lag:
             scene._may_lag = True  # which lasts if Ctrl-C comes between the shape and the scene
@@ -109,7 +109,7 @@ class Mesh(Shape):
         indices = empty(given.shape, np.uint32, device=device)
         checking.take_vertices.over(corners.shape)(self._vertices, corners)
         checking.take_triangles.over(given.shape)(indices, given, count)
-        geometry = acceleration.triangles(self._vertices._address, count, indices._address)
+        geometry = acceleration.triangles(self._vertices.address, count, indices.address)
         self._plant(geometry, len(given), [self._vertices, indices])
 
     def refit(self, vertices: Any) -> None:
@@ -128,7 +128,7 @@ class Boxes(Shape):
         count = self._check_count("boxes", len(given), "maxPrimitiveCount")
         self._bounds = empty(given.shape, np.float32, device=device)
         checking.take_boxes.over(count, 3)(self._bounds, given)
-        self._plant(acceleration.boxes(self._bounds._address), count, [self._bounds])
+        self._plant(acceleration.boxes(self._bounds.address), count, [self._bounds])
 
     def refit(self, bounds: Any) -> None:
         """Move the boxes, in every scene that holds them."""
@@ -178,7 +178,7 @@ class Scene(_Tree):
         self._records = records = empty(count, checking.INSTANCE, device=device)
         checking.take_instances.over(count)(records, numbers, seen, addresses)
         checking.take_transforms.over(count)(records, placed)
-        geometry = acceleration.instances(records._address)
+        geometry = acceleration.instances(records.address)
         self._plant(geometry, count, [records], [x._view for x in self.shapes])
         self._may_lag = any(x._is_refitted_by_a_graph for x in self.shapes)
         """A graph refits only the scenes of its own time, so a later one follows at each launch."""

@@ -79,13 +79,13 @@ class Texture:
         self._texel = Texel(dtype if is_whole else FLOAT32, shape[2:])
         if mipmaps:
             self._require("filter", images.abilities(context, format))
-        device._resources.collect()
+        device.resources.collect()
         levels = max(size).bit_length() if mipmaps else 1
         self._image = image = images.Image(context, format, *size, levels)
         # To the tracker, an image is memory of its own, at no address.
         memory = Memory(0, image.nbytes, False, lambda _: image.destroy())
         layout = layout_of(device, UINT8, (image.nbytes,), None, 0, True)
-        self._view = View(Allocation(memory, device._resources.own(memory)), 0, layout)
+        self._view = View(Allocation(memory, device.resources.own(memory)), 0, layout)
         self._change(image.begin)
 
     def _require(self, ability: str, abilities: set[str]) -> None:
@@ -97,7 +97,7 @@ class Texture:
 
     def _change(self, command: Command, *reads: View) -> None:
         device = self.device
-        device._tracker.submit(device._timeline(None), command, reads, [self._view])
+        device.tracker.submit(device.timeline_for(None), command, reads, [self._view])
 
     def write(self, array: Any) -> None:
         """Replace its contents with an array of its own shape and dtype."""
@@ -113,7 +113,7 @@ class Texture:
             padded[..., :3] = values
             values = padded
         values = values if placement.is_tight(values) else values.copy()
-        self._change(partial(self._image.fill, values._address), values)
+        self._change(partial(self._image.fill, values.address), values)
 
     def clear(self, color: Any = 0) -> None:
         """Set each pixel, as a stage would. A number is for every channel. Alpha is optional."""
@@ -133,8 +133,8 @@ class Texture:
         """Its contents, as a new array on its device."""
         device = self.device
         values = empty((*self.shape[:2], self._stored), self.dtype, device=device)
-        command = partial(self._image.read, values._address)
-        device._tracker.submit(device._timeline(None), command, [self._view], [values])
+        command = partial(self._image.read, values.address)
+        device.tracker.submit(device.timeline_for(None), command, [self._view], [values])
         return values[..., : self.shape[2]] if self.shape[2:] else values[..., 0]
 
     def numpy(self) -> np.ndarray:

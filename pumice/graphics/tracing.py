@@ -122,7 +122,7 @@ class RayPipeline:
             arrays = {name: x for name, x in given.items() if isinstance(x, Array)}
             chosen = placement.device_for(device or next(placed, None), **arrays)
             if stream is not None:
-                chosen._check_own("stream", stream, Stream)
+                chosen.check_own("stream", stream, Stream)
             with stream or nullcontext():
                 self._launch(chosen, geometry, given)
 

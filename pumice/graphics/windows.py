@@ -84,7 +84,7 @@ class Window:
         self._swapchain = Swapchain(context, surface.value or 0, bool(vsync))
         self._canvas: Texture | None = None
         self._resource = Resource(self._swapchain, self._release)
-        self.device._resources.owned[self._resource] = None
+        self.device.resources.owned[self._resource] = None
         try:
             self._swapchain.check()
         except DeviceError:
@@ -132,14 +132,14 @@ class Window:
                 self._canvas = Texture._blank(device, (*shape, 4), UINT8, False)
             blit(self._canvas, picture)
             picture = self._canvas
-        device._faults.check()
+        device.faults.check()
         if (number := self._swapchain.acquire(shape)) is not None:
             command = partial(self._swapchain.show, picture._image, number)
-            device._tracker.submit(device._timeline(None), command, [picture._view])
+            device.tracker.submit(device.timeline_for(None), command, [picture._view])
 
     def close(self) -> None:
         if self.handle is not None:
-            self.device._resources.release([self._resource])
+            self.device.resources.release([self._resource])
 
     def __enter__(self) -> Self:
         return self

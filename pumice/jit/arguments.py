@@ -49,9 +49,9 @@ def spec_of(parameter: Parameter, argument: Any) -> Spec:
     if parameter.kind is Fixed and not isinstance(argument, View | np.ndarray):
         return Fixed(argument)
     if isinstance(argument, View):
-        if argument._closed:
+        if argument.is_closed:
             raise Misuse(f"`{parameter.name}` is an array that has been closed")
-        return argument._layout.spec
+        return argument.layout.spec
     if isinstance(argument, np.ndarray):
         with blaming(parameter):
             return host_spec(argument)

@@ -49,7 +49,7 @@ class Call:
         given: Sequence[Any],
     ) -> None:
         self._kernel, self._geometry, self._stream = kernel, geometry, stream
-        self._parameters, self._given, self._values = kernel._definition.parameters, given, [*given]
+        self._parameters, self._given, self._values = kernel.definition.parameters, given, [*given]
         self._libraries: dict[int, Library] = {}
         """For each array of torch's or CuPy's, by its position."""
         self._producers: list[int | None] = []
@@ -68,7 +68,7 @@ class Call:
         if library := libraries.library_of(value):
             self._libraries[position] = library
             view: Any = library.view(value)
-            view._owner.obstacles.clear()  # Since an old fault, the library may have written it.
+            view.owner.obstacles.clear()  # Since an old fault, the library may have written it.
             return view
         if not foreign.is_array(value):
             return value
@@ -85,9 +85,11 @@ class Call:
         for parameter, value in zip(self._parameters, self._values, strict=True):
             if isinstance(value, View):
                 if not device:
-                    device, reason = value._device, f"`{parameter.name}` is on"
-                elif value._device is not device:
-                    raise Misuse(f"`{parameter.name}` is on {value._device}, but {reason} {device}")
+                    device, reason = value.home_device, f"`{parameter.name}` is on"
+                elif value.home_device is not device:
+                    raise Misuse(
+                        f"`{parameter.name}` is on {value.home_device}, but {reason} {device}"
+                    )
         if not device and any(isinstance(value, np.ndarray) for value in self._values):
             return devices.chosen() or devices.device("cpu")
         return device or devices.device()
@@ -95,18 +97,18 @@ class Call:
     def run(self) -> Route | None:
         """Launch, and give a route for launches like this one, if they can have one."""
         device, geometry, values = self._device, self._geometry, self._values
-        timeline = device._timeline(self._stream)
-        specialization = self._kernel._specialization(device, geometry.form, self._specs)
-        if device._driver.properties.interprets:
+        timeline = device.timeline_for(self._stream)
+        specialization = self._kernel.specialization(device, geometry.form, self._specs)
+        if device.driver.properties.interprets:
             with no_fork():
                 from pumice.jit.interpreted import interpret
 
             refuse_in_capture(timeline, f"a launch on {device}", "on another device")
             autograd.note_writes(self._given)  # Which of them it will write is not known.
-            interpret(self._kernel._definition, specialization.specs, values, geometry, device)
+            interpret(self._kernel.definition, specialization.specs, values, geometry, device)
             return None
         specialization.convert(values)
-        device._faults.check()
+        device.faults.check()
         if geometry.is_empty:
             return None
         if hosts := {n: x for n, x in enumerate(values) if isinstance(x, np.ndarray)}:
@@ -115,7 +117,7 @@ class Call:
         self._note_writes(variant)
         is_ordinary = self._submit(variant, launch, timeline)
         if self._producers:
-            device._resources.collect()  # so that their arrays are held no longer than need be
+            device.resources.collect()  # so that their arrays are held no longer than need be
         elif is_ordinary and (self._asked or any(isinstance(x, View) for x in values)):
             library = next(iter(self._libraries.values()), None)
             return make_route(
@@ -129,9 +131,9 @@ class Call:
         variant, prepared = specialization.select(self._values, self._geometry, self._device)
         variant.check(prepared, self._geometry)
         for position in variant.written:
-            if position in frozen or not self._values[position]._layout.is_writable:
+            if position in frozen or not self._values[position].layout.is_writable:
                 name = self._parameters[position].name
-                hint = self._values[position]._read_only_hint
+                hint = self._values[position].read_only_hint
                 raise LaunchError(
                     f"`{name}` is a read-only array, and the kernel writes to it{hint}"
                 )
@@ -147,8 +149,8 @@ class Call:
         refuse_in_capture(timeline, "a launch on NumPy arrays", "one on `pm.Array`s")
         device, staging = self._device, None
         is_mixed = any(isinstance(value, View) for value in self._values)
-        if device._driver.properties.sees_host_memory:
-            views = {n: View._of_host(device, array) for n, array in hosts.items()}
+        if device.driver.properties.sees_host_memory:
+            views = {n: View.of_host(device, array) for n, array in hosts.items()}
         else:
             staging = Staging(device, hosts, timeline)
             views = staging.views
@@ -163,7 +165,7 @@ class Call:
             return self._run_here(specialization, variant, launch, views)
         self._submit(variant, launch, timeline, waits=True)
         try:
-            device._after_waiting([self._values[n] for n in variant.written])
+            device.after_waiting([self._values[n] for n in variant.written])
         finally:  # after a fault too, as on the CPU
             if staging:
                 staging.download([n for n in variant.written if n in hosts])
@@ -178,10 +180,10 @@ class Call:
     ) -> Route | None:
         """On the calling thread, so that several threads' launches run side by side."""
         device = self._device
-        own = OwnRecord() if in_handler else device._faults.own  # which is in use in that case
+        own = OwnRecord() if in_handler else device.faults.own  # which is in use in that case
         for position, view in views.items():
-            device._tracker.await_access(view, position in variant.written)
-        device._after_waiting()
+            device.tracker.await_access(view, position in variant.written)
+        device.after_waiting()
         if variant.reporter:
             words = *own.words, variant.reporter.token
             struct.pack_into(WORDS, launch.arguments, variant.words_offset, *words)
@@ -197,7 +199,7 @@ class Call:
         self, variant: Variant, launch: Launch, timeline: Timeline, waits: bool = False
     ) -> bool:
         """Say whether it went as a route would send it."""
-        device, tracker = self._device, self._device._tracker
+        device, tracker = self._device, self._device.tracker
 
         def command(handle: Any) -> None:
             if status := launch.on(handle)():
@@ -220,17 +222,17 @@ class Call:
         is_ordinary = timeline.recording is None and len(set(self._libraries.values())) < 2
         if self._libraries:
             if timeline is tracker.default and is_ordinary:
-                timeline = device._visitors.timeline(handles[0]) or timeline
+                timeline = device.foreign_streams.timeline(handles[0]) or timeline
             else:
                 is_ordinary = False
                 self._hold_library_arrays()
         if timeline.recording is not None:
             timeline.recording.libraries.update(streams)
             handles = []
-        reports = arm(device._faults.for_submission(timeline))
+        reports = arm(device.faults.for_submission(timeline))
         reads, writes = self._accesses(variant)
-        with device._visitors.between(timeline, handles):
-            device._faults.submit(
+        with device.foreign_streams.between(timeline, handles):
+            device.faults.submit(
                 timeline, command, reads, writes, reports, holds=variant.module, waits=waits
             )
         return is_ordinary
@@ -240,12 +242,12 @@ class Call:
 
     def foreign_graph(self, timeline: Timeline) -> ForeignGraph | None:
         """The graph of another library's that this launch belongs in, if one is being captured."""
-        if self._libraries or timeline is self._device._tracker.default:
-            return self._device._foreign_graphs.current()
+        if self._libraries or timeline is self._device.tracker.default:
+            return self._device.foreign_graphs.current()
         return None
 
     def _streams_of_others(self) -> list[Callable[[], int]]:
-        index = self._device._driver.properties.cuda_index or 0
+        index = self._device.driver.properties.cuda_index or 0
         current = [partial(x.stream.handle, index) for x in dict.fromkeys(self._libraries.values())]
         return [*current, *(partial(int, x) for x in self._producers if x is not None)]
 
@@ -253,8 +255,8 @@ class Call:
         """Off its own stream, a library's allocator does not know that an array is in use."""
         for position in self._libraries:
             view, owner = self._values[position], self._given[position]
-            layout = view._layout
-            self._values[position] = View._borrow(
-                self._device, owner, view._address, layout.spec.dtype, layout.shape, layout.steps
+            layout = view.layout
+            self._values[position] = View.borrow(
+                self._device, owner, view.address, layout.spec.dtype, layout.shape, layout.steps
             )
             autograd.watch_writes(self._values[position], owner)  # for a graph's replays

@@ -82,11 +82,11 @@ def _is_contiguous(name: str, rank: int) -> Iterator[Formula]:
 
 
 class CppSpecialization(Specialization):
-    _definition: Any
+    definition: Any
 
     def _conditions(self) -> Iterator[tuple[Formula, str]]:
         """What a bare pointer takes for granted, and what to say if it is not so."""
-        for name, spec, x in zip(self.names, self.specs, self._definition.declared, strict=True):
+        for name, spec, x in zip(self.names, self.specs, self.definition.declared, strict=True):
             if isinstance(spec, ArraySpec) and spec.ndim:
                 dense = chain("and", list(_is_contiguous(name, spec.ndim)))
                 is_empty = leaf("span", name).equals(0)
@@ -100,17 +100,17 @@ class CppSpecialization(Specialization):
     ) -> tuple[Variant, Prepared]:
         for condition, problem in self._conditions():
             if not meets(condition, self.names, values, geometry):
-                raise LaunchError(f"{problem}, since `{self._definition.name}` takes a pointer")
+                raise LaunchError(f"{problem}, since `{self.definition.name}` takes a pointer")
         return super().select(values, geometry, device)
 
     def _build(self, device: Device, shelf: Any, launch_meets: Callable[..., bool]) -> Artifact:
-        definition = self._definition
+        definition = self.definition
         if not device.target.startswith("cuda:"):
             raise LaunchError(f"`{definition.name}` is CUDA C++, which cannot run on {device}")
         return self.artifact(device.target, definition.built(device.target))
 
     def artifact(self, target: str, written: Written) -> Artifact:
-        definition, block = self._definition, self._form.block
+        definition, block = self.definition, self._form.block
         if block is None or self._form.cluster:
             raise LaunchError(
                 f"launch `{definition.name}` by `[grid, block]`, and state any cluster in its C++"
@@ -141,7 +141,7 @@ class CppSpecialization(Specialization):
 
 
 class CppKernel(Kernel[...]):
-    _definition: Any
+    definition: Any
 
     def compile(
         self,
@@ -158,11 +158,11 @@ class CppKernel(Kernel[...]):
         from pumice.explain.compiled import Compiled
         from pumice.explain.step import Step
 
-        definition, target = self._definition, get_target(target).name
+        definition, target = self.definition, get_target(target).name
         if not target.startswith("cuda:"):
             raise LaunchError(f"`{self.__name__}` is CUDA C++, which cannot run on {target}")
         if example_args:
-            self._bind(example_args, {})
+            self.bind(example_args, {})
         given = [_example(x) for x in definition.parameters]
         form = form_of(1 if block is None else block, cluster)
         written = definition.built(target, with_assembly=True)
@@ -174,16 +174,16 @@ class CppKernel(Kernel[...]):
             _annotate=lambda: [(line, None) for line in artifact.assembly.split("\n")],
         )
 
-    def _specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
-        if device._driver.properties.interprets:
+    def specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
+        if device.driver.properties.interprets:
             raise LaunchError(f"`{self.__name__}` is CUDA C++, which cannot run on {device}")
-        return super()._specialization(device, form, given)
+        return super().specialization(device, form, given)
 
     def _specialize(self, form: Form, given: Sequence[Spec]) -> Specialization:
-        return CppSpecialization(self._definition, None, form, given)
+        return CppSpecialization(self.definition, None, form, given)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return kernel, (self._definition.source, self._definition.name, self._definition.flags)
+        return kernel, (self.definition.source, self.definition.name, self.definition.flags)
 
 
 def kernel(source: str, name: str, options: Sequence[str] = ()) -> Kernel[...]:

@@ -202,18 +202,18 @@ def _generate(
     scope: dict[str, Any] = {
         "MISSING": MISSING,
         "Fixed": Fixed,
-        "acquisitions": device._tracker.lock.acquisitions,
+        "acquisitions": device.tracker.lock.acquisitions,
         "captures": specialization.captures,
         "contents": contents,
         "counts": counts,
-        "current_stream": device._current.get,
-        "default_stream": device._tracker.default,
+        "current_stream": device.current_timeline.get,
+        "default_stream": device.tracker.default,
         "encoders": variant.encoders,
         "module": variant.module,  # which stays loaded for as long as a route may launch it
         "pack": packing.pack_into,
-        "release": device._tracker.lock.release,
-        "thread": device._tracker.thread,
-        "tracker": device._tracker,
+        "release": device.tracker.lock.release,
+        "thread": device.tracker.thread,
+        "tracker": device.tracker,
         **_fault_scope(variant),
     }
     leaves = HOST_LEAVES if is_on_host else VIEW_LEAVES
@@ -235,12 +235,12 @@ def _generate(
             is_ready = f"a{n} if type{n} is float else " * (spec == FLOAT)
             convert.append(f"a{n} = {is_ready}convert{n}(a{n})")
         elif is_on_host:
-            settled.append(f"a{n}_layout, dtype{n} = a[{n}]._layout, given[{n}].dtype")
+            settled.append(f"a{n}_layout, dtype{n} = a[{n}].layout, given[{n}].dtype")
             settled.append(f"shape{n}, strides{n} = given[{n}].shape, given[{n}].strides")
             alike += [_HOST_ARRAY.format(n), *[f"a{n}.flags.writeable"] * (n in variant.written)]
         else:
-            settled.append(f"layout{n} = a[{n}]._layout")
-            alike.append(f"a{n}._layout is layout{n}")
+            settled.append(f"layout{n} = a[{n}].layout")
+            alike.append(f"a{n}.layout is layout{n}")
             arrays.append(n)
 
     theirs = [n for n in arrays if not isinstance(given[n], View)]
@@ -257,7 +257,7 @@ def _generate(
         slots += ["*own.words, token"] * reports
 
     # With the very addresses and numbers of the launch before, the arguments are packed already.
-    inputs = [*(f"a{n}._address" for n in arrays), *(f"a{n}" for n in converters)] or ["route"]
+    inputs = [*(f"a{n}.address" for n in arrays), *(f"a{n}" for n in converters)] or ["route"]
     packed = [f"packed{n}" for n in range(len(inputs))]
     conditions = [python_for(x, names, "a{}", leaves) for x in plan.requires if _varies(x)]
     conditions += [f"not {python_for(x, names, 'a{}', leaves)}" for x in plan.lacks if _varies(x)]
@@ -265,7 +265,7 @@ def _generate(
     uses += [(n, "read", "read") for n in variant.only_read]
     reads, writes = ("".join(f"a{n}, " for n in x) for x in (variant.only_read, variant.written))
     extents = (
-        "".join(f"(a{n}._owner.memory, a{n}._low, a{n}._high), " for n in numbers)
+        "".join(f"(a{n}.owner.memory, a{n}.low_address, a{n}.high_address), " for n in numbers)
         for numbers in (variant.only_read, variant.written)
     )
     barrier = "timeline.hazards.admit(({}), ({}))".format(*extents)
@@ -290,11 +290,12 @@ def _generate(
         run="own.run(run, " if reports else "run(",
         obstacles=_is_obstructed(arrays, variant),
         slots=", ".join(slots),
-        is_clear=" and ".join(f"a{n}._use.may_{how} is timeline" for n, how, _ in uses) or "True",
-        stamps=" = ".join(["number", *(f"a{n}._use.{field}" for n, _, field in uses)]),
+        is_clear=" and ".join(f"a{n}.latest_use.may_{how} is timeline" for n, how, _ in uses)
+        or "True",
+        stamps=" = ".join(["number", *(f"a{n}.latest_use.{field}" for n, _, field in uses)]),
         reads=reads,
         writes=writes,
-        barrier=barrier * device._driver.properties.needs_barriers,
+        barrier=barrier * device.driver.properties.needs_barriers,
     )
     exec(compiled(text, "<route>", "exec"), scope)
     return scope.pop("make")
@@ -312,7 +313,7 @@ def _is_unchanged(n: int, record: Record, scope: dict[str, Any]) -> str:
 
 def _is_obstructed(arrays: Sequence[int], variant: Variant) -> str:
     """A condition: whether one of these arguments has an obstacle that concerns this launch."""
-    has_any = " or ".join(f"a{n}._owner.obstacles" for n in arrays) or "False"
+    has_any = " or ".join(f"a{n}.owner.obstacles" for n in arrays) or "False"
     reads = ", ".join(f"a{n}" for n in arrays if n not in variant.written)
     writes = ", ".join(f"a{n}" for n in arrays if n in variant.written)
     return f"(({has_any}) and not tracker.postponed.lets_pass([{reads}], [{writes}]))"
@@ -321,7 +322,7 @@ def _is_obstructed(arrays: Sequence[int], variant: Variant) -> str:
 def _journal(variant: Variant, reports: bool) -> str:
     """The line that adds a launch to the journal, with the fields of an `Entry`."""
     reads, writes = (
-        "".join(f"a{n}._owner.obstacles, a{n}._low, a{n}._high, " for n in numbers)
+        "".join(f"a{n}.owner.obstacles, a{n}.low_address, a{n}.high_address, " for n in numbers)
         for numbers in (variant.read, variant.written)
     )
     record = "record, reporter" if reports else "None, None"
@@ -334,13 +335,13 @@ def _tell_owners(
 ) -> str:
     """The line that tells torch which of its tensors are written, itself or through a view."""
     ours = [n for n in variant.written if n not in theirs]
-    calls = [f"(tell := a{n}._owner.memory.on_write) and tell()" for n in ours]
+    calls = [f"(tell := a{n}.owner.memory.on_write) and tell()" for n in ours]
     written = [n for n in variant.written if n in theirs]
     return "; ".join(calls + fast_launch_libraries.bump_versions(library, written, scope))
 
 
 def _fault_scope(variant: Variant) -> dict[str, Any]:
-    faults, journal = variant.device._faults, variant.device._tracker.journal
+    faults, journal = variant.device.faults, variant.device.tracker.journal
     return {
         "caller": caller,
         "entries": journal.entries,

@@ -72,7 +72,7 @@ def bump_versions(library: Library | None, written: Sequence[int], scope: Scope)
 
 def visit(library: Library, device: Device, scope: Scope) -> str:
     """The lines that move a launch to the current stream of its arrays' library."""
-    scope["visitors"] = device._visitors
+    scope["visitors"] = device.foreign_streams
     return _VISIT.strip().format(handle=_current_stream(library.stream, device, scope))
 
 
@@ -81,9 +81,9 @@ def is_captured(device: Device, own: Library | None, scope: Scope) -> str:
 
     A library that has been imported since the route was made calls for a new route.
     """
-    if device._driver.properties.cuda_index is None:
+    if device.driver.properties.cuda_index is None:
         return "False"
-    scope |= {"is_capturing": device._driver.is_capturing, "modules": sys.modules}
+    scope |= {"is_capturing": device.driver.is_capturing, "modules": sys.modules}
     terms: list[str] = []
     for stream in library_streams.ALL:
         if stream.module not in sys.modules:
@@ -97,5 +97,5 @@ def is_captured(device: Device, own: Library | None, scope: Scope) -> str:
 def _current_stream(stream: CurrentStream, device: Device, scope: Scope) -> str:
     name = f"current_stream{library_streams.ALL.index(stream)}"
     scope[name] = stream.asker()
-    call = f"{name}({device._driver.properties.cuda_index})"
+    call = f"{name}({device.driver.properties.cuda_index})"
     return f"{call}.{stream.attribute}" if stream.attribute else call

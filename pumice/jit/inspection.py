@@ -43,12 +43,12 @@ def inspect_launch(
     ]
     given = [
         x if isinstance(x, ArraySpec) else spec_of(parameter, x)
-        for parameter, x in zip(kernel._definition.parameters, values, strict=True)
+        for parameter, x in zip(kernel.definition.parameters, values, strict=True)
     ]
-    specialization = Specialization(kernel._definition, kernel._pipeline, form, given)
+    specialization = Specialization(kernel.definition, kernel.pipeline, form, given)
     specialization.convert(values)
     values = [
-        View._of_host(devices.device("cpu"), x) if isinstance(x, np.ndarray) else x for x in values
+        View.of_host(devices.device("cpu"), x) if isinstance(x, np.ndarray) else x for x in values
     ]
     names = specialization.names
     unknown = {name for name, x in zip(names, values, strict=True) if isinstance(x, ArraySpec)}

@@ -95,7 +95,7 @@ def _in_place(value: Any) -> Any:
         return HostArray(address, value.dtype, value.shape, value.strides, is_writable)
     if isinstance(value, View):
         host.await_host(value, writes=True)
-        if value._layout.is_writable and (tell := value._owner.memory.on_write):
+        if value.layout.is_writable and (tell := value.owner.memory.on_write):
             tell()  # Whether the kernel will write it is not known.
         return _in_place(host.over(value))
     return value

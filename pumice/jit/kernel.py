@@ -39,7 +39,7 @@ class Kernel(Generic[P]):
 
     def __init__(self, definition: Definition, pipeline: PipelineChoice = None) -> None:
         self.__name__ = definition.name
-        self._definition, self._pipeline = definition, pipeline
+        self.definition, self.pipeline = definition, pipeline
         self._specializations: dict[Hashable, Specialization] = {}
         self._launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()
         # By type too, so that `over(8.0)` is not taken for `over(8)`.
@@ -136,7 +136,7 @@ class Kernel(Generic[P]):
         with no_fork():
             from pumice.jit.inspection import inspect_launch
 
-            return inspect_launch(self, self._bind(example_args, {}), form, target, locations)
+            return inspect_launch(self, self.bind(example_args, {}), form, target, locations)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
         return pickling.reduce(self)
@@ -155,16 +155,16 @@ class Kernel(Generic[P]):
     @cached_property
     def _positional(self) -> int | None:
         """The number of parameters, if all of them can be passed by position."""
-        kinds = [given.kind for given in self._definition.signature.parameters.values()]
-        return None if inspect.Parameter.KEYWORD_ONLY in kinds else len(self._definition.parameters)
+        kinds = [given.kind for given in self.definition.signature.parameters.values()]
+        return None if inspect.Parameter.KEYWORD_ONLY in kinds else len(self.definition.parameters)
 
-    def _bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
-        definition = self._definition
+    def bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
+        definition = self.definition
         if not keywords and len(args) == self._positional:
             return list(args)
         return bind(definition.name, definition.signature, args, keywords)
 
-    def _specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
+    def specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
         """They are kept in the order of their last use."""
         key, known = (device, form, given), self._specializations
         found = known.get(key)
@@ -177,9 +177,9 @@ class Kernel(Generic[P]):
         return found
 
     def _specialize(self, form: Form, given: Sequence[Spec]) -> Specialization:
-        return Specialization(self._definition, self._pipeline, form, given)
+        return Specialization(self.definition, self.pipeline, form, given)
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self._specializations.clear()
         for launcher in list(self._launchers):
             launcher.forget()

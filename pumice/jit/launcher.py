@@ -35,7 +35,7 @@ class Launcher:
     def __init__(self, kernel: Kernel[...], geometry: Geometry, asked: str | Device | None) -> None:
         if asked is not None:
             devices.device(asked)
-        self._kernel, self._geometry, self._asked = kernel, geometry, asked
+        self._kernel, self.geometry, self._asked = kernel, geometry, asked
         self._latest: Route = _no_route
         self._routes: dict[object, Route] = {}
         kernel._launchers.add(self)
@@ -50,20 +50,20 @@ class Launcher:
         return partial(self._launch_on, stream)
 
     def _launch_on(self, stream: Stream, /, *args: Any, **keywords: Any) -> None:
-        if keywords or not self._latest(args, stream._timeline):
+        if keywords or not self._latest(args, stream.timeline):
             self._search(args, keywords, stream)
 
     def _search(
         self, args: tuple[Any, ...], keywords: dict[str, Any], stream: Stream | None
     ) -> None:
-        given = self._kernel._bind(args, keywords)
-        key = tuple(map(_kind_of, self._kernel._definition.parameters, given))
+        given = self._kernel.bind(args, keywords)
+        key = tuple(map(_kind_of, self._kernel.definition.parameters, given))
         route = self._routes.get(key)
-        if not (route and route(given, stream and stream._timeline)):
+        if not (route and route(given, stream and stream.timeline)):
             for watch in watchers:
-                watch(self._kernel, self._geometry, given)
+                watch(self._kernel, self.geometry, given)
             try:
-                route = Call(self._kernel, self._geometry, self._asked, stream, given).run()
+                route = Call(self._kernel, self.geometry, self._asked, stream, given).run()
             except CompileError as error:  # It is about the user's lines, and ours would bury it.
                 raise error.with_traceback(None)  # noqa: B904
             if route is None:
@@ -78,13 +78,13 @@ class Launcher:
         self._latest, self._routes = _no_route, {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Launcher, (self._kernel, self._geometry, self._asked)
+        return Launcher, (self._kernel, self.geometry, self._asked)
 
 
 def _kind_of(parameter: Any, argument: Any) -> object:
     """Tells most routes apart. Each checks for itself that it is right."""
     if isinstance(argument, View):
-        return argument._layout
+        return argument.layout
     if parameter.kind is Fixed or callable(argument):
         return Fixed(argument)
     return type(argument), id(getattr(argument, "dtype", None)), getattr(argument, "ndim", None)

@@ -35,15 +35,15 @@ def reduce(kernel: Kernel[Any]) -> str | tuple[Any, ...]:
                 sources[obj] = Source.of(obj)
             return reduced
 
-    definition, pickler = kernel._definition, Pickler(file := io.BytesIO())
+    definition, pickler = kernel.definition, Pickler(file := io.BytesIO())
     if isinstance(definition, FunctionDefinition):
         # An annotation that is text may name globals that the function does not bring along.
         function, rest = definition.function, (definition.options, definition.parameters)
-        pickler.dump((function, rest, kernel._pipeline))
+        pickler.dump((function, rest, kernel.pipeline))
         if function in sources and function.__code__ is definition.source.code:
             sources[function] = definition.source
     else:
-        pickler.dump((definition, None, kernel._pipeline))
+        pickler.dump((definition, None, kernel.pipeline))
     pickler.dump([(f, x.code.co_filename, x.lines, x.may_be_stale) for f, x in sources.items()])
     return _restore, (type(kernel), file.getvalue())
 

@@ -59,7 +59,7 @@ def check_launch(
 ) -> None:
     """Raise the error with which a device that compiles would refuse this launch, if any."""
     specialization = Specialization(definition, None, geometry.form, specs)
-    values = [View._of_host(device, x) if isinstance(x, np.ndarray) else x for x in values]
+    values = [View.of_host(device, x) if isinstance(x, np.ndarray) else x for x in values]
     specialization.convert(values)
     launch_meets = partial(meets, names=specialization.names, values=values, geometry=geometry)
     key = definition, device, geometry.form, *specs

@@ -72,22 +72,25 @@ class Site:
     def __init__(
         self, kernel: Kernel[...], launcher: Launcher, stream: Stream | None, values: Sequence[Any]
     ) -> None:
-        call = Call(kernel, launcher._geometry, launcher._asked, stream, values)
+        call = Call(kernel, launcher.geometry, launcher._asked, stream, values)
         self.kernel, self.device, self.specs = kernel, call._device, call._specs
-        device, timeline = self.device, self.device._timeline(stream)
+        device, timeline = self.device, self.device.timeline_for(stream)
         self.is_captured = (
             timeline.recording is not None
             or call.foreign_graph(timeline) is not None
-            or any(device._visitors.timeline(find()) is None for find in call._streams_of_others())
+            or any(
+                device.foreign_streams.timeline(find()) is None
+                for find in call._streams_of_others()
+            )
         )
         self.arrays = {n: x for n, x in enumerate(call._values) if isinstance(x, View)}
         self.staging = None
         hosts = {n: x for n, x in enumerate(call._values) if isinstance(x, np.ndarray)}
-        if hosts and not device._driver.properties.sees_host_memory:
+        if hosts and not device.driver.properties.sees_host_memory:
             self.staging = Staging(device, hosts, timeline)
             self.arrays |= self.staging.views
         else:
-            self.arrays |= {n: View._of_host(device, x) for n, x in hosts.items()}
+            self.arrays |= {n: View.of_host(device, x) for n, x in hosts.items()}
 
 
 class Trial:
@@ -106,8 +109,8 @@ class Trial:
     def prepare(self) -> None:
         """Find or compile its code, and raise what a launch would. Nothing runs."""
         kernel, device, call = self._site.kernel, self._site.device, self.call(self._site.arrays)
-        specialization = kernel._specialization(device, self.geometry.form, call._specs)
-        if not (self.geometry.is_empty or device._driver.properties.interprets):
+        specialization = kernel.specialization(device, self.geometry.form, call._specs)
+        if not (self.geometry.is_empty or device.driver.properties.interprets):
             specialization.convert(call._values)
             self.variant, _ = call._choose(specialization)
             self.captures = specialization.captures
@@ -121,14 +124,14 @@ class _Bench:
         if site.staging:
             site.staging.upload()
         for view in site.arrays.values():
-            device._tracker.await_access(view, False)
+            device.tracker.await_access(view, False)
         device.synchronize()  # Earlier work would be timed, and its faults blamed on a candidate.
         self._stream = device.stream()
         self._changing: list[tuple[View, View]] = []
         """Each copy whose values matter to a launch, with its original."""
         written = {n for x in variants for n in x.written}
         read = {n for x in variants for n in site.arrays if x.names[n] in x.plan.reads}
-        filled = {n: x for n, x in site.arrays.items() if x._layout.span}
+        filled = {n: x for n, x in site.arrays.items() if x.layout.span}
         for group in _overlapping(filled):
             if written.intersection(group):
                 pair = self._duplicate(device, group)
@@ -136,19 +139,19 @@ class _Bench:
 
     def _duplicate(self, device: Device, group: Sequence[int]) -> tuple[View, View]:
         first = self._arrays[group[0]]
-        low, on_host = first._low, first._owner.memory.on_host
-        size = max(self._arrays[n]._high for n in group) - low
-        whole = View._new(device, UINT8, [size + _ALIGNMENT], self._stream._timeline, on_host)
-        shift = whole._address + (low - whole._address) % _ALIGNMENT - low
+        low, on_host = first.low_address, first.owner.memory.on_host
+        size = max(self._arrays[n].high_address for n in group) - low
+        whole = View.allocate(device, UINT8, [size + _ALIGNMENT], self._stream.timeline, on_host)
+        shift = whole.address + (low - whole.address) % _ALIGNMENT - low
         for n in group:
-            address, layout = self._arrays[n]._address + shift, self._arrays[n]._layout
-            self._arrays[n] = whole._alias(address, layout.spec.dtype, layout.shape, layout.steps)
-        original = first._alias(low, UINT8, [size], None)
-        return whole._alias(low + shift, UINT8, [size], None), original
+            address, layout = self._arrays[n].address + shift, self._arrays[n].layout
+            self._arrays[n] = whole.alias(address, layout.spec.dtype, layout.shape, layout.steps)
+        original = first.alias(low, UINT8, [size], None)
+        return whole.alias(low + shift, UINT8, [size], None), original
 
     def _reset(self) -> None:
         for copy, original in self._changing:
-            transfers.copy(copy, original, self._stream._timeline)
+            transfers.copy(copy, original, self._stream.timeline)
 
     def launch(self, trial: Trial) -> None:
         trial.call(self._arrays, self._stream).run()

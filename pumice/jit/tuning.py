@@ -55,7 +55,7 @@ class Tuned:
         if isinstance(_taken_apart(launcher)[0], Launcher):
             raise TypeError("`launcher` must make the launcher: write `lambda: kernel.over(n)`")
         self._kernel, self._launcher, self._candidates = kernel, launcher, _listed(candidates)
-        keys, signature = list(self._candidates[0]), kernel._definition.signature
+        keys, signature = list(self._candidates[0]), kernel.definition.signature
         self._values = [tuple(x[key] for key in keys) for x in self._candidates]
         own, wanted = signature.parameters, inspect.signature(launcher).parameters
         left = [x for x in own.values() if x.name not in keys]
@@ -74,7 +74,7 @@ class Tuned:
         self._for_kernel = [row.index(name) for name in own]
         self._for_launcher = {name: row.index(name) for name in taken if name in row}
         self._keywords = [x.name for x in own.values() if x.kind is x.KEYWORD_ONLY]
-        self._parameters = [x for x in kernel._definition.parameters if x.name not in keys]
+        self._parameters = [x for x in kernel.definition.parameters if x.name not in keys]
         self._sizes = [n for n in self._for_launcher.values() if n < len(left)]
         """The arguments that the launcher reads. An integer among them is taken for a size."""
 
@@ -128,7 +128,7 @@ class Tuned:
         if (first := next(self._launchers(args, everyone, failures), None)) is None:
             raise failures.refusal(self._kernel)
         site = Site(self._kernel, *first[1:])
-        is_timed = len(everyone) > 1 and not site.device._driver.properties.interprets
+        is_timed = len(everyone) > 1 and not site.device.driver.properties.interprets
         order, captures = self._ranking(site, args) if is_timed else (everyone, Captures())
         for number, trial in self._trials(site, args, order, failures):
             try:
@@ -166,7 +166,7 @@ class Tuned:
         failures: Failures,
     ) -> Iterator[tuple[int, Trial]]:
         for number, launcher, _, values in self._launchers(args, numbers, failures):
-            yield number, Trial(site, self._label(number), launcher._geometry, values)
+            yield number, Trial(site, self._label(number), launcher.geometry, values)
 
     def _ranking(self, site: Site, args: tuple[Any, ...]) -> Ranking:
         """From this kernel, from the caches, or from the clock."""
@@ -193,8 +193,8 @@ class Tuned:
             return self._rankings.keep(key, found)
 
     def _shelf(self, site: Site, constants: Sequence[Fixed], problem: Any) -> TuningShelf | None:
-        definition, device = self._kernel._definition, site.device
-        if not isinstance(definition, FunctionDefinition) or self._kernel._pipeline is not None:
+        definition, device = self._kernel.definition, site.device
+        if not isinstance(definition, FunctionDefinition) or self._kernel.pipeline is not None:
             return None
         values = self._launcher, self._candidates, *(x.value for x in constants)
         start = partial(Fingerprint, definition.function, definition.source, values)
@@ -271,14 +271,14 @@ def _taken_apart(launch: Any) -> tuple[object, Stream | None]:
 def _exactly(parameter: Parameter, argument: Any) -> Hashable:
     """Tells calls apart, cheaply. A mistake here costs only speed, since a launch checks all."""
     if isinstance(argument, View):
-        return argument._layout
+        return argument.layout
     if parameter.kind is Fixed or isinstance(argument, str | np.dtype):
         return Fixed(argument)
     if isinstance(argument, np.ndarray):
         return argument.dtype, argument.shape, argument.strides
     if library := libraries.library_of(argument):
         with suppress(TypeError):  # which the launch explains
-            return library.view(argument)._layout
+            return library.view(argument).layout
     return _kind_of(parameter, argument), getattr(argument, "shape", None)
 
 
@@ -288,12 +288,12 @@ def _rounded(size: int) -> int:
 
 def _roughly(view: View) -> Hashable:
     """Its rounded shape, and which of its axes is contiguous."""
-    layout = view._layout
+    layout = view.layout
     return tuple(map(_rounded, layout.shape)), tuple(step == 1 for step in layout.steps)
 
 
 def _is_aligned(view: View) -> bool:
     """Whether every row starts where a wide access may."""
-    layout, itemsize = view._layout, view._layout.spec.dtype.itemsize
+    layout, itemsize = view.layout, view.layout.spec.dtype.itemsize
     starts = (step * itemsize for step in layout.steps if step != 1)
     return not any(x % ALIGNMENT for x in (layout.misalignment, *starts))

@@ -25,18 +25,22 @@ from pumice.runtime.memory.resources import Lease, Resource
 VIEW_LEAVES = {
     "number": "{}",
     "scalar": "{}",
-    "shape": "{}._layout.shape[{}]",
-    "stride": "{}._layout.steps[{}]",
-    "address": "{}._address",
-    "span": "{}._layout.span",
-    "apart": "({0}._high <= {1}._low or {1}._high <= {0}._low)",
+    "shape": "{}.layout.shape[{}]",
+    "stride": "{}.layout.steps[{}]",
+    "address": "{}.address",
+    "span": "{}.layout.span",
+    "apart": "({0}.high_address <= {1}.low_address or {1}.high_address <= {0}.low_address)",
     "size": "g.size[{}]",
     "grid": "g.grid[{}]",
     "shared_bytes": "g.shared_bytes",
 }
-HOST_LEAVES = {head: text.replace("}._", "}_") for head, text in VIEW_LEAVES.items()} | {
+HOST_LEAVES = VIEW_LEAVES | {
+    "shape": "{}_layout.shape[{}]",
+    "stride": "{}_layout.steps[{}]",
+    "address": "{}_address",
+    "span": "{}_layout.span",
     "apart": "({0}_address + {0}_layout.above <= {1}_address + {1}_layout.below "
-    "or {1}_address + {1}_layout.above <= {0}_address + {0}_layout.below)"
+    "or {1}_address + {1}_layout.above <= {0}_address + {0}_layout.below)",
 }
 """The same, where each array's address and layout are variables of their own."""
 
@@ -103,12 +107,12 @@ class Variant:
         maps = f"{tensor_maps.BYTES}s" * len(plan.tensor_maps)
         self.layout = "@" + maps + "".join(code for code, _ in encodings)
         """Of any tensor maps, and the slots."""
-        can_fault = plan.messages or device._driver.properties.stops_kernels
+        can_fault = plan.messages or device.driver.properties.stops_kernels
         self.reporter = Reporter(artifact) if can_fault else None
         self.whole_layout = self.layout + (WORDS if self.reporter else "")
         self.words_offset = struct.calcsize(self.layout + ("0Q" if self.reporter else ""))
         self.encoders: list[Any] = [encode for _, encode in encodings]
-        self.encoders += (tensor_maps.describer(device._driver, x) for x in plan.tensor_maps)
+        self.encoders += (tensor_maps.describer(device.driver, x) for x in plan.tensor_maps)
         values = [*self.tensor_maps(), *map(self.slot, range(len(plan.slots)))]
         required = " and ".join(python_for(x, names) for x in plan.requires) or "True"
         better = " or ".join(python_for(x, names) for x in plan.lacks) or "False"
@@ -132,7 +136,7 @@ class Variant:
     def tensor_maps(self, argument: str = "a[{}]") -> list[str]:
         arrays = (argument.format(self.names.index(x.array)) for x in self.plan.tensor_maps)
         numbered = enumerate(arrays, len(self.plan.slots))
-        return [f"encoders[{number}]({x}._address, {x}._layout)" for number, x in numbered]
+        return [f"encoders[{number}]({x}.address, {x}.layout)" for number, x in numbered]
 
     def slot(
         self, number: int, argument: str = "a[{}]", leaves: dict[str, str] = VIEW_LEAVES
@@ -152,7 +156,7 @@ class Variant:
 
     @cached_property
     def module(self) -> Lease[Resource]:
-        return self.device._load(self.artifact)
+        return self.device.load(self.artifact)
 
     def arguments(self, prepared: Prepared) -> bytes:
         """All but the words that end them if the kernel has messages: see `Reports.words`."""
@@ -161,6 +165,6 @@ class Variant:
     def ready(self, prepared: Prepared, geometry: Geometry) -> Launch:
         plan, pool_bytes = self.plan, self.plan.pool_bytes + geometry.shared_bytes
         arguments = prepared[1].ljust(struct.calcsize(self.whole_layout), b"\0")
-        return self.device._driver.prepare(
+        return self.device.driver.prepare(
             self.module.held.handle, prepared[0], plan.block, pool_bytes, arguments
         )

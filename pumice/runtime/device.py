@@ -52,19 +52,21 @@ class Device:
         self.warp_size = driver.properties.warp_size
         self.max_block_size = driver.properties.max_block_size
         self.max_shared_bytes = driver.properties.max_shared_bytes
-        self._driver, self._is_closed = driver, False
-        self._tracker = tracker = Tracker(driver)
-        self._resources = resources = Resources(tracker)
-        self._pool, self._visitors = Pool(tracker, resources), Visitors(tracker)
+        self.driver, self.is_closed = driver, False
+        self.tracker = tracker = Tracker(driver)
+        self.resources = resources = Resources(tracker)
+        self.pool, self.foreign_streams = Pool(tracker, resources), Visitors(tracker)
         tracker.retire = self._retire
         self.default_stream = Stream(self, tracker.default)
-        self._current = ContextVar(f"pumice.{name}.stream", default=tracker.default)
-        self._side = self.stream()
+        self.current_timeline = ContextVar(f"pumice.{name}.stream", default=tracker.default)
+        self.side_stream = self.stream()
         """For the runtime's own short work, which never waits behind a user's."""
-        self._faults = Faults(tracker, partial(Scratch, tracker, resources, self._side._timeline))
-        tracker.check_shown = self._faults.check_shown
-        self._foreign_graphs = ForeignGraphs(self)
-        tracker.foreign_graph = self._foreign_graphs.current
+        self.faults = Faults(
+            tracker, partial(Scratch, tracker, resources, self.side_stream.timeline)
+        )
+        tracker.check_shown = self.faults.check_shown
+        self.foreign_graphs = ForeignGraphs(self)
+        tracker.foreign_graph = self.foreign_graphs.current
         self._in_common: weakref.WeakValueDictionary[Hashable, Lease[Resource]] = (
             weakref.WeakValueDictionary()
         )
@@ -74,130 +76,132 @@ class Device:
 
     def stream(self) -> Stream:
         """A new stream. It waits for others only where their work conflicts with its own."""
-        self._tracker.check_usable()
-        self._resources.collect()
-        made = OwnStream(self._tracker)
-        return Stream(self, made.timeline, self._resources.own(made))
+        self.tracker.check_usable()
+        self.resources.collect()
+        made = OwnStream(self.tracker)
+        return Stream(self, made.timeline, self.resources.own(made))
 
     def synchronize(self) -> None:
         """Wait for all the work so far. Raise a `KernelError` if this thread's work faulted, or
         that of a thread that has ended."""
-        if self._timeline(None).recording is not None:
+        if self.timeline_for(None).recording is not None:
             raise Misuse("a device cannot synchronize during a capture")
-        self._tracker.settle(None)
-        self._pool.reclaim_shared()
-        self._after_waiting()
-        self._faults.check_all(lambda thread: not thread.is_alive())
+        self.tracker.settle(None)
+        self.pool.reclaim_shared()
+        self.after_waiting()
+        self.faults.check_all(lambda thread: not thread.is_alive())
 
     def memory(self) -> MemoryUse:
-        if self._is_closed:
-            return MemoryUse(0, self._pool.peak, 0)
-        self._tracker.check_usable()
+        if self.is_closed:
+            return MemoryUse(0, self.pool.peak, 0)
+        self.tracker.check_usable()
         self._retire()
-        blocks = (x for x in self._resources.owned.copy() if isinstance(x, Memory))
-        return MemoryUse(self._pool.in_use, self._pool.peak, sum(x.size for x in blocks))
+        blocks = (x for x in self.resources.owned.copy() if isinstance(x, Memory))
+        return MemoryUse(self.pool.in_use, self.pool.peak, sum(x.size for x in blocks))
 
     def trim(self) -> None:
         """Give the memory that no array holds back to the driver, for other libraries to have."""
-        self._tracker.check_usable()
-        self._pool.empty()
+        self.tracker.check_usable()
+        self.pool.empty()
 
     def close(self) -> None:
         """Wait for all work, then release everything, newest first. Its arrays are closed too."""
-        if self._tracker.unusable:
+        if self.tracker.unusable:
             return
         try:
-            self._tracker.settle(None)
-            self._pool.reclaim_shared()
-            self._finish()
+            self.tracker.settle(None)
+            self.pool.reclaim_shared()
+            self.finish()
         except PumiceError:  # after a fault, or with the device lost, it still closes
             self._shut_down()
             raise
         self._shut_down()
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         """Before the device or the process ends: raise any fault that nobody has heard of."""
-        self._tracker.wait(self._tracker.everything())
-        self._faults.review()
-        self._faults.log.flush()
-        self._faults.check_all(lambda _: True)
+        self.tracker.wait(self.tracker.everything())
+        self.faults.review()
+        self.faults.log.flush()
+        self.faults.check_all(lambda _: True)
 
     def _shut_down(self) -> None:
-        tracker, driver = self._tracker, self._driver
+        tracker, driver = self.tracker, self.driver
         with tracker.lock:
-            self._is_closed = True
+            self.is_closed = True
             tracker.disable(f"{self.name} has been closed: `pm.device` opens it again")
-            self._pool.gather()
+            self.pool.gather()
         with suppress(DeviceError):
             tracker.wait(tracker.everything())  # whatever another thread slipped in
-        self._foreign_graphs.clear()
+        self.foreign_graphs.clear()
         while tracker.spare_events:
-            self._resources.owned[Resource(tracker.spare_events.pop(), driver.destroy_event)] = None
+            self.resources.owned[Resource(tracker.spare_events.pop(), driver.destroy_event)] = None
         try:
-            self._resources.close()
+            self.resources.close()
         finally:
             driver.close()
-        if self._recall_loans():
+        if self.recall_loans():
             process.lenders.append(self)
 
-    def _recall_loans(self) -> bool:
+    def recall_loans(self) -> bool:
         """Once closed: free the host memory that NumPy has let go of. Say whether it has more."""
-        with self._tracker.lock:
-            self._pool.gather()
-        blocks = (x for x in self._resources.owned.copy() if isinstance(x, Memory))
+        with self.tracker.lock:
+            self.pool.gather()
+        blocks = (x for x in self.resources.owned.copy() if isinstance(x, Memory))
         loans = [x for x in blocks if x.on_host and not x.is_shared]
         with suppress(DeviceError):
-            self._resources.release([x for x in loans if not x.is_lent])
+            self.resources.release([x for x in loans if not x.is_lent])
         return any(x.is_lent for x in loans)
 
-    def _timeline(self, stream: Stream | None) -> Timeline:
+    def timeline_for(self, stream: Stream | None) -> Timeline:
         """Where work goes that names this stream, or none."""
-        self._tracker.check_usable()
+        self.tracker.check_usable()
         if stream is None:
-            return self._current.get()
-        self._check_own("stream", stream, Stream)
-        if stream._is_closed:
+            return self.current_timeline.get()
+        self.check_own("stream", stream, Stream)
+        if stream.is_closed:
             raise Misuse("this stream has been closed")
-        return stream._timeline
+        return stream.timeline
 
-    def _check_own(self, what: str, given: Any, kind: type[Any]) -> None:
+    def check_own(self, what: str, given: Any, kind: type[Any]) -> None:
         if not isinstance(given, kind):
             raise TypeError(f"the {what} must be a `pm.{kind.__name__}`, not {given!r}")
         if given.device is not self:
             raise Misuse(f"the {what} is of {given.device}, and the work is on {self}")
 
-    def _load(self, artifact: Artifact) -> Lease[Resource]:
+    def load(self, artifact: Artifact) -> Lease[Resource]:
         """Equal binaries share one module."""
-        driver, key = self._driver, artifact.binary + artifact.plan.tables
-        return self._shared(key, lambda: Resource(driver.load(artifact), driver.unload, True))
+        driver, key = self.driver, artifact.binary + artifact.plan.tables
+        return self.shared_resource(
+            key, lambda: Resource(driver.load(artifact), driver.unload, True)
+        )
 
-    def _shared(self, key: Hashable, make: Callable[[], Resource]) -> Lease[Resource]:
+    def shared_resource(self, key: Hashable, make: Callable[[], Resource]) -> Lease[Resource]:
         """One resource for all who ask with equal keys, which is released after the last."""
         with no_fork(), self._sharing:
             if (lease := self._in_common.get(key)) is None:
-                self._resources.collect()
-                lease = self._in_common[key] = self._resources.own(make())
+                self.resources.collect()
+                lease = self._in_common[key] = self.resources.own(make())
             return lease
 
     def _retire(self) -> None:
-        self._faults.review()
-        self._foreign_graphs.collect()
-        self._resources.collect()
-        self._pool.trim(self._driver.properties.idle_bytes)
+        self.faults.review()
+        self.foreign_graphs.collect()
+        self.resources.collect()
+        self.pool.trim(self.driver.properties.idle_bytes)
 
-    def _await_host(self, view: View, writes: bool) -> None:
-        if self._timeline(None).recording is not None:
+    def await_host(self, view: View, writes: bool) -> None:
+        if self.timeline_for(None).recording is not None:
             raise Misuse(
                 "the host cannot use an array's values during a capture, where nothing runs"
             )
-        self._foreign_graphs.refuse_reading(view)
-        self._tracker.await_access(view, writes)
-        self._after_waiting([view])
+        self.foreign_graphs.refuse_reading(view)
+        self.tracker.await_access(view, writes)
+        self.after_waiting([view])
 
-    def _after_waiting(self, reads: Sequence[View] = ()) -> None:
+    def after_waiting(self, reads: Sequence[View] = ()) -> None:
         self._retire()
-        self._faults.log.flush()
-        self._faults.check(reads)
+        self.faults.log.flush()
+        self.faults.check(reads)
 
     def __enter__(self) -> Self:
         choice.push(self)
@@ -215,4 +219,4 @@ class Device:
         return self.name
 
     def __repr__(self) -> str:
-        return f"<pumice device {self.name}: {self.description}{', closed' * self._is_closed}>"
+        return f"<pumice device {self.name}: {self.description}{', closed' * self.is_closed}>"

@@ -34,8 +34,8 @@ def device(name: str | Device | None = None) -> Device:
     if name is None:
         return chosen() or device(_best())
     name = f"{name}:0" if name in ("cuda", "vulkan") else name
-    if isinstance(name, str) and (found := _opened.get(name)) and not found._is_closed:
-        found._tracker.check_usable()
+    if isinstance(name, str) and (found := _opened.get(name)) and not found.is_closed:
+        found.tracker.check_usable()
         return found
     if not isinstance(name, str) or not re.fullmatch(
         r"cpu|debug|(cuda|vulkan):(0|[1-9][0-9]*)", name
@@ -45,7 +45,7 @@ def device(name: str | Device | None = None) -> Device:
             '"cuda", "cuda:N", "vulkan" and "vulkan:N"'
         )
     with no_fork(), _opening:
-        if name not in _opened or _opened[name]._is_closed:
+        if name not in _opened or _opened[name].is_closed:
             _opened[name] = Device(name, driver_for(name))
         return _opened[name]
 

@@ -21,7 +21,7 @@ def _report() -> bool:
     has_failed = False
     for device in process.open_devices():
         try:
-            device._finish()
+            device.finish()
         except PumiceError as error:
             notes = getattr(error, "__notes__", ())
             print(f"pumice: at exit, on {device}: {error}", *notes, sep="\n", file=sys.stderr)
@@ -36,9 +36,9 @@ def _report() -> bool:
 def _wind_up() -> None:
     """After Ctrl-C. Python is about to free the memory and the code of any kernel that runs on."""
     for device in process.open_devices():
-        if device._driver.properties.stops_kernels:
-            for timeline in device._tracker.everything():
-                device._tracker.wind_up(timeline)
+        if device.driver.properties.stops_kernels:
+            for timeline in device.tracker.everything():
+                device.tracker.wind_up(timeline)
 
 
 def _fail_now() -> None:

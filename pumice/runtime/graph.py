@@ -50,11 +50,11 @@ class Recording:
         self.holds[id(holds)] = holds
         for used, views in ((self.reads, reads), (self.writes, writes)):
             for view in views:
-                if (key := (view._owner, view._low, view._high)) not in self.writes:
+                if (key := (view.owner, view.low_address, view.high_address)) not in self.writes:
                     used[key] = view
-                    if used is self.writes and view._owner.lease in self._made:
+                    if used is self.writes and view.owner.lease in self._made:
                         self.unreplayed.add(view)
-                self.holds[id(view._owner.lease)] = view._owner.lease
+                self.holds[id(view.owner.lease)] = view.owner.lease
 
 
 class Graph:
@@ -66,10 +66,10 @@ class Graph:
 
     def _build(self, recording: Recording) -> None:
         device = self._stream.device
-        handle = device._driver.create_graph(recording.commands)
+        handle = device.driver.create_graph(recording.commands)
         self._built = (
             recording,
-            device._resources.own(Resource(handle, device._driver.destroy_graph)),
+            device.resources.own(Resource(handle, device.driver.destroy_graph)),
         )
 
     def replay(self, stream: Stream | None = None) -> None:
@@ -77,14 +77,14 @@ class Graph:
         if (built := self._built) is None:
             raise Misuse("this graph has been closed, or its capture has not finished")
         (recording, lease), device = built, self._stream.device
-        timeline = device._timeline(stream or self._stream)
-        if timeline.recording is not None or device._foreign_graphs.is_capturing():
+        timeline = device.timeline_for(stream or self._stream)
+        if timeline.recording is not None or device.foreign_graphs.is_capturing():
             raise Misuse("a graph cannot be replayed during a capture")
-        device._faults.check()
-        command = partial(device._driver.launch_graph, lease.held.handle)
+        device.faults.check()
+        command = partial(device.driver.launch_graph, lease.held.handle)
         reads, writes = list(recording.reads.values()), list(recording.writes.values())
-        with device._visitors.between(timeline, [find() for find in recording.libraries]):
-            device._faults.submit(
+        with device.foreign_streams.between(timeline, [find() for find in recording.libraries]):
+            device.faults.submit(
                 timeline, command, reads, writes, recording.reports, replays=recording.unreplayed
             )
 

@@ -28,20 +28,20 @@ lenders: deque[Device] = deque()
 def recall_loans() -> None:
     with suppress(IndexError):  # if another thread is at it too
         for _ in range(len(lenders)):
-            if (device := lenders.popleft())._recall_loans():
+            if (device := lenders.popleft()).recall_loans():
                 lenders.append(device)
 
 
 def open_devices() -> list[Device]:
-    return [device for device in _devices if not device._tracker.unusable]
+    return [device for device in _devices if not device.tracker.unusable]
 
 
 def _before_fork() -> None:
     """A child gets a copy of the CPU's memory, so that must be at rest."""
     _held.locks = []
     for device in open_devices():
-        if device._driver.properties.sees_host_memory:
-            tracker = device._tracker
+        if device.driver.properties.sees_host_memory:
+            tracker = device.tracker
             tracker.wait(tracker.everything())  # with no lock, since this work may need a thread
             tracker.lock.inner.acquire()
             _held.locks.append(tracker.lock)
@@ -61,13 +61,13 @@ def _in_child() -> None:
     _in_parent()
     lenders.clear()
     for device in open_devices():
-        device._faults.after_fork()
-        if not (properties := device._driver.properties).sees_host_memory:
-            device._tracker.disable(str(Forked.after(properties.interface)))
-        elif device._tracker.everything():  # Python forks even if Ctrl-C ends `_before_fork`.
-            device._tracker.disable(f"this process was forked in the middle of {device}'s work")
+        device.faults.after_fork()
+        if not (properties := device.driver.properties).sees_host_memory:
+            device.tracker.disable(str(Forked.after(properties.interface)))
+        elif device.tracker.everything():  # Python forks even if Ctrl-C ends `_before_fork`.
+            device.tracker.disable(f"this process was forked in the middle of {device}'s work")
         else:
-            device._faults.forget_inherited()
+            device.faults.forget_inherited()
 
 
 if hasattr(os, "register_at_fork"):

@@ -13,7 +13,7 @@ from pumice.array.kernels import chained_scan, onesweep
 
 
 def _chain(device, monkeypatch):
-    driver = device._driver
+    driver = device.driver
     monkeypatch.setattr(driver, "properties", replace(driver.properties, chains_blocks=True))
     return device
 

@@ -247,7 +247,7 @@ def test_unary_operators(device):
     x = xp.asarray(host := np.array([[-3], [4]], np.int16))
     for function in (operator.neg, operator.pos, operator.abs, operator.invert):
         assert_matches(function(x), function(host))
-    assert (+x)._apart(x)
+    assert (+x).is_apart_from(x)
 
 
 def test_views_broadcast_and_overlapping_updates_read_the_old_values(device, rng):
@@ -281,7 +281,7 @@ def test_where_and_clip(device):
     assert_matches(xp.where(x, 1, 2j), np.where(host, 1, 2j))
     assert_matches(xp.clip(x, xp.asarray(low), 1), np.clip(host, low, 1))
     assert_matches(xp.clip(x, max=xp.asarray(1.0)), np.clip(host, None, 1))
-    assert xp.clip(x)._apart(x)
+    assert xp.clip(x).is_apart_from(x)
 
 
 def test_bad_operands_are_refused_before_anything_is_written(device):

@@ -63,7 +63,7 @@ def test_a_function_of_each_view(device, call):
         found = eval(call, {**vars(xp), "x": view(base)})
         np.testing.assert_array_equal(found.numpy(), expected, strict=True)
         if expected.size:
-            assert (found._owner is base._owner) == np.shares_memory(expected, BASE)
+            assert (found.owner is base.owner) == np.shares_memory(expected, BASE)
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_dropping_a_value_runs_no_python_in_which_ctrl_c_would_be_ignored(device
     assert "call" not in events
     for _ in range(20):
         x = x * x[0]
-    assert len(device._tracker.postponed.borrowers) <= 1
+    assert len(device.tracker.postponed.borrowers) <= 1
 
 
 def test_each_step_of_a_running_total_is_a_value(device):

@@ -37,6 +37,16 @@ ONLY = {
     pm.mat: "__init__",
 }
 """Classes that have other members too, which the manual does not offer."""
+ONLY_AND_OPERATORS = {
+    pm.Array: """all any argmax argmin astype close copy device dtype item mT T max mean min nbytes
+        ndim numpy prod reshape shape size strides sum to_device tolist""",
+    pm.Device: """close default_stream description max_block_size max_shared_bytes memory
+        multiprocessors name stream synchronize target trim warp_size""",
+    pm.Event: "device done elapsed synchronize",
+    pm.Stream: "capture close device flush record synchronize wait",
+    pm.Kernel: "compile configure over tiles",
+}
+"""The same, for classes whose special methods are all promised."""
 REACHED = {
     Tuned: "__call__ best",
     Fused: "__call__ compile",
@@ -84,6 +94,8 @@ def _members(name, kind):
     keys = {key for x in (*kind.__mro__, type(kind)) if _is_ours(x) for key in _keys(x)}
     if listed := (ONLY | REACHED).get(kind):
         keys &= set(listed.split())
+    if kind in ONLY_AND_OPERATORS:
+        keys = {x for x in keys if x.startswith("__") or x in ONLY_AND_OPERATORS[kind].split()}
     if issubclass(kind, BaseException):
         yield f"{name} is a {', '.join(x.__name__ for x in kind.__bases__)}"
     for key in sorted(keys):

@@ -62,7 +62,7 @@ def prepare(monkeypatch):
 
 @pytest.mark.parametrize("is_started", [False, True])
 def test_a_stream_keeps_its_order_wherever_it_is_interrupted(cpu, is_started):
-    driver = cpu._driver
+    driver = cpu.driver
 
     def work():
         for number in range(3):
@@ -93,7 +93,7 @@ def test_a_launch_is_whole_wherever_its_scratch_or_its_workers_are_interrupted(
     open_cpu, prepare, monkeypatch
 ):
     with open_cpu(PUMICE_NUM_THREADS="2") as device:
-        driver, launch = device._driver, prepare(x := np.zeros(1 << 18, np.int32))
+        driver, launch = device.driver, prepare(x := np.zeros(1 << 18, np.int32))
 
     def work():
         launch.here(bytes(launch.arguments))
@@ -122,18 +122,18 @@ def test_an_interrupted_load_leaves_llvm_to_other_threads(cpu):
             raise KeyboardInterrupt
 
     artifact = increment.compile(np.zeros(8), target="cpu")
-    cpu._driver.load(artifact)
+    cpu.driver.load(artifact)
     with pytest.raises(KeyboardInterrupt):
         sys.setprofile(hook)
-        cpu._driver.load(artifact)
-    (thread := threading.Thread(target=cpu._driver.load, args=[artifact], daemon=True)).start()
+        cpu.driver.load(artifact)
+    (thread := threading.Thread(target=cpu.driver.load, args=[artifact], daemon=True)).start()
     thread.join(60)
     assert not thread.is_alive()
 
 
 def test_a_stream_that_is_closed_before_an_interrupted_start_keeps_no_thread(cpu):
-    stream, before = cpu._driver.create_stream(), set(threading.enumerate())
-    cpu._driver.destroy_stream(stream)
+    stream, before = cpu.driver.create_stream(), set(threading.enumerate())
+    cpu.driver.destroy_stream(stream)
     stream._start()  # as `shielded` goes on to do after Ctrl-C
     for thread in set(threading.enumerate()) - before:
         thread.join(30)
@@ -142,8 +142,8 @@ def test_a_stream_that_is_closed_before_an_interrupted_start_keeps_no_thread(cpu
 
 def test_a_task_that_fails_is_reported_and_its_stream_goes_on(open_cpu):
     device = open_cpu()
-    device._tracker.submit(
-        device.default_stream._timeline, lambda stream: stream.put(lambda: ctypes.memset("no"))
+    device.tracker.submit(
+        device.default_stream.timeline, lambda stream: stream.put(lambda: ctypes.memset("no"))
     )
     with pytest.raises(pm.DeviceError, match="TypeError"):
         device.synchronize()

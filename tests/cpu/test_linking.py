@@ -59,5 +59,5 @@ def test_compiling_and_loading_leave_next_to_nothing_on_the_heap(script):
         listing = Listing(artifact.symbol, False)
         listing.add_text(artifact.source)
         assert bytes_left_by_each(lambda: llvm.build(processors.host(), listing, False), 16) < 8000
-        assert bytes_left_by_each(lambda: pm.device("cpu")._driver.load(artifact), 128) < 1000
+        assert bytes_left_by_each(lambda: pm.device("cpu").driver.load(artifact), 128) < 1000
         """)

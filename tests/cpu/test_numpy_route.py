@@ -155,7 +155,7 @@ def test_work_in_flight_on_mapped_memory_is_waited_for(cpu, launch):
 
 def test_a_fault_of_earlier_work_is_raised(cpu, launch):
     scale.over(N)(pm.zeros(N, pm.int32), pm.zeros(N - 1, pm.int32), 1)
-    cpu._tracker.wait(cpu._tracker.everything())  # `synchronize` would raise it
+    cpu.tracker.wait(cpu.tracker.everything())  # `synchronize` would raise it
     with pytest.raises(pm.KernelError):
         launch(counting(), counting(), 1)
 

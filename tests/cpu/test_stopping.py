@@ -141,7 +141,7 @@ def hold(flags):
 
 def release(flags):
     """Lets `hold` go, behind the tracker's back."""
-    ctypes.c_int32.from_address(flags._address).value = 2
+    ctypes.c_int32.from_address(flags.address).value = 2
 
 
 ENDLESS = {

@@ -25,7 +25,7 @@ LAUNCHES = {
 
 
 def launch_of(kernel):
-    if kernel.__name__ == "matmul" and len(kernel._definition.parameters) > 3:  # on tiles
+    if kernel.__name__ == "matmul" and len(kernel.definition.parameters) > 3:  # on tiles
         return [MATRIX, NARROW, NARROW, 16, 16, 16], None
     return LAUNCHES[kernel.__name__]
 

@@ -101,7 +101,7 @@ def test_so_it_does_with_a_gpu_s_schedules(like_a_gpu, seed):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    driver = pm.device()._driver
+    driver = pm.device().driver
     own = driver.properties
     for seed in range(first, first + count):
         driver.properties = dataclasses.replace(own, has_lanes=own.has_lanes and seed % 2 == 0)

@@ -35,7 +35,7 @@ def test_no_index_is_out_of_range_and_no_threads_race(rng, shape, axis):
 
 @pytest.mark.parametrize("compute", [xp.sum, xp.mean, pm.fuse(lambda x: xp.sum(x * 1))])
 def test_one_value_is_read_with_one_wait_and_no_copy(like_a_gpu, monkeypatch, compute):
-    x, driver, waits = pm.asarray([4.0]), like_a_gpu._driver, []
+    x, driver, waits = pm.asarray([4.0]), like_a_gpu.driver, []
     result, block_on = compute(x), driver.block_on
     monkeypatch.setattr(driver, "block_on", lambda event: waits.append(block_on(event)))
     for name in ("copy", "download"):

@@ -128,8 +128,8 @@ def test_10_000_frames_move_nothing_to_or_from_the_host_and_leave_memory_flat(de
     def census():
         device.synchronize()
         gc.collect()
-        slabs = len(device.default_stream._timeline.handle._slabs)
-        return device.memory().reserved, len(device._resources.owned), slabs, len(gc.get_objects())
+        slabs = len(device.default_stream.timeline.handle._slabs)
+        return device.memory().reserved, len(device.resources.owned), slabs, len(gc.get_objects())
 
     frame, columns = gfx.Framebuffer((1, WIDTH)), pm.asarray([0])
     with monkeypatch.context() as patch:

@@ -9,13 +9,13 @@ def driver_calls(device, monkeypatch):
     calls = []
 
     def record(name):
-        original = getattr(device._driver, name)
+        original = getattr(device.driver, name)
 
         def recorded(*args):
             calls.append(name)
             return original(*args)
 
-        monkeypatch.setattr(device._driver, name, recorded)
+        monkeypatch.setattr(device.driver, name, recorded)
 
     for name in ("load", "prepare", "copy", "download", "block_on", "synchronize"):
         record(name)

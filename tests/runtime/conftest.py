@@ -96,13 +96,13 @@ def calls(fresh):
     """`calls(name)` gives a list that gets the arguments of each later call of the driver's."""
 
     def watch(name):
-        seen, original = [], getattr(fresh._driver, name)
+        seen, original = [], getattr(fresh.driver, name)
 
         def recorded(*args, **keywords):
             seen.append(args)
             return original(*args, **keywords)
 
-        setattr(fresh._driver, name, recorded)
+        setattr(fresh.driver, name, recorded)
         return seen
 
     return watch
@@ -113,7 +113,7 @@ def fail(fresh):
     """`fail(name, error, times=1)` makes the next calls of the driver's raise."""
 
     def inject(name, error, times=1):
-        left, original = [times], getattr(fresh._driver, name)
+        left, original = [times], getattr(fresh.driver, name)
 
         def failing(*args, **keywords):
             if left[0]:
@@ -121,7 +121,7 @@ def fail(fresh):
                 raise copy.copy(error)  # whose traceback then holds nothing for long
             return original(*args, **keywords)
 
-        setattr(fresh._driver, name, failing)
+        setattr(fresh.driver, name, failing)
 
     return inject
 

@@ -27,7 +27,7 @@ class VkSemaphoreSignalInfo(Structure):
 
 def _signal(context, semaphore, value):
     prototype = CFUNCTYPE(c_int32, c_uint64, POINTER(VkSemaphoreSignalInfo))
-    command = prototype(context.api._address("vkSignalSemaphore"))
+    command = prototype(context.api.address("vkSignalSemaphore"))
     assert command(context.device, VkSemaphoreSignalInfo(semaphore=semaphore, value=value)) == 0
 
 
@@ -42,8 +42,8 @@ def held(stream):
         release = partial(flag.numpy().fill, 1)
         spin.over(1, stream=stream)(flag)
         return release
-    counter = device._driver.create_stream().counter  # which goes with the device
+    counter = device.driver.create_stream().counter  # which goes with the device
     value = counter.reached + 1
-    device._tracker.submit(stream._timeline, lambda handle: handle.follow(counter, value))
+    device.tracker.submit(stream.timeline, lambda handle: handle.follow(counter, value))
     stream.flush()
-    return cache(partial(_signal, device._driver.context, counter.handle, value))
+    return cache(partial(_signal, device.driver.context, counter.handle, value))

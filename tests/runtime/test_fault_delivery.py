@@ -33,7 +33,7 @@ def elsewhere():
 
 def finish(device):
     """Wait, and ask for no fault."""
-    device._tracker.wait(device._tracker.everything())
+    device.tracker.wait(device.tracker.everything())
 
 
 def test_an_unrelated_thread_neither_gets_it_nor_takes_it_away(fresh, shift, plus, ints, elsewhere):
@@ -106,10 +106,10 @@ def test_the_next_array_in_the_same_memory_is_sound(fresh, shift, ints, elsewher
     shift(out := ints(0), 1)
     with pytest.raises(pm.KernelError):
         fresh.synchronize()
-    address = out._address
+    address = out.address
     del out
     made = [pm.empty(64, pm.int32) for _ in range(8)]
-    (again,) = [x for x in made if x._address == address]
+    (again,) = [x for x in made if x.address == address]
     assert elsewhere(again.numpy).shape == (64,)
 
 
@@ -209,7 +209,7 @@ def test_records_outlast_the_making_of_many_more(fresh, ints, calls):
 
 
 def test_launches_that_could_fault_use_their_records_again(fresh, shift, ints):
-    out, records = ints(0), fresh._faults.records
+    out, records = ints(0), fresh.faults.records
     for _ in range(3):
         for _ in range(200):
             shift(out, 0)
@@ -217,4 +217,4 @@ def test_launches_that_could_fault_use_their_records_again(fresh, shift, ints):
         with pytest.raises(pm.KernelError):
             fresh.synchronize()
     assert len(records.free) == records._used - 1 <= 256  # One is for other libraries' graphs.
-    assert not fresh._tracker.journal.entries
+    assert not fresh.tracker.journal.entries

@@ -72,7 +72,7 @@ def test_an_interrupt_at_each_call_in_turn_loses_no_work_and_no_memory(fresh, na
     fresh.synchronize()
     fresh.trim()
     assert at > 5 and fresh.memory().in_use == before
-    assert fresh.memory().reserved == counter.x._owner.memory.size + 256
+    assert fresh.memory().reserved == counter.x.owner.memory.size + 256
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")

@@ -100,7 +100,7 @@ def test_numpy_may_ask_for_a_copy_from_any_device(device):
 def test_dlpack_keeps_dtype_shape_and_strides(device, dtype):
     a = pm.asarray(np.arange(12).reshape(3, 4).astype(dtype)).T[1:]
     b = pm.from_dlpack(ByDlpack(a))
-    assert (b.device, b._address, b.dtype, b.strides) == (device, a._address, dtype, a.strides)
+    assert (b.device, b.address, b.dtype, b.strides) == (device, a.address, dtype, a.strides)
     assert b.numpy().tobytes() == a.numpy().tobytes()
 
 
@@ -141,17 +141,17 @@ class TestOnAGpu:
 
     def test_exported_memory_is_reused_only_after_the_device_has_finished(self, device):
         a = pm.empty(7777, pm.uint8)
-        address, capsule = a._address, a.__dlpack__()
+        address, capsule = a.address, a.__dlpack__()
         del a, capsule
         kept = [pm.empty(7777, pm.uint8) for _ in range(4)]
-        assert address not in [x._address for x in kept]
+        assert address not in [x.address for x in kept]
         device.synchronize()
-        assert pm.empty(7777, pm.uint8)._address == address
+        assert pm.empty(7777, pm.uint8).address == address
 
     def test_the_interface_s_flags_are_honoured(self, device, ints):
         a = ints(0)
         with pytest.raises(pm.LaunchError, match="read-only"):
-            increment.over(64)(ByInterface(a, data=(a._address, True)))
+            increment.over(64)(ByInterface(a, data=(a.address, True)))
         with pytest.raises(pm.LaunchError, match="mask"):
             increment.over(64)(ByInterface(a, mask=a))
 

@@ -28,7 +28,7 @@ def test_memory_outlives_its_work_on_every_stream(fresh, plus, hold, ints, make,
     source = make(64, pm.int32)
     source[...] = 5
     gates = [hold(stream) for stream in streams]
-    before, address = fresh.memory().in_use, source._address
+    before, address = fresh.memory().in_use, source.address
     for out, stream in zip(outs, streams, strict=True):
         plus(out, source, 0, stream)
     source = source.close() or source if closes else None
@@ -36,11 +36,11 @@ def test_memory_outlives_its_work_on_every_stream(fresh, plus, hold, ints, make,
     kept = []
     for gate, stream in zip(gates, streams, strict=True):
         kept += [make(64, pm.int32) for _ in range(8)]
-        assert address not in [array._address for array in kept]
+        assert address not in [array.address for array in kept]
         gate.open()
         stream.synchronize()
     assert [out.numpy()[0] for out in outs] == [5, 5]
-    assert address in [array._address for array in [make(64, pm.int32) for _ in range(8)]]
+    assert address in [array.address for array in [make(64, pm.int32) for _ in range(8)]]
 
 
 def test_a_block_is_reused_at_once_on_its_own_stream(fresh, plus, hold, ints):
@@ -50,10 +50,10 @@ def test_a_block_is_reused_at_once_on_its_own_stream(fresh, plus, hold, ints):
         first = pm.empty(64, pm.int32)
         plus(first, zeros, 1)
         plus(out, first, 0)
-        address = first._address
+        address = first.address
         del first
         second = pm.empty(64, pm.int32)
-    assert second._address == address
+    assert second.address == address
     plus(second, zeros, 2, other)
     gate.open(after=0.05)
     assert (second.numpy()[0], out.numpy()[0]) == (2, 1)
@@ -61,14 +61,14 @@ def test_a_block_is_reused_at_once_on_its_own_stream(fresh, plus, hold, ints):
 
 def test_an_event_releases_only_the_work_before_it(fresh, plus, hold, ints):
     stream, early, late = fresh.stream(), ints(0), ints(0)
-    addresses = early._address, late._address
+    addresses = early.address, late.address
     plus(early, early, 1, stream)
     event = stream.record()
     hold(stream)
     plus(late, late, 1, stream)
     del early, late
     event.synchronize()
-    taken = [array._address for array in [pm.empty(64, pm.int32) for _ in range(8)]]
+    taken = [array.address for array in [pm.empty(64, pm.int32) for _ in range(8)]]
     assert [address in taken for address in addresses] == [True, False]
 
 
@@ -95,12 +95,12 @@ def test_use_after_closing_is_refused_before_any_driver_call(fresh, plus, ints, 
     plus(a, b, 1)
     plus(a, b, 1)
     b.close()
-    submitted, copies = fresh._tracker.default.submitted, calls("copy")
+    submitted, copies = fresh.tracker.default.submitted, calls("copy")
     with pytest.raises(pm.LaunchError, match="`a` is an array that has been closed"):
         plus(a, b, 1)
     with pytest.raises(ValueError, match="closed"):
         pm.copy(a, b)
-    assert (fresh._tracker.default.submitted, copies) == (submitted, [])
+    assert (fresh.tracker.default.submitted, copies) == (submitted, [])
 
 
 def test_equal_binaries_share_a_module_that_outlives_its_last_user(fresh, hold, ints, calls):
@@ -138,7 +138,7 @@ def test_code_that_cuda_refuses_comes_back_with_its_log():
     compiled = pm.kernel(increment).compile(pm.ArraySpec(pm.int32))
     text = b".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry k() { bogus; }\n\0"
     with pytest.raises(pm.DeviceError, match="ptxas") as caught:
-        pm.device("cuda")._load(replace(compiled, binary=text))
+        pm.device("cuda").load(replace(compiled, binary=text))
     assert (caught.value.operation, caught.value.code) == ("cuModuleLoadDataEx", 218)
     assert "ptxas" in caught.value.log
 
@@ -169,9 +169,9 @@ def test_a_refused_submission_holds_nothing(fresh, ints, fail):
     assert a.numpy()[0] == 1
     del a, b
     gc.collect()
-    fresh._pool.trim(0)  # which does not wait
+    fresh.pool.trim(0)  # which does not wait
     fresh.default_stream.synchronize()
-    fresh._pool.trim(0)
+    fresh.pool.trim(0)
     assert fresh.memory().reserved == before
 
 
@@ -191,7 +191,7 @@ def test_out_of_memory_gives_back_the_pool_then_names_the_bytes(fresh, fail, cal
 
 
 def test_the_pool_keeps_only_so_much(fresh):
-    object.__setattr__(fresh._driver.properties, "idle_bytes", 1 << 20)
+    object.__setattr__(fresh.driver.properties, "idle_bytes", 1 << 20)
     for n in range(1, 40):
         pm.empty(n << 16, pm.uint8)
     use = fresh.memory()
@@ -200,13 +200,13 @@ def test_the_pool_keeps_only_so_much(fresh):
 
 
 def test_closing_a_device_waits_then_releases_newest_first(fresh, plus, hold, ints):
-    order, driver, seen = [], fresh._driver, pm.zeros(64, pm.int32, mapped=True)
+    order, driver, seen = [], fresh.driver, pm.zeros(64, pm.int32, mapped=True)
     free = driver.free
 
     def failing_once(address, on_host):
         order.append(address)
         free(address, on_host)
-        if address == arrays[1]._address:
+        if address == arrays[1].address:
             raise lost()
 
     driver.free = failing_once
@@ -216,7 +216,7 @@ def test_closing_a_device_waits_then_releases_newest_first(fresh, plus, hold, in
     with pytest.raises(pm.DeviceError, match="injected"):
         fresh.close()
     assert view[0] == 2
-    addresses = [array._address for array in arrays]
+    addresses = [array.address for array in arrays]
     assert [x for x in order if x in addresses] == addresses[::-1]
     fresh.close()
     assert fresh.memory().in_use == 0
@@ -242,7 +242,7 @@ def test_a_finaliser_may_run_on_any_thread_with_the_lock_held(fresh, ints):
         pm.from_dlpack(owner := np.zeros(4), device=fresh if fresh.name == "cpu" else None)
     )
     owner, before = weakref.ref(owner), fresh.memory().in_use
-    with fresh._tracker.lock:
+    with fresh.tracker.lock:
         thread = threading.Thread(target=things.clear)
         thread.start()
         thread.join(10)

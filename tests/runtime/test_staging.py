@@ -101,13 +101,13 @@ def test_arrays_of_no_axes_and_of_no_elements_are_staged(remote):
 
 def test_only_what_is_written_comes_back_and_the_copies_are_freed(remote, monkeypatch):
     out, a = np.zeros((2, 3), np.int32), np.ones((2, 3), np.int32)
-    before, download, filled = remote.memory().in_use, remote._driver.download, []
+    before, download, filled = remote.memory().in_use, remote.driver.download, []
 
     def recorded(destination, source):
         filled.append(destination.ctypes.data)
         download(destination, source)
 
-    monkeypatch.setattr(remote._driver, "download", recorded)
+    monkeypatch.setattr(remote.driver, "download", recorded)
     with remote:
         accumulate.over(2, 3)(out, a)
     assert filled == [out.ctypes.data]

@@ -208,14 +208,14 @@ def test_a_stream_or_event_of_another_device_is_refused(fresh, plus, ints):
 
 def test_a_long_run_of_temporaries_retires_by_itself(fresh, plus, ints):
     a, other = ints(0), fresh.stream()
-    for n in range(3 * fresh._driver.properties.queue_depth // 2):
+    for n in range(3 * fresh.driver.properties.queue_depth // 2):
         made = pm.empty(64, pm.int32)
         plus(made, a, 1)
         a = made
         if n % 100 == 0:
             plus(pm.empty(64, pm.int32), a, 0, other)
-    default = fresh._tracker.default
-    assert default.submitted - default.completed <= fresh._driver.properties.queue_depth + 256
+    default = fresh.tracker.default
+    assert default.submitted - default.completed <= fresh.driver.properties.queue_depth + 256
     assert len(default.marks) <= 100
     assert fresh.memory().reserved < 1 << 20
     assert a.numpy()[0] == n + 1

@@ -24,7 +24,7 @@ def on(request):
     name, _, earlier = request.param.partition(":")
 
     def compiled(kernel):
-        options = {"fastmath": kernel._definition.options.fastmath}
+        options = {"fastmath": kernel.definition.options.fastmath}
         return (
             pm.kernel(kernel.__wrapped__, pipeline=ir.pipeline(request.param), **options)
             if earlier

@@ -115,7 +115,7 @@ def test_an_invalid_module_reaches_neither_the_driver_nor_the_cache(monkeypatch,
     x = pm.asarray(np.ones(4, np.int16), device=device)
     with monkeypatch.context() as patch:
         patch.setitem(declarations._CAPABILITIES, "i64", ())
-        patch.setattr(device._driver, "load", None)
+        patch.setattr(device.driver, "load", None)
         with pytest.raises(pm.CompileError, match=r"spirv-val refused.*Int64") as caught:
             double.over(4)(x)
     assert "OpTypeInt 64" in caught.value.diagnostics[0].notes[0].message

@@ -14,7 +14,7 @@ _LINE_BYTES = 128
 
 
 def chains_blocks(device: Device) -> bool:
-    return device._driver.properties.chains_blocks
+    return device.driver.properties.chains_blocks
 
 
 def cleared_board(
@@ -25,6 +25,6 @@ def cleared_board(
     They are zeroed in stream order, so a graph does that again at each replay.
     """
     memory = allocate(device, UINT8, (_LINE_BYTES + math.prod(shape) * dtype.itemsize,))
-    transfers.clear(memory, device._timeline(None))
-    tickets = memory._alias(memory._address, INT32, (1,), None)
-    return tickets, memory._alias(memory._address + _LINE_BYTES, dtype, shape, None)
+    transfers.clear(memory, device.timeline_for(None))
+    tickets = memory.alias(memory.address, INT32, (1,), None)
+    return tickets, memory.alias(memory.address + _LINE_BYTES, dtype, shape, None)

@@ -12,19 +12,19 @@ from pumice.runtime.device import Device
 
 def is_wanted(device: Device) -> bool:
     """A graph's replay would count as a later write, and so end the mirror's use."""
-    is_apart = not device._driver.properties.sees_host_memory
-    return is_apart and device._current.get().recording is None
+    is_apart = not device.driver.properties.sees_host_memory
+    return is_apart and device.current_timeline.get().recording is None
 
 
 def new(device: Device, dtype: DType) -> Array[Any] | None:
     if not is_wanted(device):
         return None
-    return Array._new(device, dtype, (), device._current.get(), on_host=True)
+    return Array.allocate(device, dtype, (), device.current_timeline.get(), on_host=True)
 
 
 def attach(result: Array[Any], mirror: Array[Any] | None) -> Array[Any]:
     """Once the kernel that writes both has been launched."""
     if mirror is not None:
-        with result._device._tracker.lock:
-            result._owner.memory.history.set_mirror(mirror)
+        with result.home_device.tracker.lock:
+            result.owner.memory.history.set_mirror(mirror)
     return result

@@ -37,7 +37,7 @@ _plans: dict[Hashable, _Plan] = {}
 
 
 def kinds_of(operands: Sequence[Any]) -> Kinds:
-    return tuple([x._layout if isinstance(x, Array) else _no_layout(x) for x in operands])
+    return tuple([x.layout if isinstance(x, Array) else _no_layout(x) for x in operands])
 
 
 def _no_layout(x: Any) -> None:
@@ -65,7 +65,7 @@ def apply(function: Function, dtype: DType, *operands: Any) -> Array[Any]:
     device, shape = place_of(operands)
     if (recorder := deferral.thread.recorder) and recorder.takes(device, shape, operands):
         return recorder.map(function, dtype, shape, operands)
-    result: Array[Any] = Array._new(device, dtype, shape, device._current.get())
+    result: Array[Any] = Array.allocate(device, dtype, shape, device.current_timeline.get())
     mirror = None if shape else host_copies.new(device, dtype)
     _launch(function, [result] if mirror is None else [result, mirror], operands)
     return host_copies.attach(result, mirror)
@@ -78,7 +78,7 @@ def shortcut(function: Function, dtype: DType, kinds: Kinds) -> Callable[..., Ar
         return None
     layout = layout_of(device, dtype, shape, None, 0, True)
     launch, settings, layouts = _plan(function, 1, (layout, *kinds))
-    new, current = Array._allocator(layout), device._current.get
+    new, current = Array.allocator(layout), device.current_timeline.get
 
     def as_they_are(*operands: Any) -> Array[Any]:
         launch(settings, result := new(current()), *operands)
@@ -97,27 +97,27 @@ def apply_into(out: Array[Any], function: Function, *operands: Any) -> None:
     device, shape = place_of((out, *operands))
     if shape != out.shape:
         raise ValueError(f"a result of shape {shape} does not fit an array of shape {out.shape}")
-    out._check_writable()
+    out.check_writable()
     if (recorder := deferral.thread.recorder) and recorder.takes(device, shape, (out, *operands)):
         if recorder.write(out, function, operands):
             return
 
     def safe(x: Any) -> Any:
-        if not isinstance(x, Array) or x._apart(out):
+        if not isinstance(x, Array) or x.is_apart_from(out):
             return x
-        is_same = x._address == out._address and x.shape == out.shape
-        is_same &= x._layout.steps == out._layout.steps and x.dtype.itemsize == out.dtype.itemsize
-        return x if is_same and 0 not in out._layout.steps else copying.clone(x)
+        is_same = x.address == out.address and x.shape == out.shape
+        is_same &= x.layout.steps == out.layout.steps and x.dtype.itemsize == out.dtype.itemsize
+        return x if is_same and 0 not in out.layout.steps else copying.clone(x)
 
     _launch(function, [out], [*map(safe, operands)])
 
 
 def _launch(function: Function, outputs: Sequence[Array[Any]], operands: Sequence[Any]) -> None:
     arguments = (*outputs, *operands)
-    if not outputs[0]._layout.span:
+    if not outputs[0].layout.span:
         for x in arguments:
             if isinstance(x, Array):
-                x._check_open()
+                x.check_open()
         return
     launch, settings, layouts = _plan(function, len(outputs), kinds_of(arguments))
     launch(settings, *(shapes.viewed(arguments, layouts) if layouts else arguments))

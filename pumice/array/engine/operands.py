@@ -25,7 +25,7 @@ class Axis(NamedTuple):
 
 
 def common_device(operands: Sequence[Any]) -> Device:
-    return only_device([x._device for x in operands if isinstance(x, Array)])
+    return only_device([x.home_device for x in operands if isinstance(x, Array)])
 
 
 def only_device(devices: Sequence[Any]) -> Device:
@@ -63,7 +63,7 @@ def axis_numbers(axis: Any, ndim: int) -> tuple[int, ...]:
 
 def axes_of(shape: Shape, operands: Sequence[Any]) -> list[Axis]:
     """The axes of a shape that each operand, an array or a number, broadcasts to."""
-    return axes_in(shape, [x._layout if isinstance(x, Array) else None for x in operands])
+    return axes_in(shape, [x.layout if isinstance(x, Array) else None for x in operands])
 
 
 def axes_in(shape: Shape, layouts: Sequence[Layout | None]) -> list[Axis]:
@@ -123,7 +123,7 @@ def narrowed(
 
 def viewed(operands: Sequence[Any], layouts: Sequence[Layout | None]) -> list[Any]:
     return [
-        x if layout is None or layout is x._layout else Array(x._owner, x._address, layout)
+        x if layout is None or layout is x.layout else Array(x.owner, x.address, layout)
         for x, layout in zip(operands, layouts, strict=True)
     ]
 

@@ -101,7 +101,7 @@ def _plan(
     starts = [x and (x.spec.dtype, x.misalignment) for x in kinds]
     known, has_lanes = (
         rows.describe(kept, along, starts, in_order),
-        device._driver.properties.has_lanes,
+        device.driver.properties.has_lanes,
     )
     schedule = schedules.schedule(known, schedules.piece_of(known, has_lanes), has_lanes)
 

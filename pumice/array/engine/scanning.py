@@ -23,7 +23,7 @@ _CHAINED_BLOCK, _THREAD_BYTES, _RUN_BYTES = 256, 128, 16
 def scan(op: Callable[..., Any], dtype: DType, x: Array[Any], axis: int) -> Array[Any]:
     """Each element combined with all before it by `op`, which is associative, in `dtype`."""
     axis = shapes.axis_number(axis, x.ndim)
-    x._check_open()
+    x.check_open()
     result = allocate(x.device, dtype, x.shape)
     if result.size:
         _scan(op, around(result, axis), around(x, axis))
@@ -39,7 +39,7 @@ def around(x: Array[Any], axis: int) -> Array[Any]:
     if len(before) > 1 or len(after) > 1:
         return around(copying.clone(x), axis)
     return Array(
-        x._owner, x._address, shapes.layout_along(x._layout, [*before, axes[axis], *after], 0)
+        x.owner, x.address, shapes.layout_along(x.layout, [*before, axes[axis], *after], 0)
     )
 
 

@@ -30,7 +30,7 @@ class Selection(NamedTuple):
 
 def origin(x: Array[Any]) -> int:
     """The offset of the first element."""
-    return -x._layout.below // x.dtype.itemsize
+    return -x.layout.below // x.dtype.itemsize
 
 
 def gather(x: Array[Any], selection: Selection) -> Array[Any]:
@@ -56,10 +56,10 @@ def _move(
     lengths, (own, between, rest) = shapes.lengths(axes), zip(*(y.steps for y in axes), strict=True)
     # Numbers move as bits, so that all of one size share a kernel.
     dtype = np.dtype(f"u{x.dtype.itemsize}") if x.dtype in KINDS else x.dtype
-    memory = x._alias(x._low, dtype, (x._layout.span,), None)
-    other = other._alias(other._address, dtype, lengths, own)
+    memory = x.alias(x.low_address, dtype, (x.layout.span,), None)
+    other = other.alias(other.address, dtype, lengths, own)
     out, source = (other, memory) if body is selecting.gather else (memory, other)
-    offsets = offsets._alias(offsets._address, INT64, lengths, between)
+    offsets = offsets.alias(offsets.address, INT64, lengths, between)
     checked = with_arguments(body, 3 + len(axes), Options())  # since the offsets are data
     checked.over(*lengths)((), out, source, offsets, *rest)
 
@@ -71,7 +71,7 @@ def _advance(index: Any, start: int, step: int) -> Any:
 def picked(x: Array[Any], indices: Array[Any], axis: int = 0) -> Array[Any]:
     """The elements along an axis at indices that are known to be in range. If `x` has several
     axes, the indices have its shape."""
-    steps = x._layout.steps
+    steps = x.layout.steps
     rest = tuple(step * (n != axis) for n, step in enumerate(steps))
     offsets = apply(_advance, INT64, indices, origin(x), steps[axis])
     return gather(x, Selection(indices.shape, offsets, rest if x.ndim > 1 else (0,) * indices.ndim))
@@ -86,7 +86,7 @@ def unsorted(values: Array[Any], order: Array[Any]) -> Array[Any]:
 
 def running_count(x: Array[Any]) -> Array[Any]:
     """How many elements are not zero, up to and with each, as a vector in row-major order."""
-    flags = x if x.dtype == BOOL and x._layout.is_dense else apply(is_nonzero, BOOL, x)
+    flags = x if x.dtype == BOOL and x.layout.is_dense else apply(is_nonzero, BOOL, x)
     return scan(operator.add, INT64, flags.reshape(x.size), 0)
 
 

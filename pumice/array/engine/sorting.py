@@ -36,7 +36,7 @@ def sort(
         raise TypeError(f"{x.dtype.name} has no order to sort by")
     lines = x._like(np.moveaxis(x._model(), axis, -1))
     shape = math.prod(lines.shape[:-1]), lines.shape[-1]
-    rows = (lines if lines._layout.is_dense else copying.clone(lines)).reshape(shape)
+    rows = (lines if lines.layout.is_dense else copying.clone(lines)).reshape(shape)
     order = np.dtype(f"u{x.dtype.itemsize}").type, KINDS[x.dtype], bool(descending)
     if shape[1] <= _SHORT_ROW or not rows.size:
         values, indices = _like(rows, with_indices)
@@ -99,7 +99,7 @@ def _in_sweeps(
 def _all_counts(rows: Array[Any], order: Any, dtype: DType) -> Array[Any]:
     (count, length), device = rows.shape, rows.device
     counts = allocate(device, dtype, (count, rows.dtype.itemsize, sorting.DIGITS))
-    transfers.clear(counts, device._timeline(None))
+    transfers.clear(counts, device.timeline_for(None))
     enough = math.ceil(_COUNTING_BLOCKS * device.multiprocessors / count)
     parts = max(enough, math.ceil(length / _LONGEST_IN_32_BITS))
     parts = min(parts, math.ceil(length / (onesweep.COUNTED * sorting.DIGITS)))

@@ -20,9 +20,9 @@ _ROW_BYTES = 128
 def copy_strided(views: Sequence[View], stream: Stream | None) -> None:
     """To the first from the second. They have one shape, and an unsigned dtype."""
     views = _widened(views)
-    shape = views[0]._layout.shape
+    shape = views[0].layout.shape
     along, down = (
-        min(range(len(shape)), key=lambda n: abs(x._layout.steps[n]) or math.inf) for x in views
+        min(range(len(shape)), key=lambda n: abs(x.layout.steps[n]) or math.inf) for x in views
     )
     if along == down or len(shape) > 3 or min(shape[along], shape[down]) < _SHORT_SIDE:
         kernels.copy.over(*shape, stream=stream)(*views)
@@ -31,8 +31,8 @@ def copy_strided(views: Sequence[View], stream: Stream | None) -> None:
 
 
 def _transpose(destination: View, source: View, stream: Stream | None) -> None:
-    (count, height, width), size = destination._layout.shape, source._layout.spec.dtype.itemsize
-    fits = _SIDE * (_SIDE + 1) * size <= source._device.max_shared_bytes
+    (count, height, width), size = destination.layout.shape, source.layout.spec.dtype.itemsize
+    fits = _SIDE * (_SIDE + 1) * size <= source.home_device.max_shared_bytes
     side = _SIDE if fits and min(height, width) > _SHORT_SIDE else _SHORT_SIDE
     run = min(_RUN_BYTES // size, _LONGEST_RUN)
     if not (_has_runs(destination, run) and _has_runs(source, run)):
@@ -45,29 +45,29 @@ def _transpose(destination: View, source: View, stream: Stream | None) -> None:
 
 def _widened(views: Sequence[View]) -> Sequence[View]:
     """A last axis that fits one integer, such as the parts of a complex64, becomes one."""
-    *shape, count = views[0]._layout.shape
-    size = count * views[0]._layout.spec.dtype.itemsize
+    *shape, count = views[0].layout.shape
+    size = count * views[0].layout.spec.dtype.itemsize
     if not shape or size not in (2, 4, 8) or not all(_has_runs(x, count) for x in views):
         return views
     dtype = np.dtype(f"u{size}")
     return [
-        x._alias(x._address, dtype, shape, [step // count for step in x._layout.steps[:-1]])
+        x.alias(x.address, dtype, shape, [step // count for step in x.layout.steps[:-1]])
         for x in views
     ]
 
 
 def _stack(x: View, rows: int, columns: int) -> View:
     """With three axes, of which these are the last."""
-    layout = x._layout
+    layout = x.layout
     order = [*(n for n in range(len(layout.shape)) if n not in (rows, columns)), rows, columns]
     spare = [1] * (3 - len(order))
     shape, steps = ([*spare, *(own[n] for n in order)] for own in (layout.shape, layout.steps))
-    return x._alias(x._address, layout.spec.dtype, shape, steps)
+    return x.alias(x.address, layout.spec.dtype, shape, steps)
 
 
 def _has_runs(x: View, run: int) -> bool:
     """Whether its rows are made of whole runs of so many neighbours, each aligned to its size."""
-    layout = x._layout
+    layout = x.layout
     *outer, last = layout.steps
-    is_aligned = x._address % (run * layout.spec.dtype.itemsize) == 0
+    is_aligned = x.address % (run * layout.spec.dtype.itemsize) == 0
     return last == 1 and is_aligned and not any(n % run for n in (*outer, layout.shape[-1]))

@@ -100,9 +100,9 @@ class Buffer:
         """Turn each view into an ordinary array."""
         for view in [x for reference in self.views if (x := reference()) is not None]:
             if "_buffer" in vars(view):  # unless Ctrl-C cut an earlier attempt short
-                layout = view._layout
-                real = stored._view(view._offset, layout.shape, layout.steps, layout.is_writable)
-                attributes = vars(real) | view._traits()
+                layout = view.layout
+                real = stored.subview(view._offset, layout.shape, layout.steps, layout.is_writable)
+                attributes = vars(real) | view.traits()
                 view.__dict__, view.__class__ = attributes, Array  # pyright: ignore
         self.views.clear()
 
@@ -110,15 +110,15 @@ class Buffer:
 class Deferred(Array[Any]):
     """It has a layout, and no memory. Whatever asks where it is has it computed."""
 
-    _new = Array._new  # pyright: ignore[reportAssignmentType]
+    allocate = Array.allocate  # pyright: ignore[reportAssignmentType]
 
     def __init__(self, buffer: Buffer, offset: int, layout: Layout) -> None:
-        self._buffer, self._offset, self._layout = buffer, offset, layout
-        self._device = layout.device  # pyright: ignore[reportAttributeAccessIssue]
+        self._buffer, self._offset, self.layout = buffer, offset, layout
+        self.home_device = layout.device  # pyright: ignore[reportAttributeAccessIssue]
         buffer.views.append(weakref.ref(self))
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("_owner", "_address", "_low", "_high", "_use"):
+        if name in ("owner", "address", "low_address", "high_address", "latest_use"):
             Deferred._compute(self)
         return object.__getattribute__(self, name)
 
@@ -126,7 +126,7 @@ class Deferred(Array[Any]):
         if buffer := vars(self).get("_buffer"):  # unless another thread has just had it computed
             buffer.recorder.compute(buffer)
 
-    def _read_in_place(self) -> np.ndarray | None:
+    def read_in_place(self) -> np.ndarray | None:
         buffer = vars(self).get("_buffer")
         if not buffer or (element := buffer.recorder.copied_element(buffer)) is None:
             return None
@@ -135,10 +135,10 @@ class Deferred(Array[Any]):
             return number if type(self) is Deferred else None
 
     @property
-    def _closed(self) -> bool:
-        return self._device._is_closed
+    def is_closed(self) -> bool:
+        return self.home_device.is_closed
 
-    def _view(
+    def subview(
         self,
         offset: int,
         shape: Sequence[int],
@@ -150,14 +150,14 @@ class Deferred(Array[Any]):
                 if type(self) is Deferred:
                     return self._part(offset, shape, steps, is_writable)
         # Another thread has just had it computed.
-        return cast(Self, View._view(self, offset, shape, steps, is_writable))
+        return cast(Self, View.subview(self, offset, shape, steps, is_writable))
 
     def _part(
         self, offset: int, shape: Sequence[int], steps: Sequence[int] | None, is_writable: bool
     ) -> Self:
-        old, steps = self._layout, tuple(steps) if steps else None
+        old, steps = self.layout, tuple(steps) if steps else None
         is_writable &= old.is_writable
         offset, dtype = self._offset + offset, old.spec.dtype
         misalignment = offset * dtype.itemsize % ALIGNMENT  # as it will be, once it has memory
         layout = unplaced_layout(old.device, dtype, tuple(shape), steps, misalignment, is_writable)
-        return type(self)(self._buffer, offset, layout)._with_steps(steps)
+        return type(self)(self._buffer, offset, layout).with_steps(steps)

@@ -16,10 +16,19 @@ class _RangeHold(Hold):
     __slots__ = ("_high", "_low", "_writes", "holds")
 
     def __init__(self, holds: Holds, view: View, writes: bool) -> None:
-        self.holds, self._low, self._high, self._writes = holds, view._low, view._high, writes
+        self.holds, self._low, self._high, self._writes = (
+            holds,
+            view.low_address,
+            view.high_address,
+            writes,
+        )
 
     def conflicts(self, view: View, writes: bool) -> bool:
-        return (writes or self._writes) and self._low < view._high and view._low < self._high
+        return (
+            (writes or self._writes)
+            and self._low < view.high_address
+            and view.low_address < self._high
+        )
 
     def give_way(self, reads: Sequence[View], writes: Sequence[View]) -> None:
         if give_way := self.holds.give_way:
@@ -42,10 +51,10 @@ class Holds:
                 hold.give_way([view], [view] * writes)
 
     def add(self, view: View, writes: bool) -> _Key:
-        if (key := (view._owner, view._low, view._high, writes)) not in self._placed:
+        if (key := (view.owner, view.low_address, view.high_address, writes)) not in self._placed:
             self._placed[key] = hold = _RangeHold(self, view, writes)
-            view._owner.obstacles.append(hold)
-            self.is_on_exposed_memory |= view._owner.is_exposed
+            view.owner.obstacles.append(hold)
+            self.is_on_exposed_memory |= view.owner.is_exposed
         return key
 
     def keep_only(self, reads: Iterable[View], writes: Iterable[View]) -> None:

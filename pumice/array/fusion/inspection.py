@@ -69,18 +69,18 @@ class Inspector(Recorder):
         return x
 
     def _catch_up(self) -> None:
-        token = self._device._current.set(self._timeline)
+        token = self._device.current_timeline.set(self._timeline)
         try:
             for plan, arguments in self._unlaunched:
                 plan.run(self._device, arguments)
         finally:
-            self._device._current.reset(token)
+            self._device.current_timeline.reset(token)
 
     def _finish(self) -> None:
         self._has_returned = True
-        own = [x._owner for x in self._copies.values()]
+        own = [x.owner for x in self._copies.values()]
         self._results = [view for buffer in self._live() for view in buffer.views]
-        self._writes_others = any(x._owner not in own for _, x in self._writes.values())
+        self._writes_others = any(x.owner not in own for _, x in self._writes.values())
         super()._finish()
 
     def _launch(self, plan: programs.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
@@ -100,23 +100,24 @@ class Inspector(Recorder):
         temporaries, launches = plan.steps(program)
         values = plan.parameters(arguments)
         values += [
-            Array._new(self._device, dtype, shape, self._timeline) for dtype, shape in temporaries
+            Array.allocate(self._device, dtype, shape, self._timeline)
+            for dtype, shape in temporaries
         ]
         for kernel, (launch, numbers, lengths) in zip(program.kernels, launches, strict=True):
-            given, geometry = [*(values[n] for n in numbers), *lengths], launch.__self__._geometry
+            given, geometry = [*(values[n] for n in numbers), *lengths], launch.__self__.geometry
             found = inspect_launch(kernel, given, geometry, self._target, self._locations)
             self.kernels.append(replace(found, _earlier=watch.steps))
 
 
 def _copy(x: Array[Any] | np.ndarray) -> Array[Any]:
     """With the same steps."""
-    if isinstance(x, Array) and x.device._driver.properties.interprets:
+    if isinstance(x, Array) and x.device.driver.properties.interprets:
         x = x.numpy()
     if isinstance(x, np.ndarray):
-        x = Array._of_host(devices.device("cpu"), x.copy("K"))
+        x = Array.of_host(devices.device("cpu"), x.copy("K"))
     if not x.size:
         return x
-    below = (x._address - x._low) // x.dtype.itemsize
-    copy = x._view(-below, [x._layout.span], None).copy()._view(below, x.shape, x._layout.steps)
-    vars(copy).update(x._traits())
+    below = (x.address - x.low_address) // x.dtype.itemsize
+    copy = x.subview(-below, [x.layout.span], None).copy().subview(below, x.shape, x.layout.steps)
+    vars(copy).update(x.traits())
     return copy

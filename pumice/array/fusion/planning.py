@@ -155,6 +155,6 @@ class _Planner:
             zip(self._named(self._order), map(self._lengths.get, self._order), strict=True)
         )
         key = self._key
-        has_lanes = key.arguments[key.stores[0][1]].device._driver.properties.has_lanes
+        has_lanes = key.arguments[key.stores[0][1]].device.driver.properties.has_lanes
         graph = graphs.Graph(key.name.strip("<>"), key.fastmath, values, stores, has_lanes)
         return Planned(graph, [self._bind(x) for x in self._leaves], lengths)  # pyright: ignore

@@ -83,8 +83,8 @@ class Plan:
 
     def parameters(self, arguments: Sequence[Any]) -> list[Any]:
         return [
-            Array(x._owner, x._address + offset, layout)
-            if layout and (offset or layout is not x._layout)
+            Array(x.owner, x.address + offset, layout)
+            if layout and (offset or layout is not x.layout)
             else x
             for n, offset, layout in self._bindings
             for x in [arguments[n]]
@@ -113,8 +113,8 @@ class Plan:
                 with no_fork():
                     program = _programs.keep(self._graph_key, _compile(self.graph))
             ready = self._ready = program, *self.steps(program)
-        values, timeline = self.parameters(arguments), device._current.get()
-        values += [Array._new(device, dtype, shape, timeline) for dtype, shape in ready[1]]
+        values, timeline = self.parameters(arguments), device.current_timeline.get()
+        values += [Array.allocate(device, dtype, shape, timeline) for dtype, shape in ready[1]]
         for launch, numbers, lengths in ready[2]:
             launch(*[values[n] for n in numbers], *lengths)
 

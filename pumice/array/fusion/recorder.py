@@ -53,7 +53,7 @@ Made = tuple[Array[Any], Array[Any] | None]
 
 
 def _meet(these: Iterable[View], those: Sequence[View]) -> bool:
-    return any(not x._apart(y) for x in these for y in those)
+    return any(not x.is_apart_from(y) for x in these for y in those)
 
 
 class Recorder(Work):
@@ -118,9 +118,9 @@ class Recorder(Work):
 
     def takes(self, device: Device, shape: Shape, arrays: Sequence[Any] = ()) -> bool:
         """Whether to record an operation on these arrays. If so, it must be the next thing done."""
-        if 0 in shape or device._driver.properties.interprets or self._is_watched(arrays):
+        if 0 in shape or device.driver.properties.interprets or self._is_watched(arrays):
             return False
-        timeline = device._timeline(None)
+        timeline = device.timeline_for(None)
         if timeline is not self._timeline or len(self._buffers) >= MAX_OPERATIONS:
             self.flush()
             self._device, self._timeline = device, timeline
@@ -129,7 +129,7 @@ class Recorder(Work):
     def _is_watched(self, arrays: Sequence[Any]) -> bool:
         """Whether the function could have NumPy or another library use one of these, unseen."""
         for x in arrays:
-            if type(x) is Array and x._owner.is_exposed:
+            if type(x) is Array and x.owner.is_exposed:
                 return not self._is_pure()
         return False
 
@@ -141,7 +141,7 @@ class Recorder(Work):
         return result
 
     def copy(self, x: View) -> Any:
-        return self.map(unchanged, x._layout.spec.dtype, x._layout.shape, [x])
+        return self.map(unchanged, x.layout.spec.dtype, x.layout.shape, [x])
 
     def reduce(
         self,
@@ -164,13 +164,13 @@ class Recorder(Work):
 
     def write(self, target: Any, function: Function, operands: Sequence[Any]) -> bool:
         """Say whether it was recorded. It is not if some of the target's elements are the same."""
-        if target._layout.span < target.size:
+        if target.layout.span < target.size:
             return False
         self._make_way(operands, target)
         with self.lock:
             buffer = vars(target).get("_buffer")
             if buffer and not (
-                target._layout.is_dense and target.size == math.prod(buffer.node.shape)
+                target.layout.is_dense and target.size == math.prod(buffer.node.shape)
             ):
                 self.compute(buffer)
             self._unless_written_otherwise(target)
@@ -182,14 +182,14 @@ class Recorder(Work):
                     self._unused[target._buffer] = target
             else:
                 self._holds.add(target, True)
-                self._writes[target._address, target._layout] = node, target
+                self._writes[target.address, target.layout] = node, target
             self._buffers.append(weakref.ref(Buffer(node, self)))  # which only counts the operation
         self._look_again()
         return True
 
     def assign(self, target: View, source: View | np.ndarray) -> bool:
         """Say whether it was recorded. Copies from and to the host's memory are not."""
-        owners = (x._owner for x in (target, source) if type(x) is Array)
+        owners = (x.owner for x in (target, source) if type(x) is Array)
         if any(x.is_pinned or x.is_mapped for x in owners) or not isinstance(target, Array):
             return False
         if isinstance(source, np.ndarray):
@@ -206,9 +206,9 @@ class Recorder(Work):
                 if buffer and buffer.recorder is self and not buffer.is_lost:
                     continue
             if isinstance(x, Array):
-                if x._owner.obstacles:  # Asking has had another recorder's array computed.
+                if x.owner.obstacles:  # Asking has had another recorder's array computed.
                     self._holds.wait_for_others(x, x is target)
-                x._check_open()
+                x.check_open()
 
     def _look_again(self) -> None:
         """Another thread may have shared an operand while its operation was being recorded."""
@@ -232,14 +232,14 @@ class Recorder(Work):
 
     def _unless_written_otherwise(self, x: Any) -> None:
         """What has been written can be followed only through the very same view."""
-        if self._writes and type(x) is Array and (x._address, x._layout) not in self._writes:
+        if self._writes and type(x) is Array and (x.address, x.layout) not in self._writes:
             self._before([x], ())
 
     def _operand(self, x: Any) -> Any:
         if type(x) is Deferred:
-            return Part(x._buffer.node, x._offset, x._layout)
+            return Part(x._buffer.node, x._offset, x.layout)
         if isinstance(x, Array):
-            if self._writes and (written := self._writes.get((x._address, x._layout))):
+            if self._writes and (written := self._writes.get((x.address, x.layout))):
                 return self._whole(written[0])
             self._holds.add(x, False)
         return x.copy() if type(x) is np.void else x
@@ -271,7 +271,7 @@ class Recorder(Work):
     def _hold(self, holds: bool) -> None:
         """Have the tracker ask here before each submission of this thread's, or no longer."""
         if holds != (self._could_hurry is not None) and threading.get_ident() == self._thread:
-            thread, could_hurry = self._device._tracker.thread, self._could_hurry is True
+            thread, could_hurry = self._device.tracker.thread, self._could_hurry is True
             thread.held_back = self._before_other_work if holds else None
             self._could_hurry, thread.may_hurry = thread.may_hurry if holds else None, could_hurry
 
@@ -308,7 +308,7 @@ class Recorder(Work):
             if not buffer.views:  # Another thread has just had it computed.
                 return
             if (element := self.copied_element(buffer)) is not None:
-                catch_up = self._device._tracker.postponed.catch_up
+                catch_up = self._device.tracker.postponed.catch_up
                 buffer.node.stored = catch_up(scalars.copy_of, element, self._timeline)
             self._settle([buffer], [])
 
@@ -325,7 +325,7 @@ class Recorder(Work):
             if type(x := node.operands[0]) is Part:
                 self._settle([Buffer(x.node, self)] * (x.node.stored is None), [])
                 assert x.node.stored is not None
-                x = x.node.stored._view(x.offset, x.layout.shape, x.layout.steps)
+                x = x.node.stored.subview(x.offset, x.layout.shape, x.layout.steps)
             return x if isinstance(x, Array) and x.dtype == node.dtype and not x.shape else None
 
     def flush(self) -> None:
@@ -345,7 +345,7 @@ class Recorder(Work):
         """With the lock held: launch these."""
         if not (buffers or writes):
             return
-        self._submitted_before, postponed = None, self._device._tracker.postponed
+        self._submitted_before, postponed = None, self._device.tracker.postponed
         try:
             self._hold(False)
             compute = partial(self._compute_on_own_stream, buffers, writes)
@@ -359,7 +359,7 @@ class Recorder(Work):
             self._hand_out()
 
     def _compute_on_own_stream(self, buffers: list[Buffer], writes: list[Store]) -> None:
-        self._device._current.set(self._timeline)  # as another thread's may differ
+        self._device.current_timeline.set(self._timeline)  # as another thread's may differ
         self._compute([x.node for x in buffers], writes)
 
     def _after_failure(self, error: BaseException, buffers: list[Buffer], writes: bool) -> None:
@@ -397,7 +397,7 @@ class Recorder(Work):
         device = self._device
         while (nodes := [x for x in nodes if x.stored is None]) or writes:
             writes = [(self._unstored(node), target) for node, target in writes]
-            results = [(x, Array._new(device, x.dtype, x.shape, self._timeline)) for x in nodes]
+            results = [(x, Array.allocate(device, x.dtype, x.shape, self._timeline)) for x in nodes]
             hosts = [None if x.shape else host_copies.new(device, x.dtype) for x in nodes]
             mirrored = [(x, host) for x, host in zip(nodes, hosts, strict=True) if host is not None]
             request = Request(self._name, self.fastmath, [*results, *mirrored], writes)

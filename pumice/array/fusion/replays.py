@@ -37,7 +37,7 @@ class _Witness(Recorder):
 
     def __init__(self, name: str, fastmath: bool, device: Device) -> None:
         super().__init__(name, fastmath, lambda: True)
-        self._device, self._timeline = device, device._timeline(None)
+        self._device, self._timeline = device, device.timeline_for(None)
         self._has_returned = self.is_disturbed = False
         self.launched: list[tuple[programs.Plan, Sequence[Any], Sequence[Made]]] = []
         self.writes = False
@@ -78,7 +78,7 @@ class _Replay(NamedTuple):
     writes: bool
 
     def suits(self, device: Device, arrays: Arrays) -> bool:
-        owners = {x._owner for x in arrays}
+        owners = {x.owner for x in arrays}
         for x in owners:
             if x.is_pinned or x.is_mapped or (x.obstacles and x.closed):
                 return False
@@ -87,9 +87,9 @@ class _Replay(NamedTuple):
         return all(x.shape or has_one == host_copies.is_wanted(device) for x, has_one in self.made)
 
     def run(self, device: Device, arrays: Arrays) -> Any:
-        timeline, made = device._current.get(), list[Made]()
+        timeline, made = device.current_timeline.get(), list[Made]()
         for layout, has_mirror in self.made:
-            result = Array._new(device, layout.spec.dtype, layout.shape, timeline)
+            result = Array.allocate(device, layout.spec.dtype, layout.shape, timeline)
             made.append(
                 (result, host_copies.new(device, layout.spec.dtype) if has_mirror else None)
             )
@@ -101,7 +101,7 @@ class _Replay(NamedTuple):
 
 
 def _are_apart(arrays: Arrays) -> bool:
-    return all(x._apart(y) and x._owner is not y._owner for x, y in combinations(arrays, 2))
+    return all(x.is_apart_from(y) and x.owner is not y.owner for x, y in combinations(arrays, 2))
 
 
 def _is_inert(x: Any) -> bool:
@@ -123,17 +123,17 @@ def _recipe(x: Any, sources: Arrays, whole: int) -> Recipe:
         parts = [_recipe(item, sources, whole) for item in x]
         return lambda given: kind([part(given) for part in parts])
     for n, source in enumerate(sources if kind is Array else ()):
-        if x._owner is source._owner:
-            offset, layout = x._address - source._address, x._layout
-            is_same = n >= whole and not offset and layout is source._layout and not x._traits()
+        if x.owner is source.owner:
+            offset, layout = x.address - source.address, x.layout
+            is_same = n >= whole and not offset and layout is source.layout and not x.traits()
             if x is source or is_same:
                 return lambda given, n=n: given[n]
-            return partial(_view_in, n, offset, layout, x._traits())
+            return partial(_view_in, n, offset, layout, x.traits())
     raise _Unrepeatable
 
 
 def _view_in(n: int, offset: int, layout: Layout, traits: dict[str, Any], given: Arrays) -> Any:
-    view = Array(given[n]._owner, given[n]._address + offset, layout)
+    view = Array(given[n].owner, given[n].address + offset, layout)
     if traits:
         vars(view).update(traits)
     return view
@@ -148,7 +148,7 @@ def _replay(witness: _Witness, arrays: Arrays, returned: Any) -> _Replay | None:
         *recipes, last = (_recipe(x, sources, len(arrays)) for x in (*arguments, returned))
     except _Unrepeatable:
         return None
-    layouts = [(x._layout, mirror is not None) for x, mirror in made]
+    layouts = [(x.layout, mirror is not None) for x, mirror in made]
     return _Replay(plan, recipes, layouts, last, witness.writes)
 
 
@@ -168,14 +168,18 @@ class Replays:
     def call(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         given = (*args, *keywords.values())
         # Asking a value for its layout makes it an ordinary array.
-        arrays = [x for x in given if isinstance(x, Array) and x._layout and type(x) is Array]
+        arrays = [x for x in given if isinstance(x, Array) and x.layout and type(x) is Array]
         is_plain = arrays and all(type(x) is Array or purity.is_constant(x) for x in given)
         if is_plain and (kept := self._kept()) is not None:
-            kinds = [(x._layout, x._is_element) if type(x) is Array else Fixed(x) for x in given]
-            key, device = (devices.chosen(), *keywords, *kinds), arrays[0]._device
+            kinds = [(x.layout, x.is_element) if type(x) is Array else Fixed(x) for x in given]
+            key, device = (devices.chosen(), *keywords, *kinds), arrays[0].home_device
             if (replay := kept.get(key)) and replay.suits(device, arrays):
                 return replay.run(device, arrays)
-            if key not in kept and _are_apart(arrays) and all(x._device is device for x in arrays):
+            if (
+                key not in kept
+                and _are_apart(arrays)
+                and all(x.home_device is device for x in arrays)
+            ):
                 witness = _Witness(*self._settings, device)
                 returned = witness.call(witness.observe, (self._function, *args), keywords)
                 kept.keep(key, _replay(witness, arrays, returned))

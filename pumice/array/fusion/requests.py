@@ -44,7 +44,7 @@ class Request:
         self.key = Key(name, fastmath, tuple(self._described), tuple(self._kinds), tuple(stores))
 
     def _overlapping(self, target: int) -> tuple[int, ...]:
-        is_apart = self.arguments[target]._apart
+        is_apart = self.arguments[target].is_apart_from
         return tuple(n for n in self._arrays.values() if not is_apart(self.arguments[n]))
 
     def _node(self, node: Node) -> int:
@@ -62,14 +62,14 @@ class Request:
             node, offset, layout = x
             if node.stored is None:
                 return self._node(node), offset, layout
-            x = node.stored._view(offset, layout.shape, layout.steps)
+            x = node.stored.subview(offset, layout.shape, layout.steps)
         if isinstance(x, Array):
             return self._array(x)
         return self._argument(x, x.dtype if type(x) is np.void else type(x))
 
     def _array(self, x: Array[Any]) -> int:
-        if (number := self._arrays.get(key := (x._address, x._layout))) is None:
-            number = self._arrays[key] = self._argument(x, x._layout)
+        if (number := self._arrays.get(key := (x.address, x.layout))) is None:
+            number = self._arrays[key] = self._argument(x, x.layout)
         return number
 
     def _argument(self, x: Any, kind: Any) -> int:

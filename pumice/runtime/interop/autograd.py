@@ -63,4 +63,4 @@ def note_writes(arrays: Sequence[Any]) -> None:
 def watch_writes(view: View, x: Any) -> None:
     """`view` is of the memory of `x`, which may be a tensor."""
     if is_tensor(x):
-        view._owner.memory.on_write = partial(_before_write, x)
+        view.owner.memory.on_write = partial(_before_write, x)

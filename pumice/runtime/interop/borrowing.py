@@ -28,4 +28,4 @@ def steps_of(shape: tuple[int, ...], strides: tuple[int, ...], dtype: DType) -> 
 def borrow(kind: type[View], device: Device, array: Described) -> Any:
     if array.address % alignment(array.dtype) and 0 not in array.shape:
         raise TypeError("it is not aligned to its elements: pass a copy")
-    return kind._borrow(device, *array)
+    return kind.borrow(device, *array)

@@ -65,19 +65,19 @@ def adopt(kind: type[View], x: Any, stream: Stream | None) -> tuple[Any, int | N
         if place not in (dlpack.CUDA, dlpack.CUDA_MANAGED):
             raise TypeError(f"it is on a kind of device that Pumice lacks (DLPack's {int(place)})")
         device = devices.device(f"cuda:{index}")
-        timeline, producer = device._timeline(stream), None
+        timeline, producer = device.timeline_for(stream), None
         # A stream that waited for one that is being captured would be drawn into the capture.
-        graph = device._foreign_graphs.current()
+        graph = device.foreign_graphs.current()
         array = _through_dlpack(x, graph.stream if graph else timeline.handle or LEGACY_STREAM)
     else:
         array, producer = _through_interface(x)
         device = _device_at(array.address)
-        timeline = device._timeline(stream)
+        timeline = device.timeline_for(stream)
     view = borrow(kind, device, array)
-    follow = partial(device._visitors.order, producer)
+    follow = partial(device.foreign_streams.order, producer)
     # The stream has waited for the producer. As a write, that is what other streams wait for too.
     if timeline.recording is None:
-        device._tracker.submit(timeline, _nothing if producer is None else follow, writes=[view])
+        device.tracker.submit(timeline, _nothing if producer is None else follow, writes=[view])
     autograd.watch_writes(view, x)
     return view, producer
 

@@ -41,7 +41,7 @@ class Visitors:
 
     def share(self, view: View) -> None:
         """Another library may from now on use this memory, unseen."""
-        memory = view._owner.memory
+        memory = view.owner.memory
         memory.publish(self._tracker)
         memory.is_shared = memory.is_lent = True
 

@@ -34,7 +34,7 @@ def _torch_view(x: Any) -> View:
 
 
 def _tensor_at(*key: Any) -> View:
-    if (view := _known.get(key)) is not None and not view._device._is_closed:
+    if (view := _known.get(key)) is not None and not view.home_device.is_closed:
         return view
     address, shape, steps, dtype, index = key
     shape = tuple(map(operator.index, shape))  # which are tensors while torch is tracing
@@ -67,7 +67,7 @@ class ViewsLike(dict[int, View]):
 def _cupy_view(x: Any) -> View:
     data = x.data
     key = data.ptr, x.shape, x.strides, x.dtype, data.device_id
-    if (view := _known.get(key)) is not None and not view._device._is_closed:
+    if (view := _known.get(key)) is not None and not view.home_device.is_closed:
         return view
     dtype = as_element(x.dtype)
     steps = steps_of(x.shape, x.strides, dtype)

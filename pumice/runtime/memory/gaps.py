@@ -28,5 +28,5 @@ def has_gaps(dtype: DType) -> bool:
 
 def must_keep_gaps(destination: View) -> bool:
     """Whether a copy into this view must write each field by itself."""
-    is_borrowed = isinstance(destination._owner.memory, Borrowed)
-    return is_borrowed and has_gaps(destination._layout.spec.dtype)
+    is_borrowed = isinstance(destination.owner.memory, Borrowed)
+    return is_borrowed and has_gaps(destination.layout.spec.dtype)

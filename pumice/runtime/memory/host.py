@@ -37,25 +37,25 @@ def array_at(
 
 
 def over(view: View, owner: object = None) -> np.ndarray:
-    layout, address = view._layout, view._address + (view._owner.memory.to_host or 0)
+    layout, address = view.layout, view.address + (view.owner.memory.to_host or 0)
     steps = layout.steps
     if 1 in layout.shape:  # Some consumers refuse a negative step, even on such an axis.
-        steps = [x if x >= 0 else step for x, step in zip(view._steps, steps, strict=True)]
+        steps = [x if x >= 0 else step for x, step in zip(view.steps, steps, strict=True)]
     return array_at(address, layout.spec.dtype, layout.shape, steps, owner, layout.is_writable)
 
 
 def await_host(view: View, writes: bool) -> None:
     """Wait for the work that the host's access would conflict with, and raise any fault."""
-    view._device._await_host(view, writes)
+    view.home_device.await_host(view, writes)
 
 
 def note_write(view: View) -> None:
     """The host is about to fill a view whose work is complete: keep the books as for a copy."""
-    device, owner = view._device, view._owner
-    if owner.obstacles or device._tracker.journal.entries:
-        device._faults.review()  # or a fault that is found later would mark the new values
-        with device._tracker.lock:
-            device._tracker.journal.admit((), [view], None)
+    device, owner = view.home_device, view.owner
+    if owner.obstacles or device.tracker.journal.entries:
+        device.faults.review()  # or a fault that is found later would mark the new values
+        with device.tracker.lock:
+            device.tracker.journal.admit((), [view], None)
     if tell := owner.memory.on_write:
         tell()
     owner.memory.history.mirror = None
@@ -63,23 +63,23 @@ def note_write(view: View) -> None:
 
 def write(view: View, values: np.ndarray) -> None:
     """Assign to a view in the host's memory. What it held does not matter, even after a fault."""
-    device, lease = view._device, view._owner.lease
-    device._foreign_graphs.refuse_reading(view)
-    device._tracker.await_access(view, True)
-    device._after_waiting()
+    device, lease = view.home_device, view.owner.lease
+    device.foreign_graphs.refuse_reading(view)
+    device.tracker.await_access(view, True)
+    device.after_waiting()
     note_write(view)
     over(view, lease)[...] = values
 
 
 def lend(view: View) -> np.ndarray:
     """A NumPy array that shares the memory of a view on the host, once its work is complete."""
-    owner, tracker = view._owner, view._device._tracker
+    owner, tracker = view.owner, view.home_device.tracker
     holds: list[object] = [owner.lease]
     if not owner.is_mapped:  # First, so that no thread postpones work on it after the wait.
         owner.obstacles.append(HOST_VIEW)
         holds.append(Lease(HOST_VIEW, owner.obstacles.remove))
     try:
-        await_host(view, view._layout.is_writable)
+        await_host(view, view.layout.is_writable)
     except BaseException:
         holds.clear()  # or it would count as shared for as long as the traceback is kept
         raise

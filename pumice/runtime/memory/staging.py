@@ -17,11 +17,11 @@ class Staging:
 
     def __init__(self, device: Device, arrays: dict[int, np.ndarray], timeline: Timeline) -> None:
         self._device, self._arrays, self._timeline = device, arrays, timeline
-        self._hosts = hosts = {key: View._of_host(device, x) for key, x in arrays.items()}
+        self._hosts = hosts = {key: View.of_host(device, x) for key, x in arrays.items()}
         self.views: dict[int, View] = {}
         self._uploads: list[tuple[View, np.ndarray]] = []
         for group in _overlapping(hosts):
-            layout = hosts[group[0]]._layout
+            layout = hosts[group[0]].layout
             is_sparse = layout.span > 2 * math.prod(layout.shape)
             if len(group) == 1 and is_sparse and _is_distinct(layout.shape, layout.steps):
                 self._stage_packed(group[0])
@@ -30,24 +30,27 @@ class Staging:
 
     def _stage_packed(self, key: int) -> None:
         array = self._arrays[key]
-        self.views[key] = View._new(self._device, array.dtype, array.shape, self._timeline)
+        self.views[key] = View.allocate(self._device, array.dtype, array.shape, self._timeline)
         self._uploads.append((self.views[key], array))
 
     def _stage_span(self, keys: list[int]) -> None:
-        low, high = min(self._hosts[k]._low for k in keys), max(self._hosts[k]._high for k in keys)
-        whole = View._new(self._device, UINT8, [high - low + ALIGNMENT], self._timeline)
-        shift = whole._address + low % ALIGNMENT - low
+        low, high = (
+            min(self._hosts[k].low_address for k in keys),
+            max(self._hosts[k].high_address for k in keys),
+        )
+        whole = View.allocate(self._device, UINT8, [high - low + ALIGNMENT], self._timeline)
+        shift = whole.address + low % ALIGNMENT - low
         for key in keys:
-            address, layout = self._hosts[key]._address, self._hosts[key]._layout
+            address, layout = self._hosts[key].address, self._hosts[key].layout
             dtype = layout.spec.dtype
-            self.views[key] = whole._alias(address + shift, dtype, layout.shape, layout.steps)
+            self.views[key] = whole.alias(address + shift, dtype, layout.shape, layout.steps)
         if high > low:
-            span = whole._alias(low + shift, UINT8, [high - low], None)
+            span = whole.alias(low + shift, UINT8, [high - low], None)
             self._uploads.append((span, host.array_at(low, UINT8, [high - low])))
 
     def upload(self) -> None:
         for key in self._hosts:
-            self._device._tracker.wait(self._device._tracker.conflicts(self._hosts[key], True))
+            self._device.tracker.wait(self._device.tracker.conflicts(self._hosts[key], True))
         for view, source in self._uploads:
             transfers.upload(view, source, self._timeline)
 
@@ -58,21 +61,21 @@ class Staging:
             if transfers.is_one_block(array):
                 transfers.download(array, view)
                 continue
-            span = np.empty(view._high - view._low, UINT8)
+            span = np.empty(view.high_address - view.low_address, UINT8)
             transfers.download(span, view)
-            first = span.ctypes.data + view._address - view._low
-            array[...] = host.array_at(first, array.dtype, array.shape, view._layout.steps)
+            first = span.ctypes.data + view.address - view.low_address
+            array[...] = host.array_at(first, array.dtype, array.shape, view.layout.steps)
 
 
 def _overlapping(views: dict[int, View]) -> Iterator[list[int]]:
     group: list[int] = []
     reach = 0
-    for key in sorted(views, key=lambda key: views[key]._low):
-        if group and views[key]._low >= reach:
+    for key in sorted(views, key=lambda key: views[key].low_address):
+        if group and views[key].low_address >= reach:
             yield group
             group = []
         group.append(key)
-        reach = max(reach, views[key]._high)
+        reach = max(reach, views[key].high_address)
     yield group
 
 

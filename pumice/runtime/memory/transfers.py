@@ -17,8 +17,8 @@ _WORTH_AN_EVENT = 64 << 10
 
 
 def copy(destination: View, source: View, timeline: Timeline) -> int:
-    tracker, nbytes = destination._device._tracker, source._high - source._low
-    command = partial(tracker.driver.copy, destination._low, source._low, nbytes)
+    tracker, nbytes = destination.home_device.tracker, source.high_address - source.low_address
+    command = partial(tracker.driver.copy, destination.low_address, source.low_address, nbytes)
     number = tracker.submit(timeline, command, [source], [destination])
     if nbytes >= _WORTH_AN_EVENT:
         tracker.mark(timeline, number)
@@ -26,8 +26,8 @@ def copy(destination: View, source: View, timeline: Timeline) -> int:
 
 
 def clear(view: View, timeline: Timeline) -> None:
-    tracker = view._device._tracker
-    command = partial(tracker.driver.clear, view._low, view._high - view._low)
+    tracker = view.home_device.tracker
+    command = partial(tracker.driver.clear, view.low_address, view.high_address - view.low_address)
     tracker.submit(timeline, command, writes=[view])
 
 
@@ -41,22 +41,22 @@ def refuse_in_capture(
 def upload(destination: View, source: np.ndarray, timeline: Timeline) -> None:
     """`source` has been read when this returns, and its bytes arrive in stream order."""
     refuse_in_capture(timeline, "a copy from a NumPy array")
-    device, tracker = destination._device, destination._device._tracker
+    device, tracker = destination.home_device, destination.home_device.tracker
     data = np.ascontiguousarray(source).reshape(-1).view(UINT8)
-    lease, memory = destination._owner.lease, destination._owner.memory
+    lease, memory = destination.owner.lease, destination.owner.memory
     to_host = memory.to_host
     if to_host is not None and not tracker.conflicts(destination, True) and not memory.is_shared:
         host.note_write(destination)
-        host.array_at(destination._low + to_host, UINT8, data.shape, owner=lease)[...] = data
+        host.array_at(destination.low_address + to_host, UINT8, data.shape, owner=lease)[...] = data
         return
     in_flight: deque[int] = deque()
     for start in range(0, data.size, CHUNK_BYTES):
         chunk = data[start : start + CHUNK_BYTES]
         if len(in_flight) == _CHUNKS_IN_FLIGHT:
             tracker.wait({timeline: in_flight.popleft()})
-        staged = View._new(device, UINT8, chunk.shape, None, on_host=True)
+        staged = View.allocate(device, UINT8, chunk.shape, None, on_host=True)
         host.over(staged)[...] = chunk
-        part = destination._alias(destination._low + start, UINT8, chunk.shape, None)
+        part = destination.alias(destination.low_address + start, UINT8, chunk.shape, None)
         in_flight.append(copy(part, staged, timeline))
 
 
@@ -67,8 +67,8 @@ def is_one_block(array: np.ndarray) -> bool:
 
 def download(destination: np.ndarray, source: View) -> None:
     """Fill every byte of a contiguous array, after the work that writes `source` and no other."""
-    lease, tracker = source._owner.lease, source._device._tracker
+    lease, tracker = source.owner.lease, source.home_device.tracker
     host.await_host(source, False)
     if destination.nbytes:
-        tracker.driver.download(destination, source._low)
+        tracker.driver.download(destination, source.low_address)
     del lease  # which kept the memory from another thread's `close`

@@ -79,24 +79,24 @@ def layout_of(
 
 
 class View:
-    """Elements of one type at `_address + sum(index * step) * itemsize`, in `_owner`'s memory."""
+    """Elements of one type at `address + sum(index * step) * itemsize`, in `owner`'s memory."""
 
-    _device: Device
-    _is_element = False
+    home_device: Device
+    is_element = False
     """Whether an integer for every axis gave it: a value, or a record whose fields are values."""
-    _given_steps: tuple[int, ...] | None = None
+    given_steps: tuple[int, ...] | None = None
     """The steps that it was made with, if it has an axis whose step the layout has replaced."""
 
     def __init__(self, owner: Allocation, address: int, layout: Layout) -> None:
-        self._owner, self._address, self._layout = owner, address, layout
-        self._low = low = address + layout.below
-        self._high = high = address + layout.above
+        self.owner, self.address, self.layout = owner, address, layout
+        self.low_address = low = address + layout.below
+        self.high_address = high = address + layout.above
         use = owner.memory.history.latest
-        self._use = use if use.low == low and use.high == high else UNUSED
-        self._device = layout.device  # pyright: ignore[reportAttributeAccessIssue]
+        self.latest_use = use if use.low == low and use.high == high else UNUSED
+        self.home_device = layout.device  # pyright: ignore[reportAttributeAccessIssue]
 
     @classmethod
-    def _new(
+    def allocate(
         cls,
         device: Device,
         dtype: DType,
@@ -106,18 +106,18 @@ class View:
     ) -> Self:
         """With no `timeline`, the host can write the memory at once."""
         layout = layout_of(device, dtype, tuple(shape), None, 0, True)
-        on_host = on_host or device._driver.properties.sees_host_memory
-        if (postponed := device._tracker.postponed).borrowers:
+        on_host = on_host or device.driver.properties.sees_host_memory
+        if (postponed := device.tracker.postponed).borrowers:
             postponed.release_memory()
-        lease = device._pool.take(layout.above, on_host, timeline)
+        lease = device.pool.take(layout.above, on_host, timeline)
         return cls(Allocation(lease.held, lease), lease.held.address, layout)
 
     @classmethod
-    def _allocator(cls, layout: Layout) -> Callable[[Timeline], Self]:
-        """`_new`, for many arrays of one dense layout."""
+    def allocator(cls, layout: Layout) -> Callable[[Timeline], Self]:
+        """`allocate`, for many arrays of one dense layout."""
         device: Any = layout.device
-        take, on_host = device._pool.take, device._driver.properties.sees_host_memory
-        postponed = device._tracker.postponed
+        take, on_host = device.pool.take, device.driver.properties.sees_host_memory
+        postponed = device.tracker.postponed
 
         def new(timeline: Timeline) -> Self:
             if postponed.borrowers:
@@ -128,7 +128,7 @@ class View:
         return new
 
     @classmethod
-    def _borrow(
+    def borrow(
         cls,
         device: Device,
         owner: Any,
@@ -142,20 +142,20 @@ class View:
         layout = layout_of(
             device, dtype, tuple(shape), tuple(steps), address % ALIGNMENT, is_writable
         )
-        tracker, on_host = device._tracker, device._driver.properties.sees_host_memory
+        tracker, on_host = device.tracker, device.driver.properties.sees_host_memory
         memory = Borrowed(tracker, address + layout.below, address + layout.above, on_host, owner)
-        lease = None if owner is None else memory.lease(tracker, device._resources)
+        lease = None if owner is None else memory.lease(tracker, device.resources)
         allocation = Allocation(memory, lease)
         allocation.obstacles += [HOST_VIEW] * on_host
-        return cls(allocation, address, layout)._with_steps(tuple(steps))
+        return cls(allocation, address, layout).with_steps(tuple(steps))
 
     @classmethod
-    def _of_host(cls, device: Device, array: np.ndarray) -> Self:
+    def of_host(cls, device: Device, array: np.ndarray) -> Self:
         steps = [stride // array.itemsize for stride in array.strides]
         address, is_writable = array.ctypes.data, array.flags.writeable
-        return cls._borrow(device, array, address, array.dtype, array.shape, steps, is_writable)
+        return cls.borrow(device, array, address, array.dtype, array.shape, steps, is_writable)
 
-    def _alias(
+    def alias(
         self,
         address: int,
         dtype: DType,
@@ -164,37 +164,37 @@ class View:
         is_writable: bool = True,
     ) -> Self:
         """Another view of the same memory."""
-        old, steps = self._layout, tuple(steps) if steps else None
+        old, steps = self.layout, tuple(steps) if steps else None
         is_writable = is_writable and old.is_writable
         layout = layout_of(old.device, dtype, tuple(shape), steps, address % ALIGNMENT, is_writable)
-        view = type(self)(self._owner, address, layout)
-        return view._with_steps(steps) if 1 in shape else view
+        view = type(self)(self.owner, address, layout)
+        return view.with_steps(steps) if 1 in shape else view
 
-    def _with_steps(self, steps: Any) -> Self:
-        if steps and 1 in self._layout.shape:
-            self._given_steps = steps
+    def with_steps(self, steps: Any) -> Self:
+        if steps and 1 in self.layout.shape:
+            self.given_steps = steps
         return self
 
     @property
-    def _steps(self) -> tuple[int, ...]:
+    def steps(self) -> tuple[int, ...]:
         """As NumPy would have them, which for an axis of length one differs from the layout's."""
-        shape, steps = self._layout.shape, self._layout.steps
+        shape, steps = self.layout.shape, self.layout.steps
         if 1 not in shape:
             return steps
-        given = self._given_steps or self._layout.dense_steps
+        given = self.given_steps or self.layout.dense_steps
         return tuple(x if n == 1 else step for n, x, step in zip(shape, given, steps, strict=True))
 
-    def _traits(self) -> dict[str, Any]:
+    def traits(self) -> dict[str, Any]:
         """What it has besides its memory and layout, for another view that takes its place."""
-        if not (self._is_element or self._given_steps):
+        if not (self.is_element or self.given_steps):
             return {}
-        return {"_is_element": self._is_element, "_given_steps": self._given_steps}
+        return {"is_element": self.is_element, "given_steps": self.given_steps}
 
-    def _read_in_place(self) -> np.ndarray | None:
+    def read_in_place(self) -> np.ndarray | None:
         """If it has no memory of its own and the host can have its values without, a copy."""
         return None
 
-    def _view(
+    def subview(
         self,
         offset: int,
         shape: Sequence[int],
@@ -202,32 +202,32 @@ class View:
         is_writable: bool = True,
     ) -> Self:
         """Another view of the same elements, from `offset` of them further on."""
-        dtype = self._layout.spec.dtype
-        address = self._address + offset * dtype.itemsize
-        return self._alias(address, dtype, shape, steps, is_writable)
+        dtype = self.layout.spec.dtype
+        address = self.address + offset * dtype.itemsize
+        return self.alias(address, dtype, shape, steps, is_writable)
 
-    def _whole_memory(self) -> Self:
+    def whole_memory(self) -> Self:
         """All the bytes of the memory that this is a view of."""
-        memory = self._owner.memory
-        return self._alias(memory.address, UINT8, [memory.size], None)
+        memory = self.owner.memory
+        return self.alias(memory.address, UINT8, [memory.size], None)
 
     @property
-    def _closed(self) -> bool:
-        return self._owner.closed or self._device._is_closed
+    def is_closed(self) -> bool:
+        return self.owner.closed or self.home_device.is_closed
 
-    def _check_open(self) -> None:
-        if self._closed:
+    def check_open(self) -> None:
+        if self.is_closed:
             raise Misuse("this array has been closed")
 
-    def _check_writable(self) -> None:
-        if not self._layout.is_writable:
-            raise Misuse(f"cannot write to a read-only array{self._read_only_hint}")
+    def check_writable(self) -> None:
+        if not self.layout.is_writable:
+            raise Misuse(f"cannot write to a read-only array{self.read_only_hint}")
 
     @property
-    def _read_only_hint(self) -> str:
+    def read_only_hint(self) -> str:
         """How the message of a refused write ends."""
         hint = ": as in NumPy, `x[i]` is a value, and `x[i, ...]` is the view that can be written"
-        return hint * (self._layout.span == 1)
+        return hint * (self.layout.span == 1)
 
-    def _apart(self, other: View) -> bool:
-        return self._high <= other._low or other._high <= self._low
+    def is_apart_from(self, other: View) -> bool:
+        return self.high_address <= other.low_address or other.high_address <= self.low_address

@@ -29,7 +29,7 @@ class BadRange(NamedTuple):
 
 
 def touched(views: Iterable[View]) -> Touched:
-    return [part for x in views for part in (x._owner.obstacles, x._low, x._high)]
+    return [part for x in views for part in (x.owner.obstacles, x.low_address, x.high_address)]
 
 
 def _ranges(memory: Touched) -> Iterator[tuple[list[Any], int, int]]:

@@ -44,7 +44,7 @@ class Hazards:
 
 
 def extents(views: Sequence[View]) -> list[Extent]:
-    return [(x._owner.memory, x._low, x._high) for x in views]
+    return [(x.owner.memory, x.low_address, x.high_address) for x in views]
 
 
 def _include(ranges: Ranges, more: Sequence[Extent]) -> None:

@@ -73,7 +73,7 @@ class Journal:
         """Before a submission on arrays with obstacles: refuse it, or carry their marks on."""
         read, written = touched(reads), touched(writes)
         bad_ranges.refuse_unreplayed(bad_ranges.causes(read), but=fills)
-        filled = touched(x for x in writes if x._layout.has_no_gaps)
+        filled = touched(x for x in writes if x.layout.has_no_gaps)
         for cause in bad_ranges.causes([*read, *written]):
             if isinstance(cause, Fault) and self._is_passed_on(cause, caller.thread, read):
                 self.blame(cause, caller.thread, written)

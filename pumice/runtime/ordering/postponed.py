@@ -131,20 +131,20 @@ class Postponed:
 
 def has_obstacles(views: Sequence[View]) -> bool:
     for view in views:  # noqa: SIM110 (`any` takes thrice as long)
-        if view._owner.obstacles:
+        if view.owner.obstacles:
             return True
     return False
 
 
 def holds_against(view: View, writes: bool) -> list[Hold]:
     """The holds that may be in the way of one access."""
-    obstacles = view._owner.obstacles.copy()  # which other threads change
+    obstacles = view.owner.obstacles.copy()  # which other threads change
     return [x for x in obstacles if isinstance(x, Hold) and x.conflicts(view, writes)]
 
 
 def has_only_holds(view: View) -> bool:
     """Whether postponed work is all that stands between a launch and this view."""
-    for obstacle in view._owner.obstacles.copy():  # noqa: SIM110 (`all` takes thrice as long)
+    for obstacle in view.owner.obstacles.copy():  # noqa: SIM110 (`all` takes thrice as long)
         if not isinstance(obstacle, Hold):
             return False
     return True
@@ -154,6 +154,6 @@ def _in_the_way(reads: Sequence[View], writes: Sequence[View]) -> list[Hold]:
     found: list[Hold] = []
     for views, are_written in ((reads, False), (writes, True)):
         for view in views:
-            if view._owner.obstacles:
+            if view.owner.obstacles:
                 found += holds_against(view, are_written)
     return found

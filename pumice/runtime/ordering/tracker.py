@@ -93,7 +93,7 @@ class Tracker:
             with self.lock:
                 self.check_usable()
                 for view in () if replays else views:
-                    view._check_open()
+                    view.check_open()
                 if timeline.recording is not None:
                     timeline.recording.add(command, reads, writes, holds)
                     return 0
@@ -101,8 +101,8 @@ class Tracker:
                     raise Misuse("this stream has been closed")
                 if has_obstacles(views):
                     self.journal.admit(reads, writes, replays)
-                    shown = () if waits else [x for x in writes if x._owner.is_seen_by_host]
-                    waits |= any(view._owner.is_seen_by_host for view in views)
+                    shown = () if waits else [x for x in writes if x.owner.is_seen_by_host]
+                    waits |= any(view.owner.is_seen_by_host for view in views)
                 number = self._note(timeline, reads, writes, reports)
                 command(timeline.handle)
                 if replays:
@@ -133,7 +133,7 @@ class Tracker:
             holds, read, written = record and reports, touched(reads), touched(writes)
             self.journal.add(Entry(timeline, number, record, holds, caller.thread, read, written))
         for view in writes:
-            if tell := view._owner.memory.on_write:
+            if tell := view.owner.memory.on_write:
                 tell()
         if timeline.hazards:
             timeline.hazards.admit(extents(reads), extents(writes))
@@ -149,15 +149,17 @@ class Tracker:
         """With the lock held: number a submission, and note it as the last use of these views."""
         timeline.submitted = number = timeline.submitted + 1
         for view in writes:
-            if view._use.may_write is not timeline:
-                history = view._owner.memory.history
-                view._use = history.claim(timeline, view._low, view._high, True)
-            view._use.written = number
+            if view.latest_use.may_write is not timeline:
+                history = view.owner.memory.history
+                view.latest_use = history.claim(timeline, view.low_address, view.high_address, True)
+            view.latest_use.written = number
         for view in reads:
-            if view._use.may_read is not timeline:
-                history = view._owner.memory.history
-                view._use = history.claim(timeline, view._low, view._high, False)
-            view._use.read = number
+            if view.latest_use.may_read is not timeline:
+                history = view.owner.memory.history
+                view.latest_use = history.claim(
+                    timeline, view.low_address, view.high_address, False
+                )
+            view.latest_use.read = number
         return number
 
     def mark(self, timeline: Timeline, number: int) -> None:
@@ -210,11 +212,11 @@ class Tracker:
         self.settle([view], [view] * writes)
         with self.lock:
             self.check_usable()
-            view._check_open()
-            return view._owner.memory.history.pending(view._low, view._high, writes)
+            view.check_open()
+            return view.owner.memory.history.pending(view.low_address, view.high_address, writes)
 
     def await_access(self, view: View, writes: bool) -> None:
         """Wait until the host may read, or write, a view's memory."""
         self.wait(self.conflicts(view, writes))
-        if view._owner.memory.is_shared:
+        if view.owner.memory.is_shared:
             self.driver.synchronize()

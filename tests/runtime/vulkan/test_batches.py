@@ -22,7 +22,7 @@ pytestmark = pytest.mark.vulkan
 @pytest.fixture
 def barriers(fresh, monkeypatch):
     """A list that grows with each barrier of the default stream's."""
-    stream, seen = fresh._driver.default_stream, []
+    stream, seen = fresh.driver.default_stream, []
     barrier = stream.barrier
     monkeypatch.setattr(stream, "barrier", lambda: seen.append(barrier()))
     return seen
@@ -75,11 +75,11 @@ def test_a_conflict_is_seen_past_launches_that_have_none(fresh, plus, ints, barr
 def test_a_block_s_next_array_waits_for_the_work_on_its_last(fresh, plus, ints, barriers):
     out, source, first = ints(0), ints(0), pm.empty(64, pm.int32)
     plus(out, first, 0)
-    address = first._address
+    address = first.address
     del first
     barriers.clear()
     plus(second := pm.empty(64, pm.int32), source, 0)
-    assert (second._address, len(barriers)) == (address, 1)
+    assert (second.address, len(barriers)) == (address, 1)
 
 
 def test_launches_that_print_keep_their_order(fresh, barriers, capsys):
@@ -130,8 +130,8 @@ def test_the_layer_finds_hazards_only_without_the_barriers(fresh, layer, monkeyp
 
 
 def test_the_layer_finds_a_planted_misuse(fresh, layer):
-    driver, a = fresh._driver, pm.empty(64, pm.int32)
-    buffer, offset = driver.heap.locate(a._address)
+    driver, a = fresh.driver, pm.empty(64, pm.int32)
+    buffer, offset = driver.heap.locate(a.address)
     driver.context.api.vkCmdFillBuffer(driver.default_stream.buffer, buffer, offset, 6, 0)
     assert "VUID-vkCmdFillBuffer-size-00028" in layer.take()
 
@@ -139,8 +139,8 @@ def test_the_layer_finds_a_planted_misuse(fresh, layer):
 def test_a_message_of_the_layer_s_ends_a_test_s_child_process(layer):
     script = """if True:
         import pumice as pm
-        driver = pm.device("vulkan")._driver
-        buffer, offset = driver.heap.locate(pm.empty(64)._address)
+        driver = pm.device("vulkan").driver
+        buffer, offset = driver.heap.locate(pm.empty(64).address)
         driver.context.api.vkCmdFillBuffer(driver.default_stream.buffer, buffer, offset, 6, 0)
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
@@ -160,7 +160,7 @@ def test_a_message_of_the_layer_s_ends_a_test_s_child_process(layer):
 )
 def test_launches_share_a_batch_until_something_asks_for_them(fresh, plus, ints, ask):
     stream, a = fresh.stream(), ints(0)
-    batches = stream._timeline.handle
+    batches = stream.timeline.handle
     before = batches.submitted
     for _ in range(20):
         plus(a, a, 1, stream)
@@ -174,13 +174,13 @@ def test_a_batch_that_has_grown_is_submitted(fresh, plus, ints):
     stream, a = fresh.stream(), ints(0)
     for _ in range(CHECKPOINT_INTERVAL):
         plus(a, a, 1, stream)
-    assert stream._timeline.handle.submitted == 1
+    assert stream.timeline.handle.submitted == 1
 
 
 def test_long_work_starts_at_once_only_on_an_idle_stream(fresh, plus, hold, ints, monkeypatch):
     monkeypatch.setattr(kernels, "_WORTH_A_SUBMISSION", 1)
     stream, a = fresh.stream(), ints(0, 640)
-    batches = stream._timeline.handle
+    batches = stream.timeline.handle
     plus(a, a, 1, stream)
     assert (batches.submitted, batches.has_work) == (1, False)
     hold(stream)
@@ -191,7 +191,7 @@ def test_long_work_starts_at_once_only_on_an_idle_stream(fresh, plus, hold, ints
 def test_a_batch_waits_for_the_semaphore_of_another_stream(fresh, plus, hold, ints, monkeypatch):
     """With one queue, the results would be right without it."""
     first, second, x, y = fresh.stream(), fresh.stream(), ints(0), ints(0)
-    writer, reader, waits = first._timeline.handle, second._timeline.handle, []
+    writer, reader, waits = first.timeline.handle, second.timeline.handle, []
     submit = reader._queue_submit
 
     def watched(queue, count, submission, fence):
@@ -223,7 +223,7 @@ def test_arguments_last_until_their_launch_and_slabs_are_then_reused(
             k % 7 or stream.flush()
         gate.open()
         stream.synchronize()
-        taken.append(len(stream._timeline.handle._slabs))
+        taken.append(len(stream.timeline.handle._slabs))
     assert a.numpy()[0] == 4 * sum(range(100))
     assert 4 < taken[0] <= taken[-1] <= taken[0] + 2
 
@@ -261,9 +261,9 @@ def test_each_size_of_dynamic_shared_memory_has_its_own_pipeline(fresh):
 
 
 def test_a_grid_past_the_limit_is_refused(fresh):
-    limit = fresh._driver.context.adapter.says["maxComputeWorkGroupCount"][1]
+    limit = fresh.driver.context.adapter.says["maxComputeWorkGroupCount"][1]
     with pytest.raises(pm.LaunchError, match=str(limit)):
-        fresh._driver.prepare(None, (1, limit + 1, 1), (1, 1, 1), 0, b"")
+        fresh.driver.prepare(None, (1, limit + 1, 1), (1, 1, 1), 0, b"")
 
 
 def test_a_replay_records_nothing_anew_and_later_launches_bind_again(fresh, plus, ints):
@@ -271,10 +271,10 @@ def test_a_replay_records_nothing_anew_and_later_launches_bind_again(fresh, plus
     with stream.capture() as graph:
         a *= 2
     plus(a, a, 1)
-    used = fresh._driver.default_stream.used
+    used = fresh.driver.default_stream.used
     graph.replay()
     graph.replay()
-    assert fresh._driver.default_stream.used == used
+    assert fresh.driver.default_stream.used == used
     plus(a, a, 1)
     assert a.numpy()[0] == 5
 
@@ -289,12 +289,12 @@ def test_events_outlive_their_stream_and_their_queries_are_reused(fresh):
     for _ in range(600):
         other.record().synchronize()
     assert first.elapsed(second) == -second.elapsed(first) >= 0
-    assert len(fresh._driver._clock._pools) == 1
+    assert len(fresh.driver._clock._pools) == 1
 
 
 def test_a_long_wait_for_a_sound_device_goes_on(fresh, plus, ints, monkeypatch):
     monkeypatch.setattr(batches, "_DOUBT_SECONDS", 0.01)
-    a, context = ints(0), fresh._driver.context
+    a, context = ints(0), fresh.driver.context
     release, probe, probes = held(fresh.default_stream), context.probe, []
 
     def release_at_the_second():
@@ -309,7 +309,7 @@ def test_a_long_wait_for_a_sound_device_goes_on(fresh, plus, ints, monkeypatch):
 
 @pytest.mark.parametrize("fails", ["submit", "wait", "neither until asked"])
 def test_a_lost_device_is_named_and_still_closes(fresh, plus, ints, monkeypatch, fails):
-    a, driver = ints(0), fresh._driver
+    a, driver = ints(0), fresh.driver
 
     def lose(*_):
         raise loader.failure("vkGetSemaphoreCounterValue", vk.VK_ERROR_DEVICE_LOST)

@@ -52,7 +52,7 @@ def test_a_launch_never_runs_the_kernel_of_one_that_was_interrupted(fresh, ints,
             assert x.tolist() == [2] * 64 and y.tolist() in ([0] * 64, [-1] * 64)
             x[...] = y[...] = 0
             up(x, 1)
-    batches = stream._timeline.handle
+    batches = stream.timeline.handle
     assert len(batches._slabs) < 9 and len(batches._in_flight) < 5
 
 
@@ -71,9 +71,9 @@ def test_a_replay_runs_once_or_not_at_all(fresh, ints):
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_letting_go_of_a_numpy_argument_never_leaves_the_device_locked(fresh):
-    lock = fresh._tracker.lock
+    lock = fresh.tracker.lock
     for at in range(40):  # An interrupt in a finaliser is ignored, so none marks the end.
-        views = [View._of_host(fresh, np.zeros(4))]
+        views = [View.of_host(fresh, np.zeros(4))]
         is_interrupted(views.clear, at)
         if lock.inner.locked():
             lock.release()  # or closing the device would hang
@@ -81,10 +81,10 @@ def test_letting_go_of_a_numpy_argument_never_leaves_the_device_locked(fresh):
 
 
 def test_a_clear_with_ragged_ends_is_whole(fresh):
-    x, stream = pm.empty(16, pm.uint8), fresh._driver.default_stream
+    x, stream = pm.empty(16, pm.uint8), fresh.driver.default_stream
     x[...] = 1
     fresh.synchronize()
-    for _ in interruptions(lambda: stream.clear(x._address + 1, 14)):
+    for _ in interruptions(lambda: stream.clear(x.address + 1, 14)):
         stream.counter.wait(stream.flush())
         assert x.tolist() in ([1] * 16, [1, *[0] * 14, 1])
 
@@ -95,7 +95,7 @@ def test_a_staged_read_leaves_nothing_behind_for_the_next(fresh, monkeypatch):
     x, y, out = pm.asarray(values), pm.asarray(-values), np.empty_like(values)
     fresh.synchronize()
     y.numpy()
-    for _ in interruptions(lambda: fresh._driver.download(out, x._address)):
+    for _ in interruptions(lambda: fresh.driver.download(out, x.address)):
         assert np.array_equal(y.numpy(), -values)
 
 
@@ -115,7 +115,7 @@ def test_a_copy_to_another_stream_and_a_timed_event_keep_their_order(fresh, ints
 
 
 def test_an_interrupted_allocation_gives_its_memory_back(fresh, monkeypatch):
-    api, sizes, freed = fresh._driver.context.api, [], []
+    api, sizes, freed = fresh.driver.context.api, [], []
     allocate, free = api.vkAllocateMemory, api.vkFreeMemory
 
     def interrupted(device, description, _, made):
@@ -144,12 +144,12 @@ def test_a_draw_and_its_mipmaps_are_whole(fresh, monkeypatch):
     frames = (graphics.Framebuffer(x.shape, color=x, depth=False) for x in (image, mean))
     paint = graphics.Pipeline(whole_screen, lambda: 1.0).draw(next(frames), 3)
     shrink = graphics.Pipeline(whole_screen, smallest).draw(next(frames), 3)
-    commands, submit = [], fresh._tracker.submit
+    commands, submit = [], fresh.tracker.submit
     with monkeypatch.context() as patch:
-        patch.setattr(fresh._tracker, "submit", lambda _, x, *rest, **more: commands.append(x))
+        patch.setattr(fresh.tracker, "submit", lambda _, x, *rest, **more: commands.append(x))
         paint()
-    for _ in interruptions(lambda: commands[-1](fresh._driver.default_stream)):
-        submit(fresh._tracker.default, lambda stream: stream.barrier(), writes=[image._view])
+    for _ in interruptions(lambda: commands[-1](fresh.driver.default_stream)):
+        submit(fresh.tracker.default, lambda stream: stream.barrier(), writes=[image.subview])
         shrink(image)
         assert np.unique([*image.numpy().flat, *mean.numpy().flat]).tolist() in ([0], [1])
 
@@ -168,9 +168,9 @@ def test_a_scene_follows_its_shape_though_the_refit_ends_between_them(fresh, mon
 
 
 def test_winding_up_waits_for_short_work_and_not_for_ever(fresh, hold, monkeypatch):
-    own, stream = fresh._driver, fresh.stream()
+    own, stream = fresh.driver, fresh.stream()
     gate, event = hold(stream), own.create_event(False)
-    own.record(event, stream._timeline.handle)
+    own.record(event, stream.timeline.handle)
     monkeypatch.setattr(driver, "_WINDING_UP_SECONDS", 0.01)
     own.wind_up(event)
     assert not own.is_done(event)

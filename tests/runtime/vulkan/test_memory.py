@@ -19,13 +19,13 @@ LARGE = drivers.SMALL_BYTES + 1
 @pytest.fixture
 def apart(fresh):
     """A device with memory that the host cannot see, and some that it can."""
-    if pm.empty(LARGE, pm.uint8)._owner.memory.to_host is not None:
+    if pm.empty(LARGE, pm.uint8).owner.memory.to_host is not None:
         pytest.skip("this Vulkan device lacks a capability: memory of its own")
     return fresh
 
 
 def test_allocations_share_chunks_never_overlap_and_all_come_back(fresh, rng):
-    memory, live = fresh._driver.heap, {}
+    memory, live = fresh.driver.heap, {}
     before = list(memory.chunks)
     for _ in range(2000):
         if len(live) > 40 * rng.random():
@@ -45,7 +45,7 @@ def test_allocations_share_chunks_never_overlap_and_all_come_back(fresh, rng):
 
 
 def test_freed_neighbours_join(fresh):
-    memory, quarter = fresh._driver.heap, heap.CHUNK_BYTES // 4
+    memory, quarter = fresh.driver.heap, heap.CHUNK_BYTES // 4
     kept, *parts = (memory.allocate(quarter // 4, Place.DEVICE) for _ in range(5))
     after = memory.allocate(1, Place.DEVICE)
     for n in (0, 3, 2, 1):
@@ -57,9 +57,9 @@ def test_freed_neighbours_join(fresh):
 
 def test_a_small_array_is_written_and_read_with_no_submission(apart, calls):
     copies, a = calls("copy"), pm.asarray(np.arange(8))
-    batches = apart._driver._own.submitted
+    batches = apart.driver._own.submitted
     assert a.tolist() == list(range(8))
-    assert (copies, apart._driver._own.submitted) == ([], batches)
+    assert (copies, apart.driver._own.submitted) == ([], batches)
 
 
 def test_a_direct_write_follows_the_work_before_it(apart, plus, hold, ints):
@@ -82,16 +82,16 @@ def test_a_direct_write_ends_the_use_of_a_result_s_mirror(apart, ints):
     "nbytes", [257, LARGE, 2 * drivers.STAGED_BYTES, 3 * drivers.STAGED_BYTES + 5]
 )
 def test_larger_arrays_are_staged_both_ways(apart, rng, nbytes):
-    values, batches = rng.integers(0, 256, nbytes + 3, np.uint8), apart._driver._own.submitted
+    values, batches = rng.integers(0, 256, nbytes + 3, np.uint8), apart.driver._own.submitted
     np.testing.assert_array_equal(pm.asarray(values)[3:].numpy(), values[3:])
-    assert apart._driver._own.submitted == batches + -(-nbytes // drivers.STAGED_BYTES)
+    assert apart.driver._own.submitted == batches + -(-nbytes // drivers.STAGED_BYTES)
 
 
 def test_clearing_spares_the_bytes_on_either_side(fresh):
     for start in range(5):
         for end in range(start, 14):
             a, expected = pm.asarray(np.full(16, 9, np.uint8)), np.full(16, 9)
-            transfers.clear(a[start:end], fresh._tracker.default)
+            transfers.clear(a[start:end], fresh.tracker.default)
             expected[start:end] = 0
             assert a.tolist() == expected.tolist()
 
@@ -127,14 +127,14 @@ def test_exhausted_memory_is_named_and_leaves_nothing_behind(fresh, monkeypatch)
         raise loader.failure("vkAllocateMemory", vk.VK_ERROR_OUT_OF_DEVICE_MEMORY)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fresh._driver.context.api, "vkAllocateMemory", refuse)
+        patch.setattr(fresh.driver.context.api, "vkAllocateMemory", refuse)
         with pytest.raises(pm.DeviceError, match=r"9000000 bytes.*memory is exhausted"):
             pm.empty(9_000_000, pm.uint8)
     assert not pm.zeros(9_000_000, pm.uint8).numpy().any()
 
 
 def test_so_is_memory_that_the_driver_failed_to_map_and_did_not_say(fresh, monkeypatch):
-    monkeypatch.setattr(fresh._driver.context.api, "vkGetBufferDeviceAddress", lambda *_: 2**64 - 1)
+    monkeypatch.setattr(fresh.driver.context.api, "vkGetBufferDeviceAddress", lambda *_: 2**64 - 1)
     with pytest.raises(pm.DeviceError, match=r"9000000 bytes.*memory is exhausted"):
         pm.empty(9_000_000, pm.uint8)
 
@@ -145,7 +145,7 @@ def test_more_than_the_device_allocates_at_once_is_refused(fresh):
 
 
 def test_a_numpy_view_outlives_its_device_which_ends_after_it(fresh, adapter, opened, monkeypatch):
-    context, ended = fresh._driver.context, []
+    context, ended = fresh.driver.context, []
     monkeypatch.setattr(context, "close", lambda close=context.close: ended.append(close()))
     seen = pm.full(4, 3, pm.int32, mapped=True).numpy()
     fresh.close()
@@ -162,4 +162,4 @@ def test_other_libraries_are_offered_only_what_the_host_sees(device):
         np.from_dlpack(a)
     assert not hasattr(a, "__cuda_array_interface__")
     assert np.asarray(a).tolist() == np.from_dlpack(a, device="cpu").tolist() == [0, 1, 2, 3]
-    assert pm.from_dlpack(a)._address == a._address
+    assert pm.from_dlpack(a).address == a.address
