@@ -18,8 +18,10 @@ from pumice.dialects.array import Array
 from pumice.dialects.kernel import Kernel
 from pumice.dialects.tile import Tile, TileOp, Window
 from pumice.language.vulkan import Features
-from pumice.passes.pipelines import PASSES, array_pipeline, stage_pipeline
-from pumice.passes.validation.stages import STAGES
+from pumice.passes.pipeline import backend_passes
+from pumice.passes.pipelines.arrays import array_pipeline
+from pumice.passes.pipelines.vulkan import stage_pipeline
+from pumice.passes.validation.stages import SOURCE
 
 PAGE = Path(__file__).with_suffix(".md")
 COMMAND = "python docs/reference.py"
@@ -53,7 +55,7 @@ def _dialect() -> Iterator[str]:
         " A kernel may also hold these operations of xDSL's, on scalars:"
     )
     for dialect in ("arith", "math", "scf"):
-        names = (x.name.partition(".") for x in STAGES["source"].legal)
+        names = (x.name.partition(".") for x in SOURCE.legal)
         legal = " ".join(sorted(name for home, _, name in names if home == dialect))
         yield textwrap.fill(f"- `{dialect}`: {legal}", 100, subsequent_indent="  ")
     for kind in Kernel.attributes:
@@ -132,8 +134,8 @@ def _paragraphs() -> Iterator[str]:
     yield f"- `vulkan`, on a [stage](graphics.md), in place of those for blocks: {', '.join(own)}"
     yield f"- before any, on a function of arrays: {', '.join(array_pipeline(False).names)}"
     yield "## Passes"
-    for name in sorted(PASSES):
-        yield from _pass(PASSES[name])
+    for _, kind in sorted(backend_passes().items()):
+        yield from _pass(kind)
 
 
 def page() -> str:

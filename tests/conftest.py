@@ -11,7 +11,7 @@ import pytest
 import pumice as pm
 from pumice.codegen.target import get_target
 from pumice.jit.specialization import Specialization
-from pumice.language.vulkan import Features
+from pumice.plan import backends
 from pumice.runtime.drivers.driver import OutOfMemory
 from pumice.runtime.drivers.vulkan import loader
 from tests import lavapipe
@@ -84,27 +84,9 @@ def validation(request):
         pytest.fail(f"the validation layer said:\n{messages[:4000]}", pytrace=False)
 
 
-# What CUDA and the CPU always have, and how to tell whether a Vulkan device does. Any flag of
-# `Features`, such as "float64", is a capability too.
-CAPABILITIES = {
-    "warps of 32": lambda features: features.subgroup == 32,
-    "blocks of 1024": lambda features: features.threads >= 1024,
-    "48 KiB of shared memory": lambda features: features.shared >= 48 << 10,
-    # Vulkan does not promise that one queue goes on while another is busy, and may have only one.
-    "independent streams": lambda features: False,
-    "progress between blocks": lambda features: False,
-    "memory that DLPack can share": lambda features: False,
-}
-
-
 def _skip_without(device, *capabilities):
-    if device.name.startswith("vulkan"):
-        features = Features.parse(device.target)
-        for name in capabilities:
-            if not (
-                CAPABILITIES[name](features) if name in CAPABILITIES else getattr(features, name)
-            ):
-                pytest.skip(f"this Vulkan device lacks a capability: {name}")
+    for name in backends.of(device.name).lacks(device.target).intersection(capabilities):
+        pytest.skip(f"{device} lacks a capability: {name}")
 
 
 @pytest.fixture
@@ -136,13 +118,15 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.fixture(
-    params=[
-        "cpu",
-        pytest.param("cuda", marks=pytest.mark.gpu),
-        pytest.param("vulkan", marks=pytest.mark.vulkan),
-    ]
-)
+def _on(backend):
+    mark = {"cuda": pytest.mark.gpu, "vulkan": pytest.mark.vulkan}.get(backend.name, ())
+    return pytest.param(backend.name, marks=mark)
+
+
+_COMPILED = sorted((x for x in backends.installed() if x.target_names()), key=lambda x: x.name)
+
+
+@pytest.fixture(params=[*map(_on, _COMPILED)])
 def device(request, monkeypatch):
     """Each device in turn, chosen for new arrays and for launches on NumPy arrays."""
     if MISSING_GPU:

@@ -1,15 +1,15 @@
 """All that compiled code depends on besides the kernel: the compiler, and the machine."""
 
 import hashlib
-import shutil
+import inspect
 import sys
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-from pumice.language import processors
 from pumice.language.python.source import STARTED
+from pumice.plan import backends
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -30,12 +30,21 @@ def _own_files() -> list[Path]:
     return sorted(_PACKAGE.rglob("*.py"))
 
 
+def _files_of(package: ModuleType) -> list[Path]:
+    if not hasattr(package, "__path__"):
+        return [Path(inspect.getfile(package))]
+    return sorted(file for folder in package.__path__ for file in Path(folder).rglob("*.py"))
+
+
+def _hash(files: list[Path]) -> str:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()
+
+
 @cache
 def compiler() -> str:
     """Pumice's own code, by its contents, so that an edit to an editable install counts."""
-    code = hashlib.sha256(b"\0".join(path.read_bytes() for path in _own_files())).hexdigest()
     libraries = (sys.modules[name].__version__ for name in ("numpy", "ml_dtypes"))
-    return digest(code, sys.version, version_of("xdsl"), *libraries)
+    return digest(_hash(_own_files()), sys.version, version_of("xdsl"), *libraries)
 
 
 @cache
@@ -46,11 +55,8 @@ def is_compiler_as_on_disk() -> bool:
 
 @cache
 def toolchain(target: str) -> str:
-    if target.startswith("vulkan"):  # Code that nothing has checked is no use once something can.
-        return digest(target, bool(shutil.which("spirv-val")))
-    if not target.startswith("cpu"):
-        return digest(target, version_of("nvidia-cuda-nvrtc"))
-    llvm: Any = import_module("llvmlite.binding")
-    processor = processors.PROCESSORS.get(target) or processors.host()
-    machine = llvm.get_process_triple(), processor.name, processor.flags
-    return digest(target, llvm.llvm_version_info, *machine)
+    """A target's own part: its toolchain, and its backend's code if that is another package's."""
+    backend = backends.of(target)
+    package = import_module(type(backend).__module__.partition(".")[0])
+    files = [] if backend.name in backends.BUILT_IN else _files_of(package)
+    return digest(target, backend.toolchain_version(target), _hash(files))

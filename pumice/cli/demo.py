@@ -25,7 +25,7 @@ def saxpy(y: Any, x: Any, a: float) -> None:
 
 
 def demo(device: Device) -> None:
-    items = _DEBUG_ITEMS if device.name == "debug" else _ITEMS
+    items = _DEBUG_ITEMS if device.driver.properties.interprets else _ITEMS
     print(
         f"Running on {device} ({device.description}):\n\n"
         f"    y[i] += a * x[i]    over {items:,} float32 items\n"

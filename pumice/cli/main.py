@@ -3,7 +3,6 @@
 import argparse
 import io
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 
@@ -11,7 +10,8 @@ from pumice.cache import disk
 from pumice.cli import build, explain
 from pumice.cli.demo import demo
 from pumice.language.errors import DeviceError, PumiceError
-from pumice.runtime.devices import device, devices, vulkan_names
+from pumice.plan import backends
+from pumice.runtime.devices import device, devices, names
 
 
 def _list_devices() -> None:
@@ -20,17 +20,14 @@ def _list_devices() -> None:
             f"{found.name:8} {found.description}, target {found.target}, "
             f"{found.max_shared_bytes} bytes of shared memory a block"
         )
-    for name in ("cuda", *vulkan_names()):
+    for name in names():
         try:
             device(name)
         except DeviceError as error:
             print(f"{name:8} {error}")
-    if validator := shutil.which("spirv-val"):
-        print(f"spirv-val checks the code for Vulkan: {validator}")
-    else:
-        print(
-            "spirv-val is not on PATH, so the code for Vulkan is not checked. SPIRV-Tools has it."
-        )
+    for backend in backends.installed():
+        for remark in backend.remarks():
+            print(remark)
 
 
 def _cache(clears: bool) -> None:

@@ -21,7 +21,7 @@ from pumice.dialects.text import print_module
 from pumice.language.errors import CompileError, Diagnostic, Location, PumiceError
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline, known_passes
-from pumice.passes.pipelines import array_pipeline
+from pumice.passes.pipelines.arrays import array_pipeline
 from pumice.passes.validation import Validate
 
 _SEPARATOR = "// -----"

@@ -1,38 +1,25 @@
-"""The targets, and the way from a module to an artifact."""
+"""A target, which takes a module through passes, an emitter and a toolchain to an artifact."""
 
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pumice.codegen import annotation, library
-from pumice.codegen.cpu import emitter as cpu_emitter
-from pumice.codegen.cpu import llvm
-from pumice.codegen.cuda import emitter as cuda_emitter
-from pumice.codegen.cuda import nvrtc, resources
+from pumice.codegen import annotation
 from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Binary, Listing
-from pumice.codegen.spirv import emitter as spirv_emitter
-from pumice.codegen.spirv import toolchain as spirv_toolchain
 from pumice.dialects import kernel
 from pumice.dialects.function import kernels
 from pumice.dialects.text import print_module
-from pumice.language import processors
 from pumice.language.errors import Location
-from pumice.language.signature import CPU_SHARED_BYTES, WARP_SIZE
-from pumice.language.vulkan import Features
+from pumice.language.signature import WARP_SIZE
 from pumice.passes.base import Compilation, Library, no_library
 from pumice.passes.pipeline import Pipeline, Watch
-from pumice.passes.pipelines import cpu_pipeline, cuda_pipeline, stage_pipeline, vulkan_pipeline
 from pumice.passes.rewriting import find
+from pumice.plan import backends
 from pumice.plan.artifact import Artifact
-
-# The most shared memory that a block can have, in KiB, by compute capability.
-_CUDA_SHARED_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 89: 99, 90: 227}
-_CUDA_SHARED_KIB |= {100: 227, 103: 227, 110: 227, 120: 99, 121: 99}
 
 
 @dataclass(frozen=True)
@@ -108,57 +95,14 @@ class Target:
         return list(annotation.annotate(self.assembly_with_lines(listing), listing))
 
 
-def _vulkan(features: Features) -> Target:
-    return Target(
-        features.name,
-        vulkan_pipeline(features),
-        "spirv",
-        partial(spirv_emitter.emit, features),
-        spirv_toolchain.build,
-        spirv_toolchain.assembly_with_lines,
-        lambda made: replace(made, shared_bytes=made.plan.shared_bytes),
-        library=partial(library.portable, features.fma),
-        warp_size=features.subgroup,
-        stage_pipeline=stage_pipeline(features),
-    )
-
-
 def get_target(name: str, max_shared_bytes: int | None = None) -> Target:
-    """`max_shared_bytes` is what a real device reports, in place of what its kind usually has."""
-    if name in ("cpu", *processors.PROCESSORS):
-        processor = processors.PROCESSORS.get(name) or processors.host()
-        pipeline = cpu_pipeline(llvm.masked_sizes(processor), max_shared_bytes or CPU_SHARED_BYTES)
-        build = partial(llvm.build, processor)
-        return Target(
-            name,
-            pipeline,
-            "cpu",
-            partial(cpu_emitter.emit, processor),
-            build,
-            partial(llvm.assembly_with_lines, processor),
-            library=library.maths,
-            has_lanes=True,
-        )
-    if str(name).partition(":")[0] == "vulkan":
-        return _vulkan(Features.parse(name))
-    name = "cuda:sm_90" if name == "cuda" else name
-    digits = str(name).removeprefix("cuda:sm_")
-    if (
-        digits == str(name)
-        or not digits.isdecimal()
-        or not (max_shared_bytes or int(digits) in _CUDA_SHARED_KIB)
-    ):
-        known = (
-            "cpu",
-            *processors.PROCESSORS,
-            "cuda",
-            *(f"cuda:sm_{x}" for x in _CUDA_SHARED_KIB),
-            "vulkan",
-        )
-        raise ValueError(f"there is no target {name!r}; there are {', '.join(known)}")
-    capability = int(digits)
-    pipeline = cuda_pipeline(capability, max_shared_bytes or 1024 * _CUDA_SHARED_KIB[capability])
-    build = partial(nvrtc.build, f"sm_{capability}")
-    annotated = partial(nvrtc.assembly_with_lines, f"sm_{capability}")
-    measure = partial(resources.measure, capability)
-    return Target(name, pipeline, "cuda", cuda_emitter.emit, build, annotated, measure)
+    """Return the target of a name such as "cpu" or "cuda:sm_80".
+
+    `max_shared_bytes` is what a real device reports, in place of what its kind usually has.
+    """
+    backend = backends.find(name) if isinstance(name, str) else None
+    if found := backend and backend.target(name, max_shared_bytes):
+        return found
+    by_name = sorted(backends.installed(), key=lambda backend: backend.name)
+    known = (x for backend in by_name for x in backend.target_names())
+    raise ValueError(f"there is no target {name!r}; there are {', '.join(known)}")

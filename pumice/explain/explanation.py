@@ -6,13 +6,8 @@ from pumice.explain import page, panes
 from pumice.explain.step import Line, Step
 from pumice.language.errors import Diagnostic
 from pumice.language.python.lazy import cached_property
+from pumice.plan import backends
 from pumice.plan.artifact import Artifact
-
-_LANGUAGES = {
-    "cpu": ("LLVM IR", "Assembly"),
-    "cuda": ("CUDA C++", "PTX"),
-    "vulkan": ("SPIR-V", "SPIR-V"),
-}
 
 
 def _table(passes: Sequence[Step]) -> Iterator[str]:
@@ -89,7 +84,7 @@ class Explanation:
         source = list(zip(x.source.split("\n"), x.lines, strict=False))
         steps = [*self._earlier, *self._steps]
         contents = panes.contents(steps, source, self._assembly, self._findings)
-        contents["languages"] = _LANGUAGES[x.target.partition(":")[0]]
+        contents["languages"] = backends.of(x.target).languages
         return page.render(self._name, self._launch, self._resources, contents)
 
     def _repr_html_(self) -> str:

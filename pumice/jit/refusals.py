@@ -25,7 +25,7 @@ from pumice.language.errors import compiling_for_launch
 from pumice.language.signature import Form, Spec
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline
-from pumice.passes.pipelines import cpu_pipeline
+from pumice.passes.pipelines.cpu import cpu_pipeline
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
 from pumice.plan.formulas import Formula

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -19,6 +20,7 @@ from pumice.passes.lowering.lower_extensions import LowerExtensions
 from pumice.passes.reproducers import Trail, is_ours
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
+from pumice.plan import backends
 
 Watch = Callable[[str, ModuleOp], object]
 """Is given the name of a pass, and the IR after it."""
@@ -130,7 +132,14 @@ class Pipeline:
         return Pipeline(known[spec.name]().from_spec(spec) for spec in specs)
 
 
-def known_passes(more: Iterable[type[ModulePass]]) -> dict[str, Callable[[], type[ModulePass]]]:
-    from pumice.passes.pipelines import PASSES  # which is made of pipelines
+@cache
+def backend_passes() -> dict[str, type[ModulePass]]:
+    """Return each pass that some backend may run, by its name."""
+    pipelines = (x for backend in backends.installed() for x in backend.pipelines())
+    return {step.name: type(step) for pipeline in pipelines for step in pipeline.passes}
 
-    return plugins.passes() | {x.name: lambda x=x: x for x in (*PASSES.values(), *more)}
+
+def known_passes(more: Iterable[type[ModulePass]]) -> dict[str, Callable[[], type[ModulePass]]]:
+    """Return, by name, a getter for each pass of the backends, of xDSL plugins, and of `more`."""
+    kinds = *backend_passes().values(), *more
+    return plugins.passes() | {kind.name: lambda kind=kind: kind for kind in kinds}

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 
@@ -10,11 +11,9 @@ from pumice.language.names import WarpType
 from pumice.language.python.forking import no_fork
 from pumice.language.python.locks import Lock
 from pumice.language.signature import WARP_SIZE
+from pumice.plan import backends
 from pumice.runtime import choice, exiting  # noqa: F401  (`exiting` registers hooks)
 from pumice.runtime.device import Device
-from pumice.runtime.drivers.cpu.driver import CpuDriver
-from pumice.runtime.drivers.cuda import api as cuda_api
-from pumice.runtime.drivers.cuda.driver import CudaDriver
 from pumice.runtime.drivers.driver import Driver, Forked
 
 _opened: dict[str, Device] = {}
@@ -33,49 +32,58 @@ def device(name: str | Device | None = None) -> Device:
         return name
     if name is None:
         return chosen() or device(_best())
-    name = f"{name}:0" if name in ("cuda", "vulkan") else name
-    if isinstance(name, str) and (found := _opened.get(name)) and not found.is_closed:
+    found = _opened.get(name) if isinstance(name, str) else None
+    if found and not found.is_closed:
         found.tracker.check_usable()
         return found
-    if not isinstance(name, str) or not re.fullmatch(
-        r"cpu|debug|(cuda|vulkan):(0|[1-9][0-9]*)", name
-    ):
-        raise DeviceError(
-            f'there is no device {name!r}: the names are "cpu", "debug", '
-            '"cuda", "cuda:N", "vulkan" and "vulkan:N"'
-        )
+    full_name = _full_name(name)
     with no_fork(), _opening:
-        if name not in _opened or _opened[name].is_closed:
-            _opened[name] = Device(name, driver_for(name))
-        return _opened[name]
+        if full_name not in _opened or _opened[full_name].is_closed:
+            _opened[full_name] = Device(full_name, driver_for(full_name))
+        found = _opened[name] = _opened[full_name]
+    found.tracker.check_usable()
+    return found
 
 
-def driver_for(name: str) -> Driver:
-    kind, _, index = name.partition(":")
-    if kind == "vulkan":
-        from pumice.runtime.drivers.vulkan import adapters, driver
+def _full_name(name: object) -> str:
+    """Check a device's name, and add the number that it may leave out."""
+    if isinstance(name, str) and (backend := backends.find(name)):
+        if name == backend.name:
+            return f"{name}:0" if backend.is_numbered else name
+        if backend.is_numbered and re.fullmatch("0|[1-9][0-9]*", name.partition(":")[2]):
+            return name
+    known: list[str] = []
+    for backend in sorted(backends.installed(), key=lambda x: x.is_numbered):
+        known.append(f'"{backend.name}"')
+        if backend.is_numbered:
+            known.append(f'"{backend.name}:N"')
+    raise DeviceError(
+        f"there is no device {name!r}: the names are {', '.join(known[:-1])} and {known[-1]}"
+    )
 
-        return driver.VulkanDriver(adapters.usable(int(index)), int(index))
-    return CudaDriver(int(index)) if kind == "cuda" else CpuDriver(kind == "debug")
+
+def driver_for(full_name: str) -> Driver:
+    return backends.of(full_name).open(int(full_name.partition(":")[2] or 0))
 
 
-def vulkan_names() -> list[str]:
-    """Of all that the loader offers, usable or not. If it has none, the first will say why."""
-    from pumice.runtime.drivers.vulkan.adapters import adapters
+def names() -> Iterator[str]:
+    """Name each device that runs compiled code, usable or not, in order of preference.
 
-    try:
-        return [f"vulkan:{index}" for index in range(len(adapters()))]
-    except DeviceError:
-        return ["vulkan"]
+    A backend with no device gives its own name, so that opening that says what is missing.
+    """
+    for backend in backends.installed():
+        if not backend.target_names():
+            continue
+        count = 0
+        with suppress(DeviceError):
+            count = backend.device_count() if backend.is_numbered else 0
+        yield from [f"{backend.name}:{index}" for index in range(count)] or [backend.name]
 
 
 def devices() -> list[Device]:
     """Every device that runs compiled code here, the default first."""
-    names: list[str] = []
-    with suppress(DeviceError):
-        names += (f"cuda:{index}" for index in range(cuda_api.device_count()))
     found: list[Device] = []
-    for name in (*names, "cpu", *vulkan_names()):
+    for name in names():
         with suppress(DeviceError):
             found.append(device(name))
     return found
@@ -98,9 +106,13 @@ WarpType._ask_size = warp_size
 
 @cache
 def _best() -> str:
-    try:
-        return device("cuda").name
-    except Forked:
-        raise
-    except DeviceError:
-        return "cpu"
+    """Name the first device of the first backend that has one."""
+    for backend in backends.installed():
+        try:
+            return device(backend.name).name
+        except Forked:
+            raise
+        except DeviceError:
+            if not backend.is_numbered:  # Its one device is always there, so the settings are bad.
+                raise
+    raise AssertionError("the CPU is always there")

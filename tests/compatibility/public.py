@@ -22,7 +22,7 @@ from pumice.explain.explanation import Explanation, Explanations
 from pumice.jit.tuning import Tuned
 from pumice.language.errors import Diagnostic
 from pumice.passes.analyses.integers.interval import Interval
-from pumice.passes.pipelines import PASSES
+from pumice.passes.pipeline import backend_passes
 from pumice.runtime.device import MemoryUse
 
 RECORD = Path(__file__).with_suffix(".txt")
@@ -134,7 +134,7 @@ def lines():
     yield from _flags("$ pumice-opt", opt._parser())
     source = "".join(x.read_text("utf-8") for x in Path(pm.__file__).parent.rglob("*.py"))
     yield from sorted({f"${x}" for x in re.findall(r'"(PUMICE_[A-Z_]+)"', source)})
-    yield from (f"pass {name}" for name in sorted(PASSES))
+    yield from (f"pass {name}" for name in sorted(backend_passes()))
     for dialect in (Kernel, Tile, Array):
         yield from (f"ir {x.name}" for x in (*dialect.attributes, *dialect.operations))
 

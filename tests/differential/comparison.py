@@ -10,7 +10,7 @@ import numpy as np
 from cases import Case, numbers_in
 
 import pumice as pm
-from pumice.passes.pipelines import PASSES
+from pumice.passes.pipeline import backend_passes
 from pumice.runtime.drivers.cpu.driver import CpuDriver
 from tests.denormals import may_be_flushed
 
@@ -50,7 +50,7 @@ class Verdict:
 
 def unoptimised(pipeline):
     """A pass may belong to one target only, but a name that none has is a mistake."""
-    if unknown := [name for name in OPTIMISING_PASSES if name not in PASSES]:
+    if unknown := [name for name in OPTIMISING_PASSES if name not in backend_passes()]:
         raise ValueError(f"no pipeline has the passes {unknown}")
     return pipeline.without(*(name for name in OPTIMISING_PASSES if name in pipeline.names))
 

@@ -22,7 +22,7 @@ from pumice.language.signature import INT, Form, Options
 from pumice.passes.base import Compilation
 from pumice.passes.evaluation import evaluate
 from pumice.passes.pipeline import Pipeline
-from pumice.passes.pipelines import cpu_pipeline
+from pumice.passes.pipelines.cpu import cpu_pipeline
 from pumice.plan.formulas import Formula
 
 HEADER = """\

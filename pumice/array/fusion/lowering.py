@@ -23,7 +23,7 @@ from pumice.language.captures import Captures
 from pumice.language.errors import Diagnostic, Location
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Watch
-from pumice.passes.pipelines import array_pipeline
+from pumice.passes.pipelines.arrays import array_pipeline
 from pumice.passes.rewriting import find
 from pumice.plan.schedules import Rows
 

@@ -19,7 +19,7 @@ from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find
 from pumice.passes.validation import arrays, graphics, launch, memory, structure, tiles
-from pumice.passes.validation.stages import STAGES
+from pumice.passes.validation.stages import stage_named
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class Validate(ModulePass):
     has_ptx: bool = True
 
     def __post_init__(self) -> None:
-        if self.stage not in STAGES:
-            raise ValueError(f"there is no stage {self.stage!r}; there are {', '.join(STAGES)}")
+        stage_named(self.stage)  # which refuses an unknown one
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if findings := list(dict.fromkeys(self._findings(op))):
@@ -52,7 +51,7 @@ class Validate(ModulePass):
                 yield finding(op, "illegal-op", f"`{op.name}` stands outside a `kernel.func`")
                 continue
             unsound: set[object] = set()
-            for culprit, found in structure.check(op, STAGES[self.stage]):
+            for culprit, found in structure.check(op, stage_named(self.stage)):
                 unsound.add(culprit)
                 yield found
             # The other checks pass over what is malformed, and need sound control flow.

@@ -10,7 +10,7 @@ from pumice.language.errors import Diagnostic
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import body_of, find, ops_of, yielded
 from pumice.passes.validation import structure
-from pumice.passes.validation.stages import STAGES
+from pumice.passes.validation.stages import SOURCE
 
 _STATEMENTS = (array.Computing, array.StoreOp, array.EmptyOp, array.Spanning)
 _OF_A_THREAD = (
@@ -45,7 +45,7 @@ def _statements(owner: Operation, visible: set[SSAValue]) -> Iterator[Diagnostic
 
 def _region(op: array.Computing) -> Iterator[Diagnostic]:
     block = op.body.block
-    for _, found in structure.check_ops(op, block, body_of(block), STAGES["source"]):
+    for _, found in structure.check_ops(op, block, body_of(block), SOURCE):
         yield found
     own = {*block.args, *(x for inner in body_of(block) for x in inner.results)}
     yield from (structure.undominated(op, x) for x in yielded(block) if x not in own)

@@ -1,0 +1,57 @@
+"""The passes that every target begins with."""
+
+from collections.abc import Sequence
+
+from xdsl.passes import ModulePass
+
+from pumice.passes.lowering.bound_loops import BoundLoops
+from pumice.passes.lowering.lower_accesses import LowerAccesses
+from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
+from pumice.passes.lowering.lower_clusters import LowerClusters
+from pumice.passes.lowering.lower_collectives import LowerCollectives
+from pumice.passes.lowering.lower_extensions import LowerExtensions
+from pumice.passes.lowering.lower_ranges import LowerRanges
+from pumice.passes.lowering.resolve_launch import ResolveLaunch
+from pumice.passes.lowering.resolve_updates import ResolveUpdates
+from pumice.passes.optimize.assume_bounds import AssumeBounds
+from pumice.passes.optimize.fold import Fold
+from pumice.passes.optimize.hoist_invariants import HoistInvariants
+from pumice.passes.optimize.remove_checks import RemoveChecks
+from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
+from pumice.passes.optimize.share_expressions import ShareExpressions
+from pumice.passes.optimize.unroll import Unroll
+from pumice.passes.pipeline import Pipeline
+from pumice.passes.tile.fuse_dots import FuseDots
+from pumice.passes.validation import Validate
+from pumice.passes.validation.refuse_races import RefuseRaces
+
+TIDY = (Fold(), ShareExpressions(), RemoveDeadCode())
+
+
+def to_flat_accesses(
+    validate: Validate, tiles: Sequence[ModulePass], narrow_floats: Sequence[ModulePass]
+) -> Pipeline:
+    """From the front end's IR to reads and writes at flat offsets, with the target's own passes."""
+    return Pipeline(
+        [
+            validate,
+            LowerExtensions(),
+            RefuseRaces(),  # before any pass writes accesses of its own
+            FuseDots(),
+            *tiles,
+            ResolveLaunch(),
+            LowerClusters(),
+            LowerCollectives(),
+            AssumeBounds(),
+            LowerRanges(),
+            Unroll(),
+            *TIDY,
+            ResolveUpdates(),
+            RemoveChecks(),  # while indices are still Python's, and guards are plain to see
+            BoundLoops(),
+            HoistInvariants(),
+            *narrow_floats,
+            LowerArithmetic(),
+            LowerAccesses(),
+        ]
+    )

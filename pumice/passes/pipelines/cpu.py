@@ -1,0 +1,72 @@
+"""The passes for the CPU, where a warp becomes one vector."""
+
+from xdsl.dialects import arith
+
+from pumice.dialects import kernel, lanes, low
+from pumice.language.signature import WARP_SIZE
+from pumice.passes.cpu.choose_lanes import ChooseLanes
+from pumice.passes.cpu.converge_warps import ConvergeWarps
+from pumice.passes.cpu.emulate_warps import EmulateWarps
+from pumice.passes.cpu.interchange_loops import InterchangeLoops
+from pumice.passes.cpu.privatize_atomics import PrivatizeAtomics
+from pumice.passes.cpu.serialize_collectives import SerializeCollectives
+from pumice.passes.cpu.split_at_barriers import SplitAtBarriers
+from pumice.passes.cpu.vectorize import Vectorize
+from pumice.passes.lowering.bind_arguments import BindArguments
+from pumice.passes.lowering.expand_conversions import ExpandConversions
+from pumice.passes.lowering.inline_maths import InlineMaths
+from pumice.passes.lowering.lower_atomics import LowerAtomics
+from pumice.passes.lowering.lower_over import LowerOver
+from pumice.passes.lowering.place_memory import PlaceMemory
+from pumice.passes.lowering.promote_narrow_floats import PromoteNarrowFloats
+from pumice.passes.optimize.narrow_indices import NarrowIndices
+from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
+from pumice.passes.pipeline import Pipeline
+from pumice.passes.pipelines.common import TIDY, to_flat_accesses
+from pumice.passes.schedule.merge_accesses import MergeAccesses
+from pumice.passes.tile.choose_layouts import ChooseLayouts
+from pumice.passes.tile.lower_tiles import LowerTiles
+from pumice.passes.tile.plan_shared import PlanShared
+from pumice.passes.validation import Validate
+from pumice.passes.validation.stages import LOWERED, MOVES, Stage
+
+STAGE = Stage(
+    "cpu",
+    (LOWERED - {*low.WARP_OPS, low.BlockPollOp, low.ClusterPollOp, kernel.ThreadIdxOp})
+    | {lanes.BlocksOp, *lanes.VECTOR_OPS},
+    takes_narrow_floats=MOVES | {arith.BitcastOp},
+    needs_blocks=frozenset((kernel.BlockIdxOp,)),
+)
+
+
+def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeline:
+    validate = Validate(
+        "source", max_shared_bytes, "cpu", has_clusters=False, warp_size=WARP_SIZE, has_ptx=False
+    )
+    narrow_floats = PromoteNarrowFloats(), ExpandConversions()
+    tiles = ChooseLayouts(has_lanes=True), PlanShared(max_shared_bytes), LowerTiles(held=8)
+    start = (
+        to_flat_accesses(validate, tiles, narrow_floats)
+        .insert_before("lower-collectives", ChooseLanes(), SerializeCollectives())
+        .insert_before("lower-accesses", InlineMaths())  # after `x ** 2` has become a product
+    )
+    return Pipeline(
+        [
+            *start.passes,
+            MergeAccesses(),
+            InterchangeLoops(),
+            LowerOver(long_row=128),
+            NarrowIndices(),
+            *TIDY,
+            ConvergeWarps(),
+            EmulateWarps(),
+            SplitAtBarriers(),
+            PrivatizeAtomics(),
+            Vectorize(masked_sizes),
+            LowerAtomics(one_thread=True, flushes=False),  # once each runs for one lane at a time
+            *narrow_floats,  # for the atomics on them
+            RemoveDeadCode(),
+            PlaceMemory(stack_bytes=16 * 1024, alignment=64),
+            BindArguments(),
+        ]
+    )

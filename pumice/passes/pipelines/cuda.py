@@ -1,0 +1,72 @@
+"""The passes for CUDA."""
+
+from xdsl.dialects import arith
+
+from pumice.dialects import kernel
+from pumice.language.signature import WARP_SIZE
+from pumice.passes.lowering.bind_arguments import BindArguments
+from pumice.passes.lowering.expand_conversions import ExpandConversions
+from pumice.passes.lowering.lower_atomics import LowerAtomics
+from pumice.passes.lowering.lower_over import LowerOver
+from pumice.passes.lowering.place_memory import PlaceMemory
+from pumice.passes.lowering.promote_narrow_floats import PromoteNarrowFloats
+from pumice.passes.optimize.narrow_indices import NarrowIndices
+from pumice.passes.optimize.share_reciprocals import ShareReciprocals
+from pumice.passes.optimize.use_estimates import UseEstimates
+from pumice.passes.pipeline import Pipeline
+from pumice.passes.pipelines.common import TIDY, to_flat_accesses
+from pumice.passes.schedule.aggregate_atomics import AggregateAtomics
+from pumice.passes.schedule.describe_accesses import DescribeAccesses
+from pumice.passes.schedule.merge_accesses import MergeAccesses
+from pumice.passes.schedule.widen import Widen
+from pumice.passes.tile.choose_layouts import ChooseLayouts
+from pumice.passes.tile.lower_tiles import LowerTiles
+from pumice.passes.tile.pipeline_loads import PipelineLoads
+from pumice.passes.tile.plan_shared import PlanShared
+from pumice.passes.tile.specialize_warps import SpecializeWarps
+from pumice.passes.validation import Validate
+from pumice.passes.validation.stages import CUDA, LOWERED, MOVES, Stage, named
+from pumice.passes.validation.warn_float64 import WarnFloat64
+
+STAGE = Stage(
+    "cuda",
+    LOWERED | CUDA | named(kernel.Kernel, "shared barrier cluster_barrier cluster_array"),
+    takes_narrow_floats=MOVES | {arith.BitcastOp, arith.ExtFOp, arith.TruncFOp},
+)
+
+
+def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
+    validate = Validate(
+        "source", max_shared_bytes, f"cuda:sm_{capability}", capability >= 90, WARP_SIZE
+    )
+    native_floats = ("f16", "bf16") if capability >= 80 else ("f16",)
+    narrow_floats = PromoteNarrowFloats(), ExpandConversions(native_floats)
+    cores = "wgmma" if capability == 90 else "mma" if capability >= 80 else "fma"
+    tiles = (
+        ChooseLayouts(cores, fp8=capability >= 89),
+        *((PipelineLoads(), SpecializeWarps()) if capability >= 80 else ()),
+        PlanShared(max_shared_bytes),
+        LowerTiles(tma=capability == 90),
+    )
+    start = (
+        to_flat_accesses(validate, tiles, narrow_floats)
+        .insert_before("remove-checks", WarnFloat64())
+        .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
+    )
+    return Pipeline(
+        [
+            *start.passes,
+            *TIDY,  # before the body is copied for each item
+            Widen(),
+            MergeAccesses(),
+            LowerOver(),
+            DescribeAccesses(),
+            AggregateAtomics(),  # after widening, which its loop would prevent
+            LowerAtomics(),
+            *narrow_floats,  # for the atomics on them
+            NarrowIndices(),  # after the last pass that makes 64-bit indices
+            *TIDY,
+            PlaceMemory(48 * 1024, 64 * 1024, max_shared_bytes),
+            BindArguments(),
+        ]
+    )
