@@ -27,6 +27,7 @@ from pumice.array.fusion.fused import fuse
 from pumice.conversion import convert
 from pumice.jit.kernel import Kernel, kernel
 from pumice.jit.tuning import autotune
+from pumice.jit.warp import warp
 from pumice.language.dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 from pumice.language.errors import (
     CompileError,
@@ -60,7 +61,6 @@ from pumice.language.names import (
     shared,
     thread_idx,
     uniform,
-    warp,
 )
 from pumice.language.python.forking import no_fork
 from pumice.language.records import mat, struct, vec

@@ -181,7 +181,7 @@ def _step(m: Machine, owner: Any, step: Any) -> Any:
     match owner:
         case names.Axes() if step in (".x", ".y", ".z"):
             return _axes(m, owner.name)[_COMPONENTS[step]]
-        case type() if owner is names.warp and step == ".size":
+        case type() if names.is_warp(owner) and step == ".size":
             return m.launch.warp_size
         case Vector() if isinstance(step, tuple) and step[1:] and isinstance(step[0], slice):
             return Vector(tuple(_step(m, row, step[1:]) for row in owner.items[step[0]]))

@@ -303,7 +303,7 @@ class Expressions:
         t = self.t
         if isinstance(owner, names.Axes) and name in ("x", "y", "z"):
             return library.read_axis(t, owner.name, name)
-        if owner is names.warp and name == "size":
+        if names.is_warp(owner) and name == "size":
             return t.warp_size
         if isinstance(owner, ArrayValue | names.Constant) and name in references.ARRAY_ATTRIBUTES:
             return getattr(as_array(t, owner), name)

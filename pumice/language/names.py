@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, Protocol
+from typing import Any, ClassVar, Literal, NoReturn, Protocol
 
 import numpy as np
 
@@ -139,21 +139,13 @@ class atomic:
         _outside_a_kernel("atomic.store")
 
 
-class WarpType(type):
-    _ask_size: Callable[[], int]
-    """The runtime, which knows the chosen device, puts this here."""
-
-    @property
-    def size(cls) -> int:
-        """In a kernel it is that of the device that runs it, and outside that of the chosen one."""
-        return WarpType._ask_size()
-
-
-class warp(metaclass=WarpType):
+class warp:
     """Operations among `size` neighbouring threads of a block, which must reach them together.
 
     A shuffle from a lane that does not exist gives the thread its own value.
     """
+
+    size: ClassVar[int]
 
     @staticmethod
     def lane() -> int:
@@ -204,6 +196,11 @@ class warp(metaclass=WarpType):
     @staticmethod
     def max(x: Any) -> Any:
         _outside_a_kernel("warp.max")
+
+
+def is_warp(thing: object) -> bool:
+    """Whether `thing` is the namespace `warp`, or `pm.warp`, which extends it for the host."""
+    return isinstance(thing, type) and issubclass(thing, warp)
 
 
 class block:

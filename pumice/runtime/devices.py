@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cache, partial
 
 from pumice.language.errors import DeviceError
-from pumice.language.names import WarpType
 from pumice.language.python.forking import no_fork
 from pumice.language.python.locks import Lock
 from pumice.language.signature import WARP_SIZE
@@ -99,9 +98,6 @@ def chosen() -> Device | None:
 def warp_size() -> int:
     """That of the chosen device. Each one that can be the default has the usual size."""
     return found.warp_size if (found := chosen()) else WARP_SIZE
-
-
-WarpType._ask_size = warp_size
 
 
 @cache
