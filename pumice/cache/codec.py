@@ -1,4 +1,4 @@
-"""Artifacts as JSON, and their locations relative to the functions that they came from."""
+"""Encodes artifacts as JSON, with each source location relative to its own function."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ from pumice.plan.artifact import Artifact, Message, Plan, Slot, TensorMap
 
 
 def encode(artifact: Artifact, spans: Sequence[Span]) -> dict[str, Any]:
-    """All but the binary. A location becomes a function's number, and a line from its top."""
+    """Encode all of an artifact except its binary.
+
+    A location becomes a function's position in `spans` and a line counted from that function's
+    first, so an entry stays valid when the function moves within its file.
+    """
 
     @cache
     def place(location: Location | None) -> Any:
@@ -55,22 +59,26 @@ def encode(artifact: Artifact, spans: Sequence[Span]) -> dict[str, Any]:
         "work": plan.work,
         "tables": plan.tables.hex(),
         "tensor_maps": [[x.array, x.axes, x.box] for x in plan.tensor_maps],
-        "gives": None if plan.gives is None else _fields(plan.gives),
+        "gives": None if plan.gives is None else _encode_dtype(plan.gives),
     }
 
 
-def _fields(dtype: DType) -> Any:
+def _encode_dtype(dtype: DType) -> Any:
     parts = ((name, dtype[name]) for name in dtype.names or ())
-    return [[name, _fields(part.base), part.shape] for name, part in parts] or dtype.name
+    return [[name, _encode_dtype(part.base), part.shape] for name, part in parts] or dtype.name
 
 
-def _record(stored: Any) -> DType:
+def _decode_dtype(stored: Any) -> DType:
     if isinstance(stored, str):
         return np.dtype(stored)
-    return np.dtype([(name, _record(x), tuple(shape)) for name, x, shape in stored], align=True)
+    return np.dtype(
+        [(name, _decode_dtype(x), tuple(shape)) for name, x, shape in stored], align=True
+    )
 
 
 def decode(data: dict[str, Any], binary: bytes, spans: Sequence[Span]) -> Artifact:
+    """Rebuild an artifact, with its locations where the functions in `spans` stand now."""
+
     def place(stored: Any) -> Location | None:
         if stored is None:
             return None
@@ -98,7 +106,7 @@ def decode(data: dict[str, Any], binary: bytes, spans: Sequence[Span]) -> Artifa
         tensor_maps=tuple(
             TensorMap(x, tuple(axes), tuple(box)) for x, axes, box in data["tensor_maps"]
         ),
-        gives=data["gives"] and _record(data["gives"]),
+        gives=data["gives"] and _decode_dtype(data["gives"]),
     )
     warnings = tuple(
         Diagnostic(code, message, place(at), help, tuple(Note(x, place(y)) for x, y in notes))

@@ -12,14 +12,11 @@ import hashlib
 import json
 import os
 import re
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import platformdirs
 
 from pumice.language.errors import PumiceError
 
@@ -38,26 +35,33 @@ class Entry(NamedTuple):
 
 
 def folder() -> Path:
-    root = os.environ.get("PUMICE_CACHE_DIR") or platformdirs.user_cache_dir("pumice", False)
+    """Return the folder that holds the entries."""
+    if not (root := os.environ.get("PUMICE_CACHE_DIR")):
+        import platformdirs  # It takes milliseconds to import, and only this default needs it.
+
+        root = platformdirs.user_cache_dir("pumice", False)
     return Path(root).expanduser() / "kernels"
 
 
 def limit() -> int:
-    """In bytes."""
+    """Return the size limit of the cache, in bytes."""
     given = os.environ.get("PUMICE_CACHE_MB") or str(DEFAULT_MEGABYTES)
     if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", given):
         raise PumiceError(f"PUMICE_CACHE_MB must be a number of megabytes, not {given!r}")
     return int(float(given) * _KIB * _KIB)
 
 
-def _is_own(status: os.stat_result) -> bool:
+def _is_owned_by_user(status: os.stat_result) -> bool:
     return os.name != "posix" or status.st_uid == os.geteuid()
 
 
 def is_private(path: Path) -> bool:
-    """Whoever could write the folder could choose the code that this user runs."""
+    """Return whether only this user can write to a folder.
+
+    Whoever could write to the cache could choose the code that this user runs.
+    """
     status = path.stat()
-    return _is_own(status) and not (os.name == "posix" and status.st_mode & 0o022)
+    return _is_owned_by_user(status) and not (os.name == "posix" and status.st_mode & 0o022)
 
 
 def _checksum(group: str, name: str, body: bytes) -> bytes:
@@ -65,6 +69,7 @@ def _checksum(group: str, name: str, body: bytes) -> bytes:
 
 
 def names(group: str) -> list[str]:
+    """List the entries of a group. A cache folder that is not private has none."""
     with suppress(OSError):
         if is_private(base := folder()):
             return [
@@ -77,7 +82,7 @@ def read(group: str, name: str) -> Entry | None:
     with suppress(OSError, ValueError):
         with (folder() / group / f"{name}.entry").open("rb") as file:
             # Whoever can write a folder above ours could have swapped it since `names`.
-            if not _is_own(os.fstat(file.fileno())):
+            if not _is_owned_by_user(os.fstat(file.fileno())):
                 return None
             header, checksum, body = file.read().split(b"\n", 2)
         if header == HEADER and checksum == _checksum(group, name, body):
@@ -87,17 +92,18 @@ def read(group: str, name: str) -> Entry | None:
 
 
 def touch(group: str, name: str) -> None:
+    """Mark an entry as recently used, so that pruning keeps it."""
     with suppress(OSError):
         os.utime(folder() / group / f"{name}.entry")
 
 
 def write(group: str, name: str, entry: Entry) -> None:
-    base, room = folder(), limit()
-    if not room:
+    base, max_bytes = folder(), limit()
+    if not max_bytes:
         return
     body = json.dumps(entry.data, separators=(",", ":")).encode() + b"\n" + entry.binary
     contents = b"\n".join((HEADER, _checksum(group, name, body), body))
-    partial = base / group / f"{secrets.token_hex(16)}.partial"
+    partial = base / group / f"{os.urandom(16).hex()}.partial"
     try:
         for path in (base.parent, base, base / group):
             path.mkdir(0o700, parents=True, exist_ok=True)
@@ -105,23 +111,27 @@ def write(group: str, name: str, entry: Entry) -> None:
                 return
         partial.write_bytes(contents)
         partial.replace(base / group / f"{name}.entry")
-        if _tally(base, "ab", len(contents)) > room:
-            _tally(base, "wb", _prune(room * 4 // 5))
+        if _update_size_tally(base, "ab", len(contents)) > max_bytes:
+            _update_size_tally(base, "wb", _prune(max_bytes * 4 // 5))
     except OSError:
         pass
     finally:
         _remove(partial)
 
 
-def _tally(base: Path, mode: str, nbytes: int) -> int:
-    """The size of all entries, kept as the length of one file, so that no write lists them."""
+def _update_size_tally(base: Path, mode: str, nbytes: int) -> int:
+    """Add to the recorded size of all entries (mode "ab") or set it ("wb"), and return the total.
+
+    The total is the length of one file, at a byte for each KiB, so no write has to list the
+    entries.
+    """
     with (base / "tally").open(mode) as file:
         file.write(bytes(-(-nbytes // _KIB)))
         return file.tell() * _KIB
 
 
 def files() -> Iterator[tuple[Path, os.stat_result]]:
-    """Ours, and no others that may be in the folder."""
+    """Yield the cache's own files, and skip any others that are in its folder."""
     for path in folder().glob("*/*"):
         if _GROUP.fullmatch(path.parent.name) and _FILE.fullmatch(path.name):
             with suppress(OSError):
@@ -134,14 +144,14 @@ def _remove(path: Path) -> None:
         path.parent.rmdir()
 
 
-def _prune(room: int) -> int:
-    """Keep the most recently used entries that fit, and give their size."""
+def _prune(max_bytes: int) -> int:
+    """Delete all but the most recently used entries that fit, and return the size that is left."""
     total = kept = 0
     for path, status in sorted(files(), key=lambda found: -found[1].st_mtime_ns):
         if path.suffix == ".partial":
             if status.st_mtime < time.time() - _ABANDONED_SECONDS:
                 _remove(path)
-        elif (total := total + status.st_size) > room:
+        elif (total := total + status.st_size) > max_bytes:
             _remove(path)
         else:
             kept = total

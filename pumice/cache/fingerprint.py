@@ -42,15 +42,26 @@ from pumice.language.python.classes import (
 )
 from pumice.language.python.source import Source
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
-_HOOKS = ("__eq__", "__bool__", "__len__", "__iter__", "__getitem__", "__index__", "__float__")
-"""Through these the front end could learn something of an object that no record holds."""
-_LIMITS = (np.finfo, np.iinfo, ml_dtypes.finfo)
+_PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+_OBSERVABLE_METHODS = (
+    "__eq__",
+    "__bool__",
+    "__len__",
+    "__iter__",
+    "__getitem__",
+    "__index__",
+    "__float__",
+)
+"""Special methods through which the front end could observe an object without recording it."""
+_LIMIT_TYPES = (np.finfo, np.iinfo, ml_dtypes.finfo)
 _OPERATIONS = {x.__name__: x for x in (*STEMS, isinstance)}
 
 
-class Path(NamedTuple):
-    """A read of one object or, with no `kind`, the operation of this name on several."""
+class CapturePath(NamedTuple):
+    """One step to a captured value, from objects that the fingerprint has numbered already.
+
+    It reads `name` from one object or, with no `kind`, applies the operation `name` to several.
+    """
 
     kind: Kind | None
     objects: Sequence[int]
@@ -58,7 +69,7 @@ class Path(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The lines of one function."""
+    """The range of lines that one function occupies in its file."""
 
     file: str
     first: int
@@ -66,12 +77,12 @@ class Span(NamedTuple):
 
 
 class Opaque(Exception):
-    """A value whose meaning cannot be told from the outside."""
+    """Raised for a value that cannot be compared between processes, and so cannot be in a key."""
 
 
 @contextmanager
-def _looking() -> Iterator[None]:
-    """Looking at a user's object runs its code, which may raise anything, or never bottom out."""
+def _errors_as_opaque() -> Iterator[None]:
+    """Turn any error into `Opaque`, since inspecting a user's object runs that user's code."""
     try:
         yield
     except Exception:
@@ -79,7 +90,9 @@ def _looking() -> Iterator[None]:
 
 
 class Fingerprint:
-    @_looking()
+    """A running hash of a function's code, its constants and the values that it captures."""
+
+    @_errors_as_opaque()
     def __init__(self, function: FunctionType, source: Source, constants: Iterable[Any]) -> None:
         self.spans: list[Span] = []
         self._root, self._source = function, source
@@ -87,99 +100,104 @@ class Fingerprint:
         self._numbers: dict[int, int] = {}
         self._hash = hashlib.sha256()
         self._add(function, *constants)
-        self._code(function)
+        self._add_code(function)
 
     @property
     def digest(self) -> str:
         return self._hash.hexdigest()[:32]
 
-    @_looking()
-    def trace(self, captures: Captures) -> tuple[Path, ...]:
-        """Take in what the front end read, and give the paths to it."""
-        paths: list[Path] = []
+    @_errors_as_opaque()
+    def trace(self, captures: Captures) -> tuple[CapturePath, ...]:
+        """Hash the values that the front end read, and return the paths that lead to them."""
+        paths: list[CapturePath] = []
         for record in captures.records:
             if isinstance(record.owner, Evaluation):
                 paths.append(self._path_to(record.owner))
                 self._add(record.seen)
             elif (owner := self._numbers.get(id(record.owner))) is not None:
-                paths.append(Path(record.kind, [owner], record.name))
-                self._take(record)
-            elif not _is_ours(record.owner) and type(record.owner) not in _LIMITS:
+                paths.append(CapturePath(record.kind, [owner], record.name))
+                self._add_record(record)
+            elif not _is_ours(record.owner) and type(record.owner) not in _LIMIT_TYPES:
                 raise Opaque
         return tuple(paths)
 
-    @_looking()
-    def follow(self, paths: Sequence[Path]) -> Captures:
-        """Take in what is at the end of these paths now."""
+    @_errors_as_opaque()
+    def follow(self, paths: Sequence[CapturePath]) -> Captures:
+        """Hash the values that these paths lead to now, and return them as captures."""
         captures = Captures()
         for kind, numbers, name in paths:
             objects = tuple(self._objects[number] for number in numbers)
             if kind is None:
                 self._add(captures.evaluate(_OPERATIONS[name], objects))
             else:
-                self._take(Record(kind, objects[0], name, captures.read(kind, objects[0], name)))
+                self._add_record(
+                    Record(kind, objects[0], name, captures.read(kind, objects[0], name))
+                )
         return captures
 
-    def _path_to(self, evaluation: Evaluation) -> Path:
+    def _path_to(self, evaluation: Evaluation) -> CapturePath:
         name = getattr(evaluation.operation, "__name__", "")
         is_reached = all(id(x) in self._numbers for x in evaluation.operands)
         if _OPERATIONS.get(name) is not evaluation.operation or not is_reached:
             raise Opaque
-        return Path(None, [self._numbers[id(x)] for x in evaluation.operands], name)
+        return CapturePath(None, [self._numbers[id(x)] for x in evaluation.operands], name)
 
-    def _take(self, record: Record) -> None:
+    def _add_record(self, record: Record) -> None:
         if isinstance(record.owner, FunctionType) and record.name == "__code__":
-            self._code(record.owner)
+            self._add_code(record.owner)
         elif record.kind == "name" and record.seen is MISSING:
             self._add(MISSING, getattr(builtins, record.name, MISSING))
         else:
             self._add(record.seen)
 
-    def _say(self, *words: object) -> None:
+    def _hash_words(self, *words: object) -> None:
         self._hash.update(repr(words).encode())
 
-    def _code(self, function: FunctionType) -> None:
-        """Its text and its bytecode, in case the file has changed, but not where it stands."""
+    def _add_code(self, function: FunctionType) -> None:
+        """Hash a function's text and bytecode, but not its position in its file.
+
+        Both are needed, since the file may have changed after it was imported.
+        """
         code = function.__code__
         is_root = function is self._root and code is self._source.code
         lines = (self._source if is_root else Source.of(function)).lines
         span = Span(code.co_filename, code.co_firstlineno, _end_of_text(code, lines))
         self.spans.append(span)
-        self._say(lines[span.first - 1 : span.last], _shape_of(code, span.first))
+        self._hash_words(lines[span.first - 1 : span.last], _describe_code(code, span.first))
 
-    def _is_new(self, value: Any) -> bool:
-        """Number an object. Which objects are the same one is part of the digest."""
+    def _number_object(self, value: Any) -> bool:
+        """Number an object, and return whether it is new. Shared identity is part of the digest."""
         number = self._numbers.setdefault(id(value), len(self._objects))
-        self._say("object", number)
+        self._hash_words("object", number)
         if is_new := number == len(self._objects):
             self._objects.append(value)
         return is_new
 
     def _add(self, *values: Any) -> None:
-        self._say("items", len(values))
+        self._hash_words("items", len(values))
         for value in values:
             if type(value) in (float, complex) or isinstance(value, np.generic):
-                self._say(type(value), np.asarray(value).dtype, np.asarray(value).tobytes())
+                self._hash_words(type(value), np.asarray(value).dtype, np.asarray(value).tobytes())
             elif type(value) is int:
-                self._say("int", hex(value))
-            elif type(value) in _PLAIN or isinstance(value, np.dtype):
-                self._say(value)
+                self._hash_words("int", hex(value))
+            elif type(value) in _PLAIN_TYPES or isinstance(value, np.dtype):
+                self._hash_words(value)
             elif value is MISSING:
-                self._say("missing", None)
+                self._hash_words("missing", None)
             elif type(value) is tuple:
                 self._add(*value)
-            elif self._is_new(value):
-                self._say(name := _stable_names().get(id(value)))
+            elif self._number_object(value):
+                self._hash_words(name := _stable_names().get(id(value)))
                 if name is None:
-                    self._say(type(value).__qualname__)
+                    self._hash_words(type(value).__qualname__)
                     self._add(*self._parts(value))
 
     def _parts(self, value: Any) -> Iterable[Any]:
-        """What the front end may learn of an object, other than by recorded reads."""
+        """Return what the front end may learn of an object, other than by recorded reads."""
         match value:
             case FunctionType():
                 for scope in (value.__globals__, *(value.__closure__ or ())):
-                    self._is_new(scope)
+                    self._number_object(scope)
                 home = is_stable(value.__module__) and value.__module__
                 if (home and not _is_ours(value)) or names.OPERATION in vars(value):
                     raise Opaque
@@ -207,7 +225,7 @@ class Fingerprint:
                 return value.array.dtype, value.array.shape, value.array.tobytes()
             case records.vec():
                 return value.items
-            case _ if type(value) in _LIMITS:
+            case _ if type(value) in _LIMIT_TYPES:
                 return (value.dtype,)
             case _:
                 return _parts_of_instance(value)
@@ -239,7 +257,7 @@ def _is_reserved(name: str) -> bool:
 
 
 def _is_generated(name: str, item: Any) -> bool:
-    """Whether `namedtuple` or `enum` put this in a class, and not its author."""
+    """Return whether `namedtuple` or `enum` put this member in a class, and not its author."""
     function = getattr(item, "__func__", item)
     if isinstance(function, FunctionType):
         return is_generated(function) or is_annotator(name)
@@ -250,13 +268,15 @@ def _is_generated(name: str, item: Any) -> bool:
 
 def _parts_of_instance(value: Any) -> Iterable[Any]:
     kind = type(value)
-    hooks = [x for x in _HOOKS if getattr(kind, x, None) is not getattr(object, x, None)]
+    overridden = [
+        x for x in _OBSERVABLE_METHODS if getattr(kind, x, None) is not getattr(object, x, None)
+    ]
     shared = kind.__call__ if callable(value) else None, getattr(value, "dtype", None)
-    if not hooks and isinstance(shared[0], FunctionType | None):
+    if not overridden and isinstance(shared[0], FunctionType | None):
         return kind, *shared
     if kind is SimpleNamespace:
         return (vars(value),)
-    if hooks == ["__eq__"] and dataclasses.is_dataclass(value):
+    if overridden == ["__eq__"] and dataclasses.is_dataclass(value):
         if kind.__eq__.__code__.co_filename == "<string>":  # the generated one
             compared = (x.name for x in dataclasses.fields(value) if x.compare)
             return kind, *shared, {name: getattr(value, name) for name in compared}
@@ -264,7 +284,7 @@ def _parts_of_instance(value: Any) -> Iterable[Any]:
 
 
 def _is_ours(value: Any) -> bool:
-    """Pumice's own code is in every key already, and so are the tables of its library."""
+    """Return whether a value is part of Pumice, whose code and tables are in every key already."""
     if not isinstance(value, FunctionType):
         return type(value).__module__.startswith("pumice.")
     is_inside = str(value.__globals__.get("__name__")).startswith("pumice.")
@@ -273,7 +293,7 @@ def _is_ours(value: Any) -> bool:
 
 @cache
 def _stable_names() -> dict[int, str]:
-    """The objects that mean the same in every process, by identity."""
+    """Map the `id` of each object that means the same in every process to its dotted name."""
     scopes = {name: vars(import_module(name)) for name in STABLE_MODULES}
     scopes |= {
         f"pumice.{name}": {key: getattr(x, key) for key in vars(x) if not key.startswith("_")}
@@ -289,17 +309,20 @@ def _stable_names() -> dict[int, str]:
     }
 
 
-def _inner(code: CodeType) -> list[CodeType]:
+def _nested_code(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
 
 def _last_line(code: CodeType) -> int:
     own = (last or 0 for _, last, _, _ in code.co_positions())
-    return max(code.co_firstlineno, *own, *map(_last_line, _inner(code)))
+    return max(code.co_firstlineno, *own, *map(_last_line, _nested_code(code)))
 
 
 def _end_of_text(code: CodeType, lines: Sequence[str]) -> int:
-    """Statements may follow the last that has bytecode, as an `assert` does under `python -O`."""
+    """Return the last line of a function's text.
+
+    Statements may follow the last one that has bytecode, as an `assert` does under `python -O`.
+    """
 
     def indent(line: str) -> int:
         return len(line) - len(line.lstrip())
@@ -313,10 +336,10 @@ def _end_of_text(code: CodeType, lines: Sequence[str]) -> int:
     return last
 
 
-def _shape_of(code: CodeType, first: int) -> tuple[object, ...]:
+def _describe_code(code: CodeType, first: int) -> tuple[object, ...]:
     def constant(x: Any) -> object:
         if isinstance(x, CodeType):
-            return _shape_of(x, first)
+            return _describe_code(x, first)
         return sorted(map(repr, x)) if isinstance(x, frozenset) else x
 
     places = [(line and line - first, column) for line, _, column, _ in code.co_positions()]

@@ -1,4 +1,4 @@
-"""The two layers as one: entries in memory, least recently used first, in front of the disk."""
+"""The cache's two layers: recently used entries in memory, in front of those on disk."""
 
 import os
 import threading
@@ -24,28 +24,30 @@ class Stats:
 
 
 class Holder(Protocol):
+    """An object that keeps compiled code, and must drop it when the caches are cleared."""
+
     def forget(self) -> None: ...
 
 
 counts = Stats()
 holders: weakref.WeakSet[Holder] = weakref.WeakSet()
-"""Kernels, which keep the code that they have launched."""
+"""Kernels and other objects that keep compiled code. `clear` makes each of them forget it."""
 
 _entries: OrderedDict[tuple[str, str], Entry] = OrderedDict()
 _lock = Lock()
 
 
 class Kept(dict[Any, Any]):
-    """It is emptied when it is full, and when the caches are."""
+    """A bounded dictionary, which is emptied when it is full and when the caches are cleared."""
 
     __hash__ = object.__hash__  # pyright: ignore[reportAssignmentType]
 
-    def __init__(self, most: int = 512) -> None:
-        self._most = most
+    def __init__(self, capacity: int = 512) -> None:
+        self._capacity = capacity
         holders.add(self)
 
     def keep(self, key: Any, value: Any) -> Any:
-        if len(self) >= self._most:
+        if len(self) >= self._capacity:
             self.clear()
         self[key] = value
         return value
@@ -71,7 +73,7 @@ def clear(disk: bool = False) -> None:
 _clear_disk = disk.clear
 
 
-class Memory:
+class MemoryLayer:
     @staticmethod
     def names(group: str) -> list[str]:
         with _lock:
@@ -82,22 +84,22 @@ class Memory:
         return _entries.get((group, name))
 
     @staticmethod
-    def hit(group: str, name: str, entry: Entry) -> None:
+    def count_hit(group: str, name: str, entry: Entry) -> None:
         counts.memory_hits += 1
         _remember(group, name, entry)
 
 
-class Disk:
+class DiskLayer:
     names, read = staticmethod(disk.names), staticmethod(disk.read)
 
     @staticmethod
-    def hit(group: str, name: str, entry: Entry) -> None:
+    def count_hit(group: str, name: str, entry: Entry) -> None:
         counts.disk_hits += 1
         disk.touch(group, name)
         _remember(group, name, entry)
 
 
-LAYERS = (Memory, Disk)
+LAYERS = (MemoryLayer, DiskLayer)
 
 
 def _remember(group: str, name: str, entry: Entry) -> None:
@@ -109,26 +111,27 @@ def _remember(group: str, name: str, entry: Entry) -> None:
 
 
 def store(group: str, name: str, entry: Entry) -> None:
+    """Put an entry in memory, and on disk unless Pumice was edited while this process ran."""
     _remember(group, name, entry)
     if environment.is_compiler_as_on_disk():
         disk.write(group, name, entry)
 
 
-_turns: weakref.WeakValueDictionary[object, threading.RLock] = weakref.WeakValueDictionary()
-"""The inner locks, since those are all that a `with` keeps alive."""
+_compile_locks: weakref.WeakValueDictionary[object, threading.RLock] = weakref.WeakValueDictionary()
+"""The lock for each key. These are the inner locks, since a `with` keeps only those alive."""
 
 
 def turn(key: object) -> RLock:
-    """A lock for one kernel, so that threads that want it at once compile it once."""
+    """Return the lock for one kernel, so that threads that want it at once compile it once."""
     with _lock:
-        return RLock(_turns.setdefault(key, threading.RLock()))
+        return RLock(_compile_locks.setdefault(key, threading.RLock()))
 
 
 def _after_fork() -> None:
-    """The threads that held the locks do not exist in the child."""
+    """Replace the locks, since the threads that held them do not exist in the child."""
     global _lock
     _lock = Lock()
-    _turns.clear()
+    _compile_locks.clear()
 
 
 if hasattr(os, "register_at_fork"):

@@ -16,74 +16,86 @@ from typing import Any
 from pumice.cache import codec, environment, layers
 from pumice.cache.disk import Entry
 from pumice.cache.environment import digest
-from pumice.cache.fingerprint import Fingerprint, Opaque, Path, Span
+from pumice.cache.fingerprint import CapturePath, Fingerprint, Opaque, Span
 from pumice.language.captures import Captures
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import Source
 from pumice.plan.artifact import Artifact, Plan
 
-_UNREADABLE = (Opaque, LookupError, TypeError, ValueError)
+_BAD_ENTRY_ERRORS = (Opaque, LookupError, TypeError, ValueError)
 
 
-def _matches(
-    group: str, start: Callable[[], Fingerprint], name_of: Callable[[Fingerprint], str]
+def _no_kernel() -> None:
+    """Stand in as the root function of a fingerprint that covers only data."""
+
+
+def _matching_entries(
+    group: str, new_fingerprint: Callable[[], Fingerprint], name_of: Callable[[Fingerprint], str]
 ) -> Iterator[tuple[Entry, Fingerprint, Captures, Callable[[], None]]]:
-    """The entries that were made with the values captured now, each with a way to count a hit.
+    """Yield a group's entries whose captured values equal those that the kernel captures now.
 
-    An entry's name is three digests: of the paths that the front end read, of the values that it
-    found at their ends, and of whatever else tells entries apart.
+    Each comes with its fingerprint, its captures and a function that counts a hit. An entry's name
+    is three digests: of the paths that the front end read, of the values that it found at their
+    ends, and of whatever else tells entries apart.
     """
     for layer in layers.LAYERS:
         followed: dict[str, tuple[Fingerprint, Captures] | None] = {}
         for name in layer.names(group):
-            with suppress(*_UNREADABLE):
+            with suppress(*_BAD_ENTRY_ERRORS):
                 paths, values, _ = name.split("-")
                 if paths not in followed and (entry := layer.read(group, name)):
-                    followed[paths], found = None, start()
-                    followed[paths] = found, found.follow([Path(*x) for x in entry.data["paths"]])
+                    followed[paths], found = None, new_fingerprint()
+                    steps = [CapturePath(*x) for x in entry.data["paths"]]
+                    followed[paths] = found, found.follow(steps)
                 if (now := followed.get(paths)) and name_of(now[0]) == values:
                     if entry := layer.read(group, name):
-                        yield entry, *now, partial(layer.hit, group, name, entry)
+                        yield entry, *now, partial(layer.count_hit, group, name, entry)
 
 
 class Shelf:
-    """The variants of one kernel, for one target and one set of argument types."""
+    """Finds and stores the variants of one kernel, for one target and one set of argument types."""
 
-    def __init__(self, start: Callable[[], Fingerprint], target: str, *rest: Any) -> None:
-        """It raises `Opaque` if the constants cannot be compared between processes."""
-        self._start = start
+    def __init__(self, new_fingerprint: Callable[[], Fingerprint], target: str, *rest: Any) -> None:
+        """Raise `Opaque` if the kernel's constants cannot be compared between processes."""
+        self._new_fingerprint = new_fingerprint
         tools = environment.compiler(), environment.toolchain(target)
-        self.group = digest(*tools, start().digest, *rest)
+        self.group = digest(*tools, new_fingerprint().digest, *rest)
 
     @staticmethod
     def for_text(text: str, files: Sequence[str], target: str, *rest: Any) -> Shelf:
-        """IR text says where each operation stands, so its lines count from the tops of files."""
+        """Make the lookup for a kernel that is given as IR text.
 
-        def start() -> Fingerprint:
-            found = Fingerprint(_matches, Source.of(_matches), [text])
+        The text names the location of each operation, so lines count from the tops of `files`.
+        """
+
+        def new_fingerprint() -> Fingerprint:
+            found = Fingerprint(_no_kernel, Source.of(_no_kernel), [text])
             found.spans[:] = (Span(file, 0, sys.maxsize) for file in files)
             return found
 
-        return Shelf(start, target, *rest)
+        return Shelf(new_fingerprint, target, *rest)
 
     def find(self, suits: Callable[[Plan], bool]) -> tuple[Artifact, Captures] | None:
-        for entry, found, captures, hit in _matches(self.group, self._start, lambda x: x.digest):
-            with suppress(*_UNREADABLE):
+        """Return the first cached variant whose plan `suits` the launch, with its captures."""
+        matches = _matching_entries(self.group, self._new_fingerprint, lambda x: x.digest)
+        for entry, found, captures, count_hit in matches:
+            with suppress(*_BAD_ENTRY_ERRORS):
                 if suits((artifact := codec.decode(*entry, found.spans)).plan):
-                    hit()
+                    count_hit()
                     return artifact, captures
         return None
 
     def covers(self, captures: Captures) -> bool:
-        """Whether another process could tell that it captures the same values."""
+        """Return whether another process could tell that it captures the same values."""
         with suppress(Opaque):
-            self._start().trace(captures)
+            self._new_fingerprint().trace(captures)
             return True
         return False
 
     def keep(self, artifact: Artifact, captures: Captures) -> None:
+        """Store a variant, unless its captures cannot be compared between processes."""
         with suppress(Opaque):
-            found = self._start()
+            found = self._new_fingerprint()
             paths = found.trace(captures)
             data = codec.encode(artifact, found.spans) | {"paths": paths}
             parts = digest(paths)[:16], found.digest, digest(data["requires"], data["lacks"])[:16]
@@ -91,39 +103,41 @@ class Shelf:
 
 
 class DataShelf:
-    """What the compiler has made of a value that holds Python functions, for every target."""
+    """Finds and stores data that was derived from Python functions, and holds for every target."""
 
     def __init__(self, value: Any) -> None:
-        self._start = partial(Fingerprint, _matches, Source.of(_matches), [value])
+        self._new_fingerprint = partial(Fingerprint, _no_kernel, Source.of(_no_kernel), [value])
 
     @cached_property
     def _group(self) -> str:
-        return digest(environment.compiler(), self._start().digest)
+        return digest(environment.compiler(), self._new_fingerprint().digest)
 
     @staticmethod
     def _name_of(found: Fingerprint) -> str:
-        """The data may say where the functions stand."""
+        """Include the functions' positions in the name, since the data may refer to them."""
         return digest(found.digest, found.spans)
 
     def find(self) -> tuple[dict[str, Any], Captures] | None:
         with suppress(Opaque):
-            for entry, _, captures, _ in _matches(self._group, self._start, self._name_of):
+            matches = _matching_entries(self._group, self._new_fingerprint, self._name_of)
+            for entry, _, captures, _ in matches:
                 return entry.data, captures
         return None
 
     def keep(self, data: dict[str, Any], captures: Captures) -> None:
         with suppress(Opaque):
-            paths = (found := self._start()).trace(captures)
+            paths = (found := self._new_fingerprint()).trace(captures)
             name = f"{digest(paths)[:16]}-{self._name_of(found)}-0"
             layers.store(self._group, name, Entry(data | {"paths": paths}, b""))
 
 
 class TuningShelf(DataShelf):
-    """What timing a kernel has shown, which holds wherever its functions stand."""
+    """Finds and stores a kernel's autotuning results, which stay valid when its functions move."""
 
-    def __init__(self, start: Callable[[], Fingerprint], target: str, *rest: Any) -> None:
-        """It raises `Opaque` if the constants cannot be compared between processes."""
-        self._start, self._group = start, Shelf(start, target, "tuning", *rest).group
+    def __init__(self, new_fingerprint: Callable[[], Fingerprint], target: str, *rest: Any) -> None:
+        """Raise `Opaque` if the kernel's constants cannot be compared between processes."""
+        self._new_fingerprint = new_fingerprint
+        self._group = Shelf(new_fingerprint, target, "tuning", *rest).group
 
     @staticmethod
     def _name_of(found: Fingerprint) -> str:
@@ -131,11 +145,12 @@ class TuningShelf(DataShelf):
 
 
 def by_emitted_code(target: str, key: object, build: Callable[[], Entry]) -> Entry:
+    """Return the toolchain's output for the emitted code in `key`, and `build` it on a miss."""
     name = group = digest(environment.compiler(), environment.toolchain(target), key)
     with layers.turn(group):
         for layer in layers.LAYERS:
             if name in layer.names(group) and (entry := layer.read(group, name)):
-                layer.hit(group, name, entry)
+                layer.count_hit(group, name, entry)
                 return entry
         entry = build()
         layers.counts.compiles += 1

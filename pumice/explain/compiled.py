@@ -1,4 +1,4 @@
-"""An artifact, with the record of how it was made."""
+"""What `compile` returns: an artifact, with the record of the passes that made it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -17,8 +17,13 @@ class Compiled(Artifact):
     _earlier: Sequence[Step] = field(compare=False, default=())
     """For a fused function's kernel, the passes that made it."""
 
+    @property
+    def name(self) -> str:
+        """The kernel's name in Python, which may differ from its `symbol`."""
+        return self._name
+
     def explain(self) -> Explanation:
-        """What each pass did. Print it, show it in a notebook, or save its `.html()`."""
+        """Report what each pass did. Print it, show it in a notebook, or save its `.html()`."""
         return Explanation(self._name, self, self._steps, self._annotate, self._earlier)
 
     def _repr_html_(self) -> str:
@@ -39,16 +44,16 @@ class CompiledKernels:
         self.kernels, self.remarks = tuple(kernels), tuple(remarks)
         own = ((step.name, step.text) for step in steps)
         self.stages = (*own, *(stage for x in kernels for stage in x.stages))
-        """After each pass over the arrays, and then after each of every kernel's own."""
+        """The IR after each pass over the arrays, and then after each pass of every kernel."""
         self.source = "\n".join(x.source for x in kernels)
 
     def explain(self) -> Explanations:
-        """What each pass did. Print it, show it in a notebook, or save its `.html()`."""
+        """Report what each pass did. Print it, show it in a notebook, or save its `.html()`."""
         parts = [x.explain() for x in self.kernels]
         return Explanations(self._name, self._steps, self.remarks, parts)
 
     def __repr__(self) -> str:
-        return f"<{self._name}, compiled to {[x._name for x in self.kernels]}>"
+        return f"<{self._name}, compiled to {[x.name for x in self.kernels]}>"
 
     def _repr_html_(self) -> str:
         return self.explain()._repr_html_()

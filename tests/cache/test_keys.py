@@ -3,6 +3,7 @@
 import runpy
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,7 +136,20 @@ def test_the_environment_is_in_the_key(
 
 
 def test_pumices_own_code_includes_its_passes_and_its_toolchains_options():
-    assert {"fold.py", "nvrtc.py", "random.py"} <= {path.name for path in environment._own_files()}
+    assert {"fold.py", "nvrtc.py", "random.py"} <= {Path(x).name for x in environment._own_files()}
+
+
+def test_source_files_are_found_through_links_and_hashed_to_their_ends(tmp_path):
+    (package := tmp_path / "package").mkdir()
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (package / "passes").symlink_to(elsewhere)
+    (package / ".#lock_of_an_editor.py").symlink_to("nowhere")
+
+    def hash_with(last_line):
+        (elsewhere / "long.py").write_text("\n" * 200_000 + last_line)
+        return environment._hash_files(environment._python_files(package))
+
+    assert hash_with("x = 1") == hash_with("x = 1") != hash_with("x = 2")
 
 
 def test_the_target_and_nvrtcs_version_and_options_are_in_the_key(monkeypatch, new_environment):
