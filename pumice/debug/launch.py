@@ -1,4 +1,4 @@
-"""The way in: rehearses a kernel for some arguments, and then runs it."""
+"""The debug device's entry point: infers a kernel's types for some arguments, and then runs it."""
 
 import ctypes
 import inspect
@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import calls
-from pumice.debug.execution import Execution
-from pumice.debug.expressions import Closure
-from pumice.debug.hooks import Hooks
+from pumice.debug.execution.hooks import Hooks
+from pumice.debug.execution.machine import Execution
 from pumice.debug.machine import Launch, Machine, Notes
-from pumice.debug.memory import Array, Memory, Space, smallest_part
-from pumice.debug.numbers import WEAK, as_subclass, class_of
-from pumice.debug.operators import conceal
-from pumice.debug.statements import rehearse
-from pumice.debug.type_inference import Rehearsal
-from pumice.debug.values import Refusal, Vector
+from pumice.debug.operations import calls
+from pumice.debug.operations.operators import to_unknown
+from pumice.debug.type_inference.expressions import Closure
+from pumice.debug.type_inference.machine import TypeInference
+from pumice.debug.type_inference.statements import infer_types
+from pumice.debug.values.kinds import Refusal, Vector
+from pumice.debug.values.memory import Array, Memory, Space, smallest_part
+from pumice.debug.values.numbers import WEAK, as_subclass, class_of
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
 from pumice.language.python.source import Source
@@ -27,7 +27,7 @@ from pumice.language.signature import Bundle, Fixed, Parameter, Scalar, Spec
 
 _PYTHON_TYPES = {np.dtype(held): weak for weak, held in WEAK.items()}
 _PYTHON_ERRORS = (TypeError, ValueError, AttributeError, IndexError, RecursionError)
-"""Python's own complaints about an operation on the rehearsal's samples."""
+"""The errors that Python itself raises when type inference tries an operation on samples."""
 
 
 @dataclass(frozen=True)
@@ -50,35 +50,38 @@ def run(
     values: Sequence[Any],
     is_trial: bool = False,
 ) -> None:
-    """A trial only looks for a fault: it stops at the first, and leaves the arrays as they were."""
+    """Run a kernel, and raise its first fault.
+
+    A trial only looks for a fault: it stops at the first, and leaves the arrays as they were.
+    """
     launch = replace(launch, on_overflow="ignore") if is_trial else launch
     code = function.__code__
     notes = Notes(code.co_filename)
-    rehearsal = Rehearsal(launch, notes)
-    rehearsal.site = code.co_firstlineno, 0, code.co_firstlineno, 0
+    inference = TypeInference(launch, notes)
+    inference.site = code.co_firstlineno, 0, code.co_firstlineno, 0
     with np.errstate(all="ignore"):
-        arguments = [_argument(rehearsal, *x) for x in zip(parameters, specs, values, strict=True)]
+        arguments = [_argument(inference, *x) for x in zip(parameters, specs, values, strict=True)]
         unknown = [
-            x if isinstance(spec, Fixed) else conceal(rehearsal, x)
+            x if isinstance(spec, Fixed) else to_unknown(inference, x)
             for spec, x in zip(specs, arguments, strict=True)
         ]
         try:
             node = calls.tree_of(function, source)
-            rehearse(rehearsal, Closure.of(function, node), unknown)
+            infer_types(inference, Closure.of(function, node), unknown)
             execution = Execution(launch, notes)
             kernel = Hooks(execution).instrumented(function, node)
         except (Refusal, *_PYTHON_ERRORS) as error:
-            raise _compile_error(rehearsal, error) from None
+            raise _compile_error(inference, error) from None
 
     memories = {}
     for value, argument in zip(values, arguments, strict=True):
         if isinstance(value, HostArray):
-            if argument.memory in rehearsal.written and not value.is_writable:
+            if argument.memory in inference.written and not value.is_writable:
                 raise LaunchError(
                     f"{argument.name} is a read-only array, and the kernel writes to it"
                 )
             memories[argument.memory] = value.dtype
-    _watch(memories, rehearsal.written)
+    _track_races(memories, inference.written)
 
     by_name = dict(zip((x.name for x in parameters), arguments, strict=True))
     bound = inspect.BoundArguments(inspect.signature(kernel), by_name)  # pyright: ignore
@@ -90,7 +93,7 @@ def run(
         except (Refusal, RecursionError) as error:
             raise _compile_error(execution, error) from None
 
-    saved = {x: x.data.copy() for x in memories if is_trial and x in rehearsal.written}
+    saved = {x: x.data.copy() for x in memories if is_trial and x in inference.written}
     try:
         execution.run(work, stops_at_error=is_trial)
     finally:
@@ -99,7 +102,7 @@ def run(
 
 
 def _compile_error(m: Machine, error: Exception) -> CompileError:
-    """For what the compiler has not seen, such as the body of an extension's function."""
+    """Describe an error in code that the compiler has not seen, such as an extension's function."""
     if isinstance(error, RecursionError):
         help = "give the parts of a long expression names of their own"
         error = Refusal("too-deep", "this nests more deeply than Python can follow", help)
@@ -133,8 +136,11 @@ def _array(parameter: Parameter, given: HostArray) -> Array:
     return Array(memory, given.dtype, given.shape, given.strides, before, len(given.shape))
 
 
-def _watch(memories: dict[Memory, DType], written: set[Memory]) -> None:
-    """Keep a history of the arguments that overlap a written one. It is by address, for aliases."""
+def _track_races(memories: dict[Memory, DType], written: set[Memory]) -> None:
+    """Give an access history to each argument that overlaps a written one.
+
+    They share one history, keyed by address, so that races between aliases are found.
+    """
     history: dict[int, Any] = {}
     for memory in memories:
         overlapping = [x for x in memories if np.may_share_memory(x.data, memory.data)]

@@ -1,4 +1,4 @@
-"""What an operation needs from whatever runs it: the rehearsal, or the execution."""
+"""The interface between the meaning of an operation and the phase that runs it."""
 
 from __future__ import annotations
 
@@ -11,23 +11,28 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from pumice.debug.memory import Array, Memory, Space, value_of
-from pumice.debug.numbers import Numbers
 from pumice.debug.syntax import Site
-from pumice.debug.values import Vector
+from pumice.debug.values.kinds import Vector
+from pumice.debug.values.memory import Array, Memory, Space, value_of
+from pumice.debug.values.numbers import Numbers
 from pumice.language import names, records
 from pumice.language.dtypes import DType
 from pumice.language.errors import Location
 from pumice.language.signature import WARP_SIZE, Dim3
 
+Handler: TypeAlias = Callable[..., Any]
+"""The meaning of one in-kernel function. It takes the machine, and then the call's arguments."""
 Group: TypeAlias = Literal["warp", "block", "cluster"]
 Combine: TypeAlias = Callable[[list[Any]], Sequence[Any]]
-"""From what each thread of a group brings to what each takes away."""
+"""Maps the values that a group's threads bring to a collective to the result for each."""
 
 
 @dataclass(frozen=True)
 class Launch:
-    """A launch by size has `size`. One by blocks has the rest, and one by tiles a `grid`."""
+    """The geometry and options of a launch.
+
+    A launch by size has `size`. One by blocks has the other shapes, and one by tiles has a `grid`.
+    """
 
     size: tuple[int, ...] = ()
     grid: tuple[int, ...] = (1, 1, 1)
@@ -68,7 +73,7 @@ def _brief(index: tuple[int, ...]) -> object:
 
 @dataclass(eq=False)
 class Notes:
-    """What the rehearsal found in one call of a function, or in one trip of an unrolled loop."""
+    """What type inference found in one call of a function, or in one trip of an unrolled loop."""
 
     file: str
     caller: Place | None = None
@@ -86,6 +91,8 @@ class Notes:
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """An operation's site within one particular call, which a message can trace to its callers."""
+
     notes: Notes
     site: Site
 
@@ -99,18 +106,20 @@ class Place:
 
 
 class Machine(ABC):
-    is_rehearsal = False
-    """Its run-time values are only samples, so a fault that they cause means nothing."""
+    """One phase of a launch, as operations see it: type inference or execution."""
+
+    is_inferring = False
+    """In type inference, run-time values are only samples, so their faults mean nothing."""
 
     def __init__(self, launch: Launch, notes: Notes) -> None:
         self.launch = launch
         self.notes = notes
         self.site: Site = (0, 0, 0, 0)
-        """The operation in hand."""
+        """The site of the current operation."""
         self.numbers = Numbers(launch.float_type, self.fault)
 
     def admit(self, x: Any) -> Any:
-        """A value from outside the kernel, as it is inside."""
+        """Convert a value from outside the kernel to the form that it has inside."""
         if isinstance(x, names.Constant):
             data = x.array.reshape(-1).view(np.uint8)
             memory = Memory("this array", Space.CONSTANT, data, read_only=True)
@@ -140,45 +149,45 @@ class Machine(ABC):
 
     @abstractmethod
     def fault(self, code: str, message: str) -> None:
-        """Record a fault at the operation in hand, which then goes on."""
+        """Record a fault at the current operation, which then continues."""
 
     @abstractmethod
-    def touch(self, element: Array, writes: bool, is_atomic: bool = False) -> bool:
-        """Announce an access to one element. It may go ahead if this gives `True`."""
+    def begin_access(self, element: Array, writes: bool, is_atomic: bool = False) -> bool:
+        """Announce an access to one element, and return whether it may touch memory."""
 
-    def touch_all(self, view: Array, writes: bool) -> bool:
-        """The same, for each element of a view whose last step slices every axis."""
-        return self.touch(view, writes)
+    def begin_accesses(self, view: Array, writes: bool) -> bool:
+        """Announce an access to each element of a view whose last step slices every axis."""
+        return self.begin_access(view, writes)
 
     @abstractmethod
     def shared(self, dtype: DType, shape: tuple[int, ...] | None) -> Array:
-        """The block's array for the call in hand. With no shape it is the dynamic one."""
+        """Return the block's shared array for this call, or with no shape the dynamic one."""
 
     @abstractmethod
     def shared_of(self, memory: Memory, rank: int) -> Memory:
-        """The same shared memory in another block of the cluster."""
+        """Return the corresponding shared memory of another block in the cluster."""
 
     @abstractmethod
     def call(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        """Call a function that the operation in hand was given."""
+        """Call a function that was passed to the current operation."""
 
     def invoke(self, function: Any, *args: Any) -> Any:
-        """The same, on run-time values, for which the rehearsal passes and gets bare samples."""
+        """Like `call`, but type inference passes and returns bare samples, and not `Unknown`s."""
         return self.call(function, args, {})
 
     @abstractmethod
-    def closed_under(self, op: Any, x: Any, *others: Any) -> Any:
-        """`x` in the type that holds it, `others`, and whatever `op` makes of two of that type."""
+    def widen_for(self, op: Any, x: Any, *others: Any) -> Any:
+        """Convert `x` to a type that holds it, `others`, and `op` of any two such values."""
 
     @abstractmethod
-    def gather(self, group: Group, x: Any, combine: Combine) -> Any:
-        """Wait for the rest of a group to come here with their values, and take a result."""
+    def rendezvous(self, group: Group, x: Any, combine: Combine) -> Any:
+        """Wait until each thread of a group has brought its `x`, and return this one's result."""
 
-    def note(self, key: Hashable, like: Any = None) -> None:  # noqa: B027
-        """In the rehearsal, keep a sample of the type that a value is to take."""
+    def note_type(self, key: Hashable, like: Any = None) -> None:  # noqa: B027
+        """In type inference, record a sample of the type that a value must take."""
 
     def check_overflow(self, operation: Callable[..., Any], *operands: Any) -> None:  # noqa: B027
-        """In the execution, warn if NumPy would, of an operation that the kernel spells so."""
+        """In execution, warn of an integer overflow if NumPy would for this operation."""
 
     # The rest matter only where there really are several work items.
 

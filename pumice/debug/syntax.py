@@ -1,4 +1,4 @@
-"""What the rehearsal and the instrumented code must agree on about a function's syntax tree."""
+"""Facts about a function's syntax tree, on which type inference and execution must agree."""
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
@@ -51,7 +51,7 @@ def name_of(op: ast.AST) -> str:
 
 
 def enters_debugger(node: ast.Call) -> bool:
-    """Such a call stops in the frame that makes it, so it is left as it is."""
+    """Return whether a call starts a debugger, which must stop in the frame that makes the call."""
     match node.func:
         case ast.Name(name):
             return name in DEBUGGER_FUNCTIONS
@@ -66,7 +66,7 @@ def is_path(node: ast.expr) -> bool:
 
 
 def split_path(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
-    """`a[i].v[k]` as `a` and the steps `i`, `".v"` and `k`, which make one access together."""
+    """Split `a[i].v[k]` into `a` and the steps `i`, `".v"` and `k`, which make one access."""
     steps: list[ast.expr] = []
     while isinstance(node, ast.Subscript | ast.Attribute):
         step = node.slice if isinstance(node, ast.Subscript) else ast.Constant(f".{node.attr}")
@@ -82,7 +82,7 @@ def body_of(function: FunctionNode) -> list[ast.stmt]:
 
 
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """The nodes of some trees, without the insides of those that have a scope of their own."""
+    """Yield the nodes of some trees, except those inside nested scopes."""
     pending = list(nodes)
     while pending:
         yield (node := pending.pop())
@@ -102,7 +102,7 @@ def assigned(*nodes: ast.AST) -> set[str]:
 
 
 def _changed(*nodes: ast.AST) -> set[str]:
-    """`b.f = v` gives `b` a new value, though it does not bind it."""
+    """Return the names that get new values. `b.f = v` changes `b`, though it does not bind it."""
     paths = (x for x in own_nodes(nodes) if isinstance(x, ast.Subscript | ast.Attribute))
     roots = (split_path(x)[0] for x in paths if isinstance(x.ctx, ast.Store))
     return assigned(*nodes) | {root.id for root in roots if isinstance(root, ast.Name)}
@@ -136,7 +136,7 @@ class Variables:
     def _block(
         self, block: Sequence[ast.stmt], live: set[str], jumps: dict[type, set[str]]
     ) -> set[str]:
-        """What is live before a block, given what is live after it and where its jumps lead."""
+        """Return the names that are live before a block, given those after it and at its jumps."""
         for node in reversed(block):
             match node:
                 case ast.If(test, body, orelse):

@@ -261,6 +261,19 @@ def test_rows_and_slices_are_views():
     assert a[::-1].tolist() == [[0, 1, 0], [2, 2, 2], [3, 4, 5], [3, 0, 5]]
 
 
+@pytest.mark.parametrize("name", ["record_dtype", "record_fields", "_dtype", "_fields"])
+def test_a_field_may_have_the_name_of_a_member_of_the_debug_devices_records(name):
+    @pm.kernel
+    def increment(items):
+        item = items[0]
+        item[name] += 1
+        items[0] = item
+
+    items = np.array([(4,)], [(name, np.int32)])
+    increment.over(1)(items)
+    assert items[name] == 5
+
+
 @pm.struct
 class Frame:
     body: Body

@@ -10,11 +10,11 @@ import pytest
 
 import pumice as pm
 from pumice import tile
-from pumice.debug import tiles
 from pumice.debug.machine import Launch, Notes
-from pumice.debug.numbers import WEAK, dtype_of
-from pumice.debug.type_inference import Rehearsal
-from pumice.debug.values import Refusal
+from pumice.debug.operations import tiles
+from pumice.debug.type_inference.machine import TypeInference
+from pumice.debug.values.kinds import Refusal
+from pumice.debug.values.numbers import WEAK, dtype_of
 from pumice.language.dtypes import KINDS
 
 TYPES = [bool, int, float, *(dtype.type for dtype in KINDS)]
@@ -86,7 +86,7 @@ def _outcome(function, *args):
 @pytest.fixture
 def machine():
     with np.errstate(all="ignore"):
-        yield Rehearsal(Launch(is_tiled=True), Notes(__file__))
+        yield TypeInference(Launch(is_tiled=True), Notes(__file__))
 
 
 def _rows(x, start):

@@ -23,8 +23,8 @@ import pytest
 
 import pumice as pm
 import pumice.array as xp
-from pumice.debug.numbers import WEAK, Numbers, is_inexact, kind_of, range_of, summed
-from pumice.debug.values import Refusal
+from pumice.debug.values.kinds import Refusal
+from pumice.debug.values.numbers import WEAK, Numbers, is_inexact, kind_of, range_of, summed
 
 NARROW = [pm.float16, pm.bfloat16, pm.float8_e4m3fn, pm.float8_e5m2]
 INTEGERS = [pm.int8, pm.int16, pm.int32, pm.int64, pm.uint8, pm.uint16, pm.uint32, pm.uint64]

@@ -1,6 +1,6 @@
 """The functions of `pumice.tile`, and how any other function applies to tiles.
 
-They are given the rehearsal's unknowns, so that a constant stays one in a function of elements.
+Their handlers are given `Unknown`s, so that a constant stays one in a function of elements.
 """
 
 import operator
@@ -10,23 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import library, tiles, views
-from pumice.debug.library import Handler
-from pumice.debug.machine import Machine
-from pumice.debug.memory import Array
-from pumice.debug.numbers import WEAK, as_index, dtype_of, summed
-from pumice.debug.operators import conceal, truth
-from pumice.debug.tiles import Tile
-from pumice.debug.values import reveal
+from pumice.debug.functions import numeric
+from pumice.debug.machine import Handler, Machine
+from pumice.debug.operations import tiles, views
+from pumice.debug.operations.operators import to_unknown, truth
+from pumice.debug.operations.tiles import Tile
+from pumice.debug.values.kinds import to_sample
+from pumice.debug.values.memory import Array
+from pumice.debug.values.numbers import WEAK, as_index, dtype_of, summed
 from pumice.language import tiles as names
 from pumice.language.dtypes import KINDS
 
 _CASTS = (bool, int, float, *(dtype.type for dtype in KINDS))
-_TAKING_TILES = {*tiles.WHOLESALE, np.matmul, operator.matmul, print}
+_TAKING_TILES = {*tiles.WHOLE_TILE_UFUNCS, np.matmul, operator.matmul, print}
 
 
 def _has_tiles(operands: tuple[Any, ...]) -> bool:
-    return any(isinstance(x, Tile) for x in reveal(operands))
+    return any(isinstance(x, Tile) for x in to_sample(operands))
 
 
 def _shape(given: Any) -> tuple[int, ...]:
@@ -35,7 +35,7 @@ def _shape(given: Any) -> tuple[int, ...]:
 
 
 def _element(m: Machine, dtype: Any) -> type:
-    held = library.element_type(m, dtype)
+    held = numeric.element_type(m, dtype)
     return m.numbers.resolve(dtype) if isinstance(dtype, type) and dtype in WEAK else held.type
 
 
@@ -45,8 +45,8 @@ def _element(m: Machine, dtype: Any) -> type:
 def _window(
     m: Machine, array: Any, index: Any, shape: tuple[int, ...]
 ) -> tuple[Array, tuple[slice, ...]]:
-    """What a tile covers of an array, and where in the tile that lies."""
-    parts, rank = reveal(index if isinstance(index, tuple) else (index,)), len(shape)
+    """Return the part of an array that a tile covers, and where that part lies in the tile."""
+    parts, rank = to_sample(index if isinstance(index, tuple) else (index,)), len(shape)
     picked = parts[:-rank]
     view = views.select(m, array, picked) if picked else array
     views.check(m, array, view, is_accessed=False)
@@ -61,15 +61,15 @@ def _window(
 
 def _load(m: Machine, array: Any, index: Any, shape: Any, fill: Any = 0) -> Tile:
     view, inside = _window(m, array, index, shape := _shape(shape))
-    result = Tile.full(shape, m.numbers.cast(reveal(fill), view.dtype.type), view.dtype.type)
-    if m.touch_all(view, writes=False):
+    result = Tile.full(shape, m.numbers.cast(to_sample(fill), view.dtype.type), view.dtype.type)
+    if m.begin_accesses(view, writes=False):
         result.data[inside] = view.numpy()
     return result
 
 
 def _store(m: Machine, array: Any, index: Any, x: Any) -> None:
-    view, inside = _window(m, array, index, (x := reveal(x)).shape)
-    if m.touch_all(view, writes=True):
+    view, inside = _window(m, array, index, (x := to_sample(x)).shape)
+    if m.begin_accesses(view, writes=True):
         view.numpy()[...] = tiles.cast(m, x, view.dtype.type).data[inside]
 
 
@@ -81,7 +81,7 @@ def _astype(m: Machine, x: Tile, dtype: Any) -> Tile:
 
 
 def _full(m: Machine, shape: Any, value: Any, dtype: Any = None) -> Tile:
-    own = tiles.element_of(m, value := reveal(value))
+    own = tiles.element_of(m, value := to_sample(value))
     type = own if dtype is None else _element(m, dtype)
     return Tile.full(_shape(shape), m.numbers.cast(value, type), type)
 
@@ -92,11 +92,11 @@ def _arange(m: Machine, length: Any, dtype: Any = int) -> Tile:
 
 def _dot(m: Machine, a: Any, b: Any, *, tf32: Any = False) -> Tile:
     """`tf32` lets a device drop bits, and this one keeps them all."""
-    return tiles.dot(m, reveal(a), reveal(b))
+    return tiles.dot(m, to_sample(a), to_sample(b))
 
 
 def _where(m: Machine, condition: Any, x: Any, y: Any) -> Any:
-    condition, x, y = operands = reveal((condition, x, y))
+    condition, x, y = operands = to_sample((condition, x, y))
     type = m.numbers.promote(tiles.element_of(m, x), tiles.element_of(m, y))
     x, y = (
         tiles.adopt(m, each, type) if isinstance(each, Tile) else m.numbers.adopt(each, type)
@@ -111,22 +111,24 @@ def _where(m: Machine, condition: Any, x: Any, y: Any) -> Any:
 def _map(m: Machine, function: Any, /, *operands: Any) -> Any:
     if not _has_tiles(operands):
         return m.call(function, operands, {})
-    if isinstance(function, np.ufunc) and function in tiles.WHOLESALE:
-        return tiles.operate(m, function, *reveal(operands), as_ufunc=True)
+    if isinstance(function, np.ufunc) and function in tiles.WHOLE_TILE_UFUNCS:
+        return tiles.operate(m, function, *to_sample(operands), as_ufunc=True)
 
-    def rehearsed(*elements: Any) -> Any:
+    def on_samples(*elements: Any) -> Any:
         pairs = zip(operands, elements, strict=True)
-        given = tuple(conceal(m, x) if isinstance(reveal(own), Tile) else own for own, x in pairs)
-        return reveal(m.call(function, given, {}))
+        given = tuple(
+            to_unknown(m, x) if isinstance(to_sample(own), Tile) else own for own, x in pairs
+        )
+        return to_sample(m.call(function, given, {}))
 
-    def executed(*elements: Any) -> Any:
+    def on_values(*elements: Any) -> Any:
         return m.call(function, elements, {})
 
-    return tiles.elementwise(m, rehearsed if m.is_rehearsal else executed, reveal(operands))
+    return tiles.elementwise(m, on_samples if m.is_inferring else on_values, to_sample(operands))
 
 
 def _reduce(m: Machine, x: Any, op: Any, axis: Any = None, keepdims: Any = False) -> Any:
-    x = reveal(x)
+    x = to_sample(x)
     data, element = x.data, x.element
 
     def combine(*halves: np.ndarray) -> np.ndarray:
@@ -144,25 +146,25 @@ def _reduce(m: Machine, x: Any, op: Any, axis: Any = None, keepdims: Any = False
 
 def _reduction(ufunc: np.ufunc) -> Handler:
     def handler(m: Machine, x: Any, axis: Any = None, keepdims: Any = False) -> Any:
-        x = reveal(x)
+        x = to_sample(x)
         x = tiles.cast(m, x, summed(x.element)) if ufunc is np.add else x
         return _reduce(m, x, ufunc, axis, keepdims)
 
     return handler
 
 
-def lifted(function: Any, handler: Handler) -> Handler:
-    """The handler of a function of numbers, made to apply to the elements of any tiles."""
+def lift_to_tiles(function: Any, handler: Handler) -> Handler:
+    """Wrap the handler of a function of numbers, so that it applies to tiles' elements."""
 
     def on_tiles(m: Machine, /, *args: Any, **keywords: Any) -> Any:
         if not _has_tiles(args):
             return handler(m, *args, **keywords)
         if function in _CASTS:
             return _astype(m, *args, dtype=function)
-        result = tiles.elementwise(m, partial(handler, m, **keywords), reveal(args))
-        return conceal(m, result) if m.is_rehearsal else result
+        result = tiles.elementwise(m, partial(handler, m, **keywords), to_sample(args))
+        return to_unknown(m, result) if m.is_inferring else result
 
-    is_of_numbers = function in library.FUNCTIONS or function in (min, max)
+    is_of_numbers = function in numeric.FUNCTIONS or function in (min, max)
     return on_tiles if is_of_numbers and function not in _TAKING_TILES else handler
 
 

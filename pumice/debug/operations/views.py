@@ -3,9 +3,9 @@
 from typing import Any
 
 from pumice.debug.machine import Machine
-from pumice.debug.memory import Array
-from pumice.debug.numbers import as_index
-from pumice.debug.values import Negative, Refusal, Vector, map_parts
+from pumice.debug.values.kinds import NegativeConstant, Refusal, Vector, map_parts
+from pumice.debug.values.memory import Array
+from pumice.debug.values.numbers import as_index
 from pumice.language import records
 
 
@@ -33,9 +33,9 @@ def select(m: Machine, array: Array, key: Any) -> Array:
         else:
             taken.append(index := as_index(part))
             is_valid &= _is_inside(index, extent)
-            offset += stride * (index + extent if type(index) is Negative else index)
+            offset += stride * (index + extent if type(index) is NegativeConstant else index)
     return Array(
-        array.memory if is_valid or m.is_rehearsal else None,
+        array.memory if is_valid or m.is_inferring else None,
         array.dtype,
         (*shape, *array.shape[len(keys) :]),
         (*strides, *array.strides[len(keys) :]),
@@ -47,24 +47,24 @@ def select(m: Machine, array: Array, key: Any) -> Array:
 
 
 def _is_inside(index: int, extent: int) -> bool:
-    return (-extent if type(index) is Negative else 0) <= index < extent
+    return (-extent if type(index) is NegativeConstant else 0) <= index < extent
 
 
 def _bounds(m: Machine, key: slice) -> slice:
-    """The slice in Python's integers, or after a fault, an empty one."""
+    """Return a slice with Python's integers as its bounds, or an empty one after a fault."""
     bounds = map_parts(lambda x: x if x is None else as_index(x, "a slice's bound"), key)
-    if (step := bounds.step) is not None and step <= 0 and type(step) is not Negative:
+    if (step := bounds.step) is not None and step <= 0 and type(step) is not NegativeConstant:
         m.fault("index", f"a slice's step must be positive unless it is a constant, not {step}")
         return slice(0)
     for bound in (bounds.start, bounds.stop):
-        if bound is not None and bound < 0 and type(bound) is not Negative:
+        if bound is not None and bound < 0 and type(bound) is not NegativeConstant:
             m.fault("index", f"the bound {bound} of a slice is negative, and not a constant")
             return slice(0)
     return bounds
 
 
 def asked_length(view: Array) -> int:
-    """The length that its slices ask of the first axis, as in `a[:3]`, or else the one it has."""
+    """Return the length that slices ask of the first axis, as in `a[:3]`, or else its real one."""
     if not view.unknown_axes or view.whole is None:
         return len(view)
     short, long = (_first_length(view.whole, view.steps, extent) for extent in (2**61, 2**62))
@@ -72,7 +72,7 @@ def asked_length(view: Array) -> int:
 
 
 def _first_length(whole: Array, steps: tuple[Any, ...], extent: int) -> int:
-    """Of the view that these steps would give, if every axis were `extent` long."""
+    """Return the length of the view that these steps would give if each axis were `extent` long."""
     dtype, shape = whole.dtype, [extent] * whole.ndim
     for step in steps:
         if isinstance(step, str):
@@ -87,11 +87,11 @@ def _first_length(whole: Array, steps: tuple[Any, ...], extent: int) -> int:
 def check(m: Machine, array: Array, view: Array, is_accessed: bool) -> None:
     """Fault if there was a bad index on the way from an array to its view."""
     if view.memory is None and array.memory is not None and view.whole is not None:
-        m.fault("index", _complaint(view.whole, view.steps, is_accessed))
+        m.fault("index", _describe_bad_index(view.whole, view.steps, is_accessed))
 
 
-def _complaint(whole: Array, steps: tuple[Any, ...], is_accessed: bool) -> str:
-    """In the words of compiled code, which knows each access as one to the whole array."""
+def _describe_bad_index(whole: Array, steps: tuple[Any, ...], is_accessed: bool) -> str:
+    """Describe a bad index as compiled code does, which sees an access to the whole array."""
     dtype, shape, sliced = whole.dtype, whole.shape, set()
     axes: list[range | int] = list(map(range, shape))
     for step in steps:

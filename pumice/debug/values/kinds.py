@@ -1,4 +1,4 @@
-"""The values of a kernel that are neither numbers, tuples nor arrays."""
+"""Vectors, records and sequences, and the markers that type inference puts on values."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _PROBES = random.Random(0)
 
 
 class Refusal(Exception):
-    """The language does not allow this. It becomes a `CompileError` once its place is known."""
+    """Raised for code that the language does not allow. It becomes a located `CompileError`."""
 
     def __init__(self, code: str, message: str, help: str | None = None) -> None:
         super().__init__(message)
@@ -25,14 +25,14 @@ class Refusal(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Unknown:
-    """In the rehearsal, a value that only the launch knows. `sample` has its type."""
+    """In type inference, a value that is known only at run time. `sample` has its type."""
 
     sample: Any
     probe: int = field(default_factory=lambda: _PROBES.getrandbits(128))
     """A random value that sums and products follow, which shows that `k + 3` is 3 past `k`."""
 
 
-class Negative(int):
+class NegativeConstant(int):
     """A negative constant. Unlike a run-time number, it counts from the end as an index."""
 
 
@@ -76,33 +76,40 @@ class Vector:
 class Record:
     """A copy of a record. Changing one makes another, so two names never share one."""
 
-    _dtype: DType
-    _fields: dict[str, Any]
+    record_dtype: DType
+    record_fields: dict[str, Any]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name not in self._fields:
-            raise AttributeError(f"this record has no field `{name}`")
-        return self._fields[name]
+        """Let a debugger read `body.mass`. Kernels use `field_of`, which no member can shadow."""
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return field_of(self, name)
 
     def __repr__(self) -> str:
-        put(data := np.zeros((), self._dtype), self)
+        store_into(data := np.zeros((), self.record_dtype), self)
         return str(data[()])
 
 
-def put(data: np.ndarray, value: Any) -> None:
+def field_of(record: Record, name: str) -> Any:
+    if name not in record.record_fields:
+        raise AttributeError(f"this record has no field `{name}`")
+    return record.record_fields[name]
+
+
+def store_into(data: np.ndarray, value: Any) -> None:
     """Store a value of the right type number by number, which leaves a record's padding alone."""
     if isinstance(value, Record):
-        for name, part in value._fields.items():
-            put(data[name], part)
+        for name, part in value.record_fields.items():
+            store_into(data[name], part)
     elif isinstance(value, Vector | tuple):
         for position in range(len(value)):
-            put(data[position, ...], value[position])
+            store_into(data[position, ...], value[position])
     else:
         data[()] = value
 
 
 @dataclass(frozen=True, eq=False)
-class Counted:
+class LazySequence:
     """A sequence whose items are made on demand from their positions."""
 
     count: Any
@@ -112,28 +119,28 @@ class Counted:
 
 
 def is_tuple_type(cls: Any) -> bool:
-    """Whether it is `tuple` or a named tuple, whose parts a kernel can hold one by one."""
+    """Return whether a class is `tuple` or a named tuple, whose parts a kernel holds separately."""
     return cls is tuple or (
         isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_fields")
     )
 
 
-def retupled(like: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
-    """A tuple of the same class, with other items."""
+def rebuild_tuple(like: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
+    """Return a tuple of the same class as `like`, with other items."""
     return tuple.__new__(type(like), items)
 
 
 def map_parts(change: Callable[[Any], Any], x: Any) -> Any:
-    """Change whatever stands in a nest of tuples and slices."""
+    """Apply `change` to each leaf of a nest of tuples and slices."""
     if isinstance(x, tuple) and is_tuple_type(type(x)):
-        return retupled(x, [map_parts(change, part) for part in items_of(x)])
+        return rebuild_tuple(x, [map_parts(change, part) for part in items_of(x)])
     if isinstance(x, slice):
         return slice(change(x.start), change(x.stop), change(x.step))
     return change(x)
 
 
 def parts(x: Any) -> Iterator[Any]:
-    """What `map_parts` visits, in the same order."""
+    """Yield the leaves that `map_parts` visits, in the same order."""
     if isinstance(x, tuple) and is_tuple_type(type(x)):
         for part in items_of(x):
             yield from parts(part)
@@ -143,17 +150,17 @@ def parts(x: Any) -> Iterator[Any]:
         yield x
 
 
-def reveal(x: Any) -> Any:
-    """`x` with a sample in place of each unknown."""
+def to_sample(x: Any) -> Any:
+    """Replace each `Unknown` in `x` with its sample."""
     return map_parts(lambda part: part.sample if isinstance(part, Unknown) else part, x)
 
 
 def mark_negatives(x: Any, marks: list[bool] | None) -> Any:
-    """Make a `Negative` of each part that has a mark."""
+    """Turn each part of `x` whose mark is true into a `NegativeConstant`."""
     if marks is None:
         return x
     remaining = iter(marks)
-    return map_parts(lambda part: Negative(part) if next(remaining) else part, x)
+    return map_parts(lambda part: NegativeConstant(part) if next(remaining) else part, x)
 
 
 def is_constant(x: Any) -> bool:

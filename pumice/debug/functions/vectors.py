@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import sequences
 from pumice.debug.machine import Machine
-from pumice.debug.memory import Array
-from pumice.debug.numbers import WEAK, is_inexact, kind_of
-from pumice.debug.operators import apply, matrix_product
-from pumice.debug.values import Counted, Vector, reveal
+from pumice.debug.operations import sequences
+from pumice.debug.operations.operators import apply, matrix_product
+from pumice.debug.values.kinds import LazySequence, Vector, to_sample
+from pumice.debug.values.memory import Array
+from pumice.debug.values.numbers import WEAK, is_inexact, kind_of
 
 
 def make_vector(m: Machine, *items: Any) -> Vector:
-    is_sequence = isinstance(items[0], tuple | Vector | Array | Counted | range | Generator)
+    is_sequence = isinstance(items[0], tuple | Vector | Array | LazySequence | range | Generator)
     return m.unify(Vector(_all(m, items[0]) if is_sequence and len(items) == 1 else items))
 
 
 def _all(m: Machine, sequence: Any) -> tuple[Any, ...]:
-    return reveal(sequences.unpack(m, sequence))
+    return to_sample(sequences.unpack(m, sequence))
 
 
 def make_matrix(m: Machine, *rows: Any) -> Vector:

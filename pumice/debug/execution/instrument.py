@@ -31,7 +31,7 @@ HOOKS = "_pm_"
 
 @lru_cache(maxsize=256)
 def instrument(node: FunctionNode, original: CodeType) -> CodeType:
-    """The code of the rewritten function. It has the original's free variables, and `HOOKS`."""
+    """Compile the rewritten function. It has the original's free variables, and `HOOKS`."""
     function: Any = _Rewriter().visit(_without_defaults(node))
     module: Any = syntax.parse(f"def outer({', '.join((HOOKS, *original.co_freevars))}): pass")
     if isinstance(function, ast.Lambda):
@@ -54,7 +54,7 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 def _without_defaults(node: FunctionNode) -> FunctionNode:
-    """Python has evaluated them, and the decorators, already."""
+    """Drop a function's defaults and decorators, which Python has evaluated already."""
     node = _copy(node)
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     if isinstance(node, ast.FunctionDef):
@@ -63,7 +63,10 @@ def _without_defaults(node: FunctionNode) -> FunctionNode:
 
 
 def _copy(tree: Any) -> Any:
-    """`deepcopy` would run out of stack on an expression that the compiler can follow."""
+    """Copy a syntax tree.
+
+    `deepcopy` would run out of stack on an expression that the compiler can follow.
+    """
     if not isinstance(tree, ast.AST):
         return list(map(_copy, tree)) if isinstance(tree, list) else tree
     made = copy.copy(tree)
@@ -138,7 +141,7 @@ class _Rewriter(ast.NodeTransformer):
         return [self.visit(x) for x in (root, *steps)]
 
     def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> ast.expr:
-        if not isinstance(node.ctx, ast.Load):  # in a statement that the rehearsal refuses
+        if not isinstance(node.ctx, ast.Load):  # in a statement that type inference refuses
             return node
         return _hook("read", node, site_of(node), *self._path(node))
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from pumice.debug.machine import Machine
-from pumice.debug.values import Negative, Unknown, map_parts, parts, reveal
+from pumice.debug.values.kinds import NegativeConstant, Unknown, map_parts, parts, to_sample
 from pumice.language.python import classes
 from pumice.language.python.classes import MISSING, Operation, is_users, own_member
 
@@ -17,8 +17,9 @@ def _classes_of(operands: Sequence[Any]) -> list[type]:
     return [type(x.sample if isinstance(x, Unknown) else x) for x in operands]
 
 
-def _is_of_python(x: Any) -> bool:
-    return not any(type(part).__module__.startswith(f"{__package__}.") for part in parts(x))
+def _is_host_value(x: Any) -> bool:
+    """Return whether `x` is plain Python data, with none of the debug device's values in it."""
+    return not any(type(part).__module__.startswith("pumice.debug.") for part in parts(x))
 
 
 def _may_overload(operation: Any, operands: Sequence[Any]) -> bool:
@@ -26,14 +27,14 @@ def _may_overload(operation: Any, operands: Sequence[Any]) -> bool:
 
 
 def is_left_to_python(operation: Any, operands: tuple[Any, ...], in_place: bool = False) -> bool:
-    """Whether the operands are constants, and their classes' own meaning is simply run."""
-    if not _may_overload(operation, operands) or not _is_of_python(operands):
+    """Return whether the operands are constants whose own methods Python can simply run."""
+    if not _may_overload(operation, operands) or not _is_host_value(operands):
         return False
     return classes.is_left_to_python(operation, _classes_of(operands), in_place)
 
 
 def overloaded(m: Machine, operation: Any, *operands: Any, in_place: bool = False) -> Any:
-    """What the operands' methods make of the operation in hand, or else `NotImplemented`."""
+    """Apply an operation through the operands' own methods, or return `NotImplemented`."""
     if not _may_overload(operation, operands):
         return NotImplemented
     for method in classes.methods_for(operation, _classes_of(operands), in_place):
@@ -47,7 +48,7 @@ def overloaded(m: Machine, operation: Any, *operands: Any, in_place: bool = Fals
 
 
 def overloaded_within(m: Machine, operation: Operation, a: Any, b: Any) -> Any:
-    """The same, for a step of `min`, `sum` or a comparison of tuples, which see bare samples."""
+    """Like `overloaded`, for a step of `min`, `sum` or a tuple comparison, on bare samples."""
     if not _may_overload(operation, (a, b)):
         return NotImplemented
     if is_left_to_python(operation, (a, b)):
@@ -55,31 +56,31 @@ def overloaded_within(m: Machine, operation: Operation, a: Any, b: Any) -> Any:
     site, result = m.site, NotImplemented
     for method in classes.methods_for(operation, _classes_of((a, b))):
         args = (b, a) if method.is_reflected else (a, b)
-        m.site = _below(site, (method.function, *map(type, parts(args))))
+        m.site = _subsite(site, (method.function, *map(type, parts(args))))
         result = m.invoke(method.function, *args)
-        if m.is_rehearsal:  # That gave only a type, and the operands may be constants.
-            result = reveal(_call(m, "value", method.function, args))
+        if m.is_inferring:  # That gave only a type, and the operands may be constants.
+            result = to_sample(_call(m, "value", method.function, args))
         if result is not NotImplemented:
             break
     m.site = site
     return result
 
 
-def own_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
-    """A key or an attribute that a class computes, so many steps from the end of a path.
+def overloaded_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
+    """Return an item or attribute that a user's class computes, or `MISSING` for an ordinary step.
 
-    It is `MISSING` if the step is an ordinary one.
+    `remaining` counts the steps from here to the end of the path.
     """
     if not isinstance(owner, classes.VALUE_CLASSES) or not is_users(cls := type(owner)):
         return MISSING
     if not isinstance(step, str) or not step.startswith("."):
         if (method := own_member(cls, "__getitem__")) is MISSING:
             return MISSING
-        key = map_parts(lambda x: int(x) if type(x) is Negative else x, step)
+        key = map_parts(lambda x: int(x) if type(x) is NegativeConstant else x, step)
         is_run = is_left_to_python(operator.getitem, (owner, key))
         return method(owner, key) if is_run else _call(m, remaining, method, (owner, key))
-    is_called = (_below(m.site, remaining), "call") in m.notes.inner
-    if _is_of_python(owner) if m.is_rehearsal else not is_called:
+    is_called = (_subsite(m.site, remaining), "call") in m.notes.inner
+    if _is_host_value(owner) if m.is_inferring else not is_called:
         return MISSING
     if isinstance(member := own_member(cls, name := step[1:]), property):
         return _call(m, remaining, member.fget, (owner,))
@@ -92,12 +93,12 @@ def has_own_truth(x: Any) -> bool:
     return any(classes.methods_for(bool, [type(x)]))
 
 
-def _below(site: Any, tag: Hashable) -> Any:
+def _subsite(site: Any, tag: Hashable) -> Any:
     return *site, tag
 
 
 def _call(m: Machine, tag: Hashable, function: Any, args: tuple[Any, ...]) -> Any:
-    site, m.site = m.site, _below(m.site, tag)
+    site, m.site = m.site, _subsite(m.site, tag)
     result = m.call(function, args, {})
     m.site = site
     return result

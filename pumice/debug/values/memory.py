@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.values import Record, Vector
+from pumice.debug.values.kinds import Record, Vector
 from pumice.language import records
 from pumice.language.dtypes import DType
 
@@ -40,7 +40,7 @@ class Memory:
 
 @dataclass(eq=False, slots=True)
 class Array:
-    """A view. Its own methods are unchecked, so a debugger can use them and disturb nothing."""
+    """A strided view of memory. Its methods are unchecked, so a debugger can use them freely."""
 
     memory: Memory | None
     """None after a faulty index, so that the access touches nothing."""
@@ -79,7 +79,7 @@ class Array:
         return math.prod(self.shape)
 
     def field(self, name: str) -> Array:
-        """One field of each element. If it is an array, its axes come after this view's."""
+        """Return the view of one field of each element. An array field adds its axes at the end."""
         fields = records.fields(self.dtype)
         if name not in fields:
             raise AttributeError(f"the elements of this array have no field `{name}`")
@@ -123,12 +123,12 @@ def _spell(step: Any) -> str:
 
 
 def smallest_part(dtype: DType) -> int:
-    """The size of the smallest number in an element."""
+    """Return the size in bytes of the smallest number in an element."""
     return min(part.itemsize for _, part, _ in records.leaves(dtype))
 
 
 def value_of(data: Any) -> Any:
-    """A copy of a NumPy scalar, record or small array, as a kernel holds it."""
+    """Copy a NumPy scalar, record or small array into the form in which a kernel holds it."""
     if data.ndim:
         items = tuple(map(value_of, data))
         return tuple(items) if data.ndim > 2 or data.dtype.names else Vector(items)

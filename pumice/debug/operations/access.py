@@ -12,13 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import objects
 from pumice.debug.machine import Machine
-from pumice.debug.memory import Array, value_of
-from pumice.debug.numbers import WEAK, as_index, class_of, dtype_of, is_number
-from pumice.debug.tiles import Tile
-from pumice.debug.values import Negative, Record, Refusal, Vector, put, retupled
-from pumice.debug.views import check, select
+from pumice.debug.operations import objects
+from pumice.debug.operations.tiles import Tile
+from pumice.debug.operations.views import check, select
+from pumice.debug.values.kinds import (
+    NegativeConstant,
+    Record,
+    Refusal,
+    Vector,
+    field_of,
+    rebuild_tuple,
+    store_into,
+)
+from pumice.debug.values.memory import Array, value_of
+from pumice.debug.values.numbers import WEAK, as_index, class_of, dtype_of, is_number
 from pumice.language import names, records
 from pumice.language.dtypes import DType, as_plain
 from pumice.language.python.classes import MISSING, items_of
@@ -34,13 +42,16 @@ _METHODS = {
 
 
 def read(m: Machine, owner: Any, steps: Sequence[Any], copies: bool = True) -> Any:
-    """Unless it `copies`, an array inside a record stays in memory, as an atomic needs it."""
+    """Return the value at the end of a path.
+
+    Unless `copies` is set, an array inside a record stays in memory, as an atomic needs.
+    """
     for position, step in enumerate(steps):
-        if enters(owner, step):
+        if enters_memory(owner, step):
             view, is_value, rest = descend(m, owner, steps[position:])
             is_value &= copies or not view.shape or bool(rest)
             return read(m, load(m, view) if is_value else view, rest)
-        own = objects.own_step(m, owner, step, len(steps) - position)
+        own = objects.overloaded_step(m, owner, step, len(steps) - position)
         owner = m.admit(_step(m, owner, step) if own is MISSING else own)
     return owner
 
@@ -59,10 +70,10 @@ def write(m: Machine, owner: Any, steps: Sequence[Any], value: Any, is_field: bo
             store(m, view, value)
             return owner
         case Record():
-            old = getattr(owner, name := step.removeprefix("."))
+            old = field_of(owner, name := step.removeprefix("."))
             new = write(m, old, rest, value, is_field=True) if rest else value
-            field = conform(m, new, records.fields(owner._dtype)[name][0])
-            return Record(owner._dtype, owner._fields | {name: field})
+            field = conform(m, new, records.fields(owner.record_dtype)[name][0])
+            return Record(owner.record_dtype, owner.record_fields | {name: field})
         case Vector() if isinstance(step, tuple):
             return write(m, owner, [*step, *rest], value)
         case Vector() | tuple() if rest or is_field or isinstance(owner, Vector):
@@ -91,8 +102,8 @@ def _with_item(m: Machine, vector: Vector, index: int | None, new: Any) -> Vecto
     return Vector(items).map(lambda x: m.numbers.adopt(x, type))
 
 
-def enters(owner: Any, step: Any) -> bool:
-    """Whether a step leads into an array, where it might only ask about it."""
+def enters_memory(owner: Any, step: Any) -> bool:
+    """Return whether a step leads into an array's elements, unlike `.shape`, for example."""
     if not isinstance(owner, Array):
         return False
     if not isinstance(step, str) or not step.startswith("."):
@@ -103,15 +114,16 @@ def enters(owner: Any, step: Any) -> bool:
 def descend(
     m: Machine, array: Array, steps: Sequence[Any], is_accessed: bool = False
 ) -> tuple[Array, bool, Sequence[Any]]:
-    """Follow steps while they stay in memory. Say if that is a value, and which steps are left.
+    """Follow steps for as long as they stay in memory.
 
-    Once an element is reached, its parts are values, even those that are arrays.
+    Return the view that they reach, whether it is a value, and the steps that are left. Once an
+    element is reached, its parts are values, even those that are arrays.
     """
     view, is_value, taken = array, False, 0
     for step in steps:
         if not isinstance(step, str) or not step.startswith("."):
             view = select(m, view, step)
-        elif enters(view, step) or (is_value and step[1:] in records.fields(view.dtype)):
+        elif enters_memory(view, step) or (is_value and step[1:] in records.fields(view.dtype)):
             view = view.field(step[1:])
         elif is_value and view.ndim == 1 and step in _COMPONENTS:
             view = select(m, view, _COMPONENTS[step])
@@ -126,7 +138,9 @@ def load(m: Machine, view: Array) -> Any:
     if view.shape:
         items = tuple(load(m, select(m, view, k)) for k in range(len(view)))
         return items if view.ndim > 2 or view.dtype.names else Vector(items)
-    return value_of(view.numpy() if m.touch(view, writes=False) else np.zeros((), view.dtype))
+    return value_of(
+        view.numpy() if m.begin_access(view, writes=False) else np.zeros((), view.dtype)
+    )
 
 
 def store(m: Machine, view: Array, value: Any) -> None:
@@ -134,16 +148,16 @@ def store(m: Machine, view: Array, value: Any) -> None:
         items = _items_for(m, value, len(view))
         for position, item in enumerate(items):
             store(m, select(m, view, position), item)
-        if m.is_rehearsal:  # where a sample's view may be empty though the real one is not
-            m.touch(view, writes=True)
+        if m.is_inferring:  # where a sample's view may be empty though the real one is not
+            m.begin_access(view, writes=True)
         return
     value = conform(m, value, view.dtype)
-    if m.touch(view, writes=True):
-        put(view.numpy(), value)
+    if m.begin_access(view, writes=True):
+        store_into(view.numpy(), value)
 
 
 def _items_for(m: Machine, value: Any, count: int) -> tuple[Any, ...]:
-    """What goes into each of `count` places. A single element fills them all."""
+    """Return the item for each of `count` places. A single element fills them all."""
     value = m.admit(value)
     if isinstance(value, Array):
         value = tuple(read(m, value, [k]) for k in range(len(value)))
@@ -151,7 +165,7 @@ def _items_for(m: Machine, value: Any, count: int) -> tuple[Any, ...]:
         return (value,) * count
     if len(value) != count:
         m.fault("shape", f"{len(value)} items do not fill an axis of length {count}")
-        return (value[0],) * count if m.is_rehearsal and len(value) else ()
+        return (value[0],) * count if m.is_inferring and len(value) else ()
     return value.items if isinstance(value, Vector) else value
 
 
@@ -167,8 +181,8 @@ def conform(m: Machine, value: Any, dtype: DType) -> Any:
     if not dtype.names:
         return m.numbers.cast(value, class_of(dtype.type(0)))
     fields = records.fields(dtype)
-    if isinstance(value, Record) and value._dtype.names == dtype.names:
-        value = tuple(value._fields.values())
+    if isinstance(value, Record) and value.record_dtype.names == dtype.names:
+        value = tuple(value.record_fields.values())
     elif is_number(value):
         value = (value,) * len(fields)
     if not isinstance(value, tuple) or len(value) != len(fields):
@@ -205,10 +219,12 @@ def _step(m: Machine, owner: Any, step: Any) -> Any:
 
 def _attribute(owner: Any, name: str) -> Any:
     match owner:
-        case Record() if name == "dtype" and name not in owner._fields:
-            return owner._dtype
-        case Record() if name == "copy" and name not in owner._fields:
+        case Record() if name == "dtype" and name not in owner.record_fields:
+            return owner.record_dtype
+        case Record() if name == "copy" and name not in owner.record_fields:
             return partial(names.copy, owner)
+        case Record():
+            return field_of(owner, name)
         case _ if name == "copy" and (is_number(owner) or isinstance(owner, Vector)):
             return partial(names.copy, owner)
         case Vector() if name == "dtype":
@@ -230,7 +246,7 @@ def _axes(m: Machine, name: str) -> tuple[int, ...]:
 
 def _position(m: Machine, key: Any, items: Vector | tuple[Any, ...]) -> int | None:
     index = as_index(key, "a position")
-    if (-len(items) if type(index) is Negative else 0) <= index < len(items):
+    if (-len(items) if type(index) is NegativeConstant else 0) <= index < len(items):
         return index % len(items)
     noun = "vector" if isinstance(items, Vector) else "tuple"
     m.fault("index", f"index {index} is out of range for a {noun} of {len(items)}")
@@ -239,9 +255,11 @@ def _position(m: Machine, key: Any, items: Vector | tuple[Any, ...]) -> int | No
 
 def zero_like(like: Any) -> Any:
     if isinstance(like, Record):
-        return value_of(np.zeros((), like._dtype))
+        return value_of(np.zeros((), like.record_dtype))
     if isinstance(like, Vector):
         return like.map(zero_like)
     if isinstance(like, Array):
         return replace(like, memory=None)
-    return retupled(like, map(zero_like, like)) if isinstance(like, tuple) else class_of(like)(0)
+    return (
+        rebuild_tuple(like, map(zero_like, like)) if isinstance(like, tuple) else class_of(like)(0)
+    )

@@ -1,4 +1,4 @@
-"""Walks a function's statements for the rehearsal, down both arms of every run-time branch."""
+"""Walks a function's statements for type inference, down both arms of every run-time branch."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
 
-from pumice.debug import calls
-from pumice.debug.expressions import Closure, Expressions, Scope, State, meet
 from pumice.debug.machine import Notes
-from pumice.debug.operators import conceal, join, signature
+from pumice.debug.operations import calls
+from pumice.debug.operations.operators import join, to_unknown, type_signature
 from pumice.debug.syntax import body_of, name_of, site_of, variables_of
-from pumice.debug.type_inference import Rehearsal
+from pumice.debug.type_inference.expressions import Closure, Expressions, Scope, State, meet
+from pumice.debug.type_inference.machine import TypeInference
 
 
-def rehearse(m: Rehearsal, kernel: Closure, arguments: Sequence[Any]) -> None:
-    """Fill the machine's notes. After a refusal, the machine is left at the place."""
+def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> None:
+    """Fill the machine's notes for a kernel. After a refusal, `m.place` says where it arose."""
 
     def call(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         if not isinstance(function, Closure):
@@ -44,7 +44,7 @@ class _Jumps:
 class _Statements:
     """One call of a function. Each statement takes a state, and gives one unless it jumps."""
 
-    def __init__(self, m: Rehearsal, function: Closure, arguments: State) -> None:
+    def __init__(self, m: TypeInference, function: Closure, arguments: State) -> None:
         self.m, self.function, self.variables = m, function, variables_of(function.node)
         self.scope = Scope(self.variables.local, arguments, function.outer)
         self.evaluate = Expressions(m, function, self.scope)
@@ -59,7 +59,7 @@ class _Statements:
         self.scope.state = self._returns[-1][0]  # for the closures that outlive the call
         results = [value for _, value in self._returns]
         result = reduce(partial(join, self.m), results)
-        self.m.note("return", result if len(results) > 1 else None)
+        self.m.note_type("return", result if len(results) > 1 else None)
         return result
 
     def _block(self, block: Sequence[ast.stmt], state: State | None) -> State | None:
@@ -127,7 +127,7 @@ class _Statements:
         states, names = [state for state in paths if state is not None], self._names(node, where)
         merged = meet(self.evaluate.at(node), states, names)
         for name in names:
-            self.m.note((site_of(node), where, name), merged.get(name) if states[1:] else None)
+            self.m.note_type((site_of(node), where, name), merged.get(name) if states[1:] else None)
         return merged if states else None
 
     def _loop(self, node: ast.For | ast.While) -> State | None:
@@ -137,7 +137,7 @@ class _Statements:
         if unrolls:
             end, breaks = self._unrolled(node, items)
         else:
-            end, breaks = self._settled(node, next(items, None))
+            end, breaks = self._to_fixed_point(node, next(items, None))
         return self._meet(node, "after", [self._block(node.orelse, end), *breaks])
 
     def _trip(self, node: ast.For | ast.While, item: Any) -> _Jumps:
@@ -158,12 +158,14 @@ class _Statements:
                 state = self._meet(node, "head", jumps.continues)
         return state, breaks
 
-    def _settled(self, node: ast.For | ast.While, item: Any) -> tuple[State | None, list[State]]:
-        """Go round until no type changes. The head and the exits are one meeting place."""
+    def _to_fixed_point(
+        self, node: ast.For | ast.While, item: Any
+    ) -> tuple[State | None, list[State]]:
+        """Walk a loop until no type changes. Its head and its exits share one set of types."""
         names, returns = self.variables.at_head[node], len(self._returns)
 
         def carried(state: State) -> State:
-            return {name: conceal(self.m, state[name]) for name in names if name in state}
+            return {name: to_unknown(self.m, state[name]) for name in names if name in state}
 
         head = self.scope.state | carried(self.scope.state)
         while True:
@@ -174,10 +176,11 @@ class _Statements:
             jumps = _Jumps() if goes_on is False else self._trip(node, item)
             wider = carried(meet(self.m, [head, *jumps.continues, *jumps.breaks], names))
             if all(
-                name in head and signature(head[name]) == signature(x) for name, x in wider.items()
+                name in head and type_signature(head[name]) == type_signature(x)
+                for name, x in wider.items()
             ):
                 break
             head = head | wider
         for name in names:
-            self.m.note((site_of(node), "head", name), head.get(name))
+            self.m.note_type((site_of(node), "head", name), head.get(name))
         return end, [state | wider for state in jumps.breaks]

@@ -3,7 +3,7 @@
 import cmath
 import math
 import operator
-from collections.abc import Callable, Generator, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
@@ -11,16 +11,21 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from pumice.debug import access, objects, operators, ordering, sequences, vectors
-from pumice.debug.machine import Machine
-from pumice.debug.memory import value_of
-from pumice.debug.numbers import OPERATORS, WEAK, dtype_of, is_inexact, kind_of, range_of, wrap
-from pumice.debug.operators import apply, truth
-from pumice.debug.values import Record, Refusal, Unknown, Vector, is_constant, reveal
+from pumice.debug.functions import containers, vectors
+from pumice.debug.machine import Handler, Machine
+from pumice.debug.operations import access, operators, sequences
+from pumice.debug.operations.operators import apply, truth
+from pumice.debug.values.kinds import Refusal, Unknown, Vector, is_constant, to_sample
+from pumice.debug.values.numbers import (
+    OPERATORS,
+    WEAK,
+    dtype_of,
+    is_inexact,
+    kind_of,
+    range_of,
+    wrap,
+)
 from pumice.language import dtypes, names, records
-
-Handler = Callable[..., Any]
-"""It takes the machine, and then the call's arguments."""
 
 
 def _cast_to(type: type) -> Handler:
@@ -46,8 +51,8 @@ def _math(ufunc: np.ufunc) -> Handler:
     return handler
 
 
-def _special(function: Callable[[float], float], where_it_raises: Handler) -> Handler:
-    """One that NumPy lacks, computed in double precision."""
+def _via_python_math(function: Callable[[float], float], where_it_raises: Handler) -> Handler:
+    """Make the handler of a function that NumPy lacks, and that `math` computes in doubles."""
 
     def handler(m: Machine, x: Any, /) -> Any:
         x = _as_float(m, x)
@@ -95,14 +100,14 @@ def _fma(m: Machine, a: Any, b: Any, c: Any) -> Any:
     elif not math.isfinite(z):
         result = z
     elif exact := Fraction(x) * Fraction(y) + Fraction(z):
-        result = _round(exact, np.promote_types(dtype_of(type), np.float32))
+        result = _round_to(exact, np.promote_types(dtype_of(type), np.float32))
     else:
         result = x * y + z  # for the sign of the zero
     return m.numbers.cast(np.float64(result), type)
 
 
-def _round(exact: Fraction, dtype: dtypes.DType) -> float:
-    """The nearest number on the grid of a float type, with ties to even."""
+def _round_to(exact: Fraction, dtype: dtypes.DType) -> float:
+    """Round to the nearest number of a float type, with ties to even."""
     format = ml_dtypes.finfo(dtype)
     exponent = abs(exact.numerator).bit_length() - exact.denominator.bit_length()
     exponent -= abs(exact) < Fraction(2) ** exponent
@@ -134,7 +139,7 @@ def _isqrt(m: Machine, n: Any, /) -> int:
 
 
 def _in_double(function: Callable[..., Any], take: Handler = _as_float) -> Handler:
-    """One whose result for doubles is exact, and so is right for any float once it is rounded."""
+    """Make the handler of a function that is exact in doubles, and so right for any float type."""
 
     def handler(m: Machine, *operands: Any) -> Any:
         type = m.numbers.common_type(*(taken := [take(m, x) for x in operands]))
@@ -177,16 +182,18 @@ def _isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 
 
 
 def _dist(m: Machine, p: Any, q: Any, /) -> Any:
-    """As a loop over `zip(p, q)`, in which a tuple's items meet unless the loop unrolls."""
-    site, points = m.site, [sequences.counted(m, x) for x in (p, q)]
-    if len({reveal(point.count) for point in points}) > 1:
+    """Compute `math.dist` as a loop over `zip(p, q)`, which promotes items unless it unrolls."""
+    site, points = m.site, [sequences.as_sequence(m, x) for x in (p, q)]
+    if len({to_sample(point.count) for point in points}) > 1:
         m.fault("assert", "assertion failed: `dist` takes two points of one length")
     zipped, distance = sequences.zip_(m, *points), 0.0
     unrolls = is_constant(zipped.count)
-    m.note((site, "item"), None if unrolls else operators.conceal(m, zipped.item(Unknown(0))))
-    for pair in _items(m, zipped):
+    m.note_type(
+        (site, "item"), None if unrolls else operators.to_unknown(m, zipped.item(Unknown(0)))
+    )
+    for pair in sequences.each_item(m, zipped):
         pair = operators.convert(m, pair, m.notes.types.get((site, "item")))
-        a, b = (operators.at_least_single(m, _as_float(m, x)) for x in pair)
+        a, b = (operators.at_least_float32(m, _as_float(m, x)) for x in pair)
         distance = _hypot(m, distance, apply(m, np.subtract, a, b))
     return distance
 
@@ -232,7 +239,7 @@ def _logical(ufunc: np.ufunc) -> Handler:
 
 
 def _complex(m: Machine, real: Any = 0, imag: Any = None) -> Any:
-    """Like `math`, it keeps the width of typed floats."""
+    """Make a complex number that keeps the width of typed floats, as `math` does."""
     parts = [_as_float(m, x) for x in (real, imag) if x is not None]
     type = m.numbers.resolve(m.numbers.promote(m.numbers.common_type(*parts), complex))
     return _complex_of(type)(m, *parts)
@@ -264,46 +271,6 @@ def _rect(m: Machine, size: Any, angle: Any, /) -> Any:
     return _complex(m, *(apply(m, np.multiply, size, apply(m, f, angle)) for f in (np.cos, np.sin)))
 
 
-def _is_instance(m: Machine, x: Any, classes: Any, /) -> bool:
-    if isinstance(x := reveal(x), Vector):
-        return issubclass((records.vec, records.mat)[len(x.shape) - 1], classes)
-    return isinstance(x, classes)
-
-
-def _items(m: Machine, x: Any) -> Iterable[Any]:
-    """One at a time, so that `any` and `all` read no more than Python would."""
-    if isinstance(x, Generator):
-        return x
-    sequence = sequences.counted(m, x)
-    if not is_constant(sequence.count):
-        return [reveal(sequence.item(Unknown(0)))]
-    return (reveal(sequence.item(k)) for k in range(sequence.count))
-
-
-def _accumulate(ufunc: np.ufunc, m: Machine, iterable: Any, total: Any) -> Any:
-    for item in _items(m, iterable):
-        m.check_overflow(OPERATORS[ufunc], total, item)
-        own = objects.overloaded_within(m, OPERATORS[ufunc], total, item)
-        total = apply(m, ufunc, total, item) if own is NotImplemented else own
-    return total
-
-
-ACCUMULATING: dict[Hashable, Handler] = {
-    sum: lambda m, iterable, /, start=0: _accumulate(np.add, m, iterable, start),
-    math.prod: lambda m, iterable, /, *, start=1: _accumulate(np.multiply, m, iterable, start),
-}
-
-
-def make_record(struct: Any, m: Machine, /, *args: Any, **keywords: Any) -> Record:
-    given = struct.__pumice_struct__.bind(*args, **keywords)
-    given.apply_defaults()
-    record = value_of(np.zeros((), struct.dtype))
-    for name, value in given.arguments.items():
-        if value is not None:
-            record = access.write(m, record, [name], value)
-    return record
-
-
 _UFUNCS = [
     x
     for x in vars(np).values()
@@ -325,16 +292,17 @@ FUNCTIONS: dict[Hashable, Handler] = {
     divmod: lambda m, a, b, /: (apply(m, np.floor_divide, a, b), apply(m, np.remainder, a, b)),
     round: lambda m, number, ndigits=None: _to_int(np.rint)(m, number),
     complex: _complex,
-    **ACCUMULATING,
-    any: lambda m, iterable, /: any(map(truth, _items(m, iterable))),
-    all: lambda m, iterable, /: all(map(truth, _items(m, iterable))),
+    **containers.FUNCTIONS,
     print: lambda m, *args, **options: m.output(*args, **options),
     # math and cmath
     **{getattr(math, name): _math(getattr(np, name)) for name in _SAME_IN_NUMPY.split()},
     **{getattr(math, name): _to_int(getattr(np, name)) for name in ("floor", "ceil", "trunc")},
-    **{function: _special(function, lambda x: math.nan) for function in (math.erf, math.erfc)},
-    math.gamma: _special(math.gamma, _gamma_limit),
-    math.lgamma: _special(math.lgamma, lambda x: math.inf),
+    **{
+        function: _via_python_math(function, lambda x: math.nan)
+        for function in (math.erf, math.erfc)
+    },
+    math.gamma: _via_python_math(math.gamma, _gamma_limit),
+    math.lgamma: _via_python_math(math.lgamma, lambda x: math.inf),
     math.log: _log,
     math.hypot: _hypot,
     **{function: _of_integers(function) for function in (math.gcd, math.lcm)},
@@ -378,23 +346,10 @@ FUNCTIONS: dict[Hashable, Handler] = {
     names.copy: lambda m, x: x,  # No value is ever changed in place.
 }
 
-EXACT: set[Hashable] = {
+FOLDED_BY_PYTHON: set[Hashable] = {
     *(x for module in (math, cmath) for x in vars(module).values() if callable(x)),
     *OPERATORS.values(),
     *(int, float, complex, round, ord, abs, pow, divmod, sum),
     *(np.dtype, np.iinfo, np.finfo, ml_dtypes.finfo),
 }
 """On Python's own constants these give Python's own result, unless it raises."""
-
-STRUCTURAL: dict[Hashable, Handler] = {
-    isinstance: _is_instance,
-    min: partial(ordering.extreme, np.less),
-    max: partial(ordering.extreme, np.greater),
-    len: sequences.length,
-    range: sequences.make_range,
-    tuple: sequences.unpack,
-    enumerate: sequences.enumerate_,
-    zip: sequences.zip_,
-    reversed: sequences.reversed_,
-}
-"""These are given the rehearsal's unknowns, since part of a result may be constant all the same."""

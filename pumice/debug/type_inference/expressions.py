@@ -1,4 +1,4 @@
-"""Evaluates a function's expressions for the rehearsal, and assigns to its targets."""
+"""Evaluates a function's expressions for type inference, and assigns to its targets."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import calls, objects, parallel, sequences
+from pumice.debug.functions import parallel
 from pumice.debug.machine import Notes
-from pumice.debug.memory import Array
-from pumice.debug.operators import conceal, join, truth
+from pumice.debug.operations import calls, objects, sequences
+from pumice.debug.operations.operators import join, to_unknown, truth
 from pumice.debug.syntax import (
     assigned,
     enters_debugger,
@@ -27,8 +27,9 @@ from pumice.debug.syntax import (
     site_of,
     split_path,
 )
-from pumice.debug.type_inference import Rehearsal
-from pumice.debug.values import Counted, Refusal, Unknown, is_constant, reveal
+from pumice.debug.type_inference.machine import TypeInference
+from pumice.debug.values.kinds import LazySequence, Refusal, Unknown, is_constant, to_sample
+from pumice.debug.values.memory import Array
 from pumice.language import records
 from pumice.language.python.source import FunctionNode
 
@@ -40,7 +41,7 @@ _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
 @dataclass(frozen=True, eq=False)
 class Closure:
-    """A function, and what it can see."""
+    """A function's syntax tree, with the variables that it can see."""
 
     node: FunctionNode
     signature: inspect.Signature
@@ -69,10 +70,10 @@ class Scope:
 
 
 class Expressions:
-    def __init__(self, m: Rehearsal, function: Closure, scope: Scope) -> None:
+    def __init__(self, m: TypeInference, function: Closure, scope: Scope) -> None:
         self.m, self.function, self.scope = m, function, scope
 
-    def at(self, node: ast.AST, *position: int) -> Rehearsal:
+    def at(self, node: ast.AST, *position: int) -> TypeInference:
         self.m.site = site_of(node, *position)
         return self.m
 
@@ -111,15 +112,15 @@ class Expressions:
                 return self._chain(node, True, links)
             case ast.IfExp(test, then, otherwise):
                 arms = partial(self, then), partial(self, otherwise)
-                return self._either(node, 0, self.test(test), *arms)
+                return self._branch(node, 0, self.test(test), *arms)
             case ast.Lambda():
                 return self.define(node)
             case ast.GeneratorExp():
                 return self._generate(node)
             case ast.JoinedStr(values):
-                return "".join(str(reveal(self(x))) for x in values)
+                return "".join(str(to_sample(self(x))) for x in values)
             case ast.FormattedValue(value, conversion, spec):
-                shown = reveal(self(value))
+                shown = to_sample(self(value))
                 shown = _CONVERSIONS[conversion](shown) if conversion > 0 else shown
                 return format(shown, self(spec) if spec else "")
             case ast.Call() if enters_debugger(node):
@@ -140,7 +141,7 @@ class Expressions:
         return Refusal("unsupported-syntax", message)
 
     def unpacked(self, node: ast.expr) -> Any:
-        """A value whose items are wanted one by one, so that a generator's loops unroll."""
+        """Evaluate a value that will be unpacked, so that a generator's loops unroll."""
         is_generator = isinstance(node, ast.GeneratorExp)
         return self._generate(node, unpacks=True) if is_generator else self(node)
 
@@ -181,7 +182,7 @@ class Expressions:
         return self(root), tuple(map(self, steps))
 
     def test(self, node: ast.expr) -> bool | None:
-        """Whether a condition holds, or `None` if only the launch can tell."""
+        """Return whether a condition holds, or `None` if that is known only at run time."""
         if isinstance(node, ast.BoolOp):  # where only truth matters, types need not meet
             decisive, is_known = isinstance(node.op, ast.Or), True
             for operand in node.values:
@@ -205,12 +206,12 @@ class Expressions:
             is_boolean = isinstance(result, Unknown) and isinstance(result.sample, bool | np.bool_)
             decided = type(result.sample)(not is_and) if is_boolean else result
             arms = following, lambda decided=decided: decided
-            result = self._either(node, k, _truth(result), *(arms if is_and else arms[::-1]))
+            result = self._branch(node, k, _truth(result), *(arms if is_and else arms[::-1]))
         return result
 
-    def _either(self, node: ast.expr, k: int, holds: bool | None, *arms: Callable[[], Any]) -> Any:
+    def _branch(self, node: ast.expr, k: int, holds: bool | None, *arms: Callable[[], Any]) -> Any:
         if holds is not None:
-            self.m.note((site_of(node), k))
+            self.m.note_type((site_of(node), k))
             return arms[not holds]()
         before, results, states = self.scope.state, [], []
         for arm in arms:
@@ -219,7 +220,7 @@ class Expressions:
             states.append(self.scope.state)
         self.scope.state = meet(self.at(node), states, sorted(assigned(node)))
         result = join(self.m, *results)
-        self.m.note((site_of(node), k), result)
+        self.m.note_type((site_of(node), k), result)
         return result
 
     def define(self, node: FunctionNode) -> Closure:
@@ -260,12 +261,12 @@ class Expressions:
     def trips(
         self, node: ast.expr, iterable: Any, unpacks: bool = False
     ) -> tuple[bool, Iterator[Any]]:
-        """Whether a loop over `node` unrolls, and its items: each in turn, or one for them all."""
+        """Return whether a loop unrolls, and its items: each in turn, or one for them all."""
         m, site = self.at(node), site_of(node)
         if unpacks and isinstance(iterable, Array):
-            m.note((site, "unpacked"), Unknown(True))
+            m.note_type((site, "unpacked"), Unknown(True))
             iterable = sequences.unpack(m, iterable)
-        sequence = sequences.counted(m, iterable)
+        sequence = sequences.as_sequence(m, iterable)
 
         def each(outer: Notes) -> Iterator[Any]:
             for k in range(sequence.count):
@@ -274,19 +275,19 @@ class Expressions:
             m.notes = outer
 
         if (unpacks or sequence.unrolls) and is_constant(sequence.count):
-            m.note((site, "item"))
+            m.note_type((site, "item"))
             return True, each(m.notes)
         for key in [key for key in m.notes.inner if key[0] == site]:  # from an earlier try
             del m.notes.inner[key]
-        item = conceal(m, sequence.item(Unknown(0)))
-        m.note((site, "item"), item if sequence.unrolls else None)
+        item = to_unknown(m, sequence.item(Unknown(0)))
+        m.note_type((site, "item"), item if sequence.unrolls else None)
         return False, iter([item])
 
     def _generate(self, node: ast.GeneratorExp, unpacks: bool = False) -> Any:
-        """A tuple, if it is known which items there are."""
+        """Evaluate a generator expression, to a tuple if it is known which items it has."""
         targets = assigned(*(clause.target for clause in node.generators))
         inner = Expressions(self.m, self.function, Scope(targets, {}, self.scope))
-        items, doubts = [], []
+        items, uncertainties = [], []
 
         def run(evaluate: Expressions, clauses: Sequence[ast.comprehension]) -> None:
             if not clauses:
@@ -294,27 +295,27 @@ class Expressions:
                 return
             clause = clauses[0]
             unrolls, trips = inner.trips(clause.iter, evaluate(clause.iter), unpacks)
-            doubts.append(not unrolls)
+            uncertainties.append(not unrolls)
             for item in trips:
                 inner.bind(clause.target, item)
                 for condition in clause.ifs:
                     if (holds := inner.test(condition)) is False:
                         break
-                    doubts.append(holds is None)
+                    uncertainties.append(holds is None)
                 else:
                     run(inner, clauses[1:])
 
         run(self, node.generators)
-        if not any(doubts) or not items:
+        if not any(uncertainties) or not items:
             return tuple(items)
-        item = conceal(self.m, reduce(partial(join, self.m), items))
-        return Counted(Unknown(1), lambda _: item)
+        item = to_unknown(self.m, reduce(partial(join, self.m), items))
+        return LazySequence(Unknown(1), lambda _: item)
 
 
 def _truth(value: Any) -> bool | None:
     if objects.has_own_truth(value) and not is_constant(value):
         return None
-    holds = truth(reveal(value))
+    holds = truth(to_sample(value))
     return None if isinstance(value, Unknown) else holds
 
 
@@ -340,8 +341,8 @@ def _signature(
     )
 
 
-def meet(m: Rehearsal, states: Sequence[State], names: Sequence[str]) -> State:
-    """The variables where some paths come together. Only `names` both differ and matter."""
+def meet(m: TypeInference, states: Sequence[State], names: Sequence[str]) -> State:
+    """Merge the variables of paths that come together. Only those in `names` differ and matter."""
     merged = dict(ChainMap(*states))
     for name in names:
         values = [state[name] for state in states if name in state]

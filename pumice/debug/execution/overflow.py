@@ -14,16 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.tiles import Tile
-from pumice.debug.values import Vector
+from pumice.debug.operations.tiles import Tile
+from pumice.debug.values.kinds import Vector
 
 _DIVISIONS = {operator.floordiv, divmod, np.floor_divide, np.divmod}
 """Only these warn on arrays too, and as ufuncs."""
 MAY_WARN = {operator.add, operator.sub, operator.mul, operator.neg, operator.abs, abs, *_DIVISIONS}
 
 
-def complaint(operation: Callable[..., Any], *operands: Any) -> str | None:
-    """What NumPy says of an overflow in this operation, if it says anything."""
+def message_for(operation: Callable[..., Any], *operands: Any) -> str | None:
+    """Return NumPy's message for an overflow in this operation, or `None` if it has none."""
     if operation in _DIVISIONS:
         operands = tuple(map(_as_array, operands))
     typed = [x for x in operands if type(x) is not int and type(x) is not bool]

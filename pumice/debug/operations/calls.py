@@ -1,34 +1,26 @@
-"""Finds the meaning of a call or an operator, for the rehearsal and the execution alike."""
+"""Resolves calls and operators, in the same way for type inference and for execution."""
 
 import inspect
 import operator
 from collections.abc import Hashable
 from functools import lru_cache, partial
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-from pumice.debug import library, objects, operators, ordering, parallel, sequences, tile_library
-from pumice.debug.library import Handler
-from pumice.debug.machine import Machine
-from pumice.debug.numbers import is_number
+from pumice.debug.machine import Handler, Machine
+from pumice.debug.operations import objects, operators, ordering, sequences
 from pumice.debug.syntax import UFUNCS
-from pumice.debug.values import Refusal, Vector, is_tuple_type, reveal
-from pumice.language import records, remedies
+from pumice.debug.values.kinds import Refusal, Vector, to_sample
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
 from pumice.language.python.source import FunctionNode, NoSource, Source
-
-_HANDLERS = library.FUNCTIONS | library.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
-
-CARE_FOR_NEGATIVES = {pow, operator.pow, *parallel.ANYWHERE}
-"""The functions to which a negative constant means something else than a run-time number."""
 
 
 def unwrap(
     function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
-    """The same call, with no bound method, `partial` or callable object in the way."""
+    """Rewrite a call so that no bound method, `partial` or callable object is in the way."""
     if isinstance(function, MethodType):
         return unwrap(function.__func__, (function.__self__, *args), keywords)
     if isinstance(function, partial) and not first_defined(type(function), ["__call__"]):
@@ -44,27 +36,10 @@ def is_in(function: Any, table: Any) -> bool:
 
 
 def has_source(function: Any) -> bool:
-    """Whether it is a user's function, which is instrumented and run."""
+    """Return whether this is a user's function, which is instrumented and run."""
     return isinstance(function, FunctionType) and not str(function.__module__).startswith(
         ("pumice.language", "pumice.debug", "numpy")
     )
-
-
-def handler_of(m: Machine, function: Any) -> Handler:
-    if is_in(function, _HANDLERS):
-        handler = _HANDLERS[function]
-        return tile_library.lifted(function, handler) if m.launch.is_tiled else handler
-    if is_in(function, tile_library.FUNCTIONS):
-        return tile_library.FUNCTIONS[function]
-    if records.is_struct(function):
-        return partial(library.make_record, function)
-    if is_tuple_type(function):
-        return lambda m, /, *args, **keywords: function(*args, **keywords)
-    if isinstance(function, BuiltinMethodType) and is_number(number := function.__self__):
-        if function.__name__ == "conjugate":
-            return lambda m: m.numbers.operate(np.conjugate, number)
-        return lambda m: function()
-    raise Refusal("unsupported-call", f"a kernel cannot call `{remedies.name_of(function)}` here")
 
 
 def operate(m: Machine, op: str, *operands: Any) -> Any:
@@ -75,25 +50,25 @@ def operate(m: Machine, op: str, *operands: Any) -> Any:
 
 
 def operation_of(op: str, operands: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
-    """The function of Python's that a class may define for an operator, and its arguments."""
+    """Return the function of Python's that a class may overload for an operator, with arguments."""
     if op in ("In", "NotIn"):
         return operator.contains, operands[::-1]
     return OPERATORS.get(op), operands
 
 
 def overloaded(m: Machine, op: str, operands: tuple[Any, ...], in_place: bool) -> Any:
-    """What the operands' methods make of an operator, or else `NotImplemented`."""
+    """Apply an operator through the operands' own methods, or return `NotImplemented`."""
     operation, args = operation_of(op, operands)
     own = objects.overloaded(m, operation, *args, in_place=in_place)
     return not own if op == "NotIn" and isinstance(own, bool) else own
 
 
 def makes_tuple(op: str, operands: tuple[Any, ...]) -> bool:
-    """Such an operator only moves values about, so that the constants among them stay so."""
+    """Return whether an operator joins or repeats tuples, which keeps their constants constant."""
     return (
         op in ("Add", "Mult")
         and isinstance(operands[0], tuple)
-        and not isinstance(reveal(operands[1]), Vector)
+        and not isinstance(to_sample(operands[1]), Vector)
     )
 
 
@@ -113,7 +88,7 @@ def _order(ufunc: np.ufunc, m: Machine, a: Any, b: Any) -> Any:
 
 
 def _contains(m: Machine, x: Any, items: Any) -> bool:
-    return any(operators.equal(m, x, item) for item in reveal(sequences.unpack(m, items)))
+    return any(operators.equal(m, x, item) for item in to_sample(sequences.unpack(m, items)))
 
 
 _RELATIONS: dict[str, Handler] = {

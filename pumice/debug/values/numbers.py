@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.values import Negative, Refusal
+from pumice.debug.values.kinds import NegativeConstant, Refusal
 from pumice.language import dtypes
 from pumice.language.dtypes import COMPLEX, KINDS, DType
 
@@ -89,17 +89,22 @@ def class_of(x: Any) -> type:
 
 
 def is_of_subclass(x: Any) -> bool:
-    """As an `IntEnum` is, which is weak among Python's numbers and typed among NumPy's."""
-    return type(x) not in _KINDS and type(x) is not Negative and dtypes.is_subclass_number(x)
+    """Return whether `x` is of a subclass of Python's numbers, such as an `IntEnum`.
+
+    Such a number is weak among Python's numbers, and typed among NumPy's.
+    """
+    return (
+        type(x) not in _KINDS and type(x) is not NegativeConstant and dtypes.is_subclass_number(x)
+    )
 
 
 def as_subclass(x: Any) -> Any:
-    """A Python number as one of a subclass. A typed number stays as it is."""
+    """Convert a Python number to an instance of a subclass. A typed number stays as it is."""
     return _SUBCLASSES[type(x)](x) if type(x) in _SUBCLASSES else x
 
 
 def kind_of(type: type) -> str:
-    """`bool`, `signed`, `unsigned`, `float` or `complex`."""
+    """Classify a type as `bool`, `signed`, `unsigned`, `float` or `complex`."""
     return _KINDS[type]
 
 
@@ -112,17 +117,17 @@ def dtype_of(type: type) -> DType:
 
 
 def summed(type: type) -> type:
-    """The type in which many numbers of this one are added up."""
+    """Return the type in which numbers of this type are added up."""
     return _SUMMED_IN[kind_of(type)] if dtype_of(type).itemsize < 4 else type
 
 
 def range_of(type: type) -> range:
-    """The values that an integer or a bool of this type can have at run time."""
+    """Return the values that an integer or a bool of this type can have at run time."""
     return _RANGES.get(WEAK.get(type, type), range(2))
 
 
 def as_index(x: Any, role: str = "an index") -> int:
-    if type(x) is int or type(x) is Negative:
+    if type(x) is int or type(x) is NegativeConstant:
         return x
     if type(x) is bool and role != "an index":  # as an array's index, NumPy takes it for a mask
         return int(x)
@@ -157,7 +162,7 @@ def _promote(a: type, b: type, float_type: type | None) -> type:
 
 @cache
 def _operand_type(ufunc: np.ufunc, common: type, float_type: type | None) -> type:
-    """The type that the loop takes which NumPy picks for operands of the type `common`."""
+    """Return the operand type of the loop that NumPy picks for operands of the type `common`."""
     if common is bool and ufunc not in _BITWISE:
         common = int
     if ufunc in (np.gcd, np.lcm) and common is np.bool_:  # for which NumPy has no loop
@@ -202,7 +207,7 @@ class Numbers:
         return self.promote(*map(self.type_of, self._as_operands(numbers)))
 
     def _as_operands(self, numbers: tuple[Any, ...], as_ufunc: bool = False) -> tuple[Any, ...]:
-        """Where they meet NumPy, the instances of subclasses become typed."""
+        """Make instances of subclasses typed, if they meet NumPy's numbers or functions."""
         if not any(map(is_of_subclass, numbers)):
             return numbers
         if not as_ufunc and all(self.type_of(x) in WEAK for x in numbers):
@@ -213,7 +218,7 @@ class Numbers:
         )
 
     def one_of(self, x: Any, *numbers: Any) -> Any:
-        """`x`, as a value that may be any of these numbers: in the type in which they meet."""
+        """Convert `x` to the type of a variable that may hold any of these numbers."""
         common = self.common_type(*numbers)
         x = self.adopt(x, common)
         return (
@@ -230,7 +235,7 @@ class Numbers:
         return _cast(x, source, type)
 
     def adopt(self, x: Any, type: type) -> Any:
-        """Convert to a type that `x` has met. It faults where NumPy raises."""
+        """Convert `x` to a type that it is promoted to, and fault where NumPy would raise."""
         if isinstance(x, int):
             if type is int:
                 return int(x)
@@ -252,7 +257,7 @@ class Numbers:
             holds = COMPARISONS[ufunc](*map(int, operands))
             return holds if is_weak else np.bool_(holds)
         common = self._operands_type(ufunc, types)
-        if ufunc is np.power and is_weak and type(operands[1]) is Negative:
+        if ufunc is np.power and is_weak and type(operands[1]) is NegativeConstant:
             common = self.promote(common, self.resolve(float))
         taken = _operand_type(
             ufunc, common if is_weak else WEAK.get(common, common), self._float_type
@@ -291,7 +296,7 @@ class Numbers:
 
 
 def _converts_plainly(x: int | float, held: type) -> bool:
-    """Whether NumPy's constructor, which is much the faster way, does what a cast does."""
+    """Return whether NumPy's constructor, which is much faster, gives the same result as a cast."""
     if held in _RANGES:
         return isinstance(x, int) and int(x) in _RANGES[held]
     return type(x) is float or (abs(x) < 2**53 and held in (np.float32, np.float64))

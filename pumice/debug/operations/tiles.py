@@ -13,9 +13,17 @@ from typing import Any
 import numpy as np
 
 from pumice.debug.machine import Machine
-from pumice.debug.numbers import COMPARISONS, WEAK, dtype_of, is_inexact, kind_of, range_of, summed
+from pumice.debug.values.numbers import (
+    COMPARISONS,
+    WEAK,
+    dtype_of,
+    is_inexact,
+    kind_of,
+    range_of,
+    summed,
+)
 
-WHOLESALE = {
+WHOLE_TILE_UFUNCS = {
     *COMPARISONS,
     *(np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder),
     *(np.negative, np.absolute, np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert),
@@ -71,7 +79,7 @@ class Tile:
 
 
 def element_of(m: Machine, x: Any) -> type:
-    """The type of a tile's elements, or of a number that stands for them."""
+    """Return the type of a tile's elements, or of a number that stands for them."""
     return x.element if isinstance(x, Tile) else m.numbers.type_of(x)
 
 
@@ -106,7 +114,7 @@ def cast(m: Machine, x: Tile, type: type) -> Tile:
 
 
 def adopt(m: Machine, x: Tile, type: type) -> Tile:
-    """Convert to a type that the tile has met. It faults where NumPy raises."""
+    """Convert a tile to a type that it is promoted to, and fault where NumPy would raise."""
     if x.element is int and kind_of(type) in ("signed", "unsigned"):
         for extreme in (x.data.min().item(), x.data.max().item()):
             if extreme not in range_of(type):
@@ -115,7 +123,7 @@ def adopt(m: Machine, x: Tile, type: type) -> Tile:
 
 
 def like(m: Machine, x: Any, sample: Tile) -> Tile:
-    """A tile, or a number that fills one, where it meets others."""
+    """Convert a tile, or a number that fills one, to the shape and type of `sample`."""
     if isinstance(x, Tile):
         return adopt(m, x, sample.element)
     return Tile.full(sample.shape, m.numbers.adopt(x, sample.element), sample.element)
@@ -125,7 +133,7 @@ def operate(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False)
     def on_numbers(*numbers: Any) -> Any:
         return m.numbers.operate(ufunc, *numbers, as_ufunc=as_ufunc)
 
-    if ufunc not in WHOLESALE:
+    if ufunc not in WHOLE_TILE_UFUNCS:
         return elementwise(m, on_numbers, operands)
     types = [element_of(m, x) for x in operands]
     type = element_of(m, on_numbers(*(x.first if isinstance(x, Tile) else x for x in operands)))

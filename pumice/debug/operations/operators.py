@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import objects, tiles
 from pumice.debug.machine import Machine
-from pumice.debug.memory import Array
-from pumice.debug.numbers import class_of, dtype_of, is_number, is_of_subclass, kind_of
-from pumice.debug.tiles import Tile
-from pumice.debug.values import (
+from pumice.debug.operations import objects, tiles
+from pumice.debug.operations.tiles import Tile
+from pumice.debug.values.kinds import (
     Record,
     Refusal,
     Unknown,
     Vector,
     is_tuple_type,
     map_parts,
-    retupled,
-    reveal,
+    rebuild_tuple,
+    to_sample,
 )
+from pumice.debug.values.memory import Array
+from pumice.debug.values.numbers import class_of, dtype_of, is_number, is_of_subclass, kind_of
 from pumice.language.python.classes import items_of
 from pumice.language.signature import Fixed
 
@@ -53,25 +53,25 @@ def matrix_product(m: Machine, a: Any, b: Any) -> Any:
         return tiles.dot(m, a, b)
     if len(a.shape) == 2:
         return Vector(tuple(matrix_product(m, row, b) for row in a.items))
-    a, b = (x.map(partial(at_least_single, m)) for x in (a, b))
+    a, b = (x.map(partial(at_least_float32, m)) for x in (a, b))
     return total(m, (apply(m, np.multiply, x, y) for x, y in zip(a.items, b.items, strict=True)))
 
 
-def at_least_single(m: Machine, x: Any) -> Any:
-    """A sum in a narrow float soon stops growing."""
+def at_least_float32(m: Machine, x: Any) -> Any:
+    """Widen a narrow float to float32, since a sum in a narrow float soon stops growing."""
     type = m.numbers.type_of(x)
     is_narrow = kind_of(type) == "float" and dtype_of(type).itemsize < 4
     return m.numbers.cast(x, np.float32) if is_narrow else x
 
 
 def equal(m: Machine, a: Any, b: Any) -> Any:
-    """`==`, which also takes tuples and compile-time values."""
+    """Apply `==`, which also takes tuples and compile-time values."""
     own = objects.overloaded_within(m, operator.eq, a, b)
     return built_in_equal(m, a, b) if own is NotImplemented else own
 
 
 def built_in_equal(m: Machine, a: Any, b: Any) -> Any:
-    """The same, once the operands' own classes have had their say."""
+    """Apply `==` without consulting the operands' own classes."""
     if isinstance(a, tuple) != isinstance(b, tuple):
         return False
     if isinstance(a, tuple):
@@ -92,8 +92,8 @@ def truth(x: Any) -> bool:
     return bool(x)
 
 
-def conceal(m: Machine, x: Any) -> Any:
-    """`x` as a value that only the launch knows, in each part that can be one."""
+def to_unknown(m: Machine, x: Any) -> Any:
+    """Replace each part of `x` that can be a run-time value with an `Unknown` of its type."""
 
     def one(number: Any) -> Any:
         return m.numbers.one_of(True, number)
@@ -111,28 +111,28 @@ def conceal(m: Machine, x: Any) -> Any:
 
 
 def join(m: Machine, a: Any, b: Any) -> Any:
-    """In the rehearsal, what is known of a value that is `a` on one path and `b` on another."""
+    """In type inference, return what is known of a value that may be either `a` or `b`."""
     a, b = m.admit(a), m.admit(b)
     if is_tuple_type(type(a)) and type(a) is type(b):
         if len(left := items_of(a)) == len(right := items_of(b)):
-            return retupled(a, (join(m, x, y) for x, y in zip(left, right, strict=True)))
+            return rebuild_tuple(a, (join(m, x, y) for x, y in zip(left, right, strict=True)))
     if Fixed(a) == Fixed(b):
         return a
-    a, b = reveal(a), reveal(b)
+    a, b = to_sample(a), to_sample(b)
     match a, b:
         case _ if is_number(a) and is_number(b):
-            return conceal(m, m.numbers.one_of(True, a, b))
+            return to_unknown(m, m.numbers.one_of(True, a, b))
         case Vector(), Vector() if a.shape == b.shape:
             common = m.numbers.common_type(*a.numbers(), *b.numbers())
-            return conceal(m, a.map(lambda _: m.numbers.cast(True, common)))
+            return to_unknown(m, a.map(lambda _: m.numbers.cast(True, common)))
         case Vector(), _ if is_number(b):
-            return conceal(m, join(m, a, a.map(lambda _: b)))
+            return to_unknown(m, join(m, a, a.map(lambda _: b)))
         case _, Vector() | Tile() if is_number(a):
             return join(m, b, a)
         case Tile(), _ if is_number(b) or (isinstance(b, Tile) and a.shape == b.shape):
             common = m.numbers.promote(a.element, tiles.element_of(m, b))
             return Unknown(Tile.full(a.shape, 1, common))
-        case Record(), Record() if a._dtype == b._dtype:
+        case Record(), Record() if a.record_dtype == b.record_dtype:
             return Unknown(a)
         case Array(), Array() if (a.dtype, a.ndim) == (b.dtype, b.ndim) and a.memory is b.memory:
             differing = [k + 1 for k in range(a.ndim) if a.shape[k] != b.shape[k]]
@@ -143,15 +143,15 @@ def join(m: Machine, a: Any, b: Any) -> Any:
             raise Refusal("merge", message, "only values of one form can differ between paths")
 
 
-def signature(x: Any) -> Any:
-    """Equal for two of the rehearsal's values if they say the same."""
+def type_signature(x: Any) -> Any:
+    """Return a key that is equal for two inferred values with the same types and constants."""
 
     def of(part: Any) -> Any:
         if not isinstance(part, Unknown):
             return Fixed(part)
-        return part.sample._dtype if isinstance(part.sample, Record) else repr(part.sample)
+        return part.sample.record_dtype if isinstance(part.sample, Record) else repr(part.sample)
 
-    return map_parts(of, x), map_parts(_class_name, reveal(x))
+    return map_parts(of, x), map_parts(_class_name, to_sample(x))
 
 
 def _class_name(x: Any) -> type:
@@ -159,10 +159,10 @@ def _class_name(x: Any) -> type:
 
 
 def convert(m: Machine, x: Any, like: Any) -> Any:
-    """Give `x` the type of which the rehearsal noted `like`. Constants stay as they are."""
+    """Convert `x` to the type of `like`, which type inference noted. Constants stay as they are."""
     if is_tuple_type(type(like)):
         pairs = zip(items_of(x), items_of(like), strict=True)
-        return retupled(like, (convert(m, m.admit(a), b) for a, b in pairs))
+        return rebuild_tuple(like, (convert(m, m.admit(a), b) for a, b in pairs))
     if not isinstance(like, Unknown):
         return x
     if isinstance(like.sample, Array):

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import access, views
-from pumice.debug.library import Handler, element_type
-from pumice.debug.machine import Combine, Group, Machine
-from pumice.debug.memory import Array, Space
-from pumice.debug.numbers import as_index, summed
-from pumice.debug.operators import truth
-from pumice.debug.values import Record, Vector, map_parts
+from pumice.debug.functions.numeric import element_type
+from pumice.debug.machine import Combine, Group, Handler, Machine
+from pumice.debug.operations import access, views
+from pumice.debug.operations.operators import truth
+from pumice.debug.values.kinds import Record, Vector, map_parts
+from pumice.debug.values.memory import Array, Space
+from pumice.debug.values.numbers import as_index, summed
 from pumice.language import names
 
 Op = Callable[[Any, Any], Any]
@@ -36,7 +36,7 @@ def _shared_of(m: Machine, array: Array, rank: Any) -> Array:
     if array.memory is None:
         return array
     size, rank = math.prod(m.launch.cluster), as_index(rank, "a rank")
-    if rank not in range(size) and not m.is_rehearsal:
+    if rank not in range(size) and not m.is_inferring:
         m.fault("index", f"there is no rank {rank} in a cluster of {size}")
         return replace(array, memory=None)
     return replace(array, memory=m.shared_of(array.memory, rank))
@@ -55,18 +55,21 @@ def _atomically(
     reads: bool = True,
     may_write: bool = True,
 ) -> Any:
-    """`update` gives the element's new value, or `None` to leave it unwritten."""
+    """Update an element and return its old value.
+
+    `update` gives the new value, or `None` to leave the element unwritten.
+    """
     element = views.select(m, array, index)
     views.check(m, array, element, is_accessed=True)
     if reads:
-        m.touch(element, writes=False, is_atomic=True)
-    if m.is_rehearsal:
-        m.touch(element, writes=may_write, is_atomic=True)
+        m.begin_access(element, writes=False, is_atomic=True)
+    if m.is_inferring:
+        m.begin_access(element, writes=may_write, is_atomic=True)
         element = replace(element, memory=None)
     data = element.numpy()
     old = data[()]
     new = update(old)
-    if new is not None and m.touch(element, writes=True, is_atomic=True):
+    if new is not None and m.begin_access(element, writes=True, is_atomic=True):
         data[()] = new
     changed = data.tobytes() != old.tobytes()
     m.after_atomic(element, reads, new is not None, changed, order, scope)
@@ -147,7 +150,7 @@ def _each_number(change: Callable[[Any], Any], x: Any) -> Any:
 
 def _numbers(x: Any) -> list[Any]:
     if isinstance(x, Record):
-        x = tuple(x._fields.values())
+        x = tuple(x.record_fields.values())
     if isinstance(x, Vector | tuple):
         return [number for k in range(len(x)) for number in _numbers(x[k])]
     return [x.real, x.imag] if np.iscomplexobj(x) else [x]
@@ -158,19 +161,19 @@ def _to_all(result: Callable[[list[Any]], Any]) -> Combine:
 
 
 def _shuffle(source: Callable[[int, int], int]) -> Callable[[Machine, Any, Any], Any]:
-    def combine(brought: list[Any]) -> list[Any]:
-        sources = (source(lane, n) for lane, (_, n) in enumerate(brought))
-        return [brought[k if 0 <= k < len(brought) else lane][0] for lane, k in enumerate(sources)]
+    def combine(offers: list[Any]) -> list[Any]:
+        sources = (source(lane, n) for lane, (_, n) in enumerate(offers))
+        return [offers[k if 0 <= k < len(offers) else lane][0] for lane, k in enumerate(sources)]
 
     def handler(m: Machine, x: Any, n: Any) -> Any:
         x = _each_number(lambda number: m.numbers.cast(number, m.numbers.type_of(number)), x)
-        return m.gather("warp", (x, as_index(n, "a lane")), combine)
+        return m.rendezvous("warp", (x, as_index(n, "a lane")), combine)
 
     return handler
 
 
 def _vote(result: Callable[[list[bool]], Any]) -> Handler:
-    return lambda m, condition: m.gather("warp", truth(condition), _to_all(result))
+    return lambda m, condition: m.rendezvous("warp", truth(condition), _to_all(result))
 
 
 def _uniform(m: Machine, x: Any) -> Any:
@@ -182,7 +185,7 @@ def _uniform(m: Machine, x: Any) -> Any:
                 m.fault("uniform", "the threads of this block do not agree on this value")
         return [values[0]] * len(values)
 
-    return m.gather("block", x, combine)
+    return m.rendezvous("block", x, combine)
 
 
 def _warps(m: Machine, values: list[Any]) -> list[list[Any]]:
@@ -191,7 +194,7 @@ def _warps(m: Machine, values: list[Any]) -> list[list[Any]]:
 
 
 def _reduce_all(m: Machine, op: Op, values: list[Any]) -> Any:
-    """The order is part of the language, since it decides how floats round."""
+    """Reduce a group's values in the language's fixed order, which decides how floats round."""
     totals = []
     for lanes in _warps(m, values):
         for distance in _DISTANCES:
@@ -227,16 +230,16 @@ def _operation(m: Machine, op: Any) -> Op:
 
 def _reduce(m: Machine, group: Group, x: Any, op: Any) -> Any:
     combine = _operation(m, op)
-    x = m.closed_under(combine, _widened(m, x) if op in _ADDITIONS else x)
+    x = m.widen_for(combine, _widened(m, x) if op in _ADDITIONS else x)
 
     def closed(a: Any, b: Any) -> Any:
-        return m.closed_under(combine, combine(a, b))
+        return m.widen_for(combine, combine(a, b))
 
-    return m.gather(group, x, _to_all(lambda values: _reduce_all(m, closed, values)))
+    return m.rendezvous(group, x, _to_all(lambda values: _reduce_all(m, closed, values)))
 
 
 def _extreme(group: Group, ufunc: np.ufunc) -> Handler:
-    """The result has the type of `x`, even a weak one."""
+    """Make the handler of a collective `min` or `max`, which keeps even a weak type of `x`."""
 
     def better(m: Machine, a: Any, b: Any) -> Any:
         if isinstance(a, tuple | Vector):
@@ -246,24 +249,24 @@ def _extreme(group: Group, ufunc: np.ufunc) -> Handler:
 
     def handler(m: Machine, x: Any) -> Any:
         combine = _to_all(lambda values: _reduce_all(m, lambda a, b: better(m, a, b), values))
-        return m.gather(group, better(m, x, x), combine)
+        return m.rendezvous(group, better(m, x, x), combine)
 
     return handler
 
 
 def _scan(m: Machine, x: Any, op: Any, exclusive: Any = False, init: Any = None) -> Any:
     combine, given = _operation(m, op), () if init is None else (init,)
-    x = m.closed_under(combine, _widened(m, x) if op in _ADDITIONS else x, *given)
-    first = access.zero_like(x) if init is None else m.closed_under(combine, init, x)
+    x = m.widen_for(combine, _widened(m, x) if op in _ADDITIONS else x, *given)
+    first = access.zero_like(x) if init is None else m.widen_for(combine, init, x)
 
     def closed(a: Any, b: Any) -> Any:
-        return m.closed_under(combine, combine(a, b), x)
+        return m.widen_for(combine, combine(a, b), x)
 
     def scan(values: list[Any]) -> list[Any]:
         results = _scan_all(m, closed, values)
         return [None, *results[:-1]] if exclusive else results
 
-    result = m.gather("block", x, scan)
+    result = m.rendezvous("block", x, scan)
     return first if result is None else result if init is None else closed(first, result)
 
 

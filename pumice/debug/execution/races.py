@@ -13,7 +13,7 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from pumice.debug.machine import Place, Position
-from pumice.debug.memory import Array, Memory
+from pumice.debug.values.memory import Array, Memory
 from pumice.language import records
 from pumice.language.dtypes import DType
 
@@ -73,16 +73,16 @@ class Clock:
         self._seen: Published = {}
         """What its relaxed reads came upon, which its next fence acquires."""
 
-    def _audiences(self, scope: str) -> tuple[Hashable, ...]:
+    def _scope_keys(self, scope: str) -> tuple[Hashable, ...]:
         return (self._block,) if scope == "block" else (self._block, None)
 
     def _acquire(self, published: Published, scope: str) -> None:
-        self.knows = _merge([self.knows, *(published.get(x, {}) for x in self._audiences(scope))])
+        self.knows = _merge([self.knows, *(published.get(x, {}) for x in self._scope_keys(scope))])
 
     def _release(self, scope: str) -> Published:
         known = self.knows | {self: self.epoch}
         self.epoch += 1
-        return dict.fromkeys(self._audiences(scope), known)
+        return dict.fromkeys(self._scope_keys(scope), known)
 
     def fence(self, scope: str) -> None:
         self._acquire(self._seen, scope)
@@ -91,18 +91,21 @@ class Clock:
     def read_atomically(self, published: Published, order: str, scope: str) -> None:
         if order in _ACQUIRING:
             self._acquire(published, scope)
-        elif mine := {x: published[x] for x in self._audiences(scope) if x in published}:
+        elif mine := {x: published[x] for x in self._scope_keys(scope) if x in published}:
             self._seen = _merge_published(self._seen, mine)
 
     def write_atomically(self, continued: Published, order: str, scope: str) -> Published:
-        """What the element publishes from now on. An update continues what it published before."""
+        """Return what the element publishes from now on.
+
+        An update continues what the element published before.
+        """
         own = self._release(scope) if order in _RELEASING else self._fenced
-        own = {x: own[x] for x in self._audiences(scope) if x in own}
+        own = {x: own[x] for x in self._scope_keys(scope) if x in own}
         return _merge_published(continued, own) if own else continued
 
 
 def synchronize(clocks: Sequence[Clock]) -> None:
-    """A barrier."""
+    """Order the work items at a barrier, so that each knows of all the others' earlier accesses."""
     known = _merge(clock.knows for clock in clocks) | {clock: clock.epoch for clock in clocks}
     for clock in clocks:
         clock.knows = known
@@ -129,8 +132,8 @@ class Cell:
     def is_written(self) -> bool:
         return Kind.WRITE in self.accesses or Kind.ATOMIC_WRITE in self.accesses
 
-    def rival_of(self, access: Access) -> Access | None:
-        """An earlier access that races with this one."""
+    def conflict_with(self, access: Access) -> Access | None:
+        """Return an earlier access that races with this one, if there is any."""
         clock = access.clock
         for kind in _CONFLICTS[access.kind]:
             for other, earlier in self.accesses.get(kind, {}).items():
@@ -152,7 +155,7 @@ def cells_of(element: Array, memory: Memory) -> Iterator[Cell]:
 
 
 def cells_in(view: Array, memory: Memory) -> Iterator[tuple[tuple[int, ...], Cell]]:
-    """Those of every element, each with the element's index."""
+    """Yield the cells of every element of a view, each with its element's index."""
     history, start = memory.history, memory.address + view.offset
     if history is not None:
         offsets = _granules(view.dtype, memory.granule)
@@ -167,6 +170,6 @@ def cells_in(view: Array, memory: Memory) -> Iterator[tuple[tuple[int, ...], Cel
 
 @cache
 def _granules(dtype: DType, granule: int) -> list[int]:
-    """Padding is left out: nothing reads it."""
+    """List the granules that an element occupies, without its padding, which nothing reads."""
     leaves = records.leaves(dtype)
     return [k for _, part, start in leaves for k in range(start, start + part.itemsize, granule)]

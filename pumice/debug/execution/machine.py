@@ -1,4 +1,4 @@
-"""Runs the work items of a launch together, and watches what they do to each other."""
+"""The machine of execution: runs a launch's work items, and checks how they affect each other."""
 
 from __future__ import annotations
 
@@ -11,20 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug import calls, objects, overflow, races
+from pumice.debug.execution import overflow, races
+from pumice.debug.execution.races import Access, Clock, Kind
+from pumice.debug.execution.scheduler import Scheduler, Task
+from pumice.debug.functions import lookup
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Place, Position
-from pumice.debug.memory import Array, Memory, Space, smallest_part
-from pumice.debug.operators import convert
-from pumice.debug.races import Access, Clock, Kind
-from pumice.debug.scheduler import Scheduler, Task
+from pumice.debug.operations import calls, objects
+from pumice.debug.operations.operators import convert
+from pumice.debug.values.memory import Array, Memory, Space, smallest_part
 from pumice.language.dtypes import DType
 from pumice.language.errors import KernelError
 
 IDLE_ATOMICS = 8
 """A work item lets others run after this many atomics that changed nothing."""
-LONG_LOOP = 1024
+TRIPS_PER_TURN = 1024
 """A loop that could spin lets others run every so many trips."""
-GRACE = 64
+TRIPS_AFTER_FAULT = 64
 """After a fault, such a loop ends within this many trips, so that short ones still finish."""
 
 _LOSSLESS_UPDATES = ("Add", "Sub", "BitAnd", "BitOr", "BitXor")
@@ -39,18 +41,18 @@ _KINDS = {
 @dataclass(slots=True)
 class Loop:
     notes: Notes
-    """Those of the code around it."""
+    """The notes of the code around the loop."""
     trips: int = 0
 
 
 @dataclass(eq=False)
 class Cluster:
-    items: list[Item] = field(default_factory=list)
+    items: list[WorkItem] = field(default_factory=list)
     """Block after block."""
     shared: dict[Hashable, Memory] = field(default_factory=dict)
 
 
-class Item(Task):
+class WorkItem(Task):
     def __init__(self, position: Position, cluster: Cluster) -> None:
         super().__init__()
         self.position, self.cluster, self.clock = position, cluster, Clock(position)
@@ -59,19 +61,19 @@ class Item(Task):
         self.gives_up = False
         """One of its loops was cut short, so those around it had better end too."""
         self.waits_at: Place | None = None
-        self.parcel: Any = None
-        """What it brings to a meeting, and then what it takes away."""
+        self.exchanged: Any = None
+        """The value that it brings to a rendezvous, and then its result."""
 
 
 class Execution(Machine):
     def __init__(self, launch: Launch, notes: Notes) -> None:
         super().__init__(launch, notes)
-        self.item: Item
-        """The one that is running."""
+        self.item: WorkItem
+        """The work item that is running."""
         self.run_function: Callable[[Any, Sequence[Any], dict[str, Any]], Any]
         """Calls a user's function. The hooks supply it."""
-        self._scheduler: Scheduler[Item]
-        self._meetings: dict[Hashable, tuple[Group, list[Item]]] = {}
+        self._scheduler: Scheduler[WorkItem]
+        self._waiting_groups: dict[Hashable, tuple[Group, list[WorkItem]]] = {}
         self._error: KernelError | None = None
         self._unwritten: KernelError | None = None
         self._is_updating = False
@@ -80,7 +82,7 @@ class Execution(Machine):
         """Run the work items to their ends, and then raise the first error."""
         notes = self.notes
 
-        def run_item(item: Item) -> None:
+        def run_item(item: WorkItem) -> None:
             self.item, self.notes = item, notes
             with np.errstate(all="ignore"):
                 kernel()
@@ -106,7 +108,7 @@ class Execution(Machine):
 
     def check_overflow(self, operation: Callable[..., Any], *operands: Any) -> None:
         if self.launch.on_overflow != "ignore" and calls.is_in(operation, overflow.MAY_WARN):
-            if message := overflow.complaint(operation, *operands):
+            if message := overflow.message_for(operation, *operands):
                 overflow.report(message, self.launch.on_overflow)
 
     def call(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -118,9 +120,9 @@ class Execution(Machine):
                 return function(*args)
             if (own := objects.overloaded(self, function, *args)) is not NotImplemented:
                 return own
-        return calls.handler_of(self, function)(self, *args, **keywords)
+        return lookup.handler_of(self, function)(self, *args, **keywords)
 
-    def closed_under(self, op: Any, x: Any, *others: Any) -> Any:
+    def widen_for(self, op: Any, x: Any, *others: Any) -> Any:
         return convert(self, x, self.notes.types.get((self.site, "operand")))
 
     # Memory
@@ -150,22 +152,22 @@ class Execution(Machine):
 
     @contextmanager
     def updating(self, op: str) -> Iterator[bool]:
-        """In a launch by size, the accesses of a `+=` and its like count as atomic. Say if so."""
+        """Yield whether the accesses of `op=` count as atomic, as `+=` does in a launch by size."""
         self._is_updating = bool(self.launch.size) and op in _LOSSLESS_UPDATES
         try:
             yield self._is_updating
         finally:
             self._is_updating = False
 
-    def touch(self, element: Array, writes: bool, is_atomic: bool = False) -> bool:
+    def begin_access(self, element: Array, writes: bool, is_atomic: bool = False) -> bool:
         memory, clock = element.memory, self.item.clock
         if memory is None or memory.history is None or self._error:
             return memory is not None
         kind = _KINDS[writes, is_atomic or self._is_updating]
         access = Access(kind, clock, clock.epoch, self.place)
         for cell in races.cells_of(element, memory):
-            if rival := cell.rival_of(access):
-                self._report_race(element, rival, access)
+            if conflict := cell.conflict_with(access):
+                self._report_race(element, conflict, access)
             elif memory.space is Space.SHARED and not (
                 writes or cell.is_written or self._unwritten
             ):
@@ -174,16 +176,16 @@ class Execution(Machine):
             cell.record(access)
         return True
 
-    def touch_all(self, view: Array, writes: bool) -> bool:
+    def begin_accesses(self, view: Array, writes: bool) -> bool:
         memory, clock = view.memory, self.item.clock
         if memory is None or memory.history is None or math.prod(self.launch.grid) == 1:
             return memory is not None
         access = Access(_KINDS[writes, False], clock, clock.epoch, self.place)
         for index, cell in races.cells_in(view, memory):
-            if not self._error and (rival := cell.rival_of(access)):
+            if not self._error and (conflict := cell.conflict_with(access)):
                 *outer, bounds = view.steps
                 place = tuple(part.start + k for part, k in zip(bounds, index, strict=True))
-                self._report_race(replace(view, steps=(*outer, place)), rival, access)
+                self._report_race(replace(view, steps=(*outer, place)), conflict, access)
             cell.record(access)
         return True
 
@@ -214,7 +216,7 @@ class Execution(Machine):
 
     # Waiting
 
-    def _suspend(self, how: Callable[[Item], None]) -> None:
+    def _suspend(self, how: Callable[[WorkItem], None]) -> None:
         running = self.item, self.notes, self.site
         self.item.suspensions += 1
         how(self.item)
@@ -224,13 +226,13 @@ class Execution(Machine):
         """Count a trip of the innermost loop, and say whether it is to run."""
         item, loop = self.item, self.item.loops[-1]
         loop.trips += 1
-        if may_spin and loop.trips % LONG_LOOP == 0:
+        if may_spin and loop.trips % TRIPS_PER_TURN == 0:
             self._suspend(self._scheduler.pause)
-        if may_spin and self._error and loop.trips % GRACE == 0:
+        if may_spin and self._error and loop.trips % TRIPS_AFTER_FAULT == 0:
             item.gives_up = True
         return not (may_spin and item.gives_up)
 
-    def _members(self, group: Group, item: Item) -> list[Item]:
+    def _members(self, group: Group, item: WorkItem) -> list[WorkItem]:
         items, size = item.cluster.items, math.prod(self.launch.block)
         if group == "cluster":
             return items
@@ -240,37 +242,39 @@ class Execution(Machine):
         first = rank - rank % self.launch.warp_size
         return items[start + first : start + min(first + self.launch.warp_size, size)]
 
-    def gather(self, group: Group, x: Any, combine: Combine) -> Any:
+    def rendezvous(self, group: Group, x: Any, combine: Combine) -> Any:
         item, members = self.item, self._members(group, self.item)
         key = members[0], self.place, tuple(loop.trips for loop in item.loops)
-        _, arrived = self._meetings.setdefault(key, (group, []))
-        item.parcel, item.waits_at = x, self.place
+        _, arrived = self._waiting_groups.setdefault(key, (group, []))
+        item.exchanged, item.waits_at = x, self.place
         arrived.append(item)
         if len(arrived) < len(members):
             self._suspend(self._scheduler.wait)
         else:
-            del self._meetings[key]
-            for member, result in zip(members, combine([x.parcel for x in members]), strict=True):
-                member.parcel, member.waits_at = result, None
+            del self._waiting_groups[key]
+            for member, result in zip(
+                members, combine([x.exchanged for x in members]), strict=True
+            ):
+                member.exchanged, member.waits_at = result, None
             for member in arrived[:-1]:
                 self._scheduler.wake(member)
             # Going last keeps the threads in their order, which makes `print` easy to read.
             self._suspend(self._scheduler.step_back)
-        return item.parcel
+        return item.exchanged
 
     def barrier(self, group: Group) -> None:
         def combine(clocks: list[Clock]) -> list[None]:
             races.synchronize(clocks)
             return [None] * len(clocks)
 
-        self.gather(group, self.item.clock, combine)
+        self.rendezvous(group, self.item.clock, combine)
 
     def _report_divergence(self) -> None:
         # The smallest group is the likeliest cause: larger ones wait for its threads in turn.
         group, arrived = min(
-            self._meetings.values(), key=lambda x: len(self._members(x[0], x[1][0]))
+            self._waiting_groups.values(), key=lambda x: len(self._members(x[0], x[1][0]))
         )
-        self._meetings.clear()
+        self._waiting_groups.clear()
         here, place = arrived[0], arrived[0].waits_at
         missing = next(x for x in self._members(group, here) if x not in arrived)
         if missing.waits_at is None:
@@ -291,22 +295,25 @@ def _line_of(place: Place) -> str:
 
 
 def _indices(shape: Sequence[int]) -> Iterator[tuple[int, ...]]:
-    """Each (x, y, z), x fastest."""
+    """Yield each (x, y, z) of a shape, with x changing fastest."""
     return (index[::-1] for index in itertools.product(*map(range, shape[::-1])))
 
 
 def _ids(size: Sequence[int]) -> Iterator[tuple[int, ...]]:
-    """Last axis fastest. `np.ndindex` would first make a list of each axis, however long."""
+    """Yield each index, last axis fastest.
+
+    `np.ndindex` would first make a list of each axis, however long.
+    """
     return (
         ((*outer, k) for outer in _ids(size[:-1]) for k in range(size[-1])) if size else iter([()])
     )
 
 
-def _clusters(launch: Launch) -> Iterator[list[Item]]:
-    """The work items that must run together. In a launch by size, each stands alone."""
+def _clusters(launch: Launch) -> Iterator[list[WorkItem]]:
+    """Yield the groups of work items that must run together. In a launch by size, each is alone."""
     if launch.size:
         for index in _ids(launch.size):
-            yield [Item(Position(index), Cluster())]
+            yield [WorkItem(Position(index), Cluster())]
         return
     for corner in _indices([n // k for n, k in zip(launch.grid, launch.cluster, strict=True)]):
         cluster = Cluster()
@@ -317,5 +324,5 @@ def _clusters(launch: Launch) -> Iterator[list[Item]]:
                 position = Position(
                     global_id, () if launch.is_tiled else thread, block, rank, block_rank
                 )
-                cluster.items.append(Item(position, cluster))
+                cluster.items.append(WorkItem(position, cluster))
         yield cluster.items

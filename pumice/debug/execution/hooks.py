@@ -1,4 +1,4 @@
-"""What an instrumented function calls. Each hook applies what the rehearsal noted for its site."""
+"""The hooks that an instrumented function calls, which apply type inference's notes for a site."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.debug import access, calls, library, objects, parallel, sequences
-from pumice.debug.execution import Execution, Loop
-from pumice.debug.instrument import HOOKS, codes_in, instrument
+from pumice.debug.execution.instrument import HOOKS, codes_in, instrument
+from pumice.debug.execution.machine import Execution, Loop
+from pumice.debug.functions import containers, lookup, parallel
 from pumice.debug.machine import Notes
-from pumice.debug.numbers import OPERATORS
-from pumice.debug.operators import convert
+from pumice.debug.operations import access, calls, objects, sequences
+from pumice.debug.operations.operators import convert
 from pumice.debug.syntax import UFUNCS, Site
-from pumice.debug.values import mark_negatives
+from pumice.debug.values.kinds import mark_negatives
+from pumice.debug.values.numbers import OPERATORS
 from pumice.language.python.source import FunctionNode
 
 _PYTHON_OPERATORS = {op: OPERATORS[ufunc] for op, ufunc in UFUNCS.items() if ufunc in OPERATORS}
@@ -47,7 +48,7 @@ class Hooks:
     def instrumented(
         self, function: FunctionType, node: FunctionNode | None = None
     ) -> FunctionType:
-        """A function with the same globals and closure, whose code calls these hooks."""
+        """Return a function with the same globals and closure, whose code calls these hooks."""
         if function.__code__ in self._own_codes:  # it was defined inside such a function
             return function
         if function not in self._instrumented:
@@ -139,8 +140,8 @@ class Hooks:
         m.check_overflow(function, *args)
         if site in notes.constants:
             is_typed = isinstance(notes.constants[site], np.integer)
-            if is_typed and calls.is_in(function, library.ACCUMULATING):
-                calls.handler_of(m, function)(m, *args, **keywords)  # for its warnings
+            if is_typed and calls.is_in(function, containers.ACCUMULATING):
+                lookup.handler_of(m, function)(m, *args, **keywords)  # for its warnings
             for generator in filter(inspect.isgenerator, args):
                 self.unpack(site, generator)  # for its side effects
             return notes.constants[site]
@@ -150,7 +151,7 @@ class Hooks:
         args = self._at(site, args)
         if calls.has_source(function):
             return self._run(function, args, keywords)
-        result = calls.handler_of(m, function)(m, *args, **keywords)
+        result = lookup.handler_of(m, function)(m, *args, **keywords)
         m.notes = notes  # `any` and `all` may leave a generator part-way
         del m.item.loops[depth:]
         return self.meet(site, result)
@@ -168,7 +169,9 @@ class Hooks:
         m = self._m
         m.site = site
         is_unpacked = (site, "unpacked") in m.notes.types
-        sequence = sequences.counted(m, sequences.unpack(m, iterable) if is_unpacked else iterable)
+        sequence = sequences.as_sequence(
+            m, sequences.unpack(m, iterable) if is_unpacked else iterable
+        )
 
         def items() -> Iterator[Any]:
             m.item.loops.append(loop := Loop(m.notes))

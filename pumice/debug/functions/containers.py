@@ -1,0 +1,66 @@
+"""Python's functions of sequences, such as `len`, `sum` and `zip`, and the making of records."""
+
+import math
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pumice.debug.machine import Handler, Machine
+from pumice.debug.operations import access, objects, ordering, sequences
+from pumice.debug.operations.operators import apply, truth
+from pumice.debug.values.kinds import Record, Vector, to_sample
+from pumice.debug.values.memory import value_of
+from pumice.debug.values.numbers import OPERATORS
+from pumice.language import records
+
+
+def _is_instance(m: Machine, x: Any, classes: Any, /) -> bool:
+    if isinstance(x := to_sample(x), Vector):
+        return issubclass((records.vec, records.mat)[len(x.shape) - 1], classes)
+    return isinstance(x, classes)
+
+
+def _accumulate(ufunc: np.ufunc, m: Machine, iterable: Any, total: Any) -> Any:
+    for item in sequences.each_item(m, iterable):
+        m.check_overflow(OPERATORS[ufunc], total, item)
+        own = objects.overloaded_within(m, OPERATORS[ufunc], total, item)
+        total = apply(m, ufunc, total, item) if own is NotImplemented else own
+    return total
+
+
+ACCUMULATING: dict[Hashable, Handler] = {
+    sum: lambda m, iterable, /, start=0: _accumulate(np.add, m, iterable, start),
+    math.prod: lambda m, iterable, /, *, start=1: _accumulate(np.multiply, m, iterable, start),
+}
+
+
+def make_record(struct: Any, m: Machine, /, *args: Any, **keywords: Any) -> Record:
+    given = struct.__pumice_struct__.bind(*args, **keywords)
+    given.apply_defaults()
+    record = value_of(np.zeros((), struct.dtype))
+    for name, value in given.arguments.items():
+        if value is not None:
+            record = access.write(m, record, [name], value)
+    return record
+
+
+FUNCTIONS: dict[Hashable, Handler] = {
+    **ACCUMULATING,
+    any: lambda m, iterable, /: any(map(truth, sequences.each_item(m, iterable))),
+    all: lambda m, iterable, /: all(map(truth, sequences.each_item(m, iterable))),
+}
+
+STRUCTURAL: dict[Hashable, Handler] = {
+    isinstance: _is_instance,
+    min: partial(ordering.extreme, np.less),
+    max: partial(ordering.extreme, np.greater),
+    len: sequences.length,
+    range: sequences.make_range,
+    tuple: sequences.unpack,
+    enumerate: sequences.enumerate_,
+    zip: sequences.zip_,
+    reversed: sequences.reversed_,
+}
+"""These handlers are given `Unknown`s, since part of a result may be constant all the same."""

@@ -1,0 +1,1 @@
+"""The meaning of Python's own constructs: operators, indexing, iteration and calls."""

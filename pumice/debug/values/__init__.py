@@ -1,0 +1,1 @@
+"""The values that a kernel holds on the debug device: numbers, vectors, records and arrays."""
