@@ -15,19 +15,31 @@ from xdsl.ir import SSAValue
 from pumice.dialects.text import new_module
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space
 from pumice.dialects.writer import name_value, verbatim
-from pumice.frontend import copies, extensions, library, sequences
-from pumice.frontend.aggregates import Aggregate, Vector, assemble, conform, lift, like, numbers
-from pumice.frontend.arithmetic import converted
-from pumice.frontend.arrays import ArrayValue, as_array, as_dtype
-from pumice.frontend.branches import Branch
-from pumice.frontend.frames import LIBRARY
-from pumice.frontend.layouts import flatten, layout_of, rebuild
-from pumice.frontend.loops import Loop
+from pumice.frontend import extensions
+from pumice.frontend.builtins import library
 from pumice.frontend.rebinding import refusing_rebinding
-from pumice.frontend.scope import Scope, is_bound
-from pumice.frontend.statements import call_with_source
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, adopt, cast, python_type, truth, type_of
+from pumice.frontend.syntax.frames import LIBRARY
+from pumice.frontend.syntax.inlining import call_with_source
+from pumice.frontend.values import operators, parts, sequences
+from pumice.frontend.values.compound import copies, sharing
+from pumice.frontend.values.compound.aggregates import (
+    Aggregate,
+    Vector,
+    assemble,
+    conform,
+    lift,
+    like,
+    numbers,
+)
+from pumice.frontend.values.compound.arrays import ArrayValue, as_array, as_dtype
+from pumice.frontend.values.control.branches import Branch
+from pumice.frontend.values.control.loops import Loop
+from pumice.frontend.values.control.scope import Scope, is_bound
+from pumice.frontend.values.layouts import flatten, layout_of, rebuild
+from pumice.frontend.values.scalars.arithmetic import converted
+from pumice.frontend.values.scalars.conversions import adopt, cast, python_type, truth, type_of
+from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.trace import Dispatch, Trace
 from pumice.frontend.variables import AggregateVariable, Slot, Variable
 from pumice.language import dtypes, names, records
 from pumice.language.errors import CompileError, Diagnostic
@@ -41,6 +53,14 @@ from pumice.language.signature import (
     Options,
     Parameter,
     Scalar,
+)
+
+_DISPATCH = Dispatch(
+    apply=operators.apply,
+    item=parts.item,
+    update_vector=sharing.update_vector,
+    call_builtin=library.call,
+    inline=call_with_source,
 )
 
 
@@ -63,7 +83,7 @@ class Builder:
     def __init__(
         self, name: str, options: Options, block: Dim3 | None = None, warp_size: int = WARP_SIZE
     ) -> None:
-        self._trace = t = Trace(name, options, block, warp_size)
+        self._trace = t = Trace(name, options, _DISPATCH, block, warp_size)
         self._scope = Scope()
         self._last_branch: Branch | None = None
         t.function.location = t.locate()
@@ -103,10 +123,10 @@ class Builder:
             self._declared.append(Parameter(name, Scalar, type.dtype))
             return self._number(name, type)
         self._declared.append(Parameter(name, Bundle, bundle.dtype, weak=bundle.weak))
-        parts = (
+        leaves = (
             self._number(part, python_type(t, type)) for part, type in bundle.parts(name).items()
         )
-        return assemble(t, bundle.dtype, parts)
+        return assemble(t, bundle.dtype, leaves)
 
     def _number(self, name: str, type: Scalar) -> Value:
         unsigned = dtypes.KINDS[type.dtype] == "unsigned"

@@ -11,11 +11,11 @@ from xdsl.traits import NoMemoryEffect
 
 from pumice.dialects.extension import Extension
 from pumice.dialects.types import VALUE_TYPES
-from pumice.frontend import objects
-from pumice.frontend.arrays import ArrayValue
-from pumice.frontend.axes import Window
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, adopt, describe, is_numeric, promote, python_type, type_of
+from pumice.frontend.values import objects
+from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.scalars.conversions import adopt, promote, python_type, type_of
+from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.frontend.values.trace import Trace
 from pumice.language.names import OPERATION
 from pumice.language.signature import Scalar
 
@@ -29,12 +29,6 @@ def binding_of(function: Any) -> Binding | None:
     """`functools.wraps` copies the attribute to a wrapper, which must keep its own meaning."""
     found = vars(function).get(OPERATION) if isinstance(function, FunctionType) else None
     return found if found and found.function is function else None
-
-
-def _is_whole(array: ArrayValue) -> bool:
-    """Views exist only in the front end, so an operation would see all of the array."""
-    is_cut = any(not isinstance(x, Window) or x.count is not None for x in array._axes)
-    return not is_cut and not array._field and array._exists is True
 
 
 def call(t: Trace, binding: Binding, args: Sequence[Any], keywords: dict[str, Any]) -> Value | None:
@@ -67,7 +61,7 @@ def call(t: Trace, binding: Binding, args: Sequence[Any], keywords: dict[str, An
             raise t.error("annotation", message) from None
 
     def operand(name: str, x: Any) -> SSAValue:
-        if isinstance(x, ArrayValue) and _is_whole(x):
+        if isinstance(x, ArrayValue) and x.is_whole:
             return x.ssa
         if not is_numeric(x) or not (wanted := declared(name)):
             found = "a view of one" if isinstance(x, ArrayValue) else describe(x)

@@ -19,13 +19,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pumice.frontend.aggregates import numbers
-from pumice.frontend.frames import Frame, Function
-from pumice.frontend.layouts import is_static, layout_of
-from pumice.frontend.liveness import has_jump, own_nodes
-from pumice.frontend.scope import content_of
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import is_numeric
+from pumice.frontend.syntax.analyses.liveness import has_jump, own_nodes
+from pumice.frontend.syntax.frames import Frame, Function, Resolve
+from pumice.frontend.values.compound.aggregates import numbers
+from pumice.frontend.values.control.scope import content_of
+from pumice.frontend.values.layouts import is_static, layout_of
+from pumice.frontend.values.scalars.value import is_numeric
+from pumice.frontend.values.trace import Trace
 from pumice.language.errors import CompileError
 from pumice.language.signature import Fixed
 
@@ -38,8 +38,6 @@ _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Compare, ast.Lambda, ast.GeneratorExp
 _ALWAYS_EVALUATED = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
 
 T = TypeVar("T")
-Resolve = Callable[[Any], Function | None]
-"""Gives the function that a call of some value would inline, if it is sure to inline one."""
 
 
 @dataclass(frozen=True)

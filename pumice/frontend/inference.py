@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from pumice.frontend.aggregates import Complex, Record, lift
-from pumice.frontend.builder import Builder
 from pumice.frontend.growth import Growth, translate_within_limit
-from pumice.frontend.statements import call_with_source
-from pumice.frontend.values import describe, is_numeric, type_of
+from pumice.frontend.syntax.inlining import call_with_source
+from pumice.frontend.translate import Translator
+from pumice.frontend.values.compound.aggregates import Complex, Record, lift
+from pumice.frontend.values.scalars.conversions import type_of
+from pumice.frontend.values.scalars.value import describe, is_numeric
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
 from pumice.language.signature import Options
@@ -26,12 +27,12 @@ def result_dtype(function: Any, arguments: Sequence[DType | type], captures: Cap
 def _result_dtype(
     function: Any, arguments: Sequence[DType | type], captures: Captures, growth: Growth | None
 ) -> DType:
-    b = Builder("inference", Options())
+    b = Translator("inference", Options())
     given = tuple(
         (b.scalar(f"x{n}", x), False) if isinstance(x, type) else (b.array(f"x{n}", x, 0), True)
         for n, x in enumerate(arguments)
     )
-    t = b._trace
+    t = b.trace
     result = lift(t, call_with_source(t, _call_on, [function, given], {}, captures, growth))
     if isinstance(result, Complex | Record):
         return result.dtype

@@ -10,9 +10,9 @@ from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
-from pumice.frontend.aggregates import Proxy, numbers
-from pumice.frontend.trace import Trace, caller_frame
-from pumice.frontend.values import Operators, Value
+from pumice.frontend.values.compound.aggregates import Proxy, numbers
+from pumice.frontend.values.scalars.value import Operators, Value
+from pumice.frontend.values.trace import Trace, caller_frame
 from pumice.language.errors import CompileError
 
 

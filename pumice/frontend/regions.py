@@ -10,10 +10,10 @@ from xdsl.ir import Block
 
 from pumice.dialects import array
 from pumice.dialects.locations import location_of, to_attribute
-from pumice.frontend.aggregates import conform, numbers
-from pumice.frontend.builder import Builder
-from pumice.frontend.statements import call_with_source
-from pumice.frontend.values import cast
+from pumice.frontend.syntax.inlining import call_with_source
+from pumice.frontend.translate import Translator
+from pumice.frontend.values.compound.aggregates import conform, numbers
+from pumice.frontend.values.scalars.conversions import cast
 from pumice.language import records
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
@@ -34,8 +34,8 @@ def region_of(
 
     A type is a dtype, or a class of Python number.
     """
-    b = Builder("region", Options())
-    t = b._trace
+    b = Translator("region", Options())
+    t = b.trace
     t.source = caller
     given = tuple(b.scalar(chr(ord("a") + n % 26) * (1 + n // 26), x) for n, x in enumerate(types))
     value = conform(t, call_with_source(t, _call, [function, given], {}, captures), dtype)

@@ -5,11 +5,13 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pumice.frontend import objects, stages
+from pumice.frontend import stages
 from pumice.frontend.builder import Builder
-from pumice.frontend.frames import Frame, Translation
 from pumice.frontend.growth import Growth
-from pumice.frontend.statements import run
+from pumice.frontend.syntax.frames import Frame, Translation
+from pumice.frontend.syntax.statements import run
+from pumice.frontend.values import objects
+from pumice.frontend.values.trace import Trace
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Location
 from pumice.language.python.source import Source
@@ -18,6 +20,10 @@ from pumice.language.signature import ArraySpec, Fixed, Parameter, Spec
 
 class Translator(Builder):
     """A builder that a function's syntax tree drives."""
+
+    @property
+    def trace(self) -> Trace:
+        return self._trace
 
     def translate(
         self,

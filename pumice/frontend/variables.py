@@ -7,12 +7,14 @@ from typing import Any, NoReturn
 
 from xdsl.ir import SSAValue
 
-from pumice.frontend import copies, parts
-from pumice.frontend.aggregates import Proxy, lift
-from pumice.frontend.layouts import Layout, flatten, join, layout_of, rebuild, scalars_of
-from pumice.frontend.scope import Scope, is_bound
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import Operators, Value, describe, is_numeric, type_of
+from pumice.frontend.values import parts
+from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound.aggregates import Proxy, lift
+from pumice.frontend.values.control.scope import Scope, is_bound
+from pumice.frontend.values.layouts import Layout, flatten, join, layout_of, rebuild, scalars_of
+from pumice.frontend.values.scalars.conversions import type_of
+from pumice.frontend.values.scalars.value import Operators, Value, describe, is_numeric
+from pumice.frontend.values.trace import Trace
 
 
 class Slot:
@@ -59,7 +61,7 @@ class _Settable(Operators):
     def set(self, value: Any) -> None:
         self._slot.set(value)
 
-    def _updated(self, name: str, other: Any) -> NoReturn:
+    def apply_in_place(self, name: str, other: Any) -> NoReturn:
         message = "an augmented assignment would rebind the Python name, and leave the variable"
         raise self.trace.error("unsupported-syntax", message, "write `v.set(v + x)`")
 

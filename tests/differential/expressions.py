@@ -10,7 +10,7 @@ import numpy as np
 from cases import edge_values
 from scopes import TYPED, Array, Function, Kernel, Scope
 
-from pumice.frontend import rules
+from pumice.frontend.values.scalars import rules
 from pumice.language import dtypes
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from cases import View, draw
 
-from pumice.frontend import rules
+from pumice.frontend.values.scalars import rules
 from pumice.language import dtypes
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
 

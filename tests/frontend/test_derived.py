@@ -10,8 +10,8 @@ import pytest
 
 import pumice as pm
 from pumice import ir, tile
-from pumice.frontend.library import HANDLERS
-from pumice.frontend.reducers import REDUCERS
+from pumice.frontend.builtins.library import HANDLERS
+from pumice.frontend.builtins.reducers import REDUCERS
 from tests.frontend.test_library import Case, as_math_does, check_loaded, each, edge_values
 
 TYPES = pytest.mark.parametrize(

@@ -199,7 +199,7 @@ def test_an_error_shows_the_place_the_call_and_the_remedy(refusal):
 def test_an_error_s_traceback_leaves_out_the_walk_to_its_line(refusal):
     error = refusal("for i in range(3):\n    if n[i]:\n        x[i] = [1]")
     files = [x.filename for x in traceback.extract_tb(error.__traceback__)]
-    ours = [x.rpartition("/")[2] for x in files if "/frontend/" in x and "/tests/" not in x]
+    ours = [x.rpartition("/")[2] for x in files if "/pumice/frontend/" in x]
     assert ours == ["growth.py", "translate.py"]
 
 
@@ -253,7 +253,7 @@ def test_a_nest_of_unrolled_loops_is_refused_before_it_is_written(refusal):
 
 
 def test_work_that_writes_no_operations_has_a_limit_too(refusal, monkeypatch):
-    monkeypatch.setattr("pumice.frontend.trace.MAX_OPERATIONS", 1000)
+    monkeypatch.setattr("pumice.frontend.values.trace.MAX_OPERATIONS", 1000)
     doubling = "".join(f"def f{k + 1}(): f{k}(); f{k}()\n" for k in range(30))
     assert refusal(f"def f0(): pass\n{doubling}f30()").diagnostics[0].code == "too-large"
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.frontend import growth, trace
-from pumice.frontend.trace import Trace
+from pumice.frontend import growth
+from pumice.frontend.values import trace
+from pumice.frontend.values.trace import Trace
 
 BODIES = {
     "like calls": "return {0}(x, k) + {0}(x + 1, k)",

@@ -8,7 +8,7 @@ import pytest
 
 import pumice as pm
 from pumice import ir
-from pumice.frontend.rules import COMPARISONS, RULES, computes_in, promote
+from pumice.frontend.values.scalars.rules import COMPARISONS, RULES, computes_in, promote
 from pumice.language.dtypes import FLOAT32, KINDS
 from pumice.language.signature import FLOAT, INT, Scalar
 

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import StringAttr
 
 from pumice.dialects import graphics
 from pumice.frontend.stages import drawing, textures, tracing
-from pumice.frontend.trace import Trace
+from pumice.frontend.values.trace import Trace
 from pumice.language.stages import DRAWING, Binding, Stage
 
 HANDLERS: dict[Hashable, Callable[..., Any]] = {

@@ -11,11 +11,12 @@ from xdsl.ir import Attribute
 from pumice.dialects import graphics, kernel
 from pumice.dialects.types import ArrayType, Space
 from pumice.dialects.writer import Writer
-from pumice.frontend.aggregates import Record, Vector, conform, like, numbers
 from pumice.frontend.stages import ports
 from pumice.frontend.stages.ports import within
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, cast, is_numeric, type_of
+from pumice.frontend.values.compound.aggregates import Record, Vector, conform, like, numbers
+from pumice.frontend.values.scalars.conversions import cast, type_of
+from pumice.frontend.values.scalars.value import Value, is_numeric
+from pumice.frontend.values.trace import Trace
 from pumice.language import graphics as names
 from pumice.language import stages
 from pumice.language.dtypes import FLOAT32, FLOAT64, INT32, DType

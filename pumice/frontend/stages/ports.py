@@ -10,9 +10,17 @@ from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects import graphics
 from pumice.dialects.types import RecordType
-from pumice.frontend.aggregates import Record, Vector, assemble, conform, lift, numbers
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, cast, describe, is_numeric, with_article
+from pumice.frontend.values.compound.aggregates import (
+    Record,
+    Vector,
+    assemble,
+    conform,
+    lift,
+    numbers,
+)
+from pumice.frontend.values.scalars.conversions import cast
+from pumice.frontend.values.scalars.value import Value, describe, is_numeric, with_article
+from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, records
 from pumice.language.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
 from pumice.language.signature import INT, Scalar

@@ -6,10 +6,10 @@ from typing import Any
 from xdsl.dialects.builtin import IntegerAttr, f32, i32, i64
 
 from pumice.dialects import graphics
-from pumice.frontend.aggregates import Vector
 from pumice.frontend.stages import ports
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, describe
+from pumice.frontend.values.compound.aggregates import Vector
+from pumice.frontend.values.scalars.value import Value, describe
+from pumice.frontend.values.trace import Trace
 from pumice.language import graphics as names
 from pumice.language.dtypes import FLOAT32
 from pumice.language.signature import INT, Scalar

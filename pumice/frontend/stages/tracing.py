@@ -16,11 +16,12 @@ from xdsl.ir import SSAValue
 
 from pumice.dialects import graphics
 from pumice.dialects.writer import Writer
-from pumice.frontend.aggregates import Record, Vector
 from pumice.frontend.stages import ports
 from pumice.frontend.stages.ports import within
-from pumice.frontend.trace import Trace
-from pumice.frontend.values import Value, as_index, cast, constant_index, describe, truth
+from pumice.frontend.values.compound.aggregates import Record, Vector
+from pumice.frontend.values.scalars.conversions import as_index, cast, constant_index, truth
+from pumice.frontend.values.scalars.value import Value, describe
+from pumice.frontend.values.trace import Trace
 from pumice.language import graphics as names
 from pumice.language.dtypes import BOOL, INT32, INT64
 from pumice.language.signature import BOOLEAN

@@ -1,0 +1,158 @@
+"""The functions that make and measure complex numbers, vectors, matrices and records."""
+
+import cmath
+import operator
+from abc import ABCMeta
+from collections.abc import Callable, Hashable
+from typing import Any, get_args
+
+import numpy as np
+
+from pumice.frontend.values import objects, operators, sequences
+from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound.aggregates import (
+    Complex,
+    Record,
+    Vector,
+    as_complex,
+    conform,
+    lift,
+    make_complex,
+    make_vector,
+)
+from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.operators import apply
+from pumice.frontend.values.scalars.arithmetic import converted
+from pumice.frontend.values.scalars.conversions import python_type, type_of
+from pumice.frontend.values.scalars.value import is_numeric
+from pumice.frontend.values.trace import Trace
+from pumice.language import dtypes, names, records
+from pumice.language.dtypes import COMPLEX, DType
+from pumice.language.python.classes import VALUE_CLASSES, is_users
+from pumice.language.signature import FLOAT
+
+
+def _complex(t: Trace, real: Any = 0, imag: Any = None) -> Complex:
+    """As `math` does, it leaves typed floats their width."""
+    real = lift(t, real)
+    if isinstance(real, Complex) and imag is None:
+        return real
+    parts = (real, 0 if imag is None else imag)
+    weak = python_type(t, FLOAT)
+    return make_complex(
+        t, *(x if dtypes.is_float(type_of(t, x).dtype) else converted(t, x, weak) for x in parts)
+    )
+
+
+def _cast_to(dtype: DType) -> Callable[..., Any]:
+    def handler(t: Trace, real: Any = 0, imag: Any = None, /) -> Complex:
+        if imag is None:
+            return conform(t, real, dtype)
+        # The parts never meet, so that the narrower one cannot round the other.
+        return Complex(t, [conform(t, x, COMPLEX[dtype]) for x in (real, imag)])
+
+    return handler
+
+
+def _cmath(name: str) -> Callable[[Trace, Any], Any]:
+    return lambda t, z, /: apply(t, name, _complex(t, z))
+
+
+def _rect(t: Trace, size: Any, angle: Any, /) -> Complex:
+    return _complex(
+        t, *(apply(t, "multiply", size, apply(t, name, angle)) for name in ("cos", "sin"))
+    )
+
+
+def part(t: Trace, x: Any, name: str) -> Any:
+    """`.real` or `.imag`, which a real number has too."""
+    if isinstance(x := lift(t, x), Complex):
+        return getattr(x, name)
+    return x if name == "real" else converted(t, 0, type_of(t, x))
+
+
+def _items(t: Trace, items: tuple[Any, ...]) -> list[Any]:
+    """The arguments, or the items of the only one."""
+    only = lift(t, items[0]) if len(items) == 1 else None
+    if isinstance(only, tuple | range | Vector | ArrayValue | names.Constant):
+        items = sequences.unpack(t, only)
+    return [lift(t, x) for x in items]
+
+
+def _vec(t: Trace, *items: Any) -> Vector:
+    made = make_vector(t, _items(t, items))
+    if len(made.shape) != 1:
+        raise t.error("shape", "`pm.vec` takes numbers", "use `pm.mat` for rows")
+    return made
+
+
+def _mat(t: Trace, *rows: Any) -> Vector:
+    items = _items(t, rows)
+    rows = (
+        rows if not items or is_numeric(items[0]) or isinstance(items[0], Complex) else tuple(items)
+    )
+    if any(map(is_numeric, rows)):
+        raise t.error("shape", "`pm.mat` takes rows", "write `pm.mat((a, b), (c, d))`")
+    return make_vector(t, [_vec(t, row) for row in rows])
+
+
+def make_record(t: Trace, struct: Any, /, *args: Any, **keywords: Any) -> Record:
+    try:
+        given = struct.__pumice_struct__.bind(*args, **keywords)
+    except TypeError as error:
+        raise t.error("arguments", f"in this call of `{struct.__name__}`: {error}") from None
+    given.apply_defaults()
+    copies.note_stored(t, tuple(given.arguments.values()))
+    return conform(t, tuple(0 if x is None else x for x in given.arguments.values()), struct.dtype)
+
+
+def is_instance(t: Trace, x: Any, classes: Any, /) -> bool:
+    """A weak number is of Python's class, and a typed one of NumPy's."""
+    x = objects.stand_in(t, x)
+    if isinstance(x, Vector):
+        x = records.vec(0) if len(x.shape) == 1 else records.mat((0,))
+    may_change_class = is_users(type(x)) and not isinstance(x, VALUE_CLASSES)
+    if may_change_class or _may_answer_otherwise(x, classes):
+        if not objects.is_of_python(x):  # Only its class can be asked about.
+            return objects.evaluate(t, issubclass, type(x), classes)
+        return objects.evaluate(t, isinstance, x, classes)
+    try:
+        return isinstance(x, classes)
+    except TypeError as error:
+        raise t.error("arguments", str(error)) from None
+
+
+def _may_answer_otherwise(x: Any, classes: Any) -> bool:
+    """An abstract class can gain members by `register`, and a metaclass may have its own test."""
+    if members := classes if isinstance(classes, tuple) else get_args(classes):
+        return any(_may_answer_otherwise(x, member) for member in members)
+    if isinstance(classes, ABCMeta) and classes.__module__ in ("numbers", "collections.abc"):
+        return is_users(type(x))  # What Python's own classes are has been settled.
+    test = getattr(type(classes), "__instancecheck__", None)
+    return isinstance(classes, type) and test is not vars(type)["__instancecheck__"]
+
+
+HANDLERS: dict[Hashable, Callable[..., Any]] = {
+    complex: _complex,
+    **{dtype.type: _cast_to(dtype) for dtype in COMPLEX},
+    **{
+        getattr(cmath, x): _cmath(x)
+        for x in ("exp", "log", "sqrt", "sin", "cos", "isnan", "isinf", "isfinite")
+    },
+    cmath.phase: _cmath("angle"),
+    cmath.polar: lambda t, z, /: (_cmath("absolute")(t, z), _cmath("angle")(t, z)),
+    cmath.rect: _rect,
+    complex.conjugate: lambda t, z, /: apply(t, "conjugate", z, as_ufunc=isinstance(z, Vector)),
+    np.conjugate: lambda t, z, /: apply(t, "conjugate", z, as_ufunc=True),
+    np.angle: lambda t, z: apply(t, "angle", as_complex(t, lift(t, z)), as_ufunc=True),
+    np.real: lambda t, val: part(t, val, "real"),
+    np.imag: lambda t, val: part(t, val, "imag"),
+    records.vec: _vec,
+    records.mat: _mat,
+    operator.matmul: lambda t, a, b, /: apply(t, "matmul", a, b),
+    names.dot: operators.dot,
+    names.cross: operators.cross,
+    names.length: operators.length,
+    names.copy: lambda t, x, /: copies.copy(x),
+    isinstance: is_instance,
+}

@@ -1,0 +1,259 @@
+"""The names through which threads work together: atomics, warps, blocks and clusters."""
+
+import operator
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import StringAttr, UnitAttr, i64
+from xdsl.ir import Block
+
+from pumice.dialects import collectives, kernel
+from pumice.dialects.access import ORDERS, SCOPES, atomic_problem
+from pumice.dialects.types import Space, array_type
+from pumice.frontend.values.compound import axes
+from pumice.frontend.values.compound.aggregates import Vector, lift, like, numbers
+from pumice.frontend.values.compound.arrays import as_array
+from pumice.frontend.values.layouts import flatten, join, layout_of, rebuild, types_of
+from pumice.frontend.values.parts import pick
+from pumice.frontend.values.scalars.arithmetic import choose, converted, operate
+from pumice.frontend.values.scalars.conversions import as_index, cast, negate, truth, type_of
+from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.trace import Trace
+from pumice.language import names
+from pumice.language.dtypes import BOOL, INT64, KINDS, UINT64
+from pumice.language.signature import INT, Scalar
+
+_SUM_TYPES = {"bool": np.int32, "signed": np.int32, "unsigned": np.uint32, "float": np.float32}
+
+
+def _word(t: Trace, given: Any, choices: tuple[str, ...], name: str) -> StringAttr:
+    if not isinstance(given, str) or given not in choices:
+        raise t.error("arguments", f"`{name}` must be one of {', '.join(map(repr, choices))}")
+    return StringAttr(given)
+
+
+def _atomic(
+    t: Trace, kind: str, array: Any, index: Any, values: tuple[Any, ...], order: Any, scope: Any
+) -> Any:
+    if isinstance(array, Vector):
+        help = 'name the field in the call: `pm.atomic.add(a["position"], (i, 0), x)`'
+        raise t.error("type", "an atomic needs an array, and this vector is a copy", help)
+    place = as_array(t, array).select(index)
+    order, scope = _word(t, order, ORDERS, "order"), _word(t, scope, SCOPES, "scope")
+    if place.dtype not in KINDS:
+        raise t.error(
+            "type", "an atomic takes one real number", 'select a field, as in `a["real"]`'
+        )
+    if problem := atomic_problem(kind, place.dtype, order.data):
+        raise t.error(
+            "type", problem, "atomics take 32- and 64-bit integers, and floats of 16 bits or more"
+        )
+    op = place.access(
+        kernel.AtomicOp,
+        *(cast(t, x, place.dtype) for x in values),
+        gives=kind != "store",
+        kind=StringAttr(kind),
+        order=None if order.data == "relaxed" else order,
+        scope=None if scope.data == "device" else scope,
+    )
+    return op.result and Value(t, op.result, Scalar(place.dtype))
+
+
+def _update(kind: str) -> Callable[..., Any]:
+    return lambda t, array, index, value, *, order="relaxed", scope="device": _atomic(
+        t, kind, array, index, (value,), order, scope
+    )
+
+
+def _load(
+    t: Trace, array: Any, index: Any, *, order: Any = "relaxed", scope: Any = "device"
+) -> Any:
+    return _atomic(t, "load", array, index, (), order, scope)
+
+
+def _compare_exchange(
+    t: Trace,
+    array: Any,
+    index: Any,
+    expected: Any,
+    new: Any,
+    *,
+    order: Any = "relaxed",
+    scope: Any = "device",
+) -> Any:
+    return _atomic(t, "compare_exchange", array, index, (expected, new), order, scope)
+
+
+def _statement(kind: type[Any]) -> Callable[[Trace], None]:
+    def handler(t: Trace) -> None:
+        t.insert(kind)
+
+    return handler
+
+
+def _fence(t: Trace, scope: Any = "device") -> None:
+    t.insert(collectives.FenceOp, scope=_word(t, scope, SCOPES, "scope"))
+
+
+def _position(kind: type[collectives.Position]) -> Callable[[Trace], Value]:
+    return lambda t: Value(t, t.insert(kind, (), [i64]).result, INT)
+
+
+_lane = _position(collectives.LaneOp)
+
+
+def _each_number(t: Trace, x: Any, kind: type[Any], *others: Any) -> Any:
+    def moved(number: Any) -> Value:
+        type = type_of(t, number)
+        value = cast(t, number, type.dtype)
+        return Value(t, t.insert(kind, [value, *others], [value.type]).result, type)
+
+    return like(x := lift(t, x), map(moved, numbers(x)))
+
+
+def _shuffle(t: Trace, x: Any, name: str, amount: Any) -> Any:
+    amount = as_index(t, amount, "a lane")
+    lane = (
+        operate(t, "bitwise_and", amount, t.warp_size - 1)
+        if name == ""
+        else operate(t, name, _lane(t), amount)
+    )
+    return _each_number(t, x, collectives.ShuffleOp, cast(t, lane, INT64))
+
+
+def _ballot(t: Trace, condition: Any) -> Value:
+    bits = t.insert(collectives.BallotOp, [cast(t, truth(t, condition), BOOL)], [i64])
+    return Value(t, bits.result, Scalar(UINT64))
+
+
+def _uniform(t: Trace, x: Any) -> Any:
+    first = _each_number(t, x, collectives.BroadcastOp)
+    for own, agreed in zip(numbers(lift(t, x)), numbers(first), strict=True):
+        same = (agreed == own) | ((agreed != agreed) & operate(t, "not_equal", own, own))
+        axes.check(t, same, "the threads of this block do not agree on this value")
+    return first
+
+
+def _for_sum(t: Trace, x: Any) -> Any:
+    def widened(number: Any) -> Any:
+        dtype = type_of(t, number).dtype
+        return (
+            converted(t, number, Scalar(np.dtype(_SUM_TYPES[KINDS[dtype]])))
+            if dtype.itemsize < 4
+            else number
+        )
+
+    return like(x, map(widened, numbers(x)))
+
+
+def _combine(
+    t: Trace, kind: type[collectives.Combining], x: Any, op: Any, **properties: Any
+) -> Any:
+    """As in a loop, the values get the promoted type of what goes in and what comes round."""
+    x = _for_sum(t, lift(t, x)) if op is operator.add or op is np.add else lift(t, x)
+    for number in numbers(x):
+        type_of(t, number)
+    layout = layout_of(t, x)
+    while True:
+        body = Block(arg_types=types_of(layout) * 2)
+        with t.inside(body):
+            arguments = iter(body.args)
+            result = lift(
+                t, t.invoke(op, rebuild(t, layout, arguments), rebuild(t, layout, arguments))
+            )
+            if (wider := join(t, layout, layout_of(t, result))) == layout:
+                t.insert(collectives.YieldOp, flatten(t, result, layout))
+                break
+        t.discard(body)
+        layout = wider
+    made = t.insert(kind, flatten(t, x, layout), types_of(layout), [body], **properties)
+    return rebuild(t, layout, iter(made.results))
+
+
+def _reducer(kind: type[collectives.Combining], op: Any) -> Callable[[Trace, Any], Any]:
+    def handler(t: Trace, x: Any) -> Any:
+        typed = type_of(t, next(numbers(x := lift(t, x))))
+        result = _combine(t, kind, x, op)
+        # NumPy's ufunc has made a Python number a typed one.
+        return (
+            like(result, (converted(t, n, typed) for n in numbers(result)))
+            if typed.weak and op is not operator.add
+            else result
+        )
+
+    return handler
+
+
+def _scan(t: Trace, x: Any, op: Any, exclusive: Any = False, init: Any = None) -> Any:
+    if not isinstance(exclusive, bool):
+        raise t.error("not-constant", "`exclusive` must be a constant")
+    if exclusive and init is None and op is not operator.add and op is not np.add:
+        raise t.error("arguments", "an exclusive scan needs `init=`, for the first thread")
+    scanned = _combine(t, collectives.ScanOp, x, op, exclusive=UnitAttr() if exclusive else None)
+    result = scanned if init is None else t.invoke(op, lift(t, init), scanned)
+    if not exclusive:
+        return result
+    index = partial(t.index, kernel.ThreadIdxOp)
+    is_first = Value(t, t.or_(t.or_(index(0), index(1)), index(2)), INT) == 0
+    return pick(
+        t,
+        is_first,
+        like(scanned, (0 for _ in numbers(scanned))) if init is None else lift(t, init),
+        result,
+    )
+
+
+def _in_block(t: Trace, array: Any, rank: Any) -> Any:
+    array, rank = as_array(t, array), as_index(t, rank, "a rank")
+    if array_type(array.ssa).space != Space.SHARED or isinstance(
+        array.ssa.owner, collectives.ClusterArrayOp
+    ):
+        raise t.error("type", "`pm.cluster.shared` takes one of this block's own shared arrays")
+    exists = axes.is_inside(t, rank, size := _position(collectives.ClusterSizeOp)(t))
+    axes.check(t, exists, "there is no rank {} in a cluster of {}", rank, size)
+    operands = [array.ssa, cast(t, choose(t, exists, rank, 0), INT64)]
+    return array.in_block(
+        t.insert(collectives.ClusterArrayOp, operands, [array.ssa.type]).result, exists
+    )
+
+
+def is_atomic(function: Any) -> bool:
+    return any(function is getattr(names.atomic, name) for name in _ATOMICS)
+
+
+_UPDATES = ("add", "sub", "min", "max", "and_", "or_", "xor", "exchange", "store")
+_ATOMICS = (*_UPDATES, "load", "compare_exchange")
+_REDUCTIONS = {"sum": operator.add, "min": np.minimum, "max": np.maximum}
+
+HANDLERS: dict[Hashable, Callable[..., Any]] = {
+    **{getattr(names.atomic, name): _update(name.rstrip("_")) for name in _UPDATES},
+    names.atomic.load: _load,
+    names.atomic.compare_exchange: _compare_exchange,
+    names.fence: _fence,
+    names.barrier: _statement(collectives.BarrierOp),
+    names.uniform: _uniform,
+    names.warp.lane: _lane,
+    names.warp.shuffle: lambda t, x, lane: _shuffle(t, x, "", lane),
+    names.warp.shuffle_xor: lambda t, x, mask: _shuffle(t, x, "bitwise_xor", mask),
+    names.warp.shuffle_up: lambda t, x, delta: _shuffle(t, x, "subtract", delta),
+    names.warp.shuffle_down: lambda t, x, delta: _shuffle(t, x, "add", delta),
+    names.warp.ballot: _ballot,
+    names.warp.any: lambda t, condition: truth(t, _ballot(t, condition)),
+    names.warp.all: lambda t, condition: negate(t, _ballot(t, negate(t, condition))),
+    **{
+        getattr(names.warp, name): _reducer(collectives.WarpReduceOp, op)
+        for name, op in _REDUCTIONS.items()
+    },
+    **{
+        getattr(names.block, name): _reducer(collectives.ReduceOp, op)
+        for name, op in _REDUCTIONS.items()
+    },
+    names.block.reduce: lambda t, x, op: _combine(t, collectives.ReduceOp, x, op),
+    names.block.scan: _scan,
+    names.cluster.size: _position(collectives.ClusterSizeOp),
+    names.cluster.rank: _position(collectives.ClusterRankOp),
+    names.cluster.barrier: _statement(collectives.ClusterBarrierOp),
+    names.cluster.shared: _in_block,
+}

@@ -1,0 +1,129 @@
+"""Brings the operands of `pumice.library.derived` to the types that `math` and NumPy would."""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from pumice.frontend.values.compound.aggregates import Complex, Vector, make_vector
+from pumice.frontend.values.operators import apply
+from pumice.frontend.values.scalars.arithmetic import as_float, converted, operate
+from pumice.frontend.values.scalars.conversions import type_of
+from pumice.frontend.values.trace import Trace
+from pumice.language import dtypes
+from pumice.language.signature import INT, Scalar
+from pumice.library import derived
+
+Handler = Callable[..., Any]
+
+
+def _inline(t: Trace, function: Any, *operands: Any) -> Any:
+    return t.dispatch.inline(t, function, operands, {})
+
+
+def _integer(t: Trace, x: Any) -> Any:
+    if dtypes.is_float((type := type_of(t, x)).dtype):
+        raise t.error("type", f"this takes an integer, not {type}")
+    dtype = dtypes.INT8 if type.dtype == dtypes.BOOL else type.dtype
+    return converted(t, x, Scalar(dtype), checked=True)
+
+
+def _like(t: Trace, operation: str, *operands: Any) -> list[Any]:
+    """The operands, as the ufunc of that name takes them."""
+    type = type_of(t, operate(t, operation, *operands, as_ufunc=True))
+    return [converted(t, x, type) for x in operands]
+
+
+def _each(handler: Handler, t: Trace, *operands: Any) -> Any:
+    """A ufunc applies to each number of a vector."""
+    if not (vectors := [x for x in operands if isinstance(x, Vector)]):
+        return handler(t, *operands)
+    if len(shapes := {x.shape for x in vectors}) > 1:
+        raise t.error("shape", f"the shapes {' and '.join(map(str, sorted(shapes)))} do not pair")
+    items = (x.parts if isinstance(x, Vector) else [x] * len(vectors[0]) for x in operands)
+    return make_vector(t, [_each(handler, t, *row) for row in zip(*items, strict=True)])
+
+
+def _ufunc(function: Any, like: str, t: Trace, *operands: Any) -> Any:
+    return _inline(t, function, *_like(t, like, *operands))
+
+
+def _of_integers(function: Any, t: Trace, x: Any, y: Any) -> Any:
+    return _inline(t, function, *(_integer(t, z) for z in _like(t, "maximum", x, y)))
+
+
+def _reciprocal(t: Trace, x: Any) -> Any:
+    if isinstance(x, Complex):
+        return apply(t, "divide", 1, x, as_ufunc=True)
+    return _ufunc(derived.reciprocal, "square", t, x)
+
+
+def _float_power(t: Trace, x: Any, y: Any) -> Any:
+    double = Scalar(t.float_type or dtypes.FLOAT64)
+    return operate(t, "power", converted(t, x, double), converted(t, y, double))
+
+
+def _math(function: Any, t: Trace, floats: tuple[Any, ...], *others: Any) -> Any:
+    """A float that comes back has the type in which `floats` meet, and an integer is Python's."""
+    numbers = [as_float(t, x) for x in floats]
+    type = type_of(t, operate(t, "copysign", numbers[0], numbers[-1]))
+
+    def returned(x: Any) -> Any:
+        dtype = type_of(t, x).dtype
+        return (
+            x if dtype == dtypes.BOOL else converted(t, x, type if dtypes.is_float(dtype) else INT)
+        )
+
+    result = _inline(t, function, *(converted(t, x, Scalar(type.dtype)) for x in numbers), *others)
+    return tuple(map(returned, result)) if isinstance(result, tuple) else returned(result)
+
+
+def _of_magnitudes(function: Any, neutral: int, t: Trace, /, *integers: Any) -> Any:
+    sizes = [_inline(t, derived.magnitude, _integer(t, x)) for x in integers]
+    return converted(t, reduce(partial(_inline, t, function), sizes) if sizes else neutral, INT)
+
+
+def _isclose(t: Trace, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    return _math(derived.isclose, t, (a, b), rel_tol, abs_tol)
+
+
+def _unary(handler: Handler) -> Handler:
+    return lambda t, x, /: _each(handler, t, x)
+
+
+def _binary(handler: Handler) -> Handler:
+    return lambda t, x, y, /: _each(handler, t, x, y)
+
+
+HANDLERS: dict[Hashable, Handler] = {
+    math.gcd: partial(_of_magnitudes, derived.gcd, 0),
+    math.lcm: partial(_of_magnitudes, derived.lcm, 1),
+    math.isqrt: lambda t, n, /: _inline(t, derived.isqrt, _integer(t, n)),
+    math.frexp: lambda t, x, /: _math(derived.frexp, t, (x,)),
+    math.modf: lambda t, x, /: _math(derived.modf, t, (x,)),
+    math.ulp: lambda t, x, /: _math(derived.ulp, t, (x,)),
+    math.ldexp: lambda t, x, i, /: _math(derived.ldexp, t, (x,), _integer(t, i)),
+    math.nextafter: lambda t, x, y, /: _math(derived.nextafter, t, (x, y)),
+    math.remainder: lambda t, x, y, /: _math(derived.remainder, t, (x, y)),
+    math.isclose: _isclose,
+    math.dist: lambda t, p, q, /: _inline(t, derived.dist, p, q),
+    np.gcd: _binary(partial(_of_integers, derived.gcd)),
+    np.lcm: _binary(partial(_of_integers, derived.lcm)),
+    np.bitwise_count: _unary(lambda t, x: _inline(t, derived.bitwise_count, _integer(t, x))),
+    np.reciprocal: _unary(_reciprocal),
+    np.float_power: _binary(_float_power),
+    **{
+        getattr(np, name): _binary(partial(_ufunc, getattr(derived, name), "copysign"))
+        for name in ("heaviside", "logaddexp", "logaddexp2", "nextafter")
+    },
+    np.ldexp: _binary(
+        lambda t, x, i: _inline(t, derived.ldexp, *_like(t, "fabs", x), _integer(t, i))
+    ),
+    np.frexp: lambda t, x, /: _ufunc(derived.frexp, "fabs", t, x),
+    np.modf: lambda t, x, /: _ufunc(derived.modf, "fabs", t, x),
+    np.divmod: lambda t, x, y, /: tuple(
+        apply(t, name, x, y, as_ufunc=True) for name in ("floor_divide", "remainder")
+    ),
+}

@@ -1,0 +1,1 @@
+"""Translates a Python function by walking its syntax tree."""

@@ -1,0 +1,1 @@
+"""Analyses of a function's syntax tree, which write no IR."""

@@ -1,0 +1,123 @@
+"""Whether a function may read one number of a variable after some place, before assigning it."""
+
+import ast
+from collections.abc import Iterable, Sequence
+
+from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
+from pumice.frontend.syntax.analyses.liveness import own_nodes
+from pumice.frontend.syntax.analyses.paths import chain, inner_reads, leaves, overlap, reads
+from pumice.frontend.values.compound.sharing import Path
+
+
+def is_read_after(body: Sequence[ast.stmt], place: ast.AST, path: Path) -> bool:
+    """`place` is an expression that is being evaluated, or a target that is being assigned."""
+    search = _Search(place, path)
+    search.block(body, False, Jumps(False, False))
+    return search.found or search.is_among(inner_reads(body))
+
+
+class _Search(BackwardWalk[bool]):
+    """Liveness of one number. Each step is told whether it is live below, and says if above."""
+
+    def __init__(self, place: ast.AST, path: Path) -> None:
+        self._place, self._path = place, path
+        self.found = False
+
+    def is_among(self, paths: Iterable[Path]) -> bool:
+        return any(overlap(read, self._path) for read in paths)
+
+    def _statement(self, node: ast.stmt, live: bool, jumps: Jumps[bool]) -> bool:
+        self.found |= node is self._place and live
+        return super()._statement(node, live, jumps)
+
+    def _branch(self, test: ast.expr, then: bool, otherwise: bool) -> bool:
+        return self._evaluate(test, then or otherwise)
+
+    def _simple(self, node: ast.stmt, live: bool) -> bool:
+        match node:
+            case ast.Return():
+                return self._evaluate(node, False)
+            case ast.Assign(targets, value):
+                return self._evaluate(value, self._assign(targets, live, value))
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                return self._evaluate(value, self._assign([target], live))
+            case ast.AugAssign(target, _, value):
+                live = self._assign([target], live)
+                self.found |= self._has_place(value) and self._holds(target)
+                return self._evaluate(value, live) or self.is_among([_path_of(target)])
+            case _:
+                return self._evaluate(node, live)
+
+    def _loop(self, node: ast.For | ast.While, live: bool, jumps: Jumps[bool]) -> bool:
+        at_end = self.block(node.orelse, live, jumps)
+
+        def trip(at_head: bool) -> bool:
+            body = self.block(node.body, at_head, Jumps(live, at_head))
+            if isinstance(node, ast.For):
+                return self._assign([node.target], body) or at_end
+            return self._evaluate(node.test, body or at_end)
+
+        at_head = trip(True) if at_end else trip(False) and trip(True)
+        return self._evaluate(node.iter, at_head) if isinstance(node, ast.For) else at_head
+
+    def _assign(
+        self, targets: Sequence[ast.expr], live: bool, value: ast.expr | None = None
+    ) -> bool:
+        for target in reversed(list(leaves(targets))):
+            self.found |= target is self._place and live
+            live = live and not self._replaces(target, value)
+            for index in reversed(chain(target)[2]):
+                live = self._evaluate(index, live)
+        return live
+
+    def _replaces(self, target: ast.expr, value: ast.expr | None) -> bool:
+        path = _path_of(target)
+        if None not in path and not any(isinstance(x, ast.Slice) for x in chain(target)[2]):
+            return path == self._path[: len(path)]
+        # As in `m[k] = unit(m[k])`: wherever that is, it is the part that was passed.
+        given = value.args if value is self._place and isinstance(value, ast.Call) else []
+        passed = [ast.unparse(x) for x in given if self.is_among(reads(x))]
+        return passed == [ast.unparse(target)]
+
+    def _evaluate(self, node: ast.AST, live: bool) -> bool:
+        if self._has_place(node):
+            self.found |= live or self._rest_reads(node)
+        return live or self.is_among(reads(node))
+
+    def _has_place(self, node: ast.AST) -> bool:
+        return any(x is self._place for x in ast.walk(node))
+
+    def _rest_reads(self, node: ast.AST) -> bool:
+        """Whether it is read by what is left of this expression, which has the place in it."""
+        if node is self._place:
+            return self.is_among(reads(*_unfinished(node)))
+        children = list(ast.iter_child_nodes(node))
+        at = next(n for n, child in enumerate(children) if self._has_place(child))
+        later = [] if isinstance(node, ast.IfExp) and at else children[at + 1 :]
+        earlier = (x.value if isinstance(x, ast.keyword) else x for x in children[:at])
+        return (
+            any(map(self._holds, leaves([x for x in earlier if isinstance(x, ast.expr)])))
+            or self.is_among(reads(*later))
+            or self._rest_reads(children[at])
+        )
+
+    def _holds(self, operand: ast.expr) -> bool:
+        """Whether it is a record or a vector around the number, which Python has yet to read."""
+        path = _path_of(operand)
+        return len(path) < len(self._path) and self.is_among([path])
+
+
+def _path_of(node: ast.expr) -> Path:
+    start, steps, _ = chain(node)
+    return start.id if isinstance(start, ast.Name) else "", *steps
+
+
+def _unfinished(place: ast.AST) -> Iterable[ast.AST]:
+    """What may still run while the translation is at this place."""
+    if isinstance(place, ast.JoinedStr):  # whose parts are no places of their own
+        yield place
+    for node in own_nodes([place]):
+        if isinstance(node, ast.GeneratorExp):
+            first, *others = node.generators
+            started = ast.comprehension(first.target, ast.Constant(None), first.ifs, 0)
+            yield ast.GeneratorExp(node.elt, [started, *others])

@@ -1,0 +1,115 @@
+"""Which names a function binds, and which it may still read after each statement.
+
+Only live names are merged where paths meet. A name that is reused for another purpose then never
+changes type, or faults in a conversion, for the sake of a value that nobody reads.
+"""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+
+from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
+
+Names = frozenset[str]
+
+_SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
+_LOOPS = (ast.For, ast.While)
+_NO_JUMPS = Jumps(Names(), Names())
+
+
+def own_nodes(nodes: Iterable[ast.AST], stop: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
+    """The nodes of a tree, without the insides of those of the kinds `stop`."""
+    pending = list(nodes)[::-1]
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, stop):
+            pending += list(ast.iter_child_nodes(node))[::-1]
+        elif isinstance(node, _LOOPS):
+            pending += node.orelse[::-1]
+
+
+def bound_names(nodes: Iterable[ast.AST]) -> list[str]:
+    """In order of appearance, so that the code does not depend on how strings hash."""
+    names: dict[str, None] = {}
+    for node in own_nodes(nodes):
+        if isinstance(node, ast.FunctionDef):
+            names[node.name] = None
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names[node.id] = None
+    return list(names)
+
+
+def changed_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """The names at the start of targets such as `body.position[k]`."""
+    for node in own_nodes(nodes):
+        if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+            while isinstance(node, ast.Attribute | ast.Subscript):
+                node = node.value
+            if isinstance(node, ast.Name):
+                yield node.id
+
+
+def has_jump(statements: Iterable[ast.AST], kind: type | tuple[type, ...]) -> bool:
+    """Whether a statement of this kind leaves these. A `break` in an inner loop does not."""
+    stop = _SCOPES if kind is ast.Return else (*_SCOPES, *_LOOPS)
+    return any(isinstance(node, kind) for node in own_nodes(statements, stop))
+
+
+def _read(*nodes: ast.AST) -> Names:
+    found = (x for node in nodes for x in ast.walk(node) if isinstance(x, ast.Name))
+    return frozenset(x.id for x in found if isinstance(x.ctx, ast.Load))
+
+
+class Liveness(BackwardWalk[Names]):
+    def __init__(self, body: Sequence[ast.stmt]) -> None:
+        self.after: dict[ast.stmt, Names] = {}
+        """Including what is live where a jump inside the statement leads."""
+        self.at_end: dict[ast.stmt, Names] = {}
+        """At the end of the statement's own list, or wherever a jump in that list leads."""
+        self.in_loop: dict[ast.stmt, Names] = {}
+        """At the head of a loop, or after it."""
+        self._exposed: dict[ast.stmt, Names] = {}
+        # An inner function may be called at any time, and then reads what its names hold.
+        inner = (node for node in own_nodes(body) if isinstance(node, ast.FunctionDef | ast.Lambda))
+        self._always = _read(*inner)
+        self.block(body, frozenset(), _NO_JUMPS)
+
+    def block(self, statements: Sequence[ast.stmt], live: Names, jumps: Jumps[Names]) -> Names:
+        targets = jumps.at_break | jumps.at_continue
+        at_end = live | targets | self._always
+        for statement in reversed(statements):
+            if isinstance(statement, (ast.If, *_LOOPS)):
+                jumped = targets if has_jump([statement], (ast.Break, ast.Continue)) else ()
+                self.after[statement] = live.union(jumped, self._always)
+            self.at_end[statement] = at_end
+            live = self._statement(statement, live, jumps)
+        return live
+
+    def _branch(self, test: ast.expr, then: Names, otherwise: Names) -> Names:
+        return _read(test) | then | otherwise
+
+    def _simple(self, node: ast.stmt, live: Names) -> Names:
+        match node:
+            case ast.Return():
+                return _read(node)
+            case ast.Assign():
+                return live.difference(bound_names(node.targets)) | _read(node)
+            case ast.AnnAssign(value=ast.expr()):
+                return live.difference(bound_names([node.target])) | _read(node)
+            case ast.AugAssign():
+                return live.union(bound_names([node.target]), _read(node))
+            case _:
+                return live | _read(node)
+
+    def _loop(self, node: ast.For | ast.While, live: Names, jumps: Jumps[Names]) -> Names:
+        is_for = isinstance(node, ast.For)
+        if node not in self._exposed:
+            reads = self.block(node.body, frozenset(), _NO_JUMPS)
+            self._exposed[node] = (
+                reads.difference(bound_names([node.target])) | _read(node.target)
+                if is_for
+                else reads | _read(node.test)
+            )
+        head = self._exposed[node] | self.block(node.orelse, live, jumps) | live
+        self.in_loop[node] = head | self._always
+        self.block(node.body, head, Jumps(live, head))
+        return head | _read(node.iter) if is_for else head

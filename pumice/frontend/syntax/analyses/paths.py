@@ -1,0 +1,77 @@
+"""The parts of variables that a piece of source reads or assigns, such as `body.position[k]`."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from pumice.frontend.syntax.analyses.liveness import bound_names, own_nodes
+from pumice.frontend.values.compound.aggregates import METHODS
+from pumice.frontend.values.compound.sharing import Path, step_for
+
+Paths = frozenset[Path]
+
+_FUNCTIONS = (ast.FunctionDef, ast.Lambda)
+
+
+def chain(node: ast.AST) -> tuple[ast.AST, Path, list[ast.expr]]:
+    """What `a.b[k]` starts from, the steps from there, and the expressions in its brackets."""
+    steps: Path = ()
+    indices: list[ast.expr] = []
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        if isinstance(node, ast.Attribute):
+            steps = (step_for(node.attr), *steps)
+        else:
+            keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            indices += keys
+            steps = (
+                *(step_for(x.value) if isinstance(x, ast.Constant) else None for x in keys),
+                *steps,
+            )
+            if any(isinstance(x, ast.Slice | ast.Starred) for x in keys):
+                steps = ()  # the positions after it have moved
+        node = node.value
+    return node, steps, indices
+
+
+def reads(*nodes: ast.AST) -> Iterator[Path]:
+    for node in nodes:
+        start, steps, indices = chain(node)
+        yield from reads(*indices)
+        if isinstance(start, ast.Name):
+            if start is not node or isinstance(start.ctx, ast.Load):
+                yield start.id, *steps
+        elif isinstance(start, _FUNCTIONS):
+            body = start.body if isinstance(start.body, list) else [start.body]
+            parameters = (x.arg for x in ast.iter_child_nodes(start.args) if isinstance(x, ast.arg))
+            own = {*parameters, *bound_names(body)}
+            yield from reads(start.args)
+            yield from (path for path in reads(*body) if path[0] not in own)
+        elif isinstance(start, ast.GeneratorExp):
+            own = bound_names(clause.target for clause in start.generators)
+            yield from reads(start.generators[0].iter)
+            yield from (x for x in reads(start.elt, *start.generators) if x[0] not in own)
+        else:
+            yield from reads(*ast.iter_child_nodes(start))
+
+
+def inner_reads(body: Sequence[ast.stmt]) -> Iterator[Path]:
+    """Those of the inner functions, which may be called at any time."""
+    return reads(*(x for x in own_nodes(body) if isinstance(x, _FUNCTIONS)))
+
+
+def overlap(read: Path, written: Path) -> bool:
+    if read[0] != written[0]:
+        return False
+    for a, b in zip(read[1:], written[1:], strict=False):
+        if a == "copy" or (a in ("T", *METHODS) and not isinstance(b, str)):
+            return True
+        if a != b and a is not None and b is not None:
+            return False
+    return True
+
+
+def leaves(targets: Sequence[ast.expr]) -> Iterator[ast.expr]:
+    for target in targets:
+        if isinstance(target, ast.Tuple | ast.List):
+            yield from leaves(target.elts)
+        else:
+            yield from leaves([target.value]) if isinstance(target, ast.Starred) else [target]

@@ -1,0 +1,194 @@
+"""Makes a call from a kernel: of a function with source, which is inlined, or of a known one."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any
+
+from pumice.dialects.writer import Fragment
+from pumice.frontend import extensions
+from pumice.frontend.builtins import library, reducers
+from pumice.frontend.syntax.frames import Frame, Function
+from pumice.frontend.values import objects, sequences
+from pumice.frontend.values.compound.aggregates import assemble, numbers
+from pumice.frontend.values.compound.iterators import Counted, Generator, Kept, Unrolled
+from pumice.frontend.values.compound.tiles import Tile, elementwise
+from pumice.frontend.values.control.loops import is_too_narrow, narrow_sum
+from pumice.frontend.values.layouts import flatten, layout_of
+from pumice.frontend.values.ordering import Contest
+from pumice.frontend.values.scalars.conversions import type_of
+from pumice.frontend.values.scalars.value import Value, is_numeric
+from pumice.frontend.values.trace import Trace
+from pumice.language import records, remedies
+from pumice.language.python import classes
+from pumice.language.signature import Scalar
+
+MAX_CALL_DEPTH = 32
+_OF_NUMBERS = ("pumice.conversion", "pumice.random")
+"""Their functions are written in Pumice, and apply to each element of a tile as the others do."""
+
+Run = Callable[[Frame, dict[str, Any]], Any]
+"""Writes the body of a frame's function on these arguments."""
+
+
+class Calls:
+    def __init__(self, frame: Frame, run: Run) -> None:
+        self.frame, self.t, self._run = frame, frame.t, run
+
+    def call(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        translation = self.frame.translation
+        if classes.is_operation(function) and args and not keywords:
+            if (own := objects.overloaded(self.t, function, *args)) is not NotImplemented:
+                return own
+        if any(function is known for known in reducers.REDUCERS) and _reduces(
+            function, args, keywords
+        ):
+            if function is math.prod:
+                keywords = {"start": 1} | keywords
+            return self._reduce(function, *args, **keywords)
+        if function is records.vec or function is records.mat:
+            args = [self.unpack(x) if isinstance(x, Generator) else x for x in args]
+        if library.is_known(function):
+            self._check_arguments(function, (*args, *keywords.values()))
+            return library.call(self.t, function, *args, **keywords)
+        if binding := extensions.binding_of(function):
+            return extensions.call(self.t, binding, args, keywords)
+        if _is_of_whole_arrays(function):
+            name = function.__name__
+            message = f"`{name}` is for whole arrays, outside a kernel"
+            help = remedies.instead_of(name, any(isinstance(x, Tile) for x in args))
+            raise self.t.error("unsupported-call", message, help or "for numbers, use NumPy's")
+        match function:
+            case MethodType(__self__=Contest()):
+                return function(*args)
+            case Fragment():
+                return self._splice(function, args)
+            case Function():
+                return self._inline(function, args, keywords)
+            case FunctionType() if function.__module__ in _OF_NUMBERS and any(
+                isinstance(x, Tile) for x in args
+            ):
+                return elementwise(self.t, lambda *own: self.call(function, own, keywords), args)
+            case FunctionType() if not str(function.__module__).startswith(
+                ("pumice.language", "numpy")
+            ):
+                return self._inline(translation.function_of(function), args, keywords)
+            case MethodType():
+                return self.call(function.__func__, [function.__self__, *args], keywords)
+            case partial() if not classes.first_defined(type(function), ["__call__"]):
+                return self._call_partial(function, args, keywords)
+            case type() if issubclass(function, tuple) and hasattr(function, "_fields"):
+                return objects.construct(self.t, function, args, keywords)
+            case object() if isinstance(method := _call_method(self.t, function), FunctionType):
+                return self.call(method, [function, *args], keywords)
+            case BuiltinMethodType(__self__=int() | float()) if not args and not keywords:
+                return function()
+            case _:
+                return library.call(self.t, function, *args, **keywords)
+
+    def _check_arguments(self, function: Any, args: tuple[Any, ...]) -> None:
+        """A function with no source works on bare items and numbers."""
+        if function is isinstance:
+            return
+        objects.watch_dtypes(self.t, args)
+        is_measure = function is len  # which has had its turn at the class's own `__len__`
+        objects.check_plain(self.t, args, () if is_measure else objects.SEQUENCE_METHODS)
+        if library.is_pure(function):
+            objects.check_plain(self.t, args, objects.CONVERSIONS)
+
+    def _call_partial(
+        self, function: partial[Any], args: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        t = self.t
+        t.captures.evaluate(len, (function.keywords,))  # in case one is added
+        named = objects.keywords_of(t, function.keywords)
+        named = {name: objects.admit(t, x, name) for name, x in named.items()}
+        fixed = objects.admit(t, function.args, "partial")
+        return self.call(function.func, [*fixed, *args], named | keywords)
+
+    def unpack(self, x: Any) -> tuple[Any, ...]:
+        return self._reduce(tuple, x) if isinstance(x, Generator) else sequences.unpack(self.t, x)
+
+    def _inline(self, function: Function, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        t, translation = self.t, self.frame.translation
+        if any(
+            function.node is other.node
+            and function.outer is other.outer
+            and function.python is other.python
+            for other in (frame.function for frame in translation.stack)
+        ):
+            raise t.error("recursion", f"`{function.name}` calls itself", "write it as a loop")
+        if len(translation.stack) > MAX_CALL_DEPTH:
+            raise t.error("too-deep", f"calls nest past {MAX_CALL_DEPTH} levels here")
+        try:
+            arguments = function.signature.bind(*args, **keywords)
+        except TypeError as error:
+            raise t.error("arguments", f"in this call of `{function.name}`: {error}") from None
+        arguments.apply_defaults()
+        admitted = {
+            name: objects.admit(t, value, name) for name, value in arguments.arguments.items()
+        }
+        frame = Frame(translation, function, t.source)
+        if translation.shortcuts is None:
+            return self._run(frame, admitted)
+        write = partial(self._run, frame, admitted)
+        return translation.shortcuts.call(frame, admitted, write, self._surely_inlined)
+
+    def _surely_inlined(self, function: Any) -> Function | None:
+        if isinstance(function, FunctionType) and not classes.is_stable(function.__module__):
+            is_inlined = not library.is_known(function) and not extensions.binding_of(function)
+            return self.frame.translation.function_of(function) if is_inlined else None
+        return function if isinstance(function, Function) else None
+
+    def _splice(self, fragment: Fragment, args: Sequence[Any]) -> Any:
+        t = self.t
+        parts = fragment.write(t, [flatten(t, x, layout_of(t, x)) for x in args])
+        pairs = zip(parts, records.leaves(fragment.dtype), strict=True)
+        return assemble(t, fragment.dtype, (Value(t, x, Scalar(of)) for x, (_, of, _) in pairs))
+
+    def _reduce(self, function: Any, items: Any, start: Any = 0, key: Any = None) -> Any:
+        is_generator = isinstance(items, Generator)
+        node = items.node if is_generator else reducers.each_item()
+        made = reducers.as_function(function, node, self.frame.node)
+        first = items.first if is_generator else items
+        first = Kept(first) if isinstance(first, Counted | Unrolled) else first
+        outer = self.frame.function
+        defined = Function(made, outer.lines, outer.python, (), {}, self.frame)
+        if function in (min, max):
+            contest = Contest(self.t, "minimum" if function is min else "maximum", key)
+            best = self._inline(defined, [first, contest.enter, contest.better], {})
+            # With no items it faults. `False` is the weakest 0, which takes any type that it meets.
+            return False if best is None else contest.item(best)
+        result = self._inline(defined, [first, start], {})
+        if function is sum and is_numeric(total := next(numbers(result), None)):
+            plain = next(numbers(start), None)
+            if is_numeric(plain) and is_too_narrow(self.t, plain, type := type_of(self.t, total)):
+                raise narrow_sum(self.t, "this total", type)
+        return result
+
+
+def _reduces(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> bool:
+    """Whether this is a call on one iterable, with at most the start of a sum or a `key`."""
+    if function is sum:
+        return len(args) + len(keywords) in (1, 2) and bool(args) and set(keywords) <= {"start"}
+    if function is math.prod:  # of constants, Python's own gives a constant
+        is_constant = library.is_plain((*args, *keywords.values()))
+        return len(args) == 1 and set(keywords) <= {"start"} and not is_constant
+    if function in (min, max):
+        return len(args) == 1 and set(keywords) <= {"key"} and not isinstance(args[0], tuple)
+    return len(args) == 1 and not keywords
+
+
+def _is_of_whole_arrays(function: Any) -> bool:
+    """Whether the array namespace exports it. Its private functions are written for kernels."""
+    namespace = sys.modules.get("pumice.array")
+    return isinstance(function, FunctionType) and function is getattr(
+        namespace, function.__name__, None
+    )
+
+
+def _call_method(t: Trace, x: Any) -> Any:
+    """The `__call__` of a user's class."""
+    return objects.member(t, type(x), "__call__") if classes.is_users(type(x)) else None

@@ -1,0 +1,339 @@
+"""Evaluates Python's expressions, writing operations for whatever is known only at run time."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from pumice.frontend.builtins import constructors, library
+from pumice.frontend.builtins.cooperation import is_atomic
+from pumice.frontend.stages.textures import Image
+from pumice.frontend.stages.tracing import Scene
+from pumice.frontend.syntax import references
+from pumice.frontend.syntax.calls import Calls, Run
+from pumice.frontend.syntax.frames import Frame, Function
+from pumice.frontend.syntax.references import Held, Reference
+from pumice.frontend.values import objects, sequences, text
+from pumice.frontend.values.compound.aggregates import METHODS, Aggregate, Vector, lift
+from pumice.frontend.values.compound.arrays import ArrayValue, as_array
+from pumice.frontend.values.compound.iterators import Counted, Generator, Range
+from pumice.frontend.values.compound.tiles import TILE_ATTRIBUTES, Tile
+from pumice.frontend.values.control.branches import Branch
+from pumice.frontend.values.layouts import is_static
+from pumice.frontend.values.operators import apply
+from pumice.frontend.values.ordering import compare
+from pumice.frontend.values.scalars.conversions import constant_index, negate, truth
+from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.language import names, remedies
+from pumice.language.errors import CompileError
+from pumice.language.python import classes
+from pumice.language.python.classes import items_of
+
+OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.MatMult: "matmul",
+    ast.Div: "divide",
+    ast.FloorDiv: "floor_divide",
+    ast.Mod: "remainder",
+    ast.Pow: "power",
+    ast.LShift: "left_shift",
+    ast.RShift: "right_shift",
+    ast.BitAnd: "bitwise_and",
+    ast.BitOr: "bitwise_or",
+    ast.BitXor: "bitwise_xor",
+    ast.USub: "negative",
+    ast.UAdd: "positive",
+    ast.Invert: "invert",
+    ast.Eq: "equal",
+    ast.NotEq: "not_equal",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+}
+
+_REMEDIES: dict[type[ast.AST], str] = {
+    **dict.fromkeys((ast.List, ast.ListComp), "use a tuple, or `pm.local(...)`"),
+    **dict.fromkeys((ast.Dict, ast.DictComp, ast.Set, ast.SetComp), "use a tuple, or an array"),
+    **dict.fromkeys((ast.Try, ast.Raise), "use `assert`, which faults the launch"),
+    **dict.fromkeys((ast.Global, ast.Nonlocal), "return the value, or write it to an array"),
+    **dict.fromkeys((ast.Import, ast.ImportFrom), "import at the top of the module"),
+    ast.Match: "use `if` and `elif`",
+}
+
+_RUN_TIME = (
+    Value,
+    Tile,
+    Aggregate,
+    ArrayValue,
+    Function,
+    Range,
+    Counted,
+    Generator,
+    text.Text,
+    Image,
+    Scene,
+)
+
+
+class Expressions:
+    def __init__(self, frame: Frame, run: Run) -> None:
+        self.frame, self.t, self.calls = frame, frame.t, Calls(frame, run)
+
+    def unsupported(self, node: ast.AST) -> CompileError:
+        message = f"a kernel cannot hold this kind of Python ({type(node).__name__})"
+        return self.t.error("unsupported-syntax", message, _REMEDIES.get(type(node)))
+
+    def __call__(self, node: ast.expr) -> Any:
+        with self.frame.at(node):
+            return self._evaluate(node)
+
+    def _evaluate(self, node: ast.expr) -> Any:
+        t = self.t
+        match node:
+            case ast.Constant(value):
+                return lift(t, value)
+            case ast.Name(name):
+                return self.frame.lookup(name)
+            case ast.NamedExpr(ast.Name(name), value):
+                self.frame.scope[name] = result = sequences.storable(t, self(value))
+                return result
+            case ast.Tuple(items):
+                return tuple(self._spread(items))
+            case ast.Attribute() | ast.Subscript():
+                return self.reference(node).get()
+            case ast.JoinedStr(pieces):
+                return sum(map(self._piece, pieces), text.Text()).settled()
+            case ast.GeneratorExp(_, clauses) if not any(clause.is_async for clause in clauses):
+                return Generator(node, self(clauses[0].iter))
+            case ast.UnaryOp(ast.Not(), operand):
+                return negate(t, self.condition(operand))
+            case ast.UnaryOp(op, operand):
+                own = self._overloaded(op, value := self(operand))
+                return apply(t, OPERATORS[type(op)], value) if own is NotImplemented else own
+            case ast.BinOp(left, op, right):
+                return self.binary(op, self(left), self(right))
+            case ast.BoolOp(op, operands):
+                return self._short_circuit(
+                    isinstance(op, ast.And), [partial(self, x) for x in operands]
+                )
+            case ast.Compare(left, ops, rights):
+                return self._compare(self(left), ops, rights)
+            case ast.IfExp(test, then, otherwise):
+                return self.either(
+                    self.condition(test), partial(self, then), partial(self, otherwise)
+                )
+            case ast.Lambda():
+                return self.define(node)
+            case ast.Call(callee, args, keywords):
+                function, positional = self(callee), []
+                if is_atomic(function) and args and not isinstance(args[0], ast.Starred):
+                    positional, args = [references.uncopied(self.reference(args[0]))], args[1:]
+                positional += self._spread(args)
+                if any(keyword.arg is None for keyword in keywords):
+                    raise t.error(
+                        "unsupported-syntax", "a kernel cannot pass `**keywords`", "name each one"
+                    )
+                return self.calls.call(
+                    function, positional, {str(k.arg): self(k.value) for k in keywords}
+                )
+            case _:
+                raise self.unsupported(node)
+
+    def condition(self, node: ast.expr) -> Value | bool:
+        """Where only truth matters, the two sides of `and` and `or` need no common type."""
+        with self.frame.at(node):
+            if isinstance(node, ast.BoolOp):
+                operands = [partial(self.condition, x) for x in node.values]
+                return truth(self.t, self._short_circuit(isinstance(node.op, ast.And), operands))
+            return objects.holds(self.t, self._evaluate(node))
+
+    def either(
+        self, test: Value | bool, then: Callable[[], Any], otherwise: Callable[[], Any]
+    ) -> Any:
+        """The value of one of two pieces of code. The other does not run."""
+        if not isinstance(test, Value):
+            return then() if test else otherwise()
+        scope, key = self.frame.scope, object()
+        branch = Branch(self.t, scope, test)
+        for taken, evaluate in ((True, then), (False, otherwise)):
+            with branch.arm(taken):
+                value = evaluate()
+                scope[key] = value
+        branch.merge()
+        return self.frame.settled(scope.bindings.pop(key), "the result")
+
+    def _short_circuit(self, is_and: bool, operands: Sequence[Callable[[], Any]]) -> Any:
+        result = operands[0]()
+        for following in operands[1:]:
+            # Where it decides the matter, a boolean is known, which range analysis can use.
+            is_boolean = isinstance(result, Value) and result.dtype == np.bool_
+            decided = (
+                (not is_and if result.type.weak else np.bool_(not is_and)) if is_boolean else result
+            )
+            arms = (following, lambda decided=decided: decided)
+            result = self.either(objects.holds(self.t, result), *(arms if is_and else arms[::-1]))
+        return result
+
+    def _compare(self, left: Any, ops: Sequence[ast.cmpop], rights: Sequence[ast.expr]) -> Any:
+        right = self(rights[0])
+        steps = [lambda: self._relation(ops[0], left, right)]
+        if len(ops) > 1:
+            steps.append(lambda: self._compare(right, ops[1:], rights[1:]))
+        return self._short_circuit(True, steps)
+
+    def _relation(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+        t = self.t
+        if isinstance(op, ast.In | ast.NotIn):
+            own = objects.overloaded(t, operator.contains, right, left)
+            if own is not NotImplemented:
+                return own if isinstance(op, ast.In) else negate(t, own)
+        elif isinstance(op, ast.Eq | ast.NotEq):
+            if (own := self._overloaded(op, left, right)) is not NotImplemented:
+                return own
+            # Python's tuples compare by their items for `!=` too, whatever `__eq__` a class adds.
+            left, right = (items_of(x) if isinstance(x, tuple) else x for x in (left, right))
+        return self._built_in_relation(op, left, right)
+
+    def _built_in_relation(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+        t = self.t
+        if isinstance(op, ast.Eq) and (left is None or right is None):
+            return left is right
+        match op:
+            case ast.Is() | ast.IsNot():
+                if not is_static((left, right)) and left is not None and right is not None:
+                    raise t.error("type", "`is` cannot tell run-time numbers apart", "use `==`")
+                return (left is right) == isinstance(op, ast.Is)
+            case ast.NotIn() | ast.NotEq() if not all(
+                is_numeric(x) or isinstance(x, Aggregate | Tile) for x in (left, right)
+            ):
+                opposite = ast.In() if isinstance(op, ast.NotIn) else ast.Eq()
+                return negate(t, self._built_in_relation(opposite, left, right))
+            case ast.In() | ast.NotIn():
+                tests = [
+                    partial(self._relation, ast.Eq(), left, x) for x in self.calls.unpack(right)
+                ]
+                return truth(t, self._short_circuit(False, tests or [bool]))
+            case ast.Eq() if isinstance(left, tuple) and isinstance(right, tuple):
+                tests = [
+                    partial(self._relation, op, *pair) for pair in zip(left, right, strict=False)
+                ]
+                return len(left) == len(right) and truth(
+                    t, self._short_circuit(True, tests or [lambda: True])
+                )
+            case ast.Eq() if not any(isinstance(x, _RUN_TIME) for x in (left, right)) and not (
+                is_numeric(left) and is_numeric(right)
+            ):
+                return bool(operator.eq(left, right))
+            case _:
+                return compare(t, OPERATORS[type(op)], left, right)
+
+    def _overloaded(self, op: ast.AST, *operands: Any, in_place: bool = False) -> Any:
+        operation = classes.OPERATORS[type(op).__name__]
+        return objects.overloaded(self.t, operation, *operands, in_place=in_place)
+
+    def binary(self, op: ast.operator, left: Any, right: Any, in_place: bool = False) -> Any:
+        if (own := self._overloaded(op, left, right, in_place=in_place)) is not NotImplemented:
+            return own
+        left, right = (items_of(x) if isinstance(x, tuple) else x for x in (left, right))
+        if isinstance(left, tuple) and isinstance(right, tuple) and isinstance(op, ast.Add):
+            return left + right
+        if isinstance(left, tuple) and isinstance(op, ast.Mult):
+            copies = range(constant_index(self.t, right, "the number of copies") * len(left))
+            return tuple(left[k % len(left)] for k in self.calls.unpack(copies))
+        if type(op) not in OPERATORS:
+            raise self.unsupported(op)
+        return apply(self.t, OPERATORS[type(op)], left, right)
+
+    def _piece(self, node: ast.expr) -> text.Text:
+        if not isinstance(node, ast.FormattedValue):
+            return text.plain(self(node))
+        # Python 3.11 gives the parts of an f-string no places of their own.
+        value, spec = (
+            self._evaluate(node.value),
+            self._evaluate(node.format_spec) if node.format_spec else "",
+        )
+        if not isinstance(spec, str):
+            raise self.t.error("not-constant", "a format must be known when the kernel is compiled")
+        return text.show(self.t, value, chr(node.conversion) if node.conversion > 0 else "", spec)
+
+    def _spread(self, nodes: Sequence[ast.expr]) -> Iterator[Any]:
+        for node in nodes:
+            yield from (
+                self.calls.unpack(self(node.value))
+                if isinstance(node, ast.Starred)
+                else [self(node)]
+            )
+
+    def reference(self, node: ast.expr) -> Reference:
+        with self.frame.at(node):
+            match node:
+                case ast.Subscript(ast.Name(name)) | ast.Attribute(
+                    ast.Name(name), "shape" | "size"
+                ) if self._is_no_array(name):
+                    message = (
+                        f"`{name}` is used as an array, but is {describe(self.frame.lookup(name))}"
+                    )
+                    raise self.t.error("type", message, blames_argument=True)
+                case ast.Subscript(owner, key):
+                    return references.at_key(self.t, self.reference(owner), self._key(key))
+                case ast.Attribute(owner, name):
+                    return references.at_name(self.t, self.reference(owner), name, self._attribute)
+                case ast.Name(name):
+                    return Held(self._evaluate(node), partial(self.frame.change, name))
+                case _:
+                    return references.temporary(self.t, self._evaluate(node))
+
+    def _is_no_array(self, name: str) -> bool:
+        frame = self.frame
+        is_parameter = frame.caller is None and name in frame.function.signature.parameters
+        return is_parameter and (frame.scope[name] is None or is_numeric(frame.scope[name]))
+
+    def _attribute(self, owner: Any, name: str) -> Any:
+        t = self.t
+        if isinstance(owner, names.Axes) and name in ("x", "y", "z"):
+            return library.read_axis(t, owner.name, name)
+        if names.is_warp(owner) and name == "size":
+            return t.warp_size
+        if isinstance(owner, ArrayValue | names.Constant) and name in references.ARRAY_ATTRIBUTES:
+            return getattr(as_array(t, owner), name)
+        if isinstance(owner, Tile) and name in (*TILE_ATTRIBUTES, "astype"):
+            return getattr(owner, name)
+        if isinstance(owner, Image) and name == "shape":
+            return owner.shape
+        if isinstance(owner, Value | Aggregate):
+            if name in ("dtype", *(("shape", "T") if isinstance(owner, Vector) else ())):
+                return getattr(owner, name)
+            if name in ("real", "imag") and isinstance(owner, Value):
+                return constructors.part(t, owner, name)
+            if name in METHODS:
+                return MethodType(METHODS[name], owner)
+        if isinstance(owner, _RUN_TIME):
+            message = f"{describe(owner)} has no attribute `{name}` in a kernel"
+            help = remedies.instead_of(name, isinstance(owner, Tile))
+            raise t.error("attribute", message, help)
+        return objects.attribute(t, owner, name)
+
+    def _key(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.Slice):
+            return slice(*(part and self(part) for part in (node.lower, node.upper, node.step)))
+        if isinstance(node, ast.Tuple) and any(isinstance(x, ast.Slice) for x in node.elts):
+            return tuple(map(self._key, node.elts))
+        return self(node)
+
+    def define(self, node: ast.FunctionDef | ast.Lambda) -> Function:
+        given, outer = node.args, self.frame.function
+        keywords = {
+            x.arg: self(d) for x, d in zip(given.kwonlyargs, given.kw_defaults, strict=True) if d
+        }
+        return Function(
+            node, outer.lines, outer.python, tuple(map(self, given.defaults)), keywords, self.frame
+        )

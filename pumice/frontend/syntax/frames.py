@@ -1,0 +1,216 @@
+"""The call of a function that is being inlined, and how its names are looked up."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from types import FunctionType
+from typing import Any, Protocol
+
+from pumice.frontend.syntax.analyses.later_reads import is_read_after
+from pumice.frontend.syntax.analyses.liveness import Liveness, bound_names
+from pumice.frontend.syntax.changes import ChangeLog, unseen, unused
+from pumice.frontend.values import objects
+from pumice.frontend.values.compound import sharing
+from pumice.frontend.values.compound.aggregates import Homes
+from pumice.frontend.values.control.scope import GENERATED, Conflict, Partial, Scope, content_of
+from pumice.frontend.values.layouts import NOTHING
+from pumice.frontend.values.trace import Trace, span
+from pumice.language.captures import MISSING, Captures
+from pumice.language.errors import CompileError, Location, Note
+from pumice.language.python.lazy import cached_property
+from pumice.language.python.source import FunctionNode, NoSource, Source
+
+LIBRARY = ("pumice.random", "pumice.conversion", "pumice.library.derived")
+"""Functions of ours that kernels inline. What they do belongs to the user's line."""
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A function with source: a Python one, or one defined inside a kernel's `outer` frame."""
+
+    DESCRIPTION = "a function"
+
+    node: FunctionNode
+    lines: Sequence[str]
+    python: Any
+    """This function, or the Python one that it is inside: the home of its globals."""
+    defaults: tuple[Any, ...]
+    keyword_defaults: dict[str, Any]
+    outer: Frame | None = None
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "<lambda>")
+
+    @cached_property
+    def body(self) -> list[ast.stmt]:
+        """Its statements, which end in a `return`."""
+        node = self.node
+        if isinstance(node, ast.Lambda):
+            return [ast.copy_location(ast.Return(node.body), node.body)]
+        ends = isinstance(node.body[-1], ast.Return)
+        return node.body if ends else [*node.body, ast.copy_location(ast.Return(None), node)]
+
+    @cached_property
+    def liveness(self) -> Liveness:
+        return Liveness(self.body)
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        given, kinds = self.node.args, inspect.Parameter
+        positional = [(x.arg, kinds.POSITIONAL_ONLY) for x in given.posonlyargs]
+        positional += [(x.arg, kinds.POSITIONAL_OR_KEYWORD) for x in given.args]
+        defaults = dict(
+            zip((name for name, _ in reversed(positional)), reversed(self.defaults), strict=False)
+        )
+        defaults |= self.keyword_defaults
+        rest = [(given.vararg.arg, kinds.VAR_POSITIONAL)] if given.vararg else []
+        named = [(x.arg, kinds.KEYWORD_ONLY) for x in given.kwonlyargs]
+        named += [(given.kwarg.arg, kinds.VAR_KEYWORD)] if given.kwarg else []
+        everything = (*positional, *rest, *named)
+        return inspect.Signature(
+            [
+                kinds(name, kind, default=defaults.get(name, kinds.empty))
+                for name, kind in everything
+            ]
+        )
+
+    @cached_property
+    def local_names(self) -> frozenset[str]:
+        return frozenset((*self.signature.parameters, *bound_names(self.body)))
+
+
+Resolve = Callable[[Any], Function | None]
+"""Gives the function that a call of some value would inline, if it is sure to inline one."""
+
+
+class CallShortcuts(Protocol):
+    """May give the result of a call without inlining it. `frontend.growth` implements this."""
+
+    def call(
+        self, frame: Frame, arguments: dict[str, Any], write: Callable[[], Any], resolve: Resolve
+    ) -> Any:
+        """Return the result of the frame's call. `write` inlines the call in full."""
+
+
+@dataclass
+class Translation:
+    """What the frames of one kernel share."""
+
+    trace: Trace
+    shortcuts: CallShortcuts | None = None
+    """Only where the translation can be repeated, which its shortcuts may call for."""
+    stack: list[Frame] = field(default_factory=list)
+    copies: int = 1
+    """How often the unrolled loops around the place being written repeat it."""
+    _functions: dict[FunctionType, Function] = field(default_factory=dict)
+
+    def function_of(self, python: FunctionType, source: Source | None = None) -> Function:
+        if python not in self._functions:
+            captures = self.trace.captures
+            code = captures.attribute(python, "__code__")
+            source = source if source and source.code is code else Source.of(python)
+            try:
+                node = source.node()
+            except NoSource as error:
+                help = "define it in a file or a notebook, reload it, or use `ir.KernelBuilder`"
+                raise self.trace.error("no-source", str(error), help) from None
+            has_defaults = node.args.defaults or node.args.kwonlyargs
+            defaults = captures.attribute(python, "__defaults__") if has_defaults else None
+            given: Any = captures.attribute(python, "__kwdefaults__") if has_defaults else None
+            keywords = objects.keywords_of(self.trace, given or {})
+            self._functions[python] = Function(node, source.lines, python, defaults or (), keywords)
+        return self._functions[python]
+
+
+class Frame:
+    def __init__(
+        self, translation: Translation, function: Function, caller: Location | None
+    ) -> None:
+        self.translation, self.function, self.caller = translation, function, caller
+        self.t, self.scope = translation.trace, Scope()
+        self.node: ast.stmt | ast.expr = function.body[0]
+        self.changes = ChangeLog(self.t)
+
+    def locate(self, node: ast.stmt | ast.expr) -> Location:
+        function = self.function
+        if self.caller and function.python.__module__ in LIBRARY:
+            return self.caller
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        file, line = function.python.__code__.co_filename, node.lineno
+        return span(file, line, function.lines[line - 1], node.col_offset, end, self.caller)
+
+    @contextmanager
+    def at(self, node: ast.stmt | ast.expr) -> Iterator[None]:
+        """What is written or refused meanwhile belongs to this piece of source."""
+        outer = self.t.source, self.node
+        self.t.source, self.node = self.locate(node), node
+        yield
+        self.t.source, self.node = outer
+
+    def change(self, name: str, value: Any) -> None:
+        """Bind a name to a changed copy of its record or vector, while at the target."""
+        if name not in self.function.local_names:
+            raise self.t.error("lost-change", *unused(name))
+        old = content_of(self.scope[name])
+        if self.caller:
+            self._refuse_unseen_change(name, sharing.changed_homes(old, value))
+        self.scope[name] = self.changes.make(self.node, name, old, value)
+
+    def _refuse_unseen_change(self, name: str, changed: Homes) -> None:
+        """Python would change what the callers hold, and another parameter given the same value."""
+        parameters = self.function.signature.parameters
+        holders: list[tuple[Frame, str]] = [
+            (self, x) for x in parameters if x != name and name in parameters
+        ]
+        for frame in reversed(self.translation.stack[:-1]):
+            holders += ((frame, x) for x in frame.scope.bindings if isinstance(x, str))
+        for frame, holder in holders:
+            for steps in sharing.overlaps(content_of(frame.scope[holder]), changed):
+                if is_read_after(frame.function.body, frame.node, (holder, *steps)):
+                    raise self.t.error("lost-change", *unseen(name, holder, frame.function.name))
+
+    def lookup(self, name: str) -> Any:
+        frame: Frame | None = self
+        while frame is not None:
+            if name in frame.function.local_names:
+                binding = frame.scope[name]
+                if name.endswith(GENERATED) and not isinstance(binding, Conflict):
+                    return content_of(binding)
+                return self.settled(binding, f"`{name}`")
+            frame = frame.function.outer
+        python, captures = self.function.python, self.t.captures
+        if name in python.__code__.co_freevars and python.__closure__:
+            value = captures.cell(python.__closure__[python.__code__.co_freevars.index(name)])
+        else:
+            namespace = python.__globals__
+            is_ours = namespace.get("__name__") in LIBRARY  # `functools.wraps` copies `__module__`
+            value = namespace.get(name, MISSING) if is_ours else captures.name(namespace, name)
+            value = _built_in(captures, name) if value is MISSING else value
+        if value is MISSING:
+            raise self.t.error("unknown-name", f"the name `{name}` is not defined")
+        return objects.admit(self.t, value, name)
+
+    def settled(self, binding: Any, what: str) -> Any:
+        """What a variable holds, if it holds one thing on every path."""
+        if isinstance(binding, Conflict):
+            note = Note(f"{what} is read here", self.t.here)
+            raise CompileError(
+                replace(x, notes=(*x.notes, note)) for x in binding.error.diagnostics
+            )
+        if binding is NOTHING or isinstance(binding, Partial):
+            help = "give it a value before the branch or the loop that binds it"
+            raise self.t.error("unbound", f"{what} may be read before it has a value", help)
+        return binding
+
+
+def _built_in(captures: Captures, name: str) -> Any:
+    """Python's own are taken never to change, but a program may add to them."""
+    value = getattr(builtins, name, MISSING)
+    is_pythons = value is NotImplemented or getattr(value, "__module__", None) == "builtins"
+    return value if is_pythons or name == "__debug__" else captures.name(builtins.__dict__, name)

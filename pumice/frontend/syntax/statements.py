@@ -1,0 +1,396 @@
+"""Translates Python's statements, inlining every function that they call."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Container, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from xdsl.ir import SSAValue
+
+from pumice.frontend.syntax.analyses.liveness import bound_names, changed_names, has_jump
+from pumice.frontend.syntax.expressions import OPERATORS, Expressions
+from pumice.frontend.syntax.frames import Frame
+from pumice.frontend.syntax.references import InMemory
+from pumice.frontend.values import objects, sequences, text
+from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound.aggregates import Aggregate, Vector
+from pumice.frontend.values.compound.iterators import Kept
+from pumice.frontend.values.control.branches import Branch
+from pumice.frontend.values.control.loops import Loop
+from pumice.frontend.values.control.scope import FLAGS, Hidden, Partial, content_of
+from pumice.frontend.values.layouts import NOTHING
+from pumice.frontend.values.parts import pick
+from pumice.frontend.values.scalars.arithmetic import operate
+from pumice.frontend.values.scalars.conversions import adopt, cast, negate
+from pumice.frontend.values.scalars.value import UPDATES, Value
+from pumice.frontend.values.sequences import MAX_COPIES, MAX_UNROLLED
+from pumice.language.dtypes import BOOL
+from pumice.language.signature import INT
+
+
+def run(frame: Frame, arguments: dict[str, Any]) -> Any:
+    """Write a function's body, and give what it returns."""
+    for name, value in arguments.items():
+        frame.scope[name] = sequences.storable(frame.t, value)
+    stack = frame.translation.stack
+    stack.append(frame)
+    Statements(frame).block(frame.function.body)
+    stack.pop()
+    frame.changes.close(frame.function.body, stack[-1].changes if stack else None)
+    returned = content_of(frame.scope[Hidden.RETURNED])
+    return None if returned is NOTHING else frame.settled(returned, "the result")
+
+
+@dataclass
+class _Jumps:
+    """The variables that are bound at each way out of a loop's body."""
+
+    breaks: list[set[Hashable]] = field(default_factory=list)
+    continues: list[set[Hashable]] = field(default_factory=list)
+
+
+class Statements:
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.t, self.scope = frame, frame.t, frame.scope
+        self.evaluate = Expressions(frame, run)
+        self.liveness = frame.function.liveness
+        self._loops: list[_Jumps] = []
+        if frame.caller is None:
+            self.t.invoke = lambda function, *args: self.evaluate.calls.call(function, args, {})
+
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        for position, node in enumerate(statements):
+            with self.frame.at(node):
+                if self.scope[Hidden.SKIPPING] is not False:
+                    rest = statements[position:]
+                    self._unless(
+                        Hidden.SKIPPING,
+                        lambda rest=rest: self.block(rest),
+                        self.liveness.at_end[node],
+                    )
+                    return
+                effects = self.t.effects
+                self._statement(node)
+                self.frame.changes.note_statement(node, has_effects=self.t.effects > effects)
+
+    def _branch(
+        self,
+        test: Value | bool,
+        then: Callable[[], object],
+        otherwise: Callable[[], object],
+        live: Container[str],
+    ) -> None:
+        if not isinstance(test, Value):
+            then() if test else otherwise()
+            return
+        branch = Branch(self.t, self.scope, test)
+        for taken, write in ((True, then), (False, otherwise)):
+            with branch.arm(taken):
+                write()
+        branch.merge(live)
+
+    def _unless(self, flag: Hidden, write: Callable[[], object], live: Container[str]) -> None:
+        """Write something for the paths on which a jump's flag is not set."""
+        scope, is_set = self.scope, self.scope[flag]
+
+        def go_on() -> None:
+            scope.set_flags()
+            scope.take_jumped()
+            write()
+
+        def jump() -> None:
+            scope.set_flags(True, *(True if scope[x] is is_set else scope[x] for x in FLAGS[1:]))
+
+        self._branch(negate(self.t, is_set), go_on, jump, live)
+
+    def _statement(self, node: ast.stmt) -> None:
+        evaluate, scope = self.evaluate, self.scope
+        self.t.spend()
+        match node:
+            case ast.Expr(value):
+                self.frame.changes.note_received(value, evaluate(value))
+            case ast.Assign(targets, value):
+                result = evaluate(value)
+                for target in targets:
+                    self._assign(target, result)
+            case ast.AnnAssign(target, _, value) if value:
+                self._assign(target, evaluate(value))
+            case ast.AugAssign():
+                self._update(node)
+            case ast.If(test, body, orelse):
+                arms = (lambda: self.block(body), lambda: self.block(orelse))
+                self._branch(evaluate.condition(test), *arms, self.liveness.after[node])
+            case ast.For():
+                self._for(node)
+            case ast.While():
+                self._while(
+                    node, lambda: evaluate.condition(node.test), lambda: self.block(node.body)
+                )
+            case ast.Break():
+                self._loops[-1].breaks.append(scope.bound())
+                scope.set_flags(skipping=True, breaking=True)
+            case ast.Continue():
+                self._loops[-1].continues.append(scope.bound())
+                scope.set_flags(skipping=True)
+            case ast.Return(value):
+                self._return(value and evaluate(value))
+            case ast.Assert(test, message):
+                self._assert(test, message)
+            case ast.FunctionDef(decorator_list=[]):
+                scope[node.name] = evaluate.define(node)
+            case ast.Pass() | ast.AnnAssign():
+                pass
+            case _:
+                raise evaluate.unsupported(node)
+
+    def _assign(self, target: ast.expr, value: Any) -> None:
+        evaluate = self.evaluate
+        with self.frame.at(target):
+            match target:
+                case ast.Name(name):
+                    self.frame.changes.note_received(target, value)
+                    self.scope[name] = sequences.storable(self.t, value)
+                case ast.Tuple(targets) | ast.List(targets):
+                    self._assign_each(targets, list(evaluate.calls.unpack(value)))
+                case _:
+                    copies.note_stored(self.t, value)
+                    evaluate.reference(target).put(value)
+
+    def _assign_each(self, targets: Sequence[ast.expr], items: list[Any]) -> None:
+        spare = len(items) - len(targets)
+        for position, target in enumerate(targets):
+            if isinstance(target, ast.Starred) and spare >= -1:
+                items[position : position + spare + 1] = [
+                    tuple(items[position : position + spare + 1])
+                ]
+        if len(items) != len(targets):
+            raise self.t.error(
+                "type", f"{len(items)} values cannot be unpacked into {len(targets)} names"
+            )
+        for target, item in zip(targets, items, strict=True):
+            self._assign(target.value if isinstance(target, ast.Starred) else target, item)
+
+    def _update(self, node: ast.AugAssign) -> None:
+        evaluate, target = self.evaluate, node.target
+        if isinstance(target, ast.Name):
+            old = evaluate(target)
+            new = evaluate.binary(node.op, old, evaluate(node.value), in_place=True)
+            if isinstance(old, Vector):  # which NumPy would change in place
+                with self.frame.at(target):
+                    self.frame.change(target.id, new)
+            else:
+                self._assign(target, new)
+            return
+        reference = evaluate.reference(target)
+        with self.frame.at(target):
+            old = reference.get()
+        new = evaluate.binary(node.op, old, evaluate(node.value))
+        with self.frame.at(target):
+            is_update = OPERATORS.get(type(node.op)) in UPDATES
+            if is_update and isinstance(reference, InMemory) and reference.is_element:
+                reference.view.write(new, is_update=True)
+            else:
+                reference.put(new)
+
+    def _return(self, value: Any) -> None:
+        self.frame.changes.note_returned(value)
+        if self.t.on_return and self.frame.caller is None:
+            objects.check_plain(self.t, value)
+            value = self.t.on_return(value)
+        if value is not None and self.frame.caller is None:
+            raise self.t.error(
+                "kernel-return", "a kernel returns nothing", "write the result to an array"
+            )
+        self.scope[Hidden.RETURNED] = value
+        self.scope.set_flags(skipping=True, breaking=bool(self._loops), returning=True)
+
+    def _assert(self, test: ast.expr, message: ast.expr | None) -> None:
+        t, holds = self.t, self.evaluate.condition(test)
+        t.effects += 1
+
+        def fault(unless: Any = False) -> None:
+            said = ast.unparse(test) if message is None else self.evaluate(message)
+            full = text.within_limit(t, text.plain("assertion failed: ") + text.show(t, said, "s"))
+            t.assert_(cast(t, unless, BOOL), full.template, *full.words, types=full.types)
+
+        if message is not None and not isinstance(message, ast.Constant):
+            self.evaluate.either(holds, lambda: None, fault)  # the message runs only on failure
+        elif holds is not True:
+            fault(holds)
+
+    def _for(self, node: ast.For) -> None:
+        t, scope, iterable = self.t, self.scope, self.evaluate(node.iter)
+        iterable = iterable.iterator if isinstance(iterable, Kept) else iterable
+        if isinstance(iterable, tuple | Vector):
+            self._unrolled(node, sequences.unpack(t, iterable))
+            return
+        trips = sequences.for_loop(t, iterable)
+
+        def trip(counter: Value) -> None:
+            self._assign(node.target, trips.item(counter))
+            self.block(node.body)
+
+        if not has_jump(node.body, ast.Break) and not has_jump(node.body, ast.Return):
+            bounds = [adopt(t, bound, INT) for bound in (trips.start, trips.stop, trips.step)]
+
+            def write(loop: Loop) -> None:
+                with loop.counted_body() as counter:
+                    scope.set_flags()
+                    trip(counter)
+                    self._land()
+
+            self._finish(node, self._loop(node, write, [], bounds), trips.never_empty)
+            return
+
+        # `scf.for` cannot end early.
+        def counted_trip() -> None:
+            counter = scope[node]
+            scope[node] = operate(t, "add", counter, trips.step)
+            trip(counter)
+
+        scope[node] = trips.start
+        self._while(
+            node,
+            lambda: operate(t, "less", scope[node], trips.stop),
+            counted_trip,
+            trips.never_empty,
+        )
+
+    def _while(
+        self,
+        node: ast.For | ast.While,
+        test: Callable[[], Any],
+        body: Callable[[], None],
+        never_empty: bool = False,
+    ) -> None:
+        scope, results = self.scope, []
+
+        def write(loop: Loop) -> None:
+            with loop.test():
+                going = self.evaluate.either(
+                    negate(self.t, scope[Hidden.BREAKING]), lambda: record(test()), bool
+                )
+            with loop.body_while(going):
+                scope.set_flags()
+                if results[-1] is not False:
+                    body()
+                self._land()
+
+        def record(result: Any) -> Any:
+            results.append(result)
+            return result
+
+        returns = has_jump(node.body, ast.Return)
+        hidden: list[Hashable] = [node] if isinstance(node, ast.For) else []
+        hidden += [Hidden.BREAKING] if returns or has_jump(node.body, ast.Break) else []
+        hidden += [Hidden.RETURNING, Hidden.RETURNED] if returns else []
+        jumps = self._loop(node, write, hidden, [])
+        self._finish(node, jumps, never_empty, is_endless=results[-1] is True)
+
+    def _loop(
+        self,
+        node: ast.For | ast.While,
+        write: Callable[[Loop], None],
+        hidden: list[Hashable],
+        bounds: list[SSAValue],
+    ) -> _Jumps:
+        head = node.target if isinstance(node, ast.For) else node.test
+        live = self.liveness.in_loop[node]
+        changed = (
+            x for x in changed_names(node.body) if isinstance(content_of(self.scope[x]), Aggregate)
+        )
+        names = dict.fromkeys((*bound_names([head, *node.body]), *changed))
+        keys = [*(name for name in names if name in live), *hidden]
+        layouts = None
+        while True:
+            loop = Loop(self.t, self.scope, keys, layouts)
+            self._loops.append(_Jumps())
+            write(loop)
+            jumps = self._loops.pop()
+            if self.scope[Hidden.SKIPPING] is not True:
+                jumps.continues.append(self.scope.bound())
+            if (layouts := loop.widened()) is None:
+                loop.close(*bounds)
+                return jumps
+
+    def _unrolled(self, node: ast.For, items: tuple[Any, ...]) -> None:
+        if len(items) > MAX_UNROLLED:
+            message = f"this would unroll {len(items)} trips, and the limit is {MAX_UNROLLED}"
+            raise self.t.error("too-large", message, "loop over `pm.constant(...)` of the items")
+        translation = self.frame.translation
+        around, translation.copies = translation.copies, translation.copies * len(items)
+        if translation.copies > MAX_COPIES:
+            message = (
+                f"with the loops around it, this would unroll {translation.copies} trips, "
+                f"and the limit is {MAX_COPIES}"
+            )
+            raise self.t.error("too-large", message, "loop over `pm.constant(...)` of the items")
+        self._loops.append(jumps := _Jumps())
+        for item in items:
+
+            def trip(item: Any = item) -> None:
+                self._assign(node.target, item)
+                self.block(node.body)
+                if jumps.continues:
+                    self._land()
+                self._doubt(jumps.continues)
+                jumps.continues.clear()
+
+            self._unless(Hidden.BREAKING, trip, self.liveness.in_loop[node])
+        self._loops.pop()
+        translation.copies = around
+        self._land()
+        self._doubt(jumps.breaks)
+        self._finish(node, jumps, never_empty=False)
+
+    def _land(self) -> None:
+        """The paths that have jumped meet the others here."""
+        for name, jumped in self.scope.take_jumped().items():
+            has_jumped, left = self.frame.settled(jumped, f"`{name}`")
+            binding = self.scope[name]
+            if binding is not NOTHING:
+                left = pick(
+                    self.t, has_jumped, left, self.frame.settled(content_of(binding), f"`{name}`")
+                )
+            self.scope[name] = Partial(left) if isinstance(binding, Partial) else left
+
+    def _doubt(self, jumps: list[set[Hashable]]) -> None:
+        """Merges take no notice of a path that has jumped. Where it lands, what it lacks counts."""
+        for bound in jumps:
+            self.scope.doubt(self.scope.bound() - bound)
+
+    def _finish(
+        self, node: ast.For | ast.While, jumps: _Jumps, never_empty: bool, is_endless: bool = False
+    ) -> None:
+        """After a loop: settle what it has surely bound, pass on a `return`, run its `else`."""
+        scope = self.scope
+        broke, returning = scope[Hidden.BREAKING], scope[Hidden.RETURNING]
+        if is_endless and not jumps.breaks:
+            returning = True
+        scope.set_flags(returning, returning if self._loops else False, returning)
+        everything = set(scope.bindings)
+        at_breaks = everything.intersection(*jumps.breaks)
+        at_end = (
+            everything
+            if is_endless
+            else everything.intersection(*jumps.continues)
+            if never_empty
+            else set()
+        )
+        if not node.orelse or is_endless:
+            scope.confirm(at_breaks & at_end)
+            return
+
+        def ran_out() -> None:
+            scope.set_flags()
+            scope.confirm(at_end)
+            self.block(node.orelse)
+
+        self._branch(
+            negate(self.t, broke),
+            ran_out,
+            lambda: scope.confirm(at_breaks),
+            self.liveness.after[node],
+        )

@@ -1,0 +1,1 @@
+"""Values that hold several numbers: aggregates, arrays, tiles and iterators."""

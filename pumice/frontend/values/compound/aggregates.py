@@ -1,0 +1,289 @@
+"""Values made of several numbers: complex numbers, vectors, matrices and records.
+
+They exist only in the front end. The IR sees their numbers one by one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from pumice.frontend.values.scalars.arithmetic import converted
+from pumice.frontend.values.scalars.conversions import promote, python_type, type_of
+from pumice.frontend.values.scalars.value import Operators, describe, is_numeric
+from pumice.frontend.values.trace import Trace
+from pumice.language import dtypes, names, records
+from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
+from pumice.language.errors import Location
+from pumice.language.python.classes import items_of
+from pumice.language.signature import FLOAT, Scalar
+
+COMPONENTS = "xyzw"
+METHODS = {
+    "conjugate": complex.conjugate,  # unlike NumPy's ufunc, it leaves a Python number weak
+    "dot": names.dot,
+    "cross": names.cross,
+    "length": names.length,
+    "copy": names.copy,
+}
+
+Changes: TypeAlias = frozenset[Location] | None
+"""The places that have changed a value since it was read from an array, or `None` if it was not."""
+
+Homes: TypeAlias = frozenset[tuple[object, ...]]
+"""Where Python might keep a value: a token for an object, and then the steps into that. `None` is
+any step, and `...` any number of them. See `sharing`."""
+
+
+class Aggregate(Operators):
+    """Immutable. `kind` tells apart those of one class that cannot stand for each other."""
+
+    DESCRIPTION: ClassVar[str]
+
+    def __init__(
+        self,
+        trace: Trace,
+        parts: Sequence[Any],
+        kind: Hashable = None,
+        changes: Changes = None,
+        homes: Homes = frozenset(),
+    ) -> None:
+        vars(self).update(trace=trace, _loop=trace.open_loop, parts=tuple(parts), kind=kind)
+        vars(self).update(
+            changes_since_read=changes, python_homes=homes or frozenset([(object(),)])
+        )
+
+    parts: tuple[Any, ...]
+    kind: Any
+    # In the builder, an attribute hides a record's field of the same name, so these names are long.
+    changes_since_read: Changes
+    python_homes: Homes
+
+    def index_of(self, name: str) -> int | None:
+        """Which part an attribute names."""
+        return None
+
+    def name_of(self, position: int) -> str:
+        known = (*getattr(self.kind, "names", ()), "real", "imag", *COMPONENTS)
+        return next((name for name in known if self.index_of(name) == position), str(position))
+
+    def __getattr__(self, name: str) -> Any:
+        if (position := self.index_of(name)) is not None:
+            return self[name] if isinstance(self, Record) else self.parts[position]
+        if name == "copy":  # not a method, which would hide a field of that name
+            return partial(self.trace.invoke, names.copy, self)
+        raise AttributeError(f"{self.DESCRIPTION} has no attribute `{name}`")
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.trace.dispatch.item(self.trace, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        field = key if isinstance(key, str) and isinstance(self, Record) else "field"
+        help = f'store with `array["{field}"][index] = ...`, or change a `b.variable(...)` of it'
+        raise self.trace.error("lost-change", "the builder cannot change this copy", help)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
+class Proxy:
+    """Stands for an aggregate, which depends on the place where it is used."""
+
+    def get(self) -> Any:
+        raise NotImplementedError
+
+
+class Complex(Aggregate):
+    DESCRIPTION = "a complex number"
+
+    def index_of(self, name: str) -> int | None:
+        return {"real": 0, "imag": 1}.get(name)
+
+    @property
+    def dtype(self) -> DType:
+        return np.result_type(type_of(self.trace, self.parts[0]).dtype, np.complex64)
+
+    def conjugate(self) -> Complex:
+        return self.trace.dispatch.apply(self.trace, "conjugate", self)
+
+
+class Vector(Aggregate):
+    """Numbers of one type, or, as a matrix, rows of them."""
+
+    DESCRIPTION = "a vector or a matrix"
+
+    def index_of(self, name: str) -> int | None:
+        known = len(name) == 1 and name in COMPONENTS[: len(self.parts)] and len(self.shape) == 1
+        return COMPONENTS.index(name) if known else None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        first = self.parts[0]
+        return len(self.parts), *(first.shape if isinstance(first, Vector) else ())
+
+    @property
+    def dtype(self) -> DType:
+        first = self.parts[0]
+        return first.dtype if isinstance(first, Aggregate) else type_of(self.trace, first).dtype
+
+    @property
+    def T(self) -> Vector:
+        if len(self.shape) == 1:
+            return self
+        columns = zip(*(row.parts for row in self.parts), strict=True)
+        return self.view([self.view(column) for column in columns])
+
+    def view(self, parts: Sequence[Any]) -> Vector:
+        """A vector of some of these numbers, which is from an array if this one is."""
+        homes = frozenset((*home, ...) for home in homes_of(self))
+        return Vector(self.trace, parts, None, changes_of(self), homes)
+
+    def apply_in_place(self, name: str, other: Any) -> Any:
+        t = self.trace
+        return t.dispatch.update_vector(t, self, super().apply_in_place(name, other))
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.parts)
+
+
+class Record(Aggregate):
+    """Its kind is its dtype."""
+
+    DESCRIPTION = "a record"
+
+    def index_of(self, name: str) -> int | None:
+        return self.kind.names.index(name) if name in self.kind.names else None
+
+    @property
+    def dtype(self) -> DType:
+        return self.kind
+
+
+def changes_of(x: Any) -> Changes:
+    return x.changes_since_read if isinstance(x, Aggregate) else None
+
+
+def homes_of(x: Any) -> Homes:
+    return x.python_homes if isinstance(x, Record | Vector) else frozenset()
+
+
+def numbers(x: Any) -> Iterator[Any]:
+    if isinstance(x, Aggregate | tuple):
+        for part in x.parts if isinstance(x, Aggregate) else items_of(x):
+            yield from numbers(part)
+    else:
+        yield x
+
+
+def like(x: Any, replacements: Iterator[Any]) -> Any:
+    """The same structure around other numbers."""
+    if isinstance(x, Aggregate):
+        return type(x)(x.trace, [like(part, replacements) for part in x.parts], x.kind)
+    return (
+        tuple(like(part, replacements) for part in items_of(x))
+        if isinstance(x, tuple)
+        else next(replacements)
+    )
+
+
+def assemble(t: Trace, dtype: DType, leaves: Iterator[Any]) -> Any:
+    """A value of this dtype, from its numbers in order."""
+    if dtype.shape:
+        items = [
+            assemble(t, np.dtype((dtype.base, dtype.shape[1:])), leaves)
+            for _ in range(dtype.shape[0])
+        ]
+        return tuple(items) if dtype.base.names or len(dtype.shape) > 2 else Vector(t, items)
+    parts = [assemble(t, part, leaves) for part, _ in records.fields(dtype).values()]
+    return (
+        Complex(t, parts)
+        if dtype in COMPLEX
+        else Record(t, parts, dtype)
+        if parts
+        else next(leaves)
+    )
+
+
+def conform(t: Trace, x: Any, dtype: DType) -> Any:
+    """Cast to a dtype, as a store does. One number fills a fixed-size array."""
+    x = lift(t, x)
+    if dtype in KINDS:
+        return converted(t, x, Scalar(dtype))
+    if dtype in COMPLEX:
+        return Complex(t, [conform(t, part, COMPLEX[dtype]) for part in as_complex(t, x).parts])
+    if dtype.shape:
+        wanted = [np.dtype((dtype.base, dtype.shape[1:]))] * dtype.shape[0]
+    else:
+        wanted = [part for part, _ in records.fields(dtype).values()]
+    if isinstance(x, Vector if dtype.shape else Record) and (
+        dtype.shape or x.kind.names == dtype.names
+    ):
+        x = x.parts
+    elif is_numeric(x) or (dtype.shape and isinstance(x, Complex | Record)):
+        x = (x,) * len(wanted)
+    if not isinstance(x, tuple) or len(x) != len(wanted):
+        needed = (
+            f"{len(wanted)} items" if dtype.shape else f"a record of {', '.join(dtype.names or ())}"
+        )
+        given = f"{len(x)} items" if isinstance(x, tuple) else describe(x)
+        raise t.error("type", f"this needs {needed}, not {given}")
+    parts = tuple(conform(t, part, inner) for part, inner in zip(x, wanted, strict=True))
+    return assemble(t, dtype, numbers(parts))
+
+
+def as_complex(t: Trace, x: Any) -> Complex:
+    return x if isinstance(x, Complex) else make_complex(t, x, False)
+
+
+def part_type(t: Trace, *reals: Any) -> Scalar:
+    """The type of the parts of a complex number that these meet in."""
+    type = promote(t, *(type_of(t, x) for x in reals), python_type(t, FLOAT))
+    type = FLOAT if type.is_subclass else type
+    return type if type.dtype in (FLOAT32, FLOAT64) else Scalar(FLOAT32)
+
+
+def make_complex(t: Trace, real: Any, imag: Any) -> Complex:
+    type = part_type(t, real, imag)
+    return Complex(t, [converted(t, x, type) for x in (real, imag)])
+
+
+def make_vector(t: Trace, items: Sequence[Any]) -> Vector:
+    """Promotes the items, or the rows' items, to one type."""
+    rows = [len(x) for x in items if isinstance(x, Vector) and len(x.shape) == 1]
+    flat = [item for x in items for item in x.parts] if len(rows) == len(items) else list(items)
+    if len(set(rows)) > 1 or not 0 < len(flat) <= records.MAX_RECORD_NUMBERS:
+        message = (
+            f"a vector or a matrix has 1 to {records.MAX_RECORD_NUMBERS} numbers, in equal rows"
+        )
+        raise t.error("shape", message)
+    if any(isinstance(x, Complex) for x in flat):
+        type = part_type(
+            t, *(n for x in flat for n in (x.parts if isinstance(x, Complex) else [x]))
+        )
+        pairs = (x.parts if isinstance(x, Complex) else (x, 0) for x in flat)
+        flat = [Complex(t, [converted(t, n, type) for n in pair]) for pair in pairs]
+    else:
+        type = promote(t, *(type_of(t, x) for x in flat))
+        type = Scalar(type.dtype) if type.is_subclass else type
+        flat = [converted(t, x, type, checked=True) for x in flat]
+    if not rows:
+        return Vector(t, flat)
+    return Vector(t, [Vector(t, flat[n : n + rows[0]]) for n in range(0, len(flat), rows[0])])
+
+
+def lift(t: Trace, x: Any) -> Any:
+    """The front end's form of a Python or NumPy complex number, a `pm.vec` or a proxy."""
+    if isinstance(x, Proxy):
+        return x.get()
+    if isinstance(x, complex | np.complexfloating):
+        x = dtypes.as_numpy_operand(x)
+        return make_complex(t, x.real, x.imag)
+    if isinstance(x, records.vec):
+        return make_vector(t, [lift(t, item) for item in x.items])
+    return x

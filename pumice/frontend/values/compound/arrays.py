@@ -1,0 +1,350 @@
+"""Arrays inside a kernel: making them, their views, and their elements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import islice
+from typing import Any, NoReturn
+
+import numpy as np
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, UnitAttr, i64
+from xdsl.ir import Block, SSAValue
+
+from pumice.dialects import kernel
+from pumice.dialects.access import UPDATE
+from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, array_type
+from pumice.dialects.writer import Op, name_value
+from pumice.frontend.values.compound import axes, copies, sharing
+from pumice.frontend.values.compound.aggregates import (
+    Aggregate,
+    Vector,
+    assemble,
+    conform,
+    lift,
+    numbers,
+)
+from pumice.frontend.values.compound.axes import Picked, Window
+from pumice.frontend.values.scalars.arithmetic import choose, operate
+from pumice.frontend.values.scalars.conversions import cast, constant_index
+from pumice.frontend.values.scalars.value import Operators, Value, describe
+from pumice.frontend.values.trace import Trace
+from pumice.language import dtypes, records, remedies
+from pumice.language.dtypes import INT64, KINDS, DType
+from pumice.language.names import Constant
+from pumice.language.signature import INT, MAX_RANK, Scalar
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayValue:
+    """An array in a kernel, or a view of one. Indexing it writes loads and stores.
+
+    Views exist only here: the IR sees each access as one to the whole array.
+    """
+
+    DESCRIPTION = "an array"
+
+    trace: Trace
+    ssa: SSAValue
+    axes: tuple[Picked | Window, ...]
+    """Those of the array, then those of the fixed-size arrays on the way to `field`."""
+    field: str = ""
+    exists: Any = True
+    """Where this is false, every access is out of range."""
+
+    @staticmethod
+    def whole(trace: Trace, ssa: SSAValue) -> ArrayValue:
+        return ArrayValue(trace, ssa, (Window(),) * len(array_type(ssa).shape))
+
+    @property
+    def _part(self) -> records.Field:
+        return records.find_field(array_type(self.ssa).dtype, self.field)
+
+    @property
+    def _open(self) -> list[int]:
+        return [n for n, axis in enumerate(self.axes) if isinstance(axis, Window)]
+
+    @property
+    def dtype(self) -> DType:
+        return self._part.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self._open)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(map(self.extent, range(self.ndim)))
+
+    @property
+    def size(self) -> Any:
+        return reduce(partial(operate, self.trace, "multiply"), self.shape or (1,))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether this view is all of its array, which is all that an operation in the IR sees."""
+        is_cut = any(not isinstance(x, Window) or x.count is not None for x in self.axes)
+        return not is_cut and not self.field and self.exists is True
+
+    @property
+    def rank_problem(self) -> str | None:
+        """Why this is no number, if it looks as though an index was forgotten."""
+        is_sliced = any(isinstance(x, Window) and x.count is not None for x in self.axes)
+        if is_sliced or not 0 < self.ndim < len(self.axes):
+            return None
+        given = len(self.axes) - self.ndim
+        indices = "1 index" if given == 1 else f"{given} indices"
+        return f"`{self.ssa.name_hint}` has {len(self.axes)} axes, but gets {indices}"
+
+    @property
+    def instead_of_number(self) -> str:
+        return f"index it; {remedies.ROWS}" if self.ndim else remedies.NO_AXES
+
+    def extent(self, axis: int) -> Any:
+        window = self.axes[position := self._open[axis]]
+        assert isinstance(window, Window)
+        return self._whole_extent(position) if window.count is None else window.count
+
+    def fixed_length(self) -> Any:
+        """The length of the first axis: a constant where a slice asks for one, or else a fault."""
+        window, length = self.axes[self._open[0]], self.extent(0)
+        if not isinstance(window, Window) or not isinstance(asked := window.asked, int):
+            return length
+        message = f"this needs {asked} items, but the array ends after {{}}"
+        axes.check(self.trace, operate(self.trace, "equal", length, asked), message, length)
+        return asked
+
+    @property
+    def form(self) -> Hashable:
+        """What two views must share to stand for each other. Their `bounds` may differ."""
+        return self.ssa, self.field, id(self.exists), *map(type, self.axes)
+
+    def bounds(self) -> list[Any]:
+        """The numbers that place this view in its array. `None` is the length of a whole axis."""
+        return [x for axis in self.axes for x in axis.bounds]
+
+    def bound(self, number: int) -> Any:
+        """One of the bounds, as a number."""
+        positions = [n for n, axis in enumerate(self.axes) for _ in axis.bounds]
+        given = self.bounds()[number]
+        return self._whole_extent(positions[number]) if given is None else given
+
+    def with_bounds(self, bounds: Iterator[Any]) -> ArrayValue:
+        moved = [type(axis)(*islice(bounds, len(axis.bounds))) for axis in self.axes]
+        return replace(self, axes=tuple(moved))
+
+    def _whole_extent(self, position: int) -> Value | int:
+        t, lengths = self.trace, (*array_type(self.ssa).shape, *(n for n, _ in self._part.axes))
+        if (fixed := lengths[position]) is not None:
+            return fixed
+        return Value(
+            t, t.insert(kernel.ExtentOp, [self.ssa], [i64], axis=IntAttr(position)).result, INT
+        )
+
+    def select(self, key: Any) -> ArrayValue:
+        """The view at a key, which for an element has no axes. A string selects a field."""
+        t = self.trace
+        if isinstance(key, str):
+            if key not in records.fields(self.dtype):
+                raise t.error("attribute", f"the elements of this array have no field `{key}`")
+            more = (Window(),) * len(records.fields(self.dtype)[key][0].shape)
+            return replace(self, axes=self.axes + more, field=f"{self.field}.{key}".lstrip("."))
+        parts = list(
+            key.parts if isinstance(key, Vector) else key if isinstance(key, tuple) else [key]
+        )
+        for n in [n for n, part in enumerate(parts) if part is ...][:1]:
+            parts[n : n + 1] = [slice(None)] * (self.ndim + 1 - len(parts))
+        changed = list(self.axes)
+        for axis, part in enumerate(parts):
+            if axis >= self.ndim:
+                if self.dtype not in KINDS or self.ndim < len(self.axes) or isinstance(part, slice):
+                    raise t.error(
+                        "rank", f"this has {self.ndim} axes, but gets {len(parts)} indices"
+                    )
+                changed.append(
+                    axes.pick(t, Window(), part, int)
+                )  # for validation to report, with all else
+                continue
+            window = changed[position := self._open[axis]]
+            assert isinstance(window, Window)
+            if not isinstance(part, slice):
+                changed[position] = axes.pick(t, window, part, partial(self.extent, axis))
+            elif any(x is not None for x in (part.start, part.stop, part.step)):
+                changed[position] = axes.narrow(t, window, part, self.extent(axis))
+        return replace(self, axes=tuple(changed))
+
+    def checked(self) -> ArrayValue:
+        """A view that is kept faults where it is made, and not only where it is used."""
+        for position, axis in enumerate(self.axes):
+            if isinstance(axis, Picked):
+                extent = self._whole_extent(position)
+                inside = axes.is_inside(self.trace, axis.index, extent)
+                message = f"index {{}} is out of range for axis {position}, of length {{}}"
+                axes.check(self.trace, inside, message, axis.index, extent)
+        return self
+
+    def access(
+        self, kind: type[Op], /, *values: SSAValue, gives: bool = True, **properties: Any
+    ) -> Op:
+        """An operation on the one number that this view is."""
+        t, picked = self.trace, [axis for axis in self.axes if isinstance(axis, Picked)]
+        indices = [axis.index for axis in picked]
+        if self.exists is not True and indices:
+            indices[0] = choose(t, self.exists, indices[0], -1)
+        operands = [self.ssa, *(cast(t, index, INT64) for index in indices), *values]
+        field = StringAttr(self.field) if self.field else None
+        op = t.insert(
+            kind, operands, [VALUE_TYPES[self.dtype]] * gives, (), field=field, **properties
+        )
+        if any(axis.style for axis in picked):
+            op.attributes["written"] = ArrayAttr(StringAttr(axis.style) for axis in picked)
+        return op
+
+    def number_views(self) -> Iterator[ArrayValue]:
+        keys = range(self.extent(0)) if self.ndim else records.fields(self.dtype)
+        for key in keys:
+            yield from self.select(key).number_views()
+        if not self.ndim and not keys:
+            yield self
+
+    def _whole_dtype(self) -> DType:
+        shape = tuple(constant_index(self.trace, n, "the length of this view") for n in self.shape)
+        if not 0 < math.prod(shape) <= records.MAX_RECORD_NUMBERS:
+            message = f"one value holds 1 to {records.MAX_RECORD_NUMBERS} numbers, not {shape}"
+            raise self.trace.error("shape", message)
+        return np.dtype((self.dtype, shape))
+
+    def read(self) -> Any:
+        """A copy of all of a view whose shape is known."""
+        t, dtype = self.trace, self._whole_dtype()
+        loads = [x.access(kernel.LoadOp) for x in self.number_views()]
+        values = (Value(t, x.result, Scalar(x.dtype)) for x in loads)
+        return sharing.as_read(assemble(t, dtype, values), loads)
+
+    def write(self, value: Any, is_update: bool = False) -> None:
+        """Store a sequence of known length along the first axis, or one value everywhere.
+
+        `is_update` says that this ends a `+=` on this view, or one of the other `UPDATES`.
+        """
+        t, value = self.trace, lift(self.trace, value)
+        if isinstance(value, ArrayValue | Constant):
+            source = as_array(t, value)
+            if self.ndim or not source.rank_problem:
+                loop = "write a loop, or `pm.vec(a[i, 0:3])` for a few numbers"
+                help = loop if source.ndim else remedies.NO_AXES
+                raise t.error("type", "a kernel copies arrays one element at a time", help)
+        if not self.ndim:
+            parts = [value] if self.dtype in KINDS else numbers(conform(t, value, self.dtype))
+            for place, part in zip(self.number_views(), parts, strict=True):
+                store = place.access(kernel.StoreOp, cast(t, part, place.dtype), gives=False)
+                if is_update and store.array_type.space == Space.GLOBAL:
+                    store.attributes[UPDATE] = UnitAttr()
+        elif isinstance(value, tuple | Vector):
+            fits = operate(t, "equal", length := self.extent(0), len(value))
+            if fits is False:
+                raise t.error("shape", f"{len(value)} items do not fill an axis of length {length}")
+            axes.check(t, fits, f"{len(value)} items do not fill an axis of length {{}}", length)
+            for position, item in enumerate(value):
+                self.select(position).write(item, is_update)
+        else:
+            bounds, body = (
+                [cast(t, x, INT64) for x in (0, self.extent(0), 1)],
+                Block(arg_types=[i64]),
+            )
+            with t.inside(body):
+                self.select(Value(t, body.args[0], INT)).write(value)
+                t.insert(scf.YieldOp)
+            t.insert(scf.ForOp, bounds, (), [body])
+
+    def in_block(self, ssa: SSAValue, exists: Any) -> ArrayValue:
+        return replace(self, ssa=ssa, exists=exists)
+
+    def __getitem__(self, key: Any) -> Any:
+        view = self.select(key)
+        return view.checked() if view.ndim else view.read()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        view = self.select(key)
+        copies.note_stored(self.trace, value)
+        if not view.ndim and _continues_update(self.trace, self.ssa, value):
+            view.write(value, is_update=True)
+        else:
+            view.store(key, value)
+
+    def store(self, key: Any, value: Any) -> None:
+        """`key` has led here. Filling a row takes a `:`, so that a forgotten index is an error."""
+        parts = key if isinstance(key, tuple) else (key,)
+        is_sliced = any(isinstance(part, slice) or part is ... for part in parts)
+        is_row = isinstance(lift(self.trace, value), tuple | Vector) or (
+            isinstance(value, ArrayValue) and not value.rank_problem
+        )
+        if self.ndim and not is_sliced and not is_row:
+            if self.dtype not in KINDS or self.field or isinstance(value, Aggregate):
+                raise self.trace.error(
+                    "rank", self.rank_problem or "this is a whole array", "add `[:]`"
+                )
+            # Validation reports the missing index, along with all else.
+            self.access(kernel.StoreOp, cast(self.trace, value, self.dtype), gives=False)
+        else:
+            self.write(value)
+
+    def __pumice_call__(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        return self.trace.invoke(function, *args, **keywords)
+
+    def __iter__(self) -> NoReturn:
+        message = "Python cannot loop over an array that is known only at run time"
+        raise self.trace.error("run-time-value", message, "use `b.for_range(a.shape[0])`")
+
+
+def _continues_update(t: Trace, array: SSAValue, value: Any) -> bool:
+    """The builder sees `a[i] += x` in three steps: a load, `+=` on its value, and this store."""
+    old = next(numbers(value.updated_from), None) if isinstance(value, Operators) else None
+    load = old.ssa.owner if isinstance(old, Value) else None
+    if not isinstance(load, kernel.LoadOp) or load.array is not array or load.parent is not t.block:
+        return False
+    op = load.next_op
+    while op is not None:
+        if any(isinstance(x, kernel.StoreOp) and x.array is array for x in op.walk()):
+            return False
+        op = op.next_op
+    return True
+
+
+def as_array(t: Trace, x: Any) -> ArrayValue:
+    if isinstance(x, Constant):
+        if x not in t.constants:
+            type = ArrayType.get(x.shape, x.array.dtype, Space.CONSTANT)
+            contents = StringAttr(x.array.tobytes().hex())
+            t.constants[x] = t.at_top().insert(kernel.ConstantOp, (), [type], hex=contents).result
+            if x in t.constant_names:
+                name_value(t.constants[x], t.constant_names[x])
+        return ArrayValue.whole(t, t.constants[x])
+    if not isinstance(x, ArrayValue):
+        raise t.error("type", f"an array is needed here, not {describe(x)}")
+    if x.trace is not t:
+        raise t.error("foreign-value", "this array belongs to another builder")
+    return x
+
+
+def allocate(t: Trace, kind: type[kernel.Allocation], shape: Any, dtype: Any) -> ArrayValue:
+    extents: Sequence[int | None] = [None]
+    if kind.SIZED:
+        parts = shape if isinstance(shape, tuple) else (shape,)
+        extents = [constant_index(t, part, "an array's extent") for part in parts]
+        if len(extents) > MAX_RANK or not all(0 < (n or 0) < 2**31 for n in extents):
+            message = f"a shape is up to {MAX_RANK} positive lengths, not {tuple(extents)}"
+            raise t.error("shape", message)
+    type = ArrayType.get(extents, as_dtype(t, dtype, records.as_element), kind.SPACE)
+    return ArrayValue.whole(t, t.insert(kind, (), [type]).result)
+
+
+def as_dtype(t: Trace, dtype: Any, read: Callable[[Any], DType] = dtypes.as_dtype) -> DType:
+    try:
+        if isinstance(dtype, Value | ArrayValue):
+            raise TypeError(f"a dtype is needed here, not {describe(dtype)}")
+        return t.float_type if dtype is float and t.float_type else read(dtype)
+    except (TypeError, ValueError) as error:
+        raise t.error("type", str(error)) from None

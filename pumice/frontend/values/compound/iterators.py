@@ -1,0 +1,52 @@
+"""The values that stand for ranges, iterators and generator expressions in a kernel."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class Counted:
+    """A sequence whose items are made from a counter, which goes up from `start` by `step`."""
+
+    DESCRIPTION = "a sequence"
+
+    stop: Any
+    item: Callable[[Any], Any]
+    start: Any = 0
+    step: int = 1
+
+    @property
+    def never_empty(self) -> bool:
+        return isinstance(self.start, int) and isinstance(self.stop, int) and self.start < self.stop
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    """A generator expression that has not run: its syntax, and its first iterable."""
+
+    DESCRIPTION = "a generator"
+
+    node: ast.GeneratorExp
+    first: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    """An iterator on its way to the one loop that will use it."""
+
+    iterator: Any
+
+
+class Unrolled(tuple[Any, ...]):
+    """An iterator whose items are known while compiling."""
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    DESCRIPTION = "a range"
+
+    start: Any
+    stop: Any
+    step: Any

@@ -1,0 +1,130 @@
+"""Follows which records and vectors would be one object in Python, or parts of one.
+
+A kernel passes them by value. Where a function changes one that its caller still holds, Python
+would change both, and `overlaps` finds the numbers that the caller's copy then has wrong.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pumice.dialects import kernel
+from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound.aggregates import (
+    COMPONENTS,
+    Homes,
+    Record,
+    Vector,
+    changes_of,
+    homes_of,
+    numbers,
+)
+from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.trace import Trace
+from pumice.frontend.values.write_backs import Reading
+from pumice.language.python.classes import items_of
+
+Path = tuple[str | int | None, ...]
+"""A name, then the fields and positions that lead into it. `None` may be any of them."""
+
+
+def step_for(key: object) -> str | int | None:
+    if key in tuple(COMPONENTS):
+        return COMPONENTS.index(str(key))
+    return key if isinstance(key, str | int) else None
+
+
+def at_homes(x: Any, homes: Homes) -> Any:
+    """A tuple here is an array inside a record."""
+    if isinstance(x, tuple):
+        return tuple(at_homes(part, _inside(homes, (n,))) for n, part in enumerate(x))
+    if not isinstance(x, Record | Vector):
+        return x
+    moved = object.__new__(type(x))
+    vars(moved).update(vars(x), python_homes=homes)
+    return moved
+
+
+def as_part(owner: Any, position: int | None, part: Any) -> Any:
+    """`part` as it is read from `owner`. A position of `None` is known only at run time."""
+    if isinstance(owner, Record | Vector) and isinstance(part, tuple | Record | Vector):
+        return at_homes(part, _inside(homes_of(owner), (_step(owner, position),)))
+    return part
+
+
+def as_read(x: Any, loads: Sequence[kernel.LoadOp]) -> Any:
+    """`x` as it comes from an array, whose numbers these loads have given."""
+    if not isinstance(x, tuple | Record | Vector):
+        return x
+    paths = (steps for steps, number in _numbers(x) for _ in numbers(number))  # two if complex
+    reading = Reading(list(zip(paths, loads, strict=True)))
+    return at_homes(copies.as_read(x), frozenset([(reading,)]))
+
+
+def changed(t: Trace, old: Any, new: Any) -> Any:
+    """What stands for `old` once it has been changed to `new`, at the place being written."""
+    if changes_of(old) is not None:
+        t.write_backs.note_change(t.here, _loads_at(changed_homes(old, new)))
+    return at_homes(copies.changed(old, new, t.here), homes_of(old))
+
+
+def update_vector(t: Trace, old: Vector, new: Vector) -> Vector:
+    """Return the value of `v` after the builder's `v += x`, and note that it must be used."""
+    if changes_of(old) is not None:
+        if copies.is_unchanged(old, new):
+            return old
+        t.updates.append((t.here, []))
+        return changed(t, old, new)
+    if values := [x.ssa for x in numbers(new) if isinstance(x, Value)]:
+        t.updates.append((t.here, values))
+    return new
+
+
+def _loads_at(homes: Homes) -> Iterator[kernel.LoadOp]:
+    for start, *steps in homes:
+        if isinstance(start, Reading):
+            yield from (load for own, load in start.loads if _may_be_same(own, tuple(steps)))
+
+
+def changed_homes(old: Any, new: Any) -> Homes:
+    """Those of the numbers in which `new` differs from `old`."""
+    now = dict(_numbers(new))
+    changed = (steps for steps, x in _numbers(old) if not copies.is_unchanged(x, now.get(steps)))
+    return frozenset().union(*(_inside(homes_of(old), steps) for steps in changed))
+
+
+def overlaps(x: Any, changed: Homes) -> Iterator[Path]:
+    """The steps to each number of `x` that may have one of these homes."""
+    if isinstance(x, tuple):
+        for n, item in enumerate(items_of(x)):
+            step = n if type(x) is tuple else None  # A class has other ways to its items.
+            yield from ((step, *steps) for steps in overlaps(item, changed))
+    elif {home[0] for home in homes_of(x)} & {home[0] for home in changed}:
+        for steps, _ in _numbers(x):
+            if any(_may_be_same(a, b) for a in _inside(homes_of(x), steps) for b in changed):
+                yield steps
+
+
+def _step(owner: Any, position: int | None) -> str | int | None:
+    is_field = isinstance(owner, Record) and position is not None
+    return step_for(owner.kind.names[position]) if is_field else position
+
+
+def _inside(homes: Homes, steps: Path) -> Homes:
+    return frozenset((*home, *steps) for home in homes)
+
+
+def _numbers(x: Any) -> Iterator[tuple[Path, Any]]:
+    if isinstance(x, tuple | Record | Vector):
+        for n, part in enumerate(x if isinstance(x, tuple) else x.parts):
+            yield from (((_step(x, n), *steps), number) for steps, number in _numbers(part))
+    else:
+        yield (), x
+
+
+def _may_be_same(first: tuple[object, ...], second: tuple[object, ...]) -> bool:
+    for a, b in zip(first, second, strict=False):
+        if a is ... or b is ...:
+            return True
+        if a != b and a is not None and b is not None:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Variables, and the `scf` branches and loops that carry their values."""

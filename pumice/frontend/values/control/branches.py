@@ -1,0 +1,157 @@
+"""Writes an `scf.if`, and merges the variables of its two arms."""
+
+from collections.abc import Container, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, SSAValue
+
+from pumice.frontend.values.control.scope import (
+    Conflict,
+    Hidden,
+    Jumped,
+    Partial,
+    Scope,
+    content_of,
+    is_bound,
+)
+from pumice.frontend.values.layouts import (
+    NOTHING,
+    Layout,
+    flatten,
+    is_static,
+    join,
+    layout_of,
+    rebuild,
+)
+from pumice.frontend.values.parts import pick
+from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.trace import Trace
+from pumice.language.errors import CompileError
+from pumice.language.signature import Fixed
+
+
+class Branch:
+    def __init__(self, t: Trace, scope: Scope, condition: Value) -> None:
+        self.t, self.scope, self.condition = t, scope, condition
+        self._location = t.locate()
+        self._before = scope.bindings
+        self._blocks = [Block(), Block()]
+        self._bindings = [self._before, self._before]
+        self.op: scf.IfOp | None = None
+
+    @contextmanager
+    def arm(self, taken: bool) -> Iterator[None]:
+        """Write the arm that runs when the condition is `taken`."""
+        self.scope.bindings = dict(self._before)
+        with self.t.inside(self._blocks[not taken]):
+            yield
+        self._bindings[not taken] = self.scope.bindings
+
+    def reopen(self) -> None:
+        """Undo `merge`, so that the other arm can still be written."""
+        assert self.op is not None
+        for block, region in zip(self._blocks, self.op.regions, strict=True):
+            assert block.last_op is not None
+            block.erase_op(block.last_op)
+            if block.parent:
+                region.detach_block(block)
+        self.op.detach()
+        self.op.erase()
+
+    def merge(self, live: Container[str] | None = None) -> None:
+        """Finish the `if`. Of the user's names, only those in `live` will be read again."""
+        self._keep_jumps_apart(live)
+        t, (then, otherwise) = self.t, self._bindings
+        self.scope.bindings = merged = {}
+        yields: list[list[SSAValue]] = [[], []]
+        pending: dict[tuple[int, ...], tuple[Layout, list[tuple[Hashable, bool]]]] = {}
+        for key in then | otherwise:
+            if then.get(key, NOTHING) is otherwise.get(key, NOTHING):
+                merged[key] = then[key]
+            elif live is None or not isinstance(key, str) or key in live:
+                contents, is_partial = self._contents(key)
+                try:
+                    content = self._without_result(key, contents)
+                    if content is NOTHING and any(x is not NOTHING for x in contents):
+                        # Flags that agree on both paths share a result, and so stay one value.
+                        same = tuple(map(id, contents))
+                        if same not in pending:
+                            pending[same] = self._pass_on(contents, yields), []
+                        pending[same][1].append((key, is_partial))
+                except CompileError as error:
+                    content, is_partial = Conflict(error), False
+                if content is not NOTHING:
+                    merged[key] = Partial(content) if is_partial else content
+
+        for block, values in zip(self._blocks, yields, strict=True):
+            with t.inside(block):
+                t.insert(scf.YieldOp, values)
+        has_else = yields[1] or self._blocks[1].first_op is not self._blocks[1].last_op
+        arms = [self._blocks[0], self._blocks[1] if has_else else None]
+        self.op = t.insert(scf.IfOp, [self.condition.ssa], [x.type for x in yields[0]], arms)
+        self.op.location = self._location
+        results = iter(self.op.results)
+        for layout, keys in pending.values():
+            content = rebuild(t, layout, results)
+            for key, is_partial in keys:
+                self.scope[key] = Partial(content) if is_partial else content
+
+    def _keep_jumps_apart(self, live: Container[str] | None) -> None:
+        """A value that leaves by `break` or `continue` does not reach the rest of the trip."""
+        t = self.t
+        for block, jumps, goes_on in zip(
+            self._blocks, self._bindings, self._bindings[::-1], strict=True
+        ):
+            if jumps[Hidden.SKIPPING] is not True or jumps[Hidden.RETURNING] is True:
+                continue
+            for name in [x for x in jumps if isinstance(x, str) and (live is None or x in live)]:
+                left, stayed = content_of(jumps[name]), content_of(goes_on.get(name, NOTHING))
+                if left is stayed or stayed is NOTHING or goes_on[Hidden.SKIPPING] is True:
+                    continue
+                with (
+                    suppress(CompileError),
+                    t.inside(block),
+                ):  # a conflict is for the merge to report
+                    if join(t, layout_of(t, left), layout_of(t, stayed)) != layout_of(t, stayed):
+                        earlier = content_of(jumps.get(Jumped(name)))
+                        jumps[Jumped(name)] = (
+                            True,
+                            pick(t, earlier[0], earlier[1], left) if earlier else left,
+                        )
+                        del jumps[name]
+
+    def _contents(self, key: Hashable) -> tuple[list[Any], bool]:
+        """What each arm brings, and whether a path that goes on leaves the variable unbound."""
+        contents, is_partial = [], False
+        for bindings in self._bindings:
+            binding = bindings.get(key, NOTHING)
+            has_returned = bindings[Hidden.RETURNING] is True and not isinstance(key, Hidden)
+            contents.append(NOTHING if has_returned else content_of(binding))
+            is_partial |= bindings[Hidden.SKIPPING] is not True and not is_bound(binding)
+        return contents, is_partial
+
+    def _without_result(self, key: Hashable, contents: list[Any]) -> Any:
+        """The merged content, if the `if` need not yield it."""
+        present = [x for x in contents if x is not NOTHING]
+        for content in present:
+            if isinstance(content, Conflict):
+                raise content.error
+        if len({Fixed(x) for x in present}) == 1:
+            if is_static(present[0]) or present[0] is content_of(self._before.get(key)):
+                return present[0]
+        if contents[0] is True and contents[1] is False:
+            return self.condition
+        return NOTHING
+
+    def _pass_on(self, contents: list[Any], yields: list[list[SSAValue]]) -> Layout:
+        layouts = [layout_of(self.t, x) for x in contents if x is not NOTHING]
+        layout = join(self.t, layouts[0], layouts[-1])
+        flat: list[list[SSAValue]] = []
+        for block, content in zip(self._blocks, contents, strict=True):
+            with self.t.inside(block):
+                flat.append(flatten(self.t, content, layout))
+        for values, more in zip(yields, flat, strict=True):
+            values += more
+        return layout

@@ -1,0 +1,209 @@
+"""Writes an `scf.for` or an `scf.while`, and carries variables around it.
+
+A variable has one type for the whole loop: the promotion of what enters and what comes round. That
+is known only once the body is written, so a caller writes it again while `widened` finds a change.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from xdsl.dialects import arith, math, scf
+from xdsl.dialects.builtin import i64
+from xdsl.ir import Block, Operation, SSAValue
+
+from pumice.dialects import tile
+from pumice.frontend.values.compound.tiles import Tile, TileKind
+from pumice.frontend.values.control.scope import (
+    GENERATED,
+    Conflict,
+    Partial,
+    Scope,
+    content_of,
+    is_bound,
+)
+from pumice.frontend.values.layouts import (
+    NOTHING,
+    Layout,
+    flatten,
+    join,
+    layout_of,
+    leaves,
+    rebuild,
+    scalars_of,
+    types_of,
+)
+from pumice.frontend.values.scalars.conversions import cast, type_of
+from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.trace import Trace
+from pumice.language.dtypes import BOOL
+from pumice.language.errors import CompileError
+from pumice.language.signature import INT, Scalar
+
+Layouts = dict[Hashable, Layout]
+
+_ACCUMULATING = (
+    arith.AddiOp,
+    arith.SubiOp,
+    arith.MuliOp,
+    arith.AddfOp,
+    arith.SubfOp,
+    arith.MulfOp,
+    math.FmaOp,
+)
+
+
+class Loop:
+    def __init__(
+        self, t: Trace, scope: Scope, keys: Sequence[Hashable], layouts: Layouts | None = None
+    ) -> None:
+        """`keys` are the variables that the loop may bind, and that someone may then read."""
+        self.t, self.scope, self._keys = t, scope, keys
+        self._location = t.locate()
+        self._entering = scope.bindings
+        self._head = self._layouts() if layouts is None else layouts
+        self._exit, self._exit_bindings = self._head, self._entering
+        self._blocks: list[Block] = []
+
+    def _layouts(self) -> Layouts:
+        contents = {key: content_of(self.scope[key]) for key in self._keys}
+        for content in contents.values():
+            if isinstance(content, Conflict):
+                raise content.error
+        return {key: layout_of(self.t, x) for key, x in contents.items() if x is not NOTHING}
+
+    def _bind(
+        self, layouts: Layouts, values: Sequence[SSAValue], like: Mapping[Hashable, Any]
+    ) -> None:
+        self.scope.bindings, flat = dict(self._entering), iter(values)
+        for key, layout in layouts.items():
+            content = rebuild(self.t, layout, flat)
+            self.scope[key] = content if is_bound(like.get(key, NOTHING)) else Partial(content)
+
+    def _flatten(self, layouts: Layouts, bindings: Mapping[Hashable, Any]) -> list[SSAValue]:
+        contents = (
+            (content_of(bindings.get(key, NOTHING)), layout) for key, layout in layouts.items()
+        )
+        return [value for content, layout in contents for value in flatten(self.t, content, layout)]
+
+    def _open(
+        self, layouts: Layouts, like: Mapping[Hashable, Any], has_counter: bool = False
+    ) -> Block:
+        types = [type for layout in layouts.values() for type in types_of(layout)]
+        self._blocks.append(block := Block(arg_types=[i64] * has_counter + types))
+        self._bind(layouts, block.args[has_counter:], like)
+        return block
+
+    @contextmanager
+    def counted_body(self) -> Iterator[Value]:
+        block = self._open(self._head, self._entering, has_counter=True)
+        with self.t.inside(block):
+            yield Value(self.t, block.args[0], INT)
+
+    @contextmanager
+    def test(self) -> Iterator[None]:
+        with self.t.inside(self._open(self._head, self._entering)):
+            yield
+
+    @contextmanager
+    def body_while(self, condition: Value | bool) -> Iterator[None]:
+        self._exit, self._exit_bindings = self._layouts(), self.scope.bindings
+        with self.t.inside(self._blocks[0]):
+            passed = self._flatten(self._exit, self._exit_bindings)
+            self.t.insert(scf.ConditionOp, [cast(self.t, condition, BOOL), *passed])
+        with self.t.inside(self._open(self._exit, self._exit_bindings)):
+            yield
+
+    def widened(self) -> Layouts | None:
+        """After the body: any wider types to write the loop again with. Then this try is gone."""
+        wider = dict(self._head)
+        for key, layout in self._layouts().items():
+            wider[key] = join(self.t, wider.get(key, layout), layout)
+        if wider == self._head:
+            return None
+        self.t.discard(*self._blocks)
+        self.scope.bindings = self._entering
+        return wider
+
+    def close(self, *bounds: SSAValue) -> None:
+        """With a start, a stop and a step this is a `for`, and with none a `while`."""
+        t = self.t
+        with t.inside(self._blocks[-1]):
+            t.insert(scf.YieldOp, self._flatten(self._head, self.scope.bindings))
+        operands = [*bounds, *self._flatten(self._head, self._entering)]
+        types = [type for layout in self._exit.values() for type in types_of(layout)]
+        op = t.insert(scf.ForOp if bounds else scf.WhileOp, operands, types, self._blocks)
+        op.location = self._location
+        self._refuse_narrow_sums(self._blocks[0].args[bool(bounds) :])
+        self._bind(self._exit, op.results, self._exit_bindings)
+
+    def _refuse_narrow_sums(self, arguments: Sequence[SSAValue]) -> None:
+        end, position = self._blocks[-1].last_op, 0
+        assert end is not None
+        for key, layout in self._head.items():
+            entering = content_of(self._entering.get(key, NOTHING))
+            starts = () if entering is NOTHING else leaves(entering, layout)
+            for offset, (type, start) in enumerate(zip(scalars_of(layout), starts, strict=False)):
+                at = position + offset
+                type = type.element if isinstance(type, TileKind) else type
+                if is_too_narrow(self.t, start, type) and _accumulates(arguments[at], (end, at)):
+                    raise narrow_sum(
+                        self.t,
+                        f"`{key}`" if not str(key).endswith(GENERATED) else "this total",
+                        type,
+                    )
+            position += len(types_of(layout))
+
+
+def is_too_narrow(t: Trace, start: Any, type: Scalar) -> bool:
+    if isinstance(start, Tile):
+        is_plain = start.kind.element.weak
+    else:
+        is_plain = isinstance(start, int | float) or type_of(t, start).weak
+    return is_plain and type.dtype != BOOL and type.dtype.itemsize < 4
+
+
+def narrow_sum(t: Trace, what: str, type: Scalar) -> CompileError:
+    return t.error(
+        "narrow-accumulator",
+        f"{what} starts from a plain number, so it would accumulate in {type}",
+        f"start it from `pm.float32(0)` or `pm.int32(0)`, or from `pm.{type}(0)` if that is meant",
+    )
+
+
+def _accumulates(argument: SSAValue, comes_round: tuple[Operation, int]) -> bool:
+    """Whether a carried value comes round through a sum or a product."""
+    reached = [(argument, False)]
+    for value, summed in reached:
+        for use in value.uses:
+            op, index = use.operation, use.index
+            if (op, index) == comes_round and summed:
+                return True
+            following = ((x, summed or isinstance(op, _ACCUMULATING)) for x in _flows_to(op, index))
+            reached += [step for step in following if step not in reached]
+    return False
+
+
+def _flows_to(op: Operation, index: int) -> Sequence[SSAValue]:
+    outer = op.parent_op()
+    match op:
+        case scf.ConditionOp() if outer and index:
+            return outer.regions[1].block.args[index - 1], outer.results[index - 1]
+        case scf.YieldOp() if isinstance(outer, scf.WhileOp):
+            return [outer.regions[0].block.args[index]]
+        case scf.YieldOp() if outer:
+            return [outer.results[index]]
+        case scf.ForOp() if index >= 3:
+            return [op.body.block.args[index - 2]]
+        case scf.WhileOp():
+            return [op.regions[0].block.args[index]]
+        case tile.MapOp():
+            return [op.body.block.args[index]]
+        case tile.ReduceOp():
+            return op.body.block.args
+        case tile.YieldOp() if outer:
+            return outer.results
+        case tile.TransposeOp() | tile.ItemOp():
+            return op.results
+        case _:
+            return op.results if isinstance(op, (*_ACCUMULATING, arith.SelectOp)) else ()

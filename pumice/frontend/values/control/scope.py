@@ -1,0 +1,108 @@
+"""The variables of one function, and what each holds at the place being written."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from pumice.dialects.writer import constant_of, name_value
+from pumice.frontend.values.compound.aggregates import Aggregate
+from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.layouts import NOTHING
+from pumice.frontend.values.scalars.value import Value
+from pumice.language.errors import CompileError
+
+
+class Hidden(Enum):
+    """Variables of the compiler's own. `scf` has no jumps, so flags stand for them."""
+
+    SKIPPING = auto()
+    """The rest of this trip of the loop, or of this function, is jumped over."""
+    BREAKING = auto()
+    RETURNING = auto()
+    RETURNED = auto()
+    """The value that `return` gave."""
+
+
+FLAGS = (Hidden.SKIPPING, Hidden.BREAKING, Hidden.RETURNING)
+
+GENERATED = "\N{FULLWIDTH LOW LINE}"
+"""The suffix of each variable in code that the compiler generates, such as the loop for a `sum`.
+
+No source can hold such a name, since Python's parser would normalise this character.
+"""
+
+
+@dataclass(frozen=True)
+class Jumped:
+    """The key of what a name held on a path that has jumped, with a flag for whether one has.
+
+    It is kept apart while its type would otherwise promote the name on the paths that go on.
+    """
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Partial:
+    """What a variable holds on those paths that have bound it."""
+
+    content: Any
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A variable whose paths could not be merged, which matters only if it is read."""
+
+    error: CompileError
+
+
+def content_of(binding: Any) -> Any:
+    return binding.content if isinstance(binding, Partial) else binding
+
+
+def is_bound(binding: Any) -> bool:
+    return binding is not NOTHING and not isinstance(binding, Partial)
+
+
+def _name(content: Any, name: str) -> None:
+    """Pass a variable's name on to the generated code."""
+    if isinstance(content, Aggregate):
+        for position, part in enumerate(content.parts):
+            _name(part, f"{name}_{content.name_of(position)}")
+    elif isinstance(content, Value | ArrayValue):
+        if not content.ssa.name_hint and constant_of(content.ssa) is None:
+            name_value(content.ssa, name)
+
+
+class Scope:
+    def __init__(self) -> None:
+        self.bindings: dict[Hashable, Any] = dict.fromkeys(FLAGS, False)
+
+    def __getitem__(self, key: Hashable) -> Any:
+        return self.bindings.get(key, NOTHING)
+
+    def __setitem__(self, key: Hashable, binding: Any) -> None:
+        self.bindings[key] = binding
+        if name := key if isinstance(key, str) else getattr(key, "hint", None):
+            _name(content_of(binding), name)
+
+    def set_flags(
+        self, skipping: Any = False, breaking: Any = False, returning: Any = False
+    ) -> None:
+        self.bindings.update(zip(FLAGS, (skipping, breaking, returning), strict=True))
+
+    def take_jumped(self) -> dict[str, Any]:
+        keys = [key for key in self.bindings if isinstance(key, Jumped)]
+        return {key.name: content_of(self.bindings.pop(key)) for key in keys}
+
+    def bound(self) -> set[Hashable]:
+        return {key for key, binding in self.bindings.items() if is_bound(binding)}
+
+    def confirm(self, keys: Iterable[Hashable]) -> None:
+        """These are bound on every path that gets here, which the merges could not see."""
+        self.bindings.update({key: content_of(self[key]) for key in keys if key in self.bindings})
+
+    def doubt(self, keys: Iterable[Hashable]) -> None:
+        """The user's names among these are unbound on some path that gets here."""
+        self.bindings.update({key: Partial(self[key]) for key in keys if isinstance(key, str)})

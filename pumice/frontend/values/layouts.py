@@ -1,0 +1,184 @@
+"""How a variable's content passes a place where control flow meets: as a flat list of IR values."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+from xdsl.ir import Attribute, SSAValue
+
+from pumice.dialects.types import VALUE_TYPES
+from pumice.frontend.values.compound.aggregates import (
+    Aggregate,
+    Changes,
+    Complex,
+    Homes,
+    Vector,
+    changes_of,
+    homes_of,
+    numbers,
+)
+from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.compound.tiles import Tile, TileKind, as_kind
+from pumice.frontend.values.objects import check_keeps_operators
+from pumice.frontend.values.scalars.conversions import adopt, promote, type_of
+from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.frontend.values.trace import Trace
+from pumice.language.python.classes import attributes_of, items_of
+from pumice.language.signature import INT, Fixed, Scalar
+
+
+@dataclass(frozen=True)
+class Composite:
+    """The layout of a tuple or of an aggregate."""
+
+    cls: Any
+    kind: Hashable
+    parts: tuple["Layout", ...]
+    changes: Changes = None
+    homes: Homes = field(default=frozenset(), compare=False)
+    """Each try at a loop makes new ones, so comparing them would never let it settle."""
+
+
+@dataclass(frozen=True)
+class View:
+    """The layout of an array. Only those of its bounds that differ between paths are passed on."""
+
+    array: ArrayValue = field(compare=False)
+    form: Hashable
+    parts: tuple[Scalar | Fixed, ...]
+
+
+Layout: TypeAlias = Scalar | TileKind | Fixed | Composite | View
+
+NOTHING: Any = object()
+"""The content of a variable on a path that has not bound it. It passes as zeros."""
+
+
+def layout_of(t: Trace, x: Any) -> Layout:
+    if is_numeric(x):
+        return type_of(t, x)
+    if isinstance(x, Tile):
+        return x.kind
+    if isinstance(x, Aggregate):
+        parts = tuple(layout_of(t, part) for part in x.parts)
+        return Composite(type(x), x.kind, parts, changes_of(x), homes_of(x))
+    if type(x) is tuple or _is_only_its_fields(x):
+        return Composite(type(x), None, tuple(layout_of(t, part) for part in items_of(x)))
+    if isinstance(x, ArrayValue):
+        return View(x, x.form, tuple(INT if isinstance(n, Value) else Fixed(n) for n in x.bounds()))
+    return Fixed(x)
+
+
+def _is_only_its_fields(x: Any) -> bool:
+    """An instance of a named tuple's subclass may have attributes, which `rebuild` would lose."""
+    return isinstance(x, tuple) and hasattr(type(x), "_fields") and not attributes_of(x)
+
+
+def is_static(x: Any) -> bool:
+    """Whether no part of this is computed at run time."""
+    if isinstance(x, tuple | Aggregate):
+        return all(map(is_static, numbers(x)))
+    if isinstance(x, ArrayValue):
+        return is_static(tuple(x.bounds()))
+    return not isinstance(x, Value | Tile)
+
+
+def _rank(layout: Layout) -> int | None:
+    """0 for a real or complex number, 1 for a vector and 2 for a matrix."""
+    if isinstance(layout, Composite) and layout.cls is Vector:
+        return 1 + (_rank(layout.parts[0]) or 0)
+    is_complex = isinstance(layout, Composite) and layout.cls is Complex
+    return 0 if is_complex or isinstance(layout, Scalar) else None
+
+
+def join(t: Trace, a: Layout, b: Layout) -> Layout:
+    if isinstance(a, Scalar) and isinstance(b, Scalar):
+        return promote(t, a, b)
+    for one, other in ((a, b), (b, a)):
+        if isinstance(one, TileKind) and isinstance(other, Scalar):
+            return TileKind(one.shape, promote(t, one.element, other))
+        if isinstance(one, TileKind) and isinstance(other, TileKind) and one.shape == other.shape:
+            return join(t, one, other.element)
+        if isinstance(one, Scalar) and isinstance(other, Composite) and other.cls is Complex:
+            return join(t, Composite(Complex, None, (one, one)), other)
+        if _rank(one) == 0 and isinstance(other, Composite) and other.cls is Vector:
+            return replace(other, parts=tuple(join(t, one, part) for part in other.parts))
+    if isinstance(a, View) and isinstance(b, View) and a.form == b.form:
+        pairs = zip(a.parts, b.parts, strict=True)
+        return View(a.array, a.form, tuple(x if x == y else INT for x, y in pairs))
+    if isinstance(a, Composite) and isinstance(b, Composite):
+        if (a.cls, a.kind, len(a.parts), _rank(a)) == (b.cls, b.kind, len(b.parts), _rank(b)):
+            parts = tuple(join(t, *pair) for pair in zip(a.parts, b.parts, strict=True))
+            changes = b.changes if a.changes is None else a.changes.union(b.changes or ())
+            return Composite(a.cls, a.kind, parts, changes, a.homes | b.homes)
+    if a == b:
+        return a
+    first, second = _describe(a), _describe(b)
+    second = "another" if first == second else second
+    message = f"{first} meets {second} here, and only the run could tell which it is"
+    help = "paths may differ in numbers, values of one structure, and like views of one array"
+    raise t.error("merge", message, help)
+
+
+def _describe(layout: Layout) -> str:
+    if isinstance(layout, Composite):
+        return getattr(layout.cls, "DESCRIPTION", f"a tuple of {len(layout.parts)}")
+    if isinstance(layout, TileKind):
+        return str(layout)
+    if isinstance(layout, View):
+        return describe(layout.array)
+    return describe(layout.value) if isinstance(layout, Fixed) else "a number"
+
+
+def scalars_of(layout: Layout) -> list[Any]:
+    """The type of each value that is passed on: a `Scalar` or a `TileKind`."""
+    if isinstance(layout, Composite | View):
+        return [type for part in layout.parts for type in scalars_of(part)]
+    return [layout] if isinstance(layout, Scalar | TileKind) else []
+
+
+def types_of(layout: Layout) -> list[Attribute]:
+    return [x.type if type(x) is TileKind else VALUE_TYPES[x.dtype] for x in scalars_of(layout)]
+
+
+def leaves(x: Any, layout: Layout) -> Iterator[Any]:
+    """What `x` brings for each of the layout's scalars. One number fills a vector."""
+    if isinstance(layout, Scalar | TileKind):
+        yield x
+    elif isinstance(layout, View):
+        yield from (x.bound(n) for n, part in enumerate(layout.parts) if part == INT)
+    elif isinstance(layout, Composite):
+        if layout.cls is Vector and not isinstance(x, Vector):
+            parts = [x] * len(layout.parts)
+        elif isinstance(x, Aggregate):
+            parts = x.parts
+        else:
+            parts = (x, 0) if layout.cls is Complex else items_of(x)
+        for pair in zip(parts, layout.parts, strict=True):
+            yield from leaves(*pair)
+
+
+def flatten(t: Trace, x: Any, layout: Layout) -> list[SSAValue]:
+    types = scalars_of(layout)
+    parts = [False] * len(types) if x is NOTHING else list(leaves(x, layout))
+    for part in parts:
+        check_keeps_operators(t, part)
+    return [
+        as_kind(t, part, kind).ssa if type(kind) is TileKind else adopt(t, part, kind)
+        for part, kind in zip(parts, types, strict=True)
+    ]
+
+
+def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
+    if isinstance(layout, View):
+        if INT not in layout.parts:
+            return layout.array
+        return layout.array.with_bounds(rebuild(t, part, values) for part in layout.parts)
+    if isinstance(layout, TileKind):
+        return Tile(t, next(values), layout)
+    if not isinstance(layout, Composite):
+        return Value(t, next(values), layout) if isinstance(layout, Scalar) else layout.value
+    parts = [rebuild(t, part, values) for part in layout.parts]
+    if issubclass(layout.cls, Aggregate):
+        return layout.cls(t, parts, layout.kind, layout.changes, layout.homes)
+    return tuple.__new__(layout.cls, parts)  # A constructor of its own has run already.

@@ -1,0 +1,286 @@
+"""The one place where the front end asks something of a user's object.
+
+A user's code takes part in compiling in one of two ways, and neither can go stale.
+
+- It is inlined, as `Dual(x, 1.0) * 2` inlines `Dual.__mul__`. The names that it reads are recorded
+  as any function's are, and so is the method's place in its class.
+- Python runs it on constants, as for `grid.dt` or `mode == other`. That goes through the trace's
+  `Captures`, so each launch runs it again and compares the result.
+"""
+
+import inspect
+import operator
+from collections.abc import Sequence
+from functools import partial
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from pumice.frontend.values.compound.aggregates import Complex, lift
+from pumice.frontend.values.scalars.conversions import truth, type_of
+from pumice.frontend.values.scalars.value import Value, describe
+from pumice.frontend.values.trace import Trace
+from pumice.language import records
+from pumice.language.dtypes import as_plain, is_subclass_number
+from pumice.language.names import Constant
+from pumice.language.python import classes
+from pumice.language.python.classes import MISSING, Operation, is_users, items_of, own_member
+
+SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__", "__reversed__")
+CONVERSIONS = ("__float__", "__int__", "__index__", "__complex__")
+
+_PASSING_ON = {"super", "tuple", "__new__", "__class__"}
+"""A `__new__` that names no more than these can only work on its own arguments."""
+
+
+def admit(t: Trace, value: Any, name: str) -> Any:
+    """Refuse a captured value whose contents could change with no record seeing it."""
+    if isinstance(value, tuple):
+        parts = [admit(t, part, name) for part in items_of(value)]
+        return tuple(parts) if type(value) is tuple else value
+    if isinstance(value, list | dict | set | bytearray | np.ndarray | np.void) or hasattr(
+        type(value), "numpy"
+    ):
+        message = f"`{name}` is {describe(value)}, whose contents could change unseen"
+        help = "pass it as an argument, make it a tuple, or freeze it with `pm.constant(...)`"
+        raise t.error("captured-mutable", message, help)
+    if isinstance(value, Constant):
+        t.constant_names.setdefault(value, name)
+    if isinstance(value, complex):
+        check_keeps_operators(t, value)
+    elif is_subclass_number(value) and (own := classes.first_defined(type(value), CONVERSIONS)):
+        # Python converts unasked in many places, such as `math.sqrt(x)`, where kernels do not.
+        convert = {"__float__": float, "__complex__": complex}.get(own, int)
+        if t.captures.evaluate(convert, (value,)) != convert(as_plain(value)):
+            message = f"`{name}` is {describe(value)}, whose `{own}` does not give its value"
+            raise t.error("type", message, "convert it outside the kernel")
+    return lift(t, value)
+
+
+def is_of_python(x: Any) -> bool:
+    """Whether this means the same outside the compiler, so that Python can be asked about it."""
+    if isinstance(x, tuple):
+        return all(map(is_of_python, items_of(x)))
+    if isinstance(x, slice):
+        return is_of_python((x.start, x.stop, x.step))
+    if isinstance(x, MethodType):
+        return is_of_python(x.__self__)
+    return not type(x).__module__.startswith("pumice.frontend.")
+
+
+def evaluate(t: Trace, operation: Operation, *operands: Any) -> Any:
+    """Have Python perform an operation on constants, now and before each launch."""
+    try:
+        return admit(t, t.captures.evaluate(operation, operands), "the result")
+    except TypeError as error:
+        raise t.error("type", str(error)) from None
+
+
+def member(t: Trace, cls: type, name: str) -> Any:
+    """What a class defines under a name, or `MISSING`. A launch notices when that changes."""
+    found = own_member(cls, name)
+    # `getattr` gives a new object each time for a method that only the metaclass has.
+    may_be_added = any(name in vars(base) for base in cls.__mro__) or not hasattr(type(cls), name)
+    if found is not MISSING or may_be_added:
+        t.captures.attribute(cls, name)
+    return found
+
+
+# Attributes
+
+
+def attribute(t: Trace, owner: Any, name: str) -> Any:
+    if isinstance(owner, ModuleType | type):
+        value = (
+            getattr(owner, name, MISSING)
+            if _is_stable(owner)
+            else t.captures.attribute(owner, name)
+        )
+    elif isinstance(owner, (*classes.VALUE_CLASSES, np.dtype)):
+        value = _attribute_of_value(t, owner, name)
+    else:
+        value = t.captures.attribute(owner, name)
+    if value is MISSING:
+        what = f"`{owner.__name__}`" if isinstance(owner, ModuleType | type) else describe(owner)
+        raise t.error("attribute", f"{what} has no attribute `{name}`")
+    return admit(t, value, name)
+
+
+def _is_stable(owner: ModuleType | type) -> bool:
+    return not is_users(owner) if isinstance(owner, type) else classes.is_stable(owner.__name__)
+
+
+def _attribute_of_value(t: Trace, owner: Any, name: str) -> Any:
+    """A field, or an attribute such as `real`, follows from the value and needs no record."""
+    cls = type(owner)
+    if not is_users(cls):
+        return getattr(owner, name, MISSING)
+    own, is_inherited = own_member(cls, name), any(name in vars(base) for base in cls.__mro__)
+    is_intercepted = own_member(cls, "__getattribute__") is not MISSING
+    if not is_intercepted and name not in classes.attributes_of(owner):
+        if own is MISSING and is_inherited:
+            return getattr(owner, name, MISSING)
+        if isinstance(own, FunctionType):
+            return MethodType(member(t, cls, name), owner)
+    if is_of_python(owner):
+        return t.captures.attribute(owner, name)
+    if not is_intercepted:
+        if isinstance(own, property):
+            return _inline(t, cls, name, member(t, cls, name).fget, [owner])
+        if own is MISSING:
+            fallback = member(t, cls, "__getattr__")
+            return (
+                fallback if fallback is MISSING else _inline(t, cls, name, fallback, [owner, name])
+            )
+        if isinstance(own, classmethod | staticmethod) or not hasattr(type(own), "__get__"):
+            return t.captures.attribute(cls, name)
+    message = f"a kernel cannot compute `{name}` of {describe(owner)} that holds run-time values"
+    raise t.error("attribute", message, "make it a field, a method or a plain `property`")
+
+
+def _inline(t: Trace, cls: type, name: str, function: Any, args: Sequence[Any]) -> Any:
+    if not isinstance(function, FunctionType):
+        message = f"`{cls.__name__}.{name}` is not a plain Python function"
+        raise t.error("unsupported-call", message, "write it with `def`")
+    return t.invoke(function, *args)
+
+
+def watch_dtypes(t: Trace, args: Sequence[Any]) -> None:
+    """NumPy takes any object that has a `dtype` for that type."""
+    for x in args:
+        is_known = records.is_struct(x) or isinstance(x, classes.VALUE_CLASSES)
+        if is_users(x if isinstance(x, type) else type(x)) and not is_known and hasattr(x, "dtype"):
+            t.captures.attribute(x, "dtype")
+
+
+# Operators
+
+
+def stand_in(t: Trace, x: Any) -> Any:
+    """A Python object of the class that a run-time number has. Anything else stands for itself."""
+    if not isinstance(x, Value | Complex):
+        return x
+    is_weak = type_of(t, x.parts[0] if isinstance(x, Complex) else x).weak
+    return x.dtype.type(0).item() if is_weak else x.dtype.type(0)
+
+
+def overloaded(t: Trace, operation: Operation, *operands: Any, in_place: bool = False) -> Any:
+    """What the operands' own classes make of an operation, or else `NotImplemented`."""
+    if not any(is_users(type(x)) for x in operands):
+        return NotImplemented
+    kinds = [type(stand_in(t, x)) for x in operands]
+    if is_of_python(operands) and classes.is_left_to_python(operation, kinds, in_place):
+        performed = classes.in_place(operation) if in_place else operation
+        if classes.is_of_plain_flags(operation, kinds):
+            return performed(*operands)
+        return evaluate(t, performed, *operands)
+    declined = None
+    for method in classes.methods_for(operation, kinds, in_place, partial(member, t)):
+        args = operands[::-1] if method.is_reflected else operands
+        result = _inline(t, type(args[0]), method.name, method.function, args)
+        if result is not NotImplemented:
+            return _as_truth(t, method.name, result) if operation in classes.TESTS else result
+        declined = method if method.name == f"__{classes.STEMS[operation]}__" else declined
+    if declined:
+        return _after_declining(t, operation, declined.name, operands)
+    if issubclass(kinds[0], np.generic) and isinstance(operands[-1], tuple):
+        if any(classes.methods_for(operation, [float, *kinds[1:]])):
+            message = f"a NumPy number would take {describe(operands[-1])} for an array here"
+            help = "set `__array_ufunc__ = None` in the class, so that its own operator is used"
+            raise t.error("type", message, help)
+    return NotImplemented
+
+
+def _as_truth(t: Trace, name: str, result: Any) -> Any:
+    if name == "__bool__" and not isinstance(stand_in(t, result), bool):
+        message = f"`__bool__` must return a Python `bool`, not {describe(result)}"
+        raise t.error("type", message, "write `return bool(...)`")
+    return holds(t, result)
+
+
+def _after_declining(t: Trace, operation: Operation, name: str, operands: Sequence[Any]) -> Any:
+    """Only `==` and `!=` still have a meaning once a class's own method has declined."""
+    left, right = operands[0], operands[-1]
+    if operation in (operator.eq, operator.ne) and type(left) is not type(right):
+        if isinstance(left, tuple) != isinstance(right, tuple):
+            return operation is operator.ne
+        if not all(is_users(type(x)) for x in (left, right)):
+            return NotImplemented
+    shown = " and ".join(map(describe, operands))
+    raise t.error("type", f"`{name}` returns `NotImplemented` for {shown}")
+
+
+def holds(t: Trace, x: Any) -> Value | bool:
+    """Whether it counts as true."""
+    own = overloaded(t, bool, x)
+    result = truth(t, x) if own is NotImplemented else own
+    t.choices += not isinstance(result, Value)
+    return result
+
+
+def check_keeps_operators(t: Trace, x: Any) -> None:
+    """Before a constant becomes a run-time number, which has no class."""
+    if name := classes.own_operator(type(x)):
+        message = f"{describe(x)} would become a plain number here, and lose its `{name}`"
+        raise t.error("type", message, "convert it first, as with `x.real`, or use a named tuple")
+
+
+def check_plain(t: Trace, x: Any, methods: Sequence[str] = SEQUENCE_METHODS) -> None:
+    """Before something works on a tuple's bare items, or on those of the tuples inside it."""
+    if isinstance(x, tuple):
+        _refuse_own(t, x, methods)
+        for part in items_of(x):
+            check_plain(t, part, methods)
+
+
+def iterated(t: Trace, x: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The items that a loop over a tuple meets."""
+    if is_users(type(x)) and member(t, type(x), "__iter__") is not MISSING:
+        _refuse_own(t, x, ["__iter__"])
+    return items_of(x)
+
+
+def _refuse_own(t: Trace, x: Any, methods: Sequence[str]) -> None:
+    if name := classes.first_defined(type(x), methods):
+        message = f"`{type(x).__name__}` has its own `{name}`, which a kernel cannot use here"
+        raise t.error("type", message, "make a plain tuple of the fields that you need")
+
+
+# Named tuples
+
+
+def construct(t: Trace, cls: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    """Call the class of a named tuple."""
+    bases = [x for x in cls.__mro__ if "__new__" in vars(x) and is_users(x)]
+    makers = [x.__new__ for x in bases]
+    is_simple = own_member(cls, "__init__") is MISSING and all(map(_only_passes_on, makers))
+    if not is_simple and is_of_python((*args, *keywords.values())):
+        return evaluate(t, partial(cls, **keywords), *args)
+    if not is_simple:
+        message = f"a kernel cannot run the constructor of `{cls.__name__}` on run-time values"
+        help = "compute the fields in a function or a class method, and keep `__new__` as it was"
+        raise t.error("unsupported-call", message, help)
+    if len(makers) > 1 or len(args) + len(keywords) < len(cls._fields):
+        maker = t.captures.attribute(cls, "__new__")
+        for function in (maker, *makers[1:]):
+            t.captures.attribute(function, "__defaults__")
+            keywords_of(t, function.__kwdefaults__ or {})
+    try:
+        return cls(*args, **keywords)
+    except TypeError as error:
+        raise t.error("arguments", str(error)) from None
+
+
+def _only_passes_on(maker: Any) -> bool:
+    if not isinstance(maker, FunctionType):
+        return False
+    code = maker.__code__
+    has_inner = any(map(inspect.iscode, code.co_consts))
+    names = {*code.co_names, *code.co_freevars}
+    return classes.is_generated(maker) or (names <= _PASSING_ON and not has_inner)
+
+
+def keywords_of(t: Trace, keywords: dict[str, Any]) -> dict[str, Any]:
+    """The entries of a dict of keyword arguments or defaults, which anyone may change."""
+    return {name: t.captures.name(keywords, name) for name in keywords}

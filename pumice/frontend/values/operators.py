@@ -1,0 +1,90 @@
+"""Applies an operation to real and complex numbers, vectors and matrices."""
+
+from functools import partial, reduce
+from typing import Any
+
+from pumice.frontend.values.compound.aggregates import Complex, Vector, lift, make_vector, numbers
+from pumice.frontend.values.compound.complexes import operate_complex
+from pumice.frontend.values.compound.tiles import Tile, elementwise, multiply_tiles
+from pumice.frontend.values.scalars.arithmetic import converted, operate
+from pumice.frontend.values.scalars.conversions import python_type, type_of
+from pumice.frontend.values.scalars.value import describe
+from pumice.frontend.values.trace import Trace
+from pumice.language.dtypes import FLOAT32, FLOAT64, is_float
+from pumice.language.signature import FLOAT, Scalar
+
+
+def apply(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Any:
+    operands = tuple(lift(t, x) for x in operands)
+    if any(isinstance(x, Tile) for x in operands):
+        if name == "matmul":
+            return multiply_tiles(t, *operands)
+        return elementwise(t, partial(apply, t, name, as_ufunc=as_ufunc), operands)
+    if name == "matmul":
+        return _matmul(t, *operands)
+    if shapes := {x.shape for x in operands if isinstance(x, Vector)}:
+        if len(shapes) > 1:
+            raise t.error(
+                "shape", f"`{name}` cannot pair the shapes {' and '.join(map(str, sorted(shapes)))}"
+            )
+        items = (x.parts if isinstance(x, Vector) else [x] * min(shapes)[0] for x in operands)
+        return make_vector(
+            t, [apply(t, name, *row, as_ufunc=as_ufunc) for row in zip(*items, strict=True)]
+        )
+    if any(isinstance(x, Complex) for x in operands):
+        return operate_complex(t, name, *operands, as_ufunc=as_ufunc)
+    return operate(t, "positive" if name == "conjugate" else name, *operands, as_ufunc=as_ufunc)
+
+
+def _vector(t: Trace, x: Any, function: str) -> Vector:
+    if not isinstance(x := lift(t, x), Vector) or len(x.shape) != 1:
+        raise t.error("type", f"`{function}` takes a `pm.vec`, not {describe(x)}")
+    return x
+
+
+def _at_least_single(t: Trace, x: Vector) -> Vector:
+    """A sum in a narrow float soon stops growing, and its products overflow."""
+    if x.dtype.itemsize >= 4 or not is_float(x.dtype):
+        return x
+    return Vector(t, [converted(t, number, Scalar(FLOAT32)) for number in x.parts])
+
+
+def dot(t: Trace, a: Any, b: Any) -> Any:
+    a, b = (_at_least_single(t, _vector(t, x, "dot")) for x in (a, b))
+    products = apply(t, "multiply", a, b)
+    return reduce(partial(apply, t, "add"), products.parts)
+
+
+def cross(t: Trace, a: Any, b: Any) -> Vector:
+    a, b = _vector(t, a, "cross").parts, _vector(t, b, "cross").parts
+    if (len(a), len(b)) != (3, 3):
+        raise t.error(
+            "shape", f"`cross` takes two vectors of 3 numbers, not of {len(a)} and {len(b)}"
+        )
+    times = partial(apply, t, "multiply")
+    pairs = ((1, 2), (2, 0), (0, 1))
+    return make_vector(
+        t, [apply(t, "subtract", times(a[i], b[j]), times(a[j], b[i])) for i, j in pairs]
+    )
+
+
+def length(t: Trace, a: Any) -> Any:
+    """The parts of complex numbers count as so many real ones."""
+    parts = list(numbers(_vector(t, a, "length")))
+    if not is_float((type := type_of(t, parts[0])).dtype):
+        real = python_type(t, FLOAT if type.weak else Scalar(t.float_type or FLOAT64))
+        parts = [converted(t, x, real) for x in parts]
+    a = Vector(t, parts)
+    return apply(t, "sqrt", dot(t, a, a))
+
+
+def _matmul(t: Trace, a: Any, b: Any) -> Any:
+    if not isinstance(a, Vector) or not isinstance(b, Vector):
+        raise t.error(
+            "type", f"`@` takes vectors and matrices, not {describe(a)} and {describe(b)}"
+        )
+    if a.shape[-1] != b.shape[0]:
+        raise t.error("shape", f"`@` cannot multiply the shapes {a.shape} and {b.shape}")
+    if len(a.shape) == 2:
+        return make_vector(t, [_matmul(t, row, b) for row in a.parts])
+    return dot(t, a, b) if len(b.shape) == 1 else make_vector(t, [dot(t, a, x) for x in b.T.parts])

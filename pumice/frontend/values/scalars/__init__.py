@@ -1,0 +1,1 @@
+"""Single numbers: their type rules, their conversions and their arithmetic."""

@@ -1,0 +1,173 @@
+"""Applies an operation to numbers: finds its type by the rules, then computes or writes it."""
+
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from pumice.frontend.values.scalars.conversions import (
+    adopt,
+    cast,
+    cast_constant,
+    check_fits,
+    promote,
+    python_type,
+    truth,
+    type_of,
+)
+from pumice.frontend.values.scalars.instructions import INSTRUCTIONS
+from pumice.frontend.values.scalars.rules import COMPARISONS, RULES, As, computes_in
+from pumice.frontend.values.scalars.value import Numeric, Value
+from pumice.frontend.values.trace import Trace
+from pumice.language import dtypes
+from pumice.language.dtypes import BOOL, INT64, KINDS, UINT64
+from pumice.language.signature import FLOAT, INT, Scalar
+
+MAX_CONSTANT_BITS = 1 << 16
+
+
+def operate(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Numeric:
+    """Apply an operator, under which Python numbers stay weak, or the ufunc of that name."""
+    operands = without_subclasses(t, operands, as_ufunc)
+    rule, types = RULES[name], [type_of(t, x) for x in operands]
+    is_constant = not any(isinstance(x, Value) for x in operands)
+    if is_constant and rule.python and not as_ufunc and all(Scalar.of(x).weak for x in operands):
+        _check_size(t, name, *operands)
+        # Where Python raises or turns complex, the kernel gives what NumPy does.
+        with suppress(ArithmeticError, ValueError, TypeError):
+            if dtypes.is_number(result := rule.python(*operands)):
+                return result
+    weak = not as_ufunc and all(type.weak for type in types)
+    if name in COMPARISONS and not any(dtypes.is_float(type.dtype) for type in types):
+        return _compare_integers(t, name, *operands, weak=weak)
+
+    if rule.on_integers is As.SMALL_FLOAT and not any(
+        x.weak or dtypes.is_float(x.dtype) for x in types
+    ):
+        common = max(
+            types, key=lambda x: x.dtype.itemsize
+        )  # each needs only the float that holds it
+    else:
+        common = promote(t, *types)
+    if name == "power" and weak and isinstance(operands[1], int) and operands[1] < 0:
+        common = python_type(t, FLOAT)
+    type = computes_in(rule, Scalar(common.dtype, weak), t.float_type)
+    if type is None:
+        message = f"`{name}` does not take {' and '.join(dict.fromkeys(map(str, types)))}"
+        raise t.error("type", message, "cast first, as with `int(x)` or `pm.int32(x)`")
+    if type == INT and rule.wraps:
+        operands = tuple(
+            x if isinstance(x, Value) else int(dtypes.cast(x, INT64)) for x in operands
+        )
+    result_type = Scalar(BOOL, weak) if rule.gives_bool else type
+    if is_constant and not weak and isinstance(ufunc := getattr(np, name, None), np.ufunc):
+        for x in operands:
+            check_fits(t, x, type.dtype)
+        with suppress(ValueError), np.errstate(all="ignore"):
+            return dtypes.cast(
+                ufunc(*(cast_constant(t, x, type.dtype) for x in operands)), result_type.dtype
+            )
+    emit = getattr(INSTRUCTIONS[name], KINDS[type.dtype])
+    return Value(t, emit(t, *(adopt(t, x, type) for x in operands)), result_type)
+
+
+def without_subclasses(
+    t: Trace, operands: tuple[Any, ...], as_ufunc: bool = False
+) -> tuple[Any, ...]:
+    """Make each `IntEnum` or its like a plain number among Python's, and a typed one in NumPy."""
+    if not any(map(_is_of_subclass, operands)):
+        return operands
+    is_python = not as_ufunc and all(type_of(t, x).weak for x in operands)
+
+    def replaced(x: Any) -> Any:
+        if isinstance(x, Value):
+            return Value(t, x.ssa, Scalar(x.dtype, is_python))
+        follows_option = t.float_type and isinstance(x, float)
+        return dtypes.as_plain(x) if is_python or follows_option else dtypes.as_numpy_operand(x)
+
+    return tuple(replaced(x) if _is_of_subclass(x) else x for x in operands)
+
+
+def _is_of_subclass(x: Any) -> bool:
+    return x.type.is_subclass if isinstance(x, Value) else dtypes.is_subclass_number(x)
+
+
+def _check_size(t: Trace, name: str, a: Any, b: Any = 0) -> None:
+    if isinstance(a, int) and isinstance(b, int):
+        growth = {
+            "power": (a.bit_length() - 1) * b,
+            "left_shift": b if a else 0,
+            "multiply": b.bit_length(),
+        }
+        if a.bit_length() + growth.get(name, 0) > MAX_CONSTANT_BITS:
+            raise t.error("too-large", f"this constant has more than {MAX_CONSTANT_BITS} bits")
+
+
+def _compare_integers(t: Trace, name: str, a: Any, b: Any, weak: bool) -> Numeric:
+    """Integers compare by value, whatever their types: `x < 300` holds for every uint8."""
+    python, result = COMPARISONS[name], Scalar(BOOL, weak)
+    known = [int(x) for x in (a, b) if not isinstance(x, Value)]
+    dtype = np.result_type(*(x.dtype for x in (a, b) if isinstance(x, Value)), BOOL)
+    valid = range(2) if dtype == BOOL else dtypes.integer_range(dtype)
+    if len(known) == 2 or any(number not in valid for number in known):
+        answer = python(*(0 if isinstance(x, Value) else int(x) for x in (a, b)))
+        return answer if weak else np.bool_(answer)
+    if not dtypes.is_float(dtype):
+        emit = getattr(INSTRUCTIONS[name], KINDS[dtype])
+        return Value(t, emit(t, cast(t, a, dtype), cast(t, b, dtype)), result)
+    # uint64 against a signed type, which decides the matter if it is negative.
+    signed = b if a.dtype == UINT64 else a
+    emit = getattr(INSTRUCTIONS[name], KINDS[UINT64])
+    as_unsigned = emit(t, cast(t, a, UINT64), cast(t, b, UINT64))
+    if_negative = python(0, -1) if signed is b else python(-1, 0)
+    return Value(t, t.select(t.compare("slt", signed.ssa, 0), if_negative, as_unsigned), result)
+
+
+def choose(t: Trace, condition: Any, then: Any, otherwise: Any) -> Numeric:
+    """One of two numbers that have both been computed, in their promoted type."""
+    type, test = promote(t, type_of(t, then), type_of(t, otherwise)), truth(t, condition)
+    if isinstance(test, Value):
+        return Value(t, t.select(test.ssa, adopt(t, then, type), adopt(t, otherwise, type)), type)
+    return converted(t, then if test else otherwise, type, checked=True)
+
+
+def converted(t: Trace, x: Any, type: Scalar, checked: bool = False) -> Numeric:
+    """`x` as another type. A constant stays a constant."""
+    type_of(t, x)
+    if isinstance(x, Value):
+        return Value(t, adopt(t, x, type) if checked else cast(t, x, type.dtype), type)
+    if type.is_subclass and Scalar.of(x) == type:
+        return x
+    x = dtypes.as_plain(x)
+    if type == INT and not dtypes.is_float(Scalar.of(x).dtype):
+        return int(x) if Scalar.of(x).weak else int(dtypes.cast(x, INT64))
+    if checked:
+        check_fits(t, x, type.dtype)
+    number = cast_constant(t, x, type.dtype)
+    return number.item() if type.weak else number
+
+
+def extreme(t: Trace, name: str, numbers: list[Any]) -> Numeric:
+    """Python's `min` ("minimum") or `max` ("maximum"): the first wins a tie or a NaN."""
+    type = promote(t, *(type_of(t, x) for x in numbers))
+    if dtypes.is_float(type.dtype):
+        beats = "less" if name == "minimum" else "greater"
+        return reduce(lambda best, x: choose(t, operate(t, beats, x, best), x, best), numbers)
+    if not any(isinstance(x, Value) for x in numbers):
+        winner = (min if name == "minimum" else max)(numbers, key=lambda x: int(dtypes.as_plain(x)))
+        return converted(t, winner, type, checked=True)
+    # Only the winner has to fit the type: `min(byte, 300)` is fine.
+    has_weak = any(type_of(t, x) == INT for x in numbers)
+    if type.dtype == UINT64 and name == "maximum":
+        numbers = [max(x, 0) if isinstance(x, int) else x for x in numbers]
+    wide = INT if has_weak and type.dtype != UINT64 else type
+    emit = getattr(INSTRUCTIONS[name], KINDS[wide.dtype])
+    best = reduce(lambda a, b: emit(t, a, b), (adopt(t, x, wide) for x in numbers))
+    return converted(t, Value(t, best, wide), type, checked=True)
+
+
+def as_float(t: Trace, x: Any) -> Any:
+    """`math` reads an integer of any type as a Python float, and leaves a typed float its width."""
+    (x,) = without_subclasses(t, (x,))
+    return x if dtypes.is_float(type_of(t, x).dtype) else converted(t, x, python_type(t, FLOAT))

@@ -1,0 +1,144 @@
+"""Numbers that are known only at run time, and conversions between their types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar, NoReturn, TypeAlias
+
+from xdsl.ir import SSAValue
+
+from pumice.frontend.values.trace import Trace
+from pumice.language import dtypes
+from pumice.language.dtypes import DType, Number
+from pumice.language.signature import Scalar
+
+UPDATES = ("add", "subtract", "bitwise_and", "bitwise_or", "bitwise_xor")
+"""The augmented assignments that lose no update to an argument, in a launch by size."""
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Operators, *other: Any) -> Any:
+        t = self.trace
+        return t.dispatch.apply(t, name, *((*other, self) if reflected else (self, *other)))
+
+    return method
+
+
+def _all_ways(name: str) -> tuple[Callable[..., Any], Callable[..., Any], Callable[..., Any]]:
+    def in_place(self: Operators, other: Any) -> Any:
+        return self.apply_in_place(name, other)
+
+    return _operator(name), _operator(name, reflected=True), in_place
+
+
+class Operators:
+    """Python's operators and NumPy's ufuncs, which write operations."""
+
+    trace: Trace
+    _loop: object
+    """The builder's loop in which this value was made."""
+    updated_from: Operators | None = None
+    """The left side, if the builder's user has made this value with one of the `UPDATES`."""
+
+    __matmul__, __rmatmul__, __imatmul__ = _all_ways("matmul")
+    __add__, __radd__, __iadd__ = _all_ways("add")
+    __sub__, __rsub__, __isub__ = _all_ways("subtract")
+    __mul__, __rmul__, __imul__ = _all_ways("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _all_ways("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _all_ways("floor_divide")
+    __mod__, __rmod__, __imod__ = _all_ways("remainder")
+    __pow__, __rpow__, __ipow__ = _all_ways("power")
+    __lshift__, __rlshift__, __ilshift__ = _all_ways("left_shift")
+    __rshift__, __rrshift__, __irshift__ = _all_ways("right_shift")
+    __and__, __rand__, __iand__ = _all_ways("bitwise_and")
+    __or__, __ror__, __ior__ = _all_ways("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _all_ways("bitwise_xor")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __neg__, __pos__ = _operator("negative"), _operator("positive")
+    __abs__, __invert__ = _operator("absolute"), _operator("invert")
+    __hash__: ClassVar[Any] = object.__hash__
+
+    def apply_in_place(self, name: str, other: Any) -> Any:
+        """The result of an augmented assignment, such as `+=`."""
+        if self._loop is not self.trace.open_loop:
+            message = "this value is from outside the loop, so every trip would start from it again"
+            help = "make it with `v = b.variable(...)`, and write `v.set(v + x)`"
+            raise self.trace.error("unsupported-syntax", message, help)
+        result = _operator(name)(self, other)
+        if name in UPDATES and isinstance(result, Operators):
+            object.__setattr__(result, "updated_from", self)  # An aggregate refuses assignments.
+        return result
+
+    def __pumice_call__(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        """Takes over a call of `pm.vec`, `pm.mat` or a struct that has this among its arguments."""
+        return self.trace.invoke(function, *args, **keywords)
+
+    def __format__(self, spec: str = "") -> NoReturn:
+        message = "Python cannot make text of a value that is known only at run time"
+        help = 'pass the value itself, as in `b.call(print, "x is", x)`'
+        raise self.trace.error("run-time-value", message, help)
+
+    def __str__(self) -> NoReturn:
+        self.__format__()
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        # NumPy hands over its scalar as a 0-d array when it stands on the left of a comparison.
+        numbers = (x[()] if getattr(x, "shape", None) == () else x for x in inputs)
+        return self.trace.dispatch.call_builtin(
+            self.trace,
+            ufunc if method == "__call__" else getattr(ufunc, method),
+            *numbers,
+            **options,
+        )
+
+    def _unknown(self) -> NoReturn:
+        help = "use `b.if_(...)`, `b.for_range(...)`, `b.cast(...)` or `b.call(math.sqrt, ...)`"
+        raise self.trace.error(
+            "run-time-value", "Python cannot know this value before the launch", help
+        )
+
+    __bool__ = __index__ = __float__ = _unknown
+
+
+class Value(Operators):
+    """A number in a kernel."""
+
+    def __init__(self, trace: Trace, ssa: SSAValue, type: Scalar) -> None:
+        self.trace, self._loop = trace, trace.open_loop
+        self._ssa = ssa
+        self.type = type
+
+    @property
+    def ssa(self) -> SSAValue:
+        return self._ssa
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    def __repr__(self) -> str:
+        return f"<run-time {self.type}>"
+
+
+Numeric: TypeAlias = Value | Number
+
+
+def is_numeric(x: object) -> bool:
+    return isinstance(x, Value) or dtypes.is_number(x)
+
+
+def describe(x: object) -> str:
+    """What a message calls a thing."""
+    if isinstance(x, Value):
+        return f"a run-time {x.type}"
+    return getattr(type(x), "DESCRIPTION", None) or (
+        "None" if x is None else with_article(f"`{type(x).__name__}`")
+    )
+
+
+def with_article(noun: str) -> str:
+    """It goes by sound: "a uint8", "an ndarray"."""
+    return f"{'an' if re.match(r'`?([aeio]|nd)', noun, re.IGNORECASE) else 'a'} {noun}"

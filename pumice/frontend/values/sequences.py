@@ -1,0 +1,95 @@
+"""What a kernel can loop over: ranges, tuples and arrays, and `enumerate`, `zip` and `reversed`."""
+
+from typing import Any
+
+from xdsl.dialects.builtin import i64
+
+from pumice.dialects import kernel
+from pumice.frontend.values import objects
+from pumice.frontend.values.compound.aggregates import Vector
+from pumice.frontend.values.compound.arrays import ArrayValue, as_array
+from pumice.frontend.values.compound.iterators import Counted, Generator, Kept, Range, Unrolled
+from pumice.frontend.values.compound.sharing import as_part
+from pumice.frontend.values.compound.tiles import Tile
+from pumice.frontend.values.parts import item
+from pumice.frontend.values.scalars.arithmetic import operate
+from pumice.frontend.values.scalars.conversions import adopt, constant_index
+from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.frontend.values.trace import Trace
+from pumice.language.names import Constant
+from pumice.language.python.classes import items_of
+from pumice.language.signature import INT
+
+MAX_UNROLLED = 1024
+MAX_COPIES = 16_384
+"""Of the body of nested unrolled loops."""
+
+
+def for_loop(t: Trace, x: Any) -> Counted:
+    """As `counted`, but with the item as its own counter where that cannot overflow."""
+    if isinstance(x, range | Range) and isinstance(x.step, int) and x.step > 0:
+        if x.step == 1 or (isinstance(x.stop, int) and x.stop + x.step < 2**63):
+            return Counted(x.stop, lambda counter: counter, x.start, x.step)
+    return counted(t, x)
+
+
+def counted(t: Trace, x: Any) -> Counted:
+    """A sequence whose counter goes 0, 1, 2 and so on."""
+    match x:
+        case Counted():
+            return x
+        case range() | Range():
+            if isinstance(x, range):
+                count: Any = min(-((x.start - x.stop) // x.step), 2**63 - 1)
+                start, step = x.start, x.step
+            else:
+                bounds = [adopt(t, bound, INT) for bound in (x.start, x.stop, x.step)]
+                count = Value(t, t.insert(kernel.TripCountOp, bounds, [i64]).result, INT)
+                start, step = Value(t, bounds[0], INT), Value(t, bounds[2], INT)
+            return Counted(
+                count, lambda k: operate(t, "add", start, operate(t, "multiply", k, step))
+            )
+        case tuple() | Vector():
+            return Counted(len(x), lambda k: item(t, x, k))
+        case ArrayValue() | Constant() if (array := as_array(t, x)).ndim:
+            return Counted(array.extent(0), array.__getitem__)
+        case Tile():
+            help = "use `tile.sum`, `tile.min`, `tile.max`, `tile.reduce` or `tile.map`"
+            raise t.error("type", "a kernel cannot loop over a tile", help)
+        case _:
+            help = "loop over a `range`, a tuple or an array"
+            raise t.error("type", f"a kernel cannot loop over {describe(x)}", help)
+
+
+def storable(t: Trace, x: Any) -> Any:
+    """Python uses an iterator up. Here a second loop over one would start again."""
+    if isinstance(x, Counted | Unrolled | Generator):
+        message = "a kernel cannot keep an iterator in a variable"
+        raise t.error("unsupported-syntax", message, "write it in the `for` that uses it")
+    for part in items_of(x) if isinstance(x, tuple) else ():
+        storable(t, part)
+    return x
+
+
+def unpack(t: Trace, x: Any) -> tuple[Any, ...]:
+    """The items of a sequence whose length is known while compiling."""
+    x = x.iterator if isinstance(x, Kept) else x
+    if isinstance(x, tuple):
+        return objects.iterated(t, x)
+    if isinstance(x, Vector):
+        return tuple(as_part(x, n, part) for n, part in enumerate(x.parts))
+    if is_numeric(x):
+        is_id = isinstance(x, Value) and isinstance(x.ssa.owner, kernel.GlobalIdOp)
+        help = "ask for each axis: `pm.global_id(0), pm.global_id(1)`" if is_id else None
+        raise t.error("type", f"{describe(x)} is one number, and cannot be unpacked", help)
+    items = counted(t, x)
+    length = x.fixed_length() if isinstance(x, ArrayValue) else items.stop
+    if isinstance(x, ArrayValue) and isinstance(length, Value):
+        message = "the length of this array is not known when the kernel is compiled"
+        raise t.error("not-constant", message, "slice it, as in `a[i, :3]` or `a[k : k + 3]`")
+    count = constant_index(t, length, "the length of this sequence")
+    if count > MAX_UNROLLED:
+        raise t.error(
+            "too-large", f"this would unpack {count} items, and the limit is {MAX_UNROLLED}"
+        )
+    return tuple(map(items.item, range(count)))

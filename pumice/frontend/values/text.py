@@ -1,0 +1,117 @@
+"""`print` and f-strings. The kernel only passes numbers on, and Python formats them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import i64
+from xdsl.ir import SSAValue
+
+from pumice.dialects.types import INTEGERS, bit_width, is_integer
+from pumice.dialects.writer import verbatim
+from pumice.frontend.values import objects
+from pumice.frontend.values.compound.aggregates import Aggregate, Complex, Record, Vector
+from pumice.frontend.values.scalars.conversions import cast, type_of
+from pumice.frontend.values.scalars.value import Value, describe
+from pumice.frontend.values.trace import Trace
+from pumice.language.dtypes import is_number
+from pumice.language.python.classes import VALUE_CLASSES, first_defined, items_of
+from pumice.plan.artifact import FAULT_VALUES, IMAGINARY, Message
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A template for `str.format`, with the words that fill it and their types."""
+
+    DESCRIPTION = "a string that depends on the run"
+
+    template: str = ""
+    words: tuple[SSAValue, ...] = ()
+    types: tuple[str, ...] = ()
+
+    def __add__(self, other: Text) -> Text:
+        return Text(
+            self.template + other.template, self.words + other.words, self.types + other.types
+        )
+
+    def settled(self) -> Text | str:
+        return self if self.words else self.template.format()
+
+
+def plain(text: str) -> Text:
+    return Text(verbatim(text))
+
+
+def joined(separator: str, texts: Iterable[Text]) -> Text:
+    parts = [part for text in texts for part in (plain(separator), text)]
+    return sum(parts[1:], Text())
+
+
+def _word(t: Trace, x: Any) -> SSAValue:
+    bits = cast(t, x, type_of(t, x).dtype)
+    if not is_integer(bits.type):
+        bits = t.convert(arith.BitcastOp, bits, INTEGERS[bit_width(bits.type)])
+    return t.resize(bits, i64, signed=False)
+
+
+def show(t: Trace, x: Any, conversion: str = "", spec: str = "") -> Text:
+    """What `f"{x!conversion:spec}"` gives."""
+    field = f"{{{conversion and '!'}{conversion}{spec and ':'}{spec}}}"
+    if own := first_defined(type(x), ("__format__", "__str__", "__repr__")):
+        if not objects.is_of_python(x):
+            raise t.error("format", f"a kernel cannot run the `{own}` of {describe(x)}")
+        if isinstance(x, VALUE_CLASSES):
+            return plain(objects.evaluate(t, str.format, field, x))
+    try:
+        if isinstance(x, Value | Complex):
+            parts = x.parts if isinstance(x, Complex) else (x,)
+            scalar = type_of(t, parts[0])
+            types = (str(scalar) if scalar.weak else f"numpy.{scalar}", IMAGINARY)[: len(parts)]
+            Message(field, types, None).format([0] * len(parts))
+            return Text(field, tuple(_word(t, part) for part in parts), types)
+        if is_number(x) or x is None or isinstance(x, str | range | np.dtype):
+            return plain(field.format(x))
+    except (ValueError, TypeError, IndexError, KeyError) as error:
+        raise t.error("format", f"{describe(x)} cannot be formatted so: {error}") from None
+    if spec or not isinstance(x, Text | tuple | Aggregate):
+        raise t.error("format", f"a kernel cannot format {describe(x)}{' so' if spec else ''}")
+    if isinstance(x, Text):
+        return x
+    if isinstance(x, tuple) and (names := getattr(type(x), "_fields", None)):
+        pairs = zip(names, items_of(x), strict=True)
+        fields = joined(", ", (plain(f"{name}=") + show(t, part, "r") for name, part in pairs))
+        return plain(f"{type(x).__name__}(") + fields + plain(")")
+    if isinstance(x, tuple):
+        x = items_of(x)
+        return (
+            plain("(")
+            + joined(", ", (show(t, part, "r") for part in x))
+            + plain(",)" if len(x) == 1 else ")")
+        )
+    if not isinstance(x, Vector):
+        return _field(t, x)
+    name = ("vec", "mat")[len(x.shape) - 1]
+    return plain(f"{name}(") + joined(", ", (show(t, part, "s") for part in x.parts)) + plain(")")
+
+
+def _field(t: Trace, x: Any) -> Text:
+    """A record, or a part of one, as NumPy prints it."""
+    if not isinstance(x, Record | Vector | tuple):
+        return show(t, x, "s")
+    items = x if isinstance(x, tuple) else x.parts
+    inside = joined(", ", (_field(t, item) for item in items))
+    if isinstance(x, Record):
+        return plain("(") + inside + plain(",)" if len(items) == 1 else ")")
+    return plain("[") + inside + plain("]")
+
+
+def within_limit(t: Trace, text: Text) -> Text:
+    if len(text.words) > FAULT_VALUES:
+        raise t.error(
+            "too-large", f"one message holds {FAULT_VALUES} numbers, not {len(text.words)}"
+        )
+    return text
