@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pumice.jit.arguments import blaming, spec_of
-from pumice.jit.fast_launch import Route, make_route
+from pumice.jit.fast_launch import Route, make_fast_launch
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import Variant
@@ -20,12 +20,11 @@ from pumice.language.signature import Fixed
 from pumice.runtime import devices
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.cpu.stopping import in_handler
-from pumice.runtime.drivers.driver import Launch
+from pumice.runtime.drivers.driver import REPORT_WORDS, Launch
 from pumice.runtime.faults.delivery import Reports
 from pumice.runtime.faults.records import OwnRecord
-from pumice.runtime.faults.reporters import WORDS
+from pumice.runtime.foreign_graphs import ForeignGraph
 from pumice.runtime.interop import autograd, foreign, libraries
-from pumice.runtime.interop.foreign_graphs import ForeignGraph
 from pumice.runtime.interop.libraries import Library
 from pumice.runtime.memory.staging import Staging
 from pumice.runtime.memory.transfers import refuse_in_capture
@@ -40,6 +39,8 @@ _OURS = (View, np.ndarray, int, float, np.generic)
 
 
 class Call:
+    """One launch, with its arguments taken in as `values` and their types as `specs`."""
+
     def __init__(
         self,
         kernel: Kernel[...],
@@ -49,7 +50,7 @@ class Call:
         given: Sequence[Any],
     ) -> None:
         self._kernel, self._geometry, self._stream = kernel, geometry, stream
-        self._parameters, self._given, self._values = kernel.definition.parameters, given, [*given]
+        self._parameters, self._given, self.values = kernel.definition.parameters, given, [*given]
         self._libraries: dict[int, Library] = {}
         """For each array of torch's or CuPy's, by its position."""
         self._producers: list[int | None] = []
@@ -57,9 +58,9 @@ class Call:
         for position, value in enumerate(given):
             if not isinstance(value, _OURS) and self._parameters[position].kind is not Fixed:
                 with blaming(self._parameters[position]):
-                    self._values[position] = self._take_in(position, value)
-        self._specs = tuple(map(spec_of, self._parameters, self._values))
-        self._asked, self._device = asked, self._device_for(asked)
+                    self.values[position] = self._take_in(position, value)
+        self.specs = tuple(map(spec_of, self._parameters, self.values))
+        self._asked, self.device = asked, self._device_for(asked)
 
     def _take_in(self, position: int, value: Any) -> Any:
         if autograd.is_tensor(value):
@@ -82,7 +83,7 @@ class Call:
         device, reason = asked and devices.device(asked), "the launch asks for"
         if self._stream and not device:
             device, reason = self._stream.device, "the stream is of"
-        for parameter, value in zip(self._parameters, self._values, strict=True):
+        for parameter, value in zip(self._parameters, self.values, strict=True):
             if isinstance(value, View):
                 if not device:
                     device, reason = value.home_device, f"`{parameter.name}` is on"
@@ -90,15 +91,15 @@ class Call:
                     raise Misuse(
                         f"`{parameter.name}` is on {value.home_device}, but {reason} {device}"
                     )
-        if not device and any(isinstance(value, np.ndarray) for value in self._values):
+        if not device and any(isinstance(value, np.ndarray) for value in self.values):
             return devices.chosen() or devices.device("cpu")
         return device or devices.device()
 
     def run(self) -> Route | None:
-        """Launch, and give a route for launches like this one, if they can have one."""
-        device, geometry, values = self._device, self._geometry, self._values
+        """Launch, and return a fast launch for launches like this one, if they can have one."""
+        device, geometry, values = self.device, self._geometry, self.values
         timeline = device.timeline_for(self._stream)
-        specialization = self._kernel.specialization(device, geometry.form, self._specs)
+        specialization = self._kernel.specialization(device, geometry.form, self.specs)
         if device.driver.properties.interprets:
             with no_fork():
                 from pumice.jit.interpreted import interpret
@@ -113,27 +114,28 @@ class Call:
             return None
         if hosts := {n: x for n, x in enumerate(values) if isinstance(x, np.ndarray)}:
             return self._run_on_host_arrays(specialization, timeline, hosts)
-        variant, launch = self._choose(specialization)
+        variant, launch = self.choose(specialization)
         self._note_writes(variant)
         is_ordinary = self._submit(variant, launch, timeline)
         if self._producers:
             device.resources.collect()  # so that their arrays are held no longer than need be
         elif is_ordinary and (self._asked or any(isinstance(x, View) for x in values)):
             library = next(iter(self._libraries.values()), None)
-            return make_route(
+            return make_fast_launch(
                 specialization, variant, self._given, values, geometry, launch, library
             )
         return None
 
-    def _choose(
+    def choose(
         self, specialization: Specialization, frozen: Sequence[int] = ()
     ) -> tuple[Variant, Launch]:
-        variant, prepared = specialization.select(self._values, self._geometry, self._device)
+        """Select the variant and prepare its launch. The positions in `frozen` are read-only."""
+        variant, prepared = specialization.select(self.values, self._geometry, self.device)
         variant.check(prepared, self._geometry)
         for position in variant.written:
-            if position in frozen or not self._values[position].layout.is_writable:
+            if position in frozen or not self.values[position].layout.is_writable:
                 name = self._parameters[position].name
-                hint = self._values[position].read_only_hint
+                hint = self.values[position].read_only_hint
                 raise LaunchError(
                     f"`{name}` is a read-only array, and the kernel writes to it{hint}"
                 )
@@ -147,17 +149,17 @@ class Call:
     ) -> Route | None:
         """The result is in the NumPy arrays when this returns."""
         refuse_in_capture(timeline, "a launch on NumPy arrays", "one on `pm.Array`s")
-        device, staging = self._device, None
-        is_mixed = any(isinstance(value, View) for value in self._values)
+        device, staging = self.device, None
+        is_mixed = any(isinstance(value, View) for value in self.values)
         if device.driver.properties.sees_host_memory:
             views = {n: View.of_host(device, array) for n, array in hosts.items()}
         else:
             staging = Staging(device, hosts, timeline)
             views = staging.views
         for position, view in views.items():
-            self._values[position] = view
+            self.values[position] = view
         frozen = [n for n, array in hosts.items() if not array.flags.writeable]
-        variant, launch = self._choose(specialization, frozen)
+        variant, launch = self.choose(specialization, frozen)
         self._note_writes(variant)
         if staging:
             staging.upload()
@@ -165,7 +167,7 @@ class Call:
             return self._run_here(specialization, variant, launch, views)
         self._submit(variant, launch, timeline, waits=True)
         try:
-            device.after_waiting([self._values[n] for n in variant.written])
+            device.after_waiting([self.values[n] for n in variant.written])
         finally:  # after a fault too, as on the CPU
             if staging:
                 staging.download([n for n in variant.written if n in hosts])
@@ -179,39 +181,39 @@ class Call:
         views: dict[int, View],
     ) -> Route | None:
         """On the calling thread, so that several threads' launches run side by side."""
-        device = self._device
+        device = self.device
         own = OwnRecord() if in_handler else device.faults.own  # which is in use in that case
         for position, view in views.items():
             device.tracker.await_access(view, position in variant.written)
         device.after_waiting()
         if variant.reporter:
             words = *own.words, variant.reporter.token
-            struct.pack_into(WORDS, launch.arguments, variant.words_offset, *words)
+            struct.pack_into(REPORT_WORDS, launch.arguments, variant.words_offset, *words)
         assert launch.here is not None
         own.run(launch.here, bytes(launch.arguments))
         if not all(isinstance(self._given[n], np.ndarray) for n in views):
             return None  # it came through DLPack
-        return make_route(
-            specialization, variant, self._given, self._values, self._geometry, launch, None
+        return make_fast_launch(
+            specialization, variant, self._given, self.values, self._geometry, launch, None
         )
 
     def _submit(
         self, variant: Variant, launch: Launch, timeline: Timeline, waits: bool = False
     ) -> bool:
-        """Say whether it went as a route would send it."""
-        device, tracker = self._device, self._device.tracker
+        """Submit the launch, and return whether it went as a fast launch would send it."""
+        device, tracker = self.device, self.device.tracker
 
         def command(handle: Any) -> None:
             if status := launch.on(handle)():
                 launch.recover(status)
-            tracker.postponed.allow_routes()
+            tracker.postponed.allow_fast_launches()
 
         def arm(reports: Reports) -> Reports:
             words = reports.words(variant.reporter_of(launch))
             struct.pack_into(f"{len(words)}s", launch.arguments, variant.words_offset, words)
             return reports
 
-        streams = self._streams_of_others()
+        streams = self.streams_of_others()
         handles = [find() for find in streams]
         if graph := self.foreign_graph(timeline):
             if waits or variant.plan.prints:
@@ -238,25 +240,26 @@ class Call:
         return is_ordinary
 
     def _accesses(self, variant: Variant) -> tuple[list[View], list[View]]:
-        return [self._values[n] for n in variant.read], [self._values[n] for n in variant.written]
+        return [self.values[n] for n in variant.read], [self.values[n] for n in variant.written]
 
     def foreign_graph(self, timeline: Timeline) -> ForeignGraph | None:
         """The graph of another library's that this launch belongs in, if one is being captured."""
-        if self._libraries or timeline is self._device.tracker.default:
-            return self._device.foreign_graphs.current()
+        if self._libraries or timeline is self.device.tracker.default:
+            return self.device.foreign_graphs.current()
         return None
 
-    def _streams_of_others(self) -> list[Callable[[], int]]:
-        index = self._device.driver.properties.cuda_index or 0
+    def streams_of_others(self) -> list[Callable[[], int]]:
+        """Return a function for each other library's stream that the arrays are ordered on."""
+        index = self.device.driver.properties.cuda_index or 0
         current = [partial(x.stream.handle, index) for x in dict.fromkeys(self._libraries.values())]
         return [*current, *(partial(int, x) for x in self._producers if x is not None)]
 
     def _hold_library_arrays(self) -> None:
         """Off its own stream, a library's allocator does not know that an array is in use."""
         for position in self._libraries:
-            view, owner = self._values[position], self._given[position]
+            view, owner = self.values[position], self._given[position]
             layout = view.layout
-            self._values[position] = View.borrow(
-                self._device, owner, view.address, layout.spec.dtype, layout.shape, layout.steps
+            self.values[position] = View.borrow(
+                self.device, owner, view.address, layout.spec.dtype, layout.shape, layout.steps
             )
-            autograd.watch_writes(self._values[position], owner)  # for a graph's replays
+            autograd.watch_writes(self.values[position], owner)  # for a graph's replays

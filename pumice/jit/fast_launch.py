@@ -1,10 +1,10 @@
 """The short way from a call to the driver, generated from a variant's plan.
 
-A launch that went the long way leaves a route. It serves any later launch of the same size whose
-arrays have the same layouts and whose other arguments the same types, wherever the arrays are and
-whatever the numbers. All that the plan asks of sizes and layouts is settled, so a route does only
-the rest: captured values, overlap, conditions on numbers, tracking and packing. If anything is out
-of the ordinary it does nothing and returns false.
+A launch that went the long way leaves a function behind, called a fast launch. That serves any
+later launch of the same size whose arrays have the same layouts and whose other arguments have the
+same types, wherever the arrays are and whatever the numbers. All that the plan asks of sizes and
+layouts is settled, so a fast launch does only the rest: captured values, overlap, conditions on
+numbers, tracking and packing. If anything is out of the ordinary it does nothing and returns false.
 """
 
 import ctypes
@@ -27,9 +27,10 @@ from pumice.plan.formulas import LEAVES, Formula
 from pumice.runtime import choice, devices
 from pumice.runtime.drivers.cpu.stopping import in_handler
 from pumice.runtime.drivers.driver import Launch
-from pumice.runtime.interop import autograd, library_streams
+from pumice.runtime.interop import autograd
 from pumice.runtime.interop.libraries import Library
 from pumice.runtime.memory.view import ALIGNMENT, View
+from pumice.runtime.ordering import library_streams
 from pumice.runtime.ordering.journal import caller
 from pumice.runtime.ordering.timeline import Timeline
 
@@ -41,7 +42,7 @@ def make(given, a, g, launch):
     arguments, aimed, fire = launch.arguments, None, None
     {forget}
 
-    def route(args, timeline):
+    def fast_launch(args, timeline):
         nonlocal aimed, fire, {packed}
         try:
             {unpack}
@@ -55,7 +56,7 @@ def make(given, a, g, launch):
             timeline = current_stream()
         if timeline is default_stream and ({is_captured}):
             return False
-        {visit}
+        {join_library_stream}
         for _ in acquisitions:  # as `with` a `Lock`, less the calls
             break
         try:
@@ -89,16 +90,16 @@ def make(given, a, g, launch):
             tracker.checkpoint(timeline)
         return True
 
-    return route
+    return fast_launch
 """
 
 # For NumPy arrays on the CPU. The work is done when it returns, so there is nothing to track.
 _HOST_TEMPLATE = """
 def make(given, a, g, launch):
     {settled}
-    run, blocks, named = launch.here, current_blocks(), variable()
+    run, blocks, named = launch.here, current_blocks(), read_variable()
 
-    def route(args, timeline):
+    def fast_launch(args, timeline):
         try:
             {unpack}
             if not ({alike}) or not (({unchanged}) or captures.current()):
@@ -108,7 +109,7 @@ def make(given, a, g, launch):
         {convert}
         if not ({conditions}):
             return False
-        if current_blocks() != blocks or variable() != named:
+        if current_blocks() != blocks or (not blocks and read_variable() != named):
             return False
         if not (timeline or current_stream()).accepts or {is_fault_due} or in_handler:
             return False
@@ -118,7 +119,7 @@ def make(given, a, g, launch):
         {run}pack_whole({slots}))
         return True
 
-    return route
+    return fast_launch
 """
 
 _HOST_ARRAY = (
@@ -155,7 +156,7 @@ _MISSING_CAPTURES = {
 
 
 def _varies(formula: Formula) -> bool:
-    """Whether launches of one size, on arrays of the same layouts, can differ in this."""
+    """Return whether launches of one size, on arrays of the same layouts, can differ in this."""
     if formula.head in LEAVES:
         return formula.head in ("scalar", "address", "apart")
     left, right = formula.args
@@ -164,7 +165,7 @@ def _varies(formula: Formula) -> bool:
     return _varies(left) or _varies(right)
 
 
-def make_route(
+def make_fast_launch(
     specialization: Specialization,
     variant: Variant,
     given: Sequence[Any],
@@ -173,7 +174,10 @@ def make_route(
     launch: Launch,
     library: Library | None,
 ) -> Route | None:
-    """`given` are a launch's arguments, and `values` what they became."""
+    """Return a fast launch for launches like this one, or `None` if they cannot have one.
+
+    `given` are the launch's arguments, and `values` are what they were converted to.
+    """
     if len(values) > len(given) or variant.plan.prints or any(map(_varies, variant.plan.grid)):
         return None
     if library and autograd.is_tracing():
@@ -183,9 +187,11 @@ def make_route(
     reports = bool(variant.plan.messages if is_on_host else variant.reporter_of(launch))
     key = library, reports, *((isinstance(x, View), isinstance(x, np.ndarray)) for x in given)
     key += tuple(x.module in sys.modules for x in library_streams.ALL)
-    if key not in variant.routes:
-        variant.routes[key] = _generate(specialization, variant, given, library, reports)
-    return variant.routes[key](given, values, geometry, launch)
+    if key not in variant.fast_launch_makers:
+        variant.fast_launch_makers[key] = _generate(
+            specialization, variant, given, library, reports
+        )
+    return variant.fast_launch_makers[key](given, values, geometry, launch)
 
 
 def _generate(
@@ -195,7 +201,7 @@ def _generate(
     library: Library | None,
     reports: bool,
 ) -> Callable[..., Route]:
-    """`reports` is whether each launch has a fault record."""
+    """Return a function that makes fast launches. With `reports`, each has a fault record."""
     plan, names, device = variant.plan, variant.names, variant.device
     is_on_host = any(isinstance(x, np.ndarray) for x in given)
     packing = struct.Struct(variant.whole_layout if reports and is_on_host else variant.layout)
@@ -209,7 +215,7 @@ def _generate(
         "current_stream": device.current_timeline.get,
         "default_stream": device.tracker.default,
         "encoders": variant.encoders,
-        "module": variant.module,  # which stays loaded for as long as a route may launch it
+        "module": variant.module,  # which stays loaded for as long as a fast launch may run it
         "pack": packing.pack_into,
         "release": device.tracker.lock.release,
         "thread": device.tracker.thread,
@@ -257,7 +263,7 @@ def _generate(
         slots += ["*own.words, token"] * reports
 
     # With the very addresses and numbers of the launch before, the arguments are packed already.
-    inputs = [*(f"a{n}.address" for n in arrays), *(f"a{n}" for n in converters)] or ["route"]
+    inputs = [*(f"a{n}.address" for n in arrays), *(f"a{n}" for n in converters)] or ["fast_launch"]
     packed = [f"packed{n}" for n in range(len(inputs))]
     conditions = [python_for(x, names, "a{}", leaves) for x in plan.requires if _varies(x)]
     conditions += [f"not {python_for(x, names, 'a{}', leaves)}" for x in plan.lacks if _varies(x)]
@@ -282,7 +288,7 @@ def _generate(
         differs=" or ".join(map("{} is not {}".format, inputs, packed)),
         remember="; ".join(map("{} = {}".format, packed, inputs)),
         is_captured=fast_launch_libraries.is_captured(device, library, scope),
-        visit=fast_launch_libraries.visit(library, device, scope) if library else "",
+        join_library_stream=fast_launch_libraries.join_stream(library, device, scope),
         is_fault_due=_IS_FAULT_DUE,
         take_record=_TAKE_RECORD.strip() if reports else "",
         journal=_journal(variant, reports),
@@ -297,7 +303,7 @@ def _generate(
         writes=writes,
         barrier=barrier * device.driver.properties.needs_barriers,
     )
-    exec(compiled(text, "<route>", "exec"), scope)
+    exec(compiled(text, "<fast launch>", "exec"), scope)
     return scope.pop("make")
 
 
@@ -320,7 +326,7 @@ def _is_obstructed(arrays: Sequence[int], variant: Variant) -> str:
 
 
 def _journal(variant: Variant, reports: bool) -> str:
-    """The line that adds a launch to the journal, with the fields of an `Entry`."""
+    """Return the line that adds a launch to the journal, with the fields of an `Entry`."""
     reads, writes = (
         "".join(f"a{n}.owner.obstacles, a{n}.low_address, a{n}.high_address, " for n in numbers)
         for numbers in (variant.read, variant.written)
@@ -333,7 +339,7 @@ def _journal(variant: Variant, reports: bool) -> str:
 def _tell_owners(
     variant: Variant, theirs: Sequence[int], library: Library | None, scope: dict[str, Any]
 ) -> str:
-    """The line that tells torch which of its tensors are written, itself or through a view."""
+    """Return the line that tells torch which tensors are written, directly or through a view."""
     ours = [n for n in variant.written if n not in theirs]
     calls = [f"(tell := a{n}.owner.memory.on_write) and tell()" for n in ours]
     written = [n for n in variant.written if n in theirs]
@@ -365,6 +371,6 @@ def _host_scope(packing: struct.Struct) -> dict[str, Any]:
         "current_blocks": choice.current_blocks,
         "in_handler": in_handler,
         "pack_whole": packing.pack,
-        "variable": devices.variable,
+        "read_variable": devices.read_variable,
         "word_at": ctypes.c_size_t.from_address,
     }

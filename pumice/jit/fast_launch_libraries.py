@@ -1,6 +1,6 @@
-"""The lines of a route that concern torch and CuPy: their arrays, streams, graphs and versions.
+"""The lines of a fast launch that concern torch and CuPy: arrays, streams, graphs and versions.
 
-Each function gives Python text, and adds the names that the text uses to `scope`.
+Each function returns Python text, and adds the names that the text uses to `scope`.
 """
 
 import sys
@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from pumice.runtime.device import Device
-from pumice.runtime.interop import libraries, library_streams
+from pumice.runtime.interop import libraries
 from pumice.runtime.interop.libraries import Library
-from pumice.runtime.interop.library_streams import TORCH, CurrentStream
+from pumice.runtime.ordering import library_streams
+from pumice.runtime.ordering.library_streams import TORCH, CurrentStream
 
 Scope = dict[str, Any]
 
@@ -27,29 +28,33 @@ _TENSOR_VIEWS = """
                 {one_by_one}
 """
 
-_VISIT = """
+_JOIN_STREAM = """
         if timeline is not default_stream:
             return False
         if handle := {handle}:
-            if (timeline := visitors.timeline(handle)) is None:
+            if (timeline := foreign_streams.timeline(handle)) is None:
                 return False
 """
 
 
 def views(library: Library, positions: Sequence[int], scope: Scope, settled: list[str]) -> str:
-    """The lines that replace these arguments by their views. `settled` runs once for each route."""
+    """Return the lines that replace these arguments by their views.
+
+    The lines added to `settled` run once, when a fast launch is made.
+    """
     scope["view_of"] = library.view
     one_by_one = "; ".join(f"a{n} = view_of(a{n})" for n in positions)
     if library.stream is not TORCH:
         return one_by_one
     torch = sys.modules["torch"]
+    private = torch._C  # noqa: SLF001, RUF100 (the public forms are slower, or do not exist)
     scope |= {
         "ViewsLike": libraries.ViewsLike,
         "comparison": libraries.comparison,
-        "dispatch_modes": torch._C._len_torch_dispatch_stack,
+        "dispatch_modes": private._len_torch_dispatch_stack,  # noqa: SLF001, RUF100
         "forward_ad": torch.autograd.forward_ad,
         "is_grad_enabled": torch.is_grad_enabled,
-        "is_tracing": torch._C._is_tracing,
+        "is_tracing": private._is_tracing,  # noqa: SLF001, RUF100
     }
     settled.append(f"are_alike = comparison({', '.join(f'given[{n}]' for n in positions)})")
     settled.append(f"requires_grad = {' or '.join(f'given[{n}].requires_grad' for n in positions)}")
@@ -62,24 +67,26 @@ def views(library: Library, positions: Sequence[int], scope: Scope, settled: lis
 
 
 def bump_versions(library: Library | None, written: Sequence[int], scope: Scope) -> list[str]:
-    """The statements that tell torch which of its tensors are written."""
+    """Return the statements that tell torch which of its tensors are written."""
     if not (library and library.stream is TORCH and written):
         return []
     # The public function passes a sequence on to this one, and doubles its cost.
-    scope["bump_versions"] = sys.modules["torch"]._C._increment_version
+    scope["bump_versions"] = sys.modules["torch"]._C._increment_version  # noqa: SLF001, RUF100
     return [f"bump_versions(({''.join(f'args[{n}], ' for n in written)}))"]
 
 
-def visit(library: Library, device: Device, scope: Scope) -> str:
-    """The lines that move a launch to the current stream of its arrays' library."""
-    scope["visitors"] = device.foreign_streams
-    return _VISIT.strip().format(handle=_current_stream(library.stream, device, scope))
+def join_stream(library: Library | None, device: Device, scope: Scope) -> str:
+    """Return the lines that move a launch to the current stream of its arrays' library."""
+    if library is None:
+        return ""
+    scope["foreign_streams"] = device.foreign_streams
+    return _JOIN_STREAM.strip().format(handle=_current_stream(library.stream, device, scope))
 
 
 def is_captured(device: Device, own: Library | None, scope: Scope) -> str:
     """A condition: whether a library may be capturing a graph, in which the launch belongs.
 
-    A library that has been imported since the route was made calls for a new route.
+    A library that has been imported since the fast launch was made calls for a new one.
     """
     if device.driver.properties.cuda_index is None:
         return "False"
@@ -88,7 +95,7 @@ def is_captured(device: Device, own: Library | None, scope: Scope) -> str:
     for stream in library_streams.ALL:
         if stream.module not in sys.modules:
             terms.append(f"{stream.module!r} in modules")
-        elif stream.asker() and not (own and own.stream is stream):  # which `visit` asks
+        elif stream.asker() and not (own and own.stream is stream):  # `join_stream` asks that
             handle = _current_stream(stream, device, scope)
             terms.append(f"((handle := {handle}) and is_capturing(handle))")
     return " or ".join(terms) or "False"

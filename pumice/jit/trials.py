@@ -24,7 +24,7 @@ from pumice.language.errors import CompileError, DeviceError, KernelError, Launc
 from pumice.runtime.device import Device
 from pumice.runtime.graph import Graph
 from pumice.runtime.memory import transfers
-from pumice.runtime.memory.staging import Staging, _overlapping
+from pumice.runtime.memory.staging import Staging, overlapping_groups
 from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
 
@@ -73,19 +73,18 @@ class Site:
         self, kernel: Kernel[...], launcher: Launcher, stream: Stream | None, values: Sequence[Any]
     ) -> None:
         call = Call(kernel, launcher.geometry, launcher._asked, stream, values)
-        self.kernel, self.device, self.specs = kernel, call._device, call._specs
+        self.kernel, self.device, self.specs = kernel, call.device, call.specs
         device, timeline = self.device, self.device.timeline_for(stream)
         self.is_captured = (
             timeline.recording is not None
             or call.foreign_graph(timeline) is not None
             or any(
-                device.foreign_streams.timeline(find()) is None
-                for find in call._streams_of_others()
+                device.foreign_streams.timeline(find()) is None for find in call.streams_of_others()
             )
         )
-        self.arrays = {n: x for n, x in enumerate(call._values) if isinstance(x, View)}
+        self.arrays = {n: x for n, x in enumerate(call.values) if isinstance(x, View)}
         self.staging = None
-        hosts = {n: x for n, x in enumerate(call._values) if isinstance(x, np.ndarray)}
+        hosts = {n: x for n, x in enumerate(call.values) if isinstance(x, np.ndarray)}
         if hosts and not device.driver.properties.sees_host_memory:
             self.staging = Staging(device, hosts, timeline)
             self.arrays |= self.staging.views
@@ -109,10 +108,10 @@ class Trial:
     def prepare(self) -> None:
         """Find or compile its code, and raise what a launch would. Nothing runs."""
         kernel, device, call = self._site.kernel, self._site.device, self.call(self._site.arrays)
-        specialization = kernel.specialization(device, self.geometry.form, call._specs)
+        specialization = kernel.specialization(device, self.geometry.form, call.specs)
         if not (self.geometry.is_empty or device.driver.properties.interprets):
-            specialization.convert(call._values)
-            self.variant, _ = call._choose(specialization)
+            specialization.convert(call.values)
+            self.variant, _ = call.choose(specialization)
             self.captures = specialization.captures
 
 
@@ -132,7 +131,7 @@ class _Bench:
         written = {n for x in variants for n in x.written}
         read = {n for x in variants for n in site.arrays if x.names[n] in x.plan.reads}
         filled = {n: x for n, x in site.arrays.items() if x.layout.span}
-        for group in _overlapping(filled):
+        for group in overlapping_groups(filled):
             if written.intersection(group):
                 pair = self._duplicate(device, group)
                 self._changing += [pair] if read.intersection(group) else []

@@ -112,7 +112,7 @@ class Tuned:
     def _choice(self, args: tuple[Any, ...]) -> int:
         key = (
             choice.innermost(),
-            devices.variable(),
+            devices.read_variable(),
             *map(_exactly, self._parameters, args),
             *[args[n] for n in self._sizes if isinstance(args[n], _INTEGERS)],
         )

@@ -16,8 +16,8 @@ from pumice.plan.artifact import Artifact, Slot
 from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.cuda import tensor_maps
-from pumice.runtime.drivers.driver import Launch
-from pumice.runtime.faults.reporters import WORDS, Reporter
+from pumice.runtime.drivers.driver import REPORT_WORDS, Launch
+from pumice.runtime.faults.reporters import Reporter
 from pumice.runtime.memory.resources import Lease, Resource
 
 # How each leaf of a formula is read from an argument, or from the geometry `g`. Only numbers go
@@ -100,8 +100,8 @@ class Variant:
         self.written = [n for n, name in enumerate(names) if name in plan.writes]
         self.read = [n for n, name in enumerate(names) if name in plan.reads]
         self.only_read = [n for n in self.read if n not in self.written]
-        self.routes: dict[object, Callable[..., Any]] = {}
-        """For each mixture of kinds of argument, the generated function that makes a route."""
+        self.fast_launch_makers: dict[object, Callable[..., Any]] = {}
+        """For each mixture of kinds of argument, the generated maker of fast launches."""
 
         encodings = [_encoding(slot) for slot in plan.slots]
         maps = f"{tensor_maps.BYTES}s" * len(plan.tensor_maps)
@@ -109,7 +109,7 @@ class Variant:
         """Of any tensor maps, and the slots."""
         can_fault = plan.messages or device.driver.properties.stops_kernels
         self.reporter = Reporter(artifact) if can_fault else None
-        self.whole_layout = self.layout + (WORDS if self.reporter else "")
+        self.whole_layout = self.layout + (REPORT_WORDS if self.reporter else "")
         self.words_offset = struct.calcsize(self.layout + ("0Q" if self.reporter else ""))
         self.encoders: list[Any] = [encode for _, encode in encodings]
         self.encoders += (tensor_maps.describer(device.driver, x) for x in plan.tensor_maps)

@@ -17,13 +17,13 @@ from pumice.plan.artifact import Artifact
 from pumice.runtime import choice, process
 from pumice.runtime.drivers.driver import Driver
 from pumice.runtime.faults.delivery import Faults
-from pumice.runtime.interop.foreign_graphs import ForeignGraphs
-from pumice.runtime.interop.foreign_streams import Visitors
+from pumice.runtime.foreign_graphs import ForeignGraph, ForeignGraphs
 from pumice.runtime.memory.blocks import Memory
 from pumice.runtime.memory.pool import Pool
 from pumice.runtime.memory.resources import Lease, Resource, Resources
 from pumice.runtime.memory.scratch import Scratch
-from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.foreign_streams import ForeignStreams
+from pumice.runtime.ordering.operands import Operand
 from pumice.runtime.ordering.timeline import Timeline
 from pumice.runtime.ordering.tracker import Tracker
 from pumice.runtime.stream import OwnStream, Stream
@@ -53,20 +53,17 @@ class Device:
         self.max_block_size = driver.properties.max_block_size
         self.max_shared_bytes = driver.properties.max_shared_bytes
         self.driver, self.is_closed = driver, False
-        self.tracker = tracker = Tracker(driver)
+        self.tracker = tracker = Tracker(driver, self)
         self.resources = resources = Resources(tracker)
-        self.pool, self.foreign_streams = Pool(tracker, resources), Visitors(tracker)
-        tracker.retire = self._retire
+        self.pool, self.foreign_streams = Pool(tracker, resources), ForeignStreams(tracker)
         self.default_stream = Stream(self, tracker.default)
         self.current_timeline = ContextVar(f"pumice.{name}.stream", default=tracker.default)
         self.side_stream = self.stream()
-        """For the runtime's own short work, which never waits behind a user's."""
+        """The stream for the runtime's own short work, which never waits behind a user's."""
         self.faults = Faults(
             tracker, partial(Scratch, tracker, resources, self.side_stream.timeline)
         )
-        tracker.check_shown = self.faults.check_shown
-        self.foreign_graphs = ForeignGraphs(self)
-        tracker.foreign_graph = self.foreign_graphs.current
+        self.foreign_graphs = ForeignGraphs(tracker, self.faults, self.foreign_streams)
         self._in_common: weakref.WeakValueDictionary[Hashable, Lease[Resource]] = (
             weakref.WeakValueDictionary()
         )
@@ -95,7 +92,7 @@ class Device:
         if self.is_closed:
             return MemoryUse(0, self.pool.peak, 0)
         self.tracker.check_usable()
-        self._retire()
+        self.retire()
         blocks = (x for x in self.resources.owned.copy() if isinstance(x, Memory))
         return MemoryUse(self.pool.in_use, self.pool.peak, sum(x.size for x in blocks))
 
@@ -140,7 +137,7 @@ class Device:
         finally:
             driver.close()
         if self.recall_loans():
-            process.lenders.append(self)
+            process.recall_later(self)
 
     def recall_loans(self) -> bool:
         """Once closed: free the host memory that NumPy has let go of. Say whether it has more."""
@@ -153,7 +150,7 @@ class Device:
         return any(x.is_lent for x in loans)
 
     def timeline_for(self, stream: Stream | None) -> Timeline:
-        """Where work goes that names this stream, or none."""
+        """Return the timeline for work that names this stream, or that names none."""
         self.tracker.check_usable()
         if stream is None:
             return self.current_timeline.get()
@@ -169,27 +166,35 @@ class Device:
             raise Misuse(f"the {what} is of {given.device}, and the work is on {self}")
 
     def load(self, artifact: Artifact) -> Lease[Resource]:
-        """Equal binaries share one module."""
+        """Load an artifact's code. Equal binaries share one module."""
         driver, key = self.driver, artifact.binary + artifact.plan.tables
         return self.shared_resource(
             key, lambda: Resource(driver.load(artifact), driver.unload, True)
         )
 
     def shared_resource(self, key: Hashable, make: Callable[[], Resource]) -> Lease[Resource]:
-        """One resource for all who ask with equal keys, which is released after the last."""
+        """Return the one resource that all callers with this key share. It goes after the last."""
         with no_fork(), self._sharing:
             if (lease := self._in_common.get(key)) is None:
                 self.resources.collect()
                 lease = self._in_common[key] = self.resources.own(make())
             return lease
 
-    def _retire(self) -> None:
+    def retire(self) -> None:
+        """Find new faults, and release whatever only complete work was holding."""
         self.faults.review()
         self.foreign_graphs.collect()
         self.resources.collect()
         self.pool.trim(self.driver.properties.idle_bytes)
 
-    def await_host(self, view: View, writes: bool) -> None:
+    def check_shown(self, views: Sequence[Operand]) -> None:
+        self.faults.check_shown(views)
+
+    def foreign_graph(self) -> ForeignGraph | None:
+        return self.foreign_graphs.current()
+
+    def await_host(self, view: Operand, writes: bool) -> None:
+        """Wait until the host may read, or write, a view. Raise any fault that has spoiled it."""
         if self.timeline_for(None).recording is not None:
             raise Misuse(
                 "the host cannot use an array's values during a capture, where nothing runs"
@@ -198,8 +203,8 @@ class Device:
         self.tracker.await_access(view, writes)
         self.after_waiting([view])
 
-    def after_waiting(self, reads: Sequence[View] = ()) -> None:
-        self._retire()
+    def after_waiting(self, reads: Sequence[Operand] = ()) -> None:
+        self.retire()
         self.faults.log.flush()
         self.faults.check(reads)
 

@@ -1,8 +1,10 @@
 """Which devices there are, and which one is chosen."""
 
+import ctypes
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 
@@ -18,8 +20,21 @@ from pumice.runtime.drivers.driver import Driver, Forked
 _opened: dict[str, Device] = {}
 _opening = Lock()
 
-variable = partial(vars(os.environ)["_data"].get, os.environ.encodekey("PUMICE_DEVICE"))
-"""To tell whether it has changed. `os.environ.get` takes a quarter as long as a whole launch."""
+
+def _variable_reader() -> Callable[[], object]:
+    """`os.environ` passes each change on to the C library, whose `getenv` is eight times as quick.
+
+    `PyDLL` keeps the GIL, so no Python thread can change the environment during the call.
+    """
+    if sys.platform == "win32":  # where a process may have several C libraries, each with a copy
+        return partial(os.environ.get, "PUMICE_DEVICE")
+    getenv = ctypes.PyDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    return partial(getenv, b"PUMICE_DEVICE")
+
+
+read_variable = _variable_reader()
+"""Returns something that changes whenever `PUMICE_DEVICE` does. Fast launches compare it."""
 
 
 def device(name: str | Device | None = None) -> Device:
@@ -89,14 +104,14 @@ def devices() -> list[Device]:
 
 
 def chosen() -> Device | None:
-    """The device of the innermost `with`, or else of `PUMICE_DEVICE`."""
+    """Return the device of the innermost `with`, or else of `PUMICE_DEVICE`."""
     if found := choice.innermost():
         return found
     return device(name) if (name := os.environ.get("PUMICE_DEVICE")) else None
 
 
 def warp_size() -> int:
-    """That of the chosen device. Each one that can be the default has the usual size."""
+    """Return the chosen device's warp size. Any device that can be the default has the usual."""
     return found.warp_size if (found := chosen()) else WARP_SIZE
 
 

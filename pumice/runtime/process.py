@@ -3,33 +3,47 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 import weakref
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from pumice.language.python import forking
-from pumice.runtime.drivers.driver import Forked
+from pumice.language.python.llvm_binding import llvm_lock
+from pumice.runtime.drivers.driver import Driver, Forked
+from pumice.runtime.faults.delivery import Faults
+from pumice.runtime.ordering.tracker import Tracker
 
-if TYPE_CHECKING:
-    from pumice.runtime.device import Device
+
+class Device(Protocol):
+    """What the hooks for forks and for exit need of a device."""
+
+    driver: Driver
+    tracker: Tracker
+    faults: Faults
+
+    def finish(self) -> None: ...
+
+    def recall_loans(self) -> bool: ...
+
 
 _devices: weakref.WeakSet[Device] = weakref.WeakSet()
 _held = threading.local()
 
 watch = _devices.add
 
-lenders: deque[Device] = deque()
+_lenders: deque[Device] = deque()
 """Closed devices whose memory NumPy still has. A driver may allow few to be open at once."""
+recall_later = _lenders.append
 
 
 def recall_loans() -> None:
+    """Free the memory of closed devices that NumPy has since let go of."""
     with suppress(IndexError):  # if another thread is at it too
-        for _ in range(len(lenders)):
-            if (device := lenders.popleft()).recall_loans():
-                lenders.append(device)
+        for _ in range(len(_lenders)):
+            if (device := _lenders.popleft()).recall_loans():
+                _lenders.append(device)
 
 
 def open_devices() -> list[Device]:
@@ -46,10 +60,10 @@ def _before_fork() -> None:
             tracker.lock.inner.acquire()
             _held.locks.append(tracker.lock)
             tracker.drain()
-    # So must LLVM, whose one lock has no public name. Last, since a stream's work may need it.
-    if library := getattr(sys.modules.get("llvmlite.binding.ffi"), "lib", None):
-        library._lock._lock.acquire()
-        _held.locks.append(library._lock._lock)
+    # So must LLVM. It comes last, since a stream's work may need it.
+    if lock := llvm_lock():
+        lock.acquire()
+        _held.locks.append(lock)
 
 
 def _in_parent() -> None:
@@ -59,7 +73,7 @@ def _in_parent() -> None:
 
 def _in_child() -> None:
     _in_parent()
-    lenders.clear()
+    _lenders.clear()
     for device in open_devices():
         device.faults.after_fork()
         if not (properties := device.driver.properties).sees_host_memory:

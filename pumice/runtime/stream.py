@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pumice.language.errors import Misuse
 from pumice.runtime import choice
-from pumice.runtime.graph import Graph, Recording
+from pumice.runtime.graph import Executable, Graph, Recording
 from pumice.runtime.memory.resources import Lease, Resource
 from pumice.runtime.ordering.timeline import Pending, Timeline
 from pumice.runtime.ordering.tracker import Tracker
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class OwnStream(Resource):
+    """A driver's stream that Pumice created, with its timeline."""
+
     def __init__(self, tracker: Tracker) -> None:
         super().__init__(tracker.driver.create_stream(), tracker.driver.destroy_stream)
         self.tracker, self.timeline = tracker, tracker.add_timeline(self.handle)
@@ -51,7 +53,7 @@ class Stream:
         """Make later work wait for an event, on the device. The host goes on."""
         timeline = self._running("wait for an event")
         self.device.check_own("event", event, Event)
-        self.device.tracker.submit(timeline, partial(self.device.driver.wait, event._handle))
+        self.device.tracker.submit(timeline, partial(self.device.driver.wait, event.handle))
 
     def flush(self) -> None:
         """Make sure that the work so far has been handed to the device."""
@@ -68,7 +70,7 @@ class Stream:
     @contextmanager
     def capture(self) -> Iterator[Graph]:
         """Record, in place of running, the launches and copies of a `with` block."""
-        device, tracker, graph = self.device, self.device.tracker, Graph(self)
+        device, tracker, executable = self.device, self.device.tracker, Executable()
         recording = Recording(device.driver, device.faults.for_graph())
         tracker.settle(None)
         timeline = self.timeline
@@ -78,14 +80,14 @@ class Stream:
                 timeline.recording, timeline.accepts = recording, False
                 tracker.recordings += (recording,)
             with self:
-                yield graph
+                yield Graph(self, executable)
         finally:
             # With no call, and so no lock, since Ctrl-C must not leave the stream capturing.
             if timeline.recording is recording:
                 timeline.recording = None
                 timeline.accepts = not (self.is_closed or tracker.unusable)
                 tracker.recordings.remove(recording)
-        graph._build(recording)
+        executable.build(recording, device.driver, device.resources)
 
     def close(self) -> None:
         """Refuse further work. What is in flight goes on, and the stream is released after it."""
@@ -129,11 +131,11 @@ class Event:
 
     def __init__(self, device: Device, timeline: Timeline, number: int, lease: Lease[Any]) -> None:
         self.device, self.timeline, self._number = device, timeline, number
-        self._lease, self._handle = lease, lease.held.handle
+        self._lease, self.handle = lease, lease.held.handle
 
     def done(self) -> bool:
         self.device.tracker.check_usable()
-        if is_done := self.device.driver.is_done(self._handle):
+        if is_done := self.device.driver.is_done(self.handle):
             self._reached()
             self.device.resources.collect()
         return is_done
@@ -141,7 +143,7 @@ class Event:
     def synchronize(self) -> None:
         """Wait for the event, and raise any `KernelError` that this thread is owed."""
         self.device.tracker.check_usable()
-        self.device.driver.block_on(self._handle)
+        self.device.driver.block_on(self.handle)
         self._reached()
         self.device.after_waiting()
 
@@ -150,7 +152,7 @@ class Event:
         self.device.check_own("event", later, Event)
         self.synchronize()
         later.synchronize()
-        return self.device.driver.elapsed(self._handle, later._handle)
+        return self.device.driver.elapsed(self.handle, later.handle)
 
     def _reached(self) -> None:
         with self.device.tracker.lock:

@@ -127,7 +127,7 @@ def test_cpp_is_ordered_on_streams_and_captured():
     with pm.device("cuda") as device:
         x, y = pm.full((10, 100), 2, pm.float32), pm.zeros(1000, pm.float32)
         launch, stream = scale.configure(4, 256, shared_bytes=1024), device.stream()
-        for factor in (1, 2.5):  # The second takes a route.
+        for factor in (1, 2.5):  # The second is a fast launch.
             launch(y, x, -1, factor, 1000)
         with stream.capture() as graph:
             launch(x, y, 3, 2.0, 1000)

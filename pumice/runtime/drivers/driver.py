@@ -15,6 +15,11 @@ from pumice.language.errors import DeviceError
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE, Dim3
 from pumice.plan.artifact import Artifact
 
+REPORT_WORDS = "5P"
+"""How `struct` packs the words that end a kernel's arguments if it can fault: see `Plan.slots`."""
+STOPPED_SITE = -1
+"""The site that a driver puts in the fault record of a launch that it has stopped."""
+
 Command = Callable[[Any], object]
 """Puts some work on the stream that it is given."""
 

@@ -13,16 +13,17 @@ from threading import Thread
 
 from pumice.language.errors import KernelError
 from pumice.language.python.locks import RLock
-from pumice.runtime.drivers.driver import Command
+from pumice.runtime.drivers.driver import REPORT_WORDS, Command
 from pumice.runtime.faults.log import Log
 from pumice.runtime.faults.records import FaultRecord, FaultRecords, OwnRecord
-from pumice.runtime.faults.reporters import WORDS, Reporter
+from pumice.runtime.faults.reporters import Reporter
+from pumice.runtime.faults.review import fault_in, review_journal
 from pumice.runtime.memory.resources import Lease
 from pumice.runtime.memory.scratch import Scratch
-from pumice.runtime.memory.view import View
 from pumice.runtime.ordering import bad_ranges
 from pumice.runtime.ordering.bad_ranges import Touched
 from pumice.runtime.ordering.journal import Fault, caller
+from pumice.runtime.ordering.operands import Operand
 from pumice.runtime.ordering.postponed import has_obstacles
 from pumice.runtime.ordering.timeline import Timeline
 from pumice.runtime.ordering.tracker import Tracker
@@ -41,14 +42,15 @@ class Reports:
         self.prints = False
 
     def words(self, reporter: Reporter | None) -> bytes:
-        """What ends the arguments of one of those kernels."""
+        """Return the words that end the arguments of one of those kernels."""
         if reporter is None:
             return b""
         record = self.record = self.record or self._take(self)
         self.reporters.add(reporter)
         self.prints |= reporter.prints
         log = self._log.address() if reporter.prints else 0
-        return struct.pack(WORDS, record.address, record.claim, record.flag, log, reporter.token)
+        addresses = record.address, record.claim, record.flag, log
+        return struct.pack(REPORT_WORDS, *addresses, reporter.token)
 
 
 class Faults:
@@ -83,8 +85,8 @@ class Faults:
         self,
         timeline: Timeline,
         command: Command,
-        reads: Sequence[View],
-        writes: Sequence[View],
+        reads: Sequence[Operand],
+        writes: Sequence[Operand],
         reports: Reports,
         **options: object,
     ) -> int:
@@ -100,7 +102,7 @@ class Faults:
         records, journal = self.records, self._journal
         if journal.entries or records.dropped:
             with self._tracker.lock:
-                finished = journal.review()
+                finished = review_journal(journal)
                 self._spoiled.update({x: None for x in finished if x.words[0]})
                 records.free += [x for x in finished if not (x.is_kept or x in self._spoiled)]
                 while records.dropped:
@@ -117,7 +119,7 @@ class Faults:
             if not self.foreign.words[0]:
                 return
             self._tracker.driver.synchronize()  # Running launches need their flag, to end.
-            fault = Fault(self.foreign)
+            fault = fault_in(self.foreign)
             with self._tracker.lock:
                 for launches in self.in_foreign_graphs.values():
                     for thread, writes in launches:
@@ -136,7 +138,7 @@ class Faults:
                         record.words[0] = 0
                         self.records.free += [record] * (not record.is_kept)
 
-    def check(self, reads: Sequence[View] = ()) -> None:
+    def check(self, reads: Sequence[Operand] = ()) -> None:
         """Raise a fault that this thread is owed, or that has spoiled what the host is to read."""
         self._tracker.check_usable()
         if self.foreign.words[0] or (self._journal.entries and self._journal.latest[0]):
@@ -154,7 +156,7 @@ class Faults:
         if self._spoiled:
             self._clear_records()
 
-    def check_shown(self, views: Sequence[View]) -> None:
+    def check_shown(self, views: Sequence[Operand]) -> None:
         """After work on memory that the program goes on to read with no call to Pumice."""
         self.review()
         causes = bad_ranges.causes(bad_ranges.touched(views))
@@ -191,7 +193,8 @@ class Faults:
                 if fault.message == first.message:
                     fault.told.add(thread)
             self._journal.owed.pop(thread, None)
-        error._when_swallowed(partial(self._owe_again, thread, faults))
+        owe_again = partial(self._owe_again, thread, faults)
+        error._when_swallowed(owe_again)  # noqa: SLF001, RUF100 (users see the error's members)
         return error
 
     def _owe_again(self, thread: Thread, faults: Sequence[Fault]) -> None:

@@ -11,12 +11,10 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from pumice.language.dtypes import INT64
 from pumice.language.errors import KernelError
 from pumice.language.python.locks import RLock
 from pumice.plan.artifact import FAULT_RECORD_LENGTH
 from pumice.runtime.faults.reporters import read_fault
-from pumice.runtime.memory import host
 from pumice.runtime.memory.scratch import Scratch
 
 _FLAG_OFFSET = 4
@@ -73,10 +71,12 @@ class FaultRecords:
             self._add_slab()
         (records, claims), first = self._slabs[-1], self._used
         self._used += _MADE_AT_ONCE
-        rows = host.array_at(records.host_address, INT64, [_IN_A_SLAB, FAULT_RECORD_LENGTH])
+        slab = (ctypes.c_char * (_IN_A_SLAB * _RECORD_BYTES)).from_address(records.host_address)
+        words = memoryview(slab).cast("B").cast("q")
         for n in range(first, self._used):
             address, claim = records.address + n * _RECORD_BYTES, claims.address + n * _CLAIM_BYTES
-            self.free.append(FaultRecord(rows[n].data, address, claims, claim))
+            own = words[n * FAULT_RECORD_LENGTH : (n + 1) * FAULT_RECORD_LENGTH]
+            self.free.append(FaultRecord(own, address, claims, claim))
 
 
 class OwnRecord(threading.local):

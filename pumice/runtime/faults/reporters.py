@@ -6,11 +6,6 @@ from weakref import WeakValueDictionary
 
 from pumice.plan.artifact import Artifact, Message
 
-WORDS = "5P"
-"""How `struct` packs what ends a kernel's arguments: see `Plan.slots`."""
-STOPPED_SITE = -1
-"""What a driver records for a launch that it has stopped."""
-
 _tokens = count(1)
 
 
@@ -34,7 +29,7 @@ def message_at(token: int, site: int) -> Message:
 
 
 def read_fault(record: Sequence[int]) -> tuple[str, Message]:
-    """The text of a recorded fault, and the message that it was made from."""
+    """Return the text of a recorded fault, and the message that it was made from."""
     token, site, *values = record
     message = message_at(token, site)
     return message.format(values), message

@@ -12,8 +12,8 @@ from pumice.language.records import as_element
 from pumice.runtime import devices
 from pumice.runtime.interop import autograd
 from pumice.runtime.interop.borrowing import Described, borrow, steps_of
-from pumice.runtime.interop.library_streams import CUPY, TORCH, CurrentStream
 from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.library_streams import CUPY, TORCH, CurrentStream
 
 _MAX_KNOWN, _MAX_ALIKE = 4096, 256
 
@@ -45,9 +45,9 @@ def _tensor_at(*key: Any) -> View:
 def comparison(*tensors: Any) -> Callable[..., bool]:
     """A function that says whether other tensors differ from these in nothing but their addresses.
 
-    It is the guard of torch's own compiler, and holds none of the tensors.
+    It is the guard of torch's own compiler, which has no public name, and it holds no tensor.
     """
-    guards = sys.modules["torch"]._C._dynamo.guards.TensorGuards
+    guards = sys.modules["torch"]._C._dynamo.guards.TensorGuards  # noqa: SLF001, RUF100
     return guards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
 
 

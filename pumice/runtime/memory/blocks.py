@@ -28,13 +28,6 @@ class Memory(Resource):
     def pending(self, tracker: Tracker | None = None) -> Pending:
         return self.history.pending(self.address, self.address + self.size)
 
-    def publish(self, tracker: Tracker) -> None:
-        """From now on, track this by address, together with any other name that it is given."""
-        with tracker.lock:
-            if self.history is not tracker.foreign:
-                tracker.foreign.absorb(self.history)
-                self.history = tracker.foreign
-
 
 class Borrowed(Memory):
     """Another library's memory, which lasts as long as `owner` does."""

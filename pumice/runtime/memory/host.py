@@ -83,6 +83,6 @@ def lend(view: View) -> np.ndarray:
     except BaseException:
         holds.clear()  # or it would count as shared for as long as the traceback is kept
         raise
-    owner.memory.publish(tracker)
+    tracker.publish(owner.memory)
     owner.memory.is_lent = True
     return over(view, holds)

@@ -20,7 +20,7 @@ class Staging:
         self._hosts = hosts = {key: View.of_host(device, x) for key, x in arrays.items()}
         self.views: dict[int, View] = {}
         self._uploads: list[tuple[View, np.ndarray]] = []
-        for group in _overlapping(hosts):
+        for group in overlapping_groups(hosts):
             layout = hosts[group[0]].layout
             is_sparse = layout.span > 2 * math.prod(layout.shape)
             if len(group) == 1 and is_sparse and _is_distinct(layout.shape, layout.steps):
@@ -67,7 +67,8 @@ class Staging:
             array[...] = host.array_at(first, array.dtype, array.shape, view.layout.steps)
 
 
-def _overlapping(views: dict[int, View]) -> Iterator[list[int]]:
+def overlapping_groups(views: dict[int, View]) -> Iterator[list[int]]:
+    """Yield the keys of each group of views whose ranges of addresses overlap in a chain."""
     group: list[int] = []
     reach = 0
     for key in sorted(views, key=lambda key: views[key].low_address):

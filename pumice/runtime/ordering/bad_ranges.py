@@ -7,12 +7,10 @@ it, and it goes when the allocation does.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from pumice.language.errors import Misuse
-
-if TYPE_CHECKING:
-    from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.operands import Operand
 
 Touched: TypeAlias = Sequence[Any]
 """For each of some views in turn: its allocation's obstacles, its low address and its high one.
@@ -28,7 +26,7 @@ class BadRange(NamedTuple):
     """A `Fault`, or an `Unreplayed`."""
 
 
-def touched(views: Iterable[View]) -> Touched:
+def touched(views: Iterable[Operand]) -> Touched:
     return [part for x in views for part in (x.owner.obstacles, x.low_address, x.high_address)]
 
 
@@ -66,7 +64,7 @@ class Unreplayed:
     def __init__(self) -> None:
         self._memory: list[Any] = []
 
-    def add(self, view: View) -> None:
+    def add(self, view: Operand) -> None:
         self._memory += (memory := touched([view]))
         mark(memory, self)
 

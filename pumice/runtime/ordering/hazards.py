@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeAlias
 
-if TYPE_CHECKING:
-    from pumice.runtime.drivers.driver import Driver
-    from pumice.runtime.memory.blocks import Memory
-    from pumice.runtime.memory.view import View
+from pumice.runtime.drivers.driver import Driver
 
-
-Extent: TypeAlias = "tuple[Memory, int, int]"
-"""A block, and a range of addresses in it."""
-Ranges: TypeAlias = "dict[Memory, tuple[int, int]]"
+Extent: TypeAlias = tuple[Hashable, int, int]
+"""A block of memory, and a range of addresses in it."""
+Ranges: TypeAlias = dict[Hashable, tuple[int, int]]
 """For each block, one range around all of its extents."""
 
 
@@ -41,10 +37,6 @@ class Hazards:
                 return
         self._barrier()
         self._reads, self._writes, self._earlier = reads, writes, None
-
-
-def extents(views: Sequence[View]) -> list[Extent]:
-    return [(x.owner.memory, x.low_address, x.high_address) for x in views]
 
 
 def _include(ranges: Ranges, more: Sequence[Extent]) -> None:

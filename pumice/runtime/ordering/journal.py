@@ -15,17 +15,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakSet
 
-from pumice.runtime.faults.reporters import read_fault
+from pumice.plan.artifact import Message
 from pumice.runtime.ordering import bad_ranges
 from pumice.runtime.ordering.bad_ranges import Touched, Unreplayed, touched
+from pumice.runtime.ordering.operands import Operand
 from pumice.runtime.ordering.timeline import Pending, Timeline
-
-if TYPE_CHECKING:
-    from pumice.runtime.faults.records import FaultRecord
-    from pumice.runtime.memory.view import View
 
 
 class _Caller(threading.local):
@@ -38,20 +35,29 @@ caller = _Caller()
 quarter of the cost, except in `Postponed.catch_up_for`."""
 
 
+class Record(Protocol):
+    """Where a launch records its fault. The first word is 0 until it has."""
+
+    @property
+    def words(self) -> Sequence[int]: ...
+
+
 class Fault:
-    def __init__(self, record: FaultRecord) -> None:
-        self.text, self.message = read_fault(record.words.tolist())
+    """A fault that has been read from a record, and the threads that have been told of it."""
+
+    def __init__(self, text: str, message: Message) -> None:
+        self.text, self.message = text, message
         self.told: WeakSet[threading.Thread] = WeakSet()
         self.is_reported = False
         """Whether any thread has heard of it, if only in a note on another error."""
 
 
 class Entry(NamedTuple):
-    """One submission. A route adds a plain tuple of these fields, which is quicker to make."""
+    """One submission. A fast launch adds a plain tuple of these fields, which is quicker."""
 
     timeline: Timeline
     number: int
-    record: FaultRecord | None
+    record: Record | None
     holds: object
     """What keeps the record readable. It is `None` once the entry's fault has been found."""
     thread: threading.Thread
@@ -63,12 +69,12 @@ class Journal:
     def __init__(self) -> None:
         self.entries: list[tuple[Any, ...]] = []
         self.latest: Sequence[int] = (0,)
-        """The words of the newest record. They are all that a route has the time to look at."""
+        """The words of the newest record. They are all that a fast launch has time to look at."""
         self.owed: dict[threading.Thread, dict[Fault, None]] = {}
         """The faults that each thread's next launch or wait must raise, oldest first."""
 
     def admit(
-        self, reads: Sequence[View], writes: Sequence[View], fills: Unreplayed | None
+        self, reads: Sequence[Operand], writes: Sequence[Operand], fills: Unreplayed | None
     ) -> None:
         """Before a submission on arrays with obstacles: refuse it, or carry their marks on."""
         read, written = touched(reads), touched(writes)
@@ -96,25 +102,8 @@ class Journal:
         """What a thread writes after it has been told is as that thread wants it."""
         return thread not in fault.told and fault in bad_ranges.causes(reads)
 
-    def review(self) -> list[FaultRecord]:
-        """Find the recorded faults, and forget what is complete. Give the records that it used."""
-        entries, running, finished, can_fault = self.entries, [], [], False
-        for position, entry in enumerate(entries):  # By index, since this runs for every launch.
-            is_running = entry[1] > entry[0].completed  # asked first, so a complete record is final
-            if record := entry[2]:
-                if record.words[0] and entry[3]:
-                    self._trace(position, Fault(record))
-                    entry = entries[position]
-                if not is_running:
-                    finished.append(record)
-                    continue
-                can_fault = True
-            if is_running:
-                running.append(entry)
-        entries[:] = running if can_fault else ()
-        return finished
-
-    def _trace(self, position: int, fault: Fault) -> None:
+    def trace(self, position: int, fault: Fault) -> None:
+        """Blame the entry at `position` for a fault, and each later one that read its results."""
         first, *later = map(Entry._make, self.entries[position:])
         self.blame(fault, first.thread, first.writes)
         for entry in later:
@@ -128,5 +117,5 @@ class Journal:
         return (entry for entry in map(Entry._make, self.entries) if entry.record)
 
     def pending_of(self, thread: threading.Thread) -> Pending:
-        """The thread's launches that may still fault."""
+        """Return the thread's launches that may still fault."""
         return {x.timeline: x.number for x in self.can_fault() if x.thread is thread}

@@ -27,12 +27,12 @@ class Mark:
 
 class Timeline:
     def __init__(
-        self, driver: Driver, handle: Any, spare_events: list[Any], is_visitor: bool
+        self, driver: Driver, handle: Any, spare_events: list[Any], is_foreign: bool
     ) -> None:
-        self.handle, self.is_visitor = handle, is_visitor
+        self.handle, self.is_foreign = handle, is_foreign
         """The driver's stream, and whether it is another library's."""
         self.submitted = self.completed = 0
-        self.due = 0 if is_visitor else CHECKPOINT_INTERVAL
+        self.due = 0 if is_foreign else CHECKPOINT_INTERVAL
         """The submission after which there is a checkpoint. Another library's stream has one after
         each, since it may be captured or destroyed by the time that an event is wanted."""
         self.accepts = True

@@ -7,51 +7,79 @@ a finaliser never waits for it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
 from pumice.language.errors import DeviceError, Misuse, PumiceError
 from pumice.language.python.locks import Lock
 from pumice.runtime.drivers.driver import Command, Driver
 from pumice.runtime.ordering.bad_ranges import Unreplayed, touched
-from pumice.runtime.ordering.hazards import extents
 from pumice.runtime.ordering.history import History
-from pumice.runtime.ordering.journal import Entry, Journal, caller
+from pumice.runtime.ordering.journal import Entry, Journal, Record, caller
+from pumice.runtime.ordering.operands import Block, Operand, extents
 from pumice.runtime.ordering.postponed import Postponed, has_obstacles
 from pumice.runtime.ordering.timeline import CHECKPOINT_INTERVAL, Pending, Timeline
-
-if TYPE_CHECKING:
-    from pumice.runtime.faults.delivery import Reports
-    from pumice.runtime.graph import Recording
-    from pumice.runtime.interop.foreign_graphs import ForeignGraph
-    from pumice.runtime.memory.view import View
 
 _MAX_MARKS = 32
 """With this many events outstanding, a stream is asked how far it has come."""
 
 
+class Reports(Protocol):
+    """Where the kernels of a submission record their faults, if they can have any."""
+
+    @property
+    def record(self) -> Record | None: ...
+
+
+class Recording(Protocol):
+    """A capture from one of the device's own streams."""
+
+    def note_allocation(self, lease: Any) -> None: ...
+
+
+class ForeignGraph(Protocol):
+    """Another library's capture, which takes the commands that would go to the default stream."""
+
+    def add(
+        self, command: Command, reads: Sequence[Operand], writes: Sequence[Operand], holds: object
+    ) -> None: ...
+
+
+class Supervisor(Protocol):
+    """What a tracker asks of the device that it serves, always with the lock free."""
+
+    def retire(self) -> None:
+        """Release what complete work was holding. This is called at each checkpoint."""
+        ...
+
+    def check_shown(self, views: Sequence[Operand]) -> None:
+        """Raise any fault that has spoiled these views, whose memory NumPy shares."""
+        ...
+
+    def foreign_graph(self) -> ForeignGraph | None:
+        """Return the graph that the calling thread is capturing with another library."""
+        ...
+
+
 class Tracker:
-    def __init__(self, driver: Driver) -> None:
+    """Numbers a device's submissions, and makes each wait for those that it conflicts with."""
+
+    def __init__(self, driver: Driver, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
         self.driver, self.lock, self.postponed = driver, Lock(), Postponed()
         self.thread, self.settle = self.postponed.thread, self.postponed.settle
         self.spare_events: list[Any] = []
         self.timelines: list[Timeline] = []
         self.foreign = History(is_foreign=True)
-        """Of all the memory that other libraries own or can see, by address."""
+        """The history of all the memory that other libraries own or can see, by address."""
         self.journal = Journal()
         self.recordings: list[Recording] = []
-        """Of the captures that are under way."""
-        self.foreign_graph: Callable[[], ForeignGraph | None] = lambda: None
-        """Gives the graph that the calling thread is capturing with another library."""
+        """The captures that are under way."""
         self.unusable: str | None = None
-        self.retire: Callable[[], None] = lambda: None
-        """Called at checkpoints, to release what old work was holding."""
-        self.check_shown: Callable[[Sequence[View]], None] = lambda _: None
-        """Raises a fault that has spoiled these views, whose memory NumPy shares."""
         self.default = self.add_timeline(driver.default_stream)
 
-    def add_timeline(self, handle: Any, is_visitor: bool = False) -> Timeline:
-        timeline = Timeline(self.driver, handle, self.spare_events, is_visitor)
+    def add_timeline(self, handle: Any, is_foreign: bool = False) -> Timeline:
+        timeline = Timeline(self.driver, handle, self.spare_events, is_foreign)
         self.timelines.append(timeline)
         return timeline
 
@@ -68,15 +96,15 @@ class Tracker:
         self,
         timeline: Timeline,
         command: Command,
-        reads: Sequence[View] = (),
-        writes: Sequence[View] = (),
+        reads: Sequence[Operand] = (),
+        writes: Sequence[Operand] = (),
         *,
         holds: object = None,
         reports: Reports | None = None,
         replays: Unreplayed | None = None,
         waits: bool = False,
     ) -> int:
-        """Run a command after all the work that it conflicts with, and give its number.
+        """Run a command after all the work that it conflicts with, and return its number.
 
         A view that is updated is among both `reads` and `writes`. `holds` is what a graph must keep
         for the command's sake, and `replays` is given if the command is a graph. The work is
@@ -86,7 +114,7 @@ class Tracker:
         views, shown = (*reads, *writes), ()
         self.settle(reads if views else None, writes)  # an event follows all the work so far
         if views and timeline is self.default and timeline.accepts:
-            if graph := self.foreign_graph():
+            if graph := self._supervisor.foreign_graph():
                 graph.add(command, reads, writes, holds)
                 return 0
         try:
@@ -116,20 +144,21 @@ class Tracker:
                 self.wind_up(timeline)
             raise
         if shown:
-            self.check_shown(shown)
+            self._supervisor.check_shown(shown)
         return number
 
     def _note(
         self,
         timeline: Timeline,
-        reads: Sequence[View],
-        writes: Sequence[View],
+        reads: Sequence[Operand],
+        writes: Sequence[Operand],
         reports: Reports | None,
     ) -> int:
         """Before the command: Ctrl-C may come between any two steps, and a note of work that never
         ran is harmless."""
         number = self.claim(timeline, reads, writes)
-        if (record := reports and reports.record) or (self.journal.entries and (reads or writes)):
+        record = reports.record if reports else None
+        if record or (self.journal.entries and (reads or writes)):
             holds, read, written = record and reports, touched(reads), touched(writes)
             self.journal.add(Entry(timeline, number, record, holds, caller.thread, read, written))
         for view in writes:
@@ -145,7 +174,7 @@ class Tracker:
             mark = timeline.mark(timeline.submitted)
         self.driver.wind_up(mark.event)
 
-    def claim(self, timeline: Timeline, reads: Iterable[View], writes: Iterable[View]) -> int:
+    def claim(self, timeline: Timeline, reads: Iterable[Operand], writes: Iterable[Operand]) -> int:
         """With the lock held: number a submission, and note it as the last use of these views."""
         timeline.submitted = number = timeline.submitted + 1
         for view in writes:
@@ -173,7 +202,7 @@ class Tracker:
     def checkpoint(self, timeline: Timeline) -> None:
         number = timeline.submitted
         self.mark(timeline, number)
-        if not timeline.is_visitor:
+        if not timeline.is_foreign:
             timeline.due = number + CHECKPOINT_INTERVAL
         elif number % CHECKPOINT_INTERVAL:
             return
@@ -181,10 +210,10 @@ class Tracker:
             timeline.poll()
         # A full queue would block inside the driver, with the lock held, and stall other streams.
         self.wait({timeline: number - self.driver.properties.queue_depth})
-        self.retire()
+        self._supervisor.retire()
 
     def everything(self) -> Pending:
-        """All the work so far."""
+        """Return all the work so far that is not known to be complete."""
         return {x: x.submitted for x in self.timelines.copy() if x.submitted > x.completed}
 
     def wait(self, pending: Pending) -> None:
@@ -203,19 +232,26 @@ class Tracker:
             self.driver.block_on((mark := timeline.mark(number)).event)
             timeline.reach(mark.number)
 
+    def publish(self, block: Block) -> None:
+        """From now on, track a block by address, together with any other name that it is given."""
+        with self.lock:
+            if block.history is not self.foreign:
+                self.foreign.absorb(block.history)
+                block.history = self.foreign
+
     def has_foreign_work(self) -> bool:
         with self.lock:
             self.foreign.forget_complete()
             return bool(self.foreign.is_used)
 
-    def conflicts(self, view: View, writes: bool) -> Pending:
+    def conflicts(self, view: Operand, writes: bool) -> Pending:
         self.settle([view], [view] * writes)
         with self.lock:
             self.check_usable()
             view.check_open()
             return view.owner.memory.history.pending(view.low_address, view.high_address, writes)
 
-    def await_access(self, view: View, writes: bool) -> None:
+    def await_access(self, view: Operand, writes: bool) -> None:
         """Wait until the host may read, or write, a view's memory."""
         self.wait(self.conflicts(view, writes))
         if view.owner.memory.is_shared:

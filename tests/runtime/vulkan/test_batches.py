@@ -40,8 +40,8 @@ PAIRS = {
 
 
 @pytest.mark.parametrize("pair", PAIRS.values(), ids=PAIRS)
-@pytest.mark.parametrize("by_route", [False, True], ids=["long way", "route"])
-def test_a_barrier_comes_only_between_launches_that_conflict(fresh, ints, barriers, pair, by_route):
+@pytest.mark.parametrize("is_fast", [False, True], ids=["long way", "fast"])
+def test_a_barrier_comes_only_between_launches_that_conflict(fresh, ints, barriers, pair, is_fast):
     @pm.kernel
     def move(out, a):
         out[pm.global_id()] = a[pm.global_id()]
@@ -55,7 +55,7 @@ def test_a_barrier_comes_only_between_launches_that_conflict(fresh, ints, barrie
         launch(*arguments)
     barriers.clear()
     for arguments in (first, second):
-        by_route or launch.__self__.forget()
+        is_fast or launch.__self__.forget()
         launch(*arguments)
     assert len(barriers) == conflicts
 

@@ -20,7 +20,7 @@ import time
 from pathlib import Path
 from string import Template
 
-from pumice.runtime.faults.reporters import STOPPED_SITE, WORDS
+from pumice.runtime.drivers.driver import REPORT_WORDS, STOPPED_SITE
 
 GRACE_SECONDS = 0.5
 """So that Ctrl-C leaves no ordinary launch half done."""
@@ -47,7 +47,8 @@ def source() -> str:
 
 def record_stop(arguments: bytes) -> None:
     """Record a fault, as the kernel would have, in the record that its arguments end with."""
-    record, claim, flag, _, token = struct.unpack(WORDS, arguments[-struct.calcsize(WORDS) :])
+    ending = arguments[-struct.calcsize(REPORT_WORDS) :]
+    record, claim, flag, _, token = struct.unpack(REPORT_WORDS, ending)
     words, claimed = (ctypes.c_int64 * 2).from_address(record), ctypes.c_int32.from_address(claim)
     ctypes.c_int32.from_address(flag).value = 1
     if not claimed.value:

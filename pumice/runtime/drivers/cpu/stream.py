@@ -58,15 +58,16 @@ class Point:
     def hasten(self) -> None:
         """Stop the kernels before this point, and those that they wait for, and wait for that."""
         while not self.has_passed():
-            self._stop()
+            self.stop()
             self.wait_for(_NAP_SECONDS)
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
+        """Tell the kernels before this point to stop, and those that they wait for."""
         awaited = self.stream.awaited  # read first, or it could be that of a later task
         if not self.has_passed():
             self.stream.stop_through(self.number)
             if awaited:
-                awaited._stop()
+                awaited.stop()
 
 
 class Stream:
@@ -83,10 +84,10 @@ class Stream:
         self._interrupted = -1, 0.0
         """What `finished` was at the latest Ctrl-C, and when the first came that found it so."""
         self._is_closed = False
-        self._forget_thread()
+        self.forget_thread()
         _streams.add(self)
 
-    def _forget_thread(self) -> None:
+    def forget_thread(self) -> None:
         self._tasks: _Queue | None = None
         self._starting = Lock()
 
@@ -170,7 +171,7 @@ _streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 def _in_child() -> None:
     """The work was complete before the fork, but a stream may not have passed every point."""
     for stream in _streams:
-        stream._forget_thread()
+        stream.forget_thread()
         stream.finished = stream.queued
 
 

@@ -5,16 +5,22 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from pumice.language.signature import ArraySpec
 from pumice.plan.artifact import TensorMap
 from pumice.runtime.drivers.cuda.api import OLDEST_DRIVER, api, call, failure
 
-if TYPE_CHECKING:
-    from pumice.runtime.memory.view import Layout
-
 BYTES, _ALIGNMENT = 128, 128
 _NAME = "cuTensorMapEncodeTiled"
+
+
+class Layout(Protocol):
+    """An array's element type, its shape, and its strides in elements."""
+
+    spec: ArraySpec
+    shape: tuple[int, ...]
+    steps: tuple[int, ...]
 
 
 @cache
@@ -28,7 +34,10 @@ def _encode() -> Any:
 
 
 def describer(driver: Any, wanted: TensorMap) -> Callable[[int, Layout], bytes]:
-    """It takes an array's address and layout. Past an edge, the engine reads zeros."""
+    """Return a function from an array's address and layout to the bytes of its tensor map.
+
+    Past an edge of the array, the engine reads zeros.
+    """
 
     @lru_cache(maxsize=64)
     def describe(address: int, layout: Layout) -> bytes:

@@ -23,7 +23,6 @@ from pumice.runtime.drivers.vulkan.events import Clock, Event
 from pumice.runtime.drivers.vulkan.heap import Heap, Place
 from pumice.runtime.drivers.vulkan.kernels import Code, Dispatch
 from pumice.runtime.drivers.vulkan.recorder import Graph, Recorder
-from pumice.runtime.interop import dlpack
 
 SMALL_BYTES = 64 << 10
 """An array up to this size goes where the host can write it directly."""
@@ -48,7 +47,7 @@ class VulkanDriver:
             sees_host_memory=False,
             idle_bytes=1 << 30 if adapter.is_software else self.heap.device_bytes // 8,
             queue_depth=512,
-            dlpack_device=(dlpack.VULKAN, index),
+            dlpack_device=(7, index),  # kDLVulkan
             needs_barriers=True,
         )
         # The first three streams are the default one, the downloads' and the runtime's side

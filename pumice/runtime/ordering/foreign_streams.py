@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from pumice.runtime.interop.library_streams import LEGACY_STREAM
-from pumice.runtime.memory.view import View
+from pumice.runtime.ordering.library_streams import LEGACY_STREAM
+from pumice.runtime.ordering.operands import Operand
 from pumice.runtime.ordering.timeline import Mark, Timeline
 from pumice.runtime.ordering.tracker import Tracker
 
@@ -16,13 +16,15 @@ _EACH_THREADS_OWN = 2
 """CUDA's handle that means another stream in each thread."""
 
 
-class Visitors:
+class ForeignStreams:
+    """Keeps a timeline for each stream of another library's that Pumice has launched on."""
+
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
         self._timelines: dict[int, Timeline] = {}
 
     def timeline(self, handle: int) -> Timeline | None:
-        """The timeline of a library's stream, or `None` while the library is capturing it."""
+        """Return the timeline of a library's stream, or `None` while that is being captured."""
         tracker = self._tracker
         if handle in (tracker.default.handle, LEGACY_STREAM):
             return tracker.default
@@ -36,16 +38,16 @@ class Visitors:
                 for old in [k for k, x in self._timelines.items() if x.has_reached(x.submitted)]:
                     tracker.timelines.remove(self._timelines.pop(old))
             if key not in self._timelines:
-                self._timelines[key] = tracker.add_timeline(handle, is_visitor=True)
+                self._timelines[key] = tracker.add_timeline(handle, is_foreign=True)
             return self._timelines[key]
 
-    def share(self, view: View) -> None:
-        """Another library may from now on use this memory, unseen."""
+    def share(self, view: Operand) -> None:
+        """Note that another library may from now on use a view's memory, unseen."""
         memory = view.owner.memory
-        memory.publish(self._tracker)
+        self._tracker.publish(memory)
         memory.is_shared = memory.is_lent = True
 
-    def hand_over(self, view: View, handle: int) -> None:
+    def hand_over(self, view: Operand, handle: int) -> None:
         """Make a library's stream wait for our work on a view."""
         tracker = self._tracker
         pending = tracker.conflicts(view, True)
@@ -65,7 +67,7 @@ class Visitors:
 
     @contextmanager
     def between(self, timeline: Timeline, handles: Iterable[int]) -> Iterator[None]:
-        """What is submitted meanwhile comes after these streams' work so far, before the rest."""
+        """Put a `with` block's work after these streams' work so far, and before their next."""
         tracker, others = self._tracker, set(handles) - {timeline.handle}
         for handle in others:
             tracker.submit(timeline, partial(self.order, handle))

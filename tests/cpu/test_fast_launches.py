@@ -26,13 +26,13 @@ def counting(n=N, dtype=np.int32):
 def long_ways(monkeypatch):
     """The device of each launch that took the long way."""
     taken, run = [], Call.run
-    monkeypatch.setattr(Call, "run", lambda self: taken.append(self._device) or run(self))
+    monkeypatch.setattr(Call, "run", lambda self: taken.append(self.device) or run(self))
     return taken
 
 
 @pytest.fixture
 def launch(long_ways):
-    """A launcher that has a route."""
+    """A launcher that has a fast launch."""
     launcher = pm.kernel(scale.__wrapped__).over(N)
     for _ in range(2):
         launcher(counting(), counting(), 1)
@@ -41,7 +41,7 @@ def launch(long_ways):
     return launcher
 
 
-def test_other_arrays_and_numbers_take_the_same_route(launch, long_ways):
+def test_other_arrays_and_numbers_take_the_same_fast_launch(launch, long_ways):
     launch(out := counting(), counting() + 5, 3)
     np.testing.assert_array_equal(out, (counting() + 5) * 3)
     assert not long_ways

@@ -31,7 +31,7 @@ def long_ways(monkeypatch):
 
 @pytest.fixture
 def launch(device, long_ways):
-    """A launcher that has a route for two arrays of 32 int32, and an int."""
+    """A launcher that has a fast launch for two arrays of 32 int32, and an int."""
     launcher = pm.kernel(scale).over(32)
     for _ in range(2):
         launcher(counting(), counting(), 1)
@@ -40,7 +40,7 @@ def launch(device, long_ways):
     return launcher
 
 
-def test_other_arrays_numbers_and_streams_take_the_same_route(device, launch, long_ways):
+def test_other_arrays_numbers_and_streams_take_the_same_fast_launch(device, launch, long_ways):
     for k in (2, -3):
         with device.stream():
             launch(out := counting(), counting(), k)

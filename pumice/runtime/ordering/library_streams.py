@@ -17,7 +17,7 @@ class CurrentStream(NamedTuple):
     """Of the function's result, if that is not the handle itself."""
 
     def asker(self) -> Callable[[int], Any] | None:
-        """The function, if the library has been imported and was built for CUDA."""
+        """Return the function, if the library has been imported and was built for CUDA."""
         return getattr(sys.modules.get(self.module), self.function, None)
 
     def handle(self, index: int) -> int:
