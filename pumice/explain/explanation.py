@@ -33,7 +33,7 @@ class Explanation:
 
     @cached_property
     def _assembly(self) -> Sequence[Line]:
-        """It takes a second compile, with line tables."""
+        """The assembly with its source lines, which takes a second compile with line tables."""
         return self._annotate()
 
     @property
@@ -44,7 +44,7 @@ class Explanation:
 
     @property
     def _resources(self) -> list[tuple[str, str]]:
-        """Each figure, and what it counts."""
+        """The kernel's use of resources, as pairs of a figure and what it counts."""
         x = self._artifact
         if x.shared_bytes is not None and x.registers is None:
             return [
