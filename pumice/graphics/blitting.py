@@ -7,7 +7,8 @@ import numpy as np
 from pumice.graphics import placement
 from pumice.graphics.drawing import Pipeline
 from pumice.graphics.framebuffers import Framebuffer
-from pumice.graphics.textures import FRACTIONS, Sampler, Texture, channels_of
+from pumice.graphics.storage import FRACTIONS, channels_of
+from pumice.graphics.textures import Sampler, Texture
 from pumice.language import dtypes
 from pumice.language.dtypes import FLOAT32
 from pumice.language.graphics import frag_coord, sample, vertex_id
@@ -17,12 +18,12 @@ from pumice.runtime.drivers.vulkan.images import FILTERS
 
 
 def _corner() -> Any:
-    """Of a triangle that covers the whole target."""
+    """Return one corner of a triangle that covers the whole target."""
     return vec(4 * (vertex_id() & 1) - 1, 2 * (vertex_id() & 2) - 1, 0.0, 1.0)
 
 
 def _rgba(x: Any, channels: int) -> Any:
-    """One channel is a grey."""
+    """Expand a pixel to four channels. A single channel becomes a grey."""
     if channels == 1:
         return vec(x[0], x[0], x[0], 1)
     return vec(x[0], x[1], x[2] if channels > 2 else 0, x[3] if channels > 3 else 1)
@@ -74,7 +75,7 @@ def blit(target: Framebuffer | Texture, source: Any, filter: str = "linear") -> 
         source = placement.on_device("source", source, target.device)
     channels, (height, width) = channels_of(source.shape), target.shape[:2]
     is_float = source.dtype in dtypes.KINDS and not dtypes.is_integer(source.dtype)
-    if not (is_float or source.dtype in FRACTIONS) or target._texel.dtype != FLOAT32:
+    if not (is_float or source.dtype in FRACTIONS) or target.storage.texel.dtype != FLOAT32:
         types = f"{source.dtype.name} into {target.dtype.name}"
         raise TypeError(f"`blit` takes uint8, uint16 and floats, and cannot turn {types}")
     if 0 in source.shape:

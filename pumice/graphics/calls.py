@@ -30,7 +30,7 @@ from pumice.runtime.memory.view import View
 MAX_BINDINGS = 16
 """Every Vulkan device lets a stage have so many textures."""
 MAX_LINKED = 64
-"""What one pipeline keeps at hand."""
+"""How many of the driver's linked pipelines one `Pipeline` or `RayPipeline` keeps."""
 
 _FEATURES = {
     "Geometry": "geometryShader",
@@ -43,7 +43,7 @@ Linker = Callable[[Sequence[Part], Sequence[int]], linking.Linked]
 
 
 class Call:
-    """It goes to the device's current stream."""
+    """Collects the stages of one draw or launch, and submits it to the device's current stream."""
 
     def __init__(self, device: Device, geometry: Geometry, given: dict[str, Any]) -> None:
         self.device, self._geometry, self._given = device, geometry, given
@@ -63,19 +63,19 @@ class Call:
 
     @property
     def count(self) -> int:
-        """Of the stages so far."""
+        """The number of stages that have been added so far."""
         return len(self._parts)
 
     def add(
-        self, function: StageFunction, giver: StageFunction | None, **role: Any
+        self, function: StageFunction, previous: StageFunction | None, **role: Any
     ) -> DType | None:
-        """Add a stage, whose `role` is fields of a `Stage`. Give the record that it hands on."""
+        """Add a stage, whose `role` is fields of a `Stage`. Return the record that it outputs."""
         given = {name: self._given.get(name, x) for name, x in function.defaults.items()}
         bindings = tuple(filter(None, (self._bind(function.kind, *x) for x in given.items())))
-        kernel = function.kernel(Stage(function.kind, bindings=bindings, **role), giver)
+        kernel = function.kernel(Stage(function.kind, bindings=bindings, **role), previous)
         parameters, device = kernel.definition.parameters, self.device
         values = [
-            given[x.name] if x.kind is Fixed else self._take_in(x.name, given[x.name])
+            given[x.name] if x.kind is Fixed else self._to_device(x.name, given[x.name])
             for x in parameters
         ]
         specs = tuple(map(spec_of, parameters, values))
@@ -103,7 +103,7 @@ class Call:
                 name = self.device.description
                 raise DeviceError(f"{name} lacks {feature}, which this {kind} stage needs")
 
-    def _take_in(self, name: str, value: Any) -> Any:
+    def _to_device(self, name: str, value: Any) -> Any:
         if isinstance(value, np.ndarray):
             if id(value) not in self._uploads:
                 self._uploads[id(value)] = placement.on_device(name, value, self.device)
@@ -125,35 +125,36 @@ class Call:
             placement.check_device(name, value, self.device)
             if (slot := len(self._descriptors)) == MAX_BINDINGS:
                 raise LaunchError(f"a pipeline takes at most {MAX_BINDINGS} textures and scenes")
-            describe = self._scene if isinstance(value, Scene) else self._texture
-            self._bindings[key] = describe(name, slot, value)
+            if isinstance(value, Scene):
+                self._bindings[key] = self._bind_scene(name, slot, value)
+            else:
+                self._bindings[key] = self._bind_texture(name, slot, value)
         return self._bindings[key]
 
-    def _scene(self, name: str, slot: int, scene: Any) -> Binding:
-        self._descriptors.append(Descriptor(linking.SCENE, scene._structure.handle))
+    def _bind_scene(self, name: str, slot: int, scene: Scene) -> Binding:
+        self._descriptors.append(Descriptor(linking.SCENE, scene.tree.structure.handle))
         self.scenes.append(scene)
         self._holds.append(scene)  # or its shapes' refits would pass it by
-        if scene._may_lag:
-            scene._build(refits=True)
-        self.reads += (x._view for x in (scene, *scene.shapes))
+        scene.tree.catch_up()
+        self.reads += (x.tree.view for x in (scene, *scene.shapes))
         return Binding(name, slot)
 
-    def _texture(self, name: str, slot: int, value: Any) -> Binding:
-        is_bare = isinstance(value, Texture)
-        texture, lease = (
-            (value, value._usual_sampling) if is_bare else (value.texture, value._lease)
-        )
-        image, sampler = texture._image, lease.held.handle
+    def _bind_texture(self, name: str, slot: int, value: Texture | Sampler) -> Binding:
+        if isinstance(value, Texture):
+            texture, lease = value, value.storage.default_sampler
+        else:
+            texture, lease = value.texture, value.lease
+        image, sampler = texture.storage.image, lease.held.handle
         self._descriptors.append(Descriptor(linking.TEXTURE, image.view, sampler.handle))
         self.sampled[texture] = name
-        self.reads.append(texture._view)
+        self.reads.append(texture.storage.view)
         self._holds.append(lease)
-        return Binding(name, slot, texture._texel, image.levels > 1)
+        return Binding(name, slot, texture.storage.texel, image.levels > 1)
 
     def submit(
         self, kept: Kept, state: Hashable, link: Linker, run: Callable[[Any, Recorder], None]
     ) -> None:
-        """Equal stages with an equal `state` share one of the driver's pipelines."""
+        """Submit the call. Equal stages with an equal `state` share one linked pipeline."""
         device, types = self.device, tuple(x.type for x in self._descriptors)
         if (lease := kept.get(key := (*self._parts, types, state))) is None:
             parts = [Part(kind, module.held.handle, at) for kind, module, at in self._parts]

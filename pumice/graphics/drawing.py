@@ -168,15 +168,15 @@ class Pipeline:
         return run
 
     def _raster_for(self, frame: Framebuffer) -> Raster:
-        """Integers are never blended."""
-        blends = [self._blend if x._texel.dtype == FLOAT32 else None for x in frame.colors]
+        """Return the rasterizer's state for a framebuffer. Integer colours are never blended."""
+        blends = [self._blend if x.storage.texel.dtype == FLOAT32 else None for x in frame.colors]
         for texture, blend in zip(frame.colors, blends, strict=True):
             if blend or (self._blend and not any(blends)):
-                texture._require("blend", texture._image.abilities)
+                texture.storage.require("blend")
         says = placement.driver_of(frame.device).context.adapter.says
         if len(set(blends)) > 1 and not says["independentBlend"]:
             raise DeviceError(f"{frame.device.description} blends all the colours or none")
-        colors = tuple(zip((x._image.format for x in frame.colors), blends, strict=True))
+        colors = tuple(zip((x.storage.image.format for x in frame.colors), blends, strict=True))
         return self._raster._replace(colors=colors, has_depth=frame.depth is not None)
 
     def _draw(
@@ -187,27 +187,27 @@ class Pipeline:
         if not count or not copies:
             return
         call = Call(device, by_size((copies, count)), given)
-        takes, giver = None, None
+        takes, previous = None, None
         for function, role in self._stages:
-            own = {"takes": takes} if giver else {"is_indexed": is_indexed}
-            takes, giver = call.add(function, giver, **role, **own), function
+            own = {"takes": takes} if previous else {"is_indexed": is_indexed}
+            takes, previous = call.add(function, previous, **role, **own), function
             if takes is None:
                 help = "a geometry stage calls `graphics.emit`, and any other returns a struct"
                 raise function.refuse(f"this {function.kind} stage gives nothing", help)
-        colors = tuple(x._texel for x in frame.colors)
-        call.add(self._fragment, giver, takes=takes, flat=self._flat, colors=colors)
-        for texture in frame._textures:
+        colors = tuple(x.storage.texel for x in frame.colors)
+        call.add(self._fragment, previous, takes=takes, flat=self._flat, colors=colors)
+        for texture in filter(None, (*frame.colors, frame.depth)):
             if name := call.sampled.get(texture):
                 raise LaunchError(
                     f"`{name}` is being drawn into, so the same draw cannot sample it"
                 )
-            call.writes.append(texture._view)
+            call.writes.append(texture.storage.view)
         if is_indexed:
             array = placement.on_device("vertices", vertices, device)
             call.reads.append(array := array if array.layout.is_dense else array.copy())
             indices = Indices(array.address, array.dtype.itemsize)
         link = partial(Drawing, placement.driver_of(device).context, raster=raster)
         run = partial(
-            Drawing.draw, target=frame._target, count=count, copies=copies, indices=indices
+            Drawing.draw, target=frame.target, count=count, copies=copies, indices=indices
         )
         call.submit(self._linked, raster, link, run)

@@ -1,4 +1,4 @@
-"""What a pipeline draws into."""
+"""Framebuffers: the sets of textures that a pipeline draws into."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ import numpy as np
 from pumice.array import Array
 from pumice.graphics import placement
 from pumice.graphics.placement import Place
-from pumice.graphics.textures import Texture
+from pumice.graphics.textures import Texture, blank_texture
 from pumice.language.dtypes import FLOAT32, as_dtype
-from pumice.runtime.drivers.vulkan import images
 from pumice.runtime.drivers.vulkan.rendering import Target
 
 
@@ -42,10 +41,10 @@ class Framebuffer:
         self.depth = (
             self._attach("depth", depth if depth is not True else FLOAT32, ()) if depth else None
         )
-        self._textures = [*self.colors, *filter(None, [self.depth])]
-        if len(set(self._textures)) < len(self._textures):
+        if len(set(self.colors)) < len(self.colors):
             raise ValueError("one texture is given twice")
-        self._target = Target([x._image for x in self.colors], self.depth and self.depth._image)
+        color_images = [x.storage.image for x in self.colors]
+        self.target = Target(color_images, self.depth and self.depth.storage.image)
 
     def _attach(self, name: str, given: Any, channels: tuple[int, ...]) -> Texture:
         is_depth = name == "depth"
@@ -54,14 +53,14 @@ class Framebuffer:
                 raise TypeError(f"`depth` is a bool, or another framebuffer's depth, not {given!r}")
             if isinstance(given, Array | np.ndarray):
                 raise TypeError("`color` is an array: draw into a `graphics.Texture` of it")
-            given = Texture._blank(self.device, (*self.shape, *channels), as_dtype(given), is_depth)
+            given = blank_texture(self.device, (*self.shape, *channels), as_dtype(given), is_depth)
             given.clear(int(is_depth))
         placement.check_device(name, given, self.device)
         if given.shape[:2] != self.shape:
             raise ValueError(f"`{name}` is {given.shape[:2]}, and the framebuffer is {self.shape}")
-        if is_depth != (given._image.format == images.DEPTH):
+        if is_depth != given.storage.is_depth:
             raise ValueError("only a framebuffer's depth can be a depth, and it cannot be a colour")
-        given._require("draw into", given._image.abilities)
+        given.storage.require("draw into")
         return given
 
     @property

@@ -1,4 +1,4 @@
-"""Which device does the work, and how what users give gets there."""
+"""Chooses the device for graphics work, checks users' arguments, and uploads their arrays."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def driver_of(device: Device) -> VulkanDriver:
 
 
 def ready(device: Device, extra: str) -> Context:
-    """The context of a device that has this extra, with barriers that order its work too."""
+    """Return the context of a device that has this extra, with barriers that order its work."""
     context = driver_of(device).context
     context.require(extra)
     if not context.barriers.are_wide:
@@ -42,7 +42,7 @@ def ready(device: Device, extra: str) -> Context:
 
 
 def device_for(asked: Place, **given: Any) -> Device:
-    """The one asked for, or else that of an array, the chosen one, or the first of Vulkan's."""
+    """Return the device asked for, or else an array's, the chosen one, or Vulkan's first."""
     if asked is not None:
         return devices.device(asked)
     for name, array in given.items():
@@ -63,7 +63,7 @@ def check_device(name: str, thing: Any, device: Device) -> None:
 
 
 def on_device(name: str, given: Any, device: Device) -> Array[Any]:
-    """The host's data is uploaded. Another device's array is never moved unasked."""
+    """Return `given` as an array on the device. Host data is uploaded; other arrays never move."""
     if isinstance(given, Array):
         check_device(name, given, device)
     try:
@@ -73,7 +73,7 @@ def on_device(name: str, given: Any, device: Device) -> Array[Any]:
 
 
 def is_tight(array: Array[Any]) -> bool:
-    """Whether Vulkan's own commands can read it where it is."""
+    """Return whether Vulkan's own commands can read an array where it is."""
     return array.layout.is_dense and not array.layout.misalignment
 
 
@@ -83,7 +83,7 @@ def refuse_capture(device: Device, what: str) -> None:
 
 
 def shared(device: Device, key: tuple[Any, ...], make: Callable[[], Any]) -> Lease[Resource]:
-    """Something of the driver's that has a `destroy`, made once for all who ask with this key."""
+    """Lease a driver object with a `destroy` method, which is made only once for each key."""
     return device.shared_resource(key, lambda: Resource(make(), operator.methodcaller("destroy")))
 
 

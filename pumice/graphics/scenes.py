@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,39 +10,36 @@ import numpy as np
 from pumice.array import Array, empty
 from pumice.graphics import checking, placement
 from pumice.graphics.placement import Place
+from pumice.graphics.trees import Tree
 from pumice.language import dtypes
-from pumice.language.dtypes import UINT8
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.vulkan import acceleration
-from pumice.runtime.memory import host
-from pumice.runtime.memory.blocks import Allocation
-from pumice.runtime.memory.resources import Resource
-from pumice.runtime.memory.view import View
 
 _MAX_SHAPES = 1 << 24
 
 
-def _taken(
-    name: str, given: Any, device: Device, *shapes: tuple[int | None, ...], whole: bool = False
+def _checked_array(
+    name: str, given: Any, device: Device, *shapes: tuple[int | None, ...], integers: bool = False
 ) -> Array[Any]:
-    """An array of one of these shapes, in which `None` is any length."""
+    """Return `given` as a device array, if it has one of `shapes`, where `None` is any length."""
     array = placement.on_device(name, given, device)
     pairs = (zip(x, array.shape, strict=True) for x in shapes if len(x) == array.ndim)
     if not any(all(wanted in (None, n) for wanted, n in pair) for pair in pairs):
         wanted = " or ".join(map(str, shapes)).replace("None", "n")
         raise ValueError(f"`{name}` must have the shape {wanted}, not {array.shape}")
-    if array.dtype not in dtypes.KINDS or (whole and not dtypes.is_integer(array.dtype)):
-        wanted = "integers" if whole else "real numbers"
+    if array.dtype not in dtypes.KINDS or (integers and not dtypes.is_integer(array.dtype)):
+        wanted = "integers" if integers else "real numbers"
         raise TypeError(f"`{name}` must hold {wanted}, not {array.dtype.name}")
     return array
 
 
-class _Tree:
-    """An acceleration structure, over arrays of its own."""
+class _Traceable:
+    """What shapes and scenes share: a device, and an acceleration structure on it."""
 
     device: Device
+    tree: Tree
 
-    def _begin(self, device: Device) -> None:
+    def _use_device(self, device: Device) -> None:
         self.device, self._context = device, placement.ready(device, "ray tracing")
         placement.refuse_capture(device, "the making of a shape or a scene")
 
@@ -53,91 +48,58 @@ class _Tree:
             f"the number of {what}", count, 0, self._context.adapter.says[limit]
         )
 
-    def _plant(
-        self, geometry: Any, count: int, own: Sequence[View], others: Sequence[View] = ()
-    ) -> None:
-        """It waits for the checks of the arrays, so that a bad one is refused here."""
-        device, self._inputs = self.device, [*own, *others]
-        for view in own:
-            host.await_host(view, False)
-        self._structure = structure = acceleration.Structure(self._context, geometry, count)
-        memory = View.allocate(device, UINT8, [structure.nbytes], device.timeline_for(None))
-        structure.place(placement.driver_of(device).heap, memory.address)
-        # Whatever holds the view holds the structure, which holds the memory as its handle.
-        lease = device.resources.own(Resource(memory, lambda _: structure.destroy()))
-        self._view = View(Allocation(memory.owner.memory, lease), memory.address, memory.layout)
-        self._build(refits=False)
 
-    def _build(self, refits: bool) -> None:
-        device, structure, timeline = self.device, self._structure, self.device.timeline_for(None)
-        scratch = View.allocate(device, UINT8, [max(structure.scratch_bytes(refits), 1)], timeline)
-        command = partial(structure.build, scratch.address, refits)
-        device.tracker.submit(timeline, command, self._inputs, [self._view, scratch])
-
-
-class Shape(_Tree):
-    def _begin(self, device: Device) -> None:
-        super()._begin(device)
-        self._scenes: weakref.WeakSet[Scene] = weakref.WeakSet()
-        self._is_refitted_by_a_graph = False
-
-    def _refit(self) -> None:
-        self._is_refitted_by_a_graph |= self.device.timeline_for(None).recording is not None
-        may_lag = {scene: scene._may_lag for scene in self._scenes}
-        for scene in may_lag:
-            scene._may_lag = True  # which lasts if Ctrl-C comes between the shape and the scene
-        self._build(refits=True)
-        for scene, before in may_lag.items():
-            scene._build(refits=True)
-            scene._may_lag = before
+class Shape(_Traceable):
+    """A mesh or a set of boxes, which a scene can hold instances of."""
 
 
 class Mesh(Shape):
     """`vertices` is (n, 3), and `triangles` (m, 3) indices. With none, each three make one."""
 
     def __init__(self, vertices: Any, triangles: Any = None, *, device: Place = None) -> None:
-        self._begin(device := placement.device_for(device, vertices=vertices, triangles=triangles))
-        corners = _taken("vertices", vertices, device, (None, 3))
+        device = placement.device_for(device, vertices=vertices, triangles=triangles)
+        self._use_device(device)
+        corners = _checked_array("vertices", vertices, device, (None, 3))
         count = placement.in_range("the number of vertices", len(corners), 0, 2**32 - 1)
         if triangles is None:
             if count % 3:
                 raise ValueError(f"{count} vertices are no whole number of triangles")
             triangles = np.arange(count, dtype=np.uint32).reshape(-1, 3)
-        given = _taken("triangles", triangles, device, (None, 3), whole=True)
+        given = _checked_array("triangles", triangles, device, (None, 3), integers=True)
         self._check_count("triangles", len(given), "maxPrimitiveCount")
         self._vertices = empty((max(count, 1), 3), np.float32, device=device)[:count]
         indices = empty(given.shape, np.uint32, device=device)
         checking.take_vertices.over(corners.shape)(self._vertices, corners)
         checking.take_triangles.over(given.shape)(indices, given, count)
         geometry = acceleration.triangles(self._vertices.address, count, indices.address)
-        self._plant(geometry, len(given), [self._vertices, indices])
+        self.tree = Tree(device, geometry, len(given), [self._vertices, indices])
 
     def refit(self, vertices: Any) -> None:
         """Move its vertices, in every scene that holds it. After large moves, make a new mesh."""
-        corners = _taken("vertices", vertices, self.device, self._vertices.shape)
+        corners = _checked_array("vertices", vertices, self.device, self._vertices.shape)
         checking.take_vertices.over(corners.shape)(self._vertices, corners)
-        self._refit()
+        self.tree.refit_with_parents()
 
 
 class Boxes(Shape):
     """Boxes around what an intersection stage finds. `bounds` is (n, 2, 3): low and high."""
 
     def __init__(self, bounds: Any, *, device: Place = None) -> None:
-        self._begin(device := placement.device_for(device, bounds=bounds))
-        given = _taken("bounds", bounds, device, (None, 2, 3))
+        self._use_device(device := placement.device_for(device, bounds=bounds))
+        given = _checked_array("bounds", bounds, device, (None, 2, 3))
         count = self._check_count("boxes", len(given), "maxPrimitiveCount")
         self._bounds = empty(given.shape, np.float32, device=device)
         checking.take_boxes.over(count, 3)(self._bounds, given)
-        self._plant(acceleration.boxes(self._bounds.address), count, [self._bounds])
+        self.tree = Tree(device, acceleration.boxes(self._bounds.address), count, [self._bounds])
 
     def refit(self, bounds: Any) -> None:
         """Move the boxes, in every scene that holds them."""
-        given = _taken("bounds", bounds, self.device, self._bounds.shape)
+        given = _checked_array("bounds", bounds, self.device, self._bounds.shape)
         checking.take_boxes.over(len(given), 3)(self._bounds, given)
-        self._refit()
+        self.tree.refit_with_parents()
 
 
-class Scene(_Tree):
+class Scene(_Traceable):
     """Instances of a shape, or of a list of them.
 
     transforms: (n, 3, 4) or (n, 4, 4), from each instance's own coordinates to the world's.
@@ -159,37 +121,33 @@ class Scene(_Tree):
                 "a scene takes a `graphics.Mesh` or `graphics.Boxes`, or a list of them"
             )
         placement.in_range("the number of shapes", len(self.shapes), 1, _MAX_SHAPES)
-        self._begin(device := self.shapes[0].device)
+        self._use_device(device := self.shapes[0].device)
         for number, shape in enumerate(self.shapes):
             placement.check_device(f"shapes[{number}]", shape, device)
         if instances is None and len(self.shapes) == 1 and transforms is not None:
             instances = np.zeros(len(self._transforms(transforms, None)), np.int32)
         instances = np.arange(len(self.shapes)) if instances is None else instances
-        numbers = _taken("instances", instances, device, (None,), whole=True)
+        numbers = _checked_array("instances", instances, device, (None,), integers=True)
         count = self._check_count("instances", len(numbers), "maxInstanceCount")
         masks = np.full(count, 255, np.uint8) if masks is None else masks
         if transforms is None:
             transforms = np.broadcast_to(np.eye(3, 4, dtype=np.float32), (count, 3, 4))
         seen, placed = (
-            _taken("masks", masks, device, (count,), whole=True),
+            _checked_array("masks", masks, device, (count,), integers=True),
             self._transforms(transforms, count),
         )
-        addresses = np.array([x._structure.address for x in self.shapes], np.uint64)
+        addresses = np.array([x.tree.structure.address for x in self.shapes], np.uint64)
         self._records = records = empty(count, checking.INSTANCE, device=device)
         checking.take_instances.over(count)(records, numbers, seen, addresses)
         checking.take_transforms.over(count)(records, placed)
         geometry = acceleration.instances(records.address)
-        self._plant(geometry, count, [records], [x._view for x in self.shapes])
-        self._may_lag = any(x._is_refitted_by_a_graph for x in self.shapes)
-        """A graph refits only the scenes of its own time, so a later one follows at each launch."""
-        for shape in self.shapes:
-            shape._scenes.add(self)
+        self.tree = Tree(device, geometry, count, [records], [x.tree for x in self.shapes])
 
     def _transforms(self, given: Any, count: int | None) -> Array[Any]:
-        return _taken("transforms", given, self.device, (count, 3, 4), (count, 4, 4))
+        return _checked_array("transforms", given, self.device, (count, 3, 4), (count, 4, 4))
 
     def refit(self, transforms: Any) -> None:
         """Move its instances."""
         placed = self._transforms(transforms, len(self._records))
         checking.take_transforms.over(len(placed))(self._records, placed)
-        self._build(refits=True)
+        self.tree.build(refits=True)

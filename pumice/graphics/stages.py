@@ -20,7 +20,7 @@ from pumice.language.stages import FIRST, Kind, Stage
 
 
 class _Definition(FunctionDefinition):
-    """Its parameters are those that take arrays, numbers and constants."""
+    """A stage's function, with only the parameters that take arrays, numbers and constants."""
 
     def __init__(self, whole: FunctionDefinition, stage: Stage, names: Sequence[str]) -> None:
         super().__init__(whole.function, replace(whole.options, stage=stage))
@@ -37,34 +37,36 @@ class StageFunction:
         parameters = list(self._whole.signature.parameters.values())
         for given in parameters:
             self._whole.check_named(given)
-        has_place = any(x.kind is not x.KEYWORD_ONLY for x in parameters)
-        self._handed = parameters.pop(0) if has_place and kind not in FIRST else None
+        has_positional = any(x.kind is not x.KEYWORD_ONLY for x in parameters)
+        self._input_parameter = parameters.pop(0) if has_positional and kind not in FIRST else None
         self.defaults = {x.name: x.default for x in parameters}
         """For each parameter that takes an argument."""
         self._kernels = Kept(MAX_SPECIALIZATIONS)
 
-    def kernel(self, stage: Stage, giver: StageFunction | None) -> Kernel[...]:
+    def kernel(self, stage: Stage, previous: StageFunction | None) -> Kernel[...]:
         if (found := self._kernels.get(stage)) is None:
-            if giver and stage.takes is not None:
-                self._check_annotation(stage.takes, giver)
+            if previous and stage.takes is not None:
+                self._check_annotation(stage.takes, previous)
             bound = {x.name for x in stage.bindings}
             names = [name for name in self.defaults if name not in bound]
             found = self._kernels.keep(stage, Kernel(_Definition(self._whole, stage, names)))
         return found
 
-    def _check_annotation(self, takes: DType, giver: StageFunction) -> None:
-        if self._handed is None or (said := self._whole.annotation(self._handed)) is Any:
+    def _check_annotation(self, takes: DType, previous: StageFunction) -> None:
+        if self._input_parameter is None:
             return
-        is_several = tuple in (said, typing.get_origin(said))
-        for one in set(typing.get_args(said)) - {...} if is_several else [said]:
+        if (annotation := self._whole.annotation(self._input_parameter)) is Any:
+            return
+        is_several = tuple in (annotation, typing.get_origin(annotation))
+        for one in set(typing.get_args(annotation)) - {...} if is_several else [annotation]:
             wanted = records.spelling(one.dtype) if records.is_struct(one) else None
             if wanted != records.spelling(takes):
                 message = (
-                    f"`{self._handed.name}` is annotated as {wanted or 'no struct'}, "
-                    f"and the {giver.kind} stage gives {records.spelling(takes)}"
+                    f"`{self._input_parameter.name}` is annotated as {wanted or 'no struct'}, "
+                    f"and the {previous.kind} stage gives {records.spelling(takes)}"
                 )
                 help = "a stage's first parameter is for the struct that it is handed"
-                note = Note(f"the {giver.kind} stage is here", giver._whole.location)
+                note = Note(f"the {previous.kind} stage is here", previous._whole.location)
                 raise CompileError(
                     [Diagnostic("interface", message, self._whole.location, help, (note,))]
                 )
@@ -74,7 +76,7 @@ class StageFunction:
 
 
 class Parameters:
-    """Those of all the stages, in the order of their first appearance. One name is one argument."""
+    """The parameters of all the stages, in order of first appearance. One name is one argument."""
 
     def __init__(self, stages: Sequence[StageFunction]) -> None:
         self._names = list(dict.fromkeys(name for x in stages for name in x.defaults))

@@ -14,7 +14,7 @@ from pumice.graphics import placement
 from pumice.graphics.blitting import blit
 from pumice.graphics.framebuffers import Framebuffer
 from pumice.graphics.placement import Place
-from pumice.graphics.textures import Texture
+from pumice.graphics.textures import Texture, blank_texture
 from pumice.language.dtypes import UINT8
 from pumice.language.errors import DeviceError, Misuse
 from pumice.runtime.drivers.vulkan import loader
@@ -31,18 +31,18 @@ def _glfw() -> Any:
 
 @cache
 def _share_loader(glfw: Any) -> None:
-    """Only once, since GLFW goes on calling the first function that it is given."""
+    """Give GLFW our Vulkan loader, only once: it keeps calling the first that it is given."""
     find = loader.instance().find
     glfw.init_vulkan_loader(lambda instance, name: find(instance or 0, name))
 
 
-def _succeeding(call: Callable[[], Any]) -> Any:
-    """GLFW says why it failed in a warning, which quotes a code and bytes."""
-    with warnings.catch_warnings(record=True) as said:
+def _call_or_raise(call: Callable[[], Any]) -> Any:
+    """Return the result of a GLFW call, or raise with the reason that GLFW gave in a warning."""
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         if result := call():
             return result
-    why = "; ".join(re.sub(r"^\(\d+\) b.(.*).$", r"\1", str(x.message)) for x in said)
+    why = "; ".join(re.sub(r"^\(\d+\) b.(.*).$", r"\1", str(x.message)) for x in caught)
     raise DeviceError(
         f"no window could be opened, as there may be no display: {why}. "
         "A `graphics.Framebuffer` needs none."
@@ -71,13 +71,13 @@ class Window:
         height, width = placement.picture_size(shape, self._largest)
         self._glfw = glfw = _glfw()
         _share_loader(glfw)
-        _succeeding(glfw.init)
+        _call_or_raise(glfw.init)
         glfw.window_hint(glfw.CLIENT_API, glfw.NO_API)
-        self.handle = _succeeding(partial(glfw.create_window, width, height, title, None, None))
+        self.handle = _call_or_raise(partial(glfw.create_window, width, height, title, None, None))
         surface = ctypes.c_void_p()
         arguments = ctypes.c_void_p(instance.handle), self.handle, None, ctypes.byref(surface)
         try:
-            _succeeding(lambda: not glfw.create_window_surface(*arguments))
+            _call_or_raise(lambda: not glfw.create_window_surface(*arguments))
         except DeviceError:
             glfw.destroy_window(self.handle)
             raise
@@ -129,13 +129,13 @@ class Window:
             placement.check_device("picture", picture, device)
         else:
             if self._canvas is None or self._canvas.shape[:2] != shape:
-                self._canvas = Texture._blank(device, (*shape, 4), UINT8, False)
+                self._canvas = blank_texture(device, (*shape, 4), UINT8)
             blit(self._canvas, picture)
             picture = self._canvas
         device.faults.check()
         if (number := self._swapchain.acquire(shape)) is not None:
-            command = partial(self._swapchain.show, picture._image, number)
-            device.tracker.submit(device.timeline_for(None), command, [picture._view])
+            command = partial(self._swapchain.show, picture.storage.image, number)
+            device.tracker.submit(device.timeline_for(None), command, [picture.storage.view])
 
     def close(self) -> None:
         if self.handle is not None:
