@@ -1,7 +1,16 @@
-"""Arrays on a device, and the namespace of the Python array API standard."""
+"""Arrays on a device, and the namespace of the Python array API standard.
+
+Each of these imports only what is listed after it:
+
+    fusion/      `@pm.fuse`, which records operations and compiles them together
+    *.py         `pm.Array`, its lazy kinds, and the functions that make one from no other array
+    operations/  the functions that take arrays: their checks, dtypes and shapes
+    engine/      map, reduce, scan, sort and select: from layouts to launches
+    core/        `BaseArray`, which is all that the above two know of an array, and copies
+    kernels/     the kernels, written in Pumice
+"""
 
 from math import e, inf, nan, pi
-from typing import TYPE_CHECKING
 
 from numpy import (
     bool,
@@ -20,23 +29,29 @@ from numpy import (
     uint64,
 )
 
+from pumice.array import scalars as scalars  # for `Array`, which its classes derive from
 from pumice.array.array import Array, In
 from pumice.array.creation import (
+    arange,
     asarray,
     copy,
     empty,
     empty_like,
+    eye,
     from_dlpack,
     full,
     full_like,
+    linspace,
     ones,
     ones_like,
     pinned,
     zeros,
     zeros_like,
 )
-from pumice.array.datatypes import astype, can_cast, finfo, iinfo, isdtype, result_type
-from pumice.array.elementwise import (
+from pumice.array.inspection import VERSIONS as _VERSIONS
+from pumice.array.inspection import __array_namespace_info__
+from pumice.array.operations.datatypes import astype, can_cast, finfo, iinfo, isdtype, result_type
+from pumice.array.operations.elementwise import (
     abs,
     acos,
     acosh,
@@ -106,12 +121,10 @@ from pumice.array.elementwise import (
     trunc,
     where,
 )
-from pumice.array.functional import map, mapreduce, scan
-from pumice.array.indexing import take, take_along_axis
-from pumice.array.inspection import VERSIONS as _VERSIONS
-from pumice.array.inspection import __array_namespace_info__
-from pumice.array.linear import matmul, matrix_transpose, tensordot, vecdot
-from pumice.array.manipulation import (
+from pumice.array.operations.functional import map, mapreduce, scan
+from pumice.array.operations.indexing import take, take_along_axis
+from pumice.array.operations.linear import matmul, matrix_transpose, tensordot, vecdot
+from pumice.array.operations.manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
@@ -120,7 +133,6 @@ from pumice.array.manipulation import (
     flip,
     moveaxis,
     permute_dims,
-    repeat,
     reshape,
     roll,
     squeeze,
@@ -128,11 +140,17 @@ from pumice.array.manipulation import (
     tile,
     unstack,
 )
-from pumice.array.patterns import arange, eye, linspace, meshgrid, tril, triu
-from pumice.array.searching import argmax, argmin, count_nonzero, nonzero, searchsorted
-from pumice.array.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
-from pumice.array.sorting import argsort, sort
-from pumice.array.statistics import (
+from pumice.array.operations.patterns import meshgrid, repeat, tril, triu
+from pumice.array.operations.searching import argmax, argmin, count_nonzero, nonzero, searchsorted
+from pumice.array.operations.sets import (
+    isin,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from pumice.array.operations.sorting import argsort, sort
+from pumice.array.operations.statistics import (
     all,
     any,
     cumulative_prod,
@@ -147,15 +165,6 @@ from pumice.array.statistics import (
     var,
 )
 from pumice.language.dtypes import bfloat16, float8_e4m3fn, float8_e5m2
-
-if TYPE_CHECKING:  # the array's methods reach these through the package
-    from pumice.array import creation as creation
-    from pumice.array import datatypes as datatypes
-    from pumice.array import elementwise as elementwise
-    from pumice.array import indexing as indexing
-    from pumice.array import inspection as inspection
-    from pumice.array import operations as operations
-    from pumice.array import scalars as scalars
 
 __array_api_version__ = _VERSIONS[-1]
 newaxis = None

@@ -1,12 +1,10 @@
 """`pm.Array`: a view of device memory.
 
-Its operators and methods are the namespace's functions. Those import this module, so they are
-looked up when they are called.
+Its operators and methods call the functions in `operations/`, which know it only as a `BaseArray`.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
@@ -14,10 +12,22 @@ from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
 import numpy as np
 
 import pumice.array as xp
-from pumice.array import copying, exporting, printing, slicing
+from pumice.array import exporting, inspection, printing
+from pumice.array.core import copying, slicing
+from pumice.array.core.base import BaseArray
+from pumice.array.operations import (
+    datatypes,
+    dispatch,
+    elementwise,
+    importing,
+    indexing,
+    linear,
+    manipulation,
+    searching,
+    statistics,
+)
 from pumice.array.operators import OPERANDS, equality, forward, in_place, reflected
 from pumice.language import records
-from pumice.language.dtypes import DType
 from pumice.language.signature import READ_ONLY
 from pumice.runtime import devices
 from pumice.runtime.device import Device
@@ -27,38 +37,22 @@ from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
 
 T = TypeVar("T")
-A = TypeVar("A", bound="Array[Any]")
 
 
-def _reduction(name: str) -> Callable[..., Array[Any]]:
+def _reduction(function: Callable[..., Any]) -> Callable[..., Array[Any]]:
     def method(self: Array[Any], axis: Any = None, **options: Any) -> Array[Any]:
         # `np.sum(x)` and its like call the method, with `None` for what they were not given.
         given = {key: value for key, value in options.items() if value is not None}
-        return getattr(xp, name)(self, axis=axis, **given)
+        return function(self, axis=axis, **given)
 
     return method
 
 
-class Array(View, Generic[T]):
+class Array(BaseArray["Array[Any]"], Generic[T]):
     """An N-dimensional array on a device. Slices are views of the same memory.
 
     As an annotation, `pm.Array[pm.float32]` asks for an array of that dtype.
     """
-
-    _is_uncopied = False
-    """Whether it is a value that may still lie in the array that it was taken from."""
-
-    @property
-    def device(self) -> Device:
-        return self.home_device
-
-    @property
-    def dtype(self) -> DType:
-        return self.layout.spec.dtype
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.layout.shape
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -66,59 +60,47 @@ class Array(View, Generic[T]):
         return tuple(step * self.dtype.itemsize for step in self.steps)
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
     @property
-    def T(self) -> Self:
-        return self._like(self._model().T)
+    def T(self) -> Array[T]:
+        return self.view_like(self.model().T)
 
     @property
     def mT(self) -> Array[T]:
         """A view with the last two axes swapped."""
-        if self.ndim < 2:
-            raise ValueError(f"an array of shape {self.shape} holds no matrix")
-        return xp.moveaxis(self, -1, -2)
+        return linear.matrix_transpose(self)
 
     def reshape(self, *shape: int | Sequence[int], copy: bool | None = None) -> Array[T]:
         """A view with another shape if the steps allow one, and otherwise a copy."""
         lengths: Any = shape[0] if len(shape) == 1 else shape
-        return xp.reshape(self, lengths, copy=copy)
+        return manipulation.reshape(self, lengths, copy=copy)
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Array[Any]:
-        return xp.astype(self, dtype, copy=copy)
+        return datatypes.astype(self, dtype, copy=copy)
 
     def copy(self) -> Self:
-        return copying.clone(checked(self))
+        self.check_open()
+        return copying.clone(self)
 
     def to_device(self, device: str | Device, /, *, stream: Stream | None = None) -> Array[T]:
         """This array if it is there already. Otherwise a copy, made on that device's `stream`."""
         if stream is None:
-            return xp.asarray(self, device=device)
+            return importing.as_array(Array, self, device=device)
         if not isinstance(stream, Stream) or stream.device is not devices.device(device):
             raise ValueError(f"`stream` must be a `pm.Stream` of {device}, not {stream!r}")
         with stream:
-            return xp.asarray(self, device=device)
+            return importing.as_array(Array, self, device=device)
 
-    sum, prod, mean = _reduction("sum"), _reduction("prod"), _reduction("mean")
-    min, max = _reduction("min"), _reduction("max")
-    argmin, argmax = _reduction("argmin"), _reduction("argmax")
-    any, all = _reduction("any"), _reduction("all")
-
-    def _model(self) -> np.ndarray:
-        self.check_open()
-        return slicing.model_of(self.shape, self.steps)
-
-    def _like(self, model: np.ndarray) -> Self:
-        return self.subview(slicing.offset_of(model), model.shape, model.strides)
+    sum, prod, mean = (
+        _reduction(statistics.sum),
+        _reduction(statistics.prod),
+        _reduction(statistics.mean),
+    )
+    min, max = _reduction(statistics.min), _reduction(statistics.max)
+    argmin, argmax = _reduction(searching.argmin), _reduction(searching.argmax)
+    any, all = _reduction(statistics.any), _reduction(statistics.all)
 
     def _field(self, name: str) -> Array[Any]:
         """A view of one field of each record. A vector or a matrix adds its axes at the end."""
@@ -138,7 +120,7 @@ class Array(View, Generic[T]):
 
     def __getitem__(self, key: Any) -> Any:
         if (parts := slicing.basic(key)) is None:
-            return xp.indexing.get(self, key)
+            return indexing.get(self, key)
         view, is_element = self._select(parts)
         if not is_element:
             return view
@@ -153,34 +135,22 @@ class Array(View, Generic[T]):
             field = self._field(parts)
             return field, self.is_element and not field.shape
         if len(parts) != len(self.layout.shape) or not {int}.issuperset(map(type, parts)):
-            return self._like(self._model()[*parts, *[...] * (... not in parts)]), False
+            return self.view_like(self.model()[*parts, *[...] * (... not in parts)]), False
         self.check_open()
         return self.subview(slicing.element_offset(self.layout, parts), (), None), True
 
-    @property
-    def _is_value(self) -> bool:
-        return self.is_element and not self.dtype.names
-
     def __setitem__(self, key: Any, value: Any) -> None:
         if (parts := slicing.basic(key)) is None:
-            xp.indexing.set(self, key, value)
+            indexing.set(self, key, value)
             return
         view, _ = self._select(parts)
-        if isinstance(value, Array) and value._is_uncopied:
-            xp.scalars.used_in_place(view._assign, [value])
+        if isinstance(value, Array) and value.is_uncopied:
+            value.use_in_place(indexing.assign, [view, value])
         else:
-            view._assign(value)
-
-    def _assign(self, value: Any) -> None:
-        if not isinstance(value, Array):
-            value = xp.creation.staged(value, self.dtype)
-        if isinstance(value, Array):
-            value = xp.datatypes.coerced(value, self.dtype)
-        spare = max(value.ndim - self.ndim, 0)  # as in NumPy, leading axes of 1 may go
-        copying.assign(self, value[*[0] * spare, ...] if set(value.shape[:spare]) == {1} else value)
+            indexing.assign(view, value)
 
     def __len__(self) -> int:
-        return len(self._model())
+        return len(self.model())
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
@@ -234,48 +204,48 @@ class Array(View, Generic[T]):
 
     def __hash__(self) -> int:
         """A value has its number's, so `set(x)` holds each number once. NaN equals nothing."""
-        if self._is_value and (number := self.item()) == number:
+        if self.is_value and (number := self.item()) == number:
             return hash(number)
         return View.__hash__(self)
 
     def __neg__(self) -> Array[T]:
-        return xp.negative(self)
+        return elementwise.negative(self)
 
     def __pos__(self) -> Array[T]:
-        return xp.positive(self)
+        return elementwise.positive(self)
 
     def __abs__(self) -> Array[Any]:
-        return xp.abs(self)
+        return elementwise.abs(self)
 
     def __invert__(self) -> Array[T]:
-        return xp.bitwise_invert(self)
+        return elementwise.bitwise_invert(self)
 
     def __matmul__(self, other: Array[Any], /) -> Array[Any]:
-        return xp.matmul(self, other) if isinstance(other, OPERANDS) else NotImplemented
+        return linear.matmul(self, other) if isinstance(other, OPERANDS) else NotImplemented
 
     def __rmatmul__(self, other: Array[Any], /) -> Array[Any]:
-        return xp.matmul(other, self) if isinstance(other, OPERANDS) else NotImplemented
+        return linear.matmul(other, self) if isinstance(other, OPERANDS) else NotImplemented
 
     def __imatmul__(self, other: Array[Any], /) -> Self:
-        product = xp.matmul(self, other)
+        product = linear.matmul(self, other)
         if product.shape != self.shape:
             raise ValueError(f"a product of shape {product.shape} does not fit {self.shape}")
-        xp.operations.check_update("matmul", product.dtype, self.dtype)
+        dispatch.check_update("matmul", product.dtype, self.dtype)
         self[...] = product
         return self
 
     def __contains__(self, value: Any) -> bool:
-        return bool(xp.any(self == value))
+        return bool(statistics.any(self == value))
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
-        if api_version is not None and api_version not in xp.inspection.VERSIONS:
-            known = ", ".join(xp.inspection.VERSIONS)
+        if api_version is not None and api_version not in inspection.VERSIONS:
+            known = ", ".join(inspection.VERSIONS)
             raise ValueError(f"the array API's versions are {known}, not {api_version!r}")
         return xp
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         """A plain call runs on the device, if the namespace has the function."""
-        function = xp.elementwise.UFUNCS.get(ufunc)
+        function = elementwise.UFUNCS.get(ufunc)
         if function is None or method != "__call__" or options:
             raise TypeError(
                 f"this use of `np.{ufunc.__name__}` would take the array to the host: "
@@ -319,13 +289,13 @@ class Array(View, Generic[T]):
         It is a copy, except of a pinned or mapped array, whose own memory it is.
         """
         self.check_open()
-        is_the_hosts = not self._is_value and (self.owner.is_pinned or self.owner.is_mapped)
+        is_the_hosts = not self.is_value and (self.owner.is_pinned or self.owner.is_mapped)
         return host.lend(self) if is_the_hosts else copying.read(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """Memory that the host can see is shared, unless a copy is asked for."""
         self.check_open()
-        may_share = copy is False or (copy is None and not self._is_value)
+        may_share = copy is False or (copy is None and not self.is_value)
         if may_share and self.owner.memory.on_host:
             return np.asarray(host.lend(self), dtype, copy=copy)
         if copy is False:
@@ -343,13 +313,13 @@ class Array(View, Generic[T]):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        if copy is None and self._is_value:  # Not every consumer heeds that it is read-only.
+        if copy is None and self.is_value:  # Not every consumer heeds that it is read-only.
             copy = True
         return exporting.to_dlpack(self, stream, max_version, dl_device, copy)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        if not self._is_value or exports.place_of(self)[0] != dlpack.CUDA:
+        if not self.is_value or exports.place_of(self)[0] != dlpack.CUDA:
             return exports.to_interface(self)
         # A consumer may write what it is given, and keeps only this array alive.
         if "_exported" not in vars(self):
@@ -382,26 +352,8 @@ class Array(View, Generic[T]):
         return f"<pumice.Array {self.shape} of {self.dtype.name} on {self.home_device}{state}>"
 
 
-def checked(x: A) -> A:
-    """An argument that must be an open array."""
-    if not isinstance(x, Array):
-        raise TypeError(f"a `pm.Array` is needed, not {type(x).__name__}: use `pm.asarray`")
-    x.check_open()
-    return x
-
-
-def allocate(
-    device: Device, dtype: DType, shape: Sequence[int], pinned: bool = False, mapped: bool = False
-) -> Array[Any]:
-    if not (pinned or mapped):
-        return Array.allocate(device, dtype, shape, device.current_timeline.get())
-    array: Array[Any] = Array.allocate(device, dtype, shape, None, on_host=True)
-    array.owner.is_pinned, array.owner.is_mapped = pinned, mapped
-    return array
-
-
 def _restore(values: np.ndarray, device: Device, pinned: bool, mapped: bool) -> Array[Any]:
-    array = allocate(device, values.dtype, values.shape, pinned, mapped)
+    array = importing.new_array(Array, values.shape, values.dtype, device, pinned, mapped)
     copying.assign(array, values)
     return array
 

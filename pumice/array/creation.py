@@ -1,38 +1,31 @@
-"""Making arrays, and copying between them."""
+"""The functions that make an array from no other, and so must name `pm.Array`. Also `pm.copy`."""
 
+import math
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from pumice.array import copying
-from pumice.array.array import Array, allocate, checked
-from pumice.array.datatypes import coerced
-from pumice.array.engine import deferral
-from pumice.array.engine.operands import common_device, unchanged
-from pumice.array.manipulation import stack
-from pumice.jit.arguments import host_spec
-from pumice.language.dtypes import FLOAT64, DType
+from pumice.array.array import Array
+from pumice.array.core import copying, deferral
+from pumice.array.core.base import checked
+from pumice.array.core.promotion import kind_of, rank_of
+from pumice.array.kernels import creation as kernels
+from pumice.array.operations.elementwise import imag, real
+from pumice.array.operations.importing import (
+    Place,
+    Shape,
+    as_array,
+    dtype_and_shape,
+    filled,
+    new_array,
+    shared,
+)
+from pumice.array.operations.patterns import count_into
+from pumice.language.dtypes import COMPLEX, FLOAT64, INT64
 from pumice.language.records import as_element
-from pumice.language.signature import ArraySpec
-from pumice.runtime import devices
-from pumice.runtime.device import Device
-from pumice.runtime.interop import autograd, foreign
 from pumice.runtime.memory import transfers
 from pumice.runtime.stream import Stream
-
-Shape = int | Sequence[int]
-Place = str | Device | None
-
-
-def _checked(shape: Any, dtype: Any) -> tuple[DType, tuple[int, ...]]:
-    is_one = isinstance(shape, int) or not (isinstance(shape, tuple) or np.ndim(shape))
-    lengths: Any = (shape,) if is_one else shape
-    extents = tuple(map(operator.index, lengths))
-    if min(extents, default=0) < 0:
-        raise ValueError(f"the shape {extents} has a negative length")
-    return ArraySpec(FLOAT64 if dtype is None else dtype, len(extents)).dtype, extents
 
 
 def empty(
@@ -42,19 +35,19 @@ def empty(
 
     A `mapped` one is in host memory that kernels reach directly, and `.numpy()` is a live view.
     """
-    return allocate(devices.device(device), *_checked(shape, dtype), mapped=mapped)
+    return new_array(Array, shape, dtype, device, mapped=mapped)
 
 
 def pinned(shape: Shape, dtype: Any = None, *, device: Place = None) -> Array[Any]:
     """An array in host memory that a device copies to and from while the host goes on."""
-    return allocate(devices.device(device), *_checked(shape, dtype), pinned=True)
+    return new_array(Array, shape, dtype, device, pinned=True)
 
 
 def zeros(
     shape: Shape, dtype: Any = None, *, device: Place = None, mapped: bool = False
 ) -> Array[Any]:
     if deferral.thread.recorder and not mapped:
-        return full(shape, np.zeros((), _checked(shape, dtype)[0]), device=device)
+        return full(shape, np.zeros((), dtype_and_shape(shape, dtype)[0]), device=device)
     array = empty(shape, dtype, device=device, mapped=mapped)
     if mapped:
         array[...] = np.zeros((), array.dtype)
@@ -66,16 +59,7 @@ def zeros(
 def full(
     shape: Shape, fill_value: Any, dtype: Any = None, *, device: Place = None, mapped: bool = False
 ) -> Array[Any]:
-    value = staged(fill_value, None if dtype is None else as_element(dtype))
-    if isinstance(value, Array):
-        value = asarray(value, dtype, device=device)
-        device = value.device
-    elif (recorder := deferral.thread.recorder) and not (mapped or value.ndim):
-        if recorder.takes(devices.device(device), (asked := _checked(shape, value.dtype))[1]):
-            return recorder.map(unchanged, *asked, [value[()]])
-    array = empty(shape, value.dtype, device=device, mapped=mapped)
-    array[...] = value
-    return array
+    return filled(Array, shape, fill_value, dtype, device=device, mapped=mapped)
 
 
 def ones(shape: Shape, dtype: Any = None, *, device: Place = None) -> Array[Any]:
@@ -101,41 +85,9 @@ def full_like(
     return full(shape, fill_value, x.dtype if dtype is None else dtype, device=device or x.device)
 
 
-def _arrays_in(obj: Any) -> list[Array[Any]]:
-    if isinstance(obj, Array):
-        return [obj]
-    # Looking at the classes first keeps this quick for a long list of numbers.
-    if not isinstance(obj, list | tuple) or set(map(type, obj)) <= {bool, int, float, complex}:
-        return []
-    return [x for item in obj for x in _arrays_in(item)]
-
-
-def staged(obj: Any, dtype: DType | None) -> Array[Any] | np.ndarray:
-    """The host's data as a NumPy array of `dtype`. Nested lists of arrays stay on their device."""
-    if isinstance(obj, Array):
-        return obj
-    if (dtype is not None and dtype.names) or not (arrays := _arrays_in(obj)):
-        return np.asarray(obj, dtype)
-    device = common_device(arrays)
-    items = (x[...] if isinstance(x, Array) else x for x in obj)  # Values need no writable copy.
-    return stack([asarray(item, dtype, device=device) for item in items])
-
-
 def from_dlpack(x: Any, /, *, device: Place = None, copy: bool | None = None) -> Array[Any]:
     """Another library's array, sharing its memory. It may also offer `__cuda_array_interface__`."""
-    if isinstance(x, Array):
-        shared = x
-    elif not foreign.is_array(x):
-        raise TypeError(f"a {type(x).__name__} has no `__dlpack__`: use `pm.asarray`")
-    elif foreign.is_on_host(x):
-        host_spec(values := foreign.to_numpy(x))
-        place = devices.device(device or "cpu")
-        is_in_reach = place.driver.properties.sees_host_memory
-        shared = Array.of_host(place if is_in_reach else devices.device("cpu"), values)
-        autograd.watch_writes(shared, x)
-    else:
-        shared, _ = foreign.adopt(Array, x, None)
-    return asarray(shared, device=device, copy=copy)
+    return as_array(Array, shared(Array, x, device), device=device, copy=copy)
 
 
 def asarray(
@@ -151,40 +103,7 @@ def asarray(
     What is on a device already is shared if it suits, and the host's data is copied. With
     `copy=False` the memory must be shared, and with `copy=True` it never is.
     """
-    dtype = None if dtype is None else as_element(dtype)
-    if hasattr(obj, "mask") and isinstance(obj, np.ndarray):
-        raise TypeError("a device array has no mask: pass `.filled()`")
-    if not isinstance(obj, Array) and foreign.is_array(obj):
-        is_shared = copy is False or not foreign.is_on_host(obj)
-        obj = from_dlpack(obj) if is_shared else foreign.to_numpy(obj)
-    if isinstance(obj, list | tuple) and copy is not False:
-        obj, copy = staged(obj, dtype), None
-    if isinstance(obj, Array):
-        obj.check_open()
-        if copy is None and obj._is_value:  # As in NumPy, the array of a value can be written.
-            copy = True
-        device = obj.device if device is None else devices.device(device)
-        is_cast = dtype is not None and dtype != obj.dtype
-        if (
-            dtype is not None
-            and is_cast
-            and copy is not False
-            and not (dtype.names or obj.dtype.names)
-        ):
-            obj, copy, is_cast = coerced(obj, dtype), None, False
-        if device is obj.device and not is_cast:
-            if not copy and (not mapped or obj.owner.is_mapped):
-                return obj
-            if not mapped:
-                return copying.clone(obj)
-    if copy is False:
-        raise ValueError("`copy=False`, but this needs a copy: its device or its dtype differs")
-    values = np.asarray(copying.read(obj) if isinstance(obj, Array) else obj, dtype)
-    if not values.dtype.isnative:
-        values = values.astype(values.dtype.newbyteorder("="))
-    array = empty(values.shape, values.dtype, device=device, mapped=mapped)
-    copying.assign(array, values)
-    return array
+    return as_array(Array, obj, dtype, device=device, copy=copy, mapped=mapped)
 
 
 def copy(
@@ -217,3 +136,103 @@ def copy(
             dst[...] = copying.read(src)
     else:
         dst[...] = src
+
+
+def _number(x: Any) -> Any:
+    """Return an argument as a Python number, and wait for it if it is on a device."""
+    number = x.item() if isinstance(x, Array | np.ndarray | np.generic) and not x.shape else x
+    if not isinstance(number, int | float | complex):
+        raise TypeError(f"a number is needed, not {type(x).__name__}")
+    return number
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: Any = None,
+    device: Place = None,
+) -> Array[Any]:
+    """From `start` up to `stop`, which is left out. Floats are computed in float64."""
+    first, end, by = (
+        _number(x) for x in ((0, start, step) if stop is None else (start, stop, step))
+    )
+    length = _length(first, end, by)
+    if dtype is None:
+        dtype = INT64 if all(isinstance(x, int) for x in (first, end, by)) else FLOAT64
+        dtype.type(first + (length - 1) * by if length else 0)  # which raises if it does not fit
+    dtype = as_element(dtype)
+    if kind_of(dtype) == "record" or (kind_of(dtype) == "bool" and length > 2):
+        raise TypeError(f"`arange` cannot count to {length} in {dtype}")
+    result = empty(length, dtype, device=device)
+    # As in NumPy, the step is the difference of the first two numbers.
+    if length and rank_of(dtype) == 1:
+        dtype.type(int(first))
+        count_into(result, int(first), int(first + by) - int(first))
+    elif length:
+        _ramp(result, first, float(first + by) - float(first))
+    return result
+
+
+def _length(start: Any, stop: Any, step: Any) -> int:
+    if step == 0:
+        raise ZeroDivisionError("the `step` of `arange` cannot be 0")
+    if start >= stop if step > 0 else start <= stop:
+        return 0
+    if all(isinstance(x, int) for x in (start, stop, step)):
+        return -((start - stop) // step)
+    if not math.isfinite(steps := (stop - start) / step):
+        raise ValueError(f"there is no counting from {start} to {stop} by {step}")
+    return max(math.ceil(steps), 1)  # the quotient may have underflowed
+
+
+def _ramp(out: Array[Any], start: float, step: float, stop: float = 0, stop_at: int = -1) -> None:
+    numbers = np.float64(start), np.float64(step), np.float64(stop)
+    kernels.ramp.over(out.size)(out, *numbers, stop_at, rank_of(out.dtype) == 1)
+
+
+def linspace(
+    start: complex,
+    stop: complex,
+    /,
+    num: int,
+    *,
+    dtype: Any = None,
+    device: Place = None,
+    endpoint: bool = True,
+) -> Array[Any]:
+    """`num` evenly spaced numbers, which are computed in float64."""
+    start, stop = _number(start), _number(stop)
+    if (num := operator.index(num)) < 0:
+        raise ValueError(f"cannot make {num} numbers")
+    is_complex = isinstance(start, complex) or isinstance(stop, complex)
+    dtype = as_element((complex if is_complex else float) if dtype is None else dtype)
+    if dtype.names or (is_complex and dtype not in COMPLEX):
+        raise TypeError(f"{dtype} cannot hold the numbers from {start} to {stop}")
+    result = empty(num, dtype, device=device)
+    parts = [(real(result), start.real, stop.real)]
+    if dtype in COMPLEX:
+        parts.append((imag(result), start.imag, stop.imag))
+    for part, first, last in parts if num else ():
+        gaps = max(num - bool(endpoint), 1)
+        _ramp(part, first, (float(last) - float(first)) / gaps, last, gaps)
+    return result
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: Any = None,
+    device: Place = None,
+) -> Array[Any]:
+    """Ones on the diagonal that is `k` above the main one."""
+    result = zeros((n_rows, n_rows if n_cols is None else n_cols), dtype, device=device)
+    corner = result[max(-operator.index(k), 0) :, max(operator.index(k), 0) :]
+    step = result.shape[1] + 1
+    corner.subview(0, (min(corner.shape),), (step,))[...] = 1
+    return result

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pumice.array import copying
+from pumice.array.core import copying
 from pumice.runtime.interop import dlpack, exports
 from pumice.runtime.memory.view import View
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.creation import Place
-from pumice.array.datatypes import isdtype
+from pumice.array.operations.datatypes import isdtype
+from pumice.array.operations.importing import Place
 from pumice.language.dtypes import FLOAT64, INT64, DType
 from pumice.language.signature import MAX_RANK
 from pumice.runtime import devices

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from pumice.array import copying
+from pumice.array.core import copying
 from pumice.language.signature import MAX_RANK
 from pumice.runtime.memory.view import View
 

@@ -1,9 +1,9 @@
 """`x[i, j]`, with an integer for every axis: a value that later writes to `x` do not change.
 
-v = x[0]       nothing runs: `v` is `Uncopied`, and puts a hold on the memory of `x`
+v = x[0]       nothing runs: `v` is uncopied, and puts a hold on the memory of `x`
 float(v)       reads the element where it is, and keeps the number on the host
 y * v          reads it where it is too
-kernel(v)      copies the value to memory of its own, and `v` is an ordinary array from then on
+kernel(v)      copies the value to memory of its own, and `v` acts as any array from then on
 x[...] = 0     meets the hold, so the values that still lie in `x` are copied first
 """
 
@@ -18,9 +18,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pumice.array import copying
 from pumice.array.array import Array
-from pumice.array.engine import deferral
+from pumice.array.core import copying, deferral
+from pumice.array.lazy import LazyArray
 from pumice.language.dtypes import UINT8, DType
 from pumice.runtime.device import Device
 from pumice.runtime.memory import transfers
@@ -33,7 +33,6 @@ R = TypeVar("R")
 
 _PAGE_BYTES = 4096
 """The values within one such stretch of an array are saved by a single copy."""
-_PLACE = ("layout", "owner", "address", "low_address", "high_address", "latest_use")
 
 
 class _Thread(threading.local):
@@ -44,46 +43,19 @@ _thread = _Thread()
 
 
 def value_of(element: Array[Any]) -> Array[Any]:
-    """What a view of one element holds at this point of the program."""
+    """Return what a view of one element holds at this point of the program."""
     device, recorder = element.home_device, deferral.thread.recorder
     if recorder and recorder.takes(device, (), [element]):
-        return frozen(recorder.copy(element))
+        return recorder.copy(element).as_value()
     if _is_captured(device, timeline := device.timeline_for(None)):  # Each replay takes it anew.
-        return frozen(copy_of(element, timeline))
+        return copy_of(element, timeline).as_value()
     if not element.owner.is_exposed:
         if not has_only_holds(element):  # A fault has spoiled the array, or it has no values yet.
-            return frozen(copy_of(element, timeline))
-        value = _Values.of(element).take(element)
+            return copy_of(element, timeline).as_value()
+        value = _UncopiedValues.of(element).take(element)
         if not element.owner.is_exposed:  # or another thread has just shared it
             return value
-    return Uncopied(_Values(element), element, copying.read(element))
-
-
-def used_in_place(use: Callable[..., R], operands: Sequence[Any]) -> R:
-    """Call `use`, giving it a view of each uncopied value where it lies. It must keep none of them.
-
-    If a write has moved a value meanwhile, `use` may have read what replaced it, and runs again.
-    """
-    values = [x for x in operands if type(x) is Uncopied]
-    sources, device = {id(x): x._source for x in values}, values[0].home_device
-    is_kept = deferral.thread.recorder or _is_captured(device, device.timeline_for(None))
-    if not is_kept and all(isinstance(x, View) for x in sources.values()):
-        try:
-            _thread.reads_in_place = True
-            result = use(*[sources.get(id(x), x) for x in operands])
-        finally:
-            _thread.reads_in_place = False
-        if all(x._source is sources[id(x)] for x in values):
-            return result
-    for x in values:
-        x._values.place(x)
-    return use(*operands)
-
-
-def frozen(copy: Array[Any]) -> Array[Any]:
-    value = copy.subview(0, (), None, is_writable=False)
-    value.is_element = True
-    return value
+    return Value(_UncopiedValues(element), element, copying.read(element))
 
 
 def _is_captured(device: Device, timeline: Timeline) -> bool:
@@ -92,14 +64,14 @@ def _is_captured(device: Device, timeline: Timeline) -> bool:
 
 
 def _running_stream(device: Device) -> Timeline:
-    """A value that was taken outside a capture is copied outside it too."""
+    """Return the stream for a value's copy, which stays out of any capture that began since."""
     timeline = device.timeline_for(None)
     is_running = timeline.accepts and not _is_captured(device, timeline)
     return timeline if is_running else device.side_stream.timeline
 
 
 def _is_ready_for_host(view: View) -> bool:
-    """Whether the host can read it at once, with no fault to pass on to the copy."""
+    """Return whether the host can read `view` at once, with no fault to pass on to the copy."""
     device = view.home_device
     if not device.driver.properties.sees_host_memory or device.tracker.conflicts(view, False):
         return False
@@ -108,7 +80,7 @@ def _is_ready_for_host(view: View) -> bool:
 
 
 def copy_of(view: View, timeline: Timeline) -> Array[Any]:
-    """Of a dense view."""
+    """Copy a dense view, on the host if that needs no wait."""
     device, layout = view.home_device, view.layout
     if timeline.recording is None and _is_ready_for_host(view):
         # Waking the stream's thread would take far longer.
@@ -120,25 +92,19 @@ def copy_of(view: View, timeline: Timeline) -> Array[Any]:
     return copy
 
 
-class Uncopied(Array[Any]):
-    """A value that has no memory of its own yet. Whatever asks where it is has it copied."""
+class Value(LazyArray):
+    """An element of an array, which is copied out only when something asks where it is."""
 
-    is_element = _is_uncopied = True
+    is_element = is_uncopied = True
 
-    def __init__(self, values: _Values, element: View, known: np.ndarray | None = None) -> None:
-        self.home_device, self._dtype, self._values = (
-            element.home_device,
-            element.layout.spec.dtype,
-            values,
-        )
-        self._source: View | np.ndarray | None = element if known is None else known
+    def __init__(
+        self, values: _UncopiedValues, element: View, known: np.ndarray | None = None
+    ) -> None:
+        self.home_device, self._dtype = element.home_device, element.layout.spec.dtype
+        self._values = values
+        self.source: View | np.ndarray | None = element if known is None else known
         """Where the value is, until it has been copied."""
-        self._reference: _Reference | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _PLACE:
-            self._values.place(self)
-        return object.__getattribute__(self, name)
+        self.reference: _Reference | None = None
 
     @property
     def dtype(self) -> DType:
@@ -148,22 +114,41 @@ class Uncopied(Array[Any]):
     def shape(self) -> tuple[int, ...]:
         return ()
 
-    @property
-    def is_closed(self) -> bool:
-        return self.home_device.is_closed
-
     def read_in_place(self) -> np.ndarray | None:
         return self._values.read(self)
 
+    def materialize(self) -> None:
+        self._values.place(self)
 
-class _Reference(weakref.ref[Uncopied]):
-    """Compared by identity, where a plain one would compare the values, and so read them."""
+    def use_in_place(self, use: Callable[..., R], operands: Sequence[Any]) -> R:
+        """Call `use` with a view of each uncopied value where it lies. It must keep no view.
+
+        If a write moves a value meanwhile, `use` may have read what replaced it, and runs again.
+        """
+        values = [x for x in operands if type(x) is Value and x.is_pending]
+        sources, device = {id(x): x.source for x in values}, self.home_device
+        is_kept = deferral.thread.recorder or _is_captured(device, device.timeline_for(None))
+        if not is_kept and all(isinstance(x, View) for x in sources.values()):
+            try:
+                _thread.reads_in_place = True
+                result = use(*[sources.get(id(x), x) for x in operands])
+            finally:
+                _thread.reads_in_place = False
+            if all(x.source is sources[id(x)] for x in values):
+                return result
+        for x in values:
+            x.materialize()
+        return use(*operands)
+
+
+class _Reference(weakref.ref[Value]):
+    """A weak reference that compares by identity. A plain one would read the values."""
 
     __slots__ = ()
     __hash__, __eq__ = object.__hash__, object.__eq__
 
 
-class _Values(Work, Hold):
+class _UncopiedValues(Work, Hold):
     """The values that still lie in one allocation."""
 
     def __init__(self, element: View) -> None:
@@ -174,22 +159,22 @@ class _Values(Work, Hold):
         self._inside: set[_Reference] = set()
 
     @classmethod
-    def of(cls, element: View) -> _Values:
-        """Those of the element's allocation, once no other postponed work is to write it."""
+    def of(cls, element: View) -> _UncopiedValues:
+        """Return those of the element's allocation, after any postponed work that writes it."""
         found = None
         for hold in element.owner.obstacles.copy():
-            if isinstance(hold, _Values):
+            if isinstance(hold, _UncopiedValues):
                 found = hold
             elif isinstance(hold, Hold) and hold.conflicts(element, False):
                 hold.give_way([element], ())
         return found or cls(element)
 
-    def take(self, element: View) -> Uncopied:
-        value = Uncopied(self, element)
+    def take(self, element: View) -> Value:
+        value = Value(self, element)
         with self.lock:
             # A callback written in Python could swallow a Ctrl-C.
-            value._reference = _Reference(value, self._inside.discard)
-            self._inside.add(value._reference)
+            value.reference = _Reference(value, self._inside.discard)
+            self._inside.add(value.reference)
             self._taker = caller.thread
             self._postponed.borrowers[self] = None
             if self not in self._obstacles:
@@ -200,7 +185,10 @@ class _Values(Work, Hold):
         return self._is_in_the_way(writes)
 
     def _is_in_the_way(self, writes: bool) -> bool:
-        """Of reads too, or a value that is only kept would slow the array's launches for good."""
+        """Return whether an access must first have the values copied out.
+
+        Reads count too, or a value that is only kept would slow the array's launches for good.
+        """
         if not self._inside:  # They have all been dropped, and the hold is still there.
             self.lock.if_free(self._let_go)
             return False
@@ -211,24 +199,24 @@ class _Values(Work, Hold):
             with self.lock:
                 self._postponed.catch_up_for(self._taker, self._save_all)
 
-    def read(self, value: Uncopied) -> np.ndarray | None:
+    def read(self, value: Value) -> np.ndarray | None:
         """The value on the host, unless it has memory of its own by now."""
-        while isinstance(source := value._source, View):
+        while isinstance(source := value.source, View):
             # With no lock, since it may wait. A writer moves the value first, which shows below.
             number = self._postponed.catch_up(copying.read, source)
             with self.lock:
-                if value._source is source:
-                    value._source = number
+                if value.source is source:
+                    value.source = number
                     self._leave(value)
         return None if source is None else source.copy()
 
-    def place(self, value: Uncopied) -> None:
-        """Make a value an ordinary array."""
+    def place(self, value: Value) -> None:
+        """Give a value memory of its own."""
         with self.lock:
             self._postponed.catch_up(self._place, value)
 
-    def _place(self, value: Uncopied) -> None:
-        if (source := value._source) is not None:
+    def _place(self, value: Value) -> None:
+        if (source := value.source) is not None:
             device = value.home_device
             timeline = _running_stream(device)
             if isinstance(source, View):
@@ -236,33 +224,32 @@ class _Values(Work, Hold):
             else:
                 copy = Array.allocate(device, source.dtype, (), timeline)
                 transfers.upload(copy, source, timeline)
-            vars(value).update(vars(frozen(copy)), _source=None)
-        value.__class__ = Array  # pyright: ignore[reportAttributeAccessIssue]
+            value.take_place_of(copy.as_value(), source=None, is_uncopied=False)
         self._leave(value)
 
     def _save_all(self) -> None:
-        pages: defaultdict[int, list[tuple[Uncopied, View]]] = defaultdict(list)
+        pages: defaultdict[int, list[tuple[Value, View]]] = defaultdict(list)
         for reference in self._inside.copy():
-            if (value := reference()) is not None and isinstance(source := value._source, View):
+            if (value := reference()) is not None and isinstance(source := value.source, View):
                 pages[source.low_address // _PAGE_BYTES].append((value, source))
         for page in pages.values():
             self._save_together(page)
         self._inside.clear()
         self._let_go()
 
-    def _save_together(self, page: Sequence[tuple[Uncopied, View]]) -> None:
+    def _save_together(self, page: Sequence[tuple[Value, View]]) -> None:
         low, high = min(x.low_address for _, x in page), max(x.high_address for _, x in page)
         stretch = page[0][1].alias(low, UINT8, [high - low], None)
         copy = copy_of(stretch, _running_stream(stretch.home_device))
         for value, source in page:
-            value._source = copy.alias(
-                copy.low_address + source.low_address - low, value._dtype, (), None
+            value.source = copy.alias(
+                copy.low_address + source.low_address - low, value.dtype, (), None
             )
             self._leave(value)
 
-    def _leave(self, value: Uncopied) -> None:
-        self._inside.discard(value._reference)
-        value._reference = None
+    def _leave(self, value: Value) -> None:
+        self._inside.discard(value.reference)
+        value.reference = None
         self._let_go()
 
     def _let_go(self) -> None:

@@ -11,8 +11,8 @@ import pytest
 
 import pumice as pm
 import pumice.array as xp
-from pumice.array.elementwise import OPERATIONS
-from pumice.array.promotion import type_of
+from pumice.array.core.promotion import type_of
+from pumice.array.operations.elementwise import OPERATIONS
 from tests.denormals import may_be_flushed
 
 STANDARD = list(xp.__array_namespace_info__().dtypes().values())

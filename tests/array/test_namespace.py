@@ -9,7 +9,7 @@ import pytest
 
 import pumice as pm
 import pumice.array as xp
-from pumice.array import copying
+from pumice.array.core import copying
 
 # Names, by the parameters that the standard gives them.
 SIGNATURES = {

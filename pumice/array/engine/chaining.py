@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from pumice.array.array import Array, allocate
+from pumice.array.core.base import A, BaseArray
 from pumice.language.dtypes import INT32, UINT8, DType
 from pumice.runtime.device import Device
 from pumice.runtime.memory import transfers
@@ -17,14 +16,12 @@ def chains_blocks(device: Device) -> bool:
     return device.driver.properties.chains_blocks
 
 
-def cleared_board(
-    device: Device, dtype: DType, shape: Sequence[int]
-) -> tuple[Array[Any], Array[Any]]:
-    """A counter of tickets, and an array on which blocks post their results, for one launch.
+def cleared_board(like: BaseArray[A], dtype: DType, shape: Sequence[int]) -> tuple[A, A]:
+    """Allocate a counter of tickets, and an array on which one launch's blocks post results.
 
     They are zeroed in stream order, so a graph does that again at each replay.
     """
-    memory = allocate(device, UINT8, (_LINE_BYTES + math.prod(shape) * dtype.itemsize,))
-    transfers.clear(memory, device.timeline_for(None))
+    memory = like.new(UINT8, (_LINE_BYTES + math.prod(shape) * dtype.itemsize,))
+    transfers.clear(memory, like.device.timeline_for(None))
     tickets = memory.alias(memory.address, INT32, (1,), None)
     return tickets, memory.alias(memory.address + _LINE_BYTES, dtype, shape, None)

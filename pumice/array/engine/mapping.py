@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array import copying
-from pumice.array.array import Array
-from pumice.array.engine import deferral, host_copies
+from pumice.array.core import copying, deferral, host_copies
+from pumice.array.core.base import A, BaseArray, class_of
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.operands import Shape
 from pumice.array.kernels.variadic import launcher, with_arguments
@@ -37,7 +36,7 @@ _plans: dict[Hashable, _Plan] = {}
 
 
 def kinds_of(operands: Sequence[Any]) -> Kinds:
-    return tuple([x.layout if isinstance(x, Array) else _no_layout(x) for x in operands])
+    return tuple([x.layout if isinstance(x, BaseArray) else _no_layout(x) for x in operands])
 
 
 def _no_layout(x: Any) -> None:
@@ -56,7 +55,7 @@ def _place_of(kinds: Kinds) -> tuple[Device, Shape]:
     return shapes.only_device([x.device for x in kinds if x]), shape
 
 
-def apply(function: Function, dtype: DType, *operands: Any) -> Array[Any]:
+def apply(function: Function, dtype: DType, *operands: BaseArray[A] | object) -> A:
     """A new array of what `function` gives, cast to `dtype`. An operand may also be a number.
 
     `function` is in the kernel language, and is compiled once for each set of types: so it should
@@ -65,26 +64,27 @@ def apply(function: Function, dtype: DType, *operands: Any) -> Array[Any]:
     device, shape = place_of(operands)
     if (recorder := deferral.thread.recorder) and recorder.takes(device, shape, operands):
         return recorder.map(function, dtype, shape, operands)
-    result: Array[Any] = Array.allocate(device, dtype, shape, device.current_timeline.get())
-    mirror = None if shape else host_copies.new(device, dtype)
+    array_class = class_of(operands)
+    result = array_class.allocate(device, dtype, shape, device.current_timeline.get())
+    mirror = None if shape else host_copies.new(array_class, device, dtype)
     _launch(function, [result] if mirror is None else [result, mirror], operands)
     return host_copies.attach(result, mirror)
 
 
-def shortcut(function: Function, dtype: DType, kinds: Kinds) -> Callable[..., Array[Any]] | None:
-    """`apply` outside a fused function, with everything settled that the layouts settle."""
-    device, shape = _place_of(kinds)
+def shortcut(function: Function, dtype: DType, examples: Sequence[Any]) -> Function | None:
+    """Return a fast `apply` for operands laid out like `examples`, outside a fused function."""
+    device, shape = _place_of(kinds := kinds_of(examples))
     if not shape or 0 in shape:
         return None
     layout = layout_of(device, dtype, shape, None, 0, True)
     launch, settings, layouts = _plan(function, 1, (layout, *kinds))
-    new, current = Array.allocator(layout), device.current_timeline.get
+    new, current = class_of(examples).allocator(layout), device.current_timeline.get
 
-    def as_they_are(*operands: Any) -> Array[Any]:
+    def as_they_are(*operands: Any) -> Any:
         launch(settings, result := new(current()), *operands)
         return result
 
-    def through_views(*operands: Any) -> Array[Any]:
+    def through_views(*operands: Any) -> Any:
         result = new(current())
         launch(settings, *shapes.viewed((result, *operands), layouts or ()))
         return result
@@ -92,7 +92,7 @@ def shortcut(function: Function, dtype: DType, kinds: Kinds) -> Callable[..., Ar
     return through_views if layouts else as_they_are
 
 
-def apply_into(out: Array[Any], function: Function, *operands: Any) -> None:
+def apply_into(out: BaseArray[A], function: Function, *operands: Any) -> None:
     """As `apply`, into an array. As in NumPy, operands that overlap it are read as they were."""
     device, shape = place_of((out, *operands))
     if shape != out.shape:
@@ -103,7 +103,7 @@ def apply_into(out: Array[Any], function: Function, *operands: Any) -> None:
             return
 
     def safe(x: Any) -> Any:
-        if not isinstance(x, Array) or x.is_apart_from(out):
+        if not isinstance(x, BaseArray) or x.is_apart_from(out):
             return x
         is_same = x.address == out.address and x.shape == out.shape
         is_same &= x.layout.steps == out.layout.steps and x.dtype.itemsize == out.dtype.itemsize
@@ -112,11 +112,11 @@ def apply_into(out: Array[Any], function: Function, *operands: Any) -> None:
     _launch(function, [out], [*map(safe, operands)])
 
 
-def _launch(function: Function, outputs: Sequence[Array[Any]], operands: Sequence[Any]) -> None:
+def _launch(function: Function, outputs: Sequence[BaseArray[A]], operands: Sequence[Any]) -> None:
     arguments = (*outputs, *operands)
     if not outputs[0].layout.span:
         for x in arguments:
-            if isinstance(x, Array):
+            if isinstance(x, BaseArray):
                 x.check_open()
         return
     launch, settings, layouts = _plan(function, len(outputs), kinds_of(arguments))

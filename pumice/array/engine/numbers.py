@@ -1,8 +1,8 @@
 """Which arrays hold numbers, and how those are cast."""
 
-from typing import Any
+from typing import Any, cast
 
-from pumice.array.array import Array, checked
+from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.operands import unchanged
 from pumice.language.dtypes import COMPLEX, KINDS, DType
@@ -21,8 +21,8 @@ def real_type(name: str, x: Any) -> DType:
     return dtype
 
 
-def converted(x: Array[Any], dtype: DType) -> Array[Any]:
-    return x if x.dtype == dtype else apply(unchanged, dtype, x)
+def converted(x: BaseArray[A], dtype: DType) -> A:
+    return cast(A, x) if x.dtype == dtype else apply(unchanged, dtype, x)
 
 
 def is_nonzero(x: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.array import Array
+from pumice.array.core.base import BaseArray
 from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.runtime.device import Device
@@ -25,7 +25,7 @@ class Axis(NamedTuple):
 
 
 def common_device(operands: Sequence[Any]) -> Device:
-    return only_device([x.home_device for x in operands if isinstance(x, Array)])
+    return only_device([x.home_device for x in operands if isinstance(x, BaseArray)])
 
 
 def only_device(devices: Sequence[Any]) -> Device:
@@ -63,7 +63,7 @@ def axis_numbers(axis: Any, ndim: int) -> tuple[int, ...]:
 
 def axes_of(shape: Shape, operands: Sequence[Any]) -> list[Axis]:
     """The axes of a shape that each operand, an array or a number, broadcasts to."""
-    return axes_in(shape, [x.layout if isinstance(x, Array) else None for x in operands])
+    return axes_in(shape, [x.layout if isinstance(x, BaseArray) else None for x in operands])
 
 
 def axes_in(shape: Shape, layouts: Sequence[Layout | None]) -> list[Axis]:
@@ -123,7 +123,7 @@ def narrowed(
 
 def viewed(operands: Sequence[Any], layouts: Sequence[Layout | None]) -> list[Any]:
     return [
-        x if layout is None or layout is x.layout else Array(x.owner, x.address, layout)
+        x if layout is None or layout is x.layout else x.array_class(x.owner, x.address, layout)
         for x, layout in zip(operands, layouts, strict=True)
     ]
 

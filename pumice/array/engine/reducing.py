@@ -8,9 +8,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from pumice.array.array import Array, allocate
-from pumice.array.engine import deferral, host_copies, rows
+from pumice.array.core import deferral, host_copies
+from pumice.array.core.base import A, BaseArray, class_of
 from pumice.array.engine import operands as shapes
+from pumice.array.engine import rows
 from pumice.array.engine.mapping import apply, kinds_of, place_of
 from pumice.array.engine.operands import Shape, caster, unchanged
 from pumice.array.kernels.variadic import launcher_for_rows
@@ -37,18 +38,19 @@ def reduce(
     function: Function,
     op: Function,
     dtype: DType,
-    operands: Sequence[Any],
+    operands: Sequence[BaseArray[A] | object],
     axis: Any = None,
     keepdims: bool = False,
     empty: Any = None,
     numbered: bool = False,
-) -> Array[Any]:
+) -> A:
     """Combine with `op`, which is associative, what `function` gives for the operands' elements.
 
     Every value is cast to `dtype`. `empty` is the result where there are no elements. If they are
     `numbered`, `function` also gets their place among those that are reduced, in row-major order.
     """
-    device, shape = place_of(operands)
+    (device, shape), array_class = place_of(operands), class_of(operands)
+    timeline = device.current_timeline.get()
     numbers = tuple(sorted(shapes.axis_numbers(axis, len(shape))))
     lengths = tuple(
         1 if n in numbers else x for n, x in enumerate(shape) if keepdims or n not in numbers
@@ -56,16 +58,17 @@ def reduce(
     if empty is None and not all(shape[n] for n in numbers):
         raise ValueError(f"there is no result for no elements, along axis {axis} of shape {shape}")
     if 0 in shape:
-        result = allocate(device, dtype, lengths)
+        result = array_class.allocate(device, dtype, lengths, timeline)
         return apply(_last, dtype, result, empty) if result.size else result
     recorder = None if numbered else deferral.thread.recorder
     if recorder and recorder.takes(device, shape, operands):
         return recorder.reduce(function, op, dtype, shape, operands, numbers, lengths)
-    mirror = None if lengths else host_copies.new(device, dtype)
+    mirror = None if lengths else host_copies.new(array_class, device, dtype)
     while True:
         functions, kinds = Fixed((function, op)), kinds_of(operands)
         plan = _plan(functions, dtype, device, shape, kinds, numbers, numbered, mirror is not None)
-        out = allocate(device, dtype, lengths if plan.is_last else plan.result.shape)
+        out_shape = lengths if plan.is_last else plan.result.shape
+        out = array_class.allocate(device, dtype, out_shape, timeline)
         outputs = [out, mirror] if plan.is_last and mirror is not None else [out]
         arrays = shapes.viewed(
             [*outputs, *operands], [*[plan.result] * len(outputs), *plan.operands]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array import copying
-from pumice.array.array import Array, allocate
+from pumice.array.core import copying
+from pumice.array.core.base import A, BaseArray
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.chaining import chains_blocks, cleared_board
 from pumice.array.kernels import chained_scan, scanning
@@ -20,17 +20,17 @@ _CHAINED_BLOCK, _THREAD_BYTES, _RUN_BYTES = 256, 128, 16
 """In the single pass: the threads of a block, what each holds, and what it takes in one access."""
 
 
-def scan(op: Callable[..., Any], dtype: DType, x: Array[Any], axis: int) -> Array[Any]:
+def scan(op: Callable[..., Any], dtype: DType, x: BaseArray[A], axis: int) -> A:
     """Each element combined with all before it by `op`, which is associative, in `dtype`."""
     axis = shapes.axis_number(axis, x.ndim)
     x.check_open()
-    result = allocate(x.device, dtype, x.shape)
+    result = x.new(dtype, x.shape)
     if result.size:
         _scan(op, around(result, axis), around(x, axis))
     return result
 
 
-def around(x: Array[Any], axis: int) -> Array[Any]:
+def around(x: BaseArray[A], axis: int) -> A:
     """With three axes: all that come before this one, itself, and all after. It may be a copy."""
     axes = shapes.axes_of(x.shape, [x])
     before, after = (
@@ -38,21 +38,21 @@ def around(x: Array[Any], axis: int) -> Array[Any]:
     )
     if len(before) > 1 or len(after) > 1:
         return around(copying.clone(x), axis)
-    return Array(
+    return x.array_class(
         x.owner, x.address, shapes.layout_along(x.layout, [*before, axes[axis], *after], 0)
     )
 
 
-def _scan(op: Callable[..., Any], out: Array[Any], x: Array[Any]) -> None:
+def _scan(op: Callable[..., Any], out: BaseArray[A], x: BaseArray[A]) -> None:
     (outer, length, inner), cast = x.shape, shapes.caster(out.dtype)
     if length <= _SHORT_LINE or (inner > 1 and outer * inner >= _MANY_LINES):
         scanning.by_thread.over(outer, inner)(out, x, op, cast)
         return
     tiles = math.ceil(length / (_BLOCK * scanning.SHARE))
     if tiles > 1 and chains_blocks(x.device):
-        _in_one_pass(op, *(y._like(y._model().swapaxes(1, 2)) for y in (out, x)))
+        _in_one_pass(op, *(y.view_like(y.model().swapaxes(1, 2)) for y in (out, x)))
         return
-    totals = allocate(x.device, out.dtype, (outer, tiles, inner))
+    totals = x.new(out.dtype, (outer, tiles, inner))
     launch = scanning.by_tile[totals.size, _BLOCK]
     if tiles > 1:
         launch(out, totals, x, op, cast, "totals")
@@ -60,7 +60,7 @@ def _scan(op: Callable[..., Any], out: Array[Any], x: Array[Any]) -> None:
     launch(out, totals, x, op, cast, "carry" if tiles > 1 else "alone")
 
 
-def _in_one_pass(op: Callable[..., Any], out: Array[Any], x: Array[Any]) -> None:
+def _in_one_pass(op: Callable[..., Any], out: BaseArray[A], x: BaseArray[A]) -> None:
     """Along the last of three axes."""
     (outer, inner, length), dtype = x.shape, out.dtype
     size = max(dtype.itemsize, 4)  # a smaller number still takes a register
@@ -73,7 +73,7 @@ def _in_one_pass(op: Callable[..., Any], out: Array[Any], x: Array[Any]) -> None
     if dtype in KINDS and dtype != BOOL:
         totals, bits, words = None, np.dtype(f"u{dtype.itemsize}").type, size // 4
     else:
-        totals, bits, words = allocate(x.device, dtype, slots), None, 1
-    tickets, board = cleared_board(x.device, UINT64, (*slots, words))
+        totals, bits, words = x.new(dtype, slots), None, 1
+    tickets, board = cleared_board(x, UINT64, (*slots, words))
     launch = chained_scan.scan[outer * inner * tiles, _CHAINED_BLOCK]
     launch(out, x, tickets, board, totals, op, shapes.caster(dtype), bits, runs, run)

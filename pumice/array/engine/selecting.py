@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.array import Array, allocate
+from pumice.array.core import copying
+from pumice.array.core.base import A, BaseArray
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import is_nonzero
@@ -22,30 +23,30 @@ class Selection(NamedTuple):
     """Some elements of an array, laid out in a shape."""
 
     shape: shapes.Shape
-    offsets: Array[Any]
+    offsets: BaseArray[Any]
     """In elements, from the array's lowest address. They broadcast to the shape."""
     steps: tuple[int, ...]
     """What a step along each axis of the shape adds to an offset."""
 
 
-def origin(x: Array[Any]) -> int:
+def origin(x: BaseArray[A]) -> int:
     """The offset of the first element."""
     return -x.layout.below // x.dtype.itemsize
 
 
-def gather(x: Array[Any], selection: Selection) -> Array[Any]:
-    result = allocate(x.device, x.dtype, selection.shape)
+def gather(x: BaseArray[A], selection: Selection) -> A:
+    result = x.new(x.dtype, selection.shape)
     _move(selecting.gather, x, selection, result)
     return result
 
 
-def scatter(x: Array[Any], selection: Selection, values: Array[Any]) -> None:
+def scatter(x: BaseArray[A], selection: Selection, values: BaseArray[A]) -> None:
     """`values` broadcast, and lie apart from `x`. Where an offset is negative, none is written."""
     _move(selecting.scatter, x, selection, values)
 
 
 def _move(
-    body: Callable[..., None], x: Array[Any], selection: Selection, other: Array[Any]
+    body: Callable[..., None], x: BaseArray[A], selection: Selection, other: BaseArray[A]
 ) -> None:
     shape, offsets, steps = selection
     if 0 in shape:
@@ -68,7 +69,7 @@ def _advance(index: Any, start: int, step: int) -> Any:
     return start + index * step
 
 
-def picked(x: Array[Any], indices: Array[Any], axis: int = 0) -> Array[Any]:
+def picked(x: BaseArray[A], indices: BaseArray[A], axis: int = 0) -> A:
     """The elements along an axis at indices that are known to be in range. If `x` has several
     axes, the indices have its shape."""
     steps = x.layout.steps
@@ -77,22 +78,22 @@ def picked(x: Array[Any], indices: Array[Any], axis: int = 0) -> Array[Any]:
     return gather(x, Selection(indices.shape, offsets, rest if x.ndim > 1 else (0,) * indices.ndim))
 
 
-def unsorted(values: Array[Any], order: Array[Any]) -> Array[Any]:
+def unsorted(values: BaseArray[A], order: BaseArray[A]) -> A:
     """The vector in which each of `values` is at its entry of `order`, which is a permutation."""
-    result = allocate(values.device, values.dtype, values.shape)
+    result = values.new(values.dtype, values.shape)
     scatter(result, Selection(order.shape, order, (0,)), values)
     return result
 
 
-def running_count(x: Array[Any]) -> Array[Any]:
+def running_count(x: BaseArray[A]) -> A:
     """How many elements are not zero, up to and with each, as a vector in row-major order."""
     flags = x if x.dtype == BOOL and x.layout.is_dense else apply(is_nonzero, BOOL, x)
-    return scan(operator.add, INT64, flags.reshape(x.size), 0)
+    return scan(operator.add, INT64, flags.dense_view((x.size,)), 0)
 
 
-def rises(counts: Array[Any]) -> Array[Any]:
+def rises(counts: BaseArray[A]) -> A:
     """Where a `running_count` goes up. It waits to learn how often that is."""
-    places = allocate(counts.device, INT64, (int(counts[-1]) if counts.size else 0,))
+    places = counts.new(INT64, (int(copying.read(counts[-1, ...])) if counts.size else 0,))
     if places.size:
         selecting.find_rises.over(counts.size)(places, counts)
     return places
@@ -102,7 +103,7 @@ def _coordinate(place: Any, step: int, length: int) -> Any:
     return place // step % length
 
 
-def coordinates(x: Array[Any]) -> tuple[Array[Any], ...]:
+def coordinates(x: BaseArray[A]) -> tuple[A, ...]:
     """Of the elements that are not zero, along each axis. A lone number counts as a vector."""
     places = rises(running_count(x))
     if x.ndim <= 1:

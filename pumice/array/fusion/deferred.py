@@ -9,19 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
-from pumice.array import copying
 from pumice.array.array import Array
+from pumice.array.core import copying
 from pumice.array.engine.operands import Shape
+from pumice.array.lazy import LazyArray
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
-from pumice.runtime.memory.view import ALIGNMENT, Layout, View
-
-if TYPE_CHECKING:
-    from pumice.array.fusion.recorder import Recorder
+from pumice.runtime.memory.view import ALIGNMENT, Layout
 
 Place = tuple[str, int]
 """The user's file and line."""
@@ -33,7 +31,7 @@ unplaced_layout = lru_cache(maxsize=4096)(Layout)
 
 
 def users_line() -> Place:
-    frame: Any = sys._getframe(4)
+    frame: Any = sys._getframe(4)  # noqa: SLF001, RUF100 (`inspect` has no way to skip frames)
     while frame.f_code.co_filename.startswith(_OURS) and frame.f_back:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
@@ -73,7 +71,7 @@ class Part(NamedTuple):
 
 
 def arrays_under(*roots: Node) -> Iterator[Array[Any]]:
-    """The memory that computing these nodes would read."""
+    """Yield the arrays that computing these nodes would read."""
     seen, unvisited = {*roots}, [*roots]
     while unvisited:
         node = unvisited.pop()
@@ -85,79 +83,121 @@ def arrays_under(*roots: Node) -> Iterator[Array[Any]]:
                 unvisited.append(x.node)
 
 
+class Producer(Protocol):
+    """What a deferred array needs from the recorder that made it."""
+
+    lock: Any
+    """It guards the recorder's buffers and their views."""
+
+    def compute(self, buffer: Buffer) -> None: ...
+
+    def copied_element(self, buffer: Buffer) -> Array[Any] | None: ...
+
+
 class Buffer:
     """What the views of one deferred array share. An update in place gives it another node."""
 
     __slots__ = ("__weakref__", "is_lost", "node", "recorder", "views")
 
-    def __init__(self, node: Node, recorder: Recorder) -> None:
+    def __init__(self, node: Node, recorder: Producer) -> None:
         self.node, self.recorder = node, recorder
         self.is_lost = False
         """Whether computing it has failed for good."""
         self.views: list[weakref.ref[Deferred]] = []
 
     def adopt(self, stored: Array[Any]) -> None:
-        """Turn each view into an ordinary array."""
+        """Give each view its part of `stored`, which holds the node's values."""
         for view in [x for reference in self.views if (x := reference()) is not None]:
-            if "_buffer" in vars(view):  # unless Ctrl-C cut an earlier attempt short
+            if view.is_pending:  # unless Ctrl-C cut an earlier attempt short
                 layout = view.layout
-                real = stored.subview(view._offset, layout.shape, layout.steps, layout.is_writable)
-                attributes = vars(real) | view.traits()
-                view.__dict__, view.__class__ = attributes, Array  # pyright: ignore
+                part = stored.subview(view.offset, layout.shape, layout.steps, layout.is_writable)
+                view.take_place_of(part, buffer=None)
         self.views.clear()
 
 
-class Deferred(Array[Any]):
-    """It has a layout, and no memory. Whatever asks where it is has it computed."""
-
-    allocate = Array.allocate  # pyright: ignore[reportAssignmentType]
+class Deferred(LazyArray):
+    """The result of a recorded operation. It has a layout, and no memory until it is computed."""
 
     def __init__(self, buffer: Buffer, offset: int, layout: Layout) -> None:
-        self._buffer, self._offset, self.layout = buffer, offset, layout
+        self.buffer: Buffer | None = buffer
+        """What it is a view of, until it has been computed."""
+        self.offset, self.layout = offset, layout
         self.home_device = layout.device  # pyright: ignore[reportAttributeAccessIssue]
         buffer.views.append(weakref.ref(self))
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("owner", "address", "low_address", "high_address", "latest_use"):
-            Deferred._compute(self)
-        return object.__getattribute__(self, name)
-
-    def _compute(self) -> None:
-        if buffer := vars(self).get("_buffer"):  # unless another thread has just had it computed
+    def materialize(self) -> None:
+        if buffer := self.buffer:
             buffer.recorder.compute(buffer)
 
     def read_in_place(self) -> np.ndarray | None:
-        buffer = vars(self).get("_buffer")
-        if not buffer or (element := buffer.recorder.copied_element(buffer)) is None:
+        if (
+            not (buffer := self.buffer)
+            or (element := buffer.recorder.copied_element(buffer)) is None
+        ):
             return None
         number = copying.read(element).reshape(self.shape) if self.size == 1 else None
         with buffer.recorder.lock:  # Whatever wrote the element meanwhile had this computed first.
-            return number if type(self) is Deferred else None
+            return number if self.is_pending else None
 
-    @property
-    def is_closed(self) -> bool:
-        return self.home_device.is_closed
-
-    def subview(
+    def subview(  # pyright: ignore[reportIncompatibleMethodOverride]
         self,
         offset: int,
         shape: Sequence[int],
         steps: Sequence[int] | None,
         is_writable: bool = True,
-    ) -> Self:
-        if buffer := vars(self).get("_buffer"):
+    ) -> Array[Any]:
+        if buffer := self.buffer:
             with buffer.recorder.lock:
-                if type(self) is Deferred:
-                    return self._part(offset, shape, steps, is_writable)
-        # Another thread has just had it computed.
-        return cast(Self, View.subview(self, offset, shape, steps, is_writable))
+                if self.is_pending:  # unless another thread has just had it computed
+                    return self._part(buffer, offset, shape, steps, is_writable)
+        return super().subview(offset, shape, steps, is_writable)
 
     def _part(
-        self, offset: int, shape: Sequence[int], steps: Sequence[int] | None, is_writable: bool
-    ) -> Self:
+        self,
+        buffer: Buffer,
+        offset: int,
+        shape: Sequence[int],
+        steps: Sequence[int] | None,
+        is_writable: bool,
+    ) -> Deferred:
         old, steps = self.layout, tuple(steps) if steps else None
         is_writable &= old.is_writable
-        offset, dtype = self._offset + offset, old.spec.dtype
+        offset, dtype = self.offset + offset, old.spec.dtype
         misalignment = offset * dtype.itemsize % ALIGNMENT  # as it will be, once it has memory
         layout = unplaced_layout(old.device, dtype, tuple(shape), steps, misalignment, is_writable)
-        return type(self)(self._buffer, offset, layout).with_steps(steps)
+        return Deferred(buffer, offset, layout).with_steps(steps)
+
+
+def buffer_of(x: Any) -> Buffer | None:
+    """Return the buffer of an operand that is a deferred array and has not been computed."""
+    return x.buffer if type(x) is Deferred else None
+
+
+def has_memory(x: Any) -> TypeGuard[Array[Any]]:
+    """Return whether an operand is an array whose address can be asked for at no cost."""
+    return isinstance(x, Array) and not x.is_pending
+
+
+def plain_result(returned: list[Any]) -> Any:
+    """Take a fused function's result out of a list, which must be the caller's only hold on it.
+
+    The arrays that it is, or that it holds as a tuple or a list, come back as plain ones.
+    """
+    if type(returned[0]) is tuple:
+        _make_plain(items := [*returned.pop()])
+        return tuple(items)
+    _make_plain(returned[0] if type(returned[0]) is list else returned)
+    return returned[0]
+
+
+def _make_plain(items: list[Any]) -> None:
+    """Replace each computed `Deferred` with a plain array, which launches are faster on.
+
+    One that anything else refers to stays, so that no program can tell the difference.
+    """
+    for n in range(len(items)):
+        if type(items[n]) is Deferred and not items[n].is_pending:
+            original = weakref.ref(items[n])
+            items[n] = items[n].plain()
+            if (kept := original()) is not None:
+                items[n] = kept

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
-from pumice.array.engine import deferral
+from pumice.array.core import deferral
 from pumice.array.fusion.replays import Replays
 from pumice.language.python.forking import no_fork
 
@@ -28,7 +28,7 @@ class Fused(Generic[P, R]):
     def __init__(self, function: Callable[P, R], fastmath: bool) -> None:
         self.__name__ = "fused"
         functools.update_wrapper(self, function, updated=())
-        self._function, self._fastmath = function, fastmath
+        self.function, self._fastmath = function, fastmath
         self._replays = Replays(function, self.__name__, fastmath)
 
     def __call__(self, *args: P.args, **keywords: P.kwargs) -> R:
@@ -37,7 +37,7 @@ class Fused(Generic[P, R]):
         if (outer := deferral.thread.recorder) is None:
             return self._replays.call(args, keywords)
         if outer.fastmath == self._fastmath:
-            return self._function(*args, **keywords)
+            return self.function(*args, **keywords)
         return self._replays.record(args, keywords)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -59,14 +59,14 @@ class Fused(Generic[P, R]):
             from pumice.array.fusion.inspection import Inspector
 
             inspector = Inspector(self.__name__, self._fastmath, target, locations)
-        return inspector.inspect(self._function, example_args, keywords)
+        return inspector.inspect(self.function, example_args, keywords)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
         """By name if another process could import it."""
         name, home = getattr(self, "__qualname__", ""), self.__module__
         if home != "__main__" and getattr(sys.modules.get(home), name, None) is self:
             return name
-        return Fused, (self._function, self._fastmath)
+        return Fused, (self.function, self._fastmath)
 
     def __repr__(self) -> str:
         return f"<pumice fused function {self.__name__}>"

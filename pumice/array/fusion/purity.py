@@ -51,7 +51,7 @@ def is_pure(function: Any, captures: Captures) -> bool:
         if not _ATTRIBUTES.isdisjoint(getattr(x, "__dict__", ())):
             return False  # No record would see a change to `helper.eps`.
         if isinstance(x, fused.Fused):
-            unvisited.append(x._function)
+            unvisited.append(x.function)
         elif isinstance(x, FunctionType):
             unvisited += _named_by(x, captures)
         elif not isinstance(x, np.ufunc) or x is not getattr(np, x.__name__, None):

@@ -20,7 +20,7 @@ import numpy as np
 
 from pumice.array import scalars
 from pumice.array.array import Array
-from pumice.array.engine import deferral, host_copies
+from pumice.array.core import deferral, host_copies
 from pumice.array.engine.operands import Shape, unchanged
 from pumice.array.fusion import programs
 from pumice.array.fusion.deferred import (
@@ -29,6 +29,9 @@ from pumice.array.fusion.deferred import (
     Node,
     Part,
     arrays_under,
+    buffer_of,
+    has_memory,
+    plain_result,
     unplaced_layout,
     users_line,
 )
@@ -73,7 +76,6 @@ class Recorder(Work):
         """What the user's functions went into, and nothing has used. It is computed all the same,
         since such a function may be there to assert or to print."""
         self.captured: dict[Fixed, Captures] = {}
-        """What the user's functions captured when each was last passed."""
         self._could_hurry: bool | None = None
         """While the device's tracker is told to ask first, what its thread's flag was before."""
         self._submitted_before: int | None = None
@@ -87,7 +89,7 @@ class Recorder(Work):
             outer.flush()
         try:
             thread.recorder, self._holds.give_way = self, self._before
-            return function(*args, **keywords)
+            returned = [function(*args, **keywords)]
         finally:  # After an exception too, the updates so far stand, as they would unfused.
             thread.recorder = outer
             try:
@@ -95,6 +97,7 @@ class Recorder(Work):
             except BaseException as error:
                 self._wind_up(isinstance(error, KeyboardInterrupt))
                 raise
+        return plain_result(returned)
 
     def _finish(self) -> None:
         self.captured.clear()
@@ -129,7 +132,7 @@ class Recorder(Work):
     def _is_watched(self, arrays: Sequence[Any]) -> bool:
         """Whether the function could have NumPy or another library use one of these, unseen."""
         for x in arrays:
-            if type(x) is Array and x.owner.is_exposed:
+            if has_memory(x) and x.owner.is_exposed:
                 return not self._is_pure()
         return False
 
@@ -163,12 +166,12 @@ class Recorder(Work):
         return result
 
     def write(self, target: Any, function: Function, operands: Sequence[Any]) -> bool:
-        """Say whether it was recorded. It is not if some of the target's elements are the same."""
+        """Record a map into `target`, unless some of its elements share an address."""
         if target.layout.span < target.size:
             return False
         self._make_way(operands, target)
         with self.lock:
-            buffer = vars(target).get("_buffer")
+            buffer = buffer_of(target)
             if buffer and not (
                 target.layout.is_dense and target.size == math.prod(buffer.node.shape)
             ):
@@ -176,10 +179,10 @@ class Recorder(Work):
             self._unless_written_otherwise(target)
             node = self._node(function, target.dtype, target.shape, operands)
             was_unused = self._use(operands)
-            if type(target) is Deferred:
-                target._buffer.node = node
+            if buffer := buffer_of(target):
+                buffer.node = node
                 if was_unused:
-                    self._unused[target._buffer] = target
+                    self._unused[buffer] = target
             else:
                 self._holds.add(target, True)
                 self._writes[target.address, target.layout] = node, target
@@ -188,12 +191,12 @@ class Recorder(Work):
         return True
 
     def assign(self, target: View, source: View | np.ndarray) -> bool:
-        """Say whether it was recorded. Copies from and to the host's memory are not."""
-        owners = (x.owner for x in (target, source) if type(x) is Array)
+        """Record a copy into `target`, unless it is from or to the host's memory."""
+        owners = (x.owner for x in (target, source) if has_memory(x))
         if any(x.is_pinned or x.is_mapped for x in owners) or not isinstance(target, Array):
             return False
         if isinstance(source, np.ndarray):
-            if source.size != 1 or (type(target) is Array and target.size == 1):
+            if source.size != 1 or (has_memory(target) and target.size == 1):
                 return False
             return self.write(target, unchanged, [source.reshape(())[()]])
         return self.write(target, unchanged, [source])
@@ -201,10 +204,8 @@ class Recorder(Work):
     def _make_way(self, operands: Sequence[Any], target: Any = None) -> None:
         """Set off the postponed work of others that an operation must follow."""
         for x in operands if target is None else (target, *operands):
-            if type(x) is Deferred:
-                buffer = vars(x).get("_buffer")
-                if buffer and buffer.recorder is self and not buffer.is_lost:
-                    continue
+            if (buffer := buffer_of(x)) and buffer.recorder is self and not buffer.is_lost:
+                continue
             if isinstance(x, Array):
                 if x.owner.obstacles:  # Asking has had another recorder's array computed.
                     self._holds.wait_for_others(x, x is target)
@@ -232,12 +233,12 @@ class Recorder(Work):
 
     def _unless_written_otherwise(self, x: Any) -> None:
         """What has been written can be followed only through the very same view."""
-        if self._writes and type(x) is Array and (x.address, x.layout) not in self._writes:
+        if self._writes and has_memory(x) and (x.address, x.layout) not in self._writes:
             self._before([x], ())
 
     def _operand(self, x: Any) -> Any:
-        if type(x) is Deferred:
-            return Part(x._buffer.node, x._offset, x.layout)
+        if buffer := buffer_of(x):
+            return Part(buffer.node, x.offset, x.layout)
         if isinstance(x, Array):
             if self._writes and (written := self._writes.get((x.address, x.layout))):
                 return self._whole(written[0])
@@ -258,11 +259,11 @@ class Recorder(Work):
         return result
 
     def _use(self, operands: Sequence[Any]) -> bool:
-        """Say whether some were unused so far, so that their user must be computed instead."""
+        """Mark operands as used. Return whether any was not, so that its user must be computed."""
         count = len(self._unused)
         for x in operands:
-            if type(x) is Deferred:
-                self._unused.pop(x._buffer, None)
+            if buffer := buffer_of(x):
+                self._unused.pop(buffer, None)
         return len(self._unused) < count
 
     def _live(self) -> list[Buffer]:
@@ -281,7 +282,7 @@ class Recorder(Work):
             return
         for x in (*reads, *writes):  # Before the lock is taken, since it may be another recorder's.
             if type(x) is Deferred:
-                Deferred._compute(x)
+                x.materialize()
         self._before(reads, writes)
 
     def _before(self, reads: Sequence[View], writes: Sequence[View]) -> None:
@@ -398,7 +399,7 @@ class Recorder(Work):
         while (nodes := [x for x in nodes if x.stored is None]) or writes:
             writes = [(self._unstored(node), target) for node, target in writes]
             results = [(x, Array.allocate(device, x.dtype, x.shape, self._timeline)) for x in nodes]
-            hosts = [None if x.shape else host_copies.new(device, x.dtype) for x in nodes]
+            hosts = [None if x.shape else host_copies.new(Array, device, x.dtype) for x in nodes]
             mirrored = [(x, host) for x, host in zip(nodes, hosts, strict=True) if host is not None]
             request = Request(self._name, self.fastmath, [*results, *mirrored], writes)
             if isinstance(plan := programs.plan_for(request), Node):

@@ -12,9 +12,9 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from pumice.array.array import Array
-from pumice.array.engine import host_copies
+from pumice.array.core import host_copies
 from pumice.array.fusion import programs, purity
-from pumice.array.fusion.deferred import Buffer
+from pumice.array.fusion.deferred import Buffer, has_memory
 from pumice.array.fusion.recorder import Made, Recorder
 from pumice.cache.layers import Kept
 from pumice.language.captures import Captures
@@ -91,7 +91,7 @@ class _Replay(NamedTuple):
         for layout, has_mirror in self.made:
             result = Array.allocate(device, layout.spec.dtype, layout.shape, timeline)
             made.append(
-                (result, host_copies.new(device, layout.spec.dtype) if has_mirror else None)
+                (result, host_copies.new(Array, device, layout.spec.dtype) if has_mirror else None)
             )
         sources = _sources(arrays, made)
         self.plan.run(device, [recipe(sources) for recipe in self.arguments])
@@ -111,6 +111,10 @@ def _is_inert(x: Any) -> bool:
     return isinstance(x, Array) or purity.is_constant(x)
 
 
+def _is_plain(x: Any) -> bool:
+    return not x.is_pending if isinstance(x, Array) else purity.is_constant(x)
+
+
 def _sources(arrays: Arrays, made: Sequence[Made]) -> Arrays:
     return [*arrays, *[x for pair in made for x in pair if x is not None]]
 
@@ -122,7 +126,7 @@ def _recipe(x: Any, sources: Arrays, whole: int) -> Recipe:
     if (kind := type(x)) in (tuple, list):
         parts = [_recipe(item, sources, whole) for item in x]
         return lambda given: kind([part(given) for part in parts])
-    for n, source in enumerate(sources if kind is Array else ()):
+    for n, source in enumerate(sources if has_memory(x) else ()):
         if x.owner is source.owner:
             offset, layout = x.address - source.address, x.layout
             is_same = n >= whole and not offset and layout is source.layout and not x.traits()
@@ -167,11 +171,11 @@ class Replays:
 
     def call(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         given = (*args, *keywords.values())
-        # Asking a value for its layout makes it an ordinary array.
-        arrays = [x for x in given if isinstance(x, Array) and x.layout and type(x) is Array]
-        is_plain = arrays and all(type(x) is Array or purity.is_constant(x) for x in given)
+        # Asking a value for its layout gives it memory.
+        arrays = [x for x in given if isinstance(x, Array) and x.layout and not x.is_pending]
+        is_plain = arrays and (len(arrays) == len(given) or all(map(_is_plain, given)))
         if is_plain and (kept := self._kept()) is not None:
-            kinds = [(x.layout, x.is_element) if type(x) is Array else Fixed(x) for x in given]
+            kinds = [(x.layout, x.is_element) if isinstance(x, Array) else Fixed(x) for x in given]
             key, device = (devices.chosen(), *keywords, *kinds), arrays[0].home_device
             if (replay := kept.get(key)) and replay.suits(device, arrays):
                 return replay.run(device, arrays)

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable
 from functools import cache
 
+from pumice.jit import geometry
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
+from pumice.jit.launcher import Launcher
 from pumice.language.signature import Options
 from pumice.library.templates import rows
 from pumice.library.templates.variadic import OPTIONS, gathering
@@ -37,7 +39,7 @@ def launcher(
     """
     pieces = (-(-length // piece),) if piece else ()
     if threads:
-        return kernel._launcher_by_blocks(
-            None, math.prod((*kept, *pieces)), threads, None, 0
-        ).launch
-    return kernel._launcher_by_size(None, (*pieces, *kept) or 1).launch
+        shape = geometry.by_blocks(math.prod((*kept, *pieces)), threads, None, 0)
+    else:
+        shape = geometry.by_size(((*pieces, *kept) or 1,))
+    return Launcher(kernel, shape, None).launch

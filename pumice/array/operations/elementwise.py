@@ -1,19 +1,19 @@
 """The standard's functions of each element. Operands broadcast, and all but one may be numbers."""
 
 import operator
-from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from pumice.array import copying
-from pumice.array.array import Array, checked
-from pumice.array.datatypes import astype
+from pumice.array.core import copying
+from pumice.array.core.base import A, BaseArray, Operand, checked
+from pumice.array.core.promotion import promote, rank_of, type_of
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.operands import caster, unchanged
 from pumice.array.kernels import complexes, reals
-from pumice.array.operations import (
+from pumice.array.operations.datatypes import astype
+from pumice.array.operations.dispatch import (
     Function,
     Operation,
     as_bools,
@@ -23,12 +23,16 @@ from pumice.array.operations import (
     integers_as_floats,
     number_caster,
 )
-from pumice.array.promotion import promote, rank_of, type_of
 from pumice.language.dtypes import BOOL, COMPLEX, DType, as_numpy_operand, integer_range
 
-Operand = Array[Any] | complex | np.generic
-Unary = Callable[[Array[Any]], Array[Any]]
-Binary = Callable[[Operand, Operand], Array[Any]]
+
+class Unary(Protocol):
+    def __call__(self, x: BaseArray[A], /) -> A: ...
+
+
+class Binary(Protocol):
+    def __call__(self, x1: Operand[A], x2: Operand[A], /) -> A: ...
+
 
 OPERATIONS: dict[str, Operation] = {}
 
@@ -43,14 +47,14 @@ def _published(function: Any, name: str, *functions: Function | None, **rules: A
 def _unary(name: str, *functions: Function | None, **rules: Any) -> Unary:
     """The `functions` are for bools, integers, floats and complex numbers, as far as they go."""
 
-    def function(x: Array[Any], /) -> Array[Any]:
+    def function(x: BaseArray[A], /) -> A:
         return OPERATIONS[name](x)
 
     return _published(function, name, *functions, **rules)
 
 
 def _binary(name: str, *functions: Function | None, **rules: Any) -> Binary:
-    def function(x1: Operand, x2: Operand, /) -> Array[Any]:
+    def function(x1: Operand[A], x2: Operand[A], /) -> A:
         return OPERATIONS[name](x1, x2)
 
     return _published(function, name, *functions, **rules)
@@ -160,22 +164,26 @@ UFUNCS: dict[np.ufunc, Operation] = {
 }
 
 
-def _part(x: Array[Any], number: int) -> Array[Any]:
+def _part(x: A, number: int) -> A:
     part, steps = COMPLEX[x.dtype], tuple(2 * step for step in x.steps)
     return x.alias(x.address + number * part.itemsize, part, x.shape, steps)
 
 
-def real(x: Array[Any], /) -> Array[Any]:
+def real(x: BaseArray[A], /) -> A:
     """A view of the real parts."""
-    return _part(x, 0) if checked(x).dtype in COMPLEX else x[...]
+    return _part(array, 0) if (array := checked(x)).dtype in COMPLEX else x[...]
 
 
-def imag(x: Array[Any], /) -> Array[Any]:
+def imag(x: BaseArray[A], /) -> A:
     """A view of the imaginary parts, or zeros for real numbers."""
-    return _part(x, 1) if checked(x).dtype in COMPLEX else apply(reals.never, x.dtype, x)
+    return (
+        _part(array, 1)
+        if (array := checked(x)).dtype in COMPLEX
+        else apply(reals.never, x.dtype, x)
+    )
 
 
-def clip(x: Array[Any], /, min: Operand | None = None, max: Operand | None = None) -> Array[Any]:
+def clip(x: BaseArray[A], /, min: Operand[A] | None = None, max: Operand[A] | None = None) -> A:
     """The result has the dtype of `x`, unless a bound is a higher kind of number."""
     types = [checked(x).dtype, *(type_of(bound) for bound in (min, max) if bound is not None)]
     if rank_of(x.dtype) == 1 and all(rank_of(promote([type])) <= 1 for type in types):
@@ -186,7 +194,7 @@ def clip(x: Array[Any], /, min: Operand | None = None, max: Operand | None = Non
         bounds = (cast(bound) if isinstance(bound, int) else bound for bound in (low, high))
         return apply(reals.clip_integer, x.dtype, x, *bounds)
     if min is None:
-        result = copying.clone(x) if max is None else minimum(x, max)
+        result = copying.clone(checked(x)) if max is None else minimum(x, max)
     else:
         result = maximum(x, min) if max is None else _CLIP(x, min, max)
     is_same_kind = rank_of(result.dtype) == rank_of(x.dtype)
@@ -205,7 +213,7 @@ def _selector(dtype: DType) -> Function:
     return partial(_select, caster(dtype))
 
 
-def where(condition: Array[Any], x1: Operand, x2: Operand, /) -> Array[Any]:
+def where(condition: BaseArray[A], x1: Operand[A], x2: Operand[A], /) -> A:
     """`x1` where the condition holds, and `x2` elsewhere."""
     x1, x2 = as_numpy_operand(x1), as_numpy_operand(x2)
     types = type_of(x1), type_of(x2)

@@ -3,27 +3,26 @@
 The array itself stays on the device, where later kernels and other libraries want it.
 """
 
-from typing import Any
-
-from pumice.array.array import Array
+from pumice.array.core.base import A
 from pumice.language.dtypes import DType
 from pumice.runtime.device import Device
 
 
 def is_wanted(device: Device) -> bool:
-    """A graph's replay would count as a later write, and so end the mirror's use."""
+    """Return whether a result gets a host copy. A graph's replay would invalidate it."""
     is_apart = not device.driver.properties.sees_host_memory
     return is_apart and device.current_timeline.get().recording is None
 
 
-def new(device: Device, dtype: DType) -> Array[Any] | None:
+def new(array_class: type[A], device: Device, dtype: DType) -> A | None:
+    """Allocate the host's copy of a 0-d result, if the device wants one."""
     if not is_wanted(device):
         return None
-    return Array.allocate(device, dtype, (), device.current_timeline.get(), on_host=True)
+    return array_class.allocate(device, dtype, (), device.current_timeline.get(), on_host=True)
 
 
-def attach(result: Array[Any], mirror: Array[Any] | None) -> Array[Any]:
-    """Once the kernel that writes both has been launched."""
+def attach(result: A, mirror: A | None) -> A:
+    """Make `mirror` the host's copy of `result`, once the kernel that writes both is launched."""
     if mirror is not None:
         with result.home_device.tracker.lock:
             result.owner.memory.history.set_mirror(mirror)

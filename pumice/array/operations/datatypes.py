@@ -7,11 +7,12 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from pumice.array import copying
-from pumice.array.array import Array, allocate, checked
+from pumice.array.core import copying
+from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.promotion import kind_of, promote, type_of
 from pumice.array.engine.mapping import apply
+from pumice.array.engine.numbers import is_nonzero
 from pumice.array.engine.operands import unchanged
-from pumice.array.promotion import kind_of, promote, type_of
 from pumice.language.dtypes import BOOL, COMPLEX, DType
 from pumice.language.records import as_element
 from pumice.runtime import devices
@@ -47,11 +48,7 @@ class IntegerInfo:
 
 
 def _dtype_of(x: Any) -> DType:
-    return x.dtype if isinstance(x, Array) else as_element(x)
-
-
-def _is_nonzero(x: Any) -> Any:
-    return x != 0
+    return x.dtype if isinstance(x, BaseArray) else as_element(x)
 
 
 def _real_part(x: Any) -> Any:
@@ -59,23 +56,25 @@ def _real_part(x: Any) -> Any:
 
 
 def astype(
-    x: Array[Any], dtype: Any, /, *, copy: bool = True, device: str | Device | None = None
-) -> Array[Any]:
+    x: BaseArray[A], dtype: Any, /, *, copy: bool = True, device: str | Device | None = None
+) -> A:
     """Casts as a kernel does: integers wrap, and floats truncate and saturate, with 0 for NaN."""
-    source, dtype = checked(x).dtype, as_element(dtype)
+    array = checked(x)
+    source, dtype = array.dtype, as_element(dtype)
     if source != dtype and (source.names or dtype.names):
         raise TypeError(f"cannot cast {source} to {dtype}")
     if source in COMPLEX and dtype not in COMPLEX and dtype != BOOL:
         raise TypeError(f"cannot cast {source} to {dtype}: take `real`, `imag` or `abs` first")
     if device is not None and (place := devices.device(device)) is not x.device:
         values, copy = copying.read(x), False
-        copying.assign(x := allocate(place, source, x.shape), values)
+        array = x.array_class.allocate(place, source, x.shape, place.current_timeline.get())
+        copying.assign(array, values)
     if source == dtype:
-        return copying.clone(x) if copy else x
-    return apply(_is_nonzero if dtype == BOOL else unchanged, dtype, x)
+        return copying.clone(array) if copy else array
+    return apply(is_nonzero if dtype == BOOL else unchanged, dtype, array)
 
 
-def coerced(x: Array[Any], dtype: DType) -> Array[Any]:
+def coerced(x: BaseArray[A], dtype: DType) -> A:
     """The cast of an assignment, which as in NumPy drops an imaginary part with a warning."""
     if x.dtype in COMPLEX and kind_of(dtype) in ("signed", "unsigned", "float"):
         message = f"the cast to {dtype} drops the imaginary part"
@@ -125,7 +124,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     """The dtype in which arrays, dtypes and Python numbers meet."""
     if not arrays_and_dtypes:
         raise ValueError("`result_type` needs at least one array or dtype")
-    is_value = Array | np.generic | int | float | complex
+    is_value = BaseArray | np.generic | int | float | complex
     return promote(
         [type_of(x) if isinstance(x, is_value) else as_element(x) for x in arrays_and_dtypes]
     )

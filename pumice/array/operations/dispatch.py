@@ -1,20 +1,18 @@
 """An elementwise operation: which function of its elements runs, and in what dtype."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array import scalars
-from pumice.array.array import Array
-from pumice.array.engine import deferral
-from pumice.array.engine.mapping import apply, apply_into, kinds_of, shortcut
+from pumice.array.core import deferral
+from pumice.array.core.base import A, BaseArray
+from pumice.array.core.promotion import Type, kind_of, promote, rank_of, type_of
+from pumice.array.engine.mapping import apply, apply_into, shortcut
 from pumice.array.engine.operands import caster
-from pumice.array.operators import SHORTCUTS
-from pumice.array.promotion import Type, kind_of, promote, rank_of, type_of
 from pumice.language.dtypes import (
     BOOL,
     COMPLEX,
@@ -31,8 +29,9 @@ Function = Callable[..., Any]
 Widen = Callable[[DType, Sequence[Type]], DType]
 
 _MAX_SHORTCUTS = 256
-_OPEN = (Array, np.void)
-_USUAL = frozenset([Array, int, float])
+_OPEN = (BaseArray, np.void)
+"""The classes that do not tell an operand's dtype."""
+_USUAL = frozenset([int, float])
 
 
 def as_promoted(common: DType, types: Sequence[Type]) -> DType:
@@ -103,7 +102,7 @@ def check_update(name: str, result: DType, target: DType) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """It has a function in the kernel language for each kind of dtype that it takes."""
+    """An elementwise operation, with a kernel-language function for each kind of dtype it takes."""
 
     name: str
     bools: Function | None = None
@@ -116,24 +115,31 @@ class Operation:
     gives_real: bool = False
     check: Callable[..., None] | None = None
     """Given the dtype and the operands, where one is a Python number."""
+    shortcuts: dict[Hashable, Callable[..., Any]] = field(default_factory=dict, repr=False)
+    """The fast path: a ready launch for each mix of array layouts and number classes seen."""
     _choices: dict[tuple[Type, ...], _Choice] = field(default_factory=dict, repr=False)
 
-    def __call__(self, *operands: Any) -> Array[Any]:
+    def __call__(self, *operands: Any) -> Any:
         if deferral.thread.recorder is not None:
             choice, typed = self._prepare(operands)
             return apply(choice.function, choice.result, *typed)
-        key = tuple([x.layout if type(x) is Array else type(x) for x in operands])
-        if known := (shortcuts := SHORTCUTS[self.name]).get(key):
+        key = tuple(
+            [
+                x.layout if isinstance(x, BaseArray) and not x.is_pending else type(x)
+                for x in operands
+            ]
+        )
+        if known := (shortcuts := self.shortcuts).get(key):
             return known(*operands)
         for x in operands:
-            if type(x) is scalars.Uncopied:
-                return scalars.used_in_place(self, operands)
-            if type(x) not in _USUAL and is_subclass_number(x):  # Its class tells no dtype.
+            if isinstance(x, BaseArray):
+                if x.is_uncopied:
+                    return x.use_in_place(self, operands)
+            elif type(x) not in _USUAL and is_subclass_number(x):  # Its class tells no dtype.
                 return self(*map(as_numpy_operand, operands))
         choice, typed = self._prepare(operands)
-        # A record's class does not tell its dtype, nor does that of any other kind of array.
         is_told = not any(isinstance(x, type) and issubclass(x, _OPEN) for x in key)
-        if is_told and (short := shortcut(choice.function, choice.result, kinds_of(typed))):
+        if is_told and (short := shortcut(choice.function, choice.result, typed)):
             if len(shortcuts) >= _MAX_SHORTCUTS:
                 shortcuts.clear()
             shortcuts[key] = (
@@ -141,11 +147,11 @@ class Operation:
             )
         return apply(choice.function, choice.result, *typed)
 
-    def update(self, target: Array[Any], other: Any) -> Array[Any]:
+    def update(self, target: A, other: Any) -> A:
         """In place, unless the target is a value: `v += 1` then gives `v` another, as in NumPy."""
-        if target._is_value:
+        if target.is_value:
             result = self(target, other)
-            return result if result.ndim else scalars.frozen(result)
+            return result if result.ndim else result.as_value()
         (function, result, _), typed = self._prepare((target, other))
         if result != target.dtype:
             check_update(self.name, result, target.dtype)
@@ -154,7 +160,7 @@ class Operation:
 
     def _prepare(self, operands: Sequence[Any]) -> tuple[_Choice, Sequence[Any]]:
         for x in operands:
-            if type(x) not in _USUAL and not isinstance(x, Array) and is_subclass_number(x):
+            if not isinstance(x, BaseArray) and type(x) not in _USUAL and is_subclass_number(x):
                 return self._prepare([*map(as_numpy_operand, operands)])
         if (choice := self._choices.get(types := tuple(map(type_of, operands)))) is None:
             choice = self._choices[types] = self._choose(types)

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.array import Array
-from pumice.array.engine import deferral, mapping, reducing, scanning
-from pumice.array.engine.operands import axis_number, common_device, unchanged
-from pumice.array.promotion import promote, type_of
+from pumice.array.core import deferral
+from pumice.array.core.base import A, BaseArray
+from pumice.array.core.promotion import promote, type_of
+from pumice.array.engine import mapping, reducing, scanning
+from pumice.array.engine.numbers import converted
+from pumice.array.engine.operands import axis_number, common_device
 from pumice.language.captures import Captures
 from pumice.language.dtypes import (
     FLOAT32,
@@ -31,7 +33,7 @@ _known: dict[Hashable, tuple[DType, Captures]] = {}
 
 
 def _type_of(x: Any) -> DType | type:
-    if isinstance(x, Array | np.generic):
+    if isinstance(x, BaseArray | np.generic):
         return x.dtype
     if type(x) not in (bool, int, float, complex):
         raise TypeError(f"an operand must be a `pm.Array` or a number, not a {type(x).__name__}")
@@ -79,11 +81,7 @@ def _combined(op: Function, dtype: DType) -> tuple[DType, DType]:
     raise TypeError(f"the function that combines values must return their type, which is {dtype}")
 
 
-def _as(dtype: DType, x: Array[Any]) -> Array[Any]:
-    return x if x.dtype == dtype else mapping.apply(unchanged, dtype, x)
-
-
-def map(f: Function, /, *arrays: Any) -> Array[Any]:
+def map(f: Function, /, *arrays: BaseArray[A] | object) -> A:
     """`f` of the elements of some arrays, which broadcast. An operand may also be a number."""
     common_device(arrays := tuple(as_numpy_operand(x) for x in arrays))
     return mapping.apply(f, _result_of(f, [_type_of(x) for x in arrays]), *arrays)
@@ -93,11 +91,11 @@ def mapreduce(
     f: Function,
     op: Function,
     /,
-    *arrays: Any,
+    *arrays: BaseArray[A] | object,
     axis: int | tuple[int, ...] | None = None,
     init: Any = None,
     keepdims: bool = False,
-) -> Array[Any]:
+) -> A:
     """What `f` gives for the elements, combined in row-major order by `op`, with no temporary.
 
     `op` must be associative. `init` comes first, and is the result where there are no elements.
@@ -106,19 +104,19 @@ def mapreduce(
     working, result = _combined(op, _result_of(f, [_type_of(x) for x in arrays]))
     if init is None:
         empty = {operator.add: 0, np.add: 0, operator.mul: 1, np.multiply: 1}.get(op)
-        return _as(result, reducing.reduce(f, op, working, arrays, axis, keepdims, empty))
+        return converted(reducing.reduce(f, op, working, arrays, axis, keepdims, empty), result)
     if not working.names:
         working, result = (promote([x, type_of(init)]) for x in (working, result))
     first = np.asarray(init, working)[()]
     total = reducing.reduce(f, op, working, arrays, axis, keepdims, first)
-    has_items = all(x.size for x in arrays if isinstance(x, Array))
-    return mapping.apply(op, result, first, total) if has_items else _as(result, total)
+    has_items = all(x.size for x in arrays if isinstance(x, BaseArray))
+    return mapping.apply(op, result, first, total) if has_items else converted(total, result)
 
 
-def scan(op: Function, x: Array[Any], /, *, axis: int | None = None) -> Array[Any]:
+def scan(op: Function, x: BaseArray[A], /, *, axis: int | None = None) -> A:
     """Each element combined with all before it along an axis by `op`, which must be associative."""
     common_device([x])
     if axis is None and x.ndim != 1:
         raise ValueError(f"an array of shape {x.shape} needs an `axis`")
     working, result = _combined(op, x.dtype)
-    return _as(result, scanning.scan(op, working, x, axis_number(axis or 0, x.ndim)))
+    return converted(scanning.scan(op, working, x, axis_number(axis or 0, x.ndim)), result)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.array import Array, allocate, checked
+from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.promotion import promote
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.numbers import converted, number_type
 from pumice.array.engine.reducing import reduce
-from pumice.array.functional import sum_types
 from pumice.array.kernels.linear import SIDE, multiply, multiply_tiles
-from pumice.array.manipulation import moveaxis, permute_dims, reshape
-from pumice.array.promotion import promote
+from pumice.array.operations.functional import sum_types
+from pumice.array.operations.manipulation import moveaxis, permute_dims, reshape
 from pumice.language.dtypes import COMPLEX, FLOAT32, KINDS, DType
 from pumice.language.signature import MAX_GRID
 
@@ -26,7 +26,7 @@ _ROOMY = 160 << 10
 """With this much shared memory, a GPU has tensor cores and room for several large tiles."""
 
 
-def _types(name: str, x1: Array[Any], x2: Array[Any]) -> tuple[DType, DType]:
+def _types(name: str, x1: BaseArray[A], x2: BaseArray[A]) -> tuple[DType, DType]:
     """What products are added up in, and what they give."""
     result = promote([number_type(name, x1), number_type(name, x2)])
     shapes.common_device([x1, x2])
@@ -43,31 +43,35 @@ def _product(dtype: DType, conjugates: bool) -> Callable[..., Any]:
 
 
 def _dot(
-    a: Array[Any], b: Array[Any], axis: int, types: tuple[DType, DType], conjugates: bool = False
-) -> Array[Any]:
+    a: BaseArray[A],
+    b: BaseArray[A],
+    axis: int,
+    types: tuple[DType, DType],
+    conjugates: bool = False,
+) -> A:
     working, result = types
     total = reduce(_product(working, conjugates), operator.add, working, [a, b], axis, empty=0)
     return converted(total, result)
 
 
 def _multiply(
-    a: Array[Any],
-    b: Array[Any],
+    a: BaseArray[A],
+    b: BaseArray[A],
     batch: shapes.Shape,
     types: tuple[DType, DType],
     tf32: bool = False,
-) -> Array[Any]:
+) -> A:
     (height, depth), width = a.shape[-2:], b.shape[-1]
     # A reduction shares a long sum between threads, which pays where there are few results.
     if min(height, width) < SIDE or height * width < min(depth, _FEW_RESULTS) or not depth:
         return _dot(a[..., None], b[..., None, :, :], -2, types)
-    c = allocate(a.device, types[1], (*batch, height, width))
+    c = a.new(types[1], (*batch, height, width))
     if c.size:
         corners = (x.subview(0, x.shape[:-2], x.layout.steps[:-2]) for x in (c, a, b))
         axes = shapes.merged(shapes.axes_of(batch, list(corners))) if batch else []
         has_tiles = min(height, width) >= _LEAST_FOR_TILES and KINDS.get(c.dtype) == "float"
 
-        def stacked(x: Array[Any], position: int) -> Array[Any]:
+        def stacked(x: BaseArray[A], position: int) -> BaseArray[A]:
             steps = *(axis.steps[position] for axis in axes), *x.layout.steps[-2:]
             lengths = (axis.length if axis.steps[position] or not has_tiles else 1 for axis in axes)
             return x.subview(0, (*lengths, *x.shape[-2:]), steps)
@@ -81,7 +85,7 @@ def _multiply(
     return c
 
 
-def _by_tiles(c: Array[Any], a: Array[Any], b: Array[Any], cast: Any, tf32: bool) -> None:
+def _by_tiles(c: BaseArray[A], a: BaseArray[A], b: BaseArray[A], cast: Any, tf32: bool) -> None:
     """It takes the largest tiles that leave enough of them to fill the device."""
     device, size, (*batch, height, width) = c.device, c.dtype.itemsize, c.shape
     most_blocks = MAX_GRID[0]
@@ -101,7 +105,7 @@ def _by_tiles(c: Array[Any], a: Array[Any], b: Array[Any], cast: Any, tf32: bool
     multiply_tiles.tiles(min(count(sizes), most_blocks))(c, a, b, cast, count(sizes), sizes, tf32)
 
 
-def matmul(x1: Array[Any], x2: Array[Any], /, *, tf32: bool = False) -> Array[Any]:
+def matmul(x1: BaseArray[A], x2: BaseArray[A], /, *, tf32: bool = False) -> A:
     """The product of the matrices in the last two axes, while the others broadcast.
 
     A vector counts as a row on the left and as a column on the right, and that axis is dropped.
@@ -124,14 +128,16 @@ def matmul(x1: Array[Any], x2: Array[Any], /, *, tf32: bool = False) -> Array[An
     return product[..., *(0 if x.ndim == 1 else slice(None) for x in (x1, x2))]
 
 
-def matrix_transpose(x: Array[Any], /) -> Array[Any]:
+def matrix_transpose(x: BaseArray[A], /) -> A:
     """A view with the last two axes swapped."""
-    return checked(x).mT
+    if checked(x).ndim < 2:
+        raise ValueError(f"an array of shape {x.shape} holds no matrix")
+    return moveaxis(x, -1, -2)
 
 
 def tensordot(
-    x1: Array[Any], x2: Array[Any], /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
-) -> Array[Any]:
+    x1: BaseArray[A], x2: BaseArray[A], /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+) -> A:
     """The sum of products over pairs of axes: those listed for each array or, given a number,
     that many of the last of `x1` and the first of `x2`."""
     _types("tensordot", x1, x2)
@@ -153,7 +159,7 @@ def tensordot(
     return reshape(product, (*left, *right))
 
 
-def vecdot(x1: Array[Any], x2: Array[Any], /, *, axis: int = -1) -> Array[Any]:
+def vecdot(x1: BaseArray[A], x2: BaseArray[A], /, *, axis: int = -1) -> A:
     """The sum along an axis of the conjugate of `x1` times `x2`, while the others broadcast."""
     types = _types("vecdot", x1, x2)
     a, b = (moveaxis(x, shapes.axis_number(axis, x.ndim), -1) for x in (x1, x2))

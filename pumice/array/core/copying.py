@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from pumice.array.engine import deferral
-from pumice.array.engine.striding import copy_strided
+from pumice.array.core import deferral
+from pumice.array.core.striding import copy_strided
 from pumice.array.kernels import copying as kernels
 from pumice.language.dtypes import KINDS
 from pumice.language.errors import Misuse

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.array import Array
+from pumice.array.core.base import BaseArray
 from pumice.language.dtypes import (
     BOOL,
     COMPLEX,
@@ -42,7 +42,7 @@ def rank_of(dtype: DType) -> int:
 
 
 def type_of(x: Any) -> Type:
-    if isinstance(x, Array):
+    if isinstance(x, BaseArray):
         return x.layout.spec.dtype
     if name := _PYTHON.get(type(x)):
         return name

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array import copying
-from pumice.array.array import Array, checked
-from pumice.array.creation import asarray, staged
-from pumice.array.datatypes import coerced
+from pumice.array.core import copying
+from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.engine import selecting
 from pumice.array.engine.mapping import apply, apply_into
 from pumice.array.engine.numbers import converted
 from pumice.array.engine.operands import axis_number, common_device, unchanged
 from pumice.array.engine.reducing import reduce
 from pumice.array.engine.selecting import Selection
-from pumice.array.sorting import with_order
+from pumice.array.operations.datatypes import coerced
+from pumice.array.operations.importing import as_array, staged
+from pumice.array.operations.manipulation import reshape
+from pumice.array.operations.sorting import with_order
 from pumice.language.dtypes import BOOL, INT64, KINDS, DType
 
 __all__ = ["take", "take_along_axis"]
@@ -25,7 +26,7 @@ _ALL = slice(None)
 
 
 class _Index(NamedTuple):
-    values: Array[Any]
+    values: BaseArray[Any]
     axis: int
     """Of the view that is left by the key's other parts."""
     given_axis: int | None
@@ -40,11 +41,11 @@ def _out_of_range(index: int, axis: int, shape: tuple[int, ...]) -> IndexError:
     return IndexError(f"index {index} is out of bounds for axis {axis} of the shape {shape}")
 
 
-def _part(x: Array[Any], part: Any) -> Any:
+def _part(x: BaseArray[A], part: Any) -> Any:
     """`None`, `...`, a slice, an integer, or a mask or array of integers on the device."""
     if part is None or part is ... or isinstance(part, slice):
         return part
-    if not isinstance(part, Array):
+    if not isinstance(part, BaseArray):
         if not isinstance(part, bool | np.bool_ | np.ndarray) and hasattr(part, "__index__"):
             return operator.index(part)
         values = np.asarray(part)
@@ -52,16 +53,16 @@ def _part(x: Array[Any], part: Any) -> Any:
     if part.dtype != BOOL and not _is_integer(part.dtype):
         raise IndexError(f"an index must hold integers or bools, not {part.dtype.name}")
     common_device([x, part])
-    return part if isinstance(part, Array) else asarray(part, device=x.device)
+    return part if isinstance(part, BaseArray) else as_array(x.array_class, part, device=x.device)
 
 
-def _parts(x: Array[Any], key: Any) -> list[Any]:
+def _parts(x: BaseArray[A], key: Any) -> list[Any]:
     x.check_open()
     return [_part(x, part) for part in (key if isinstance(key, tuple) else (key,))]
 
 
 def _is_mask(part: Any) -> bool:
-    return isinstance(part, Array) and part.dtype == BOOL
+    return isinstance(part, BaseArray) and part.dtype == BOOL
 
 
 def _width(part: Any) -> int:
@@ -69,7 +70,7 @@ def _width(part: Any) -> int:
     return 0 if part is None or part is ... else part.ndim if _is_mask(part) else 1
 
 
-def _split(x: Array[Any], parts: Sequence[Any]) -> tuple[Array[Any], list[_Index], int]:
+def _split(x: BaseArray[A], parts: Sequence[Any]) -> tuple[A, list[_Index], int]:
     """The view that all but the arrays give, the arrays, and the axis that their shape takes."""
     spare = x.ndim - sum(map(_width, parts))
     if spare < 0:
@@ -82,9 +83,9 @@ def _split(x: Array[Any], parts: Sequence[Any]) -> tuple[Array[Any], list[_Index
     given = axis = 0
     for number, part in enumerate(parts):
         width = spare if part is ... else _width(part)
-        if isinstance(part, int | Array):
+        if isinstance(part, int | BaseArray):
             places[number] = axis
-        if isinstance(part, Array) and _is_mask(part):
+        if isinstance(part, BaseArray) and _is_mask(part):
             covered = x.shape[given : given + width]
             if any(own not in (0, n) for own, n in zip(part.shape, covered, strict=True)):
                 raise IndexError(
@@ -94,7 +95,7 @@ def _split(x: Array[Any], parts: Sequence[Any]) -> tuple[Array[Any], list[_Index
             found = selecting.coordinates(part)
             indices += [_Index(values, axis + n, None) for n, values in enumerate(found)]
             plain = [_ALL] * width or [None]
-        elif isinstance(part, Array):
+        elif isinstance(part, BaseArray):
             indices.append(_Index(part, axis, given))
             plain = [_ALL]
         elif isinstance(part, int) and not -x.shape[given] <= part < x.shape[given]:
@@ -113,7 +114,7 @@ def _advance(offset: Any, index: Any, length: int, step: int) -> Any:
     return offset + at * step if offset >= 0 and 0 <= at < length else -1
 
 
-def _offsets(x: Array[Any], view: Array[Any], indices: Sequence[_Index]) -> Array[Any]:
+def _offsets(x: BaseArray[A], view: BaseArray[A], indices: Sequence[_Index]) -> A:
     """Where in the view the indices lead. Unless they come from masks, it waits to check them."""
     try:
         np.broadcast_shapes(*(index.values.shape for index in indices))
@@ -127,7 +128,7 @@ def _offsets(x: Array[Any], view: Array[Any], indices: Sequence[_Index]) -> Arra
     doubted = [(values, axis) for values, _, axis in indices if axis is not None]
     if not offsets.size:  # as in NumPy, only lone integers count when nothing is selected
         doubted = [(values, axis) for values, axis in doubted if not values.ndim]
-    elif doubted and int(reduce(unchanged, np.minimum, INT64, [offsets])) >= 0:
+    elif doubted and copying.read(reduce(unchanged, np.minimum, INT64, [offsets])) >= 0:
         return offsets
     for values, axis in doubted:
         host = copying.read(values)
@@ -136,7 +137,9 @@ def _offsets(x: Array[Any], view: Array[Any], indices: Sequence[_Index]) -> Arra
     return offsets
 
 
-def _select(x: Array[Any], view: Array[Any], indices: Sequence[_Index], place: int) -> Selection:
+def _select(
+    x: BaseArray[A], view: BaseArray[A], indices: Sequence[_Index], place: int
+) -> Selection:
     offsets, indexed = _offsets(x, view, indices), [index.axis for index in indices]
     rest = [n for n in range(view.ndim) if n not in indexed]
     shape, steps = [view.shape[n] for n in rest], [view.layout.steps[n] for n in rest]
@@ -144,7 +147,7 @@ def _select(x: Array[Any], view: Array[Any], indices: Sequence[_Index], place: i
     return Selection(tuple(shape), offsets[..., *[None] * (len(rest) - place)], tuple(steps))
 
 
-def get(array: Array[Any], key: Any) -> Array[Any]:
+def get(array: BaseArray[A], key: Any) -> A:
     """`array[key]`, which is a copy if the key has a mask or an array of integers."""
     view, indices, place = _split(array, _parts(array, key))
     return selecting.gather(view, _select(array, view, indices, place)) if indices else view
@@ -158,24 +161,24 @@ def _unless_repeated(offset: Any, following: Any) -> Any:
     return -1 if offset == following else offset
 
 
-def _last_of_each(offsets: Array[Any], span: int) -> Array[Any]:
+def _last_of_each(offsets: BaseArray[A], span: int) -> A:
     """With -1 for each that comes again later, so that no two writes race."""
-    keys = converted(offsets.reshape(offsets.size), np.min_scalar_type(span))
+    keys = converted(reshape(offsets, offsets.size), np.min_scalar_type(span))
     ordered, order = with_order(keys, 0, False)
     kept = converted(ordered, INT64)
     apply_into(kept[:-1], _unless_repeated, kept[:-1], ordered[1:])
-    return selecting.unsorted(kept, order).reshape(offsets.shape)
+    return selecting.unsorted(kept, order).dense_view(offsets.shape)
 
 
-def _values_for(array: Array[Any], value: Any) -> Array[Any]:
+def _values_for(array: BaseArray[A], value: Any) -> A:
     """On the array's device, and with its dtype."""
-    if not isinstance(value, Array):
-        value = asarray(staged(value, array.dtype), device=array.device)
+    if not isinstance(value, BaseArray):
+        value = as_array(array.array_class, staged(value, array.dtype), device=array.device)
     common_device([array, value])
     return coerced(value, array.dtype)
 
 
-def set(array: Array[Any], key: Any, value: Any) -> None:
+def set(array: BaseArray[A], key: Any, value: Any) -> None:
     """`array[key] = value`. Where an index repeats, its last value stays."""
     array.check_writable()
     parts, values = _parts(array, key), _values_for(array, value)
@@ -200,13 +203,24 @@ def set(array: Array[Any], key: Any, value: Any) -> None:
     selecting.scatter(view, selection, values[*[0] * spare, ...])
 
 
-def _check(name: str, x: Array[Any], indices: Array[Any]) -> None:
+def assign(view: BaseArray[Any], value: Any) -> None:
+    """Do `view[...] = value`, with NumPy's casts and broadcasting."""
+    if not isinstance(value, BaseArray):
+        value = staged(value, view.dtype)
+    if isinstance(value, BaseArray):
+        value = coerced(value, view.dtype)
+    spare = max(value.ndim - view.ndim, 0)  # as in NumPy, leading axes of 1 may go
+    are_ones = spare and value.shape[:spare] == (1,) * spare
+    copying.assign(view, value[*[0] * spare, ...] if are_ones else value)
+
+
+def _check(name: str, x: BaseArray[A], indices: BaseArray[A]) -> None:
     if not _is_integer(dtype := checked(indices).dtype):
         raise TypeError(f"`{name}` takes indices that are integers, not {dtype.name}")
     common_device([checked(x), indices])
 
 
-def take(x: Array[Any], indices: Array[Any], /, *, axis: int | None = None) -> Array[Any]:
+def take(x: BaseArray[A], indices: BaseArray[A], /, *, axis: int | None = None) -> A:
     """The slices of `x` at some indices along an axis, which only a vector may leave out."""
     _check("take", x, indices)
     if axis is None and x.ndim != 1:
@@ -214,7 +228,7 @@ def take(x: Array[Any], indices: Array[Any], /, *, axis: int | None = None) -> A
     return get(x, (*[_ALL] * axis_number(0 if axis is None else axis, x.ndim), indices))
 
 
-def take_along_axis(x: Array[Any], indices: Array[Any], /, *, axis: int = -1) -> Array[Any]:
+def take_along_axis(x: BaseArray[A], indices: BaseArray[A], /, *, axis: int = -1) -> A:
     """From each line of `x` along an axis, the elements that its line of `indices` names."""
     _check("take_along_axis", x, indices)
     axis = axis_number(axis, x.ndim)

@@ -6,16 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pumice.array.array import Array, allocate
-from pumice.array.creation import full
+from pumice.array.core.base import A, BaseArray, Operand
+from pumice.array.core.promotion import promote, type_of
 from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
 from pumice.array.engine.operands import common_device, unchanged
 from pumice.array.engine.reducing import reduce
 from pumice.array.engine.selecting import coordinates
-from pumice.array.indexing import take
 from pumice.array.kernels import searching
-from pumice.array.manipulation import reshape
-from pumice.array.promotion import promote, type_of
+from pumice.array.operations.importing import filled
+from pumice.array.operations.indexing import take
+from pumice.array.operations.manipulation import reshape
 from pumice.language.dtypes import COMPLEX, INT64, integer_range
 
 __all__ = ["argmax", "argmin", "count_nonzero", "nonzero", "searchsorted"]
@@ -28,32 +28,32 @@ def _place_if_it_is(x: Any, extreme: Any, place: int) -> int:
 
 
 def _first_extreme(
-    name: str, op: Callable[..., Any], x: Array[Any], axis: int | None, keepdims: bool
-) -> Array[Any]:
+    name: str, op: Callable[..., Any], x: BaseArray[A], axis: int | None, keepdims: bool
+) -> A:
     axis = None if axis is None else operator.index(axis)
     extreme = reduce(unchanged, op, real_type(name, x), [x], axis, True)
     return reduce(_place_if_it_is, np.minimum, INT64, [x, extreme], axis, keepdims, numbered=True)
 
 
-def argmax(x: Array[Any], /, *, axis: int | None = None, keepdims: bool = False) -> Array[Any]:
+def argmax(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first greatest element, or of the first NaN. With no axis, it is flat."""
     return _first_extreme("argmax", np.maximum, x, axis, keepdims)
 
 
-def argmin(x: Array[Any], /, *, axis: int | None = None, keepdims: bool = False) -> Array[Any]:
+def argmin(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first least element, or of the first NaN. With no axis, it is flat."""
     return _first_extreme("argmin", np.minimum, x, axis, keepdims)
 
 
 def count_nonzero(
-    x: Array[Any], /, *, axis: int | tuple[int, ...] | None = None, keepdims: bool = False
-) -> Array[Any]:
+    x: BaseArray[A], /, *, axis: int | tuple[int, ...] | None = None, keepdims: bool = False
+) -> A:
     """How many elements are not zero."""
     number_type("count_nonzero", x)
     return reduce(is_nonzero, operator.add, INT64, [x], axis, keepdims, 0)
 
 
-def nonzero(x: Array[Any], /) -> tuple[Array[Any], ...]:
+def nonzero(x: BaseArray[A], /) -> tuple[A, ...]:
     """For each axis, the indices of the elements that are not zero. It waits for their number."""
     number_type("nonzero", x)
     if not x.ndim:
@@ -61,20 +61,20 @@ def nonzero(x: Array[Any], /) -> tuple[Array[Any], ...]:
     return coordinates(x)
 
 
-def comparable(name: str, x1: Any, x2: Any) -> tuple[Array[Any], Array[Any]]:
+def comparable(name: str, x1: Operand[A], x2: Operand[A]) -> tuple[A, A]:
     """Two arrays of one device and dtype, of which one may have been a number.
 
     Integers keep their own dtypes: a kernel compares uint64 and int64 exactly, as promotion cannot.
     """
     device = common_device([x1, x2])
 
-    def as_array(x: Any, other: Any) -> Array[Any]:
+    def as_array(x: Any, other: Any) -> A:
         if not isinstance(x, int | float | complex | np.generic):
             number_type(name, x)
             return x
         dtype = promote([number_type(name, other), type_of(x)])
         fits = dtype.kind not in "iu" or int(x.real) in integer_range(dtype)
-        return full((), x, dtype if fits else None, device=device)
+        return filled(other.array_class, (), x, dtype if fits else None, device=device)
 
     x1, x2 = as_array(x1, x2), as_array(x2, x1)
     if x1.dtype.kind in "iu" and x2.dtype.kind in "iu":
@@ -84,13 +84,13 @@ def comparable(name: str, x1: Any, x2: Any) -> tuple[Array[Any], Array[Any]]:
 
 
 def searchsorted(
-    x1: Array[Any],
-    x2: Array[Any] | float,
+    x1: BaseArray[A],
+    x2: BaseArray[A] | float,
     /,
     *,
     side: Literal["left", "right"] = "left",
-    sorter: Array[Any] | None = None,
-) -> Array[Any]:
+    sorter: BaseArray[A] | None = None,
+) -> A:
     """Where each of `x2` would go in the sorted vector `x1`, on that `side` of its equals.
 
     `x1` may be in any order if `sorter` holds the indices that sort it.
@@ -105,8 +105,8 @@ def searchsorted(
         if sorter.shape != x1.shape:
             raise ValueError(f"a `sorter` of shape {sorter.shape} cannot sort the shape {x1.shape}")
         x1 = take(x1, sorter)
-    places = allocate(x1.device, INT64, (x2.size,))
+    places = x1.new(INT64, (x2.size,))
     less = searching.complex_precedes if x1.dtype in COMPLEX else searching.precedes
     if x2.size:
         searching.search.over(x2.size)(places, x1, reshape(x2, (x2.size,)), less, side == "right")
-    return places.reshape(x2.shape)
+    return places.dense_view(x2.shape)

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.array import Array, allocate
-from pumice.array.creation import full
+from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.engine import scanning
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
 from pumice.array.engine.operands import axis_number, axis_numbers, common_device, unchanged
 from pumice.array.engine.reducing import reduce
-from pumice.array.functional import sum_types
-from pumice.array.manipulation import broadcast_to, concat
+from pumice.array.operations.functional import sum_types
+from pumice.array.operations.importing import filled
+from pumice.array.operations.manipulation import broadcast_to, concat
 from pumice.language.dtypes import BOOL, COMPLEX, FLOAT64, KINDS, DType
 from pumice.language.records import as_element
 
@@ -39,7 +39,7 @@ Axes = int | tuple[int, ...] | None
 Function = Callable[..., Any]
 
 
-def _accumulated(name: str, x: Array[Any], dtype: Any) -> tuple[DType, DType]:
+def _accumulated(name: str, x: BaseArray[A], dtype: Any) -> tuple[DType, DType]:
     """What a sum or a product is computed in, and what it gives."""
     own = number_type(name, x)
     if dtype is None:
@@ -51,62 +51,58 @@ def _accumulated(name: str, x: Array[Any], dtype: Any) -> tuple[DType, DType]:
 
 
 def _total(
-    name: str, op: Function, empty: int, x: Array[Any], axis: Axes, dtype: Any, keepdims: bool
-) -> Array[Any]:
+    name: str, op: Function, empty: int, x: BaseArray[A], axis: Axes, dtype: Any, keepdims: bool
+) -> A:
     working, result = _accumulated(name, x, dtype)
     first = unchanged if result in (x.dtype, working) else result.type
     return converted(reduce(first, op, working, [x], axis, keepdims, empty), result)
 
 
-def sum(
-    x: Array[Any], /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False
-) -> Array[Any]:
+def sum(x: BaseArray[A], /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> A:
     """Integers add up in 64 bits, unless a `dtype` is given, to which each is first cast."""
     return _total("sum", operator.add, 0, x, axis, dtype, keepdims)
 
 
-def prod(
-    x: Array[Any], /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False
-) -> Array[Any]:
+def prod(x: BaseArray[A], /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> A:
     """Integers multiply in 64 bits, unless a `dtype` is given, to which each is first cast."""
     return _total("prod", operator.mul, 1, x, axis, dtype, keepdims)
 
 
-def _extreme(op: Function, dtype: DType, x: Array[Any], axis: Axes, keepdims: bool) -> Array[Any]:
+def _extreme(op: Function, dtype: DType, x: BaseArray[A], axis: Axes, keepdims: bool) -> A:
     """Narrow floats are widened once, and not again for each comparison."""
     working = sum_types(dtype)[0] if KINDS[dtype] == "float" else dtype
     return converted(reduce(unchanged, op, working, [x], axis, keepdims), dtype)
 
 
-def min(x: Array[Any], /, *, axis: Axes = None, keepdims: bool = False) -> Array[Any]:
+def min(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """The least element, or NaN if there is one."""
     return _extreme(np.minimum, real_type("min", x), x, axis, keepdims)
 
 
-def max(x: Array[Any], /, *, axis: Axes = None, keepdims: bool = False) -> Array[Any]:
+def max(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """The greatest element, or NaN if there is one."""
     return _extreme(np.maximum, real_type("max", x), x, axis, keepdims)
 
 
-def all(x: Array[Any], /, *, axis: Axes = None, keepdims: bool = False) -> Array[Any]:
+def all(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether no element is zero."""
     number_type("all", x)
     return reduce(is_nonzero, np.logical_and, BOOL, [x], axis, keepdims, True)
 
 
-def any(x: Array[Any], /, *, axis: Axes = None, keepdims: bool = False) -> Array[Any]:
+def any(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether some element is not zero."""
     number_type("any", x)
     return reduce(is_nonzero, np.logical_or, BOOL, [x], axis, keepdims, False)
 
 
-def _averaged(name: str, x: Array[Any]) -> tuple[DType, DType]:
+def _averaged(name: str, x: BaseArray[A]) -> tuple[DType, DType]:
     """What a mean is computed in, and what it gives."""
     dtype = number_type(name, x)
     return sum_types(dtype if KINDS.get(dtype, "float") == "float" else FLOAT64)
 
 
-def _count(x: Array[Any], axis: Axes) -> int:
+def _count(x: BaseArray[A], axis: Axes) -> int:
     return math.prod(x.shape[n] for n in axis_numbers(axis, x.ndim))
 
 
@@ -115,13 +111,13 @@ def _divide_parts(total: Any, count: Any) -> Any:
     return complex(total.real / count, total.imag / count)
 
 
-def _mean(x: Array[Any], axis: Axes, keepdims: bool, working: DType, result: DType) -> Array[Any]:
+def _mean(x: BaseArray[A], axis: Axes, keepdims: bool, working: DType, result: DType) -> A:
     total = reduce(unchanged, operator.add, working, [x], axis, keepdims, 0)
     divide = _divide_parts if working in COMPLEX else operator.truediv
     return apply(divide, result, total, COMPLEX.get(working, working).type(_count(x, axis)))
 
 
-def mean(x: Array[Any], /, *, axis: Axes = None, keepdims: bool = False) -> Array[Any]:
+def mean(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """It is float64 for integers, and NaN for no elements."""
     return _mean(x, axis, keepdims, *_averaged("mean", x))
 
@@ -139,8 +135,8 @@ def _root_of_ratio(total: Any, count: Any) -> Any:
 
 
 def _spread(
-    name: str, finish: Function, x: Array[Any], axis: Axes, correction: float, keepdims: bool
-) -> Array[Any]:
+    name: str, finish: Function, x: BaseArray[A], axis: Axes, correction: float, keepdims: bool
+) -> A:
     """In two passes, since the mean of the squares less the square of the mean cancels."""
     working, result = _averaged(name, x)
     freedom = _count(x, axis) - float(correction)
@@ -152,16 +148,16 @@ def _spread(
 
 
 def var(
-    x: Array[Any], /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
-) -> Array[Any]:
+    x: BaseArray[A], /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> A:
     """The squared distances from the mean, over their number less `correction`. It is NaN unless
     that is positive."""
     return _spread("var", operator.truediv, x, axis, correction, keepdims)
 
 
 def std(
-    x: Array[Any], /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
-) -> Array[Any]:
+    x: BaseArray[A], /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> A:
     """The square root of `var`."""
     return _spread("std", _root_of_ratio, x, axis, correction, keepdims)
 
@@ -171,8 +167,8 @@ def _along(axis: int, part: int | slice) -> tuple[int | slice, ...]:
 
 
 def _running(
-    name: str, op: Function, x: Array[Any], axis: int | None, dtype: Any, initial: int | None
-) -> Array[Any]:
+    name: str, op: Function, x: BaseArray[A], axis: int | None, dtype: Any, initial: int | None
+) -> A:
     working, result = _accumulated(name, x, dtype)
     if axis is None and x.ndim > 1:
         raise ValueError(f"`{name}` of an array of shape {x.shape} needs an `axis`")
@@ -181,35 +177,35 @@ def _running(
     totals = scanning.scan(op, working, x if result == working else converted(x, result), axis)
     if initial is None:
         return converted(totals, result)
-    longer = allocate(x.device, result, [n + (k == axis) for k, n in enumerate(x.shape)])
+    longer = x.new(result, [n + (k == axis) for k, n in enumerate(x.shape)])
     longer[_along(axis, 0)] = initial
     longer[_along(axis, slice(1, None))] = converted(totals, result)
     return longer
 
 
 def cumulative_sum(
-    x: Array[Any], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
-) -> Array[Any]:
+    x: BaseArray[A], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> A:
     """The running `sum` along an axis. With `include_initial`, a 0 comes first."""
     return _running("cumulative_sum", operator.add, x, axis, dtype, 0 if include_initial else None)
 
 
 def cumulative_prod(
-    x: Array[Any], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
-) -> Array[Any]:
+    x: BaseArray[A], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> A:
     """The running `prod` along an axis. With `include_initial`, a 1 comes first."""
     return _running("cumulative_prod", operator.mul, x, axis, dtype, 1 if include_initial else None)
 
 
 def diff(
-    x: Array[Any],
+    x: BaseArray[A],
     /,
     *,
     axis: int = -1,
     n: int = 1,
-    prepend: Array[Any] | None = None,
-    append: Array[Any] | None = None,
-) -> Array[Any]:
+    prepend: BaseArray[A] | None = None,
+    append: BaseArray[A] | None = None,
+) -> A:
     """Each element less the one before, `n` times over, once the two ends have been joined on."""
     number_type("diff", x)
     axis = axis_number(axis, x.ndim)
@@ -217,9 +213,9 @@ def diff(
         raise ValueError(f"the order of a difference cannot be negative, and `n` is {n}")
     device = common_device([x, prepend, append])
 
-    def edge(end: Any) -> Array[Any]:
+    def edge(end: Any) -> A:
         if isinstance(end, int | float | complex | np.generic):
-            end = full((), end, device=device)
+            end = filled(x.array_class, (), end, device=device)
         number_type("diff", end)
         return end if end.ndim else broadcast_to(end, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
 
@@ -228,4 +224,4 @@ def diff(
     subtract = operator.ne if x.dtype == BOOL else operator.sub
     for _ in range(builtins.min(n, x.shape[axis])):
         x = apply(subtract, x.dtype, x[_along(axis, slice(1, None))], x[_along(axis, slice(-1))])
-    return x
+    return checked(x)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pumice.array.array import Array
+from pumice.array.core.base import A, BaseArray
 from pumice.array.engine import sorting
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import number_type
@@ -22,7 +22,7 @@ def _imag(z: Any) -> Any:
     return z.imag
 
 
-def with_order(x: Array[Any], axis: int, descending: bool) -> tuple[Array[Any], Array[Any]]:
+def with_order(x: BaseArray[A], axis: int, descending: bool) -> tuple[A, A]:
     """The sorted values, and where each came from."""
     if x.dtype not in COMPLEX:
         values, order = sorting.sort(x, axis, descending, True)
@@ -37,9 +37,7 @@ def with_order(x: Array[Any], axis: int, descending: bool) -> tuple[Array[Any], 
     return picked(x, order, axis), order
 
 
-def sort(
-    x: Array[Any], /, *, axis: int = -1, descending: bool = False, stable: bool = True
-) -> Array[Any]:
+def sort(x: BaseArray[A], /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> A:
     """A sorted copy, in which NaN counts as the greatest. It is always stable."""
     if number_type("sort", x) in COMPLEX:
         return with_order(x, axis, descending)[0]
@@ -47,8 +45,8 @@ def sort(
 
 
 def argsort(
-    x: Array[Any], /, *, axis: int = -1, descending: bool = False, stable: bool = True
-) -> Array[Any]:
+    x: BaseArray[A], /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> A:
     """The index that each element of `sort(x)` has in `x`."""
     number_type("argsort", x)
     return with_order(x, axis, descending)[1]

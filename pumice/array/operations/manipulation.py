@@ -4,16 +4,15 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-import pumice.array as xp
-from pumice.array import copying
-from pumice.array.array import Array, allocate, checked
+from pumice.array.core import copying
+from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.promotion import promote
 from pumice.array.engine import operands
 from pumice.array.engine.operands import Shape, axis_number, axis_numbers, common_device
-from pumice.array.promotion import promote, rank_of
 
 Axes = int | Sequence[int]
 
@@ -34,33 +33,33 @@ def _along(axis: int, key: Any) -> tuple[Any, ...]:
     return *[slice(None)] * axis, key
 
 
-def _with_axes(x: Array[Any], axes: Sequence[int | None]) -> Array[Any]:
+def _with_axes(x: BaseArray[A], axes: Sequence[int | None]) -> A:
     """A view with these axes of `x`. `None` is a new one, of length 1."""
     shape = tuple(1 if axis is None else x.shape[axis] for axis in axes)
     steps = tuple(0 if axis is None else x.steps[axis] for axis in axes)
-    return x.subview(0, shape, steps)
+    return cast(A, x.subview(0, shape, steps))
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
     return operands.broadcast_shape([_extents(shape) for shape in shapes])
 
 
-def broadcast_to(x: Array[Any], /, shape: Sequence[int]) -> Array[Any]:
+def broadcast_to(x: BaseArray[A], /, shape: Sequence[int]) -> A:
     """A view, which as in NumPy is read-only."""
     shape = _extents(shape)
     pairs = zip(reversed(checked(x).shape), reversed(shape), strict=False)
     if x.ndim > len(shape) or any(own not in (1, wanted) for own, wanted in pairs):
         raise ValueError(f"cannot broadcast the shape {x.shape} to {shape}")
     steps = tuple(axis.steps[0] for axis in operands.axes_of(shape, [x]))
-    return x.subview(0, shape, steps, is_writable=False)
+    return cast(A, x.subview(0, shape, steps, is_writable=False))
 
 
-def broadcast_arrays(*arrays: Array[Any]) -> tuple[Array[Any], ...]:
+def broadcast_arrays(*arrays: BaseArray[A]) -> tuple[A, ...]:
     shape = operands.broadcast_shape([checked(x).shape for x in arrays])
-    return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in arrays)
+    return tuple(checked(x) if x.shape == shape else broadcast_to(x, shape) for x in arrays)
 
 
-def reshape(x: Array[Any], /, shape: Axes, *, copy: bool | None = None) -> Array[Any]:
+def reshape(x: BaseArray[A], /, shape: Axes, *, copy: bool | None = None) -> A:
     """A view if the steps allow one, and otherwise a copy. One length may be -1."""
     given = _integers(shape)
     known = math.prod(n for n in given if n != -1)
@@ -69,23 +68,23 @@ def reshape(x: Array[Any], /, shape: Axes, *, copy: bool | None = None) -> Array
         raise ValueError(f"cannot reshape an array of shape {x.shape} into {given}")
     if not copy and (not x.layout.is_dense or (x.given_steps and shape == x.shape)):
         try:
-            return x._like(x._model().reshape(shape, copy=False))
+            return x.view_like(x.model().reshape(shape, copy=False))
         except ValueError:
             if copy is not None:
                 message = f"this view of shape {x.shape} can take the shape {shape} only as a copy"
                 raise ValueError(message) from None
     if copy or not x.layout.is_dense:
         x = copying.clone(x)
-    return x.subview(0, shape, None)
+    return x.dense_view(shape)
 
 
-def permute_dims(x: Array[Any], /, axes: Sequence[int]) -> Array[Any]:
+def permute_dims(x: BaseArray[A], /, axes: Sequence[int]) -> A:
     if len(order := axis_numbers(tuple(axes), checked(x).ndim)) != x.ndim:
         raise ValueError(f"the axes {axes} do not match an array of shape {x.shape}")
     return _with_axes(x, order)
 
 
-def moveaxis(x: Array[Any], source: Axes, destination: Axes, /) -> Array[Any]:
+def moveaxis(x: BaseArray[A], source: Axes, destination: Axes, /) -> A:
     moved, places = (axis_numbers(_integers(y), checked(x).ndim) for y in (source, destination))
     if len(moved) != len(places):
         raise ValueError(f"the axes {source} and their places {destination} differ in number")
@@ -94,33 +93,35 @@ def moveaxis(x: Array[Any], source: Axes, destination: Axes, /) -> Array[Any]:
     return _with_axes(x, [placed[n] if n in placed else next(rest) for n in range(x.ndim)])
 
 
-def expand_dims(x: Array[Any], /, axis: Axes = 0) -> Array[Any]:
+def expand_dims(x: BaseArray[A], /, axis: Axes = 0) -> A:
     ndim = checked(x).ndim + len(given := _integers(axis))
     new, old = axis_numbers(given, ndim), iter(x.shape)
     return reshape(x, tuple(1 if n in new else next(old) for n in range(ndim)))
 
 
-def squeeze(x: Array[Any], /, axis: Axes) -> Array[Any]:
+def squeeze(x: BaseArray[A], /, axis: Axes) -> A:
     dropped = axis_numbers(_integers(axis), checked(x).ndim)
     if any(x.shape[n] != 1 for n in dropped):
         raise ValueError(f"cannot squeeze axis {axis} of the shape {x.shape}: its length is not 1")
     return _with_axes(x, [n for n in range(x.ndim) if n not in dropped])
 
 
-def flip(x: Array[Any], /, *, axis: Axes | None = None) -> Array[Any]:
+def flip(x: BaseArray[A], /, *, axis: Axes | None = None) -> A:
     flipped = axis_numbers(axis, checked(x).ndim)
     return x[*(slice(None, None, -1 if n in flipped else 1) for n in range(x.ndim)), ...]
 
 
-def unstack(x: Array[Any], /, *, axis: int = 0) -> tuple[Array[Any], ...]:
-    return tuple(moveaxis(x, axis, 0))
+def unstack(x: BaseArray[A], /, *, axis: int = 0) -> tuple[A, ...]:
+    stacked = moveaxis(x, axis, 0)
+    return tuple(stacked[n] for n in range(stacked.shape[0]))
 
 
-def concat(arrays: Sequence[Array[Any]], /, *, axis: int | None = 0) -> Array[Any]:
+def concat(arrays: Sequence[BaseArray[A]], /, *, axis: int | None = 0) -> A:
     """With no `axis`, the arrays are flattened first."""
     if not (arrays := [checked(x) for x in arrays]):
         raise ValueError("there must be at least one array to join")
-    device, dtype = common_device(arrays), promote([x.dtype for x in arrays])
+    common_device(arrays)
+    dtype = promote([x.dtype for x in arrays])
     if axis is None:
         arrays, axis = [reshape(x, -1) for x in arrays], 0
     axis = axis_number(axis, arrays[0].ndim)
@@ -131,20 +132,20 @@ def concat(arrays: Sequence[Array[Any]], /, *, axis: int | None = 0) -> Array[An
                 f"cannot join the shapes {arrays[0].shape} and {x.shape} along axis {axis}"
             )
     ends = list(itertools.accumulate(x.shape[axis] for x in arrays))
-    result = allocate(device, dtype, (*before, ends[-1], *after))
+    result = arrays[0].new(dtype, (*before, ends[-1], *after))
     for x, end in zip(arrays, ends, strict=True):
         result[_along(axis, slice(end - x.shape[axis], end))] = x
     return result
 
 
-def stack(arrays: Sequence[Array[Any]], /, *, axis: int = 0) -> Array[Any]:
+def stack(arrays: Sequence[BaseArray[A]], /, *, axis: int = 0) -> A:
     arrays = list(arrays)
     if len(shapes := list(dict.fromkeys(checked(x).shape for x in arrays))) > 1:
         raise ValueError(f"cannot stack the shapes {shapes[0]} and {shapes[1]}")
     return concat([expand_dims(x, operator.index(axis)) for x in arrays], axis=axis)
 
 
-def roll(x: Array[Any], /, shift: Axes, *, axis: Axes | None = None) -> Array[Any]:
+def roll(x: BaseArray[A], /, shift: Axes, *, axis: Axes | None = None) -> A:
     """With no `axis`, the elements move in row-major order."""
     if axis is None:
         return reshape(roll(reshape(x, -1), shift, axis=0), x.shape)
@@ -156,21 +157,21 @@ def roll(x: Array[Any], /, shift: Axes, *, axis: Axes | None = None) -> Array[An
         zip(shifts, axes, strict=True) if is_paired else itertools.product(shifts, axes)
     ):
         totals[axis_number(number, x.ndim)] += by
-    result = x
+    result = checked(x)
     for number, (by, length) in enumerate(zip(totals, x.shape, strict=True)):
         if length and (cut := -by % length):
             parts = slice(cut, None), slice(cut)
             result = concat([result[_along(number, part)] for part in parts], axis=number)
-    return copying.clone(x) if result is x else result
+    return copying.clone(result) if result is x else result
 
 
-def tile(x: Array[Any], repetitions: Sequence[int], /) -> Array[Any]:
+def tile(x: BaseArray[A], repetitions: Sequence[int], /) -> A:
     counts = _extents(repetitions)
     ndim = max(checked(x).ndim, len(counts))
     counts, shape = ((1,) * (ndim - len(given)) + given for given in (counts, x.shape))
     lengths = [count * length for count, length in zip(counts, shape, strict=True)]
     if 0 in lengths:
-        return allocate(x.device, x.dtype, lengths)
+        return x.new(x.dtype, lengths)
     # Each axis becomes two, as (length in `x`, length in the result). Those of 1 are left out.
     pairs = [
         pair
@@ -180,37 +181,3 @@ def tile(x: Array[Any], repetitions: Sequence[int], /) -> Array[Any]:
     ]
     whole = broadcast_to(reshape(x, [own for own, _ in pairs]), [n for _, n in pairs])
     return reshape(whole, lengths, copy=True)
-
-
-def repeat(x: Array[Any], repeats: int | Array[Any], /, *, axis: int | None = None) -> Array[Any]:
-    """With an array of `repeats`, this waits for the device, since they decide the shape."""
-    if axis is None:
-        x, axis = reshape(x, -1), 0
-    axis = axis_number(axis, checked(x).ndim)
-    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    if isinstance(repeats, list | tuple | np.ndarray):
-        repeats = xp.asarray(repeats, device=x.device)
-    if isinstance(repeats, Array):
-        common_device([x, repeats])
-        if rank_of(repeats.dtype) > 1:
-            raise TypeError(f"`repeats` must be integers, not {repeats.dtype}")
-        if repeats.shape not in ((), (1,), (length,)):
-            raise ValueError(f"`repeats` of shape {repeats.shape} do not match {length} elements")
-        if repeats.size != 1:
-            return xp.take(x, _sources(repeats), axis=axis)
-        repeats = int(repeats.item())
-    if (count := operator.index(repeats)) < 0:
-        raise ValueError(f"cannot repeat an element {count} times")
-    whole = broadcast_to(expand_dims(x, axis + 1), (*before, length, count, *after))
-    return reshape(whole, (*before, length * count, *after), copy=True)
-
-
-def _sources(repeats: Array[Any]) -> Array[Any]:
-    """Each position, as many times as it is repeated."""
-    counts = xp.astype(repeats, np.int64, copy=False)
-    if not counts.size:
-        return counts
-    ends = xp.cumulative_sum(counts)
-    if (least := int(xp.min(counts))) < 0:
-        raise ValueError(f"cannot repeat an element {least} times")
-    return xp.searchsorted(ends, xp.arange(int(ends[-1]), device=ends.device), side="right")

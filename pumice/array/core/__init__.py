@@ -1,0 +1,1 @@
+"""What every array operation starts from: an array's layout, its dtype, and copies of it."""

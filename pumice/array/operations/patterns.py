@@ -1,0 +1,106 @@
+"""Arrays whose elements follow from their positions: grids, triangles and repetitions."""
+
+import operator
+from typing import Any, Literal
+
+import numpy as np
+
+from pumice.array.core import copying
+from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.promotion import rank_of
+from pumice.array.engine.mapping import apply
+from pumice.array.engine.operands import axis_number, common_device
+from pumice.array.kernels import creation as kernels
+from pumice.array.operations import statistics
+from pumice.array.operations.datatypes import astype
+from pumice.array.operations.importing import as_array
+from pumice.array.operations.indexing import take
+from pumice.array.operations.manipulation import broadcast_to, expand_dims, reshape
+from pumice.array.operations.searching import searchsorted
+from pumice.language.dtypes import INT64, cast
+
+
+def count_into(out: BaseArray[Any], first: int, step: int) -> None:
+    """Fill a vector of integers with `first`, `first + step` and so on."""
+    kernels.count.over(out.size)(out, cast(first, INT64), cast(step, INT64))
+
+
+def _integers(like: BaseArray[A], first: int, count: int) -> A:
+    """Return `count` consecutive integers, on the device of `like`."""
+    result = like.new(INT64, (count,))
+    if count:
+        count_into(result, first, 1)
+    return result
+
+
+def meshgrid(*arrays: BaseArray[A], indexing: Literal["xy", "ij"] = "xy") -> tuple[A, ...]:
+    """A copy of each array, spread along one axis. With "xy", the first two axes swap."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'`indexing` is "xy" or "ij", not {indexing!r}')
+    order = list(range(len(arrays)))
+    if indexing == "xy":
+        order[:2] = reversed(order[:2])
+    shape = [checked(arrays[n]).size for n in order]
+    if arrays:
+        common_device(arrays)
+    lines = (reshape(x, [x.size if k == n else 1 for k in order]) for n, x in enumerate(arrays))
+    return tuple(copying.clone(broadcast_to(line, shape)) for line in lines)
+
+
+def _if_ordered(low: Any, high: Any, x: Any, zero: Any) -> Any:
+    return x if low <= high else zero
+
+
+def _triangle(x: BaseArray[A], k: int, is_lower: bool) -> A:
+    if checked(x).ndim < 2:
+        raise ValueError(f"an array of shape {x.shape} holds no matrix")
+    height, width = x.shape[-2:]
+    k = max(-height, min(operator.index(k), width))
+    diagonal = _integers(x, k, height)[:, None]
+    columns = _integers(x, 0, width)
+    low, high = (columns, diagonal) if is_lower else (diagonal, columns)
+    return apply(_if_ordered, x.dtype, low, high, x, np.zeros((), x.dtype)[()])
+
+
+def tril(x: BaseArray[A], /, *, k: int = 0) -> A:
+    """Each matrix, with zeros above its `k`th diagonal."""
+    return _triangle(x, k, is_lower=True)
+
+
+def triu(x: BaseArray[A], /, *, k: int = 0) -> A:
+    """Each matrix, with zeros below its `k`th diagonal."""
+    return _triangle(x, k, is_lower=False)
+
+
+def repeat(x: BaseArray[A], repeats: int | BaseArray[A], /, *, axis: int | None = None) -> A:
+    """With an array of `repeats`, this waits for the device, since they decide the shape."""
+    if axis is None:
+        x, axis = reshape(x, -1), 0
+    axis = axis_number(axis, checked(x).ndim)
+    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    if isinstance(repeats, list | tuple | np.ndarray):
+        repeats = as_array(x.array_class, repeats, device=x.device)
+    if isinstance(repeats, BaseArray):
+        common_device([x, repeats])
+        if rank_of(repeats.dtype) > 1:
+            raise TypeError(f"`repeats` must be integers, not {repeats.dtype}")
+        if repeats.shape not in ((), (1,), (length,)):
+            raise ValueError(f"`repeats` of shape {repeats.shape} do not match {length} elements")
+        if repeats.size != 1:
+            return take(x, _sources(repeats), axis=axis)
+        repeats = int(copying.read(repeats).item())
+    if (count := operator.index(repeats)) < 0:
+        raise ValueError(f"cannot repeat an element {count} times")
+    whole = broadcast_to(expand_dims(x, axis + 1), (*before, length, count, *after))
+    return reshape(whole, (*before, length * count, *after), copy=True)
+
+
+def _sources(repeats: BaseArray[A]) -> A:
+    """Return each position along the axis, as many times as it is repeated."""
+    counts = astype(repeats, INT64, copy=False)
+    if not counts.size:
+        return counts
+    ends = statistics.cumulative_sum(counts)
+    if (least := int(copying.read(statistics.min(counts)))) < 0:
+        raise ValueError(f"cannot repeat an element {least} times")
+    return searchsorted(ends, _integers(ends, 0, int(copying.read(ends[-1, ...]))), side="right")
