@@ -11,18 +11,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from pumice.array.fusion import fused
+from pumice.array.fusion.fused import Fused
 from pumice.cli import loading
 from pumice.explain.compiled import Compiled, CompiledKernels
-from pumice.jit import launcher
 from pumice.jit.geometry import Geometry, form_of
 from pumice.jit.kernel import Kernel
+from pumice.jit.launcher import observed_by
 from pumice.language.dtypes import as_dtype
 from pumice.language.errors import CompileError, DeviceError, PerformanceWarning, PumiceError
 from pumice.language.records import as_element
@@ -96,56 +97,82 @@ class _Launched(BaseException):
     """Ends the user's program, past its handlers of `Exception`."""
 
 
-def _compile(
-    file: str, name: str, types: str | None, form: Form | None, target: str
-) -> Compiled | CompiledKernels:
-    from pumice.jit.inspection import inspect_launch
+@dataclass
+class _Interceptor:
+    """Stops a program at the first use of a kernel or fused function, and compiles that instead."""
 
-    module = ModuleType("__main__" if types is None else Path(file).stem)
-    scope, outcome, launched = vars(module), Future[Any](), dict[str, None]()
+    name: str
+    scope: dict[str, Any]
+    """The program's globals."""
+    types: str | None
+    form: Form | None
+    target: str
+    outcome: Future[Compiled | CompiledKernels] = field(default_factory=Future)
+    seen: dict[str, None] = field(default_factory=dict)
+    """The names of all that the program has launched or called, in order."""
 
-    def as_asked(kernel: Kernel[Any], values: Sequence[Any], launch: Form | Geometry) -> Compiled:
-        values = values if types is None else kernel.bind(tuple(_read(types, scope)), {})
+    def before_launch(self, kernel: Kernel[Any], geometry: Geometry, args: Sequence[Any]) -> None:
+        self.seen[kernel.__name__] = None
+        named = self.scope.get(self.name)
+        if kernel is named if isinstance(named, Kernel) else kernel.__name__ == self.name:
+            launch = geometry if self.types is None else geometry.form
+            self._stop(lambda: self.compile_kernel(kernel, args, launch))
+
+    def before_fused_call(
+        self, function: Any, args: Sequence[Any], keywords: dict[str, Any]
+    ) -> None:
+        self.seen[function.__name__] = None
+        name, scope = self.name, self.scope
+        is_named = scope[name] is function if name in scope else function.__name__ == name
+        if is_named and not self.outcome.running():
+            self._stop(lambda: self.compile_fused(function, args, keywords))
+
+    def _stop(self, compile: Callable[[], Compiled | CompiledKernels]) -> None:
+        """Compile now, while the arrays are open and the globals are what the launch would see."""
+        if not self.outcome.done():
+            self.outcome.set_running_or_notify_cancel()
+            try:
+                self.outcome.set_result(compile())
+            except Exception as error:
+                self.outcome.set_exception(error)
+        raise _Launched
+
+    def compile_kernel(
+        self, kernel: Kernel[Any], args: Sequence[Any], launch: Form | Geometry
+    ) -> Compiled:
+        """Compile for these arguments and this launch, unless the command line gives others."""
+        from pumice.jit.inspection import inspect_launch
+
+        if self.types is not None:
+            args = kernel.bind(tuple(_read(self.types, self.scope)), {})
         try:
-            return inspect_launch(kernel, values, form or launch, target)
+            return inspect_launch(kernel, args, self.form or launch, self.target)
         except CompileError as error:
-            is_guess = form is None and launch == Form()
+            is_guess = self.form is None and launch == Form()
             if is_guess and any("under `over`" in x.message for x in error.diagnostics):
-                message = f"`{name}` is launched by blocks: give their shape, as in --block 256"
+                message = (
+                    f"`{self.name}` is launched by blocks: give their shape, as in --block 256"
+                )
                 raise PumiceError(message) from None
             raise
 
-    def finish(inspect_it: Callable[[], Any]) -> None:
-        """Now, while the arrays are open and the globals are what the launch would see."""
-        if not outcome.done():
-            outcome.set_running_or_notify_cancel()
-            try:
-                outcome.set_result(inspect_it())
-            except Exception as error:
-                outcome.set_exception(error)
-        raise _Launched
+    def compile_fused(
+        self, function: Fused[..., Any], args: Sequence[Any], keywords: dict[str, Any]
+    ) -> CompiledKernels:
+        if self.types is not None:
+            args, keywords = _read(self.types, self.scope), {}
+        return function.compile(*args, target=self.target, **keywords)
 
-    def stop(kernel: Kernel[Any], geometry: Geometry, values: Sequence[Any]) -> None:
-        launched[kernel.__name__] = None
-        named = scope.get(name)
-        if not (kernel is named if isinstance(named, Kernel) else kernel.__name__ == name):
-            return
-        finish(lambda: as_asked(kernel, values, geometry if types is None else geometry.form))
 
-    def fused_as_asked(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        args, keywords = (args, keywords) if types is None else (_read(types, scope), {})
-        return function.compile(*args, target=target, **keywords)
-
-    def stop_fused(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> None:
-        launched[function.__name__] = None
-        is_named = scope[name] is function if name in scope else function.__name__ == name
-        if is_named and not outcome.running():
-            finish(lambda: fused_as_asked(function, args, keywords))
-
-    launcher.watchers.append(stop)
-    fused.watchers.append(stop_fused)
+def _compile(
+    file: str, name: str, types: str | None, form: Form | None, target: str
+) -> Compiled | CompiledKernels:
+    module = ModuleType("__main__" if types is None else Path(file).stem)
+    interceptor = _Interceptor(name, scope := vars(module), types, form, target)
+    outcome = interceptor.outcome
     try:
-        loading.run_as(module, file)
+        with observed_by(interceptor):
+            loading.run_as(module, file)
     except (_Launched, PumiceError) as error:
         # Once the launch is known, it does not matter what the program made of being stopped.
         if isinstance(error, loading.Exited) and not outcome.done():
@@ -153,19 +180,18 @@ def _compile(
             raise PumiceError(f"{error}\nhelp: {help}" if types is None else error) from None
         if not outcome.done():
             raise
-    finally:
-        launcher.watchers.remove(stop)
-        fused.watchers.remove(stop_fused)
     if outcome.done():
         return outcome.result()
-    if isinstance(function := scope.get(name), fused.Fused):
+    if isinstance(function := scope.get(name), Fused):
         if types is None:
             raise PumiceError(f"`{name}` was not called\nhelp: give its arguments, as in {_TYPES}")
-        return fused_as_asked(function, (), {})
+        return interceptor.compile_fused(function, (), {})
     if not isinstance(kernel := scope.get(name), Kernel):
-        names = [*{key: None for key, x in scope.items() if isinstance(x, Kernel)} | launched]
+        names = [
+            *{key: None for key, x in scope.items() if isinstance(x, Kernel)} | interceptor.seen
+        ]
         raise PumiceError(f"{file} has no kernel `{name}`; {_suggestion(name, names)}")
-    return as_asked(kernel, _annotated(kernel) if types is None else (), Form())
+    return interceptor.compile_kernel(kernel, _annotated(kernel) if types is None else (), Form())
 
 
 def _suggestion(name: str, names: Sequence[str]) -> str:
@@ -175,7 +201,7 @@ def _suggestion(name: str, names: Sequence[str]) -> str:
 
 
 def _annotated(kernel: Kernel[Any]) -> list[Any]:
-    """An array is taken to be 1-D, unless the kernel says."""
+    """Make example arguments from a kernel's annotations. An array is 1-D unless they say."""
     values: list[Any] = []
     for x in kernel.definition.parameters:
         default = kernel.definition.signature.parameters[x.name].default
@@ -194,7 +220,7 @@ def _annotated(kernel: Kernel[Any]) -> list[Any]:
 
 
 def _read(text: str, scope: dict[str, Any]) -> list[Any]:
-    """A name is a dtype, `int`, `float`, or a struct or other global of the file's."""
+    """Make example arguments from `--types`. A name is a dtype, a number class or a global."""
 
     def named(node: ast.expr) -> Any:
         match node:

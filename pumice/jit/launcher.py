@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pumice.jit.call import Call
 from pumice.jit.fast_launch import Route
@@ -21,8 +22,38 @@ if TYPE_CHECKING:
 
 MAX_ROUTES = 32
 
-watchers: list[Callable[[Kernel[Any], Geometry, Sequence[Any]], None]] = []
-"""Each is told of every launch that goes the long way, as a kernel's first does."""
+
+class Observer(Protocol):
+    """What is shown a program's kernels before they run. It may raise to stop the program."""
+
+    def before_launch(self, kernel: Kernel[Any], geometry: Geometry, args: Sequence[Any]) -> None:
+        """See a launch that has no fast path, as a kernel's first has not."""
+
+    def before_fused_call(
+        self, function: Any, args: Sequence[Any], keywords: dict[str, Any]
+    ) -> None:
+        """See a call of a fused function."""
+
+
+_observer: Observer | None = None
+
+
+@contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    """Show `observer` the launches of every thread, until the block ends.
+
+    A context variable would not do, since the threads that a program starts do not inherit it.
+    """
+    global _observer
+    outer, _observer = _observer, observer
+    try:
+        yield
+    finally:
+        _observer = outer
+
+
+def current_observer() -> Observer | None:
+    return _observer
 
 
 def _no_route(args: Sequence[Any], timeline: object) -> bool:
@@ -30,7 +61,7 @@ def _no_route(args: Sequence[Any], timeline: object) -> bool:
 
 
 class Launcher:
-    """Tries the route that it took last, then any other that it has, then the long way."""
+    """Launches a kernel at one size: by its latest fast path, by another, or else the slow way."""
 
     def __init__(self, kernel: Kernel[...], geometry: Geometry, asked: str | Device | None) -> None:
         if asked is not None:
@@ -60,8 +91,8 @@ class Launcher:
         key = tuple(map(_kind_of, self._kernel.definition.parameters, given))
         route = self._routes.get(key)
         if not (route and route(given, stream and stream.timeline)):
-            for watch in watchers:
-                watch(self._kernel, self.geometry, given)
+            if observer := _observer:
+                observer.before_launch(self._kernel, self.geometry, given)
             try:
                 route = Call(self._kernel, self.geometry, self._asked, stream, given).run()
             except CompileError as error:  # It is about the user's lines, and ours would bury it.
@@ -82,7 +113,7 @@ class Launcher:
 
 
 def _kind_of(parameter: Any, argument: Any) -> object:
-    """Tells most routes apart. Each checks for itself that it is right."""
+    """Return a key that tells most fast paths apart. Each still checks that it applies."""
     if isinstance(argument, View):
         return argument.layout
     if parameter.kind is Fixed or callable(argument):

@@ -1,4 +1,4 @@
-"""The decorator."""
+"""`@pm.fuse`, and the function that it makes."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from pumice.array.core import deferral
 from pumice.array.fusion.replays import Replays
+from pumice.jit.launcher import current_observer
 from pumice.language.python.forking import no_fork
 
 if TYPE_CHECKING:
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-watchers: list[Callable[[Fused[..., Any], tuple[Any, ...], dict[str, Any]], None]] = []
-"""Each is told of every call."""
 
 
 class Fused(Generic[P, R]):
@@ -32,8 +30,8 @@ class Fused(Generic[P, R]):
         self._replays = Replays(function, self.__name__, fastmath)
 
     def __call__(self, *args: P.args, **keywords: P.kwargs) -> R:
-        for watch in watchers:
-            watch(self, args, keywords)
+        if observer := current_observer():
+            observer.before_fused_call(self, args, keywords)
         if (outer := deferral.thread.recorder) is None:
             return self._replays.call(args, keywords)
         if outer.fastmath == self._fastmath:
@@ -62,7 +60,7 @@ class Fused(Generic[P, R]):
         return inspector.inspect(self.function, example_args, keywords)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
-        """By name if another process could import it."""
+        """Pickle the function by name if another process could import it, and else by value."""
         name, home = getattr(self, "__qualname__", ""), self.__module__
         if home != "__main__" and getattr(sys.modules.get(home), name, None) is self:
             return name
