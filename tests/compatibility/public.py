@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pumice as pm
-from pumice import ir
+from pumice import graphics, ir
 from pumice.array.fusion.fused import Fused
 from pumice.cli import main, opt
 from pumice.dialects.array import Array
@@ -35,6 +35,12 @@ ONLY = {
     ir.Ranges: "__init__ of at is_exact",
     pm.vec: "__init__",
     pm.mat: "__init__",
+    graphics.Boxes: "__init__ device refit",
+    graphics.Framebuffer: "__init__ clear color colors depth device shape",
+    graphics.Mesh: "__init__ device refit",
+    graphics.Sampler: "__init__ device texture",
+    graphics.Scene: "__init__ device refit shapes",
+    graphics.Texture: "__init__ clear device dtype numpy read shape write",
 }
 """Classes that have other members too, which the manual does not offer."""
 ONLY_AND_OPERATORS = {

@@ -59,6 +59,12 @@ def test_a_program_that_catches_everything_is_still_explained(explain):
     assert explain("k.py:scale")[0] == 0
 
 
+def test_a_launch_on_another_thread_is_explained(explain):
+    pool = "from concurrent.futures import ThreadPoolExecutor\nwith ThreadPoolExecutor() as pool:"
+    write(f"{pool}\n    pool.submit(lambda: {LAUNCH.strip()})")
+    assert explain("k.py:scale", "--target", "cpu")[0] == 0
+
+
 def test_other_kernels_run_on_the_way(explain):
     write(
         "x = np.ones(1, np.int32)\nscale.over(1)(x, 32)\n"

@@ -196,6 +196,20 @@ def test_a_view_of_a_temporary_is_not_taken_to_be_aligned(device, monkeypatch):
     assert set(errors) == {0}
 
 
+def test_a_result_that_the_function_also_kept_is_the_same_working_array(device):
+    @pm.fuse
+    def function(x):
+        kept.append(y := x * 2)
+        return y, y, x + 1
+
+    kept = []
+    first, again, other = function(xp.arange(3))
+    assert first is again is kept[0] and type(other) is pm.Array
+    first[1:] += other[1:]
+    assert type(first + first) is type(first[1:]) is type(first.copy()) is pm.Array
+    assert first.tolist() == [0, 4, 7]
+
+
 def test_one_array_passed_twice_sees_its_own_update(device):
     @pm.fuse
     def function(a, b):

@@ -195,9 +195,14 @@ def _make_plain(items: list[Any]) -> None:
 
     One that anything else refers to stays, so that no program can tell the difference.
     """
+    places: dict[int, list[int]] = {}
     for n in range(len(items)):
         if type(items[n]) is Deferred and not items[n].is_pending:
-            original = weakref.ref(items[n])
-            items[n] = items[n].plain()
-            if (kept := original()) is not None:
+            places.setdefault(id(items[n]), []).append(n)
+    for own in places.values():
+        original, plain = weakref.ref(items[own[0]]), items[own[0]].plain()
+        for n in own:
+            items[n] = plain
+        if (kept := original()) is not None:
+            for n in own:
                 items[n] = kept
