@@ -1,4 +1,4 @@
-"""A launch on NumPy arrays leaves a short way for the next, which must notice every difference."""
+"""A launch on NumPy arrays leaves a fast launch behind, which must notice every difference."""
 
 import threading
 
@@ -121,6 +121,20 @@ def test_a_changed_variable_is_noticed(long_ways, monkeypatch):
         for name in ("cpu", "cpu", "debug"):
             monkeypatch.setenv("PUMICE_DEVICE", name)
             launcher(counting(), counting(), 1)
+
+    launcher = pm.kernel(scale.__wrapped__).over(N)
+    (thread := threading.Thread(target=launches)).start()  # which is in no `with`
+    thread.join()
+    assert [device.name for device in long_ways] == ["cpu", "debug"]
+
+
+def test_a_variable_that_was_not_set_is_noticed(long_ways, monkeypatch):
+    def launches():
+        monkeypatch.delenv("PUMICE_DEVICE", raising=False)
+        for _ in range(2):
+            launcher(counting(), counting(), 1)
+        monkeypatch.setenv("PUMICE_DEVICE", "debug")
+        launcher(counting(), counting(), 1)
 
     launcher = pm.kernel(scale.__wrapped__).over(N)
     (thread := threading.Thread(target=launches)).start()  # which is in no `with`

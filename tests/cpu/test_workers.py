@@ -46,9 +46,9 @@ def test_blocks_run_side_by_side_without_the_gil_on_more_threads_than_cores(scri
 @needs_linux
 def test_small_launches_start_no_thread_and_idle_workers_use_no_time(script):
     text = """
+        before = threading.active_count()
         fills(100)
         a = pm.empty(100, pm.int32)
-        before = threading.active_count()
         for k in range(5):
             fill.over(100)(a, k)
         assert a.numpy()[1] == 4 and threading.active_count() == before and not workers()

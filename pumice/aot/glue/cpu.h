@@ -17,8 +17,8 @@ typedef struct pm_image {
 
 struct pm_device {
   pm_workers workers;
-  unsigned char *arguments, *pools;
-  size_t pools_bytes;
+  unsigned char *arguments, *scratch;
+  size_t scratch_bytes;
 };
 
 #ifdef __x86_64__
@@ -84,7 +84,7 @@ static pm_status pm_device_open(pm_device **made, int index, pm_traits *traits) 
 static void pm_device_close(pm_device *device) {
   pm_workers_stop(&device->workers);
   free(device->arguments);
-  free(device->pools);
+  free(device->scratch);
   free(device);
 }
 
@@ -135,28 +135,26 @@ static void pm_divide(pm_job *job, uint64_t work, size_t threads) {
   const uint64_t worthwhile = work ? (PM_SMALL_WORK + work - 1) / work : 1;
   const bool is_small = work && blocks <= 2 * PM_SMALL_WORK / work;
   job->parts = is_small ? 1 : PM_MAX(PM_MIN(threads, blocks / worthwhile), 1);
-  job->parts = PM_MAX(PM_MIN(job->parts, PM_MAX_SCRATCH_BYTES / job->pool_bytes), 1);
+  job->parts = PM_MAX(PM_MIN(job->parts, PM_MAX_SCRATCH_BYTES / job->slot_bytes), 1);
   job->chunk = PM_MAX(PM_MAX(blocks / (job->parts * PM_CHUNKS_IN_A_PART), worthwhile / 4), 1);
-  if (job->parts == 1) job->chunk = blocks;
 }
 
 static pm_status pm_device_launch(pm_device *device, const pm_launch *launch) {
   pm_job job = {
       .entry = launch->code->image->entry,
-      .arguments = device->arguments,
       .grid = {launch->grid[0], launch->grid[1], launch->grid[2]},
-      .pool_bytes = pm_round_up(PM_MAX(launch->pool_bytes, 1), PM_ALIGNMENT),
+      .slot_bytes = PM_SLOT_HEADER_BYTES + pm_round_up(launch->pool_bytes, PM_ALIGNMENT),
+      .mailboxes = device->workers.mailboxes,
   };
   pm_divide(&job, launch->code->image->work, device->workers.count);
-  if (device->pools_bytes < job.parts * job.pool_bytes) {
-    free(device->pools);
-    device->pools = aligned_alloc(PM_ALIGNMENT, job.parts * job.pool_bytes);
-    device->pools_bytes = device->pools ? job.parts * job.pool_bytes : 0;
-    if (!device->pools) return PM_NO_HOST_MEMORY;
+  if (device->scratch_bytes < job.parts * job.slot_bytes) {
+    free(device->scratch);
+    device->scratch = aligned_alloc(PM_ALIGNMENT, job.parts * job.slot_bytes);
+    device->scratch_bytes = device->scratch ? job.parts * job.slot_bytes : 0;
+    if (!device->scratch) return PM_NO_HOST_MEMORY;
   }
-  job.pools = device->pools;
   pm_pack(device->arguments, launch);
-  pm_workers_run(&device->workers, &job);
+  PM_POOL(run)(device->arguments, device->scratch, &job, NULL);
   return PM_OK;
 }
 

@@ -1,125 +1,69 @@
 /* The threads that share a launch's blocks.
 
-   A grid is cut into a part for each thread, so that a thread meets the same data at each launch.
-   The launching thread is the first. Each takes chunks from the front of its part, and then of the
-   others. A launcher withdraws the offers that were not taken up, so it never waits for a worker
-   that is slow to wake. */
+   This file only starts and ends them. What they do is in device/workers.cpu.o, which is the same
+   code that serves launches from Python: see Pumice's runtime/drivers/cpu/workers.ll. */
 
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <time.h>
 
-/* Compiled code runs the blocks from `first` to before `last`, and then asks `more` for others. */
-typedef struct pm_share {
-  uint64_t grid[3], first, last;
-  bool (*more)(struct pm_share *);
-  bool (*must_stop)(struct pm_share *); /* Null: signals are the program's own affair. */
-} pm_share;
+/* A compiled kernel. `share` tells it which blocks to run. */
+typedef void pm_entry(const void *arguments, void *pool, void *share);
 
-typedef void pm_entry(const void *arguments, void *pool, pm_share *share);
+/* `%Mailbox` in workers.ll, which uses the first two members. */
+typedef struct {
+  _Alignas(PM_ALIGNMENT) uint64_t state;
+  sem_t *alarm;
+  sem_t semaphore;
+  pthread_t thread;
+  uint64_t part;
+} pm_mailbox;
 
+_Static_assert(sizeof(pm_mailbox) == PM_MAILBOX_BYTES, "the pool steps through the mailboxes");
+
+/* `%Job` in workers.ll. */
 typedef struct {
   pm_entry *entry;
-  const void *arguments;
-  uint64_t grid[3], chunk;
-  size_t parts, pool_bytes;
-  unsigned char *pools;
+  uint64_t grid[3], parts, chunk, slot_bytes;
+  pm_mailbox *mailboxes;
 } pm_job;
 
-enum { PM_SPINNING, PM_ASLEEP, PM_OFFERED, PM_WORKING, PM_DISMISSED };
-
-/* What different threads write lies in different cache lines. */
+/* The first mailbox is the launching thread's, and is not used. */
 typedef struct {
-  _Alignas(PM_ALIGNMENT) pm_share share;
-  struct pm_workers *all;
-  size_t part, emptied;
-  pthread_t thread;
-  _Alignas(PM_ALIGNMENT) _Atomic uint64_t next;
-  uint64_t end;
-  _Alignas(PM_ALIGNMENT) atomic_int state;
-  sem_t alarm;
-} pm_worker;
-
-typedef struct pm_workers {
-  pm_worker *each;
+  pm_mailbox *mailboxes;
   size_t count;
-  pm_job job;
 } pm_workers;
 
-#define PM_SPINS 4000 /* Some 0.1 ms, after which a thread that has nothing to do sleeps. */
+/* The pool's symbols have the library's name in them, so that a program may link several. */
+#define PM_PASTE(first, second) first##second
+#define PM_JOIN(first, second) PM_PASTE(first, second)
+#define PM_POOL(name) PM_JOIN(pumice_, PM_NAME(pool_##name))
 
-static void pm_pause(void) {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  __asm__ volatile("isb");
-#endif
-}
-
-static bool pm_change(pm_worker *worker, int from, int to) {
-  return atomic_compare_exchange_strong(&worker->state, &from, to);
-}
-
-static void pm_tell(pm_worker *worker, int state) {
-  if (atomic_exchange(&worker->state, state) == PM_ASLEEP) sem_post(&worker->alarm);
-}
-
-static bool pm_more(pm_share *share) {
-  pm_worker *worker = (pm_worker *)share;
-  const pm_job *job = &worker->all->job;
-  for (; worker->emptied < job->parts; worker->emptied++) {
-    pm_worker *owner = &worker->all->each[(worker->part + worker->emptied) % job->parts];
-    share->first = atomic_fetch_add_explicit(&owner->next, job->chunk, memory_order_relaxed);
-    if (share->first < owner->end) {
-      share->last = PM_MIN(share->first + job->chunk, owner->end);
-      return true;
-    }
-  }
-  return false;
-}
-
-static void pm_take_part(pm_worker *worker) {
-  const pm_job *job = &worker->all->job;
-  worker->share = (pm_share){.grid = {job->grid[0], job->grid[1], job->grid[2]}, .more = pm_more};
-  worker->emptied = 0;
-  if (pm_more(&worker->share)) {
-    job->entry(job->arguments, job->pools + worker->part * job->pool_bytes, &worker->share);
-  }
-}
+#pragma GCC visibility push(hidden)
+void PM_POOL(run)(const void *arguments, void *scratch, const pm_job *job, void *watch);
+void PM_POOL(serve)(pm_mailbox *mailbox, uint64_t part);
+void PM_POOL(dismiss)(pm_mailbox *mailbox);
+#pragma GCC visibility pop
 
 static void *pm_serve(void *given) {
-  pm_worker *worker = given;
-  for (int spins = 0;; spins++) {
-    const int state = atomic_load(&worker->state);
-    if (state == PM_DISMISSED) return NULL;
-    if (state == PM_OFFERED && pm_change(worker, PM_OFFERED, PM_WORKING)) {
-      pm_take_part(worker);
-      atomic_store(&worker->state, PM_SPINNING);
-      spins = 0;
-    } else if (spins >= PM_SPINS && pm_change(worker, PM_SPINNING, PM_ASLEEP)) {
-      while (sem_wait(&worker->alarm)) continue;
-      spins = 0;
-    }
-    pm_pause();
-  }
+  pm_mailbox *mailbox = given;
+  PM_POOL(serve)(mailbox, mailbox->part);
+  return NULL;
 }
 
 /* There are fewer than `wanted` if the system allows no more. */
 static pm_status pm_workers_start(pm_workers *workers, size_t wanted) {
-  workers->each = aligned_alloc(PM_ALIGNMENT, wanted * sizeof(pm_worker));
-  if (!workers->each) return PM_NO_HOST_MEMORY;
-  memset(workers->each, 0, wanted * sizeof(pm_worker));
+  workers->mailboxes = aligned_alloc(PM_ALIGNMENT, wanted * sizeof(pm_mailbox));
+  if (!workers->mailboxes) return PM_NO_HOST_MEMORY;
   sigset_t all, before; /* The program's signals go to its own threads. */
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  for (; workers->count < wanted; workers->count++) {
-    pm_worker *worker = &workers->each[workers->count];
-    worker->all = workers, worker->part = workers->count;
-    sem_init(&worker->alarm, 0, 0);
-    if (worker->part && pthread_create(&worker->thread, NULL, pm_serve, worker)) break;
+  for (workers->count = 1; workers->count < wanted; workers->count++) {
+    pm_mailbox *mailbox = &workers->mailboxes[workers->count];
+    *mailbox = (pm_mailbox){.alarm = &mailbox->semaphore, .part = workers->count};
+    sem_init(mailbox->alarm, 0, 0);
+    if (pthread_create(&mailbox->thread, NULL, pm_serve, mailbox)) break;
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   return PM_OK;
@@ -127,28 +71,10 @@ static pm_status pm_workers_start(pm_workers *workers, size_t wanted) {
 
 static void pm_workers_stop(pm_workers *workers) {
   for (size_t part = 1; part < workers->count; part++) {
-    pm_tell(&workers->each[part], PM_DISMISSED);
-    pthread_join(workers->each[part].thread, NULL);
+    pm_mailbox *mailbox = &workers->mailboxes[part];
+    PM_POOL(dismiss)(mailbox);
+    pthread_join(mailbox->thread, NULL);
+    sem_destroy(mailbox->alarm);
   }
-  for (size_t part = 0; part < workers->count; part++) sem_destroy(&workers->each[part].alarm);
-  free(workers->each);
-}
-
-static void pm_workers_run(pm_workers *workers, const pm_job *job) {
-  const uint64_t blocks = job->grid[0] * job->grid[1] * job->grid[2];
-  workers->job = *job;
-  for (uint64_t part = 0, start = 0; part < job->parts; part++) {
-    atomic_store_explicit(&workers->each[part].next, start, memory_order_relaxed);
-    workers->each[part].end = start += (blocks - start) / (job->parts - part);
-  }
-  for (size_t part = 1; part < job->parts; part++) pm_tell(&workers->each[part], PM_OFFERED);
-  pm_take_part(&workers->each[0]);
-  for (size_t part = 1; part < job->parts; part++) {
-    pm_worker *worker = &workers->each[part];
-    pm_change(worker, PM_OFFERED, PM_SPINNING);
-    for (uint64_t spins = 0; atomic_load(&worker->state) == PM_WORKING; spins++) {
-      if (spins >= PM_SPINS) nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
-      pm_pause();
-    }
-  }
+  free(workers->mailboxes);
 }

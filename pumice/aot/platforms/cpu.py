@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 from xdsl.dialects.builtin import StringAttr
 
@@ -21,11 +22,17 @@ _LEVELS = {"x86-64-v4": 4, "x86-64-v3": 3, "x86-64-v2": 2, "aarch64": 0}
 _USUAL = {"x86_64": ["x86-64-v4", "x86-64-v3", "x86-64-v2"], "aarch64": ["aarch64"]}
 
 
+def _target_name(level: str) -> str:
+    return f"cpu:{level.replace('x86-64-v3', 'haswell')}"
+
+
 class Cpu(Platform):
     GLUE = "workers.h", "cpu.h"
     CONSTANTS = {  # noqa: RUF012
         "PM_CPU_SHARED_BYTES": CPU_SHARED_BYTES,
         "PM_MAX_THREADS": workers.MAX_THREADS,
+        "PM_MAILBOX_BYTES": workers.MAILBOX_BYTES,
+        "PM_SLOT_HEADER_BYTES": workers.HEADER_BYTES,
         "PM_SMALL_WORK": cpu_launch.SMALL_WORK,
         "PM_CHUNKS_IN_A_PART": cpu_launch.CHUNKS_IN_A_PART,
         "PM_MAX_SCRATCH_BYTES": cpu_launch.MAX_SCRATCH_BYTES,
@@ -53,9 +60,18 @@ class Cpu(Platform):
 
         return replace(target, emitter=emit)
 
+    def _compile_pool(self) -> bytes:
+        """Return the worker pool as an object file, for the lowest level of the library."""
+        name, prefix = _target_name(self._names[-1]), f"pumice_{self.library}_pool_"
+        host = Path(__file__).with_name("posix_host.ll").read_text()
+        listing = Listing(f"{prefix}run")
+        listing.add_text(workers.source(host, processors.PROCESSORS[name].architecture, prefix))
+        return get_target(name).toolchain(listing, False).code
+
     def architectures(self, entries: Sequence[Entry]) -> Iterator[Architecture]:
+        self.files["device/workers.cpu.o"] = self._compile_pool()
         for name in self._names:
-            target = get_target(f"cpu:{name.replace('x86-64-v3', 'haswell')}")
+            target = get_target(_target_name(name))
             variants = self.compile(entries, self._with_own_symbols(target))
             yield Architecture(f"cpu:{name}", {"level": _LEVELS[name]}, variants)
 

@@ -18,7 +18,10 @@ class Scratch:
         self.address = driver.allocate(nbytes, on_host)
         self._lease = resources.own(Resource(self.address, partial(driver.free, on_host=on_host)))
         self.host_address = driver.host_address(self.address, on_host) or 0
-        ctypes.memset(self.host_address, 0, nbytes) if on_host else self.clear(nbytes)
+        if on_host or driver.properties.sees_host_memory:  # which spares the CPU a stream's thread
+            ctypes.memset(self.host_address, 0, nbytes)
+        else:
+            self.clear(nbytes)
 
     def clear(self, nbytes: int, offset: int = 0) -> None:
         command = partial(self._tracker.driver.clear, self.address + offset, nbytes)

@@ -5,7 +5,6 @@ import math
 import struct
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +19,11 @@ SMALL_WORK = 1 << 15
 CHUNKS_IN_A_PART = 128
 MAX_SCRATCH_BYTES = 1 << 30
 _ALIGNMENT = 128
-_PARAMETERS = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p
-_KERNEL, _LAUNCH = (ctypes.PYFUNCTYPE(result, *_PARAMETERS) for result in (None, ctypes.c_bool))
-"""A small kernel keeps the GIL. `launch` in `workers.ll` releases it, and raises as Python's own
-functions do."""
+# Both take three pointers: `bytes`, a `c_void_p` or `None`, and `bytes`. Declaring those types
+# would make ctypes call a converter for each, which adds a tenth to a launch.
+_KERNEL, _LAUNCH = (ctypes.PYFUNCTYPE(result) for result in (None, ctypes.c_bool))
+"""A small kernel keeps the GIL. `launch` in `python_host.ll` releases it, and raises as Python's
+own functions do."""
 
 
 def aligned(nbytes: int) -> np.ndarray:
@@ -41,19 +41,19 @@ class Code(NamedTuple):
     """Holds the machine code."""
 
 
-@dataclass(frozen=True, slots=True)
 class Scratch:
     """Memory for one launch at a time. A launch holds on to what it was given."""
 
-    size: int = -1
-    address: int = 0
-    memory: np.ndarray | None = None
+    __slots__ = ("memory", "pointer", "size")
+
+    def __init__(self, size: int = -1, memory: np.ndarray | None = None) -> None:
+        self.size, self.memory = size, memory
+        self.pointer = ctypes.c_void_p(None if memory is None else memory.ctypes.data)
 
     def at_least(self, nbytes: int) -> "Scratch":
         if nbytes <= self.size:
             return self
-        memory = aligned(nbytes)
-        return Scratch(nbytes, memory.ctypes.data, memory)
+        return Scratch(nbytes, aligned(nbytes))
 
 
 class _ThreadsOwn(threading.local):
@@ -66,6 +66,8 @@ _own = _ThreadsOwn()
 
 
 class Runner:
+    """A kernel with its grid, and the division of that grid among threads."""
+
     def __init__(self, code: Code, grid: Dim3, pool_bytes: int, threads: int) -> None:
         self._code, self._grid, self._threads, blocks = code, grid, threads, math.prod(grid)
         self._slot_bytes = HEADER_BYTES + -(-pool_bytes // _ALIGNMENT) * _ALIGNMENT
@@ -85,10 +87,13 @@ class Runner:
             self._alone = JOB.pack(code.entry, *grid, 1, 0, 0, 0, 0, 0, 0)
 
     def run(self, arguments: bytes, scratch: Scratch, limit: int = 0, place: int = 0) -> bool:
-        """Say whether it was stopped. On a stream, that is once the word at `limit` is above its
-        `place`. Elsewhere it is once a signal handler has raised, and this raises that too."""
+        """Run the kernel, and return whether it was stopped.
+
+        On a stream, it stops once the word at `limit` is above its `place`. Elsewhere it stops once
+        a signal handler has raised, and this raises that exception too.
+        """
         if self.is_small:
-            self._entry(arguments, scratch.address, self._alone)
+            self._entry(arguments, scratch.pointer, self._alone)
             return False
         parts, addresses = self._parts, (0, 0)
         if parts > 1:
@@ -96,10 +101,10 @@ class Runner:
             parts, addresses = min(parts, pool.count), pool.addresses
         sharing = parts, self._chunk, self._slot_bytes, *addresses
         job = JOB.pack(self._code.entry, *self._grid, *sharing, limit, place)
-        return self._entry(arguments, scratch.address, job)
+        return self._entry(arguments, scratch.pointer, job)
 
     def here(self) -> Callable[[bytes], None]:
-        """A function that runs the kernel on any thread that calls it, beside all streams."""
+        """Return a function that runs the kernel on its calling thread, beside all streams."""
         entry, alone = self._entry, self._alone
 
         def with_scratch(arguments: bytes) -> None:
@@ -109,6 +114,6 @@ class Runner:
             spare.append(scratch)
 
         def without(arguments: bytes, holds: object = self) -> None:
-            entry(arguments, 0, alone)
+            entry(arguments, None, alone)
 
         return with_scratch if self._needs_scratch else without

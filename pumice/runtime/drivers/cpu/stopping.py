@@ -8,8 +8,8 @@ for the others.
 - On the main thread, it takes the GIL ten times a second to let Python run its signal handlers.
   Once one has raised, the kernel has `GRACE_SECONDS` to finish.
 
-This is native code because a handler can raise on entry to any Python function, and `ctypes` drops
-the exceptions of a callback.
+The deciding is native code, in `python_host.ll`, because a handler can raise on entry to any Python
+function, and `ctypes` drops the exceptions of a callback.
 """
 
 import ctypes
@@ -17,8 +17,6 @@ import os
 import struct
 import threading
 import time
-from pathlib import Path
-from string import Template
 
 from pumice.runtime.drivers.driver import REPORT_WORDS, STOPPED_SITE
 
@@ -39,10 +37,10 @@ in_handler = ctypes.c_int64()
 VARIABLES = {"main_thread": main_thread, "in_handler": in_handler}
 
 
-def source() -> str:
-    template = Template(Path(__file__).with_suffix(".ll").read_text())
+def constants() -> dict[str, int]:
+    """Return the numbers that `python_host.ll` leaves blank. Its times are in nanoseconds."""
     grace, interval = (round(x * 1e9) for x in (GRACE_SECONDS, _SIGNAL_SECONDS))
-    return template.substitute(CLOCK=time.CLOCK_MONOTONIC, GRACE=grace, INTERVAL=interval)
+    return {"CLOCK": time.CLOCK_MONOTONIC, "GRACE": grace, "INTERVAL": interval}
 
 
 def record_stop(arguments: bytes) -> None:

@@ -1,12 +1,7 @@
-"""The threads that share a launch's blocks. They enter native code once, and never take the GIL.
+"""Starts the threads that share a launch's blocks, and loads the native code that they run.
 
-A grid is cut into a part for each thread, so that a thread meets the same data at each launch. The
-launching thread is the first. Each takes chunks from the front of its part, and then of the others:
-all blocks before a running one have therefore been taken, or are sure to be.
-
-A worker's mailbox holds 0 while it spins, 2 while it sleeps, the address of a job's slots as an
-offer, and that plus 1 while it works. A launcher withdraws the offers that were not taken up, so it
-never waits for a worker that is busy with another's job, is slow to wake, or does not exist.
+`workers.ll` is that code, and explains how the work is shared. A thread enters it once, and never
+takes the GIL again.
 """
 
 import ctypes
@@ -23,23 +18,23 @@ from pumice.language import processors
 from pumice.language.errors import DeviceError
 from pumice.language.python.locks import Lock
 from pumice.runtime.drivers.cpu import stopping
-from pumice.runtime.drivers.cpu.linker import Library
+from pumice.runtime.drivers.cpu.linker import Library, compile_quickly
 from pumice.runtime.drivers.cpu.shielding import shielded
 
 MAX_THREADS = 1024
-HEADER_BYTES = 256
-"""Of each thread's slot of scratch memory. The block's pool follows."""
+HEADER_BYTES = 384
+"""The room for a `%Slot` at the start of each thread's scratch memory. The block's pool follows."""
+MAILBOX_BYTES = 128
 JOB = struct.Struct("=11Q")
-"""The fields of `%Job` in `workers.ll`."""
+"""The fields of `%Launch` in `python_host.ll`."""
 
-_MAILBOX_WORDS = 16
+_MAILBOX_WORDS = MAILBOX_BYTES // 8
 _SPINS = 4000
 """Some 0.1 ms, after which a thread that has nothing to do sleeps."""
 _PAUSES = {
     "x86_64": "call void @llvm.x86.sse2.pause()",
     "aarch64": "call void @llvm.aarch64.isb(i32 15)",
 }
-# Python's own locks are the one way to sleep that every platform has. They need no GIL.
 _LOCKS = ("PyThread_acquire_lock", "PyThread_acquire_lock_timed", "PyThread_release_lock")
 
 
@@ -58,16 +53,27 @@ def _for_ever(thing: Any) -> Any:
     return thing
 
 
+def source(host: str, architecture: str, prefix: str = "", **constants: int) -> str:
+    """Return the pool's LLVM IR, joined to a host's. The names that it exports start with `prefix`.
+
+    `constants` fill the blanks in the host's IR.
+    """
+    template = Template(Path(__file__).with_suffix(".ll").read_text() + host)
+    pause = _PAUSES.get(architecture, "")
+    return template.substitute(
+        constants, PREFIX=prefix, PAUSE=pause, SPINS=_SPINS, HEADER_BYTES=HEADER_BYTES
+    )
+
+
 @cache
 def native() -> dict[str, int]:
-    """The addresses of the functions in `workers.ll`."""
-    pause = _PAUSES.get(processors.host().architecture, "")
-    template = Template(Path(__file__).with_suffix(".ll").read_text())
-    text = template.substitute(PAUSE=pause, SPINS=_SPINS, HEADER_BYTES=HEADER_BYTES)
+    """Load the pool into this process, and return the addresses of `serve` and `launch`."""
+    host = Path(__file__).with_name("python_host.ll").read_text()
+    code = compile_quickly(source(host, processors.host().architecture, "", **stopping.constants()))
     names = *_LOCKS, *stopping.PYTHON_FUNCTIONS
     imports = {x: ctypes.cast(ctypes.pythonapi[x], ctypes.c_void_p).value or 0 for x in names}
     imports |= {name: ctypes.addressof(_for_ever(x)) for name, x in stopping.VARIABLES.items()}
-    return _for_ever(Library(stopping.source() + text, ["serve", "launch"], imports)).addresses
+    return _for_ever(Library(code, ["serve", "launch"], imports)).addresses
 
 
 def _held_lock() -> int:
@@ -77,21 +83,23 @@ def _held_lock() -> int:
 
 
 class Workers:
+    """The threads of the pool. `count` includes the launching thread."""
+
     def __init__(self) -> None:
         self.count, self.asked = 1, 1
         self._mailboxes = _for_ever((ctypes.c_size_t * (_MAILBOX_WORDS * MAX_THREADS))())
         self.addresses = ctypes.addressof(self._mailboxes), _held_lock()
-        """For a job: of the mailboxes, and of a lock that is never free."""
+        """The addresses that a job needs: of the mailboxes, and of a lock that is never free."""
 
     def grow(self, asked: int) -> None:
-        """A forked child may be allowed fewer threads than the device that it inherits asks for."""
+        """Start more threads. A forked child may be allowed fewer than its device asks for."""
         count = asked
         with suppress(DeviceError):  # on a stream's thread, where nobody could catch it
             count = min(asked, thread_count())
         serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(native()["serve"])
         for part in range(self.count, count):
             self._mailboxes[_MAILBOX_WORDS * part + 1] = _held_lock()
-            arguments = ctypes.byref(self._mailboxes, 8 * _MAILBOX_WORDS * part), part
+            arguments = ctypes.byref(self._mailboxes, MAILBOX_BYTES * part), part
             self.count += 1
             with suppress(RuntimeError):  # at exit, or past the system's limit
                 threading.Thread(None, serve, "pumice worker", arguments, daemon=True).start()
@@ -103,7 +111,7 @@ _running: list[Workers] = []
 
 
 def workers(threads: int) -> Workers:
-    """The process's own, which start when a device with so many threads first wants them."""
+    """Return the process's pool, which grows when a device with more threads first wants it."""
     if not _running or _running[0].asked < threads:
         shielded(partial(_start, threads))
     return _running[0]
