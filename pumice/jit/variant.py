@@ -106,7 +106,7 @@ class Variant:
         encodings = [_encoding(slot) for slot in plan.slots]
         maps = f"{tensor_maps.BYTES}s" * len(plan.tensor_maps)
         self.layout = "@" + maps + "".join(code for code, _ in encodings)
-        """Of any tensor maps, and the slots."""
+        """The `struct` format of any tensor maps, and of the slots."""
         can_fault = plan.messages or device.driver.properties.stops_kernels
         self.reporter = Reporter(artifact) if can_fault else None
         self.whole_layout = self.layout + (REPORT_WORDS if self.reporter else "")

@@ -140,7 +140,7 @@ class Device:
             process.recall_later(self)
 
     def recall_loans(self) -> bool:
-        """Once closed: free the host memory that NumPy has let go of. Say whether it has more."""
+        """Once closed, free the memory that NumPy has let go of. Return whether more is lent."""
         with self.tracker.lock:
             self.pool.gather()
         blocks = (x for x in self.resources.owned.copy() if isinstance(x, Memory))

@@ -51,7 +51,7 @@ def open_devices() -> list[Device]:
 
 
 def _before_fork() -> None:
-    """A child gets a copy of the CPU's memory, so that must be at rest."""
+    """Wait for the CPU's work, since a child gets a copy of its memory, which must be at rest."""
     _held.locks = []
     for device in open_devices():
         if device.driver.properties.sees_host_memory:

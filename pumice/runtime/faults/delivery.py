@@ -54,6 +54,8 @@ class Reports:
 
 
 class Faults:
+    """A device's fault records and its log of prints, and the delivery of what they hold."""
+
     def __init__(self, tracker: Tracker, allocate: Callable[[int, bool], Scratch]) -> None:
         self._tracker, self._journal = tracker, tracker.journal
         self.records, self.log = FaultRecords(allocate), Log(tracker, allocate)
@@ -90,7 +92,7 @@ class Faults:
         reports: Reports,
         **options: object,
     ) -> int:
-        """`Tracker.submit`, for work whose kernels were given `reports.words`."""
+        """Call `Tracker.submit` for work whose kernels were given `reports.words`."""
         submit: Callable[..., int] = self._tracker.submit
         submit = partial(submit, timeline, command, reads, writes, reports=reports, **options)
         if reports.prints and timeline.recording is None:
@@ -128,7 +130,7 @@ class Faults:
             self.foreign.words[0] = 0
 
     def _clear_records(self) -> None:
-        """The first word goes last: a replay that slips in before then counts as faulty."""
+        """Reset the spoiled records, the first word last: a replay before then counts as faulty."""
         with self.records.lock:
             for record in list(self._spoiled):
                 record.clear_claim()
@@ -157,7 +159,7 @@ class Faults:
             self._clear_records()
 
     def check_shown(self, views: Sequence[Operand]) -> None:
-        """After work on memory that the program goes on to read with no call to Pumice."""
+        """Raise a fault that has spoiled views which the program reads with no call to Pumice."""
         self.review()
         causes = bad_ranges.causes(bad_ranges.touched(views))
         if any(isinstance(x, Fault) and caller.thread not in x.told for x in causes):
@@ -175,7 +177,7 @@ class Faults:
         self.check()
 
     def _tell(self, thread: Thread, found: Iterable[Fault]) -> KernelError:
-        """One error stands for all the thread's launches so far, and notes their other faults."""
+        """Return one error for all the thread's launches so far, with other faults as notes."""
         with self._tracker.lock:
             pending = self._journal.pending_of(thread)
         self._tracker.wait(pending)
@@ -198,7 +200,7 @@ class Faults:
         return error
 
     def _owe_again(self, thread: Thread, faults: Sequence[Fault]) -> None:
-        """A finaliser calls this, so it takes no lock."""
+        """Undo `_tell` for an error that was swallowed. It takes no lock: finalisers call it."""
         for fault in faults:
             fault.is_reported = False
             fault.told.discard(thread)

@@ -47,9 +47,9 @@ class FaultRecords:
     def __init__(self, allocate: Callable[[int, bool], Scratch]) -> None:
         self.free: list[FaultRecord] = []
         self.dropped: deque[FaultRecord] = deque()
-        """Kept ones, whose graphs have gone."""
+        """The kept records whose graphs have gone."""
         self._slabs: list[tuple[Scratch, Scratch]] = []
-        """Of records and of their claims. Each lasts as long as the device."""
+        """The memory of the records and of their claims. Each slab lasts as long as the device."""
         self._allocate, self.lock = allocate, RLock()
         self._add_slab()
 
@@ -80,7 +80,7 @@ class FaultRecords:
 
 
 class OwnRecord(threading.local):
-    """For the launches on the CPU that run on their caller's thread, and on no stream."""
+    """Each thread's record for the CPU launches that run on that thread, and on no stream."""
 
     def __init__(self) -> None:
         self.record = (ctypes.c_int64 * (FAULT_RECORD_LENGTH + 1))()

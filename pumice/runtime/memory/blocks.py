@@ -12,18 +12,20 @@ from pumice.runtime.ordering.tracker import Tracker
 
 
 class Memory(Resource):
+    """One block of memory, with the history of the work that has used it."""
+
     def __init__(
         self, address: int, size: int, on_host: bool, release: Callable[[int], None]
     ) -> None:
         super().__init__(address, release)
         self.address, self.size, self.on_host = address, size, on_host
         self.to_host = 0 if on_host else None
-        """What turns an address in it into the host's, if the host can write it."""
+        """The offset from the device's addresses to the host's, if the host can write the block."""
         self.history = History()
         self.is_shared = False
         """Whether other libraries may have work on it that nothing here can see."""
         self.nbytes = 0
-        """What the array in it asked for."""
+        """The size that the array in this block asked for."""
 
     def pending(self, tracker: Tracker | None = None) -> Pending:
         return self.history.pending(self.address, self.address + self.size)
@@ -59,7 +61,7 @@ class Allocation:
     def __init__(self, memory: Memory, lease: Lease[Any] | None) -> None:
         self.memory, self.lease = memory, lease
         self.obstacles: list[object] = []
-        """While there is one, launches take the long way. A list, since finalisers change it."""
+        """Reasons for launches to take the long way. It is a list, since finalisers change it."""
         self.is_pinned = self.is_mapped = False
         """Both are in the host's memory. The user orders the host's accesses to a mapped array."""
         self.outlasting: Lease[Any] | None = None

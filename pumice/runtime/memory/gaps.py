@@ -14,7 +14,7 @@ from pumice.runtime.memory.view import View
 
 @cache
 def named_bytes(dtype: DType) -> tuple[range, ...]:
-    """The stretches of an element that hold its numbers, in order."""
+    """Return the ranges of bytes in an element that hold its numbers, in order."""
     found: list[range] = []
     for _, part, offset in leaves(dtype):
         start = found.pop().start if found and found[-1].stop == offset else offset
@@ -27,6 +27,6 @@ def has_gaps(dtype: DType) -> bool:
 
 
 def must_keep_gaps(destination: View) -> bool:
-    """Whether a copy into this view must write each field by itself."""
+    """Return whether a copy into this view must write each field by itself."""
     is_borrowed = isinstance(destination.owner.memory, Borrowed)
     return is_borrowed and has_gaps(destination.layout.spec.dtype)

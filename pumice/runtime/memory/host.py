@@ -23,7 +23,7 @@ def array_at(
     owner: object = None,
     is_writable: bool = True,
 ) -> np.ndarray:
-    """An array that keeps `owner` alive. Nothing is read, so the memory may be a device's."""
+    """Return an array that keeps `owner` alive. It reads nothing, so any address will do."""
     raw = f"|V{dtype.itemsize}"
     interface = {
         "version": 3,
@@ -37,6 +37,7 @@ def array_at(
 
 
 def over(view: View, owner: object = None) -> np.ndarray:
+    """Return a NumPy array over a view's memory, without waiting for any work."""
     layout, address = view.layout, view.address + (view.owner.memory.to_host or 0)
     steps = layout.steps
     if 1 in layout.shape:  # Some consumers refuse a negative step, even on such an axis.
@@ -50,7 +51,7 @@ def await_host(view: View, writes: bool) -> None:
 
 
 def note_write(view: View) -> None:
-    """The host is about to fill a view whose work is complete: keep the books as for a copy."""
+    """Track the host's write to a view as a copy would be. The view's work must be complete."""
     device, owner = view.home_device, view.owner
     if owner.obstacles or device.tracker.journal.entries:
         device.faults.review()  # or a fault that is found later would mark the new values
@@ -72,7 +73,7 @@ def write(view: View, values: np.ndarray) -> None:
 
 
 def lend(view: View) -> np.ndarray:
-    """A NumPy array that shares the memory of a view on the host, once its work is complete."""
+    """Wait for the work on a view in host memory, and return a NumPy array that shares it."""
     owner, tracker = view.owner, view.home_device.tracker
     holds: list[object] = [owner.lease]
     if not owner.is_mapped:  # First, so that no thread postpones work on it after the wait.

@@ -11,6 +11,8 @@ from pumice.runtime.ordering.tracker import Tracker
 
 
 class Scratch:
+    """One such allocation. It is cleared on the `side` stream, behind no user's work."""
+
     def __init__(
         self, tracker: Tracker, resources: Resources, side: Timeline, nbytes: int, on_host: bool
     ) -> None:

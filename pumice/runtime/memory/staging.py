@@ -81,7 +81,7 @@ def overlapping_groups(views: dict[int, View]) -> Iterator[list[int]]:
 
 
 def _is_distinct(shape: tuple[int, ...], steps: tuple[int, ...]) -> bool:
-    """Whether no two indices can name one element: each step clears all the smaller ones."""
+    """Return whether no two indices can name one element: each step clears all the smaller ones."""
     reach = 0
     for step, n in sorted((abs(step), n) for step, n in zip(steps, shape, strict=True) if n > 1):
         if step <= reach:

@@ -39,7 +39,7 @@ def refuse_in_capture(
 
 
 def upload(destination: View, source: np.ndarray, timeline: Timeline) -> None:
-    """`source` has been read when this returns, and its bytes arrive in stream order."""
+    """Copy to the device in stream order. `source` has been read when this returns."""
     refuse_in_capture(timeline, "a copy from a NumPy array")
     device, tracker = destination.home_device, destination.home_device.tracker
     data = np.ascontiguousarray(source).reshape(-1).view(UINT8)
@@ -61,7 +61,7 @@ def upload(destination: View, source: np.ndarray, timeline: Timeline) -> None:
 
 
 def is_one_block(array: np.ndarray) -> bool:
-    """Whether all the bytes that a NumPy array spans are its own, and in row-major order."""
+    """Return whether all the bytes that a NumPy array spans are its own, in row-major order."""
     return array.flags.c_contiguous and not gaps.has_gaps(array.dtype)
 
 

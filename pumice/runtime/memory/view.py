@@ -29,8 +29,11 @@ def dense_steps(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 class Layout:
-    """All that a launch asks of an array except where it is. Equal ones are mostly one object, so
-    a launcher knows by one `is` that it has met an array like this before."""
+    """All that a launch asks of an array except its address.
+
+    Equal layouts are mostly one object, so a fast launch knows by one `is` that it has met an array
+    like this before.
+    """
 
     def __init__(
         self,
@@ -58,7 +61,7 @@ class Layout:
 
     @property
     def has_no_gaps(self) -> bool:
-        """Whether its elements cover its span, in whatever order."""
+        """Whether the elements cover the whole span, in whatever order."""
         return self.span == math.prod(self.shape)
 
 
@@ -104,7 +107,7 @@ class View:
         timeline: Timeline | None,
         on_host: bool = False,
     ) -> Self:
-        """With no `timeline`, the host can write the memory at once."""
+        """Return a new dense array. With no `timeline`, the host can write its memory at once."""
         layout = layout_of(device, dtype, tuple(shape), None, 0, True)
         on_host = on_host or device.driver.properties.sees_host_memory
         if (postponed := device.tracker.postponed).borrowers:
@@ -114,7 +117,7 @@ class View:
 
     @classmethod
     def allocator(cls, layout: Layout) -> Callable[[Timeline], Self]:
-        """`allocate`, for many arrays of one dense layout."""
+        """Return a quicker form of `allocate`, for many arrays of one dense layout."""
         device: Any = layout.device
         take, on_host = device.pool.take, device.driver.properties.sees_host_memory
         postponed = device.tracker.postponed
@@ -138,7 +141,7 @@ class View:
         steps: Sequence[int],
         is_writable: bool = True,
     ) -> Self:
-        """A view of another library's memory. It holds `owner` until its work is complete."""
+        """Return a view of another library's memory, which holds `owner` while work uses it."""
         layout = layout_of(
             device, dtype, tuple(shape), tuple(steps), address % ALIGNMENT, is_writable
         )
@@ -163,7 +166,7 @@ class View:
         steps: Sequence[int] | None,
         is_writable: bool = True,
     ) -> Self:
-        """Another view of the same memory."""
+        """Return another view of the same memory."""
         old, steps = self.layout, tuple(steps) if steps else None
         is_writable = is_writable and old.is_writable
         layout = layout_of(old.device, dtype, tuple(shape), steps, address % ALIGNMENT, is_writable)
@@ -177,7 +180,7 @@ class View:
 
     @property
     def steps(self) -> tuple[int, ...]:
-        """As NumPy would have them, which for an axis of length one differs from the layout's."""
+        """The steps as NumPy has them. They differ from the layout's on an axis of length one."""
         shape, steps = self.layout.shape, self.layout.steps
         if 1 not in shape:
             return steps
@@ -185,13 +188,13 @@ class View:
         return tuple(x if n == 1 else step for n, x, step in zip(shape, given, steps, strict=True))
 
     def traits(self) -> dict[str, Any]:
-        """What it has besides its memory and layout, for another view that takes its place."""
+        """Return the attributes, besides memory and layout, that a view in its place needs."""
         if not (self.is_element or self.given_steps):
             return {}
         return {"is_element": self.is_element, "given_steps": self.given_steps}
 
     def read_in_place(self) -> np.ndarray | None:
-        """If it has no memory of its own and the host can have its values without, a copy."""
+        """Return a copy of the values, if the view has no memory yet and needs none for that."""
         return None
 
     def subview(
@@ -201,13 +204,13 @@ class View:
         steps: Sequence[int] | None,
         is_writable: bool = True,
     ) -> Self:
-        """Another view of the same elements, from `offset` of them further on."""
+        """Return another view of the same elements, which starts `offset` elements further on."""
         dtype = self.layout.spec.dtype
         address = self.address + offset * dtype.itemsize
         return self.alias(address, dtype, shape, steps, is_writable)
 
     def whole_memory(self) -> Self:
-        """All the bytes of the memory that this is a view of."""
+        """Return a view of all the bytes of the memory that this view is in."""
         memory = self.owner.memory
         return self.alias(memory.address, UINT8, [memory.size], None)
 

@@ -20,7 +20,7 @@ class Hazards:
         self._barrier = barrier
         self._reads: Sequence[Extent] = ()
         self._writes: Sequence[Extent] = ()
-        """Those of the latest command."""
+        """The reads and the writes of the latest command."""
         self._earlier: tuple[Ranges, Ranges] | None = None
 
     def admit(self, reads: Sequence[Extent], writes: Sequence[Extent]) -> None:

@@ -66,6 +66,8 @@ class Entry(NamedTuple):
 
 
 class Journal:
+    """The submissions that a fault may yet concern, and the faults that threads are owed."""
+
     def __init__(self) -> None:
         self.entries: list[tuple[Any, ...]] = []
         self.latest: Sequence[int] = (0,)
@@ -99,7 +101,7 @@ class Journal:
         bad_ranges.mark(writes, fault)
 
     def _is_passed_on(self, fault: Fault, thread: threading.Thread, reads: Touched) -> bool:
-        """What a thread writes after it has been told is as that thread wants it."""
+        """Return whether the thread reads memory that the fault spoiled, and has not been told."""
         return thread not in fault.told and fault in bad_ranges.causes(reads)
 
     def trace(self, position: int, fault: Fault) -> None:

@@ -44,7 +44,7 @@ class Timeline:
         self._driver, self._spare = driver, spare_events
 
     def mark(self, number: int) -> Mark:
-        """The earliest event that follows a submission. If there is none, one is recorded now."""
+        """Return the earliest event that follows a submission, recording one if there is none."""
         if self.marks and self.marks[-1].number >= number:
             return next(mark for mark in self.marks if mark.number >= number)
         event = self._spare.pop() if self._spare else self._driver.create_event(False)
@@ -72,7 +72,7 @@ class Timeline:
             self.reach(self.marks[0].number)
 
     def has_reached(self, number: int) -> bool:
-        """Ask the device, without waiting."""
+        """Return whether a submission is complete. This asks the device, and does not wait."""
         if number > self.completed:
             self.mark(number)
             self.poll()

@@ -154,8 +154,11 @@ class Tracker:
         writes: Sequence[Operand],
         reports: Reports | None,
     ) -> int:
-        """Before the command: Ctrl-C may come between any two steps, and a note of work that never
-        ran is harmless."""
+        """Number a submission, and note its uses, its place in the journal and its hazards.
+
+        This comes before the command: Ctrl-C may come between any two steps, and a note of work
+        that never ran is harmless.
+        """
         number = self.claim(timeline, reads, writes)
         record = reports.record if reports else None
         if record or (self.journal.entries and (reads or writes)):
@@ -169,7 +172,7 @@ class Tracker:
         return number
 
     def wind_up(self, timeline: Timeline) -> None:
-        """After Ctrl-C: work on memory that the caller can see must not go on behind its back."""
+        """After Ctrl-C, end a stream's work, which must not go on in memory that NumPy sees."""
         with self.lock:
             mark = timeline.mark(timeline.submitted)
         self.driver.wind_up(mark.event)
@@ -200,6 +203,7 @@ class Tracker:
                     timeline.poll()
 
     def checkpoint(self, timeline: Timeline) -> None:
+        """Record an event, wait if the stream is too far behind, and retire complete work."""
         number = timeline.submitted
         self.mark(timeline, number)
         if not timeline.is_foreign:
@@ -245,6 +249,7 @@ class Tracker:
             return bool(self.foreign.is_used)
 
     def conflicts(self, view: Operand, writes: bool) -> Pending:
+        """Return the submissions that reading a view, or writing it, must wait for."""
         self.settle([view], [view] * writes)
         with self.lock:
             self.check_usable()
