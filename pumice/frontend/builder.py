@@ -268,6 +268,11 @@ class Builder:
         loop.close()
 
     def _module(self) -> ModuleOp:
+        """Return a copy of the kernel so far, which later calls do not change."""
+        self._check_finished()
+        return new_module(self._trace.function.clone())
+
+    def _check_finished(self) -> None:
         t = self._trace
         if t.block is not t.function.body.block:
             raise t.error(
@@ -278,4 +283,3 @@ class Builder:
                 message = "this changes a copy, and the change is lost"
                 help = 'store it, as in `a["position"][i] = v`'
                 raise CompileError([Diagnostic("lost-change", message, place, help)])
-        return new_module(t.function.clone())

@@ -5,6 +5,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from pumice.dialects.text import new_module
 from pumice.frontend import stages
 from pumice.frontend.builder import Builder
 from pumice.frontend.growth import Growth
@@ -54,7 +55,8 @@ class Translator(Builder):
         except CompileError as error:
             # It shows the user's line. The walk down to that line would fill a screen above it.
             raise error.with_traceback(None)  # noqa: B904
-        return self._module()
+        self._check_finished()
+        return new_module(t.function)
 
     def _declare(self, parameter: Parameter, spec: Spec) -> Any:
         if isinstance(spec, Fixed):

@@ -29,7 +29,9 @@ def enumerate_(t: Trace, iterable: Any, start: Any = 0) -> Any:
     if isinstance(iterable, tuple):
         return Unrolled((operate(t, "add", first, k), x) for k, x in enumerate(iterable))
     inner = counted(t, iterable)
-    return Counted(inner.stop, lambda k: (operate(t, "add", k, first), inner.item(k)))
+    return Counted(
+        inner.stop, lambda k: (operate(t, "add", k, first), inner.item(k)), (first, inner)
+    )
 
 
 def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
@@ -43,7 +45,7 @@ def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
     count = extreme(t, "minimum", [part.stop for part in parts] or [0])
     if isinstance(count, int) and any(isinstance(x, tuple) for x in iterables):
         return Unrolled(tuple(part.item(k) for part in parts) for k in range(count))
-    return Counted(count, lambda k: tuple(part.item(k) for part in parts))
+    return Counted(count, lambda k: tuple(part.item(k) for part in parts), tuple(parts))
 
 
 def reversed_(t: Trace, sequence: Any, /) -> Any:
@@ -51,4 +53,4 @@ def reversed_(t: Trace, sequence: Any, /) -> Any:
         return Unrolled(sequence[::-1])
     inner = counted(t, sequence)
     last = operate(t, "subtract", inner.stop, 1)
-    return Counted(inner.stop, lambda k: inner.item(operate(t, "subtract", last, k)))
+    return Counted(inner.stop, lambda k: inner.item(operate(t, "subtract", last, k)), (inner,))

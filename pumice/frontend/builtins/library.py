@@ -4,7 +4,7 @@ import inspect
 import math
 import operator
 from collections.abc import Callable, Hashable
-from functools import cache, partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import ml_dtypes
@@ -335,11 +335,9 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
             "unsupported-call", problem, help or "docs/language.md lists what it can call"
         )
     handler = HANDLERS[function]
-    try:
-        _signature(handler).bind(t, *args, **keywords)
-    except TypeError as error:
+    if mismatch := _mismatch(handler, len(args), tuple(keywords)):
         help = remedies.how_to_call(function)
-        raise t.error("arguments", f"in this call of `{name}`: {error}", help) from None
+        raise t.error("arguments", f"in this call of `{name}`: {mismatch}", help)
     if function not in _TAKING_TILES and any(isinstance(x, Tile) for x in args):
         if function in cooperation.HANDLERS:
             help = "reduce the tile to a number, or store it and combine in another kernel"
@@ -348,4 +346,11 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
     return handler(t, *args, **keywords)
 
 
-_signature = cache(inspect.signature)
+@lru_cache(maxsize=1024)
+def _mismatch(handler: Handler, positional: int, keywords: tuple[str, ...]) -> str | None:
+    """Return why a handler cannot take a trace and then such arguments, or `None` if it can."""
+    try:
+        inspect.signature(handler).bind(None, *[None] * positional, **dict.fromkeys(keywords))
+    except TypeError as error:
+        return str(error)
+    return None

@@ -3,6 +3,7 @@
 import ast
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from pumice.frontend.values.control.scope import GENERATED
@@ -35,14 +36,21 @@ def _generated(name: str) -> str:
     return name + GENERATED
 
 
-def each_item() -> ast.GeneratorExp:
+def _each_item() -> ast.GeneratorExp:
     """The generator that yields the items of its iterable as they are."""
     clause = ast.comprehension(ast.Name(_generated("each"), ast.Store()), ast.Constant(None), [], 0)
     return ast.GeneratorExp(ast.Name(_generated("each"), ast.Load()), [clause])
 
 
-def as_function(function: Any, generator: ast.GeneratorExp, place: ast.AST) -> ast.FunctionDef:
-    """A function of the first iterable, then of the start of a sum or the steps of a `Contest`."""
+@lru_cache(maxsize=256)
+def as_function(
+    function: Callable[..., object], generator: ast.GeneratorExp | None, place: ast.AST
+) -> ast.FunctionDef:
+    """Return the syntax of a function that reduces a generator, or with `None` a plain iterable.
+
+    It takes the first iterable, and then the start of a sum or the steps of a `Contest`.
+    """
+    generator = generator or _each_item()
     lines = "".join(f"\n {line}" for line in _BODIES[function].splitlines())
     parameters = "first, enter, better" if function in (min, max) else "first, start"
     (made,) = syntax.parse(f"def {function.__name__}({parameters}):{lines}").body

@@ -112,6 +112,7 @@ class Calls:
         return self._reduce(tuple, x) if isinstance(x, Generator) else sequences.unpack(self.t, x)
 
     def _inline(self, function: Function, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """Write the body of a Python function here. Every call of one comes through this method."""
         t, translation = self.t, self.frame.translation
         if any(
             function.node is other.node
@@ -120,21 +121,26 @@ class Calls:
             for other in (frame.function for frame in translation.stack)
         ):
             raise t.error("recursion", f"`{function.name}` calls itself", "write it as a loop")
+        frame, arguments = self._enter(function, args, keywords)
+        if translation.shortcuts is None:
+            return self._run(frame, arguments)
+        write = partial(self._run, frame, arguments)
+        return translation.shortcuts.call(frame, arguments, write, self._surely_inlined)
+
+    def _enter(
+        self, function: Function, args: Sequence[Any], keywords: dict[str, Any]
+    ) -> tuple[Frame, dict[str, Any]]:
+        """Return the frame for a call, and the value of each of the function's parameters."""
+        t, translation = self.t, self.frame.translation
         if len(translation.stack) > MAX_CALL_DEPTH:
             raise t.error("too-deep", f"calls nest past {MAX_CALL_DEPTH} levels here")
         try:
-            arguments = function.signature.bind(*args, **keywords)
+            bound = function.signature.bind(*args, **keywords)
         except TypeError as error:
             raise t.error("arguments", f"in this call of `{function.name}`: {error}") from None
-        arguments.apply_defaults()
-        admitted = {
-            name: objects.admit(t, value, name) for name, value in arguments.arguments.items()
-        }
-        frame = Frame(translation, function, t.source)
-        if translation.shortcuts is None:
-            return self._run(frame, admitted)
-        write = partial(self._run, frame, admitted)
-        return translation.shortcuts.call(frame, admitted, write, self._surely_inlined)
+        bound.apply_defaults()
+        arguments = {name: objects.admit(t, x, name) for name, x in bound.arguments.items()}
+        return Frame(translation, function, t.here), arguments
 
     def _surely_inlined(self, function: Any) -> Function | None:
         if isinstance(function, FunctionType) and not classes.is_stable(function.__module__):
@@ -150,7 +156,7 @@ class Calls:
 
     def _reduce(self, function: Any, items: Any, start: Any = 0, key: Any = None) -> Any:
         is_generator = isinstance(items, Generator)
-        node = items.node if is_generator else reducers.each_item()
+        node = items.node if is_generator else None
         made = reducers.as_function(function, node, self.frame.node)
         first = items.first if is_generator else items
         first = Kept(first) if isinstance(first, Counted | Unrolled) else first
@@ -158,10 +164,10 @@ class Calls:
         defined = Function(made, outer.lines, outer.python, (), {}, self.frame)
         if function in (min, max):
             contest = Contest(self.t, "minimum" if function is min else "maximum", key)
-            best = self._inline(defined, [first, contest.enter, contest.better], {})
+            best = self._run(*self._enter(defined, [first, contest.enter, contest.better], {}))
             # With no items it faults. `False` is the weakest 0, which takes any type that it meets.
             return False if best is None else contest.item(best)
-        result = self._inline(defined, [first, start], {})
+        result = self._run(*self._enter(defined, [first, start], {}))
         if function is sum and is_numeric(total := next(numbers(result), None)):
             plain = next(numbers(start), None)
             if is_numeric(plain) and is_too_narrow(self.t, plain, type := type_of(self.t, total)):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import ast
 import builtins
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any, Protocol
 
 from pumice.frontend.syntax.analyses.later_reads import is_read_after
-from pumice.frontend.syntax.analyses.liveness import Liveness, bound_names
+from pumice.frontend.syntax.analyses.summary import Summary, summary_of
 from pumice.frontend.syntax.changes import ChangeLog, unseen, unused
+from pumice.frontend.syntax.loop_memory import LoopMemory
 from pumice.frontend.values import objects
 from pumice.frontend.values.compound import sharing
 from pumice.frontend.values.compound.aggregates import Homes
@@ -48,17 +48,12 @@ class Function:
         return getattr(self.node, "name", "<lambda>")
 
     @cached_property
-    def body(self) -> list[ast.stmt]:
-        """Its statements, which end in a `return`."""
-        node = self.node
-        if isinstance(node, ast.Lambda):
-            return [ast.copy_location(ast.Return(node.body), node.body)]
-        ends = isinstance(node.body[-1], ast.Return)
-        return node.body if ends else [*node.body, ast.copy_location(ast.Return(None), node)]
+    def summary(self) -> Summary:
+        return summary_of(self.node)
 
-    @cached_property
-    def liveness(self) -> Liveness:
-        return Liveness(self.body)
+    @property
+    def body(self) -> list[ast.stmt]:
+        return self.summary.body
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -79,10 +74,6 @@ class Function:
                 for name, kind in everything
             ]
         )
-
-    @cached_property
-    def local_names(self) -> frozenset[str]:
-        return frozenset((*self.signature.parameters, *bound_names(self.body)))
 
 
 Resolve = Callable[[Any], Function | None]
@@ -108,6 +99,8 @@ class Translation:
     stack: list[Frame] = field(default_factory=list)
     copies: int = 1
     """How often the unrolled loops around the place being written repeat it."""
+    open_loop: LoopMemory | None = None
+    """The memory of the innermost loop that is being written, in this function or in a caller."""
     _functions: dict[FunctionType, Function] = field(default_factory=dict)
 
     def function_of(self, python: FunctionType, source: Source | None = None) -> Function:
@@ -136,6 +129,11 @@ class Frame:
         self.t, self.scope = translation.trace, Scope()
         self.node: ast.stmt | ast.expr = function.body[0]
         self.changes = ChangeLog(self.t)
+        self.updated_names: set[str] = set()
+        """The names on which an augmented assignment, such as `+=`, has been translated."""
+        self.mispredicted_names: set[Hashable] = set()
+        """The names whose types in a loop were predicted wrongly. See `accumulators`."""
+        self._locations: dict[ast.AST, Location] = {}
 
     def locate(self, node: ast.stmt | ast.expr) -> Location:
         function = self.function
@@ -145,17 +143,20 @@ class Frame:
         file, line = function.python.__code__.co_filename, node.lineno
         return span(file, line, function.lines[line - 1], node.col_offset, end, self.caller)
 
-    @contextmanager
-    def at(self, node: ast.stmt | ast.expr) -> Iterator[None]:
-        """What is written or refused meanwhile belongs to this piece of source."""
-        outer = self.t.source, self.node
-        self.t.source, self.node = self.locate(node), node
-        yield
-        self.t.source, self.node = outer
+    @property
+    def location(self) -> Location:
+        """Where the translation is in this frame. Most nodes write nothing, and never ask."""
+        if (found := self._locations.get(self.node)) is None:
+            found = self._locations[self.node] = self.locate(self.node)
+        return found
+
+    def at(self, node: ast.stmt | ast.expr) -> _Visit:
+        """Inside `with frame.at(node):`, operations and errors get the location of `node`."""
+        return _Visit(self, node)
 
     def change(self, name: str, value: Any) -> None:
         """Bind a name to a changed copy of its record or vector, while at the target."""
-        if name not in self.function.local_names:
+        if name not in self.function.summary.local_names:
             raise self.t.error("lost-change", *unused(name))
         old = content_of(self.scope[name])
         if self.caller:
@@ -175,15 +176,19 @@ class Frame:
                 if is_read_after(frame.function.body, frame.node, (holder, *steps)):
                     raise self.t.error("lost-change", *unseen(name, holder, frame.function.name))
 
-    def lookup(self, name: str) -> Any:
+    def owner_of(self, name: str) -> Frame | None:
+        """Return the frame in which a name is a local variable: this one, or one around it."""
         frame: Frame | None = self
-        while frame is not None:
-            if name in frame.function.local_names:
-                binding = frame.scope[name]
-                if name.endswith(GENERATED) and not isinstance(binding, Conflict):
-                    return content_of(binding)
-                return self.settled(binding, f"`{name}`")
+        while frame is not None and name not in frame.function.summary.local_names:
             frame = frame.function.outer
+        return frame
+
+    def lookup(self, name: str) -> Any:
+        if owner := self.owner_of(name):
+            binding = owner.scope[name]
+            if name.endswith(GENERATED) and not isinstance(binding, Conflict):
+                return content_of(binding)
+            return self.settled(binding, f"`{name}`")
         python, captures = self.function.python, self.t.captures
         if name in python.__code__.co_freevars and python.__closure__:
             value = captures.cell(python.__closure__[python.__code__.co_freevars.index(name)])
@@ -207,6 +212,24 @@ class Frame:
             help = "give it a value before the branch or the loop that binds it"
             raise self.t.error("unbound", f"{what} may be read before it has a value", help)
         return binding
+
+
+class _Visit:
+    """The context manager of `Frame.at`. It is a class since it runs for every node."""
+
+    __slots__ = "_frame", "_node", "_outer"
+
+    def __init__(self, frame: Frame, node: ast.stmt | ast.expr) -> None:
+        self._frame, self._node = frame, node
+
+    def __enter__(self) -> None:
+        frame = self._frame
+        self._outer = frame.t.source, frame.node
+        frame.t.source, frame.node = frame, self._node
+
+    def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
+        if error is None:  # Otherwise, whoever catches it can still see where it was raised.
+            self._frame.t.source, self._frame.node = self._outer
 
 
 def _built_in(captures: Captures, name: str) -> Any:

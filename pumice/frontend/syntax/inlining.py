@@ -25,7 +25,7 @@ def call_with_source(
     try:
         translation = Translation(t, shortcuts)
         function = translation.function_of(python)
-        calls = Calls(Frame(translation, function, t.source), run)
+        calls = Calls(Frame(translation, function, t.here), run)
         t.invoke = lambda called, *given: calls.call(called, given, {})
         return calls.call(function, args, keywords)
     finally:

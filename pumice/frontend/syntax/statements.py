@@ -9,9 +9,10 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
-from pumice.frontend.syntax.analyses.liveness import bound_names, changed_names, has_jump
+from pumice.frontend.syntax.analyses.liveness import Liveness, bound_names, changed_names, has_jump
 from pumice.frontend.syntax.expressions import OPERATORS, Expressions
 from pumice.frontend.syntax.frames import Frame
+from pumice.frontend.syntax.loop_types import write_settled
 from pumice.frontend.syntax.references import InMemory
 from pumice.frontend.values import objects, sequences, text
 from pumice.frontend.values.compound import copies
@@ -55,10 +56,13 @@ class Statements:
     def __init__(self, frame: Frame) -> None:
         self.frame, self.t, self.scope = frame, frame.t, frame.scope
         self.evaluate = Expressions(frame, run)
-        self.liveness = frame.function.liveness
         self._loops: list[_Jumps] = []
         if frame.caller is None:
             self.t.invoke = lambda function, *args: self.evaluate.calls.call(function, args, {})
+
+    @property
+    def liveness(self) -> Liveness:
+        return self.frame.function.summary.liveness
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
         for position, node in enumerate(statements):
@@ -175,6 +179,7 @@ class Statements:
     def _update(self, node: ast.AugAssign) -> None:
         evaluate, target = self.evaluate, node.target
         if isinstance(target, ast.Name):
+            self.frame.updated_names.add(target.id)
             old = evaluate(target)
             new = evaluate.binary(node.op, old, evaluate(node.value), in_place=True)
             if isinstance(old, Vector):  # which NumPy would change in place
@@ -303,17 +308,17 @@ class Statements:
         )
         names = dict.fromkeys((*bound_names([head, *node.body]), *changed))
         keys = [*(name for name in names if name in live), *hidden]
-        layouts = None
-        while True:
-            loop = Loop(self.t, self.scope, keys, layouts)
+        passes: list[_Jumps] = []
+
+        def write_pass(loop: Loop) -> None:
             self._loops.append(_Jumps())
             write(loop)
-            jumps = self._loops.pop()
+            passes.append(jumps := self._loops.pop())
             if self.scope[Hidden.SKIPPING] is not True:
                 jumps.continues.append(self.scope.bound())
-            if (layouts := loop.widened()) is None:
-                loop.close(*bounds)
-                return jumps
+
+        write_settled(self.frame, node, keys, write_pass).close(*bounds)
+        return passes[-1]
 
     def _unrolled(self, node: ast.For, items: tuple[Any, ...]) -> None:
         if len(items) > MAX_UNROLLED:

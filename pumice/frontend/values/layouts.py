@@ -62,14 +62,14 @@ def layout_of(t: Trace, x: Any) -> Layout:
     if isinstance(x, Aggregate):
         parts = tuple(layout_of(t, part) for part in x.parts)
         return Composite(type(x), x.kind, parts, changes_of(x), homes_of(x))
-    if type(x) is tuple or _is_only_its_fields(x):
+    if type(x) is tuple or is_only_its_fields(x):
         return Composite(type(x), None, tuple(layout_of(t, part) for part in items_of(x)))
     if isinstance(x, ArrayValue):
         return View(x, x.form, tuple(INT if isinstance(n, Value) else Fixed(n) for n in x.bounds()))
     return Fixed(x)
 
 
-def _is_only_its_fields(x: Any) -> bool:
+def is_only_its_fields(x: Any) -> bool:
     """An instance of a named tuple's subclass may have attributes, which `rebuild` would lose."""
     return isinstance(x, tuple) and hasattr(type(x), "_fields") and not attributes_of(x)
 

@@ -29,7 +29,7 @@ def for_loop(t: Trace, x: Any) -> Counted:
     """As `counted`, but with the item as its own counter where that cannot overflow."""
     if isinstance(x, range | Range) and isinstance(x.step, int) and x.step > 0:
         if x.step == 1 or (isinstance(x.stop, int) and x.stop + x.step < 2**63):
-            return Counted(x.stop, lambda counter: counter, x.start, x.step)
+            return Counted(x.stop, lambda counter: counter, (), x.start, x.step)
     return counted(t, x)
 
 
@@ -47,12 +47,12 @@ def counted(t: Trace, x: Any) -> Counted:
                 count = Value(t, t.insert(kernel.TripCountOp, bounds, [i64]).result, INT)
                 start, step = Value(t, bounds[0], INT), Value(t, bounds[2], INT)
             return Counted(
-                count, lambda k: operate(t, "add", start, operate(t, "multiply", k, step))
+                count, lambda k: operate(t, "add", start, operate(t, "multiply", k, step)), (x,)
             )
         case tuple() | Vector():
-            return Counted(len(x), lambda k: item(t, x, k))
+            return Counted(len(x), lambda k: item(t, x, k), (x,))
         case ArrayValue() | Constant() if (array := as_array(t, x)).ndim:
-            return Counted(array.extent(0), array.__getitem__)
+            return Counted(array.extent(0), array.__getitem__, (array,))
         case Tile():
             help = "use `tile.sum`, `tile.min`, `tile.max`, `tile.reduce` or `tile.map`"
             raise t.error("type", "a kernel cannot loop over a tile", help)

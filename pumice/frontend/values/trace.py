@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from types import FrameType
-from typing import Any
+from typing import Any, Protocol
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, IntAttr, LocationAttr, StringAttr, UnitAttr
 from xdsl.ir import Block, SSAValue
@@ -52,6 +52,13 @@ class Dispatch:
     """Inlines a Python function, given a sequence of arguments and a dict of keywords."""
 
 
+class Cursor(Protocol):
+    """A place in the source that moves, and works out its location only when it is asked."""
+
+    @property
+    def location(self) -> Location: ...
+
+
 class Trace(Writer):
     def __init__(
         self,
@@ -66,7 +73,7 @@ class Trace(Writer):
         self.dispatch = dispatch
         self.float_type, self.trusts_arguments = options.float, options.is_template
         self.block_shape, self.warp_size = block_shape, warp_size
-        self.source: Location | None = None
+        self.source: Location | Cursor | None = None
         """The Python being translated. With none, the place is that of the builder's caller."""
         self.constants: dict[Constant, SSAValue] = {}
         self.constant_names: dict[Constant, str] = {}
@@ -100,7 +107,10 @@ class Trace(Writer):
 
     @property
     def here(self) -> Location:
-        return self.source or _caller_of_pumice()
+        """The location in the user's source of what is being written."""
+        if self.source is None:
+            return _caller_of_pumice()
+        return self.source if isinstance(self.source, Location) else self.source.location
 
     def locate(self) -> LocationAttr:
         return to_attribute(self.here)

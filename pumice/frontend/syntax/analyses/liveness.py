@@ -68,18 +68,18 @@ class Liveness(BackwardWalk[Names]):
         self.in_loop: dict[ast.stmt, Names] = {}
         """At the head of a loop, or after it."""
         self._exposed: dict[ast.stmt, Names] = {}
-        # An inner function may be called at any time, and then reads what its names hold.
         inner = (node for node in own_nodes(body) if isinstance(node, ast.FunctionDef | ast.Lambda))
-        self._always = _read(*inner)
+        self.read_by_closures = _read(*inner)
+        """These names are always live, since an inner function may be called at any time."""
         self.block(body, frozenset(), _NO_JUMPS)
 
     def block(self, statements: Sequence[ast.stmt], live: Names, jumps: Jumps[Names]) -> Names:
         targets = jumps.at_break | jumps.at_continue
-        at_end = live | targets | self._always
+        at_end = live | targets | self.read_by_closures
         for statement in reversed(statements):
             if isinstance(statement, (ast.If, *_LOOPS)):
                 jumped = targets if has_jump([statement], (ast.Break, ast.Continue)) else ()
-                self.after[statement] = live.union(jumped, self._always)
+                self.after[statement] = live.union(jumped, self.read_by_closures)
             self.at_end[statement] = at_end
             live = self._statement(statement, live, jumps)
         return live
@@ -110,6 +110,6 @@ class Liveness(BackwardWalk[Names]):
                 else reads | _read(node.test)
             )
         head = self._exposed[node] | self.block(node.orelse, live, jumps) | live
-        self.in_loop[node] = head | self._always
+        self.in_loop[node] = head | self.read_by_closures
         self.block(node.body, head, Jumps(live, head))
         return head | _read(node.iter) if is_for else head

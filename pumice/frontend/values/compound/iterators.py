@@ -14,6 +14,8 @@ class Counted:
 
     stop: Any
     item: Callable[[Any], Any]
+    sources: tuple[object, ...]
+    """The values that `item` makes the items from, and which so decide their types."""
     start: Any = 0
     step: int = 1
 

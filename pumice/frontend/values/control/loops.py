@@ -53,6 +53,15 @@ _ACCUMULATING = (
 )
 
 
+def layouts_in(t: Trace, scope: Scope, keys: Sequence[Hashable]) -> Layouts:
+    """Return the layouts that these variables have now, leaving out those that are unbound."""
+    contents = {key: content_of(scope[key]) for key in keys}
+    for content in contents.values():
+        if isinstance(content, Conflict):
+            raise content.error
+    return {key: layout_of(t, x) for key, x in contents.items() if x is not NOTHING}
+
+
 class Loop:
     def __init__(
         self, t: Trace, scope: Scope, keys: Sequence[Hashable], layouts: Layouts | None = None
@@ -61,16 +70,10 @@ class Loop:
         self.t, self.scope, self._keys = t, scope, keys
         self._location = t.locate()
         self._entering = scope.bindings
-        self._head = self._layouts() if layouts is None else layouts
-        self._exit, self._exit_bindings = self._head, self._entering
+        self.head = layouts_in(self.t, self.scope, self._keys) if layouts is None else layouts
+        """The layout of each carried variable at the start of a trip."""
+        self._exit, self._exit_bindings = self.head, self._entering
         self._blocks: list[Block] = []
-
-    def _layouts(self) -> Layouts:
-        contents = {key: content_of(self.scope[key]) for key in self._keys}
-        for content in contents.values():
-            if isinstance(content, Conflict):
-                raise content.error
-        return {key: layout_of(self.t, x) for key, x in contents.items() if x is not NOTHING}
 
     def _bind(
         self, layouts: Layouts, values: Sequence[SSAValue], like: Mapping[Hashable, Any]
@@ -96,41 +99,45 @@ class Loop:
 
     @contextmanager
     def counted_body(self) -> Iterator[Value]:
-        block = self._open(self._head, self._entering, has_counter=True)
+        block = self._open(self.head, self._entering, has_counter=True)
         with self.t.inside(block):
             yield Value(self.t, block.args[0], INT)
 
     @contextmanager
     def test(self) -> Iterator[None]:
-        with self.t.inside(self._open(self._head, self._entering)):
+        with self.t.inside(self._open(self.head, self._entering)):
             yield
 
     @contextmanager
     def body_while(self, condition: Value | bool) -> Iterator[None]:
-        self._exit, self._exit_bindings = self._layouts(), self.scope.bindings
+        self._exit, self._exit_bindings = (
+            layouts_in(self.t, self.scope, self._keys),
+            self.scope.bindings,
+        )
         with self.t.inside(self._blocks[0]):
             passed = self._flatten(self._exit, self._exit_bindings)
             self.t.insert(scf.ConditionOp, [cast(self.t, condition, BOOL), *passed])
         with self.t.inside(self._open(self._exit, self._exit_bindings)):
             yield
 
-    def widened(self) -> Layouts | None:
-        """After the body: any wider types to write the loop again with. Then this try is gone."""
-        wider = dict(self._head)
-        for key, layout in self._layouts().items():
+    def widened(self) -> Layouts:
+        """After the body, return the layouts at the head joined with those that come round."""
+        wider = dict(self.head)
+        for key, layout in layouts_in(self.t, self.scope, self._keys).items():
             wider[key] = join(self.t, wider.get(key, layout), layout)
-        if wider == self._head:
-            return None
+        return wider
+
+    def discard(self) -> None:
+        """Throw away what has been written, so that the loop can be written with other types."""
         self.t.discard(*self._blocks)
         self.scope.bindings = self._entering
-        return wider
 
     def close(self, *bounds: SSAValue) -> None:
         """With a start, a stop and a step this is a `for`, and with none a `while`."""
         t = self.t
         with t.inside(self._blocks[-1]):
-            t.insert(scf.YieldOp, self._flatten(self._head, self.scope.bindings))
-        operands = [*bounds, *self._flatten(self._head, self._entering)]
+            t.insert(scf.YieldOp, self._flatten(self.head, self.scope.bindings))
+        operands = [*bounds, *self._flatten(self.head, self._entering)]
         types = [type for layout in self._exit.values() for type in types_of(layout)]
         op = t.insert(scf.ForOp if bounds else scf.WhileOp, operands, types, self._blocks)
         op.location = self._location
@@ -140,7 +147,7 @@ class Loop:
     def _refuse_narrow_sums(self, arguments: Sequence[SSAValue]) -> None:
         end, position = self._blocks[-1].last_op, 0
         assert end is not None
-        for key, layout in self._head.items():
+        for key, layout in self.head.items():
             entering = content_of(self._entering.get(key, NOTHING))
             starts = () if entering is NOTHING else leaves(entering, layout)
             for offset, (type, start) in enumerate(zip(scalars_of(layout), starts, strict=False)):

@@ -1,0 +1,45 @@
+"""What the translator needs to know of a function from its syntax alone."""
+
+import ast
+from functools import lru_cache
+
+from pumice.frontend.syntax.analyses.liveness import Liveness, bound_names
+from pumice.language.python.lazy import cached_property
+from pumice.language.python.source import FunctionNode
+
+
+class Summary:
+    """The analyses of one function's syntax tree. Each runs when it is first needed."""
+
+    def __init__(self, node: FunctionNode) -> None:
+        self._node = node
+        self.body = _ending_in_return(node)
+        """The function's statements, of which the last is a `return`."""
+
+    @cached_property
+    def liveness(self) -> Liveness:
+        return Liveness(self.body)
+
+    @cached_property
+    def local_names(self) -> frozenset[str]:
+        parameters = (x.arg for x in ast.iter_child_nodes(self._node.args) if type(x) is ast.arg)
+        return frozenset((*parameters, *bound_names(self.body)))
+
+
+def _ending_in_return(node: FunctionNode) -> list[ast.stmt]:
+    if isinstance(node, ast.Lambda):
+        return [ast.copy_location(ast.Return(node.body), node.body)]
+    ends = isinstance(node.body[-1], ast.Return)
+    return node.body if ends else [*node.body, ast.copy_location(ast.Return(None), node)]
+
+
+@lru_cache(maxsize=512)
+def summary_of(node: FunctionNode) -> Summary:
+    """Return a function's summary, which all its calls share, in this kernel and in later ones."""
+    return Summary(node)
+
+
+@lru_cache(maxsize=512)
+def mentioned_names(node: ast.AST) -> tuple[str, ...]:
+    """Return every name that a piece of source reads or binds, in its inner functions too."""
+    return tuple(dict.fromkeys(x.id for x in ast.walk(node) if isinstance(x, ast.Name)))
