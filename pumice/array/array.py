@@ -56,7 +56,7 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """In bytes, as in NumPy."""
+        """The distance between neighbours along each axis, in bytes as in NumPy."""
         return tuple(step * self.dtype.itemsize for step in self.steps)
 
     @property
@@ -130,7 +130,7 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         return view
 
     def _select(self, parts: str | list[Any]) -> tuple[Array[Any], bool]:
-        """The view that a key gives, and whether NumPy would give a scalar for it."""
+        """Return the view that a key gives, and whether NumPy would give a scalar for it."""
         if isinstance(parts, str):
             field = self._field(parts)
             return field, self.is_element and not field.shape
@@ -327,7 +327,7 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         return exports.to_interface(self._exported)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """By value. It comes back on the device of the same name."""
+        """Pickle the array by value. It comes back on the device of the same name."""
         owner = self.owner
         return _restore, (copying.read(self), self.home_device, owner.is_pinned, owner.is_mapped)
 

@@ -48,6 +48,9 @@ def shade(body: Body):
 out, bodies = pm.zeros(3, pm.bfloat16), pm.asarray(np.zeros(3, Body.dtype))
 step[1, 32](out, bodies, 2.0, 32, Body(mass=1.0))
 print(float(total(pm.zeros(3, pm.float32), 2.0)))
+places: pm.Array[pm.int64] = xp.argsort(xp.exp(total(pm.zeros(3, pm.float32), 2.0) + 1))
+xp.where(places > 0, places, 0).numpy().sum()
+xp.sum(xp.add(1, places)).nothing  # wrong
 step[1, 32](out, bodies, 2.0)  # wrong
 step.over(3)(out, bodies, "2", 32, Body())  # wrong
 pm.warp.total(1)  # wrong

@@ -19,7 +19,7 @@ V = TypeVar("V", bound=View)
 
 
 def _bits(*views: View, part: range | None = None) -> list[View]:
-    """Each broadcast to the shape of the first, as unsigned integers, with the fewest axes that
+    """Return the views as unsigned integers in the shape of the first, with the fewest axes that
     serve all: each number of axes is a compile. An element of several numbers is one more axis.
 
     With a `part`, they have only those bytes of each element.
@@ -69,7 +69,7 @@ def clone(view: V, stream: Stream | None = None) -> V:
 
 
 def read(view: View) -> np.ndarray:
-    """A copy on the host. It waits for the work that writes the view, and for no other."""
+    """Copy a view to the host. This waits for the work that writes the view, and for no other."""
     if (values := view.read_in_place()) is not None:
         return values
     layout, lease = view.layout, view.owner.lease

@@ -30,12 +30,12 @@ _RANKS = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2, "complex": 3}
 
 
 def kind_of(dtype: DType) -> str:
-    """One of "bool", "signed", "unsigned", "float", "complex" and "record"."""
+    """Return "bool", "signed", "unsigned", "float", "complex" or "record"."""
     return KINDS.get(dtype) or ("complex" if dtype in COMPLEX else "record")
 
 
 def rank_of(dtype: DType) -> int:
-    """Bools are below integers, those below floats, and those below complex numbers."""
+    """Return 0 for bools, 1 for integers, 2 for floats and 3 for complex numbers."""
     if dtype.names:
         raise TypeError(f"a record is not a number: {dtype}")
     return _RANKS[kind_of(dtype)]
@@ -69,7 +69,7 @@ def _promote_two(a: DType, b: DType) -> DType:
 
 
 def promote(types: Sequence[Type]) -> DType:
-    """Python numbers count only where they are of a higher rank than all the rest."""
+    """Return the common dtype. A Python number counts only if it outranks all the dtypes."""
     strong = [x for x in types if not isinstance(x, str)]
     weak = max((_DEFAULTS[x] for x in types if isinstance(x, str)), key=rank_of, default=None)
     if not strong:

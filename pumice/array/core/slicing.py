@@ -16,12 +16,12 @@ _ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 
 @lru_cache(maxsize=1024)
 def model_of(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
-    """A NumPy array of bytes with these steps, which is sliced for its layout and never read."""
+    """Return a NumPy array of bytes with these steps, to be sliced for its layout, never read."""
     return as_strided(_ORIGIN, shape, steps, writeable=False)
 
 
 def offset_of(model: np.ndarray) -> int:
-    """In elements, from the start of the model that this is a view of."""
+    """Return how many elements a view of a model starts after that model."""
     return model.ctypes.data - _ORIGIN_ADDRESS
 
 
@@ -35,7 +35,7 @@ def element_offset(layout: Layout, indices: Sequence[int]) -> int:
 
 
 def basic(key: Any) -> str | list[Any] | None:
-    """A field's name, the parts of a key that selects a view, or `None` for one that gathers."""
+    """Return a field's name, the parts of a key that selects a view, or `None` if it gathers."""
     if type(key) is int:
         return [key]
     if isinstance(key, str):

@@ -12,13 +12,13 @@ from pumice.runtime.stream import Stream
 
 _SIDE, _SHORT_SIDE, _BLOCK = 64, 32, 256
 _RUN_BYTES, _LONGEST_RUN = 16, 8
-"""The most that a thread takes in one access."""
+"""The most bytes, and the most elements, that a thread takes in one access."""
 _ROW_BYTES = 128
 """What a row of a block's threads takes: all the banks of shared memory, once."""
 
 
 def copy_strided(views: Sequence[View], stream: Stream | None) -> None:
-    """To the first from the second. They have one shape, and an unsigned dtype."""
+    """Copy the second view into the first. They have one shape, and an unsigned dtype."""
     views = _widened(views)
     shape = views[0].layout.shape
     along, down = (
@@ -44,7 +44,7 @@ def _transpose(destination: View, source: View, stream: Stream | None) -> None:
 
 
 def _widened(views: Sequence[View]) -> Sequence[View]:
-    """A last axis that fits one integer, such as the parts of a complex64, becomes one."""
+    """Turn a last axis that fits one integer, such as a complex64's parts, into that integer."""
     *shape, count = views[0].layout.shape
     size = count * views[0].layout.spec.dtype.itemsize
     if not shape or size not in (2, 4, 8) or not all(_has_runs(x, count) for x in views):
@@ -57,7 +57,7 @@ def _widened(views: Sequence[View]) -> Sequence[View]:
 
 
 def _stack(x: View, rows: int, columns: int) -> View:
-    """With three axes, of which these are the last."""
+    """View `x` as a stack of matrices, with the axes `rows` and `columns` last."""
     layout = x.layout
     order = [*(n for n in range(len(layout.shape)) if n not in (rows, columns)), rows, columns]
     spare = [1] * (3 - len(order))
@@ -66,7 +66,7 @@ def _stack(x: View, rows: int, columns: int) -> View:
 
 
 def _has_runs(x: View, run: int) -> bool:
-    """Whether its rows are made of whole runs of so many neighbours, each aligned to its size."""
+    """Return whether each row of `x` is made of whole, aligned runs of `run` neighbours."""
     layout = x.layout
     *outer, last = layout.steps
     is_aligned = x.address % (run * layout.spec.dtype.itemsize) == 0

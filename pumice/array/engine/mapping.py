@@ -18,18 +18,18 @@ from pumice.runtime.memory.view import Layout, layout_of
 
 Function = Callable[..., Any]
 Kinds = tuple[Layout | None, ...]
-"""Of each operand, its layout, or `None` for a number."""
+"""The layout of each operand, or `None` for a number."""
 
 _MAX_PLANS = 4096
 
 
 class _Plan(NamedTuple):
-    """All that follows from the function and the layouts."""
+    """The part of a map's launch that depends only on its function and its layouts."""
 
     launch: Callable[..., None]
     settings: tuple[Any, ...]
     layouts: Sequence[Layout | None] | None
-    """Of the outputs and the operands as the kernel takes them, unless that is as they are."""
+    """The layouts in which the kernel takes its arguments, or `None` if they need no change."""
 
 
 _plans: dict[Hashable, _Plan] = {}
@@ -45,7 +45,7 @@ def _no_layout(x: Any) -> None:
 
 
 def place_of(operands: Sequence[Any]) -> tuple[Device, Shape]:
-    """The device and the shape that the operands have together."""
+    """Return the operands' common device, and the shape that they broadcast to."""
     return _place_of(kinds_of(operands))
 
 
@@ -56,7 +56,7 @@ def _place_of(kinds: Kinds) -> tuple[Device, Shape]:
 
 
 def apply(function: Function, dtype: DType, *operands: BaseArray[A] | object) -> A:
-    """A new array of what `function` gives, cast to `dtype`. An operand may also be a number.
+    """Return a new array of what `function` gives, cast to `dtype`. An operand may be a number.
 
     `function` is in the kernel language, and is compiled once for each set of types: so it should
     be the same object each time, and what varies should be an operand.
@@ -93,7 +93,7 @@ def shortcut(function: Function, dtype: DType, examples: Sequence[Any]) -> Funct
 
 
 def apply_into(out: BaseArray[A], function: Function, *operands: Any) -> None:
-    """As `apply`, into an array. As in NumPy, operands that overlap it are read as they were."""
+    """Do `apply` into `out`. As in NumPy, operands that overlap it are read as they were."""
     device, shape = place_of((out, *operands))
     if shape != out.shape:
         raise ValueError(f"a result of shape {shape} does not fit an array of shape {out.shape}")

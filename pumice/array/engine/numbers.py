@@ -9,7 +9,7 @@ from pumice.language.dtypes import COMPLEX, KINDS, DType
 
 
 def number_type(name: str, x: Any) -> DType:
-    """The dtype of an argument of the function `name`, which must be an array of numbers."""
+    """Return the dtype of an argument to the function `name`, which takes an array of numbers."""
     if (dtype := checked(x).dtype) not in KINDS and dtype not in COMPLEX:
         raise TypeError(f"`{name}` takes numbers, not records of {dtype}")
     return dtype

@@ -21,7 +21,7 @@ Shape = tuple[int, ...]
 class Axis(NamedTuple):
     length: int
     steps: tuple[int, ...]
-    """Of each operand, in elements. It is 0 where one is broadcast."""
+    """Each operand's stride along the axis, in elements. It is 0 where one is broadcast."""
 
 
 def common_device(operands: Sequence[Any]) -> Device:
@@ -53,7 +53,7 @@ def axis_number(axis: Any, ndim: int) -> int:
 
 
 def axis_numbers(axis: Any, ndim: int) -> tuple[int, ...]:
-    """`None` stands for all of them."""
+    """Check one axis or several, and return them counted from 0. `None` stands for all."""
     given = range(ndim) if axis is None else axis if isinstance(axis, tuple | list) else (axis,)
     numbers = tuple(axis_number(x, ndim) for x in given)
     if len(set(numbers)) < len(numbers):
@@ -62,7 +62,7 @@ def axis_numbers(axis: Any, ndim: int) -> tuple[int, ...]:
 
 
 def axes_of(shape: Shape, operands: Sequence[Any]) -> list[Axis]:
-    """The axes of a shape that each operand, an array or a number, broadcasts to."""
+    """Describe each axis of a shape that all the operands, arrays or numbers, broadcast to."""
     return axes_in(shape, [x.layout if isinstance(x, BaseArray) else None for x in operands])
 
 
@@ -76,7 +76,7 @@ def axes_in(shape: Shape, layouts: Sequence[Layout | None]) -> list[Axis]:
 
 
 def merged(axes: Sequence[Axis]) -> list[Axis]:
-    """Neighbours that every operand runs through evenly become one axis."""
+    """Merge neighbouring axes that every operand runs through with one stride."""
     result: list[Axis] = []
     for axis in (axis for axis in axes if axis.length != 1):
         if result and result[-1].steps == tuple(step * axis.length for step in axis.steps):
@@ -112,7 +112,7 @@ def layout_along(old: Layout, axes: Sequence[Axis], position: int) -> Layout:
 def narrowed(
     kinds: Sequence[Layout | None], axes: Sequence[Axis]
 ) -> tuple[list[Layout | None], Any]:
-    """For each operand, its layout over just the axes along which it varies, and their numbers."""
+    """Return each operand's layout over only the axes along which it varies, and those axes."""
     numbers = tuple(old and varying(axes, n) for n, old in enumerate(kinds))
     layouts = [
         old and layout_along(old, [axes[k] for k in own or ()], n)
@@ -133,7 +133,7 @@ def unchanged(x: Any) -> Any:
 
 
 def caster(dtype: DType) -> Any:
-    """What a kernel calls to give a value this dtype. A record has it already."""
+    """Return the function with which a kernel casts to `dtype`. A record needs no cast."""
     if dtype.kind in "iu":  # NumPy has two classes for 64 bits, and kernels know one.
         return np.dtype(dtype.str).type
     return unchanged if dtype.names else dtype.type

@@ -18,20 +18,26 @@ from pumice.array.kernels.variadic import launcher_for_rows
 from pumice.language.dtypes import DType
 from pumice.language.signature import Fixed
 from pumice.plan import schedules
+from pumice.plan.schedules import Schedule
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import Layout, dense_steps, layout_of
+from pumice.runtime.memory.view import Layout, layout_of
 
 Function = Callable[..., Any]
 
 
 class _Round(NamedTuple):
+    """One launch of a reduction, which leaves its results or else the totals of pieces."""
+
     launch: Callable[..., None]
     settings: tuple[Any, ...]
     operands: Sequence[Layout | None]
     lengths: Shape
     result: Layout
-    """The kept axes, merged, and then the pieces if there are any."""
+    """The kept axes, merged, and an axis for the pieces if there are any."""
+    pieces_axis: int
     is_last: bool
+    reusable: Schedule | None
+    """The schedule, if this round's kernel can also reduce the totals that it leaves."""
 
 
 def reduce(
@@ -64,9 +70,12 @@ def reduce(
     if recorder and recorder.takes(device, shape, operands):
         return recorder.reduce(function, op, dtype, shape, operands, numbers, lengths)
     mirror = None if lengths else host_copies.new(array_class, device, dtype)
+    reusable = None
     while True:
         functions, kinds = Fixed((function, op)), kinds_of(operands)
-        plan = _plan(functions, dtype, device, shape, kinds, numbers, numbered, mirror is not None)
+        plan = _plan(
+            functions, dtype, device, shape, kinds, numbers, numbered, mirror is not None, reusable
+        )
         out_shape = lengths if plan.is_last else plan.result.shape
         out = array_class.allocate(device, dtype, out_shape, timeline)
         outputs = [out, mirror] if plan.is_last and mirror is not None else [out]
@@ -77,7 +86,8 @@ def reduce(
         if plan.is_last:
             return host_copies.attach(out, mirror)
         function, operands, numbered = unchanged, arrays[:1], False
-        shape, numbers = plan.result.shape, (len(plan.result.shape) - 1,)
+        reusable = plan.reusable
+        shape, numbers = plan.result.shape, (plan.pieces_axis,)
 
 
 def _last(*values: Any) -> Any:
@@ -94,6 +104,7 @@ def _plan(
     numbers: tuple[int, ...],
     numbered: bool,
     is_mirrored: bool,
+    reusable: Schedule | None,
 ) -> _Round:
     (function, op), axes = functions.value, shapes.axes_in(shape, kinds)
     along, in_order = [axes[n] for n in numbers], rows.needs_order(op)
@@ -109,22 +120,34 @@ def _plan(
     schedule = schedules.schedule(known, schedules.piece_of(known, has_lanes), has_lanes)
 
     outer, length = shapes.lengths(kept), shapes.size(along)
+    is_last = not schedule.piece
+    if reusable and is_last and not is_mirrored and length <= reusable.piece:
+        if schedule._replace(piece=reusable.piece) == reusable:
+            schedule = reusable  # A row of one piece gives the same bits, and saves a compile.
     layouts, operands = shapes.narrowed(kinds, [*kept, *along])
-    own = (*range(len(kept)), *[len(kept) + len(along)] * bool(schedule.piece))
-    outputs = ((own, _last),) * (2 if is_mirrored and not schedule.piece else 1)
+    # Neighbouring blocks, or work items, should write neighbouring totals.
+    own, result_shape, pieces_axis = (
+        [*range(len(kept))],
+        [*outer],
+        len(kept) if schedule.threads else 0,
+    )
+    if schedule.piece:
+        own.insert(pieces_axis, len(kept) + len(along))
+        result_shape.insert(pieces_axis, -(-length // schedule.piece))
+    outputs = ((tuple(own), _last),) * (2 if is_mirrored and not schedule.piece else 1)
     work = len(kept), outputs, operands, ((function, op, caster(dtype)),), numbered
     lengths = shapes.lengths([*kept, *along])
     launch = launcher_for_rows(schedule, len(outputs) + len(kinds) + len(lengths), outer, length)
-    result = _result(device, dtype, outer, -(-length // (schedule.piece or length)), schedule)
-    return _Round(launch, (work, *schedule.settings), layouts, lengths, result, not schedule.piece)
-
-
-def _result(
-    device: Device, dtype: DType, kept: Shape, pieces: int, schedule: schedules.Schedule
-) -> Layout:
-    """Neighbouring blocks, or work items, write neighbouring totals."""
-    shape, steps = (*kept, pieces) if schedule.piece else kept, None
-    if schedule.piece and not schedule.threads:
-        slowest, *others = dense_steps((pieces, *kept))
-        steps = (*others, slowest)
-    return layout_of(device, dtype, shape, steps, 0, True)
+    result = layout_of(device, dtype, tuple(result_shape), None, 0, True)
+    is_plain = function is unchanged and all(x and x.spec.dtype == dtype for x in kinds)
+    settings = work, *schedule.settings
+    return _Round(
+        launch,
+        settings,
+        layouts,
+        lengths,
+        result,
+        pieces_axis,
+        is_last,
+        schedule if is_plain else None,
+    )

@@ -33,7 +33,7 @@ def closeness(axis: Axis) -> float:
 def describe(
     kept: Sequence[Axis], along: Sequence[Axis], starts: Sequence[Start | None], in_order: bool
 ) -> Rows:
-    """The axes come as they will be gone through, the last fastest."""
+    """Describe a reduction's rows. The axes are in the order of the loops, the last fastest."""
     count, length = size(kept), size(along)
     if count >= SOME_ROWS and along and closeness(kept[-1]) <= closeness(along[-1]):
         width = 0

@@ -15,8 +15,9 @@ from pumice.array.engine.numbers import is_nonzero
 from pumice.array.engine.scanning import scan
 from pumice.array.kernels import selecting
 from pumice.array.kernels.variadic import with_arguments
-from pumice.language.dtypes import BOOL, INT64, KINDS
+from pumice.language.dtypes import BOOL, INT32, INT64, KINDS
 from pumice.language.signature import Options
+from pumice.runtime.memory import host
 
 
 class Selection(NamedTuple):
@@ -24,13 +25,13 @@ class Selection(NamedTuple):
 
     shape: shapes.Shape
     offsets: BaseArray[Any]
-    """In elements, from the array's lowest address. They broadcast to the shape."""
+    """Each element's distance from the array's lowest one. They broadcast to the shape."""
     steps: tuple[int, ...]
     """What a step along each axis of the shape adds to an offset."""
 
 
 def origin(x: BaseArray[A]) -> int:
-    """The offset of the first element."""
+    """Return the offset of the first element, which is 0 unless a stride is negative."""
     return -x.layout.below // x.dtype.itemsize
 
 
@@ -69,30 +70,44 @@ def _advance(index: Any, start: int, step: int) -> Any:
     return start + index * step
 
 
+def offsets_along(x: BaseArray[A], indices: BaseArray[A], axis: int) -> BaseArray[A]:
+    """Turn indices along an axis, which must be int64 and within its length, into offsets."""
+    start, step = origin(x), x.layout.steps[axis]
+    return indices if (start, step) == (0, 1) else apply(_advance, INT64, indices, start, step)
+
+
+def has_negative(offsets: BaseArray[A]) -> bool:
+    """Return whether any offset is negative. It waits for them."""
+    flag = offsets.array_class.allocate(offsets.device, INT32, (1,), None, on_host=True)
+    host.write(flag, np.zeros(1, INT32))
+    selecting.flag_negative.over(offsets.size)(flag, offsets.dense_view((offsets.size,)))
+    return bool(copying.read(flag))
+
+
 def picked(x: BaseArray[A], indices: BaseArray[A], axis: int = 0) -> A:
-    """The elements along an axis at indices that are known to be in range. If `x` has several
+    """Gather along an axis, at int64 indices that are known to be in range. If `x` has several
     axes, the indices have its shape."""
     steps = x.layout.steps
     rest = tuple(step * (n != axis) for n, step in enumerate(steps))
-    offsets = apply(_advance, INT64, indices, origin(x), steps[axis])
+    offsets = offsets_along(x, indices, axis)
     return gather(x, Selection(indices.shape, offsets, rest if x.ndim > 1 else (0,) * indices.ndim))
 
 
 def unsorted(values: BaseArray[A], order: BaseArray[A]) -> A:
-    """The vector in which each of `values` is at its entry of `order`, which is a permutation."""
+    """Return the vector that has `values[i]` at `order[i]`. `order` is a permutation."""
     result = values.new(values.dtype, values.shape)
     scatter(result, Selection(order.shape, order, (0,)), values)
     return result
 
 
 def running_count(x: BaseArray[A]) -> A:
-    """How many elements are not zero, up to and with each, as a vector in row-major order."""
+    """Count the nonzero elements up to and with each one, as a vector in row-major order."""
     flags = x if x.dtype == BOOL and x.layout.is_dense else apply(is_nonzero, BOOL, x)
     return scan(operator.add, INT64, flags.dense_view((x.size,)), 0)
 
 
 def rises(counts: BaseArray[A]) -> A:
-    """Where a `running_count` goes up. It waits to learn how often that is."""
+    """Return the places where a `running_count` goes up. This waits to learn their number."""
     places = counts.new(INT64, (int(copying.read(counts[-1, ...])) if counts.size else 0,))
     if places.size:
         selecting.find_rises.over(counts.size)(places, counts)
@@ -104,7 +119,7 @@ def _coordinate(place: Any, step: int, length: int) -> Any:
 
 
 def coordinates(x: BaseArray[A]) -> tuple[A, ...]:
-    """Of the elements that are not zero, along each axis. A lone number counts as a vector."""
+    """Return the nonzero elements' indices along each axis. A 0-d array counts as a vector."""
     places = rises(running_count(x))
     if x.ndim <= 1:
         return (places,)

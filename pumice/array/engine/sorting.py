@@ -21,14 +21,14 @@ _MAX_SHARE, _THREAD_BYTES = 20, 96
 """In a sweep, the most keys that a thread takes, and the most bytes of keys and indices. With more,
 a multiprocessor has registers for only two blocks."""
 _SMALL_SHARE = 4
-"""For rows that would leave most of a tile empty."""
+"""The keys that a thread takes in rows that would leave most of a tile empty."""
 _COUNTING_BLOCKS = 8
-"""For each multiprocessor."""
+"""How many blocks count digits on each multiprocessor."""
 _LONGEST_IN_32_BITS = 1 << 30
 
 
 def sort(x: BaseArray[A], axis: int, descending: bool, with_indices: bool) -> tuple[A, A | None]:
-    """The values in order and, if they are wanted, where each came from. NaN is the largest."""
+    """Return the sorted values and, if asked, where each came from. NaN is the largest."""
     axis = shapes.axis_number(axis, x.ndim)
     if x.dtype not in KINDS:
         raise TypeError(f"{x.dtype.name} has no order to sort by")
@@ -63,11 +63,18 @@ def _by_digit(
     (count, length), device = rows.shape, rows.device
     tiles = math.ceil(length / sorting.TILE)
     counts = rows.new(INT32, (count, sorting.DIGITS, tiles))
-    sorting.count_digits[count * tiles, sorting.DIGITS](counts, rows, shift, order)
+    if device.driver.properties.has_lanes:
+        count_digits = sorting.count_digits_serially[count * tiles, 1]
+        move = sorting.move_by_digit_serially[count * tiles, 1]
+        if with_indices and earlier is None:  # `None` would take a kernel of its own.
+            earlier = rows.new(INT64, rows.shape)
+    else:
+        count_digits = sorting.count_digits[count * tiles, sorting.DIGITS]
+        move = sorting.move_by_digit[count * tiles, device.warp_size]
+    count_digits(counts, rows, shift, order)
     by_row = counts.dense_view((count, sorting.DIGITS * tiles))
     ends = scan(operator.add, INT64, by_row, 1).dense_view(counts.shape)
     values, indices = _new_results(rows, with_indices)
-    move = sorting.move_by_digit[count * tiles, device.warp_size]
     move(values, indices, rows, earlier, ends, counts, shift, order)
     return values, indices
 

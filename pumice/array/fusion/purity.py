@@ -42,7 +42,7 @@ def is_constant(x: Any) -> bool:
 
 
 def is_pure(function: Any, captures: Captures) -> bool:
-    """The answer stands for as long as the `captures` are current."""
+    """Return whether `function` is pure. The answer holds while `captures` are current."""
     seen, unvisited = set[int](), [function]
     while unvisited:
         if id(x := unvisited.pop()) in seen or id(x) in _library() or is_constant(x):

@@ -120,7 +120,7 @@ class Recorder(Work):
             self._holds.give_way = None
 
     def takes(self, device: Device, shape: Shape, arrays: Sequence[Any] = ()) -> bool:
-        """Whether to record an operation on these arrays. If so, it must be the next thing done."""
+        """Return whether to record an operation. If so, recording it must be the next step."""
         if 0 in shape or device.driver.properties.interprets or self._is_watched(arrays):
             return False
         timeline = device.timeline_for(None)
@@ -130,7 +130,7 @@ class Recorder(Work):
         return True
 
     def _is_watched(self, arrays: Sequence[Any]) -> bool:
-        """Whether the function could have NumPy or another library use one of these, unseen."""
+        """Return whether the function could let another library use one of the arrays unseen."""
         for x in arrays:
             if has_memory(x) and x.owner.is_exposed:
                 return not self._is_pure()

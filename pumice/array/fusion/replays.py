@@ -73,7 +73,7 @@ class _Replay(NamedTuple):
     plan: programs.Plan
     arguments: list[Recipe]
     made: list[tuple[Layout, bool]]
-    """Of each array that the plan fills, and whether it has a mirror."""
+    """The layout of each array that the plan fills, and whether it has a host copy."""
     returned: Recipe
     writes: bool
 
@@ -105,7 +105,7 @@ def _are_apart(arrays: Arrays) -> bool:
 
 
 def _is_inert(x: Any) -> bool:
-    """Whether a pure function can reach nothing through an argument but arrays and constants."""
+    """Return whether an argument leads a pure function to nothing but arrays and constants."""
     if type(x) in (tuple, list, dict):
         return all(map(_is_inert, x.items() if type(x) is dict else x))
     return isinstance(x, Array) or purity.is_constant(x)
@@ -120,7 +120,7 @@ def _sources(arrays: Arrays, made: Sequence[Made]) -> Arrays:
 
 
 def _recipe(x: Any, sources: Arrays, whole: int) -> Recipe:
-    """Of the first so many sources, `x` may be the very object, and must then stay so."""
+    """Return how to make `x` from a later call's arrays, of which `whole` are its arguments."""
     if purity.is_constant(x):
         return lambda _: x
     if (kind := type(x)) in (tuple, list):
@@ -163,7 +163,7 @@ class Replays:
         self._is_pure = True
 
     def _kept(self) -> Kept | None:
-        """The replays that suit what the function captures now."""
+        """Return the replays that suit what the function captures now, unless it is impure."""
         if self._is_pure and not ((known := self._known) and known[0].current()):
             self._is_pure = purity.is_pure(self._function, captures := Captures())
             self._known = (captures, Kept()) if self._is_pure else None

@@ -100,7 +100,7 @@ def _earlier_slots(level: int, tile: int) -> tuple[int, int]:
     return own - count, count
 
 
-@kernel
+@kernel(checked=False)
 def scan(
     out: Any,
     x: Any,

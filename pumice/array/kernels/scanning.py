@@ -27,7 +27,28 @@ def by_thread(out: Any, x: Any, op: Any, cast: Any) -> None:
         out[i, j, k] = total = cast(op(total, cast(x[i, j, k])))
 
 
-@kernel
+@kernel(checked=False, lanes=1)
+def by_piece(out: Any, totals: Any, x: Any, op: Any, cast: Any, piece: int, is_final: bool) -> None:
+    """For a CPU: a block of one thread goes through a `piece` of a line. The last axis is 1 long.
+
+    A first launch leaves each piece's total in `totals[line, piece]`, and the final one starts from
+    those of the pieces before. A line of one piece needs only the final launch.
+    """
+    i, number = divmod(block_idx.x, totals.shape[1])
+    start, total = number * piece, cast(x[i, number * piece, 0])
+    if not is_final:
+        for j in range(start + 1, min(start + piece, x.shape[1])):
+            total = cast(op(total, cast(x[i, j, 0])))
+        totals[i, number] = total
+        return
+    for earlier in range(number - 1, -1, -1):
+        total = cast(op(totals[i, earlier], total))
+    out[i, start, 0] = total
+    for j in range(start + 1, min(start + piece, x.shape[1])):
+        out[i, j, 0] = total = cast(op(total, cast(x[i, j, 0])))
+
+
+@kernel(checked=False)
 def by_tile(out: Any, totals: Any, x: Any, op: Any, cast: Any, stage: Const[str]) -> None:
     """A block takes a tile. At the stage "totals" it leaves only the tile's total. At "carry" it
     starts from those of the tiles before, which have been scanned. At "alone" there are none."""

@@ -7,7 +7,7 @@
 from typing import Any
 
 from pumice.jit.kernel import kernel
-from pumice.language.names import global_id
+from pumice.language.names import atomic, global_id
 from pumice.library.templates.elements import work_item
 
 
@@ -30,8 +30,15 @@ def scatter(arguments: Any) -> None:
 
 
 @kernel
+def flag_negative(flag: Any, offsets: Any) -> None:
+    """Set `flag[0]` if any offset is negative. It compiles far sooner than a reduction would."""
+    if offsets[global_id()] < 0:
+        atomic.store(flag, 0, 1)
+
+
+@kernel(checked=False)
 def find_rises(places: Any, counts: Any) -> None:
-    """Where a running count goes up."""
+    """Write each place where a running count goes up. `places` is as long as its last count."""
     i = global_id()
     before = counts[i - 1] if i > 0 else 0
     if counts[i] != before:

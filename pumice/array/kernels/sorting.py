@@ -12,6 +12,7 @@ from pumice.language.names import (
     block_dim,
     block_idx,
     global_id,
+    local,
     popcount,
     shared,
     thread_idx,
@@ -118,3 +119,42 @@ def move_by_digit(
         if exists and rank == popcount(alike) - 1:
             places[digit] = place + 1
         barrier()
+
+
+@kernel(checked=False, lanes=1)
+def count_digits_serially(counts: Any, x: Any, shift: int, order: Const[tuple]) -> None:
+    """`count_digits` for a CPU, where a block of one thread needs no atomics."""
+    row, tile = divmod(block_idx.x, counts.shape[2])
+    own = local(DIGITS, np.int32)
+    for digit in range(DIGITS):
+        own[digit] = 0
+    for i in range(tile * TILE, min((tile + 1) * TILE, x.shape[1])):
+        own[digit_of(x[row, i], order, shift)] += 1
+    for digit in range(DIGITS):
+        counts[row, digit, tile] = own[digit]
+
+
+@kernel(lanes=1)
+def move_by_digit_serially(
+    result: Any,
+    indices: Any,
+    x: Any,
+    earlier: Any,
+    ends: Any,
+    counts: Any,
+    shift: int,
+    order: Const[tuple],
+) -> None:
+    """`move_by_digit` for a CPU, with a block of one thread. At shift 0, `earlier` is not read."""
+    row, tile = divmod(block_idx.x, counts.shape[2])
+    places = local(DIGITS, np.int64)
+    for digit in range(DIGITS):
+        places[digit] = ends[row, digit, tile] - counts[row, digit, tile]
+    for i in range(tile * TILE, min((tile + 1) * TILE, x.shape[1])):
+        item = x[row, i]
+        digit = digit_of(item, order, shift)
+        place = places[digit]
+        places[digit] = place + 1
+        result[row, place] = item
+        if indices is not None:
+            indices[row, place] = earlier[row, i] if shift > 0 else i

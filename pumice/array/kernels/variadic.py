@@ -33,7 +33,7 @@ def launcher_for_rows(
 def launcher(
     kernel: Kernel[...], threads: int, piece: int, kept: tuple[int, ...], length: int
 ) -> Callable[..., None]:
-    """A block, or else a work item, for each piece of each row.
+    """Return a launcher with a block, or else a work item, for each piece of each row.
 
     It is the caller's own, since one that others used too would keep losing its route.
     """

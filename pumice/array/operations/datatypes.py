@@ -75,7 +75,7 @@ def astype(
 
 
 def coerced(x: BaseArray[A], dtype: DType) -> A:
-    """The cast of an assignment, which as in NumPy drops an imaginary part with a warning."""
+    """Cast as an assignment does, which as in NumPy drops an imaginary part with a warning."""
     if x.dtype in COMPLEX and kind_of(dtype) in ("signed", "unsigned", "float"):
         message = f"the cast to {dtype} drops the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)

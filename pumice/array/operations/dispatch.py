@@ -55,7 +55,7 @@ def integers_as_doubles(common: DType, types: Sequence[Type]) -> DType:
 
 
 def integers_as_floats(common: DType, types: Sequence[Type]) -> DType:
-    """The narrowest float that holds each of them."""
+    """Widen integers to the narrowest float that holds each of them."""
     if rank_of(common) >= rank_of(FLOAT16):
         return common
     return promote([FLOAT16, *(common if isinstance(x, str) else x for x in types)])
@@ -65,7 +65,7 @@ class _Choice(NamedTuple):
     function: Function
     result: DType
     numbers: tuple[tuple[int, Function], ...]
-    """Where the Python numbers are, and what gives each its dtype."""
+    """The position of each Python number among the operands, and the cast that it needs."""
 
 
 def _of_casts(function: Function, cast: Function, *operands: Any) -> Any:
@@ -74,12 +74,12 @@ def _of_casts(function: Function, cast: Function, *operands: Any) -> Any:
 
 @cache
 def _after_casts(function: Function, dtype: DType) -> Function:
-    """Unlike a closure, a `partial` means the same to another process's cache."""
+    """Make `function` cast its operands. Unlike a closure, a `partial` can be cached on disk."""
     return partial(_of_casts, function, caster(dtype))
 
 
 def _comparable(dtype: DType) -> Function:
-    """An integer past the dtype's range compares with all of them as an infinity does."""
+    """Return a cast for comparisons, which makes an integer past the range an infinity."""
     valid = integer_range(dtype)
     return lambda n: (
         dtype.type(n) if int(n) in valid else np.float64(math.inf if n > 0 else -math.inf)
@@ -87,7 +87,7 @@ def _comparable(dtype: DType) -> Function:
 
 
 def number_caster(dtype: DType) -> Function:
-    """What gives a Python number a dtype. As in NumPy, an integer must fit an integer dtype."""
+    """Return the cast of a Python number. As in NumPy, an integer must fit an integer dtype."""
     cast = dtype.type
     # ml_dtypes refuses an integer of more than 64 bits.
     return (lambda x: cast(float(x))) if kind_of(dtype) == "float" else cast
@@ -114,7 +114,7 @@ class Operation:
     gives_bool: bool = False
     gives_real: bool = False
     check: Callable[..., None] | None = None
-    """Given the dtype and the operands, where one is a Python number."""
+    """Checks a call that has a Python number. It is given the dtype and the operands."""
     shortcuts: dict[Hashable, Callable[..., Any]] = field(default_factory=dict, repr=False)
     """The fast path: a ready launch for each mix of array layouts and number classes seen."""
     _choices: dict[tuple[Type, ...], _Choice] = field(default_factory=dict, repr=False)
@@ -148,7 +148,7 @@ class Operation:
         return apply(choice.function, choice.result, *typed)
 
     def update(self, target: A, other: Any) -> A:
-        """In place, unless the target is a value: `v += 1` then gives `v` another, as in NumPy."""
+        """Update `target` in place. As in NumPy, `v += 1` on a value gives a new value instead."""
         if target.is_value:
             result = self(target, other)
             return result if result.ndim else result.as_value()

@@ -58,7 +58,7 @@ def _result_of(function: Function, types: Sequence[DType | type]) -> DType:
 
 
 def sum_types(dtype: DType) -> tuple[DType, DType]:
-    """What a sum or a product of this dtype is computed in, and what it gives, as in NumPy."""
+    """Return the dtype in which a sum or product is computed, and NumPy's for its result."""
     kind = KINDS.get(dtype)
     if kind in ("bool", "signed", "unsigned"):
         wide = UINT64 if kind == "unsigned" else INT64

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.engine import selecting
 from pumice.array.engine.mapping import apply, apply_into
 from pumice.array.engine.numbers import converted
-from pumice.array.engine.operands import axis_number, common_device, unchanged
-from pumice.array.engine.reducing import reduce
+from pumice.array.engine.operands import axis_number, common_device
 from pumice.array.engine.selecting import Selection
 from pumice.array.operations.datatypes import coerced
 from pumice.array.operations.importing import as_array, staged
@@ -28,9 +27,9 @@ _ALL = slice(None)
 class _Index(NamedTuple):
     values: BaseArray[Any]
     axis: int
-    """Of the view that is left by the key's other parts."""
+    """The axis that it indexes in the view that the key's other parts leave."""
     given_axis: int | None
-    """Of the array, for an error to name. It is `None` for a mask's, which are all in range."""
+    """The array's own axis, for an error to name. A mask's indices are in range, and have none."""
 
 
 def _is_integer(dtype: DType) -> bool:
@@ -42,7 +41,7 @@ def _out_of_range(index: int, axis: int, shape: tuple[int, ...]) -> IndexError:
 
 
 def _part(x: BaseArray[A], part: Any) -> Any:
-    """`None`, `...`, a slice, an integer, or a mask or array of integers on the device."""
+    """Turn a key's part into `None`, `...`, a slice, an integer, or an array on the device."""
     if part is None or part is ... or isinstance(part, slice):
         return part
     if not isinstance(part, BaseArray):
@@ -66,12 +65,12 @@ def _is_mask(part: Any) -> bool:
 
 
 def _width(part: Any) -> int:
-    """How many of the array's axes a part of a key stands for."""
+    """Return how many of the array's axes a part of a key stands for."""
     return 0 if part is None or part is ... else part.ndim if _is_mask(part) else 1
 
 
 def _split(x: BaseArray[A], parts: Sequence[Any]) -> tuple[A, list[_Index], int]:
-    """The view that all but the arrays give, the arrays, and the axis that their shape takes."""
+    """Return the view that a key's basic parts give, its arrays, and the axis for their shape."""
     spare = x.ndim - sum(map(_width, parts))
     if spare < 0:
         raise IndexError(f"too many indices for the shape {x.shape}: {x.ndim - spare} were given")
@@ -109,18 +108,20 @@ def _split(x: BaseArray[A], parts: Sequence[Any]) -> tuple[A, list[_Index], int]
 
 
 def _advance(offset: Any, index: Any, length: int, step: int) -> Any:
-    """-1 stands for an index out of range, here or on an earlier axis."""
+    """Add one axis to an offset. -1 stands for an index out of range, on this or an earlier one."""
     at = np.int64(index) + (length if index < 0 else 0)
     return offset + at * step if offset >= 0 and 0 <= at < length else -1
 
 
 def _offsets(x: BaseArray[A], view: BaseArray[A], indices: Sequence[_Index]) -> A:
-    """Where in the view the indices lead. Unless they come from masks, it waits to check them."""
+    """Turn indices into offsets in `view`. Unless they come from masks, wait to check them."""
     try:
         np.broadcast_shapes(*(index.values.shape for index in indices))
     except ValueError:
         listed = " ".join(str(index.values.shape) for index in indices)
         raise IndexError(f"indices of shapes {listed} cannot be broadcast together") from None
+    if len(indices) == 1 and indices[0].given_axis is None and view.size:
+        return cast(A, selecting.offsets_along(view, indices[0].values, indices[0].axis))
     offsets: Any = selecting.origin(view)
     for values, axis, _ in indices:
         step = view.layout.steps[axis] if view.size else 0
@@ -128,7 +129,7 @@ def _offsets(x: BaseArray[A], view: BaseArray[A], indices: Sequence[_Index]) -> 
     doubted = [(values, axis) for values, _, axis in indices if axis is not None]
     if not offsets.size:  # as in NumPy, only lone integers count when nothing is selected
         doubted = [(values, axis) for values, axis in doubted if not values.ndim]
-    elif doubted and copying.read(reduce(unchanged, np.minimum, INT64, [offsets])) >= 0:
+    elif doubted and not selecting.has_negative(offsets):
         return offsets
     for values, axis in doubted:
         host = copying.read(values)
@@ -162,7 +163,7 @@ def _unless_repeated(offset: Any, following: Any) -> Any:
 
 
 def _last_of_each(offsets: BaseArray[A], span: int) -> A:
-    """With -1 for each that comes again later, so that no two writes race."""
+    """Replace each offset that comes again later with -1, so that no two writes race."""
     keys = converted(reshape(offsets, offsets.size), np.min_scalar_type(span))
     ordered, order = with_order(keys, 0, False)
     kept = converted(ordered, INT64)
@@ -171,7 +172,7 @@ def _last_of_each(offsets: BaseArray[A], span: int) -> A:
 
 
 def _values_for(array: BaseArray[A], value: Any) -> A:
-    """On the array's device, and with its dtype."""
+    """Return an assigned value as an array with the device and the dtype of `array`."""
     if not isinstance(value, BaseArray):
         value = as_array(array.array_class, staged(value, array.dtype), device=array.device)
     common_device([array, value])

@@ -27,7 +27,7 @@ _ROOMY = 160 << 10
 
 
 def _types(name: str, x1: BaseArray[A], x2: BaseArray[A]) -> tuple[DType, DType]:
-    """What products are added up in, and what they give."""
+    """Return the dtype in which products are added up, and the dtype of the result."""
     result = promote([number_type(name, x1), number_type(name, x2)])
     shapes.common_device([x1, x2])
     return sum_types(result)[0] if KINDS.get(result) == "float" else result, result
@@ -86,7 +86,7 @@ def _multiply(
 
 
 def _by_tiles(c: BaseArray[A], a: BaseArray[A], b: BaseArray[A], cast: Any, tf32: bool) -> None:
-    """It takes the largest tiles that leave enough of them to fill the device."""
+    """Multiply with the largest tiles that leave enough of them to fill the device."""
     device, size, (*batch, height, width) = c.device, c.dtype.itemsize, c.shape
     most_blocks = MAX_GRID[0]
     if device.driver.properties.has_lanes:

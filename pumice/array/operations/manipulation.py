@@ -34,7 +34,7 @@ def _along(axis: int, key: Any) -> tuple[Any, ...]:
 
 
 def _with_axes(x: BaseArray[A], axes: Sequence[int | None]) -> A:
-    """A view with these axes of `x`. `None` is a new one, of length 1."""
+    """Return a view with these axes of `x`. `None` is a new one, of length 1."""
     shape = tuple(1 if axis is None else x.shape[axis] for axis in axes)
     steps = tuple(0 if axis is None else x.steps[axis] for axis in axes)
     return cast(A, x.subview(0, shape, steps))

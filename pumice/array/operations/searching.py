@@ -62,7 +62,7 @@ def nonzero(x: BaseArray[A], /) -> tuple[A, ...]:
 
 
 def comparable(name: str, x1: Operand[A], x2: Operand[A]) -> tuple[A, A]:
-    """Two arrays of one device and dtype, of which one may have been a number.
+    """Return two operands, of which one may be a number, as arrays of one device and dtype.
 
     Integers keep their own dtypes: a kernel compares uint64 and int64 exactly, as promotion cannot.
     """

@@ -39,7 +39,7 @@ def _flat(name: str, x: BaseArray[A]) -> A:
 
 
 def _runs(ordered: BaseArray[A]) -> tuple[A, A]:
-    """Where each run of equal elements starts, and the number of each element's run, from 1."""
+    """Return where each run of equal elements starts, and each element's run, counted from 1."""
     is_first = ordered.new(BOOL, ordered.shape)
     is_first[:1] = True
     apply_into(is_first[1:], operator.ne, ordered[1:], ordered[:-1])

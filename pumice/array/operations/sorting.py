@@ -23,7 +23,7 @@ def _imag(z: Any) -> Any:
 
 
 def with_order(x: BaseArray[A], axis: int, descending: bool) -> tuple[A, A]:
-    """The sorted values, and where each came from."""
+    """Return the sorted values, and where each came from."""
     if x.dtype not in COMPLEX:
         values, order = sorting.sort(x, axis, descending, True)
         assert order is not None

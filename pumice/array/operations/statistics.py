@@ -40,7 +40,7 @@ Function = Callable[..., Any]
 
 
 def _accumulated(name: str, x: BaseArray[A], dtype: Any) -> tuple[DType, DType]:
-    """What a sum or a product is computed in, and what it gives."""
+    """Return the dtype in which a sum or a product is computed, and that of its result."""
     own = number_type(name, x)
     if dtype is None:
         return sum_types(own)
@@ -84,20 +84,25 @@ def max(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     return _extreme(np.maximum, real_type("max", x), x, axis, keepdims)
 
 
+def _truth_of(x: BaseArray[A]) -> Function:
+    """Bools pass unchanged, so that every round of their reduction can share a kernel."""
+    return unchanged if x.dtype == BOOL else is_nonzero
+
+
 def all(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether no element is zero."""
     number_type("all", x)
-    return reduce(is_nonzero, np.logical_and, BOOL, [x], axis, keepdims, True)
+    return reduce(_truth_of(x), np.logical_and, BOOL, [x], axis, keepdims, True)
 
 
 def any(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether some element is not zero."""
     number_type("any", x)
-    return reduce(is_nonzero, np.logical_or, BOOL, [x], axis, keepdims, False)
+    return reduce(_truth_of(x), np.logical_or, BOOL, [x], axis, keepdims, False)
 
 
 def _averaged(name: str, x: BaseArray[A]) -> tuple[DType, DType]:
-    """What a mean is computed in, and what it gives."""
+    """Return the dtype in which a mean is computed, and that of its result."""
     dtype = number_type(name, x)
     return sum_types(dtype if KINDS.get(dtype, "float") == "float" else FLOAT64)
 
@@ -137,7 +142,7 @@ def _root_of_ratio(total: Any, count: Any) -> Any:
 def _spread(
     name: str, finish: Function, x: BaseArray[A], axis: Axes, correction: float, keepdims: bool
 ) -> A:
-    """In two passes, since the mean of the squares less the square of the mean cancels."""
+    """Compute a variance in two passes, since the one-pass formula loses digits by cancelling."""
     working, result = _averaged(name, x)
     freedom = _count(x, axis) - float(correction)
     centre = _mean(x, axis, True, working, working)

@@ -18,8 +18,8 @@ def unflatten(number: int, shape: Any) -> tuple[int, ...]:
 
 
 def element(operand: Any, axes: Any, index: tuple[int, ...]) -> Any:
-    """An operand has only the `axes` along which it varies, so that the compiler sees what is
-    broadcast. A number has `None`."""
+    """Read an operand, which has only the `axes` along which it varies, so that the compiler sees
+    what is broadcast. A number has `None` for them."""
     return operand if axes is None else operand[tuple(index[axis] for axis in axes)]
 
 

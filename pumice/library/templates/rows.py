@@ -20,7 +20,7 @@ from pumice.library.templates.elements import element, unflatten, work_item
 
 
 def _open(arguments: Any, work: Any, threads: int, piece: int) -> Any:
-    """The places that are this block's or work item's, and the ways to read and write them."""
+    """Return the range of this block or work item, and functions to read and write its items."""
     kept, outputs, operands, _, is_numbered = work
     inputs = arguments[len(outputs) : len(outputs) + len(operands)]
     lengths, length = arguments[len(outputs) + len(operands) :], 1
@@ -78,7 +78,7 @@ def _open(arguments: Any, work: Any, threads: int, piece: int) -> Any:
 
 
 def _pairwise(reduction: Any, items: Any, totals: Any) -> Any:
-    """There is a power of two of them."""
+    """Reduce `items` as a balanced tree. `len(items)` must be a power of two."""
     function, op, cast = reduction
     values = tuple(cast(function(*item, *totals)) for item in items)
     for _ in (*range(len(values).bit_length() - 1),):
@@ -87,7 +87,7 @@ def _pairwise(reduction: Any, items: Any, totals: Any) -> Any:
 
 
 def _of_block(reduction: Any, total: Any, has_any: bool) -> Any:
-    """The last threads may have nothing, and the function need have no identity."""
+    """Combine the threads' totals. The last threads may have none, and `op` no identity."""
     _, op, cast = reduction
 
     def combine(earlier: Any, later: Any) -> Any:
