@@ -82,11 +82,11 @@ def _is_contiguous(name: str, rank: int) -> Iterator[Formula]:
 
 
 class CppSpecialization(Specialization):
-    definition: Any
+    _definition: Any
 
     def _conditions(self) -> Iterator[tuple[Formula, str]]:
         """What a bare pointer takes for granted, and what to say if it is not so."""
-        for name, spec, x in zip(self.names, self.specs, self.definition.declared, strict=True):
+        for name, spec, x in zip(self.names, self.specs, self._definition.declared, strict=True):
             if isinstance(spec, ArraySpec) and spec.ndim:
                 dense = chain("and", list(_is_contiguous(name, spec.ndim)))
                 is_empty = leaf("span", name).equals(0)
@@ -100,17 +100,17 @@ class CppSpecialization(Specialization):
     ) -> tuple[Variant, Prepared]:
         for condition, problem in self._conditions():
             if not meets(condition, self.names, values, geometry):
-                raise LaunchError(f"{problem}, since `{self.definition.name}` takes a pointer")
+                raise LaunchError(f"{problem}, since `{self._definition.name}` takes a pointer")
         return super().select(values, geometry, device)
 
     def _build(self, device: Device, shelf: Any, launch_meets: Callable[..., bool]) -> Artifact:
-        definition = self.definition
+        definition = self._definition
         if not device.target.startswith("cuda:"):
             raise LaunchError(f"`{definition.name}` is CUDA C++, which cannot run on {device}")
         return self.artifact(device.target, definition.built(device.target))
 
     def artifact(self, target: str, written: Written) -> Artifact:
-        definition, block = self.definition, self._form.block
+        definition, block = self._definition, self._form.block
         if block is None or self._form.cluster:
             raise LaunchError(
                 f"launch `{definition.name}` by `[grid, block]`, and state any cluster in its C++"
