@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import deque
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from pumice.runtime.drivers.driver import Driver
 from pumice.runtime.ordering.hazards import hazards_for
@@ -77,6 +77,9 @@ class Timeline:
             self.mark(number)
             self.poll()
         return number <= self.completed
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("cannot pickle a stream or an event, which belongs to this process")
 
 
 Pending = dict[Timeline, int]
