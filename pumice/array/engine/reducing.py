@@ -36,8 +36,7 @@ class _Round(NamedTuple):
     """The kept axes, merged, and an axis for the pieces if there are any."""
     pieces_axis: int
     is_last: bool
-    reusable: Schedule | None
-    """The schedule, if this round's kernel can also reduce the totals that it leaves."""
+    schedule: Schedule
 
 
 def reduce(
@@ -70,11 +69,11 @@ def reduce(
     if recorder and recorder.takes(device, shape, operands):
         return recorder.reduce(function, op, dtype, shape, operands, numbers, lengths)
     mirror = None if lengths else host_copies.new(array_class, device, dtype)
-    reusable = None
+    earlier = None
     while True:
         functions, kinds = Fixed((function, op)), kinds_of(operands)
         plan = _plan(
-            functions, dtype, device, shape, kinds, numbers, numbered, mirror is not None, reusable
+            functions, dtype, device, shape, kinds, numbers, numbered, mirror is not None, earlier
         )
         out_shape = lengths if plan.is_last else plan.result.shape
         out = array_class.allocate(device, dtype, out_shape, timeline)
@@ -86,7 +85,7 @@ def reduce(
         if plan.is_last:
             return host_copies.attach(out, mirror)
         function, operands, numbered = unchanged, arrays[:1], False
-        reusable = plan.reusable
+        earlier = plan.schedule
         shape, numbers = plan.result.shape, (plan.pieces_axis,)
 
 
@@ -104,8 +103,9 @@ def _plan(
     numbers: tuple[int, ...],
     numbered: bool,
     is_mirrored: bool,
-    reusable: Schedule | None,
+    earlier: Schedule | None,
 ) -> _Round:
+    """Plan one round of a reduction. `earlier` is the schedule of the round before, if any."""
     (function, op), axes = functions.value, shapes.axes_in(shape, kinds)
     along, in_order = [axes[n] for n in numbers], rows.needs_order(op)
     if not (in_order or numbered):
@@ -113,24 +113,20 @@ def _plan(
     kept = shapes.merged([axis for n, axis in enumerate(axes) if n not in numbers])
     along = shapes.at_least_one(shapes.merged(along), len(kinds))
     starts = [x and (x.spec.dtype, x.misalignment) for x in kinds]
-    known, has_lanes = (
-        rows.describe(kept, along, starts, in_order),
-        device.driver.properties.has_lanes,
-    )
+    known = rows.describe(kept, along, starts, in_order)
+    has_lanes = device.driver.properties.has_lanes
     schedule = schedules.schedule(known, schedules.piece_of(known, has_lanes), has_lanes)
 
     outer, length = shapes.lengths(kept), shapes.size(along)
     is_last = not schedule.piece
-    if reusable and is_last and not is_mirrored and length <= reusable.piece:
-        if schedule._replace(piece=reusable.piece) == reusable:
-            schedule = reusable  # A row of one piece gives the same bits, and saves a compile.
+    if earlier and is_last and not is_mirrored and length <= earlier.piece:
+        if schedule._replace(piece=earlier.piece) == earlier:
+            # A row of one piece gives the same bits, and all rounds of a sum then share a kernel.
+            schedule = earlier
     layouts, operands = shapes.narrowed(kinds, [*kept, *along])
     # Neighbouring blocks, or work items, should write neighbouring totals.
-    own, result_shape, pieces_axis = (
-        [*range(len(kept))],
-        [*outer],
-        len(kept) if schedule.threads else 0,
-    )
+    pieces_axis = len(kept) if schedule.threads else 0
+    own, result_shape = [*range(len(kept))], [*outer]
     if schedule.piece:
         own.insert(pieces_axis, len(kept) + len(along))
         result_shape.insert(pieces_axis, -(-length // schedule.piece))
@@ -139,7 +135,6 @@ def _plan(
     lengths = shapes.lengths([*kept, *along])
     launch = launcher_for_rows(schedule, len(outputs) + len(kinds) + len(lengths), outer, length)
     result = layout_of(device, dtype, tuple(result_shape), None, 0, True)
-    is_plain = function is unchanged and all(x and x.spec.dtype == dtype for x in kinds)
     settings = work, *schedule.settings
     return _Round(
         launch,
@@ -149,5 +144,5 @@ def _plan(
         result,
         pieces_axis,
         is_last,
-        schedule if is_plain else None,
+        schedule,
     )
