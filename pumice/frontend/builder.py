@@ -1,4 +1,4 @@
-"""Writing a kernel call by call."""
+"""Writes a kernel call by call. `pumice.ir.KernelBuilder` is the public form of this builder."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects.text import new_module
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space
@@ -28,8 +28,8 @@ from pumice.frontend.values.compound.aggregates import (
     assemble,
     conform,
     lift,
-    like,
     numbers,
+    with_numbers,
 )
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array, as_dtype
 from pumice.frontend.values.control.branches import Branch
@@ -65,7 +65,7 @@ _DISPATCH = Dispatch(
 
 
 class _Namespace:
-    """`b.warp.sum(x)` is `b.call(pm.warp.sum, x)`."""
+    """A namespace such as `b.warp`, in which `b.warp.sum(x)` is `b.call(pm.warp.sum, x)`."""
 
     def __init__(self, trace: Trace, names: type) -> None:
         self._trace, self._names = trace, names
@@ -98,7 +98,7 @@ class Builder:
         self._declared: list[Parameter] = []
         t.invoke = self.call
 
-    def _parameter(self, name: str, type: Any, unsigned: bool = False) -> SSAValue:
+    def _parameter(self, name: str, type: Attribute, unsigned: bool = False) -> SSAValue:
         t = self._trace
         if not name.isidentifier() or keyword.iskeyword(name) or name in t.function.parameters:
             raise t.error(
@@ -108,14 +108,16 @@ class Builder:
         name_value(parameter, name)
         return parameter
 
-    def array(self, name: str, dtype: Any, ndim: int = 1, *, read_only: bool = False) -> ArrayValue:
+    def array(
+        self, name: str, dtype: object, ndim: int = 1, *, read_only: bool = False
+    ) -> ArrayValue:
         """Add an array parameter."""
         spec = ArraySpec(as_dtype(self._trace, dtype, records.as_element), ndim)
         type = ArrayType.get([None] * spec.ndim, spec.dtype, Space.GLOBAL, read_only)
         self._declared.append(Parameter(name, ArraySpec, spec.dtype, spec.ndim))
         return ArrayValue.whole(self._trace, self._parameter(name, type))
 
-    def scalar(self, name: str, dtype: Any) -> Any:
+    def scalar(self, name: str, dtype: object) -> Any:
         """Add a parameter that is passed by value. `int`, `float` and `complex` give a weak one."""
         t, bundle = self._trace, Bundle.named(dtype)
         if bundle is None:
@@ -132,13 +134,13 @@ class Builder:
         unsigned = dtypes.KINDS[type.dtype] == "unsigned"
         return Value(self._trace, self._parameter(name, VALUE_TYPES[type.dtype], unsigned), type)
 
-    def _scalar_type(self, dtype: Any) -> Scalar:
+    def _scalar_type(self, dtype: object) -> Scalar:
         if not isinstance(dtype, Scalar):
             as_dtype(self._trace, dtype)
             dtype = Scalar.named(dtype)
         return python_type(self._trace, dtype)
 
-    def call(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    def call(self, function: Callable[..., object], /, *args: object, **keywords: object) -> Any:
         """Apply a function that kernels know, such as `math.sqrt`, `pm.vec` or `print`. Any other
         Python function is called as it is, and so writes what its operators do."""
         if binding := extensions.binding_of(function):
@@ -155,7 +157,7 @@ class Builder:
         layout = layout_of(t, result)
         return rebuild(t, layout, iter(flatten(t, result, layout)))
 
-    def cast(self, value: Any, dtype: Any) -> Any:
+    def cast(self, value: object, dtype: object) -> Any:
         return converted(self._trace, value, self._scalar_type(dtype))
 
     def global_id(self, axis: int = 0) -> Value:
@@ -164,27 +166,27 @@ class Builder:
     def global_size(self, axis: int = 0) -> Value:
         return self.call(names.global_size, axis)
 
-    def shared(self, shape: int | tuple[int, ...], dtype: Any) -> ArrayValue:
+    def shared(self, shape: int | tuple[int, ...], dtype: object) -> ArrayValue:
         return self.call(names.shared, shape, dtype)
 
-    def dynamic_shared(self, dtype: Any) -> ArrayValue:
+    def dynamic_shared(self, dtype: object) -> ArrayValue:
         return self.call(names.dynamic_shared, dtype)
 
-    def local(self, shape: int | tuple[int, ...], dtype: Any) -> ArrayValue:
+    def local(self, shape: int | tuple[int, ...], dtype: object) -> ArrayValue:
         return self.call(names.local, shape, dtype)
 
-    def constant(self, array: Any) -> ArrayValue:
+    def constant(self, array: object) -> ArrayValue:
         frozen = array if isinstance(array, names.Constant) else names.constant(array)
         return as_array(self._trace, frozen)
 
     def barrier(self) -> None:
         self.call(names.barrier)
 
-    def assert_(self, condition: Any, message: str = "assertion failed") -> None:
+    def assert_(self, condition: object, message: str = "assertion failed") -> None:
         """Fault unless the condition holds."""
         self._trace.assert_(self._condition(condition).ssa, verbatim(message))
 
-    def variable(self, initial: Any, dtype: Any = None, name: str | None = None) -> Any:
+    def variable(self, initial: object, dtype: object = None, name: str | None = None) -> Any:
         """A number, vector, matrix or record that branches and loops can change.
 
         Its numbers have the type `dtype`, or else that of `initial`'s.
@@ -197,21 +199,21 @@ class Builder:
         type_of(t, value)
         return Variable(t, Slot(t, self._scope, value, name))
 
-    def _initial(self, value: Any, dtype: Any) -> Any:
+    def _initial(self, value: object, dtype: object) -> Any:
         t = self._trace
         if isinstance(value, Vector) and not Bundle.named(dtype):
-            return like(value, (self.cast(x, dtype) for x in numbers(value)))
+            return with_numbers(value, (self.cast(x, dtype) for x in numbers(value)))
         if dtype is complex:
             return self.call(complex, value)
         bundle = Bundle.named(dtype)
         return conform(t, value, bundle.dtype) if bundle else self.cast(value, dtype)
 
-    def _condition(self, condition: Any) -> Value:
+    def _condition(self, condition: object) -> Value:
         t = self._trace
         return Value(t, cast(t, truth(t, condition), dtypes.BOOL), BOOLEAN)
 
     @contextmanager
-    def if_(self, condition: Any) -> Iterator[None]:
+    def if_(self, condition: object) -> Iterator[None]:
         branch = Branch(self._trace, self._scope, self._condition(condition))
         with branch.arm(True):
             yield
@@ -244,7 +246,7 @@ class Builder:
             t.open_loop = outer
 
     @contextmanager
-    def for_range(self, *bounds: Any) -> Iterator[Value]:
+    def for_range(self, *bounds: object) -> Iterator[Value]:
         """`with b.for_range(start, stop, step) as i:`, with the arguments of `range`."""
         t = self._trace
         trips = sequences.for_loop(t, self.call(range, *bounds))
@@ -255,7 +257,7 @@ class Builder:
         loop.close(*limits)
 
     @contextmanager
-    def while_(self, condition: Callable[[], Any]) -> Iterator[None]:
+    def while_(self, condition: Callable[[], object]) -> Iterator[None]:
         """`with b.while_(lambda: n > 0):`. The function writes the test before each trip."""
         if not callable(condition):
             message = "`while_` takes a function, so that the test is made again for each trip"

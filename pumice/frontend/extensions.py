@@ -1,10 +1,10 @@
-"""A call of a function that stands for an operation of another package's."""
+"""Writes a call of a function that stands for an operation of another package's."""
 
 import inspect
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 from xdsl.traits import NoMemoryEffect
@@ -21,17 +21,24 @@ from pumice.language.signature import Scalar
 
 
 class Binding(NamedTuple):
+    """A Python function, and the operation that a call of it writes."""
+
     function: FunctionType
     kind: type[Extension]
 
 
-def binding_of(function: Any) -> Binding | None:
-    """`functools.wraps` copies the attribute to a wrapper, which must keep its own meaning."""
+def binding_of(function: object) -> Binding | None:
+    """Return the function's own binding, if any.
+
+    `functools.wraps` copies the attribute to a wrapper, which must keep its own meaning.
+    """
     found = vars(function).get(OPERATION) if isinstance(function, FunctionType) else None
     return found if found and found.function is function else None
 
 
-def call(t: Trace, binding: Binding, args: Sequence[Any], keywords: dict[str, Any]) -> Value | None:
+def call(
+    t: Trace, binding: Binding, args: Sequence[object], keywords: Mapping[str, object]
+) -> Value | None:
     function, kind = binding
     try:
         bound = inspect.signature(function).bind(*args, **keywords)
@@ -60,7 +67,7 @@ def call(t: Trace, binding: Binding, args: Sequence[Any], keywords: dict[str, An
             )
             raise t.error("annotation", message) from None
 
-    def operand(name: str, x: Any) -> SSAValue:
+    def operand(name: str, x: object) -> SSAValue:
         if isinstance(x, ArrayValue) and x.is_whole:
             return x.ssa
         if not is_numeric(x) or not (wanted := declared(name)):

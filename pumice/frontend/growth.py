@@ -20,9 +20,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pumice.frontend.syntax.analyses.liveness import has_jump, own_nodes
-from pumice.frontend.syntax.frames import Frame, Function, Resolve
+from pumice.frontend.syntax.frames import Arguments, Frame, Function, Resolve
 from pumice.frontend.values.compound.aggregates import numbers
 from pumice.frontend.values.control.scope import content_of
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import is_static, layout_of
 from pumice.frontend.values.scalars.value import is_numeric
 from pumice.frontend.values.trace import Trace
@@ -32,7 +33,7 @@ from pumice.language.signature import Fixed
 LARGE = 2_500
 """A kernel of fewer operations than this pays nothing for the shortcuts."""
 WORTH_SKIPPING = 500
-"""The operations in a call. Skipping smaller ones would not repay a second translation."""
+"""The fewest operations in a call that repay the second translation which skipping it needs."""
 
 _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Compare, ast.Lambda, ast.GeneratorExp)
 _ALWAYS_EVALUATED = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
@@ -42,21 +43,25 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class _Written:
+    """What inlining one call took, and what it gave."""
+
     operations: int
     effects: int
     result: Any
 
 
 class Growth:
+    """The shortcuts for one translation. `is_sketch` says whether any call has been skipped."""
+
     def __init__(self) -> None:
         self.is_sketch = False
         self._written: dict[Hashable, _Written] = {}
         self._least: dict[Hashable, int] = {}
 
     def call(
-        self, frame: Frame, arguments: dict[str, Any], write: Callable[[], Any], resolve: Resolve
-    ) -> Any:
-        """The result of a call, which `write` inlines unless a shortcut applies."""
+        self, frame: Frame, arguments: Arguments, write: Callable[[], Traced], resolve: Resolve
+    ) -> Traced:
+        """Return the result of a call, which `write` inlines unless a shortcut applies."""
         t = frame.t
         if t.operations < LARGE:
             return write()
@@ -69,7 +74,7 @@ class Growth:
             self.is_sketch = True
             t.effects += known.effects
             t.choices += form not in self._written
-            t.spend(known.operations, _too_many_calls(frame.function, known.operations))
+            t.count_operations(known.operations, _too_many_calls(frame.function, known.operations))
             return known.result
         operations, effects, choices = t.operations, t.effects, t.choices
         result = write()
@@ -84,7 +89,7 @@ class Growth:
         frame.t.check_size(least, _too_many_calls(frame.function, least))
 
     def _least_statements(self, frame: Frame, resolve: Resolve) -> int:
-        """How many statements any call of this frame's function inlines."""
+        """Return how many statements any call of this frame's function inlines, at least."""
         function = frame.function
         key = function.node, function.python, function.outer
         if key not in self._least:
@@ -109,9 +114,11 @@ def _surely_called(statement: ast.stmt) -> Iterator[str]:
             yield node.func.id
 
 
-def _likeness(t: Trace, function: Function, arguments: dict[str, Any]) -> tuple[Hashable, Hashable]:
-    """The form of a call, and its constants. Two calls that agree in both write as many
-    operations, and give like results."""
+def _likeness(t: Trace, function: Function, arguments: Arguments) -> tuple[Hashable, Hashable]:
+    """Return the form of a call, and its constants.
+
+    Two calls that agree in both write as many operations, and give like results.
+    """
     given = list(arguments.values())
     for closure in [function, *(x for x in numbers(tuple(given)) if isinstance(x, Function))]:
         while (outer := closure.outer) is not None:

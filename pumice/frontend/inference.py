@@ -1,6 +1,6 @@
-"""The type of what a function returns, found by translating a call of it."""
+"""Finds the type of what a function returns, by translating a call of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,17 +15,25 @@ from pumice.language.dtypes import DType
 from pumice.language.signature import Options
 
 
-def _call_on(function: Any, arrays: Any) -> Any:
+def _call_on(function: Callable[..., object], arrays: Sequence[tuple[Any, bool]]) -> Any:
     return function(*(x[()] if is_array else x for x, is_array in arrays))
 
 
-def result_dtype(function: Any, arguments: Sequence[DType | type], captures: Captures) -> DType:
-    """An argument is the dtype of an array's element, or a class of Python number."""
+def result_dtype(
+    function: Callable[..., object], arguments: Sequence[DType | type], captures: Captures
+) -> DType:
+    """Return the dtype of a function's result.
+
+    Each of `arguments` is the dtype of an array's element, or a class of Python number.
+    """
     return translate_within_limit(partial(_result_dtype, function, arguments, captures))
 
 
 def _result_dtype(
-    function: Any, arguments: Sequence[DType | type], captures: Captures, growth: Growth | None
+    function: Callable[..., object],
+    arguments: Sequence[DType | type],
+    captures: Captures,
+    growth: Growth | None,
 ) -> DType:
     b = Translator("inference", Options())
     given = tuple(

@@ -42,7 +42,7 @@ def _values_in(x: Operators) -> set[SSAValue]:
 
 
 def _depends_on(results: set[SSAValue], sources: set[SSAValue]) -> bool:
-    """Whether the results are computed from the sources, and are not just the same values."""
+    """Return whether the results are computed from the sources, and not just the same values."""
     pending, seen = list(results), set(results)
     while pending:
         if isinstance(op := pending.pop().owner, Operation):

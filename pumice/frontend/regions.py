@@ -1,7 +1,7 @@
-"""From a Python function of elements to a region of the `array` dialect."""
+"""Translates a Python function of elements to a region of the `array` dialect."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,16 +23,20 @@ from pumice.language.signature import Options
 _OURS = str(Path(__file__).parents[1]) + os.sep
 
 
-def _call(function: Any, arguments: Any) -> Any:
+def _call(function: Callable[..., object], arguments: Sequence[object]) -> Any:
     return function(*arguments)
 
 
 def region_of(
-    function: Any, types: Sequence[Any], dtype: DType, caller: Location, captures: Captures
+    function: Callable[..., object],
+    types: Sequence[DType | type],
+    dtype: DType,
+    caller: Location,
+    captures: Captures,
 ) -> Block:
-    """A block that takes the parts of some elements, and yields those of the function's value.
+    """Return a block that takes the parts of some elements, and yields those of the result.
 
-    A type is a dtype, or a class of Python number.
+    Each of `types` is a dtype, or a class of Python number.
     """
     b = Translator("region", Options())
     t = b.trace
@@ -47,7 +51,7 @@ def region_of(
 
 
 def _users(location: Location | None) -> Location | None:
-    """Less the steps through Pumice's own functions."""
+    """Return a location without the steps through Pumice's own functions."""
     if location is None:
         return None
     caller = _users(location.caller)

@@ -1,4 +1,4 @@
-"""From a Python function and the types of its arguments to a module in the `kernel` dialect."""
+"""Translates a Python function, given its arguments' types, to a module in the `kernel` dialect."""
 
 from types import FunctionType
 from typing import Any

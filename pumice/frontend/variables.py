@@ -20,12 +20,12 @@ from pumice.frontend.values.trace import Trace
 class Slot:
     """A variable's key in the scope. The variable cannot be that: its `==` writes a comparison."""
 
-    def __init__(self, t: Trace, scope: Scope, initial: Any, hint: str | None) -> None:
+    def __init__(self, t: Trace, scope: Scope, initial: object, hint: str | None) -> None:
         self._t, self._scope, self.hint = t, scope, hint
         self._layout: Layout = layout_of(t, copies.copy(initial))
         self._bind(initial)
 
-    def _bind(self, value: Any) -> None:
+    def _bind(self, value: object) -> None:
         t = self._t
         copies.note_stored(t, value)
         self._scope[self] = rebuild(t, self._layout, iter(flatten(t, value, self._layout)))
@@ -36,7 +36,7 @@ class Slot:
             raise self._t.error("unbound", message, "make it before the `with`")
         return binding
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         t, held = self._t, self.get()
         given = layout_of(t, value := lift(t, value))
         if is_numeric(held):
@@ -50,18 +50,18 @@ class Slot:
 
 
 class _Settable(Operators):
-    """Used in an expression, a variable is what it holds at that place."""
+    """The base of the builder's variables. In an expression, one is what it holds at that place."""
 
     _slot: Slot
 
     def get(self) -> Any:
-        """What it holds now, which a later `set` does not change."""
+        """Return what the variable holds now, which a later `set` does not change."""
         return self._slot.get()
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         self._slot.set(value)
 
-    def apply_in_place(self, name: str, other: Any) -> NoReturn:
+    def apply_in_place(self, name: str, other: object) -> NoReturn:
         message = "an augmented assignment would rebind the Python name, and leave the variable"
         raise self.trace.error("unsupported-syntax", message, "write `v.set(v + x)`")
 
@@ -88,13 +88,13 @@ class AggregateVariable(_Settable, Proxy):
     def __getattr__(self, name: str) -> Any:
         return getattr(self.get(), name)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return self.get()[key]
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         self.set(parts.with_item(self.trace, self.get(), key, lift(self.trace, value)))
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         self[name] = value
 
     def __iter__(self) -> Iterator[Any]:

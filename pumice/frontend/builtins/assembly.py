@@ -1,13 +1,13 @@
-"""`pumice.cuda.ptx`."""
+"""`pm.cuda.ptx`, which puts inline PTX in a kernel."""
 
 import re
-from typing import Any
 
 from xdsl.dialects.builtin import StringAttr
 
 from pumice.dialects import cuda
 from pumice.dialects.types import VALUE_TYPES
 from pumice.frontend.values.compound.arrays import ArrayValue, as_dtype
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import adopt, type_of
 from pumice.frontend.values.scalars.value import Value, describe
 from pumice.frontend.values.trace import Trace
@@ -16,7 +16,7 @@ from pumice.language.signature import Scalar
 _REGISTERS = "int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64"
 
 
-def ptx(t: Trace, text: Any, /, *values: Any, returns: Any = ()) -> Any:
+def ptx(t: Trace, text: Traced, /, *values: Traced, returns: Traced = ()) -> Traced:
     if not isinstance(text, str):
         raise t.error("type", f"PTX is a constant string, not {describe(text)}")
     if any(isinstance(x, ArrayValue) for x in values):

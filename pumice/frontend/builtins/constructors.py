@@ -21,6 +21,7 @@ from pumice.frontend.values.compound.aggregates import (
     make_vector,
 )
 from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.scalars.arithmetic import converted
 from pumice.frontend.values.scalars.conversions import python_type, type_of
@@ -32,8 +33,8 @@ from pumice.language.python.classes import VALUE_CLASSES, is_users
 from pumice.language.signature import FLOAT
 
 
-def _complex(t: Trace, real: Any = 0, imag: Any = None) -> Complex:
-    """As `math` does, it leaves typed floats their width."""
+def _complex(t: Trace, real: Traced = 0, imag: Traced = None) -> Complex:
+    """Implement `complex(...)`. As `math` does, it leaves typed floats their width."""
     real = lift(t, real)
     if isinstance(real, Complex) and imag is None:
         return real
@@ -45,7 +46,7 @@ def _complex(t: Trace, real: Any = 0, imag: Any = None) -> Complex:
 
 
 def _cast_to(dtype: DType) -> Callable[..., Any]:
-    def handler(t: Trace, real: Any = 0, imag: Any = None, /) -> Complex:
+    def handler(t: Trace, real: Traced = 0, imag: Traced = None, /) -> Complex:
         if imag is None:
             return conform(t, real, dtype)
         # The parts never meet, so that the narrower one cannot round the other.
@@ -58,35 +59,35 @@ def _cmath(name: str) -> Callable[[Trace, Any], Any]:
     return lambda t, z, /: apply(t, name, _complex(t, z))
 
 
-def _rect(t: Trace, size: Any, angle: Any, /) -> Complex:
+def _rect(t: Trace, size: Traced, angle: Traced, /) -> Complex:
     return _complex(
         t, *(apply(t, "multiply", size, apply(t, name, angle)) for name in ("cos", "sin"))
     )
 
 
-def part(t: Trace, x: Any, name: str) -> Any:
-    """`.real` or `.imag`, which a real number has too."""
+def part(t: Trace, x: Traced, name: str) -> Traced:
+    """Return `x.real` or `x.imag`, which a real number has too."""
     if isinstance(x := lift(t, x), Complex):
         return getattr(x, name)
     return x if name == "real" else converted(t, 0, type_of(t, x))
 
 
-def _items(t: Trace, items: tuple[Any, ...]) -> list[Any]:
-    """The arguments, or the items of the only one."""
+def _items(t: Trace, items: tuple[Traced, ...]) -> list[Any]:
+    """Return the arguments or, if there is only one and it is a sequence, its items."""
     only = lift(t, items[0]) if len(items) == 1 else None
     if isinstance(only, tuple | range | Vector | ArrayValue | names.Constant):
         items = sequences.unpack(t, only)
     return [lift(t, x) for x in items]
 
 
-def _vec(t: Trace, *items: Any) -> Vector:
+def _vec(t: Trace, *items: Traced) -> Vector:
     made = make_vector(t, _items(t, items))
     if len(made.shape) != 1:
         raise t.error("shape", "`pm.vec` takes numbers", "use `pm.mat` for rows")
     return made
 
 
-def _mat(t: Trace, *rows: Any) -> Vector:
+def _mat(t: Trace, *rows: Traced) -> Vector:
     items = _items(t, rows)
     rows = (
         rows if not items or is_numeric(items[0]) or isinstance(items[0], Complex) else tuple(items)
@@ -96,7 +97,7 @@ def _mat(t: Trace, *rows: Any) -> Vector:
     return make_vector(t, [_vec(t, row) for row in rows])
 
 
-def make_record(t: Trace, struct: Any, /, *args: Any, **keywords: Any) -> Record:
+def make_record(t: Trace, struct: Any, /, *args: Traced, **keywords: Traced) -> Record:
     try:
         given = struct.__pumice_struct__.bind(*args, **keywords)
     except TypeError as error:
@@ -106,14 +107,14 @@ def make_record(t: Trace, struct: Any, /, *args: Any, **keywords: Any) -> Record
     return conform(t, tuple(0 if x is None else x for x in given.arguments.values()), struct.dtype)
 
 
-def is_instance(t: Trace, x: Any, classes: Any, /) -> bool:
-    """A weak number is of Python's class, and a typed one of NumPy's."""
+def is_instance(t: Trace, x: Traced, classes: Any, /) -> bool:
+    """Implement `isinstance`. A weak number is of Python's class, and a typed one of NumPy's."""
     x = objects.stand_in(t, x)
     if isinstance(x, Vector):
         x = records.vec(0) if len(x.shape) == 1 else records.mat((0,))
     may_change_class = is_users(type(x)) and not isinstance(x, VALUE_CLASSES)
     if may_change_class or _may_answer_otherwise(x, classes):
-        if not objects.is_of_python(x):  # Only its class can be asked about.
+        if not objects.is_python_object(x):  # Only its class can be asked about.
             return objects.evaluate(t, issubclass, type(x), classes)
         return objects.evaluate(t, isinstance, x, classes)
     try:
@@ -122,8 +123,11 @@ def is_instance(t: Trace, x: Any, classes: Any, /) -> bool:
         raise t.error("arguments", str(error)) from None
 
 
-def _may_answer_otherwise(x: Any, classes: Any) -> bool:
-    """An abstract class can gain members by `register`, and a metaclass may have its own test."""
+def _may_answer_otherwise(x: object, classes: object) -> bool:
+    """Return whether `isinstance(x, classes)` could change between launches.
+
+    An abstract class can gain members by `register`, and a metaclass may have its own test.
+    """
     if members := classes if isinstance(classes, tuple) else get_args(classes):
         return any(_may_answer_otherwise(x, member) for member in members)
     if isinstance(classes, ABCMeta) and classes.__module__ in ("numbers", "collections.abc"):

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, UnitAttr, i64
-from xdsl.ir import Block
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.dialects import collectives, kernel
 from pumice.dialects.access import ORDERS, SCOPES, atomic_problem
 from pumice.dialects.types import Space, array_type
 from pumice.frontend.values.compound import axes
-from pumice.frontend.values.compound.aggregates import Vector, lift, like, numbers
+from pumice.frontend.values.compound.aggregates import Vector, lift, numbers, with_numbers
 from pumice.frontend.values.compound.arrays import as_array
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import flatten, join, layout_of, rebuild, types_of
 from pumice.frontend.values.parts import pick
 from pumice.frontend.values.scalars.arithmetic import choose, converted, operate
 from pumice.frontend.values.scalars.conversions import as_index, cast, negate, truth, type_of
-from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language import names
 from pumice.language.dtypes import BOOL, INT64, KINDS, UINT64
@@ -28,25 +29,31 @@ from pumice.language.signature import INT, Scalar
 _SUM_TYPES = {"bool": np.int32, "signed": np.int32, "unsigned": np.uint32, "float": np.float32}
 
 
-def _word(t: Trace, given: Any, choices: tuple[str, ...], name: str) -> StringAttr:
+def _word(t: Trace, given: Traced, choices: tuple[str, ...], name: str) -> StringAttr:
     if not isinstance(given, str) or given not in choices:
         raise t.error("arguments", f"`{name}` must be one of {', '.join(map(repr, choices))}")
     return StringAttr(given)
 
 
 def _atomic(
-    t: Trace, kind: str, array: Any, index: Any, values: tuple[Any, ...], order: Any, scope: Any
-) -> Any:
+    t: Trace,
+    kind: str,
+    array: Traced,
+    index: Traced,
+    values: tuple[Traced, ...],
+    order: Traced,
+    scope: Traced,
+) -> Traced:
     if isinstance(array, Vector):
         help = 'name the field in the call: `pm.atomic.add(a["position"], (i, 0), x)`'
         raise t.error("type", "an atomic needs an array, and this vector is a copy", help)
     place = as_array(t, array).select(index)
-    order, scope = _word(t, order, ORDERS, "order"), _word(t, scope, SCOPES, "scope")
+    ordering, reach = _word(t, order, ORDERS, "order"), _word(t, scope, SCOPES, "scope")
     if place.dtype not in KINDS:
         raise t.error(
             "type", "an atomic takes one real number", 'select a field, as in `a["real"]`'
         )
-    if problem := atomic_problem(kind, place.dtype, order.data):
+    if problem := atomic_problem(kind, place.dtype, ordering.data):
         raise t.error(
             "type", problem, "atomics take 32- and 64-bit integers, and floats of 16 bits or more"
         )
@@ -55,8 +62,8 @@ def _atomic(
         *(cast(t, x, place.dtype) for x in values),
         gives=kind != "store",
         kind=StringAttr(kind),
-        order=None if order.data == "relaxed" else order,
-        scope=None if scope.data == "device" else scope,
+        order=None if ordering.data == "relaxed" else ordering,
+        scope=None if reach.data == "device" else reach,
     )
     return op.result and Value(t, op.result, Scalar(place.dtype))
 
@@ -68,32 +75,32 @@ def _update(kind: str) -> Callable[..., Any]:
 
 
 def _load(
-    t: Trace, array: Any, index: Any, *, order: Any = "relaxed", scope: Any = "device"
-) -> Any:
+    t: Trace, array: Traced, index: Traced, *, order: Traced = "relaxed", scope: Traced = "device"
+) -> Traced:
     return _atomic(t, "load", array, index, (), order, scope)
 
 
 def _compare_exchange(
     t: Trace,
-    array: Any,
-    index: Any,
-    expected: Any,
-    new: Any,
+    array: Traced,
+    index: Traced,
+    expected: Traced,
+    new: Traced,
     *,
-    order: Any = "relaxed",
-    scope: Any = "device",
-) -> Any:
+    order: Traced = "relaxed",
+    scope: Traced = "device",
+) -> Traced:
     return _atomic(t, "compare_exchange", array, index, (expected, new), order, scope)
 
 
-def _statement(kind: type[Any]) -> Callable[[Trace], None]:
+def _statement(kind: type[Operation]) -> Callable[[Trace], None]:
     def handler(t: Trace) -> None:
         t.insert(kind)
 
     return handler
 
 
-def _fence(t: Trace, scope: Any = "device") -> None:
+def _fence(t: Trace, scope: Traced = "device") -> None:
     t.insert(collectives.FenceOp, scope=_word(t, scope, SCOPES, "scope"))
 
 
@@ -104,16 +111,16 @@ def _position(kind: type[collectives.Position]) -> Callable[[Trace], Value]:
 _lane = _position(collectives.LaneOp)
 
 
-def _each_number(t: Trace, x: Any, kind: type[Any], *others: Any) -> Any:
-    def moved(number: Any) -> Value:
+def _each_number(t: Trace, x: Traced, kind: type[Operation], *others: SSAValue) -> Traced:
+    def moved(number: Numeric) -> Value:
         type = type_of(t, number)
         value = cast(t, number, type.dtype)
-        return Value(t, t.insert(kind, [value, *others], [value.type]).result, type)
+        return Value(t, t.insert(kind, [value, *others], [value.type]).results[0], type)
 
-    return like(x := lift(t, x), map(moved, numbers(x)))
+    return with_numbers(x := lift(t, x), map(moved, numbers(x)))
 
 
-def _shuffle(t: Trace, x: Any, name: str, amount: Any) -> Any:
+def _shuffle(t: Trace, x: Traced, name: str, amount: Traced) -> Traced:
     amount = as_index(t, amount, "a lane")
     lane = (
         operate(t, "bitwise_and", amount, t.warp_size - 1)
@@ -123,12 +130,12 @@ def _shuffle(t: Trace, x: Any, name: str, amount: Any) -> Any:
     return _each_number(t, x, collectives.ShuffleOp, cast(t, lane, INT64))
 
 
-def _ballot(t: Trace, condition: Any) -> Value:
+def _ballot(t: Trace, condition: Traced) -> Value:
     bits = t.insert(collectives.BallotOp, [cast(t, truth(t, condition), BOOL)], [i64])
     return Value(t, bits.result, Scalar(UINT64))
 
 
-def _uniform(t: Trace, x: Any) -> Any:
+def _uniform(t: Trace, x: Traced) -> Traced:
     first = _each_number(t, x, collectives.BroadcastOp)
     for own, agreed in zip(numbers(lift(t, x)), numbers(first), strict=True):
         same = (agreed == own) | ((agreed != agreed) & operate(t, "not_equal", own, own))
@@ -136,8 +143,8 @@ def _uniform(t: Trace, x: Any) -> Any:
     return first
 
 
-def _for_sum(t: Trace, x: Any) -> Any:
-    def widened(number: Any) -> Any:
+def _for_sum(t: Trace, x: Traced) -> Traced:
+    def widened(number: Numeric) -> Numeric:
         dtype = type_of(t, number).dtype
         return (
             converted(t, number, Scalar(np.dtype(_SUM_TYPES[KINDS[dtype]])))
@@ -145,13 +152,20 @@ def _for_sum(t: Trace, x: Any) -> Any:
             else number
         )
 
-    return like(x, map(widened, numbers(x)))
+    return with_numbers(x, map(widened, numbers(x)))
 
 
 def _combine(
-    t: Trace, kind: type[collectives.Combining], x: Any, op: Any, **properties: Any
-) -> Any:
-    """As in a loop, the values get the promoted type of what goes in and what comes round."""
+    t: Trace,
+    kind: type[collectives.Combining],
+    x: Traced,
+    op: Traced,
+    **properties: Attribute | None,
+) -> Traced:
+    """Write a reduction or a scan across threads, which combines values with the function `op`.
+
+    As in a loop, the values get the promoted type of what goes in and what comes round.
+    """
     x = _for_sum(t, lift(t, x)) if op is operator.add or op is np.add else lift(t, x)
     for number in numbers(x):
         type_of(t, number)
@@ -172,13 +186,13 @@ def _combine(
     return rebuild(t, layout, iter(made.results))
 
 
-def _reducer(kind: type[collectives.Combining], op: Any) -> Callable[[Trace, Any], Any]:
-    def handler(t: Trace, x: Any) -> Any:
+def _reducer(kind: type[collectives.Combining], op: Traced) -> Callable[[Trace, Any], Any]:
+    def handler(t: Trace, x: Traced) -> Traced:
         typed = type_of(t, next(numbers(x := lift(t, x))))
         result = _combine(t, kind, x, op)
         # NumPy's ufunc has made a Python number a typed one.
         return (
-            like(result, (converted(t, n, typed) for n in numbers(result)))
+            with_numbers(result, (converted(t, n, typed) for n in numbers(result)))
             if typed.weak and op is not operator.add
             else result
         )
@@ -186,7 +200,9 @@ def _reducer(kind: type[collectives.Combining], op: Any) -> Callable[[Trace, Any
     return handler
 
 
-def _scan(t: Trace, x: Any, op: Any, exclusive: Any = False, init: Any = None) -> Any:
+def _scan(
+    t: Trace, x: Traced, op: Traced, exclusive: Traced = False, init: Traced = None
+) -> Traced:
     if not isinstance(exclusive, bool):
         raise t.error("not-constant", "`exclusive` must be a constant")
     if exclusive and init is None and op is not operator.add and op is not np.add:
@@ -200,12 +216,12 @@ def _scan(t: Trace, x: Any, op: Any, exclusive: Any = False, init: Any = None) -
     return pick(
         t,
         is_first,
-        like(scanned, (0 for _ in numbers(scanned))) if init is None else lift(t, init),
+        with_numbers(scanned, (0 for _ in numbers(scanned))) if init is None else lift(t, init),
         result,
     )
 
 
-def _in_block(t: Trace, array: Any, rank: Any) -> Any:
+def _in_block(t: Trace, array: Traced, rank: Traced) -> Traced:
     array, rank = as_array(t, array), as_index(t, rank, "a rank")
     if array_type(array.ssa).space != Space.SHARED or isinstance(
         array.ssa.owner, collectives.ClusterArrayOp
@@ -219,7 +235,7 @@ def _in_block(t: Trace, array: Any, rank: Any) -> Any:
     )
 
 
-def is_atomic(function: Any) -> bool:
+def is_atomic(function: object) -> bool:
     return any(function is getattr(names.atomic, name) for name in _ATOMICS)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pumice.frontend.values.compound.aggregates import Complex, Vector, make_vector
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.scalars.arithmetic import as_float, converted, operate
 from pumice.frontend.values.scalars.conversions import type_of
@@ -19,25 +20,25 @@ from pumice.library import derived
 Handler = Callable[..., Any]
 
 
-def _inline(t: Trace, function: Any, *operands: Any) -> Any:
+def _inline(t: Trace, function: Callable[..., object], *operands: Traced) -> Traced:
     return t.dispatch.inline(t, function, operands, {})
 
 
-def _integer(t: Trace, x: Any) -> Any:
+def _integer(t: Trace, x: Traced) -> Traced:
     if dtypes.is_float((type := type_of(t, x)).dtype):
         raise t.error("type", f"this takes an integer, not {type}")
     dtype = dtypes.INT8 if type.dtype == dtypes.BOOL else type.dtype
     return converted(t, x, Scalar(dtype), checked=True)
 
 
-def _like(t: Trace, operation: str, *operands: Any) -> list[Any]:
-    """The operands, as the ufunc of that name takes them."""
+def _like(t: Trace, operation: str, *operands: Traced) -> list[Any]:
+    """Convert the operands to the type that the ufunc of that name gives for them."""
     type = type_of(t, operate(t, operation, *operands, as_ufunc=True))
     return [converted(t, x, type) for x in operands]
 
 
-def _each(handler: Handler, t: Trace, *operands: Any) -> Any:
-    """A ufunc applies to each number of a vector."""
+def _each(handler: Handler, t: Trace, *operands: Traced) -> Traced:
+    """Call a handler as a ufunc is applied: on each number of the vectors among the operands."""
     if not (vectors := [x for x in operands if isinstance(x, Vector)]):
         return handler(t, *operands)
     if len(shapes := {x.shape for x in vectors}) > 1:
@@ -46,31 +47,36 @@ def _each(handler: Handler, t: Trace, *operands: Any) -> Any:
     return make_vector(t, [_each(handler, t, *row) for row in zip(*items, strict=True)])
 
 
-def _ufunc(function: Any, like: str, t: Trace, *operands: Any) -> Any:
+def _ufunc(function: Callable[..., object], like: str, t: Trace, *operands: Traced) -> Traced:
     return _inline(t, function, *_like(t, like, *operands))
 
 
-def _of_integers(function: Any, t: Trace, x: Any, y: Any) -> Any:
+def _of_integers(function: Callable[..., object], t: Trace, x: Traced, y: Traced) -> Traced:
     return _inline(t, function, *(_integer(t, z) for z in _like(t, "maximum", x, y)))
 
 
-def _reciprocal(t: Trace, x: Any) -> Any:
+def _reciprocal(t: Trace, x: Traced) -> Traced:
     if isinstance(x, Complex):
         return apply(t, "divide", 1, x, as_ufunc=True)
     return _ufunc(derived.reciprocal, "square", t, x)
 
 
-def _float_power(t: Trace, x: Any, y: Any) -> Any:
+def _float_power(t: Trace, x: Traced, y: Traced) -> Traced:
     double = Scalar(t.float_type or dtypes.FLOAT64)
     return operate(t, "power", converted(t, x, double), converted(t, y, double))
 
 
-def _math(function: Any, t: Trace, floats: tuple[Any, ...], *others: Any) -> Any:
-    """A float that comes back has the type in which `floats` meet, and an integer is Python's."""
+def _math(
+    function: Callable[..., object], t: Trace, floats: tuple[Traced, ...], *others: Traced
+) -> Traced:
+    """Inline a function of `math`.
+
+    A float that comes back has the type in which `floats` meet, and an integer is Python's.
+    """
     numbers = [as_float(t, x) for x in floats]
     type = type_of(t, operate(t, "copysign", numbers[0], numbers[-1]))
 
-    def returned(x: Any) -> Any:
+    def returned(x: Traced) -> Traced:
         dtype = type_of(t, x).dtype
         return (
             x if dtype == dtypes.BOOL else converted(t, x, type if dtypes.is_float(dtype) else INT)
@@ -80,12 +86,16 @@ def _math(function: Any, t: Trace, floats: tuple[Any, ...], *others: Any) -> Any
     return tuple(map(returned, result)) if isinstance(result, tuple) else returned(result)
 
 
-def _of_magnitudes(function: Any, neutral: int, t: Trace, /, *integers: Any) -> Any:
+def _of_magnitudes(
+    function: Callable[..., object], neutral: int, t: Trace, /, *integers: Traced
+) -> Traced:
     sizes = [_inline(t, derived.magnitude, _integer(t, x)) for x in integers]
     return converted(t, reduce(partial(_inline, t, function), sizes) if sizes else neutral, INT)
 
 
-def _isclose(t: Trace, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+def _isclose(
+    t: Trace, a: Traced, b: Traced, *, rel_tol: Traced = 1e-9, abs_tol: Traced = 0.0
+) -> Traced:
     return _math(derived.isclose, t, (a, b), rel_tol, abs_tol)
 
 

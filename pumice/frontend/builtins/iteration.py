@@ -1,10 +1,9 @@
 """Python's `range`, `enumerate`, `zip` and `reversed` in a kernel."""
 
-from typing import Any
-
 from xdsl.dialects.builtin import i1
 
 from pumice.frontend.values.compound.iterators import Counted, Range, Unrolled
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.arithmetic import extreme, operate
 from pumice.frontend.values.scalars.conversions import as_index
 from pumice.frontend.values.scalars.value import Value
@@ -12,7 +11,7 @@ from pumice.frontend.values.sequences import counted
 from pumice.frontend.values.trace import Trace
 
 
-def make_range(t: Trace, first: Any, stop: Any = None, step: Any = 1, /) -> Range | range:
+def make_range(t: Trace, first: Traced, stop: Traced = None, step: Traced = 1, /) -> Range | range:
     bounds = (0, first, step) if stop is None else (first, stop, step)
     start, stop, step = (as_index(t, bound, "an argument of `range`") for bound in bounds)
     if isinstance(step, Value):
@@ -24,7 +23,7 @@ def make_range(t: Trace, first: Any, stop: Any = None, step: Any = 1, /) -> Rang
     return Range(start, stop, step)
 
 
-def enumerate_(t: Trace, iterable: Any, start: Any = 0) -> Any:
+def enumerate_(t: Trace, iterable: Traced, start: Traced = 0) -> Traced:
     first = as_index(t, start, "the start of `enumerate`")
     if isinstance(iterable, tuple):
         return Unrolled((operate(t, "add", first, k), x) for k, x in enumerate(iterable))
@@ -34,7 +33,7 @@ def enumerate_(t: Trace, iterable: Any, start: Any = 0) -> Any:
     )
 
 
-def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
+def zip_(t: Trace, *iterables: Traced, strict: object = False) -> Traced:
     parts = [counted(t, x) for x in iterables]
     for part in parts[1:] if strict else ():
         same = operate(t, "equal", part.stop, parts[0].stop)
@@ -48,7 +47,7 @@ def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
     return Counted(count, lambda k: tuple(part.item(k) for part in parts), tuple(parts))
 
 
-def reversed_(t: Trace, sequence: Any, /) -> Any:
+def reversed_(t: Trace, sequence: Traced, /) -> Traced:
     if isinstance(sequence, tuple):
         return Unrolled(sequence[::-1])
     inner = counted(t, sequence)

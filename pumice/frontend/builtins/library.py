@@ -29,11 +29,13 @@ from pumice.frontend.values.compound.aggregates import Proxy, Vector, make_vecto
 from pumice.frontend.values.compound.arrays import allocate, as_dtype
 from pumice.frontend.values.compound.iterators import Range
 from pumice.frontend.values.compound.tiles import Tile, elementwise
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.operators import apply
-from pumice.frontend.values.ordering import Contest
+from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.arithmetic import as_float, choose, converted, extreme, operate
 from pumice.frontend.values.scalars.conversions import (
     adopt,
+    as_number,
     cast,
     constant_index,
     negate,
@@ -42,7 +44,7 @@ from pumice.frontend.values.scalars.conversions import (
     type_of,
 )
 from pumice.frontend.values.scalars.rules import RULES
-from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.frontend.values.scalars.value import Index, Numeric, Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, names, records, remedies
 from pumice.language.python.classes import items_of
@@ -59,7 +61,7 @@ _AXES: dict[str, type[kernel.LaunchIndex]] = {
 }
 
 
-def read_axis(t: Trace, name: str, axis: str) -> Value | int:
+def read_axis(t: Trace, name: str, axis: str) -> Index:
     number = "xyz".index(axis)
     if name == "block_dim" and t.block_shape:
         return t.block_shape[number]
@@ -67,7 +69,7 @@ def read_axis(t: Trace, name: str, axis: str) -> Value | int:
 
 
 def _launch_axis(kind: type[kernel.LaunchIndex]) -> Handler:
-    def handler(t: Trace, axis: Any = 0) -> Value:
+    def handler(t: Trace, axis: Traced = 0) -> Value:
         if t.stage and t.stage.kind in DRAWING:
             help = "use `graphics.vertex_id()`, `graphics.frag_coord()` and their like"
             raise t.error("wrong-stage", "a draw has no launch whose axes this could name", help)
@@ -91,7 +93,7 @@ def _operator(name: str, count: int, as_ufunc: bool = False) -> Handler:
 
 
 def _math(name: str, count: int = 1) -> Handler:
-    def handler(t: Trace, *operands: Any) -> Any:
+    def handler(t: Trace, *operands: Traced) -> Traced:
         result = operate(t, name, *(as_float(t, x) for x in operands))
         return converted(t, result, BOOLEAN) if RULES[name].gives_bool else result
 
@@ -99,7 +101,8 @@ def _math(name: str, count: int = 1) -> Handler:
 
 
 def _to_int(name: str) -> Handler:
-    def handler(t: Trace, x: Any, /) -> Any:
+    def handler(t: Trace, x: Traced, /) -> Traced:
+        x = as_number(t, x)
         if dtypes.is_float(type_of(t, x).dtype):
             x = operate(t, name, x)
             _check_int_holds(t, x)  # The conversion makes the same comparisons, and shares them.
@@ -110,7 +113,7 @@ def _to_int(name: str) -> Handler:
     return handler
 
 
-def _check_int_holds(t: Trace, x: Any) -> None:
+def _check_int_holds(t: Trace, x: Numeric) -> None:
     """Fault where Python would raise, or would give an integer of more than 64 bits."""
     dtype = type_of(t, x).dtype
     exact = float if dtypes.is_float(dtype) else int
@@ -126,14 +129,14 @@ def _check_int_holds(t: Trace, x: Any) -> None:
     t.assert_(fits, said.template, *said.words, types=said.types)
 
 
-def _round(t: Trace, number: Any, ndigits: Any = None) -> Any:
+def _round(t: Trace, number: Traced, ndigits: Traced = None) -> Traced:
     if ndigits is not None:
         message = "a kernel rounds only to whole numbers"
         raise t.error("unsupported-call", message, "write `round(x * 100) / 100`")
     return _to_int("rint")(t, number)
 
 
-def _log(t: Trace, x: Any, base: Any = None, /) -> Any:
+def _log(t: Trace, x: Traced, base: Traced = None, /) -> Traced:
     logarithm = _math("log")
     return (
         logarithm(t, x)
@@ -142,24 +145,25 @@ def _log(t: Trace, x: Any, base: Any = None, /) -> Any:
     )
 
 
-def _hypot(t: Trace, first: Any, /, *others: Any) -> Any:
+def _hypot(t: Trace, first: Traced, /, *others: Traced) -> Traced:
     return reduce(partial(_math("hypot"), t), others or (0.0,), first)
 
 
-def _fma(t: Trace, a: Any, b: Any, c: Any) -> Any:
+def _fma(t: Trace, a: Traced, b: Traced, c: Traced) -> Traced:
     return _math("fma", 3)(t, a, b, c)
 
 
 def _extreme(name: str) -> Handler:
-    def handler(t: Trace, first: Any, /, *others: Any, key: Any = None) -> Any:
-        if not others and not (isinstance(first, tuple) and first):
+    def handler(t: Trace, first: Traced, /, *others: Traced, key: Traced = None) -> Traced:
+        items = (first, *others) if others else first
+        if not isinstance(items, tuple) or not items:
             raise t.error("type", f"`{name[:3]}` takes several numbers, or a tuple with some in it")
-        return Contest(t, name, key).among([first, *others] if others else list(first))
+        return Extremum(t, name, key).among(list(items))
 
     return handler
 
 
-def _length(t: Trace, x: Any, /) -> Any:
+def _length(t: Trace, x: Traced, /) -> Traced:
     if isinstance(x, tuple | str | Vector):
         return len(x)
     if isinstance(x, stages.textures.Image | Tile):
@@ -174,11 +178,11 @@ def _logical(name: str) -> Handler:
     return lambda t, a, b, /: operate(t, name, truth(t, a), truth(t, b), as_ufunc=True)
 
 
-def _typed(t: Trace, x: Any) -> Any:
+def _typed(t: Trace, x: Traced) -> Traced:
     return converted(t, x, Scalar(type_of(t, x).dtype))
 
 
-def _clip(t: Trace, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def _clip(t: Trace, a: Traced, a_min: Traced = None, a_max: Traced = None) -> Traced:
     dtype = type_of(t, a).dtype
     for ufunc, bound in ((np.maximum, a_min), (np.minimum, a_max)):
         if isinstance(bound, int) and dtypes.is_integer(dtype):  # one past the type clips nothing
@@ -188,7 +192,7 @@ def _clip(t: Trace, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
     return _typed(t, a)
 
 
-def _popcount(t: Trace, x: Any) -> Any:
+def _popcount(t: Trace, x: Traced) -> Traced:
     dtype = type_of(t, x).dtype
     if not dtypes.is_integer(dtype):
         raise t.error("type", f"`popcount` takes an integer, not {type_of(t, x)}")
@@ -196,7 +200,7 @@ def _popcount(t: Trace, x: Any) -> Any:
     return converted(t, Value(t, count, Scalar(dtype)), INT)
 
 
-def _bitcast(t: Trace, x: Any, dtype: Any) -> Value:
+def _bitcast(t: Trace, x: Traced, dtype: Traced) -> Value:
     source, target = type_of(t, x).dtype, as_dtype(t, dtype)
     if source.itemsize != target.itemsize or dtypes.BOOL in (source, target):
         message = f"the bits of {source.name} cannot be read as {target.name}"
@@ -208,7 +212,7 @@ def _bitcast(t: Trace, x: Any, dtype: Any) -> Value:
 
 
 def _cast_to(type: Scalar) -> Handler:
-    def handler(t: Trace, x: Any = 0, /) -> Any:
+    def handler(t: Trace, x: Traced = 0, /) -> Traced:
         if isinstance(x, Vector):
             return make_vector(t, [handler(t, item) for item in x.parts])
         return converted(t, truth(t, x) if type.dtype == dtypes.BOOL else x, python_type(t, type))
@@ -216,7 +220,7 @@ def _cast_to(type: Scalar) -> Handler:
     return handler
 
 
-def _require(t: Trace, condition: Any, message: Any) -> None:
+def _require(t: Trace, condition: Traced, message: str) -> None:
     if truth(t, condition) is not True:
         raise t.error("arguments", message)
 
@@ -299,23 +303,26 @@ _TAKING_TILES = {*tile_library.HANDLERS, operator.matmul, np.matmul, len, print}
 _FACTORIALS = (math.factorial, math.comb, math.perm)
 
 
-def is_known(function: Any) -> bool:
+def is_known(function: object) -> bool:
+    """Return whether a kernel can call `function` without its source."""
     is_listed = isinstance(function, Hashable) and (function in HANDLERS or function in _PURE)
     return is_listed or records.is_struct(function)
 
 
-def is_pure(function: Any) -> bool:
-    """Whether Python runs this known function itself, if its arguments are plain."""
+def is_pure(function: object) -> bool:
+    """Return whether Python runs this known function itself, if its arguments are plain."""
     return function in _PURE
 
 
-def is_plain(x: Any) -> bool:
+def is_plain(x: object) -> bool:
+    """Return whether `x` is a Python constant on which a pure function can run while compiling."""
     if isinstance(x, tuple):
         return all(map(is_plain, items_of(x)))
     return type(x) in (bool, int, float, str, range) or isinstance(x, type | np.dtype)
 
 
 def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call a built-in function: on constants if Python can, and otherwise by its handler."""
     args = tuple(x.get() if isinstance(x, Proxy) else x for x in args)
     if records.is_struct(function):
         return constructors.make_record(t, function, *args, **keywords)

@@ -1,4 +1,9 @@
-"""`sum`, `math.prod`, `min`, `max`, `any`, `all` and `tuple` of a generator, as loops."""
+"""`sum`, `math.prod`, `min`, `max`, `any`, `all` and `tuple` of a generator, as loops.
+
+sum(f(x) for x in xs)    ->    total = start
+                               for x in xs:
+                                   total = total + f(x)
+"""
 
 import ast
 import math
@@ -37,7 +42,7 @@ def _generated(name: str) -> str:
 
 
 def _each_item() -> ast.GeneratorExp:
-    """The generator that yields the items of its iterable as they are."""
+    """Return the generator that yields the items of its iterable as they are."""
     clause = ast.comprehension(ast.Name(_generated("each"), ast.Store()), ast.Constant(None), [], 0)
     return ast.GeneratorExp(ast.Name(_generated("each"), ast.Load()), [clause])
 
@@ -48,7 +53,7 @@ def as_function(
 ) -> ast.FunctionDef:
     """Return the syntax of a function that reduces a generator, or with `None` a plain iterable.
 
-    It takes the first iterable, and then the start of a sum or the steps of a `Contest`.
+    It takes the first iterable, and then the start of a sum or the steps of a `Extremum`.
     """
     generator = generator or _each_item()
     lines = "".join(f"\n {line}" for line in _BODIES[function].splitlines())

@@ -18,10 +18,11 @@ HANDLERS: dict[Hashable, Callable[..., Any]] = {
 
 
 def begin(t: Trace, stage: Stage) -> Any:
-    """Say what each `return` does, and give what the stage is handed."""
+    """Set what each `return` of the stage does, and return the value that the stage is handed."""
     t.function.attributes[graphics.STAGE] = StringAttr(stage.kind)
     return (drawing if stage.kind in DRAWING else tracing).begin(t, stage)
 
 
 def bound(t: Trace, binding: Binding) -> Any:
+    """Return the texture or the scene that a binding stands for."""
     return textures.Image(t, binding) if binding.texel else tracing.Scene(binding.slot)

@@ -12,8 +12,15 @@ from pumice.dialects import graphics, kernel
 from pumice.dialects.types import ArrayType, Space
 from pumice.dialects.writer import Writer
 from pumice.frontend.stages import ports
-from pumice.frontend.stages.ports import within
-from pumice.frontend.values.compound.aggregates import Record, Vector, conform, like, numbers
+from pumice.frontend.stages.ports import require_stage
+from pumice.frontend.values.compound.aggregates import (
+    Record,
+    Vector,
+    conform,
+    numbers,
+    with_numbers,
+)
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import cast, type_of
 from pumice.frontend.values.scalars.value import Value, is_numeric
 from pumice.frontend.values.trace import Trace
@@ -28,7 +35,7 @@ _BUILT_IN_WORDS = 8
 """The position, the size of a point and the primitive's number, in whole groups of four."""
 
 
-def begin(t: Trace, stage: Stage) -> Any:
+def begin(t: Trace, stage: Stage) -> Traced:
     attributes, takes = t.function.attributes, stage.takes
     if settings := [x for x in (stage.domain, stage.spacing, stage.emits) if x]:
         attributes[graphics.SETTINGS] = ArrayAttr(map(StringAttr, settings))
@@ -52,27 +59,30 @@ def begin(t: Trace, stage: Stage) -> Any:
 
 
 def _declare(t: Trace, key: str, dtype: DType, smooth: Sequence[bool]) -> int:
-    """The interpolated numbers come first. Give the place of the first word that is not one."""
+    """Declare a stage's inputs or outputs, and return the place of the first flat word.
+
+    The interpolated numbers come first.
+    """
     floats, words = (-(-n // 4) for n in (sum(smooth), ports.word_count(dtype) - sum(smooth)))
     t.function.attributes[key] = ArrayAttr[Attribute]([*[f32] * floats, *[i32] * words])
     return 4 * floats
 
 
 def _hand_on(t: Trace, record: Record, what: str, limit: int, smooth: Sequence[bool] = ()) -> None:
-    ports.give(t, record, what)
+    ports.declare_output(t, record, what)
     ports.check_size(t, record.dtype, limit, what)
     interpolated, words = ports.pack(t, record, smooth)
     ports.write_all(t, "output", interpolated)
     ports.write_all(t, "output", words, _declare(t, graphics.OUTPUTS, record.dtype, smooth))
 
 
-def _field(t: Trace, record: Record, name: str, what: str) -> Any:
+def _field(t: Trace, record: Record, name: str, what: str) -> Traced:
     if record.index_of(name) is None:
         raise t.error("interface", f"{what} needs a field `{name}`")
     return getattr(record, name)
 
 
-def _vertex(t: Trace, stage: Stage, given: Any) -> None:
+def _vertex(t: Trace, stage: Stage, given: Traced) -> None:
     if isinstance(given, Vector):
         given = conform(t, (tuple(ports.items(t, given, "a position", 4)),), ports.POSITION_ALONE)
     record, smooth = ports.as_record(t, given, "a vertex"), []
@@ -87,7 +97,7 @@ def _vertex(t: Trace, stage: Stage, given: Any) -> None:
     _hand_on(t, record, "a vertex", stages.MAX_VERTEX_WORDS, smooth)
 
 
-def _patch(t: Trace, stage: Stage, given: Any) -> None:
+def _patch(t: Trace, stage: Stage, given: Traced) -> None:
     record, domain = ports.as_record(t, given, "a patch"), DOMAINS[stage.domain]
     for name, count in (("outer", domain.outer), ("inner", domain.inner)):
         if count:
@@ -98,20 +108,20 @@ def _patch(t: Trace, stage: Stage, given: Any) -> None:
     _hand_on(t, record, "a patch", stages.MAX_PATCH_WORDS)
 
 
-def _nothing(t: Trace, stage: Stage, given: Any) -> None:
+def _nothing(t: Trace, stage: Stage, given: Traced) -> None:
     if given is not None:
         help = "call `graphics.emit(vertex)` for each vertex"
         raise t.error("interface", "a geometry stage returns nothing", help)
 
 
-def _channels(t: Trace, given: Any, texel: Texel) -> list[Any]:
-    """Alpha may be left out, and may be given for blending where it is not kept."""
+def _channels(t: Trace, given: Traced, texel: Texel) -> list[Any]:
+    """Return a colour's four channels. Alpha may be left out, or given only for blending."""
     (count,) = texel.shape or (1,)
     found = ports.items(t, given, "this colour", *sorted({min(count, 3), 4}))
     return [*found, 0, 0][:3] + (found[3:] or [1])
 
 
-def _colors(t: Trace, stage: Stage, given: Any) -> None:
+def _colors(t: Trace, stage: Stage, given: Traced) -> None:
     if given is None and isinstance(t.block.last_op, graphics.DiscardOp):
         return
     is_several = isinstance(given, tuple) and (
@@ -136,38 +146,38 @@ _RETURNS = {
 
 
 def _vertex_id(t: Trace) -> Value:
-    """Unless it is indexed, a draw is a launch over instances and vertices, with checks to suit."""
-    if within(t, "vertex_id", "vertex").is_indexed:
+    """Implement `vertex_id`. A draw that is not indexed is a launch over instances and vertices."""
+    if require_stage(t, "vertex_id", "vertex").is_indexed:
         return ports.read_index(t, "vertex_id")
     return Value(t, t.index(kernel.GlobalIdOp, 1), INT)
 
 
 def _instance_id(t: Trace) -> Value:
-    if within(t, "instance_id", "vertex", *_HITS).kind == "vertex":
+    if require_stage(t, "instance_id", "vertex", *_HITS).kind == "vertex":
         return Value(t, t.index(kernel.GlobalIdOp, 0), INT)
     return ports.read_index(t, "instance_id")
 
 
 def _primitive_id(t: Trace) -> Value:
-    within(t, "primitive_id", *stages.DRAWING[1:], *_HITS)
+    require_stage(t, "primitive_id", *stages.DRAWING[1:], *_HITS)
     return ports.read_index(t, "primitive_id")
 
 
 def _tess_coord(t: Trace) -> Vector:
-    domain = DOMAINS[within(t, "tess_coord", "evaluation").domain]
+    domain = DOMAINS[require_stage(t, "tess_coord", "evaluation").domain]
     return ports.read_vector(t, "tess_coord", domain.coordinates)
 
 
 def _of_a_fragment(name: str, length: int) -> Callable[[Trace], Vector]:
     def handler(t: Trace) -> Vector:
-        within(t, name, "fragment")
+        require_stage(t, name, "fragment")
         return ports.read_vector(t, name, length)
 
     return handler
 
 
 def _front_facing(t: Trace) -> Value:
-    stage = within(t, "front_facing", "fragment", "any-hit", "closest-hit")
+    stage = require_stage(t, "front_facing", "fragment", "any-hit", "closest-hit")
     if stage.on_boxes:
         raise t.error("wrong-stage", "a box has no front", "report that in the hit's attributes")
     if stage.kind == "fragment":
@@ -176,8 +186,8 @@ def _front_facing(t: Trace) -> Value:
     return Value(t, t.compare("eq", ports.read(t, "hit_kind", type=i32), front), BOOLEAN)
 
 
-def _emit(t: Trace, vertex: Any) -> None:
-    stage = within(t, "emit", "geometry")
+def _emit(t: Trace, vertex: Traced) -> None:
+    stage = require_stage(t, "emit", "geometry")
     _vertex(t, stage, vertex)
     ports.write(t, "primitive_id", ports.read(t, "primitive_id", type=i32))
     words = 4 * len(graphics.listed(t.function, graphics.OUTPUTS)) + _BUILT_IN_WORDS
@@ -200,7 +210,7 @@ def _emit(t: Trace, vertex: Any) -> None:
 
 def _action(name: str, kind: stages.Kind, op: type[graphics.Action]) -> Callable[[Trace], None]:
     def handler(t: Trace) -> None:
-        within(t, name, kind)
+        require_stage(t, name, kind)
         t.effects += 1
         t.insert(op)
 
@@ -208,23 +218,23 @@ def _action(name: str, kind: stages.Kind, op: type[graphics.Action]) -> Callable
 
 
 def _derivative(name: str) -> Callable[[Trace, Any], Any]:
-    def of_number(t: Trace, x: Any) -> Value:
+    def of_number(t: Trace, x: Traced) -> Value:
         if type_of(t, x) == Scalar(FLOAT64):
             raise t.error("type", "a float64 has no derivative", "cast it to `pm.float32`")
         down = UnitAttr() if name == "dy" else None
         return ports.as_float(t, t.apply(graphics.DerivativeOp, cast(t, x, FLOAT32), down=down))
 
-    def handler(t: Trace, value: Any) -> Any:
-        within(t, name, "fragment")
+    def handler(t: Trace, value: Traced) -> Traced:
+        require_stage(t, name, "fragment")
         if isinstance(value, Vector):
-            return like(value, (of_number(t, x) for x in numbers(value)))
+            return with_numbers(value, (of_number(t, x) for x in numbers(value)))
         return of_number(t, value)
 
     return handler
 
 
-def _set_depth(t: Trace, depth: Any) -> None:
-    within(t, "set_depth", "fragment")
+def _set_depth(t: Trace, depth: Traced) -> None:
+    require_stage(t, "set_depth", "fragment")
     raised = t.apply(arith.MaxnumfOp, cast(t, depth, FLOAT32), 0.0)
     ports.write(t, "depth", t.apply(arith.MinnumfOp, raised, 1.0))
 

@@ -18,8 +18,9 @@ from pumice.frontend.values.compound.aggregates import (
     lift,
     numbers,
 )
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import cast
-from pumice.frontend.values.scalars.value import Value, describe, is_numeric, with_article
+from pumice.frontend.values.scalars.value import Numeric, Value, describe, is_numeric, with_article
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, records
 from pumice.language.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
@@ -27,8 +28,8 @@ from pumice.language.signature import INT, Scalar
 from pumice.language.stages import Kind, Stage
 
 
-def within(t: Trace, name: str, *kinds: Kind) -> Stage:
-    """The stage that is being written, if it is one in which this name has a meaning."""
+def require_stage(t: Trace, name: str, *kinds: Kind) -> Stage:
+    """Return the stage that is being written, or raise unless it is of one of these kinds."""
     if t.stage is None or t.stage.kind not in kinds:
         here = with_article(f"{t.stage.kind} stage") if t.stage else "a kernel"
         those = " or ".join(filter(None, (", ".join(kinds[:-1]), kinds[-1])))
@@ -67,8 +68,11 @@ def read_index(t: Trace, port: str) -> Value:
     return Value(t, t.resize(read(t, port, type=i32), i64, signed=False), INT)
 
 
-def items(t: Trace, given: Any, what: str, *lengths: int) -> list[Any]:
-    """The numbers of a vector or a tuple, of one of these lengths. A number alone counts as 1."""
+def items(t: Trace, given: Traced, what: str, *lengths: int) -> list[Any]:
+    """Return the numbers of a vector or a tuple, of one of these lengths.
+
+    A number alone counts as 1.
+    """
     given = lift(t, given)
     found = list(given) if isinstance(given, Vector | tuple) else [given]
     if len(found) not in lengths or not all(map(is_numeric, found)):
@@ -78,25 +82,25 @@ def items(t: Trace, given: Any, what: str, *lengths: int) -> list[Any]:
     return found
 
 
-def floats(t: Trace, given: Any, what: str, length: int) -> list[SSAValue]:
+def floats(t: Trace, given: Traced, what: str, length: int) -> list[SSAValue]:
     return [cast(t, x, FLOAT32) for x in items(t, given, what, length)]
 
 
-def as_record(t: Trace, given: Any, what: str) -> Record:
+def as_record(t: Trace, given: Traced, what: str) -> Record:
     if not isinstance(given, Record):
         help = "make a class with `@pm.struct`, and give one of those"
         raise t.error("interface", f"{what} must be a struct, not {describe(given)}", help)
     return given
 
 
-def same_record(t: Trace, given: Any, dtype: DType, what: str) -> Record:
+def same_record(t: Trace, given: Traced, dtype: DType, what: str) -> Record:
     if records.spelling((record := as_record(t, given, what)).dtype) != records.spelling(dtype):
         found, wanted = records.spelling(record.dtype), records.spelling(dtype)
         raise t.error("interface", f"{what} is {found} here, and {wanted} elsewhere")
     return record
 
 
-def give(t: Trace, record: Record | None, what: str) -> None:
+def declare_output(t: Trace, record: Record | None, what: str) -> None:
     """Note the kind of record that the stage hands on. It has one kind, or none."""
     kind = UnitAttr() if record is None else RecordType(record.dtype)
     earlier = t.function.attributes.setdefault(graphics.GIVES, kind)
@@ -116,7 +120,7 @@ def check_size(t: Trace, dtype: DType, limit: int, what: str) -> None:
         raise t.error("too-large", message, "hand on an index, and read the rest from an array")
 
 
-def _to_words(t: Trace, x: Any, dtype: DType) -> list[SSAValue]:
+def _to_words(t: Trace, x: Numeric, dtype: DType) -> list[SSAValue]:
     is_float = dtypes.is_float(dtype)
     if dtype.itemsize <= 4:
         word = cast(t, x, FLOAT32 if is_float else INT32)
@@ -136,7 +140,7 @@ def _from_words(t: Trace, words: Iterator[SSAValue], dtype: DType) -> Value:
 
 
 def smooth_parts(t: Trace, dtype: DType, flat: Collection[str]) -> list[bool]:
-    """Whether each number of a record is interpolated."""
+    """Return, for each number of a record, whether it is interpolated."""
     if unknown := set(flat) - set(dtype.names or ()):
         message = f"`flat=` names `{min(unknown)}`, which is no field of {records.spelling(dtype)}"
         raise t.error("interface", message)
@@ -153,7 +157,7 @@ def smooth_parts(t: Trace, dtype: DType, flat: Collection[str]) -> list[bool]:
 def pack(
     t: Trace, record: Record, smooth: Sequence[bool] = ()
 ) -> tuple[list[SSAValue], list[SSAValue]]:
-    """The floats that are `smooth`, and the words of all else."""
+    """Split a record into the floats that are `smooth`, and the 32-bit words of all else."""
     interpolated: list[SSAValue] = []
     words: list[SSAValue] = []
     parts = zip(numbers(record), records.leaves(record.dtype), strict=True)

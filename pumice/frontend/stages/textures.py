@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import IntegerAttr, f32, i32, i64
 from pumice.dialects import graphics
 from pumice.frontend.stages import ports
 from pumice.frontend.values.compound.aggregates import Vector
+from pumice.frontend.values.kinds import Resource, Traced
 from pumice.frontend.values.scalars.value import Value, describe
 from pumice.frontend.values.trace import Trace
 from pumice.language import graphics as names
@@ -16,7 +17,7 @@ from pumice.language.signature import INT, Scalar
 from pumice.language.stages import DRAWING, TRACING, Binding
 
 
-class Image:
+class Image(Resource):
     DESCRIPTION = "a texture"
 
     def __init__(self, t: Trace, binding: Binding) -> None:
@@ -32,8 +33,8 @@ class Image:
         return *(Value(t, t.resize(x, i64), INT) for x in op.results), *self.texel.shape
 
 
-def _sample(t: Trace, image: Any, uv: Any, level: Any = None) -> Any:
-    stage = ports.within(t, "sample", *DRAWING, *TRACING)
+def _sample(t: Trace, image: Traced, uv: Traced, level: Traced = None) -> Traced:
+    stage = ports.require_stage(t, "sample", *DRAWING, *TRACING)
     if not isinstance(image, Image):
         help = "pass a `graphics.Texture` or a `graphics.Sampler` as an argument"
         raise t.error("type", f"`sample` takes a texture, not {describe(image)}", help, True)

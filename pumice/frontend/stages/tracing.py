@@ -17,8 +17,9 @@ from xdsl.ir import SSAValue
 from pumice.dialects import graphics
 from pumice.dialects.writer import Writer
 from pumice.frontend.stages import ports
-from pumice.frontend.stages.ports import within
+from pumice.frontend.stages.ports import require_stage
 from pumice.frontend.values.compound.aggregates import Record, Vector
+from pumice.frontend.values.kinds import Resource, Traced
 from pumice.frontend.values.scalars.conversions import as_index, cast, constant_index, truth
 from pumice.frontend.values.scalars.value import Value, describe
 from pumice.frontend.values.trace import Trace
@@ -32,7 +33,7 @@ _AT_A_SHAPE: tuple[Kind, ...] = ("intersection", *_HITS)
 
 
 @dataclass(frozen=True)
-class Scene:
+class Scene(Resource):
     DESCRIPTION = "a scene"
 
     slot: int
@@ -52,7 +53,7 @@ def _note_words(t: Trace, key: str, count: int) -> None:
     t.function.attributes[key] = IntegerAttr(count, i32)
 
 
-def _return(t: Trace, stage: Stage, given: Any) -> None:
+def _return(t: Trace, stage: Stage, given: Traced) -> None:
     if stage.takes is None:
         if given is not None:
             help = (
@@ -74,14 +75,16 @@ def _return(t: Trace, stage: Stage, given: Any) -> None:
         t.branch(is_ignored, lambda w: w.insert(graphics.DiscardOp).results)
 
 
-def _flag(t: Trace, given: Any, name: str) -> bool:
+def _flag(t: Trace, given: Traced, name: str) -> bool:
     if isinstance(known := truth(t, given), Value):
         raise t.error("not-constant", f"`{name}` must be known when the stage is compiled")
     return known
 
 
-def _is_sound(t: Trace, start: list[SSAValue], way: list[SSAValue], ends: list[SSAValue]) -> Any:
-    """Vulkan leaves any other ray undefined."""
+def _is_sound(
+    t: Trace, start: list[SSAValue], way: list[SSAValue], ends: list[SSAValue]
+) -> SSAValue:
+    """Write the test for a ray that is finite and starts at 0 or later. Vulkan defines no other."""
     near, far = ends
     sizes = (t.apply(math_dialect.AbsFOp, x) for x in (*start, *way, near))
     tests = [t.compare("olt", size, math.inf) for size in sizes]
@@ -90,19 +93,19 @@ def _is_sound(t: Trace, start: list[SSAValue], way: list[SSAValue], ends: list[S
 
 def _trace(
     t: Trace,
-    scene: Any,
-    origin: Any,
-    direction: Any,
-    payload: Any,
-    near: Any = 0.0,
-    far: Any = math.inf,
+    scene: Traced,
+    origin: Traced,
+    direction: Traced,
+    payload: Traced,
+    near: Traced = 0.0,
+    far: Traced = math.inf,
     *,
-    mask: Any = 255,
-    miss: Any = 0,
-    first: Any = False,
-    closest_hit: Any = True,
+    mask: Traced = 255,
+    miss: Traced = 0,
+    first: Traced = False,
+    closest_hit: Traced = True,
 ) -> Record:
-    stage = within(t, "trace", "generation", "closest-hit", "miss")
+    stage = require_stage(t, "trace", "generation", "closest-hit", "miss")
     if not isinstance(scene, Scene):
         message = f"`trace` takes a scene that is an argument, not {describe(scene)}"
         raise t.error("type", message, "give the stage a parameter for a `graphics.Scene`", True)
@@ -110,7 +113,7 @@ def _trace(
         message = f"there is no miss stage {miss}: the pipeline has {stage.misses}"
         raise t.error("interface", message)
     if stage.takes is None:
-        ports.give(t, record := ports.as_record(t, payload, "the payload"), "the payload")
+        ports.declare_output(t, record := ports.as_record(t, payload, "the payload"), "the payload")
         depth = t.constant(1, i32)
     elif stage.depth == 1:
         help = "give the pipeline `depth=2`, or return, and trace again from the generation stage"
@@ -122,7 +125,7 @@ def _trace(
         ports.floats(t, origin, "`origin`", 3),
         ports.floats(t, direction, "`direction`", 3),
     )
-    near, far = ends = ports.floats(t, (near, far), "`near` and `far`", 2)
+    nearest, farthest = ends = ports.floats(t, (near, far), "`near` and `far`", 2)
     is_sound, has_room = _is_sound(t, start, way, ends), t.compare("sle", depth, stage.depth)
     t.assert_(is_sound, "a ray needs a finite origin and direction, and a `near` of 0 or more")
     t.assert_(has_room, f"traces nest past the pipeline's `depth`, which is {stage.depth}")
@@ -131,9 +134,9 @@ def _trace(
     t.assert_(t.compare("ule", cast(t, mask, INT64), 255), "a ray's `mask` is from 0 to 255")
 
     # A ray that ends before it begins sees no instance.
-    is_empty = t.compare("olt", far, near)
+    is_empty = t.compare("olt", farthest, nearest)
     seen = t.select(is_empty, 0, t.and_(cast(t, mask, INT32), 255))
-    ray = [seen, *start, near, *way, t.select(is_empty, near, far)]
+    ray = [seen, *start, nearest, *way, t.select(is_empty, nearest, farthest)]
     flags = {
         "opaque": stage.is_opaque,
         "first": _flag(t, first, "first"),
@@ -160,7 +163,7 @@ def _trace(
 
 def _vector(name: str, *kinds: Kind) -> Callable[[Trace], Vector]:
     def handler(t: Trace) -> Vector:
-        within(t, name, *kinds)
+        require_stage(t, name, *kinds)
         return ports.read_vector(t, name, 3)
 
     return handler
@@ -168,7 +171,7 @@ def _vector(name: str, *kinds: Kind) -> Callable[[Trace], Vector]:
 
 def _transform(name: str) -> Callable[[Trace], Vector]:
     def handler(t: Trace) -> Vector:
-        within(t, name, *_AT_A_SHAPE)
+        require_stage(t, name, *_AT_A_SHAPE)
         rows = ([ports.read(t, name, column, row) for column in range(4)] for row in range(3))
         return Vector(t, [Vector(t, [ports.as_float(t, x) for x in row]) for row in rows])
 
@@ -176,26 +179,26 @@ def _transform(name: str) -> Callable[[Trace], Vector]:
 
 
 def _shape_id(t: Trace) -> Value:
-    within(t, "shape_id", *_AT_A_SHAPE)
+    require_stage(t, "shape_id", *_AT_A_SHAPE)
     return ports.read_index(t, "shape_id")
 
 
 def _hit_distance(t: Trace) -> Value:
-    within(t, "hit_distance", *_HITS)
+    require_stage(t, "hit_distance", *_HITS)
     return ports.as_float(t, ports.read(t, "hit_distance"))
 
 
 def _barycentrics(t: Trace) -> Vector:
-    if within(t, "barycentrics", *_HITS).on_boxes:
+    if require_stage(t, "barycentrics", *_HITS).on_boxes:
         message = "this group has an intersection stage, so its hits are not on triangles"
         raise t.error("wrong-stage", message, "use `graphics.attributes()`")
     return ports.read_vector(t, "barycentrics", 2)
 
 
-def _report_hit(t: Trace, distance: Any, attributes: Any = None) -> Value:
-    within(t, "report_hit", "intersection")
+def _report_hit(t: Trace, distance: Traced, attributes: Traced = None) -> Value:
+    require_stage(t, "report_hit", "intersection")
     record = None if attributes is None else ports.as_record(t, attributes, "`attributes`")
-    ports.give(t, record, "`attributes`")
+    ports.declare_output(t, record, "`attributes`")
     words = [] if record is None else ports.pack(t, record)[1]
     if record is not None:
         ports.check_size(t, record.dtype, MAX_ATTRIBUTE_WORDS, "`attributes`")
@@ -211,7 +214,7 @@ def _report_hit(t: Trace, distance: Any, attributes: Any = None) -> Value:
 
 
 def _attributes(t: Trace) -> Record:
-    if (dtype := within(t, "attributes", *_HITS).attributes) is None:
+    if (dtype := require_stage(t, "attributes", *_HITS).attributes) is None:
         help = "pass a struct to `graphics.report_hit`; a triangle has `graphics.barycentrics()`"
         raise t.error("interface", "no intersection stage reports attributes to this one", help)
     return ports.read_record(t, dtype, "attributes")

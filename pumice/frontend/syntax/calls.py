@@ -10,14 +10,15 @@ from typing import Any
 from pumice.dialects.writer import Fragment
 from pumice.frontend import extensions
 from pumice.frontend.builtins import library, reducers
-from pumice.frontend.syntax.frames import Frame, Function
+from pumice.frontend.syntax.frames import Arguments, Frame, Function
 from pumice.frontend.values import objects, sequences
 from pumice.frontend.values.compound.aggregates import assemble, numbers
-from pumice.frontend.values.compound.iterators import Counted, Generator, Kept, Unrolled
+from pumice.frontend.values.compound.iterators import Counted, Generator, HeldIterator, Unrolled
 from pumice.frontend.values.compound.tiles import Tile, elementwise
 from pumice.frontend.values.control.loops import is_too_narrow, narrow_sum
+from pumice.frontend.values.kinds import Traced, UserObject
 from pumice.frontend.values.layouts import flatten, layout_of
-from pumice.frontend.values.ordering import Contest
+from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.conversions import type_of
 from pumice.frontend.values.scalars.value import Value, is_numeric
 from pumice.frontend.values.trace import Trace
@@ -27,17 +28,20 @@ from pumice.language.signature import Scalar
 
 MAX_CALL_DEPTH = 32
 _OF_NUMBERS = ("pumice.conversion", "pumice.random")
-"""Their functions are written in Pumice, and apply to each element of a tile as the others do."""
+"""The modules whose functions are written in Pumice, yet apply to each element of a tile."""
 
-Run = Callable[[Frame, dict[str, Any]], Any]
+Run = Callable[[Frame, Arguments], Any]
 """Writes the body of a frame's function on these arguments."""
 
 
 class Calls:
+    """Makes the calls that one frame's function holds."""
+
     def __init__(self, frame: Frame, run: Run) -> None:
         self.frame, self.t, self._run = frame, frame.t, run
 
-    def call(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def call(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """Call anything that a kernel can call, and return the result."""
         translation = self.frame.translation
         if classes.is_operation(function) and args and not keywords:
             if (own := objects.overloaded(self.t, function, *args)) is not NotImplemented:
@@ -61,7 +65,7 @@ class Calls:
             help = remedies.instead_of(name, any(isinstance(x, Tile) for x in args))
             raise self.t.error("unsupported-call", message, help or "for numbers, use NumPy's")
         match function:
-            case MethodType(__self__=Contest()):
+            case MethodType(__self__=Extremum()):
                 return function(*args)
             case Fragment():
                 return self._splice(function, args)
@@ -76,20 +80,22 @@ class Calls:
             ):
                 return self._inline(translation.function_of(function), args, keywords)
             case MethodType():
-                return self.call(function.__func__, [function.__self__, *args], keywords)
+                return self.call(
+                    function.__func__, [UserObject(function.__self__), *args], keywords
+                )
             case partial() if not classes.first_defined(type(function), ["__call__"]):
                 return self._call_partial(function, args, keywords)
             case type() if issubclass(function, tuple) and hasattr(function, "_fields"):
                 return objects.construct(self.t, function, args, keywords)
             case object() if isinstance(method := _call_method(self.t, function), FunctionType):
-                return self.call(method, [function, *args], keywords)
+                return self.call(method, [UserObject(function), *args], keywords)
             case BuiltinMethodType(__self__=int() | float()) if not args and not keywords:
                 return function()
             case _:
                 return library.call(self.t, function, *args, **keywords)
 
-    def _check_arguments(self, function: Any, args: tuple[Any, ...]) -> None:
-        """A function with no source works on bare items and numbers."""
+    def _check_arguments(self, function: object, args: Sequence[Traced]) -> None:
+        """Refuse arguments with methods of their own, which a built-in function would ignore."""
         if function is isinstance:
             return
         objects.watch_dtypes(self.t, args)
@@ -99,8 +105,8 @@ class Calls:
             objects.check_plain(self.t, args, objects.CONVERSIONS)
 
     def _call_partial(
-        self, function: partial[Any], args: Sequence[Any], keywords: dict[str, Any]
-    ) -> Any:
+        self, function: partial[object], args: Sequence[Traced], keywords: Arguments
+    ) -> Traced:
         t = self.t
         t.captures.evaluate(len, (function.keywords,))  # in case one is added
         named = objects.keywords_of(t, function.keywords)
@@ -108,10 +114,11 @@ class Calls:
         fixed = objects.admit(t, function.args, "partial")
         return self.call(function.func, [*fixed, *args], named | keywords)
 
-    def unpack(self, x: Any) -> tuple[Any, ...]:
+    def unpack(self, x: Traced) -> tuple[Any, ...]:
+        """Return the items of a sequence or a generator whose length is known while compiling."""
         return self._reduce(tuple, x) if isinstance(x, Generator) else sequences.unpack(self.t, x)
 
-    def _inline(self, function: Function, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def _inline(self, function: Function, args: Sequence[Traced], keywords: Arguments) -> Traced:
         """Write the body of a Python function here. Every call of one comes through this method."""
         t, translation = self.t, self.frame.translation
         if any(
@@ -128,8 +135,8 @@ class Calls:
         return translation.shortcuts.call(frame, arguments, write, self._surely_inlined)
 
     def _enter(
-        self, function: Function, args: Sequence[Any], keywords: dict[str, Any]
-    ) -> tuple[Frame, dict[str, Any]]:
+        self, function: Function, args: Sequence[Traced], keywords: Arguments
+    ) -> tuple[Frame, Arguments]:
         """Return the frame for a call, and the value of each of the function's parameters."""
         t, translation = self.t, self.frame.translation
         if len(translation.stack) > MAX_CALL_DEPTH:
@@ -142,31 +149,35 @@ class Calls:
         arguments = {name: objects.admit(t, x, name) for name, x in bound.arguments.items()}
         return Frame(translation, function, t.here), arguments
 
-    def _surely_inlined(self, function: Any) -> Function | None:
+    def _surely_inlined(self, function: object) -> Function | None:
         if isinstance(function, FunctionType) and not classes.is_stable(function.__module__):
             is_inlined = not library.is_known(function) and not extensions.binding_of(function)
             return self.frame.translation.function_of(function) if is_inlined else None
         return function if isinstance(function, Function) else None
 
-    def _splice(self, fragment: Fragment, args: Sequence[Any]) -> Any:
+    def _splice(self, fragment: Fragment, args: Sequence[Traced]) -> Traced:
+        """Write the IR of a function that exists only as IR."""
         t = self.t
         parts = fragment.write(t, [flatten(t, x, layout_of(t, x)) for x in args])
         pairs = zip(parts, records.leaves(fragment.dtype), strict=True)
         return assemble(t, fragment.dtype, (Value(t, x, Scalar(of)) for x, (_, of, _) in pairs))
 
-    def _reduce(self, function: Any, items: Any, start: Any = 0, key: Any = None) -> Any:
+    def _reduce(
+        self, function: Callable[..., object], items: Traced, start: Traced = 0, key: Traced = None
+    ) -> Any:
+        """Write `sum`, `min` or their like over an iterable, as the loop that `reducers` makes."""
         is_generator = isinstance(items, Generator)
         node = items.node if is_generator else None
         made = reducers.as_function(function, node, self.frame.node)
         first = items.first if is_generator else items
-        first = Kept(first) if isinstance(first, Counted | Unrolled) else first
+        first = HeldIterator(first) if isinstance(first, Counted | Unrolled) else first
         outer = self.frame.function
         defined = Function(made, outer.lines, outer.python, (), {}, self.frame)
         if function in (min, max):
-            contest = Contest(self.t, "minimum" if function is min else "maximum", key)
-            best = self._run(*self._enter(defined, [first, contest.enter, contest.better], {}))
+            extremum = Extremum(self.t, "minimum" if function is min else "maximum", key)
+            best = self._run(*self._enter(defined, [first, extremum.enter, extremum.better], {}))
             # With no items it faults. `False` is the weakest 0, which takes any type that it meets.
-            return False if best is None else contest.item(best)
+            return False if best is None else extremum.item(best)
         result = self._run(*self._enter(defined, [first, start], {}))
         if function is sum and is_numeric(total := next(numbers(result), None)):
             plain = next(numbers(start), None)
@@ -175,8 +186,8 @@ class Calls:
         return result
 
 
-def _reduces(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> bool:
-    """Whether this is a call on one iterable, with at most the start of a sum or a `key`."""
+def _reduces(function: object, args: Sequence[Traced], keywords: Arguments) -> bool:
+    """Return whether a call is on one iterable, with at most the start of a sum or a `key`."""
     if function is sum:
         return len(args) + len(keywords) in (1, 2) and bool(args) and set(keywords) <= {"start"}
     if function is math.prod:  # of constants, Python's own gives a constant
@@ -187,7 +198,7 @@ def _reduces(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> bo
     return len(args) == 1 and not keywords
 
 
-def _is_of_whole_arrays(function: Any) -> bool:
+def _is_of_whole_arrays(function: object) -> bool:
     """Whether the array namespace exports it. Its private functions are written for kernels."""
     namespace = sys.modules.get("pumice.array")
     return isinstance(function, FunctionType) and function is getattr(
@@ -195,6 +206,6 @@ def _is_of_whole_arrays(function: Any) -> bool:
     )
 
 
-def _call_method(t: Trace, x: Any) -> Any:
-    """The `__call__` of a user's class."""
+def _call_method(t: Trace, x: object) -> object:
+    """Return the `__call__` of `x`'s class, if that class is a user's."""
     return objects.member(t, type(x), "__call__") if classes.is_users(type(x)) else None

@@ -19,8 +19,16 @@ from typing import Any
 
 from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
 from pumice.frontend.syntax.analyses.liveness import own_nodes
-from pumice.frontend.syntax.analyses.paths import Paths, chain, inner_reads, leaves, overlap, reads
+from pumice.frontend.syntax.analyses.paths import (
+    Paths,
+    inner_reads,
+    leaves,
+    overlap,
+    reads,
+    split_access,
+)
 from pumice.frontend.values.compound import copies, sharing
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.trace import Trace
 from pumice.language.errors import CompileError, Diagnostic, Location
 
@@ -39,29 +47,29 @@ class ChangeLog:
         self._from_calls: dict[Location, str] = {}
         """The changes to copies from arrays that callees have returned, and have not stored."""
         self._unstored: dict[Location, str] = {}
-        """Those that nothing carries any more. Only a write to their places can still keep them."""
+        """The changes that no value carries now. Only a write to their places can keep them."""
         self._receivers = defaultdict[Location, set[ast.expr]](set)
         self._returned: set[Location] = set()
         self._has_effects: dict[ast.stmt, bool] = {}
 
-    def make(self, target: ast.stmt | ast.expr, name: str, old: Any, new: Any) -> Any:
-        """Note a change, while at its target, and give the value that `name` then holds."""
+    def make(self, target: ast.stmt | ast.expr, name: str, old: Traced, new: Traced) -> Any:
+        """Note a change, while at its target, and return the value that `name` then holds."""
         place, new = self._t.here, sharing.changed(self._t, old, new)
         self._made[target] = place, name
         if place in copies.changes_in(new):
             self._from_arrays[place] = name
         return new
 
-    def note_received(self, receiver: ast.expr, value: Any) -> None:
-        """`receiver` is a name that is assigned, or an expression whose value is dropped."""
+    def note_received(self, receiver: ast.expr, value: Traced) -> None:
+        """Note where a value goes: to an assigned name, or to an expression that is dropped."""
         for change in self._from_calls.keys() & copies.changes_in(value):
             self._receivers[change].add(receiver)
 
-    def note_returned(self, value: Any) -> None:
+    def note_returned(self, value: Traced) -> None:
         self._returned.update(copies.changes_in(value))
 
     def note_statement(self, node: ast.stmt, has_effects: bool) -> None:
-        """`has_effects` says whether it has stored, printed or asserted something."""
+        """Note whether a statement has stored, printed or asserted something."""
         self._has_effects[node] = self._has_effects.get(node, False) or has_effects
 
     def receive_returned(self, change: Location, name: str) -> None:
@@ -137,7 +145,7 @@ def unseen(name: str, holder: str, function: str) -> tuple[str, str]:
 
 
 def _copied_names(body: Sequence[ast.stmt]) -> set[str]:
-    """Those that are assigned as in `r = a[i].copy()`."""
+    """Return the names that are assigned a copy, as in `r = a[i].copy()`."""
     names: set[str] = set()
     for node in own_nodes(body):
         match node:
@@ -149,6 +157,8 @@ def _copied_names(body: Sequence[ast.stmt]) -> set[str]:
 
 
 class Uses(BackwardWalk[Paths]):
+    """Finds the assignments in a function whose values may be used."""
+
     def __init__(self, body: Sequence[ast.stmt], quiet: Container[ast.stmt]) -> None:
         """`quiet` has the statements that are known to store, print and assert nothing."""
         self.used: set[ast.expr] = set()
@@ -182,10 +192,10 @@ class Uses(BackwardWalk[Paths]):
         return before.union(reads(node))
 
     def _bind(self, targets: Sequence[ast.expr], live: Paths) -> tuple[bool, Paths]:
-        """Whether any of the targets is used, and what stays live above them."""
+        """Return whether any of the targets is used, and what stays live above them."""
         assigned = list(leaves(targets))
         for leaf in assigned:
-            start, steps, _ = chain(leaf)
+            start, steps, _ = split_access(leaf)
             if not isinstance(start, ast.Name) or any(
                 overlap(read, (start.id, *steps)) for read in live | self._always
             ):

@@ -14,22 +14,22 @@ import numpy as np
 from pumice.frontend.builtins import constructors, library
 from pumice.frontend.builtins.cooperation import is_atomic
 from pumice.frontend.stages.textures import Image
-from pumice.frontend.stages.tracing import Scene
 from pumice.frontend.syntax import references
 from pumice.frontend.syntax.calls import Calls, Run
 from pumice.frontend.syntax.frames import Frame, Function
-from pumice.frontend.syntax.references import Held, Reference
+from pumice.frontend.syntax.references import InVariable, Reference
 from pumice.frontend.values import objects, sequences, text
 from pumice.frontend.values.compound.aggregates import METHODS, Aggregate, Vector, lift
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
-from pumice.frontend.values.compound.iterators import Counted, Generator, Range
+from pumice.frontend.values.compound.iterators import Generator
 from pumice.frontend.values.compound.tiles import TILE_ATTRIBUTES, Tile
 from pumice.frontend.values.control.branches import Branch
+from pumice.frontend.values.kinds import RunTime, Traced
 from pumice.frontend.values.layouts import is_static
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.ordering import compare
 from pumice.frontend.values.scalars.conversions import constant_index, negate, truth
-from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.frontend.values.scalars.value import Truth, Value, describe, is_numeric
 from pumice.language import names, remedies
 from pumice.language.errors import CompileError
 from pumice.language.python import classes
@@ -69,22 +69,10 @@ _REMEDIES: dict[type[ast.AST], str] = {
     ast.Match: "use `if` and `elif`",
 }
 
-_RUN_TIME = (
-    Value,
-    Tile,
-    Aggregate,
-    ArrayValue,
-    Function,
-    Range,
-    Counted,
-    Generator,
-    text.Text,
-    Image,
-    Scene,
-)
-
 
 class Expressions:
+    """Evaluates the expressions of one frame. Call it with a node to get that node's value."""
+
     def __init__(self, frame: Frame, run: Run) -> None:
         self.frame, self.t, self.calls = frame, frame.t, Calls(frame, run)
 
@@ -92,11 +80,11 @@ class Expressions:
         message = f"a kernel cannot hold this kind of Python ({type(node).__name__})"
         return self.t.error("unsupported-syntax", message, _REMEDIES.get(type(node)))
 
-    def __call__(self, node: ast.expr) -> Any:
+    def __call__(self, node: ast.expr) -> Traced:
         with self.frame.at(node):
             return self._evaluate(node)
 
-    def _evaluate(self, node: ast.expr) -> Any:
+    def _evaluate(self, node: ast.expr) -> Traced:
         t = self.t
         match node:
             case ast.Constant(value):
@@ -111,7 +99,7 @@ class Expressions:
             case ast.Attribute() | ast.Subscript():
                 return self.reference(node).get()
             case ast.JoinedStr(pieces):
-                return sum(map(self._piece, pieces), text.Text()).settled()
+                return sum(map(self._piece, pieces), text.Text()).simplified()
             case ast.GeneratorExp(_, clauses) if not any(clause.is_async for clause in clauses):
                 return Generator(node, self(clauses[0].iter))
             case ast.UnaryOp(ast.Not(), operand):
@@ -148,8 +136,11 @@ class Expressions:
             case _:
                 raise self.unsupported(node)
 
-    def condition(self, node: ast.expr) -> Value | bool:
-        """Where only truth matters, the two sides of `and` and `or` need no common type."""
+    def condition(self, node: ast.expr) -> Truth:
+        """Evaluate only the truth of a node.
+
+        Then the sides of `and` and `or` need no common type.
+        """
         with self.frame.at(node):
             if isinstance(node, ast.BoolOp):
                 operands = [partial(self.condition, x) for x in node.values]
@@ -157,9 +148,9 @@ class Expressions:
             return objects.holds(self.t, self._evaluate(node))
 
     def either(
-        self, test: Value | bool, then: Callable[[], Any], otherwise: Callable[[], Any]
-    ) -> Any:
-        """The value of one of two pieces of code. The other does not run."""
+        self, test: Truth, then: Callable[[], Traced], otherwise: Callable[[], Traced]
+    ) -> Traced:
+        """Evaluate `then() if test else otherwise()`, in which only the chosen side runs."""
         if not isinstance(test, Value):
             return then() if test else otherwise()
         scope, key = self.frame.scope, object()
@@ -169,28 +160,29 @@ class Expressions:
                 value = evaluate()
                 scope[key] = value
         branch.merge()
-        return self.frame.settled(scope.bindings.pop(key), "the result")
+        return self.frame.read(scope.bindings.pop(key), "the result")
 
-    def _short_circuit(self, is_and: bool, operands: Sequence[Callable[[], Any]]) -> Any:
+    def _short_circuit(self, is_and: bool, operands: Sequence[Callable[[], Traced]]) -> Traced:
         result = operands[0]()
         for following in operands[1:]:
             # Where it decides the matter, a boolean is known, which range analysis can use.
-            is_boolean = isinstance(result, Value) and result.dtype == np.bool_
-            decided = (
-                (not is_and if result.type.weak else np.bool_(not is_and)) if is_boolean else result
-            )
+            decided = result
+            if isinstance(result, Value) and result.dtype == np.bool_:
+                decided = not is_and if result.type.weak else np.bool_(not is_and)
             arms = (following, lambda decided=decided: decided)
             result = self.either(objects.holds(self.t, result), *(arms if is_and else arms[::-1]))
         return result
 
-    def _compare(self, left: Any, ops: Sequence[ast.cmpop], rights: Sequence[ast.expr]) -> Any:
+    def _compare(
+        self, left: Traced, ops: Sequence[ast.cmpop], rights: Sequence[ast.expr]
+    ) -> Traced:
         right = self(rights[0])
         steps = [lambda: self._relation(ops[0], left, right)]
         if len(ops) > 1:
             steps.append(lambda: self._compare(right, ops[1:], rights[1:]))
         return self._short_circuit(True, steps)
 
-    def _relation(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+    def _relation(self, op: ast.cmpop, left: Traced, right: Traced) -> Traced:
         t = self.t
         if isinstance(op, ast.In | ast.NotIn):
             own = objects.overloaded(t, operator.contains, right, left)
@@ -203,7 +195,7 @@ class Expressions:
             left, right = (items_of(x) if isinstance(x, tuple) else x for x in (left, right))
         return self._built_in_relation(op, left, right)
 
-    def _built_in_relation(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+    def _built_in_relation(self, op: ast.cmpop, left: Traced, right: Traced) -> Traced:
         t = self.t
         if isinstance(op, ast.Eq) and (left is None or right is None):
             return left is right
@@ -229,18 +221,20 @@ class Expressions:
                 return len(left) == len(right) and truth(
                     t, self._short_circuit(True, tests or [lambda: True])
                 )
-            case ast.Eq() if not any(isinstance(x, _RUN_TIME) for x in (left, right)) and not (
+            case ast.Eq() if not any(isinstance(x, RunTime) for x in (left, right)) and not (
                 is_numeric(left) and is_numeric(right)
             ):
                 return bool(operator.eq(left, right))
             case _:
                 return compare(t, OPERATORS[type(op)], left, right)
 
-    def _overloaded(self, op: ast.AST, *operands: Any, in_place: bool = False) -> Any:
+    def _overloaded(self, op: ast.AST, *operands: Traced, in_place: bool = False) -> Traced:
         operation = classes.OPERATORS[type(op).__name__]
         return objects.overloaded(self.t, operation, *operands, in_place=in_place)
 
-    def binary(self, op: ast.operator, left: Any, right: Any, in_place: bool = False) -> Any:
+    def binary(
+        self, op: ast.operator, left: Traced, right: Traced, in_place: bool = False
+    ) -> Traced:
         if (own := self._overloaded(op, left, right, in_place=in_place)) is not NotImplemented:
             return own
         left, right = (items_of(x) if isinstance(x, tuple) else x for x in (left, right))
@@ -255,7 +249,7 @@ class Expressions:
 
     def _piece(self, node: ast.expr) -> text.Text:
         if not isinstance(node, ast.FormattedValue):
-            return text.plain(self(node))
+            return text.plain(str(self(node)))
         # Python 3.11 gives the parts of an f-string no places of their own.
         value, spec = (
             self._evaluate(node.value),
@@ -274,6 +268,7 @@ class Expressions:
             )
 
     def reference(self, node: ast.expr) -> Reference:
+        """Evaluate a node as a place, which can then be read or assigned."""
         with self.frame.at(node):
             match node:
                 case ast.Subscript(ast.Name(name)) | ast.Attribute(
@@ -288,7 +283,7 @@ class Expressions:
                 case ast.Attribute(owner, name):
                     return references.at_name(self.t, self.reference(owner), name, self._attribute)
                 case ast.Name(name):
-                    return Held(self._evaluate(node), partial(self.frame.change, name))
+                    return InVariable(self._evaluate(node), partial(self.frame.change, name))
                 case _:
                     return references.temporary(self.t, self._evaluate(node))
 
@@ -297,7 +292,7 @@ class Expressions:
         is_parameter = frame.caller is None and name in frame.function.signature.parameters
         return is_parameter and (frame.scope[name] is None or is_numeric(frame.scope[name]))
 
-    def _attribute(self, owner: Any, name: str) -> Any:
+    def _attribute(self, owner: Traced, name: str) -> Traced:
         t = self.t
         if isinstance(owner, names.Axes) and name in ("x", "y", "z"):
             return library.read_axis(t, owner.name, name)
@@ -316,13 +311,13 @@ class Expressions:
                 return constructors.part(t, owner, name)
             if name in METHODS:
                 return MethodType(METHODS[name], owner)
-        if isinstance(owner, _RUN_TIME):
+        if isinstance(owner, RunTime):
             message = f"{describe(owner)} has no attribute `{name}` in a kernel"
             help = remedies.instead_of(name, isinstance(owner, Tile))
             raise t.error("attribute", message, help)
         return objects.attribute(t, owner, name)
 
-    def _key(self, node: ast.expr) -> Any:
+    def _key(self, node: ast.expr) -> Traced:
         if isinstance(node, ast.Slice):
             return slice(*(part and self(part) for part in (node.lower, node.upper, node.step)))
         if isinstance(node, ast.Tuple) and any(isinstance(x, ast.Slice) for x in node.elts):
@@ -330,6 +325,7 @@ class Expressions:
         return self(node)
 
     def define(self, node: ast.FunctionDef | ast.Lambda) -> Function:
+        """Return the closure that a `def` or a `lambda` makes."""
         given, outer = node.args, self.frame.function
         keywords = {
             x.arg: self(d) for x, d in zip(given.kwonlyargs, given.kw_defaults, strict=True) if d

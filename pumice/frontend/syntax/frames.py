@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from pumice.frontend.syntax.analyses.later_reads import is_read_after
 from pumice.frontend.syntax.analyses.summary import Summary, summary_of
@@ -17,7 +17,15 @@ from pumice.frontend.syntax.loop_memory import LoopMemory
 from pumice.frontend.values import objects
 from pumice.frontend.values.compound import sharing
 from pumice.frontend.values.compound.aggregates import Homes
-from pumice.frontend.values.control.scope import GENERATED, Conflict, Partial, Scope, content_of
+from pumice.frontend.values.control.scope import (
+    GENERATED,
+    Conflict,
+    PartlyBound,
+    Scope,
+    State,
+    content_of,
+)
+from pumice.frontend.values.kinds import SourceFunction, Traced
 from pumice.frontend.values.layouts import NOTHING
 from pumice.frontend.values.trace import Trace, span
 from pumice.language.captures import MISSING, Captures
@@ -26,11 +34,11 @@ from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode, NoSource, Source
 
 LIBRARY = ("pumice.random", "pumice.conversion", "pumice.library.derived")
-"""Functions of ours that kernels inline. What they do belongs to the user's line."""
+"""The modules of ours whose functions kernels inline. Their operations get the user's line."""
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class Function(SourceFunction):
     """A function with source: a Python one, or one defined inside a kernel's `outer` frame."""
 
     DESCRIPTION = "a function"
@@ -76,7 +84,9 @@ class Function:
         )
 
 
-Resolve = Callable[[Any], Function | None]
+Arguments: TypeAlias = dict[str, Traced]
+"""Values by the names of a function's parameters."""
+Resolve = Callable[[object], Function | None]
 """Gives the function that a call of some value would inline, if it is sure to inline one."""
 
 
@@ -84,18 +94,18 @@ class CallShortcuts(Protocol):
     """May give the result of a call without inlining it. `frontend.growth` implements this."""
 
     def call(
-        self, frame: Frame, arguments: dict[str, Any], write: Callable[[], Any], resolve: Resolve
-    ) -> Any:
+        self, frame: Frame, arguments: Arguments, write: Callable[[], Traced], resolve: Resolve
+    ) -> Traced:
         """Return the result of the frame's call. `write` inlines the call in full."""
 
 
 @dataclass
 class Translation:
-    """What the frames of one kernel share."""
+    """The state that all the frames of one kernel share."""
 
     trace: Trace
     shortcuts: CallShortcuts | None = None
-    """Only where the translation can be repeated, which its shortcuts may call for."""
+    """Given only where the translation can be repeated, which a shortcut may make necessary."""
     stack: list[Frame] = field(default_factory=list)
     copies: int = 1
     """How often the unrolled loops around the place being written repeat it."""
@@ -122,6 +132,8 @@ class Translation:
 
 
 class Frame:
+    """One call of a function that is being inlined, with its variables."""
+
     def __init__(
         self, translation: Translation, function: Function, caller: Location | None
     ) -> None:
@@ -154,7 +166,7 @@ class Frame:
         """Inside `with frame.at(node):`, operations and errors get the location of `node`."""
         return _Visit(self, node)
 
-    def change(self, name: str, value: Any) -> None:
+    def change(self, name: str, value: Traced) -> None:
         """Bind a name to a changed copy of its record or vector, while at the target."""
         if name not in self.function.summary.local_names:
             raise self.t.error("lost-change", *unused(name))
@@ -164,7 +176,10 @@ class Frame:
         self.scope[name] = self.changes.make(self.node, name, old, value)
 
     def _refuse_unseen_change(self, name: str, changed: Homes) -> None:
-        """Python would change what the callers hold, and another parameter given the same value."""
+        """Refuse a change that Python would also show in a variable that is read later.
+
+        That is a variable of a caller's, or another parameter that was given the same value.
+        """
         parameters = self.function.signature.parameters
         holders: list[tuple[Frame, str]] = [
             (self, x) for x in parameters if x != name and name in parameters
@@ -183,12 +198,13 @@ class Frame:
             frame = frame.function.outer
         return frame
 
-    def lookup(self, name: str) -> Any:
+    def lookup(self, name: str) -> Traced:
+        """Return the value of a name: a local, a closure's variable, a global or a built-in."""
         if owner := self.owner_of(name):
             binding = owner.scope[name]
             if name.endswith(GENERATED) and not isinstance(binding, Conflict):
                 return content_of(binding)
-            return self.settled(binding, f"`{name}`")
+            return self.read(binding, f"`{name}`")
         python, captures = self.function.python, self.t.captures
         if name in python.__code__.co_freevars and python.__closure__:
             value = captures.cell(python.__closure__[python.__code__.co_freevars.index(name)])
@@ -201,14 +217,14 @@ class Frame:
             raise self.t.error("unknown-name", f"the name `{name}` is not defined")
         return objects.admit(self.t, value, name)
 
-    def settled(self, binding: Any, what: str) -> Any:
-        """What a variable holds, if it holds one thing on every path."""
+    def read(self, binding: State, what: str) -> Traced:
+        """Return what a variable holds, or raise unless it holds one thing on every path."""
         if isinstance(binding, Conflict):
             note = Note(f"{what} is read here", self.t.here)
             raise CompileError(
                 replace(x, notes=(*x.notes, note)) for x in binding.error.diagnostics
             )
-        if binding is NOTHING or isinstance(binding, Partial):
+        if binding is NOTHING or isinstance(binding, PartlyBound):
             help = "give it a value before the branch or the loop that binds it"
             raise self.t.error("unbound", f"{what} may be read before it has a value", help)
         return binding
@@ -232,8 +248,8 @@ class _Visit:
             self._frame.t.source, self._frame.node = self._outer
 
 
-def _built_in(captures: Captures, name: str) -> Any:
-    """Python's own are taken never to change, but a program may add to them."""
+def _built_in(captures: Captures, name: str) -> Traced:
+    """Return a name from `builtins`. Python's own never change, but a program may add others."""
     value = getattr(builtins, name, MISSING)
     is_pythons = value is NotImplemented or getattr(value, "__module__", None) == "builtins"
     return value if is_pythons or name == "__debug__" else captures.name(builtins.__dict__, name)

@@ -16,25 +16,25 @@ from pumice.frontend.syntax.frames import Frame, Function
 from pumice.frontend.syntax.loop_memory import Inputs
 from pumice.frontend.values.compound.aggregates import Aggregate, changes_of, homes_of
 from pumice.frontend.values.compound.arrays import ArrayValue
-from pumice.frontend.values.compound.iterators import Counted, Kept, Range, Unrolled
+from pumice.frontend.values.compound.iterators import Counted, HeldIterator, Range, Unrolled
 from pumice.frontend.values.compound.tiles import Tile
-from pumice.frontend.values.control.scope import FLAGS, Conflict, Partial
+from pumice.frontend.values.control.scope import FLAGS, Conflict, PartlyBound
 from pumice.frontend.values.layouts import is_only_its_fields
-from pumice.frontend.values.ordering import Contest
+from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.text import Text
 from pumice.language.python.classes import items_of
 from pumice.language.signature import Fixed
 
 _CONTENTS: dict[type, Callable[[Any], tuple[object, ...]]] = {
-    Partial: lambda x: (x.content,),
+    PartlyBound: lambda x: (x.content,),
     Conflict: lambda x: (),
     Range: lambda x: (x.start, x.stop, x.step),
     Counted: lambda x: (x.start, x.stop, x.step, x.sources),
-    Kept: lambda x: (x.iterator,),
+    HeldIterator: lambda x: (x.iterator,),
     Unrolled: tuple,
     Text: lambda x: (x.template, x.types),
-    Contest: lambda x: (x.name, x.key),
+    Extremum: lambda x: (x.name, x.key),
     MethodType: lambda x: (x.__func__, x.__self__),
 }
 """For the classes that only hold other values: those that can decide a type."""

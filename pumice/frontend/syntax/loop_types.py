@@ -10,6 +10,9 @@ inputs (`loop_memory`), and needs one pass when it meets them again: d + 1 in al
 found for other inputs are never reused, since wider inputs can give narrower results: with int8, a
 Python float gives float64, and a float32 gives float32.
 
+So the passes can still double at each level if the innermost body reads a widening variable of
+every loop around it. The limit on a kernel's size bounds them.
+
 A plain sum needs only one pass, however deep its nest, since `accumulators` predicts its type.
 """
 

@@ -1,15 +1,15 @@
-"""What a chain such as `bodies[i].position[k]` names, to be read, or assigned in place."""
+"""Places that a chain such as `bodies[i].position[k]` names, to be read or assigned."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from pumice.frontend.values import objects, parts
 from pumice.frontend.values.compound.aggregates import COMPONENTS, Aggregate, Record
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.trace import Trace
 from pumice.language import records
 from pumice.language.names import Constant
@@ -18,46 +18,50 @@ ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype")
 
 
 @dataclass(frozen=True)
-class Held:
-    """A value, and how to put a changed copy of it where it came from."""
+class InVariable:
+    """A place in a variable: its value, and how to put a changed copy back where it came from."""
 
-    value: Any
-    put: Callable[[Any], None]
+    value: Traced
+    put: Callable[[Traced], None]
 
-    def get(self) -> Any:
+    def get(self) -> Traced:
         return self.value
 
 
 @dataclass(frozen=True)
 class InMemory:
+    """A place in an array, which `key` has selected."""
+
     view: ArrayValue
-    key: Any
+    key: Traced
     is_element: bool
     """Whether the chain has reached an element, whose parts are values and no longer views."""
 
-    def get(self) -> Any:
+    def get(self) -> Traced:
         return self.view.read() if self.is_element else self.view.checked()
 
-    def put(self, value: Any) -> None:
+    def put(self, value: Traced) -> None:
         objects.check_plain(self.view.trace, value)
         self.view.write(value) if self.is_element else self.view.store(self.key, value)
 
 
-Reference = Held | InMemory
+Reference = InVariable | InMemory
 
 
-def temporary(t: Trace, value: Any) -> Held:
-    def put(_: Any) -> None:
+def temporary(t: Trace, value: Traced) -> InVariable:
+    """Return a place that holds a value, and that cannot be assigned."""
+
+    def put(_: Traced) -> None:
         message = (
             "a kernel can assign only to names, and to elements and fields of arrays and of names"
         )
         raise t.error("unsupported-syntax", message, "write the value to an array")
 
-    return Held(value, put)
+    return InVariable(value, put)
 
 
-def uncopied(reference: Reference) -> Any:
-    """What it names, but with a record's array, such as `bodies[i].position`, left in memory."""
+def uncopied(reference: Reference) -> Traced:
+    """Read a place, but leave an array in a record, such as `bodies[i].position`, in memory."""
     if isinstance(reference, InMemory) and reference.is_element and reference.view.ndim:
         return reference.view
     return reference.get()
@@ -71,8 +75,8 @@ def _view(t: Trace, owner: Reference) -> tuple[ArrayValue | None, bool]:
     ) else None, False
 
 
-def at_key(t: Trace, owner: Reference, key: Any) -> Reference:
-    if isinstance(owner, Held):
+def at_key(t: Trace, owner: Reference, key: Traced) -> Reference:
+    if isinstance(owner, InVariable):
         own = objects.overloaded(t, operator.getitem, owner.value, key)
         if own is not NotImplemented:
             return temporary(t, own)
@@ -85,7 +89,7 @@ def at_key(t: Trace, owner: Reference, key: Any) -> Reference:
 
 
 def at_name(
-    t: Trace, owner: Reference, name: str, attribute: Callable[[Any, str], Any]
+    t: Trace, owner: Reference, name: str, attribute: Callable[[Traced, str], Traced]
 ) -> Reference:
     view, is_element = _view(t, owner)
     if (
@@ -102,8 +106,8 @@ def at_name(
     return temporary(t, attribute(value, name))
 
 
-def _part(t: Trace, owner: Reference, value: Any, key: Any) -> Held:
-    def put(new: Any) -> None:
+def _part(t: Trace, owner: Reference, value: Traced, key: Traced) -> InVariable:
+    def put(new: Traced) -> None:
         if isinstance(value, tuple) and not isinstance(owner, _InRecord):
             raise t.error(
                 "type", "a tuple cannot be changed", "use `pm.vec(...)` or `pm.local(...)`"
@@ -112,8 +116,8 @@ def _part(t: Trace, owner: Reference, value: Any, key: Any) -> Held:
         owner.put(parts.with_item(t, value, key, new))
 
     is_in_record = isinstance(value, Record) or isinstance(owner, _InRecord)
-    return (_InRecord if is_in_record else Held)(parts.item(t, value, key), put)
+    return (_InRecord if is_in_record else InVariable)(parts.item(t, value, key), put)
 
 
-class _InRecord(Held):
-    """Here a tuple stands for an array, such as one of records, and so it can be changed."""
+class _InRecord(InVariable):
+    """A place inside a record. A tuple there stands for an array, and so it can be changed."""

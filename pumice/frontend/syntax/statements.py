@@ -5,34 +5,34 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from xdsl.ir import SSAValue
 
 from pumice.frontend.syntax.analyses.liveness import Liveness, bound_names, changed_names, has_jump
 from pumice.frontend.syntax.expressions import OPERATORS, Expressions
-from pumice.frontend.syntax.frames import Frame
+from pumice.frontend.syntax.frames import Arguments, Frame
 from pumice.frontend.syntax.loop_types import write_settled
 from pumice.frontend.syntax.references import InMemory
 from pumice.frontend.values import objects, sequences, text
 from pumice.frontend.values.compound import copies
 from pumice.frontend.values.compound.aggregates import Aggregate, Vector
-from pumice.frontend.values.compound.iterators import Kept
+from pumice.frontend.values.compound.iterators import HeldIterator
 from pumice.frontend.values.control.branches import Branch
 from pumice.frontend.values.control.loops import Loop
-from pumice.frontend.values.control.scope import FLAGS, Hidden, Partial, content_of
+from pumice.frontend.values.control.scope import FLAGS, Hidden, PartlyBound, content_of
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import NOTHING
 from pumice.frontend.values.parts import pick
 from pumice.frontend.values.scalars.arithmetic import operate
-from pumice.frontend.values.scalars.conversions import adopt, cast, negate
-from pumice.frontend.values.scalars.value import UPDATES, Value
+from pumice.frontend.values.scalars.conversions import adopt, as_number, cast, negate
+from pumice.frontend.values.scalars.value import UPDATES, Truth, Value
 from pumice.frontend.values.sequences import MAX_COPIES, MAX_UNROLLED
 from pumice.language.dtypes import BOOL
 from pumice.language.signature import INT
 
 
-def run(frame: Frame, arguments: dict[str, Any]) -> Any:
-    """Write a function's body, and give what it returns."""
+def run(frame: Frame, arguments: Arguments) -> Traced:
+    """Write the body of a frame's function on these arguments, and return its result."""
     for name, value in arguments.items():
         frame.scope[name] = sequences.storable(frame.t, value)
     stack = frame.translation.stack
@@ -41,7 +41,7 @@ def run(frame: Frame, arguments: dict[str, Any]) -> Any:
     stack.pop()
     frame.changes.close(frame.function.body, stack[-1].changes if stack else None)
     returned = content_of(frame.scope[Hidden.RETURNED])
-    return None if returned is NOTHING else frame.settled(returned, "the result")
+    return None if returned is NOTHING else frame.read(returned, "the result")
 
 
 @dataclass
@@ -53,6 +53,8 @@ class _Jumps:
 
 
 class Statements:
+    """Translates the statements of one frame."""
+
     def __init__(self, frame: Frame) -> None:
         self.frame, self.t, self.scope = frame, frame.t, frame.scope
         self.evaluate = Expressions(frame, run)
@@ -81,7 +83,7 @@ class Statements:
 
     def _branch(
         self,
-        test: Value | bool,
+        test: Truth,
         then: Callable[[], object],
         otherwise: Callable[[], object],
         live: Container[str],
@@ -96,7 +98,7 @@ class Statements:
         branch.merge(live)
 
     def _unless(self, flag: Hidden, write: Callable[[], object], live: Container[str]) -> None:
-        """Write something for the paths on which a jump's flag is not set."""
+        """Call `write` for the paths on which a jump's flag is not set."""
         scope, is_set = self.scope, self.scope[flag]
 
         def go_on() -> None:
@@ -111,7 +113,7 @@ class Statements:
 
     def _statement(self, node: ast.stmt) -> None:
         evaluate, scope = self.evaluate, self.scope
-        self.t.spend()
+        self.t.count_operations()
         match node:
             case ast.Expr(value):
                 self.frame.changes.note_received(value, evaluate(value))
@@ -149,7 +151,7 @@ class Statements:
             case _:
                 raise evaluate.unsupported(node)
 
-    def _assign(self, target: ast.expr, value: Any) -> None:
+    def _assign(self, target: ast.expr, value: Traced) -> None:
         evaluate = self.evaluate
         with self.frame.at(target):
             match target:
@@ -162,7 +164,7 @@ class Statements:
                     copies.note_stored(self.t, value)
                     evaluate.reference(target).put(value)
 
-    def _assign_each(self, targets: Sequence[ast.expr], items: list[Any]) -> None:
+    def _assign_each(self, targets: Sequence[ast.expr], items: list[Traced]) -> None:
         spare = len(items) - len(targets)
         for position, target in enumerate(targets):
             if isinstance(target, ast.Starred) and spare >= -1:
@@ -199,7 +201,7 @@ class Statements:
             else:
                 reference.put(new)
 
-    def _return(self, value: Any) -> None:
+    def _return(self, value: Traced) -> None:
         self.frame.changes.note_returned(value)
         if self.t.on_return and self.frame.caller is None:
             objects.check_plain(self.t, value)
@@ -215,7 +217,7 @@ class Statements:
         t, holds = self.t, self.evaluate.condition(test)
         t.effects += 1
 
-        def fault(unless: Any = False) -> None:
+        def fault(unless: Truth = False) -> None:
             said = ast.unparse(test) if message is None else self.evaluate(message)
             full = text.within_limit(t, text.plain("assertion failed: ") + text.show(t, said, "s"))
             t.assert_(cast(t, unless, BOOL), full.template, *full.words, types=full.types)
@@ -227,7 +229,7 @@ class Statements:
 
     def _for(self, node: ast.For) -> None:
         t, scope, iterable = self.t, self.scope, self.evaluate(node.iter)
-        iterable = iterable.iterator if isinstance(iterable, Kept) else iterable
+        iterable = iterable.iterator if isinstance(iterable, HeldIterator) else iterable
         if isinstance(iterable, tuple | Vector):
             self._unrolled(node, sequences.unpack(t, iterable))
             return
@@ -244,7 +246,7 @@ class Statements:
                 with loop.counted_body() as counter:
                     scope.set_flags()
                     trip(counter)
-                    self._land()
+                    self._merge_jumped()
 
             self._finish(node, self._loop(node, write, [], bounds), trips.never_empty)
             return
@@ -266,7 +268,7 @@ class Statements:
     def _while(
         self,
         node: ast.For | ast.While,
-        test: Callable[[], Any],
+        test: Callable[[], Traced],
         body: Callable[[], None],
         never_empty: bool = False,
     ) -> None:
@@ -277,13 +279,13 @@ class Statements:
                 going = self.evaluate.either(
                     negate(self.t, scope[Hidden.BREAKING]), lambda: record(test()), bool
                 )
-            with loop.body_while(going):
+            with loop.body_while(as_number(self.t, going)):
                 scope.set_flags()
                 if results[-1] is not False:
                     body()
-                self._land()
+                self._merge_jumped()
 
-        def record(result: Any) -> Any:
+        def record(result: Traced) -> Traced:
             results.append(result)
             return result
 
@@ -301,6 +303,7 @@ class Statements:
         hidden: list[Hashable],
         bounds: list[SSAValue],
     ) -> _Jumps:
+        """Write a loop that carries the `hidden` variables, and the live ones that it may bind."""
         head = node.target if isinstance(node, ast.For) else node.test
         live = self.liveness.in_loop[node]
         changed = (
@@ -320,7 +323,7 @@ class Statements:
         write_settled(self.frame, node, keys, write_pass).close(*bounds)
         return passes[-1]
 
-    def _unrolled(self, node: ast.For, items: tuple[Any, ...]) -> None:
+    def _unrolled(self, node: ast.For, items: tuple[Traced, ...]) -> None:
         if len(items) > MAX_UNROLLED:
             message = f"this would unroll {len(items)} trips, and the limit is {MAX_UNROLLED}"
             raise self.t.error("too-large", message, "loop over `pm.constant(...)` of the items")
@@ -335,41 +338,43 @@ class Statements:
         self._loops.append(jumps := _Jumps())
         for item in items:
 
-            def trip(item: Any = item) -> None:
+            def trip(item: Traced = item) -> None:
                 self._assign(node.target, item)
                 self.block(node.body)
                 if jumps.continues:
-                    self._land()
-                self._doubt(jumps.continues)
+                    self._merge_jumped()
+                self._mark_missing_at_jumps(jumps.continues)
                 jumps.continues.clear()
 
             self._unless(Hidden.BREAKING, trip, self.liveness.in_loop[node])
         self._loops.pop()
         translation.copies = around
-        self._land()
-        self._doubt(jumps.breaks)
+        self._merge_jumped()
+        self._mark_missing_at_jumps(jumps.breaks)
         self._finish(node, jumps, never_empty=False)
 
-    def _land(self) -> None:
-        """The paths that have jumped meet the others here."""
+    def _merge_jumped(self) -> None:
+        """Merge the values of the paths that have jumped with those of the other paths."""
         for name, jumped in self.scope.take_jumped().items():
-            has_jumped, left = self.frame.settled(jumped, f"`{name}`")
+            pair = self.frame.read(jumped, f"`{name}`")
+            assert isinstance(pair, tuple)
+            has_jumped, left = pair
             binding = self.scope[name]
             if binding is not NOTHING:
                 left = pick(
-                    self.t, has_jumped, left, self.frame.settled(content_of(binding), f"`{name}`")
+                    self.t, has_jumped, left, self.frame.read(content_of(binding), f"`{name}`")
                 )
-            self.scope[name] = Partial(left) if isinstance(binding, Partial) else left
+            self.scope[name] = PartlyBound(left) if isinstance(binding, PartlyBound) else left
 
-    def _doubt(self, jumps: list[set[Hashable]]) -> None:
-        """Merges take no notice of a path that has jumped. Where it lands, what it lacks counts."""
+    def _mark_missing_at_jumps(self, jumps: list[set[Hashable]]) -> None:
+        """Mark as partly unbound the variables that a jump lacked, since merges ignore its path."""
         for bound in jumps:
-            self.scope.doubt(self.scope.bound() - bound)
+            self.scope.mark_partly_bound(self.scope.bound() - bound)
 
     def _finish(
         self, node: ast.For | ast.While, jumps: _Jumps, never_empty: bool, is_endless: bool = False
     ) -> None:
-        """After a loop: settle what it has surely bound, pass on a `return`, run its `else`."""
+        """After a loop, mark what it has surely bound, pass on a `return`, and write its `else`."""
         scope = self.scope
         broke, returning = scope[Hidden.BREAKING], scope[Hidden.RETURNING]
         if is_endless and not jumps.breaks:
@@ -385,17 +390,17 @@ class Statements:
             else set()
         )
         if not node.orelse or is_endless:
-            scope.confirm(at_breaks & at_end)
+            scope.mark_bound(at_breaks & at_end)
             return
 
         def ran_out() -> None:
             scope.set_flags()
-            scope.confirm(at_end)
+            scope.mark_bound(at_end)
             self.block(node.orelse)
 
         self._branch(
             negate(self.t, broke),
             ran_out,
-            lambda: scope.confirm(at_breaks),
+            lambda: scope.mark_bound(at_breaks),
             self.liveness.after[node],
         )

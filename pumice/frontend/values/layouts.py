@@ -1,8 +1,12 @@
-"""How a variable's content passes a place where control flow meets: as a flat list of IR values."""
+"""How a variable's content passes a place where control flow meets: as a flat list of IR values.
+
+A layout is the type of any value. `layout_of` finds it, `join` merges those of two paths, `flatten`
+turns a value into IR values, and `rebuild` turns them back.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 from xdsl.ir import Attribute, SSAValue
 
@@ -36,7 +40,7 @@ class Composite:
     parts: tuple["Layout", ...]
     changes: Changes = None
     homes: Homes = field(default=frozenset(), compare=False)
-    """Each try at a loop makes new ones, so comparing them would never let it settle."""
+    """Each pass over a loop makes new homes, so comparing them would never let it settle."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ NOTHING: Any = object()
 """The content of a variable on a path that has not bound it. It passes as zeros."""
 
 
-def layout_of(t: Trace, x: Any) -> Layout:
+def layout_of(t: Trace, x: object) -> Layout:
     if is_numeric(x):
         return type_of(t, x)
     if isinstance(x, Tile):
@@ -69,13 +73,13 @@ def layout_of(t: Trace, x: Any) -> Layout:
     return Fixed(x)
 
 
-def is_only_its_fields(x: Any) -> bool:
-    """An instance of a named tuple's subclass may have attributes, which `rebuild` would lose."""
+def is_only_its_fields(x: object) -> TypeGuard[tuple[object, ...]]:
+    """Return whether `x` is a named tuple with no other attributes, which `rebuild` would lose."""
     return isinstance(x, tuple) and hasattr(type(x), "_fields") and not attributes_of(x)
 
 
-def is_static(x: Any) -> bool:
-    """Whether no part of this is computed at run time."""
+def is_static(x: object) -> bool:
+    """Return whether no part of `x` is computed at run time."""
     if isinstance(x, tuple | Aggregate):
         return all(map(is_static, numbers(x)))
     if isinstance(x, ArrayValue):
@@ -84,7 +88,7 @@ def is_static(x: Any) -> bool:
 
 
 def _rank(layout: Layout) -> int | None:
-    """0 for a real or complex number, 1 for a vector and 2 for a matrix."""
+    """Return 0 for a real or complex number, 1 for a vector, 2 for a matrix, or else `None`."""
     if isinstance(layout, Composite) and layout.cls is Vector:
         return 1 + (_rank(layout.parts[0]) or 0)
     is_complex = isinstance(layout, Composite) and layout.cls is Complex
@@ -92,6 +96,7 @@ def _rank(layout: Layout) -> int | None:
 
 
 def join(t: Trace, a: Layout, b: Layout) -> Layout:
+    """Return the layout that holds values of both layouts, or raise if there is none."""
     if isinstance(a, Scalar) and isinstance(b, Scalar):
         return promote(t, a, b)
     for one, other in ((a, b), (b, a)):
@@ -131,7 +136,7 @@ def _describe(layout: Layout) -> str:
 
 
 def scalars_of(layout: Layout) -> list[Any]:
-    """The type of each value that is passed on: a `Scalar` or a `TileKind`."""
+    """Return the type of each IR value that is passed on: a `Scalar` or a `TileKind`."""
     if isinstance(layout, Composite | View):
         return [type for part in layout.parts for type in scalars_of(part)]
     return [layout] if isinstance(layout, Scalar | TileKind) else []
@@ -142,7 +147,7 @@ def types_of(layout: Layout) -> list[Attribute]:
 
 
 def leaves(x: Any, layout: Layout) -> Iterator[Any]:
-    """What `x` brings for each of the layout's scalars. One number fills a vector."""
+    """Yield what `x` brings for each of the layout's scalars. One number fills a vector."""
     if isinstance(layout, Scalar | TileKind):
         yield x
     elif isinstance(layout, View):
@@ -158,7 +163,8 @@ def leaves(x: Any, layout: Layout) -> Iterator[Any]:
             yield from leaves(*pair)
 
 
-def flatten(t: Trace, x: Any, layout: Layout) -> list[SSAValue]:
+def flatten(t: Trace, x: object, layout: Layout) -> list[SSAValue]:
+    """Convert `x` to a layout, and return its IR values."""
     types = scalars_of(layout)
     parts = [False] * len(types) if x is NOTHING else list(leaves(x, layout))
     for part in parts:
@@ -170,6 +176,7 @@ def flatten(t: Trace, x: Any, layout: Layout) -> list[SSAValue]:
 
 
 def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
+    """Build a value of a layout from the next of some IR values."""
     if isinstance(layout, View):
         if INT not in layout.parts:
             return layout.array

@@ -10,7 +10,7 @@ A user's code takes part in compiling in one of two ways, and neither can go sta
 
 import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -19,7 +19,7 @@ import numpy as np
 
 from pumice.frontend.values.compound.aggregates import Complex, lift
 from pumice.frontend.values.scalars.conversions import truth, type_of
-from pumice.frontend.values.scalars.value import Value, describe
+from pumice.frontend.values.scalars.value import Truth, Value, describe
 from pumice.frontend.values.trace import Trace
 from pumice.language import records
 from pumice.language.dtypes import as_plain, is_subclass_number
@@ -34,7 +34,7 @@ _PASSING_ON = {"super", "tuple", "__new__", "__class__"}
 """A `__new__` that names no more than these can only work on its own arguments."""
 
 
-def admit(t: Trace, value: Any, name: str) -> Any:
+def admit(t: Trace, value: object, name: str) -> Any:
     """Refuse a captured value whose contents could change with no record seeing it."""
     if isinstance(value, tuple):
         parts = [admit(t, part, name) for part in items_of(value)]
@@ -58,18 +58,18 @@ def admit(t: Trace, value: Any, name: str) -> Any:
     return lift(t, value)
 
 
-def is_of_python(x: Any) -> bool:
-    """Whether this means the same outside the compiler, so that Python can be asked about it."""
+def is_python_object(x: object) -> bool:
+    """Return whether `x` means the same outside the compiler, so Python can be asked about it."""
     if isinstance(x, tuple):
-        return all(map(is_of_python, items_of(x)))
+        return all(map(is_python_object, items_of(x)))
     if isinstance(x, slice):
-        return is_of_python((x.start, x.stop, x.step))
+        return is_python_object((x.start, x.stop, x.step))
     if isinstance(x, MethodType):
-        return is_of_python(x.__self__)
+        return is_python_object(x.__self__)
     return not type(x).__module__.startswith("pumice.frontend.")
 
 
-def evaluate(t: Trace, operation: Operation, *operands: Any) -> Any:
+def evaluate(t: Trace, operation: Operation, *operands: object) -> Any:
     """Have Python perform an operation on constants, now and before each launch."""
     try:
         return admit(t, t.captures.evaluate(operation, operands), "the result")
@@ -78,7 +78,10 @@ def evaluate(t: Trace, operation: Operation, *operands: Any) -> Any:
 
 
 def member(t: Trace, cls: type, name: str) -> Any:
-    """What a class defines under a name, or `MISSING`. A launch notices when that changes."""
+    """Return what a class defines under a name, or `MISSING`.
+
+    A launch notices when that changes.
+    """
     found = own_member(cls, name)
     # `getattr` gives a new object each time for a method that only the metaclass has.
     may_be_added = any(name in vars(base) for base in cls.__mro__) or not hasattr(type(cls), name)
@@ -90,7 +93,7 @@ def member(t: Trace, cls: type, name: str) -> Any:
 # Attributes
 
 
-def attribute(t: Trace, owner: Any, name: str) -> Any:
+def attribute(t: Trace, owner: object, name: str) -> Any:
     if isinstance(owner, ModuleType | type):
         value = (
             getattr(owner, name, MISSING)
@@ -111,8 +114,11 @@ def _is_stable(owner: ModuleType | type) -> bool:
     return not is_users(owner) if isinstance(owner, type) else classes.is_stable(owner.__name__)
 
 
-def _attribute_of_value(t: Trace, owner: Any, name: str) -> Any:
-    """A field, or an attribute such as `real`, follows from the value and needs no record."""
+def _attribute_of_value(t: Trace, owner: object, name: str) -> Any:
+    """Read an attribute of a number, a string or a tuple.
+
+    A field, or an attribute such as `real`, follows from the value and needs no record.
+    """
     cls = type(owner)
     if not is_users(cls):
         return getattr(owner, name, MISSING)
@@ -123,7 +129,7 @@ def _attribute_of_value(t: Trace, owner: Any, name: str) -> Any:
             return getattr(owner, name, MISSING)
         if isinstance(own, FunctionType):
             return MethodType(member(t, cls, name), owner)
-    if is_of_python(owner):
+    if is_python_object(owner):
         return t.captures.attribute(owner, name)
     if not is_intercepted:
         if isinstance(own, property):
@@ -139,15 +145,15 @@ def _attribute_of_value(t: Trace, owner: Any, name: str) -> Any:
     raise t.error("attribute", message, "make it a field, a method or a plain `property`")
 
 
-def _inline(t: Trace, cls: type, name: str, function: Any, args: Sequence[Any]) -> Any:
+def _inline(t: Trace, cls: type, name: str, function: object, args: Sequence[object]) -> Any:
     if not isinstance(function, FunctionType):
         message = f"`{cls.__name__}.{name}` is not a plain Python function"
         raise t.error("unsupported-call", message, "write it with `def`")
     return t.invoke(function, *args)
 
 
-def watch_dtypes(t: Trace, args: Sequence[Any]) -> None:
-    """NumPy takes any object that has a `dtype` for that type."""
+def watch_dtypes(t: Trace, args: Sequence[object]) -> None:
+    """Record each argument's `dtype`, since NumPy takes any object that has one for that type."""
     for x in args:
         is_known = records.is_struct(x) or isinstance(x, classes.VALUE_CLASSES)
         if is_users(x if isinstance(x, type) else type(x)) and not is_known and hasattr(x, "dtype"):
@@ -157,20 +163,20 @@ def watch_dtypes(t: Trace, args: Sequence[Any]) -> None:
 # Operators
 
 
-def stand_in(t: Trace, x: Any) -> Any:
-    """A Python object of the class that a run-time number has. Anything else stands for itself."""
+def stand_in(t: Trace, x: object) -> Any:
+    """Return a Python object of the class that a run-time number has, or else `x` itself."""
     if not isinstance(x, Value | Complex):
         return x
     is_weak = type_of(t, x.parts[0] if isinstance(x, Complex) else x).weak
     return x.dtype.type(0).item() if is_weak else x.dtype.type(0)
 
 
-def overloaded(t: Trace, operation: Operation, *operands: Any, in_place: bool = False) -> Any:
-    """What the operands' own classes make of an operation, or else `NotImplemented`."""
+def overloaded(t: Trace, operation: Operation, *operands: object, in_place: bool = False) -> Any:
+    """Apply an operation as the operands' own classes define it, or return `NotImplemented`."""
     if not any(is_users(type(x)) for x in operands):
         return NotImplemented
     kinds = [type(stand_in(t, x)) for x in operands]
-    if is_of_python(operands) and classes.is_left_to_python(operation, kinds, in_place):
+    if is_python_object(operands) and classes.is_left_to_python(operation, kinds, in_place):
         performed = classes.in_place(operation) if in_place else operation
         if classes.is_of_plain_flags(operation, kinds):
             return performed(*operands)
@@ -192,15 +198,15 @@ def overloaded(t: Trace, operation: Operation, *operands: Any, in_place: bool = 
     return NotImplemented
 
 
-def _as_truth(t: Trace, name: str, result: Any) -> Any:
+def _as_truth(t: Trace, name: str, result: object) -> Any:
     if name == "__bool__" and not isinstance(stand_in(t, result), bool):
         message = f"`__bool__` must return a Python `bool`, not {describe(result)}"
         raise t.error("type", message, "write `return bool(...)`")
     return holds(t, result)
 
 
-def _after_declining(t: Trace, operation: Operation, name: str, operands: Sequence[Any]) -> Any:
-    """Only `==` and `!=` still have a meaning once a class's own method has declined."""
+def _after_declining(t: Trace, operation: Operation, name: str, operands: Sequence[object]) -> Any:
+    """Finish an operation that a class's own method has declined. Only `==` and `!=` can be."""
     left, right = operands[0], operands[-1]
     if operation in (operator.eq, operator.ne) and type(left) is not type(right):
         if isinstance(left, tuple) != isinstance(right, tuple):
@@ -211,37 +217,37 @@ def _after_declining(t: Trace, operation: Operation, name: str, operands: Sequen
     raise t.error("type", f"`{name}` returns `NotImplemented` for {shown}")
 
 
-def holds(t: Trace, x: Any) -> Value | bool:
-    """Whether it counts as true."""
+def holds(t: Trace, x: object) -> Truth:
+    """Return whether `x` counts as true, by its class's `__bool__` or `__len__` if it has one."""
     own = overloaded(t, bool, x)
     result = truth(t, x) if own is NotImplemented else own
     t.choices += not isinstance(result, Value)
     return result
 
 
-def check_keeps_operators(t: Trace, x: Any) -> None:
-    """Before a constant becomes a run-time number, which has no class."""
+def check_keeps_operators(t: Trace, x: object) -> None:
+    """Refuse a constant with operators of its own, which it would lose as a run-time number."""
     if name := classes.own_operator(type(x)):
         message = f"{describe(x)} would become a plain number here, and lose its `{name}`"
         raise t.error("type", message, "convert it first, as with `x.real`, or use a named tuple")
 
 
-def check_plain(t: Trace, x: Any, methods: Sequence[str] = SEQUENCE_METHODS) -> None:
-    """Before something works on a tuple's bare items, or on those of the tuples inside it."""
+def check_plain(t: Trace, x: object, methods: Sequence[str] = SEQUENCE_METHODS) -> None:
+    """Refuse a tuple, or one inside it, whose class has its own version of any of these methods."""
     if isinstance(x, tuple):
         _refuse_own(t, x, methods)
         for part in items_of(x):
             check_plain(t, part, methods)
 
 
-def iterated(t: Trace, x: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The items that a loop over a tuple meets."""
+def iterated(t: Trace, x: tuple[object, ...]) -> tuple[Any, ...]:
+    """Return the items that a loop over a tuple meets."""
     if is_users(type(x)) and member(t, type(x), "__iter__") is not MISSING:
         _refuse_own(t, x, ["__iter__"])
     return items_of(x)
 
 
-def _refuse_own(t: Trace, x: Any, methods: Sequence[str]) -> None:
+def _refuse_own(t: Trace, x: object, methods: Sequence[str]) -> None:
     if name := classes.first_defined(type(x), methods):
         message = f"`{type(x).__name__}` has its own `{name}`, which a kernel cannot use here"
         raise t.error("type", message, "make a plain tuple of the fields that you need")
@@ -250,12 +256,12 @@ def _refuse_own(t: Trace, x: Any, methods: Sequence[str]) -> None:
 # Named tuples
 
 
-def construct(t: Trace, cls: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+def construct(t: Trace, cls: Any, args: Sequence[object], keywords: Mapping[str, object]) -> Any:
     """Call the class of a named tuple."""
     bases = [x for x in cls.__mro__ if "__new__" in vars(x) and is_users(x)]
     makers = [x.__new__ for x in bases]
     is_simple = own_member(cls, "__init__") is MISSING and all(map(_only_passes_on, makers))
-    if not is_simple and is_of_python((*args, *keywords.values())):
+    if not is_simple and is_python_object((*args, *keywords.values())):
         return evaluate(t, partial(cls, **keywords), *args)
     if not is_simple:
         message = f"a kernel cannot run the constructor of `{cls.__name__}` on run-time values"
@@ -272,7 +278,7 @@ def construct(t: Trace, cls: Any, args: Sequence[Any], keywords: dict[str, Any])
         raise t.error("arguments", str(error)) from None
 
 
-def _only_passes_on(maker: Any) -> bool:
+def _only_passes_on(maker: object) -> bool:
     if not isinstance(maker, FunctionType):
         return False
     code = maker.__code__
@@ -282,5 +288,5 @@ def _only_passes_on(maker: Any) -> bool:
 
 
 def keywords_of(t: Trace, keywords: dict[str, Any]) -> dict[str, Any]:
-    """The entries of a dict of keyword arguments or defaults, which anyone may change."""
+    """Read and record the entries of a dict of keywords or defaults, which anyone may change."""
     return {name: t.captures.name(keywords, name) for name in keywords}

@@ -6,6 +6,7 @@ from typing import Any
 from pumice.frontend.values.compound.aggregates import Complex, Vector, lift, make_vector, numbers
 from pumice.frontend.values.compound.complexes import operate_complex
 from pumice.frontend.values.compound.tiles import Tile, elementwise, multiply_tiles
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.arithmetic import converted, operate
 from pumice.frontend.values.scalars.conversions import python_type, type_of
 from pumice.frontend.values.scalars.value import describe
@@ -14,7 +15,8 @@ from pumice.language.dtypes import FLOAT32, FLOAT64, is_float
 from pumice.language.signature import FLOAT, Scalar
 
 
-def apply(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Any:
+def apply(t: Trace, name: str, *operands: object, as_ufunc: bool = False) -> Any:
+    """Apply an operation, named as NumPy's ufunc is, to numbers, vectors, matrices or tiles."""
     operands = tuple(lift(t, x) for x in operands)
     if any(isinstance(x, Tile) for x in operands):
         if name == "matmul":
@@ -36,26 +38,26 @@ def apply(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Any:
     return operate(t, "positive" if name == "conjugate" else name, *operands, as_ufunc=as_ufunc)
 
 
-def _vector(t: Trace, x: Any, function: str) -> Vector:
+def _vector(t: Trace, x: object, function: str) -> Vector:
     if not isinstance(x := lift(t, x), Vector) or len(x.shape) != 1:
         raise t.error("type", f"`{function}` takes a `pm.vec`, not {describe(x)}")
     return x
 
 
 def _at_least_single(t: Trace, x: Vector) -> Vector:
-    """A sum in a narrow float soon stops growing, and its products overflow."""
+    """Widen narrow floats to float32, since their sums stop growing and their products overflow."""
     if x.dtype.itemsize >= 4 or not is_float(x.dtype):
         return x
     return Vector(t, [converted(t, number, Scalar(FLOAT32)) for number in x.parts])
 
 
-def dot(t: Trace, a: Any, b: Any) -> Any:
+def dot(t: Trace, a: Traced, b: Traced) -> Any:
     a, b = (_at_least_single(t, _vector(t, x, "dot")) for x in (a, b))
     products = apply(t, "multiply", a, b)
     return reduce(partial(apply, t, "add"), products.parts)
 
 
-def cross(t: Trace, a: Any, b: Any) -> Vector:
+def cross(t: Trace, a: Traced, b: Traced) -> Vector:
     a, b = _vector(t, a, "cross").parts, _vector(t, b, "cross").parts
     if (len(a), len(b)) != (3, 3):
         raise t.error(
@@ -68,8 +70,8 @@ def cross(t: Trace, a: Any, b: Any) -> Vector:
     )
 
 
-def length(t: Trace, a: Any) -> Any:
-    """The parts of complex numbers count as so many real ones."""
+def length(t: Trace, a: Traced) -> Any:
+    """Return a vector's Euclidean length. A complex number's parts count as two real numbers."""
     parts = list(numbers(_vector(t, a, "length")))
     if not is_float((type := type_of(t, parts[0])).dtype):
         real = python_type(t, FLOAT if type.weak else Scalar(t.float_type or FLOAT64))
@@ -78,7 +80,7 @@ def length(t: Trace, a: Any) -> Any:
     return apply(t, "sqrt", dot(t, a, a))
 
 
-def _matmul(t: Trace, a: Any, b: Any) -> Any:
+def _matmul(t: Trace, a: object, b: object) -> Any:
     if not isinstance(a, Vector) or not isinstance(b, Vector):
         raise t.error(
             "type", f"`@` takes vectors and matrices, not {describe(a)} and {describe(b)}"

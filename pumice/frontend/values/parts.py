@@ -8,15 +8,17 @@ from pumice.dialects.writer import verbatim
 from pumice.frontend.values.compound.aggregates import (
     Aggregate,
     Complex,
+    Data,
     Record,
     Vector,
     conform,
-    like,
     make_vector,
     numbers,
+    with_numbers,
 )
 from pumice.frontend.values.compound.sharing import as_part
 from pumice.frontend.values.compound.tiles import Tile
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import flatten, join, layout_of, rebuild
 from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import (
@@ -26,31 +28,34 @@ from pumice.frontend.values.scalars.conversions import (
     truth,
     type_of,
 )
-from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.frontend.values.scalars.value import Index, Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import records
 from pumice.language.dtypes import BOOL, DType
 from pumice.language.python.classes import items_of
 
 
-def pick(t: Trace, condition: Any, then: Any, otherwise: Any) -> Any:
-    """One of two values of one structure, which have both been computed."""
+def pick(t: Trace, condition: Traced, then: Traced, otherwise: Traced) -> Any:
+    """Select one of two values of one structure, which have both been computed."""
     layout = join(t, layout_of(t, then), layout_of(t, otherwise))
     test = cast(t, truth(t, condition), BOOL)
     pairs = zip(flatten(t, then, layout), flatten(t, otherwise, layout), strict=True)
     return rebuild(t, layout, (t.select(test, a, b) for a, b in pairs))
 
 
-def _position(t: Trace, owner: Any, key: Any) -> tuple[tuple[Any, ...], Value | int]:
-    """The owner's parts, and which one is meant. A run-time position may be out of range."""
-    parts = owner.parts if isinstance(owner, Aggregate) else owner
+def _position(t: Trace, owner: Traced, key: object) -> tuple[tuple[Any, ...], Index]:
+    """Return the owner's parts, and which one `key` means.
+
+    A run-time position may be out of range.
+    """
     if isinstance(key, str) and isinstance(owner, Aggregate):
         if (position := owner.index_of(key)) is None:
             raise t.error("attribute", f"{describe(owner)} has no field `{key}`")
-        return parts, position
+        return owner.parts, position
     if not isinstance(owner, tuple | Vector):
         raise t.error("type", f"{describe(owner)} cannot be indexed")
-    parts, index = items_of(parts), as_index(t, key, "a position")
+    parts = owner.parts if isinstance(owner, Vector) else items_of(owner)
+    index = as_index(t, key, "a position")
     what = (
         f"is out of range for a {'tuple' if isinstance(owner, tuple) else 'vector'} of {len(parts)}"
     )
@@ -69,7 +74,8 @@ def _position(t: Trace, owner: Any, key: Any) -> tuple[tuple[Any, ...], Value | 
     return parts, index
 
 
-def item(t: Trace, owner: Any, key: Any) -> Any:
+def item(t: Trace, owner: Traced, key: object) -> Any:
+    """Return `owner[key]`."""
     if isinstance(owner, Tile):
         return owner[key]
     if isinstance(key, tuple) and isinstance(owner, Vector) and key:
@@ -92,21 +98,21 @@ def item(t: Trace, owner: Any, key: Any) -> Any:
     parts, index = _position(t, owner, key)
     if isinstance(index, int):
         return as_part(owner, index, parts[index])
-    found = like(parts[0], (False for _ in numbers(parts[0])))  # the weakest 0 there is
+    found = with_numbers(parts[0], (False for _ in numbers(parts[0])))  # the weakest 0 there is
     for position, part in enumerate(parts):
         found = pick(t, operate(t, "equal", index, position), part, found)
     return as_part(owner, None, found)
 
 
-def _dtype_of(t: Trace, x: Any) -> DType:
+def _dtype_of(t: Trace, x: Data) -> DType:
     if isinstance(x, tuple | Vector):
         inner = _dtype_of(t, next(iter(x)))
         return np.dtype((inner.base, (len(x), *inner.shape)))
     return x.dtype if isinstance(x, Aggregate) else type_of(t, x).dtype
 
 
-def with_item(t: Trace, owner: Any, key: Any, value: Any) -> Any:
-    """A tuple here is an array inside a record."""
+def with_item(t: Trace, owner: Traced, key: object, value: Traced) -> Any:
+    """Return a copy of `owner` with `value` at `key`. A tuple here is an array inside a record."""
     if isinstance(key, tuple) and isinstance(owner, Vector) and len(key) == 2:
         key, value = key[0], with_item(t, item(t, owner, key[0]), key[1], value)
     if isinstance(owner, Complex):
@@ -118,7 +124,7 @@ def with_item(t: Trace, owner: Any, key: Any, value: Any) -> Any:
         value = conform(t, value, list(records.fields(owner.kind).values())[index][0])  # pyright: ignore
     elif not type_of(t, next(numbers(owner))).weak:
         value = conform(t, value, _dtype_of(t, parts[0]))
-    changed = [
+    changed: list[Any] = [
         pick(t, operate(t, "equal", index, n), value, x)
         if isinstance(index, Value)
         else value

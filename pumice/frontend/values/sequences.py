@@ -1,4 +1,4 @@
-"""What a kernel can loop over: ranges, tuples and arrays, and `enumerate`, `zip` and `reversed`."""
+"""Turns what a kernel can loop over, such as a range, a tuple or an array, into counted items."""
 
 from typing import Any
 
@@ -8,9 +8,16 @@ from pumice.dialects import kernel
 from pumice.frontend.values import objects
 from pumice.frontend.values.compound.aggregates import Vector
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
-from pumice.frontend.values.compound.iterators import Counted, Generator, Kept, Range, Unrolled
+from pumice.frontend.values.compound.iterators import (
+    Counted,
+    Generator,
+    HeldIterator,
+    Range,
+    Unrolled,
+)
 from pumice.frontend.values.compound.sharing import as_part
 from pumice.frontend.values.compound.tiles import Tile
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.parts import item
 from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import adopt, constant_index
@@ -22,19 +29,19 @@ from pumice.language.signature import INT
 
 MAX_UNROLLED = 1024
 MAX_COPIES = 16_384
-"""Of the body of nested unrolled loops."""
+"""The most copies that nested unrolled loops may make of one body."""
 
 
-def for_loop(t: Trace, x: Any) -> Counted:
-    """As `counted`, but with the item as its own counter where that cannot overflow."""
+def for_loop(t: Trace, x: Traced) -> Counted:
+    """Return what `counted` does, but with the item as its own counter if that cannot overflow."""
     if isinstance(x, range | Range) and isinstance(x.step, int) and x.step > 0:
         if x.step == 1 or (isinstance(x.stop, int) and x.stop + x.step < 2**63):
             return Counted(x.stop, lambda counter: counter, (), x.start, x.step)
     return counted(t, x)
 
 
-def counted(t: Trace, x: Any) -> Counted:
-    """A sequence whose counter goes 0, 1, 2 and so on."""
+def counted(t: Trace, x: Traced) -> Counted:
+    """Return `x` as a sequence whose counter goes 0, 1, 2 and so on."""
     match x:
         case Counted():
             return x
@@ -61,8 +68,11 @@ def counted(t: Trace, x: Any) -> Counted:
             raise t.error("type", f"a kernel cannot loop over {describe(x)}", help)
 
 
-def storable(t: Trace, x: Any) -> Any:
-    """Python uses an iterator up. Here a second loop over one would start again."""
+def storable(t: Trace, x: Traced) -> Any:
+    """Return `x`, unless it holds an iterator.
+
+    Python uses one up, but here a second loop would not.
+    """
     if isinstance(x, Counted | Unrolled | Generator):
         message = "a kernel cannot keep an iterator in a variable"
         raise t.error("unsupported-syntax", message, "write it in the `for` that uses it")
@@ -71,9 +81,9 @@ def storable(t: Trace, x: Any) -> Any:
     return x
 
 
-def unpack(t: Trace, x: Any) -> tuple[Any, ...]:
-    """The items of a sequence whose length is known while compiling."""
-    x = x.iterator if isinstance(x, Kept) else x
+def unpack(t: Trace, x: Traced) -> tuple[Any, ...]:
+    """Return the items of a sequence whose length is known while compiling."""
+    x = x.iterator if isinstance(x, HeldIterator) else x
     if isinstance(x, tuple):
         return objects.iterated(t, x)
     if isinstance(x, Vector):

@@ -1,10 +1,12 @@
-"""`print` and f-strings. The kernel only passes numbers on, and Python formats them."""
+"""The text of f-strings and messages.
+
+The kernel only passes numbers on, and Python formats them.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
@@ -38,7 +40,8 @@ class Text:
             self.template + other.template, self.words + other.words, self.types + other.types
         )
 
-    def settled(self) -> Text | str:
+    def simplified(self) -> Text | str:
+        """Return this text as a plain string, if no run-time number is in it."""
         return self if self.words else self.template.format()
 
 
@@ -51,18 +54,19 @@ def joined(separator: str, texts: Iterable[Text]) -> Text:
     return sum(parts[1:], Text())
 
 
-def _word(t: Trace, x: Any) -> SSAValue:
+def _word(t: Trace, x: object) -> SSAValue:
+    """Return the bits of a number in a 64-bit word."""
     bits = cast(t, x, type_of(t, x).dtype)
     if not is_integer(bits.type):
         bits = t.convert(arith.BitcastOp, bits, INTEGERS[bit_width(bits.type)])
     return t.resize(bits, i64, signed=False)
 
 
-def show(t: Trace, x: Any, conversion: str = "", spec: str = "") -> Text:
-    """What `f"{x!conversion:spec}"` gives."""
+def show(t: Trace, x: object, conversion: str = "", spec: str = "") -> Text:
+    """Return the text that `f"{x!conversion:spec}"` gives."""
     field = f"{{{conversion and '!'}{conversion}{spec and ':'}{spec}}}"
     if own := first_defined(type(x), ("__format__", "__str__", "__repr__")):
-        if not objects.is_of_python(x):
+        if not objects.is_python_object(x):
             raise t.error("format", f"a kernel cannot run the `{own}` of {describe(x)}")
         if isinstance(x, VALUE_CLASSES):
             return plain(objects.evaluate(t, str.format, field, x))
@@ -98,8 +102,8 @@ def show(t: Trace, x: Any, conversion: str = "", spec: str = "") -> Text:
     return plain(f"{name}(") + joined(", ", (show(t, part, "s") for part in x.parts)) + plain(")")
 
 
-def _field(t: Trace, x: Any) -> Text:
-    """A record, or a part of one, as NumPy prints it."""
+def _field(t: Trace, x: object) -> Text:
+    """Return the text of a record, or of a part of one, as NumPy prints it."""
     if not isinstance(x, Record | Vector | tuple):
         return show(t, x, "s")
     items = x if isinstance(x, tuple) else x.parts

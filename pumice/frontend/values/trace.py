@@ -1,4 +1,4 @@
-"""A kernel that is being written: where its next operation goes, and which Python that serves."""
+"""The kernel that is being written: where its next operation goes, and for which line of Python."""
 
 from __future__ import annotations
 
@@ -60,6 +60,8 @@ class Cursor(Protocol):
 
 
 class Trace(Writer):
+    """A writer that holds one kernel's options, and what the front end notes while writing it."""
+
     def __init__(
         self,
         name: str,
@@ -74,7 +76,7 @@ class Trace(Writer):
         self.float_type, self.trusts_arguments = options.float, options.is_template
         self.block_shape, self.warp_size = block_shape, warp_size
         self.source: Location | Cursor | None = None
-        """The Python being translated. With none, the place is that of the builder's caller."""
+        """The Python being translated. With `None`, the place is the builder's caller."""
         self.constants: dict[Constant, SSAValue] = {}
         self.constant_names: dict[Constant, str] = {}
         self.effects = 0
@@ -82,19 +84,19 @@ class Trace(Writer):
         self.choices = 0
         """How often a constant has chosen what to write, as that of an `if` does."""
         self.open_loop: object = None
-        """Stands for the builder's innermost open loop."""
+        """A token for the builder's innermost open loop."""
         self.updates: list[tuple[Location, list[SSAValue]]] = []
         """Where the builder's user wrote `v += x` on a vector, and what must then be used."""
         self.stored_changes: set[Location] = set()
         """The changes to copies from arrays whose results have been stored. See `copies`."""
         self.write_backs = WriteBacks()
         self.invoke: Callable[..., Any] = lambda function, *args: function(*args)
-        """Calls a function of the user's, as the way in that is being used does."""
+        """Calls a function of the user's, as the builder or the translator would."""
         self.captures = Captures()
         """What has been read from Python, which must stay the same for this code to be right."""
         self.stage = options.stage
         self.on_return: Callable[[Any], None] | None = None
-        """Hands on what a stage returns."""
+        """Writes what a `return` does in a graphics stage."""
         self.emitted: SSAValue | None = None
         """A local array that counts a geometry stage's vertices."""
         self.operations = 0
@@ -120,8 +122,11 @@ class Trace(Writer):
     ) -> CompileError:
         return CompileError([Diagnostic(code, message, self.here, help, (), blames_argument)])
 
-    def spend(self, count: int = 1, help: str | None = None) -> None:
-        """Count an operation, or a statement: one on constants takes time and writes nothing."""
+    def count_operations(self, count: int = 1, help: str | None = None) -> None:
+        """Count operations or statements towards the limit on a kernel's size.
+
+        A statement on constants counts too, since it takes time although it writes nothing.
+        """
         self.operations += count
         self.check_size(self.operations, help)
 
@@ -132,7 +137,7 @@ class Trace(Writer):
             raise self.error("too-large", message, help)
 
     def place(self, op: Op) -> Op:
-        self.spend()
+        self.count_operations()
         self.effects += isinstance(op, _EFFECTS)
         if isinstance(op, OF_A_WARP):
             self.function.warp_size = self.warp_size
@@ -144,7 +149,7 @@ class Trace(Writer):
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
-        """Write at the end of a nested block for a while."""
+        """Inside `with t.inside(block):`, operations go at the end of that nested block."""
         if len(self._outer_blocks) >= MAX_NESTING:
             message = f"branches and loops nest past {MAX_NESTING} levels here"
             help = "each `elif` counts, as does each conditional `return` or `break` further up"
@@ -157,14 +162,16 @@ class Trace(Writer):
             self.block = self._outer_blocks.pop()
 
     def check_index(self, holds: SSAValue, template: str, *words: SSAValue) -> None:
-        """An assertion that `checked=False` leaves out."""
+        """Write an assertion about an index, which `checked=False` leaves out."""
         check = self.insert(kernel.AssertOp, [holds, *words], template=StringAttr(template))
         check.attributes[kernel.INDEX_CHECK] = UnitAttr()
 
     def at_top(self) -> Writer:
+        """Return a writer at the start of the kernel, whose values every later place can use."""
         return Writer.at_start(self.function.body.block, self.locate())
 
     def discard(self, *blocks: Block) -> None:
+        """Throw away blocks that were written, and will not be inserted."""
         for block in blocks:
             block.drop_all_references()
 
@@ -172,7 +179,10 @@ class Trace(Writer):
 def span(
     file: str, line: int, text: str, start: int, end: int | None, caller: Location | None
 ) -> Location:
-    """Python counts columns in UTF-8 bytes. An `end` of `None` is the end of the line."""
+    """Return the location of the bytes `start` to `end` of a line, as Python counts columns.
+
+    An `end` of `None` is the end of the line.
+    """
     encoded = text.rstrip().encode()
     before, inside = (
         part.decode(errors="ignore") for part in (encoded[:start], encoded[start:end])
@@ -181,7 +191,7 @@ def span(
 
 
 def caller_frame() -> FrameType:
-    """The innermost frame that is not Pumice's own."""
+    """Return the innermost Python frame that is not Pumice's own."""
     frame: FrameType = sys._getframe()  # noqa: SLF001, RUF100 (documented, despite its name)
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
         "pumice",

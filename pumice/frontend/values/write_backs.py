@@ -21,18 +21,20 @@ from pumice.passes.analyses.likeness import is_same_element
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """The home of a value that was read from an array. See `sharing`."""
+    """The home of a value that was read from an array. `sharing` explains homes."""
 
     loads: Sequence[tuple[tuple[object, ...], kernel.LoadOp]]
     """The steps to each number of the value, and the load that gave it."""
 
 
 class WriteBacks:
+    """For each change to a copy, the array elements that are stale until a store replaces them."""
+
     def __init__(self) -> None:
         self._stale = defaultdict[Location, set[kernel.LoadOp]](set)
         """For each change, the loads of the elements that no store has replaced since."""
         self._by_outline = defaultdict[Hashable, set[tuple[Location, kernel.LoadOp]]](set)
-        """The same, arranged so that an access need not look at them all."""
+        """The stale loads again, grouped so that an access need not look at them all."""
         self._missed: set[Location] = set()
         """The changes whose elements have been read again while they were stale."""
 
@@ -42,7 +44,10 @@ class WriteBacks:
             self._by_outline[_outline(load)].add((change, load))
 
     def note_access(self, access: kernel.IndexedAccess, open_blocks: Sequence[Block]) -> None:
-        """A store after the loop in which a copy was read comes too late for the next trip."""
+        """Note that a store replaces stale elements, or that a load reads them.
+
+        A store after the loop in which a copy was read comes too late for the next trip.
+        """
         if not self._stale:
             return
         similar = self._by_outline[_outline(access)]
@@ -58,5 +63,5 @@ class WriteBacks:
 
 
 def _outline(access: kernel.IndexedAccess) -> Hashable:
-    """Equal for accesses to one element, and for few others."""
+    """Return a key that is equal for accesses to one element, and for few other accesses."""
     return access.array, access.field, *map(constant_of, access.indices)

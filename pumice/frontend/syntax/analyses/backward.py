@@ -11,14 +11,14 @@ Live = TypeVar("Live")
 
 @dataclass(frozen=True)
 class Jumps(Generic[Live]):
-    """What is live where `break` and `continue` lead."""
+    """What is live at the places to which `break` and `continue` lead."""
 
     at_break: Live
     at_continue: Live
 
 
 class BackwardWalk(ABC, Generic[Live]):
-    """Each step is told what is live below a piece of code, and gives what is live above it."""
+    """A walk whose steps each take what is live below some code, and return what is above it."""
 
     def block(self, statements: Sequence[ast.stmt], live: Live, jumps: Jumps[Live]) -> Live:
         for statement in reversed(statements):
@@ -40,11 +40,11 @@ class BackwardWalk(ABC, Generic[Live]):
 
     @abstractmethod
     def _branch(self, test: ast.expr, then: Live, otherwise: Live) -> Live:
-        """Given what is live at the top of each arm."""
+        """Return what is live above an `if`, given what is live at the top of each arm."""
 
     @abstractmethod
     def _loop(self, node: ast.For | ast.While, live: Live, jumps: Jumps[Live]) -> Live: ...
 
     @abstractmethod
     def _simple(self, node: ast.stmt, live: Live) -> Live:
-        """Of any other statement, `return` included."""
+        """Return what is live above any other statement, `return` included."""

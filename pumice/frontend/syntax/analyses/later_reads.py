@@ -1,23 +1,29 @@
-"""Whether a function may read one number of a variable after some place, before assigning it."""
+"""Finds whether a function may read one number of a variable, as it is at some place, later on."""
 
 import ast
 from collections.abc import Iterable, Sequence
 
 from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
 from pumice.frontend.syntax.analyses.liveness import own_nodes
-from pumice.frontend.syntax.analyses.paths import chain, inner_reads, leaves, overlap, reads
+from pumice.frontend.syntax.analyses.paths import inner_reads, leaves, overlap, reads, split_access
 from pumice.frontend.values.compound.sharing import Path
 
 
 def is_read_after(body: Sequence[ast.stmt], place: ast.AST, path: Path) -> bool:
-    """`place` is an expression that is being evaluated, or a target that is being assigned."""
+    """Return whether the number at `path` may be read after `place`.
+
+    `place` is an expression that is being evaluated, or a target that is being assigned.
+    """
     search = _Search(place, path)
     search.block(body, False, Jumps(False, False))
     return search.found or search.is_among(inner_reads(body))
 
 
 class _Search(BackwardWalk[bool]):
-    """Liveness of one number. Each step is told whether it is live below, and says if above."""
+    """Liveness of one number.
+
+    Each step takes whether it is live below, and returns whether above.
+    """
 
     def __init__(self, place: ast.AST, path: Path) -> None:
         self._place, self._path = place, path
@@ -66,13 +72,13 @@ class _Search(BackwardWalk[bool]):
         for target in reversed(list(leaves(targets))):
             self.found |= target is self._place and live
             live = live and not self._replaces(target, value)
-            for index in reversed(chain(target)[2]):
+            for index in reversed(split_access(target)[2]):
                 live = self._evaluate(index, live)
         return live
 
     def _replaces(self, target: ast.expr, value: ast.expr | None) -> bool:
         path = _path_of(target)
-        if None not in path and not any(isinstance(x, ast.Slice) for x in chain(target)[2]):
+        if None not in path and not any(isinstance(x, ast.Slice) for x in split_access(target)[2]):
             return path == self._path[: len(path)]
         # As in `m[k] = unit(m[k])`: wherever that is, it is the part that was passed.
         given = value.args if value is self._place and isinstance(value, ast.Call) else []
@@ -88,7 +94,7 @@ class _Search(BackwardWalk[bool]):
         return any(x is self._place for x in ast.walk(node))
 
     def _rest_reads(self, node: ast.AST) -> bool:
-        """Whether it is read by what is left of this expression, which has the place in it."""
+        """Return whether the number is read by the rest of an expression that holds the place."""
         if node is self._place:
             return self.is_among(reads(*_unfinished(node)))
         children = list(ast.iter_child_nodes(node))
@@ -102,18 +108,18 @@ class _Search(BackwardWalk[bool]):
         )
 
     def _holds(self, operand: ast.expr) -> bool:
-        """Whether it is a record or a vector around the number, which Python has yet to read."""
+        """Return whether an operand is a record or a vector that holds the number."""
         path = _path_of(operand)
         return len(path) < len(self._path) and self.is_among([path])
 
 
 def _path_of(node: ast.expr) -> Path:
-    start, steps, _ = chain(node)
+    start, steps, _ = split_access(node)
     return start.id if isinstance(start, ast.Name) else "", *steps
 
 
 def _unfinished(place: ast.AST) -> Iterable[ast.AST]:
-    """What may still run while the translation is at this place."""
+    """Yield the parts of `place` that may still run while the translation is at it."""
     if isinstance(place, ast.JoinedStr):  # whose parts are no places of their own
         yield place
     for node in own_nodes([place]):

@@ -17,7 +17,7 @@ _NO_JUMPS = Jumps(Names(), Names())
 
 
 def own_nodes(nodes: Iterable[ast.AST], stop: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
-    """The nodes of a tree, without the insides of those of the kinds `stop`."""
+    """Yield the nodes of some trees, without the insides of the nodes of the kinds `stop`."""
     pending = list(nodes)[::-1]
     while pending:
         yield (node := pending.pop())
@@ -28,7 +28,7 @@ def own_nodes(nodes: Iterable[ast.AST], stop: tuple[type, ...] = _SCOPES) -> Ite
 
 
 def bound_names(nodes: Iterable[ast.AST]) -> list[str]:
-    """In order of appearance, so that the code does not depend on how strings hash."""
+    """Return the names that are bound, in source order, so that no IR depends on string hashes."""
     names: dict[str, None] = {}
     for node in own_nodes(nodes):
         if isinstance(node, ast.FunctionDef):
@@ -39,7 +39,7 @@ def bound_names(nodes: Iterable[ast.AST]) -> list[str]:
 
 
 def changed_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
-    """The names at the start of targets such as `body.position[k]`."""
+    """Yield the names at the start of assignment targets such as `body.position[k]`."""
     for node in own_nodes(nodes):
         if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
             while isinstance(node, ast.Attribute | ast.Subscript):
@@ -49,7 +49,10 @@ def changed_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
 
 
 def has_jump(statements: Iterable[ast.AST], kind: type | tuple[type, ...]) -> bool:
-    """Whether a statement of this kind leaves these. A `break` in an inner loop does not."""
+    """Return whether a jump of this kind leaves these statements.
+
+    An inner loop's `break` does not.
+    """
     stop = _SCOPES if kind is ast.Return else (*_SCOPES, *_LOOPS)
     return any(isinstance(node, kind) for node in own_nodes(statements, stop))
 
@@ -60,13 +63,15 @@ def _read(*nodes: ast.AST) -> Names:
 
 
 class Liveness(BackwardWalk[Names]):
+    """The names that a function may still read, at each statement where paths meet."""
+
     def __init__(self, body: Sequence[ast.stmt]) -> None:
         self.after: dict[ast.stmt, Names] = {}
-        """Including what is live where a jump inside the statement leads."""
+        """The names that are live after a statement, or where a jump inside it leads."""
         self.at_end: dict[ast.stmt, Names] = {}
-        """At the end of the statement's own list, or wherever a jump in that list leads."""
+        """The names that are live at the end of a statement's list, or where a jump in it leads."""
         self.in_loop: dict[ast.stmt, Names] = {}
-        """At the head of a loop, or after it."""
+        """The names that are live at the head of a loop, or after it."""
         self._exposed: dict[ast.stmt, Names] = {}
         inner = (node for node in own_nodes(body) if isinstance(node, ast.FunctionDef | ast.Lambda))
         self.read_by_closures = _read(*inner)

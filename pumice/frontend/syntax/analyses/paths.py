@@ -12,8 +12,8 @@ Paths = frozenset[Path]
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 
 
-def chain(node: ast.AST) -> tuple[ast.AST, Path, list[ast.expr]]:
-    """What `a.b[k]` starts from, the steps from there, and the expressions in its brackets."""
+def split_access(node: ast.AST) -> tuple[ast.AST, Path, list[ast.expr]]:
+    """Split `a.b[k]` into what it starts from, the steps from there, and its indices."""
     steps: Path = ()
     indices: list[ast.expr] = []
     while isinstance(node, ast.Attribute | ast.Subscript):
@@ -33,8 +33,9 @@ def chain(node: ast.AST) -> tuple[ast.AST, Path, list[ast.expr]]:
 
 
 def reads(*nodes: ast.AST) -> Iterator[Path]:
+    """Yield the path of each part of a variable that these nodes read."""
     for node in nodes:
-        start, steps, indices = chain(node)
+        start, steps, indices = split_access(node)
         yield from reads(*indices)
         if isinstance(start, ast.Name):
             if start is not node or isinstance(start.ctx, ast.Load):
@@ -54,11 +55,12 @@ def reads(*nodes: ast.AST) -> Iterator[Path]:
 
 
 def inner_reads(body: Sequence[ast.stmt]) -> Iterator[Path]:
-    """Those of the inner functions, which may be called at any time."""
+    """Yield the paths that a body's inner functions read, which may happen at any time."""
     return reads(*(x for x in own_nodes(body) if isinstance(x, _FUNCTIONS)))
 
 
 def overlap(read: Path, written: Path) -> bool:
+    """Return whether two paths may have a number in common."""
     if read[0] != written[0]:
         return False
     for a, b in zip(read[1:], written[1:], strict=False):
@@ -70,6 +72,7 @@ def overlap(read: Path, written: Path) -> bool:
 
 
 def leaves(targets: Sequence[ast.expr]) -> Iterator[ast.expr]:
+    """Yield the single targets of an assignment, such as `a` and `b.x` in `a, (b.x,) = ...`."""
     for target in targets:
         if isinstance(target, ast.Tuple | ast.List):
             yield from leaves(target.elts)

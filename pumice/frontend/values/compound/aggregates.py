@@ -13,7 +13,7 @@ import numpy as np
 
 from pumice.frontend.values.scalars.arithmetic import converted
 from pumice.frontend.values.scalars.conversions import promote, python_type, type_of
-from pumice.frontend.values.scalars.value import Operators, describe, is_numeric
+from pumice.frontend.values.scalars.value import Numeric, Operators, describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, names, records
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
@@ -39,14 +39,14 @@ any step, and `...` any number of them. See `sharing`."""
 
 
 class Aggregate(Operators):
-    """Immutable. `kind` tells apart those of one class that cannot stand for each other."""
+    """An immutable value made of parts. Two can stand for each other if class and `kind` agree."""
 
     DESCRIPTION: ClassVar[str]
 
     def __init__(
         self,
         trace: Trace,
-        parts: Sequence[Any],
+        parts: Sequence[Data],
         kind: Hashable = None,
         changes: Changes = None,
         homes: Homes = frozenset(),
@@ -63,7 +63,7 @@ class Aggregate(Operators):
     python_homes: Homes
 
     def index_of(self, name: str) -> int | None:
-        """Which part an attribute names."""
+        """Return the position of the part that an attribute names, or `None`."""
         return None
 
     def name_of(self, position: int) -> str:
@@ -77,20 +77,20 @@ class Aggregate(Operators):
             return partial(self.trace.invoke, names.copy, self)
         raise AttributeError(f"{self.DESCRIPTION} has no attribute `{name}`")
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return self.trace.dispatch.item(self.trace, self, key)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         field = key if isinstance(key, str) and isinstance(self, Record) else "field"
         help = f'store with `array["{field}"][index] = ...`, or change a `b.variable(...)` of it'
         raise self.trace.error("lost-change", "the builder cannot change this copy", help)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         self[name] = value
 
 
 class Proxy:
-    """Stands for an aggregate, which depends on the place where it is used."""
+    """A builder's variable of several numbers, whose aggregate depends on where it is used."""
 
     def get(self) -> Any:
         raise NotImplementedError
@@ -111,7 +111,7 @@ class Complex(Aggregate):
 
 
 class Vector(Aggregate):
-    """Numbers of one type, or, as a matrix, rows of them."""
+    """A vector of numbers of one type, or a matrix, whose parts are its rows."""
 
     DESCRIPTION = "a vector or a matrix"
 
@@ -136,12 +136,12 @@ class Vector(Aggregate):
         columns = zip(*(row.parts for row in self.parts), strict=True)
         return self.view([self.view(column) for column in columns])
 
-    def view(self, parts: Sequence[Any]) -> Vector:
-        """A vector of some of these numbers, which is from an array if this one is."""
+    def view(self, parts: Sequence[Data]) -> Vector:
+        """Return a vector of some of these numbers, which is from an array if this vector is."""
         homes = frozenset((*home, ...) for home in homes_of(self))
         return Vector(self.trace, parts, None, changes_of(self), homes)
 
-    def apply_in_place(self, name: str, other: Any) -> Any:
+    def apply_in_place(self, name: str, other: object) -> Any:
         t = self.trace
         return t.dispatch.update_vector(t, self, super().apply_in_place(name, other))
 
@@ -153,7 +153,7 @@ class Vector(Aggregate):
 
 
 class Record(Aggregate):
-    """Its kind is its dtype."""
+    """A value of a structured dtype, which is its `kind`."""
 
     DESCRIPTION = "a record"
 
@@ -165,15 +165,20 @@ class Record(Aggregate):
         return self.kind
 
 
-def changes_of(x: Any) -> Changes:
+Data: TypeAlias = Numeric | Aggregate | tuple["Data", ...]
+"""Numbers in a structure. A tuple may stand for a fixed-size array inside a record."""
+
+
+def changes_of(x: object) -> Changes:
     return x.changes_since_read if isinstance(x, Aggregate) else None
 
 
-def homes_of(x: Any) -> Homes:
+def homes_of(x: object) -> Homes:
     return x.python_homes if isinstance(x, Record | Vector) else frozenset()
 
 
-def numbers(x: Any) -> Iterator[Any]:
+def numbers(x: object) -> Iterator[Any]:
+    """Yield the numbers of an aggregate or a tuple, depth first. Anything else yields itself."""
     if isinstance(x, Aggregate | tuple):
         for part in x.parts if isinstance(x, Aggregate) else items_of(x):
             yield from numbers(part)
@@ -181,19 +186,19 @@ def numbers(x: Any) -> Iterator[Any]:
         yield x
 
 
-def like(x: Any, replacements: Iterator[Any]) -> Any:
-    """The same structure around other numbers."""
+def with_numbers(x: object, replacements: Iterator[Numeric]) -> Any:
+    """Return a value with the structure of `x`, and with the next `replacements` as its numbers."""
     if isinstance(x, Aggregate):
-        return type(x)(x.trace, [like(part, replacements) for part in x.parts], x.kind)
+        return type(x)(x.trace, [with_numbers(part, replacements) for part in x.parts], x.kind)
     return (
-        tuple(like(part, replacements) for part in items_of(x))
+        tuple(with_numbers(part, replacements) for part in items_of(x))
         if isinstance(x, tuple)
         else next(replacements)
     )
 
 
-def assemble(t: Trace, dtype: DType, leaves: Iterator[Any]) -> Any:
-    """A value of this dtype, from its numbers in order."""
+def assemble(t: Trace, dtype: DType, leaves: Iterator[Numeric]) -> Any:
+    """Build a value of a dtype from its numbers, in order."""
     if dtype.shape:
         items = [
             assemble(t, np.dtype((dtype.base, dtype.shape[1:])), leaves)
@@ -210,7 +215,7 @@ def assemble(t: Trace, dtype: DType, leaves: Iterator[Any]) -> Any:
     )
 
 
-def conform(t: Trace, x: Any, dtype: DType) -> Any:
+def conform(t: Trace, x: object, dtype: DType) -> Any:
     """Cast to a dtype, as a store does. One number fills a fixed-size array."""
     x = lift(t, x)
     if dtype in KINDS:
@@ -237,26 +242,27 @@ def conform(t: Trace, x: Any, dtype: DType) -> Any:
     return assemble(t, dtype, numbers(parts))
 
 
-def as_complex(t: Trace, x: Any) -> Complex:
+def as_complex(t: Trace, x: object) -> Complex:
     return x if isinstance(x, Complex) else make_complex(t, x, False)
 
 
-def part_type(t: Trace, *reals: Any) -> Scalar:
-    """The type of the parts of a complex number that these meet in."""
+def part_type(t: Trace, *reals: object) -> Scalar:
+    """Return the type of the parts of a complex number that is made from these real numbers."""
     type = promote(t, *(type_of(t, x) for x in reals), python_type(t, FLOAT))
     type = FLOAT if type.is_subclass else type
     return type if type.dtype in (FLOAT32, FLOAT64) else Scalar(FLOAT32)
 
 
-def make_complex(t: Trace, real: Any, imag: Any) -> Complex:
+def make_complex(t: Trace, real: object, imag: object) -> Complex:
     type = part_type(t, real, imag)
     return Complex(t, [converted(t, x, type) for x in (real, imag)])
 
 
-def make_vector(t: Trace, items: Sequence[Any]) -> Vector:
-    """Promotes the items, or the rows' items, to one type."""
-    rows = [len(x) for x in items if isinstance(x, Vector) and len(x.shape) == 1]
-    flat = [item for x in items for item in x.parts] if len(rows) == len(items) else list(items)
+def make_vector(t: Trace, items: Sequence[object]) -> Vector:
+    """Build a vector from numbers or a matrix from rows, promoting all the numbers to one type."""
+    vectors = [x for x in items if isinstance(x, Vector) and len(x.shape) == 1]
+    rows = [len(x) for x in vectors]
+    flat = [item for x in vectors for item in x.parts] if len(rows) == len(items) else list(items)
     if len(set(rows)) > 1 or not 0 < len(flat) <= records.MAX_RECORD_NUMBERS:
         message = (
             f"a vector or a matrix has 1 to {records.MAX_RECORD_NUMBERS} numbers, in equal rows"
@@ -277,13 +283,16 @@ def make_vector(t: Trace, items: Sequence[Any]) -> Vector:
     return Vector(t, [Vector(t, flat[n : n + rows[0]]) for n in range(0, len(flat), rows[0])])
 
 
-def lift(t: Trace, x: Any) -> Any:
-    """The front end's form of a Python or NumPy complex number, a `pm.vec` or a proxy."""
+def lift(t: Trace, x: object) -> Any:
+    """Turn a constant complex number, a `pm.vec` or a proxy into an aggregate.
+
+    Leave all else alone.
+    """
     if isinstance(x, Proxy):
         return x.get()
     if isinstance(x, complex | np.complexfloating):
-        x = dtypes.as_numpy_operand(x)
-        return make_complex(t, x.real, x.imag)
+        number = dtypes.as_numpy_operand(x)
+        return make_complex(t, number.real, number.imag)
     if isinstance(x, records.vec):
         return make_vector(t, [lift(t, item) for item in x.items])
     return x

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, UnitAttr, i64
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Attribute, Block, SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.access import UPDATE
@@ -30,7 +30,7 @@ from pumice.frontend.values.compound.aggregates import (
 from pumice.frontend.values.compound.axes import Picked, Window
 from pumice.frontend.values.scalars.arithmetic import choose, operate
 from pumice.frontend.values.scalars.conversions import cast, constant_index
-from pumice.frontend.values.scalars.value import Operators, Value, describe
+from pumice.frontend.values.scalars.value import Index, Operators, Truth, Value, describe
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, records, remedies
 from pumice.language.dtypes import INT64, KINDS, DType
@@ -50,9 +50,9 @@ class ArrayValue:
     trace: Trace
     ssa: SSAValue
     axes: tuple[Picked | Window, ...]
-    """Those of the array, then those of the fixed-size arrays on the way to `field`."""
+    """The array's axes, and then those of the fixed-size arrays on the way to `field`."""
     field: str = ""
-    exists: Any = True
+    exists: Truth = True
     """Where this is false, every access is out of range."""
 
     @staticmethod
@@ -91,7 +91,7 @@ class ArrayValue:
 
     @property
     def rank_problem(self) -> str | None:
-        """Why this is no number, if it looks as though an index was forgotten."""
+        """Why this view is not a number, if it looks as though an index was forgotten."""
         is_sliced = any(isinstance(x, Window) and x.count is not None for x in self.axes)
         if is_sliced or not 0 < self.ndim < len(self.axes):
             return None
@@ -109,7 +109,10 @@ class ArrayValue:
         return self._whole_extent(position) if window.count is None else window.count
 
     def fixed_length(self) -> Any:
-        """The length of the first axis: a constant where a slice asks for one, or else a fault."""
+        """Return the length of the first axis.
+
+        If a slice asked for a constant one, check for that.
+        """
         window, length = self.axes[self._open[0]], self.extent(0)
         if not isinstance(window, Window) or not isinstance(asked := window.asked, int):
             return length
@@ -123,11 +126,11 @@ class ArrayValue:
         return self.ssa, self.field, id(self.exists), *map(type, self.axes)
 
     def bounds(self) -> list[Any]:
-        """The numbers that place this view in its array. `None` is the length of a whole axis."""
+        """Return the numbers that place this view in its array. `None` is a whole axis's length."""
         return [x for axis in self.axes for x in axis.bounds]
 
     def bound(self, number: int) -> Any:
-        """One of the bounds, as a number."""
+        """Return one of the `bounds`, with the axis's length in place of `None`."""
         positions = [n for n, axis in enumerate(self.axes) for _ in axis.bounds]
         given = self.bounds()[number]
         return self._whole_extent(positions[number]) if given is None else given
@@ -136,7 +139,7 @@ class ArrayValue:
         moved = [type(axis)(*islice(bounds, len(axis.bounds))) for axis in self.axes]
         return replace(self, axes=tuple(moved))
 
-    def _whole_extent(self, position: int) -> Value | int:
+    def _whole_extent(self, position: int) -> Index:
         t, lengths = self.trace, (*array_type(self.ssa).shape, *(n for n, _ in self._part.axes))
         if (fixed := lengths[position]) is not None:
             return fixed
@@ -144,8 +147,8 @@ class ArrayValue:
             t, t.insert(kernel.ExtentOp, [self.ssa], [i64], axis=IntAttr(position)).result, INT
         )
 
-    def select(self, key: Any) -> ArrayValue:
-        """The view at a key, which for an element has no axes. A string selects a field."""
+    def select(self, key: object) -> ArrayValue:
+        """Return the view at a key. That of an element has no axes. A string selects a field."""
         t = self.trace
         if isinstance(key, str):
             if key not in records.fields(self.dtype):
@@ -177,7 +180,7 @@ class ArrayValue:
         return replace(self, axes=tuple(changed))
 
     def checked(self) -> ArrayValue:
-        """A view that is kept faults where it is made, and not only where it is used."""
+        """Check the indices and return this view, so that it faults where it is made, if at all."""
         for position, axis in enumerate(self.axes):
             if isinstance(axis, Picked):
                 extent = self._whole_extent(position)
@@ -187,9 +190,14 @@ class ArrayValue:
         return self
 
     def access(
-        self, kind: type[Op], /, *values: SSAValue, gives: bool = True, **properties: Any
+        self,
+        kind: type[Op],
+        /,
+        *values: SSAValue,
+        gives: bool = True,
+        **properties: Attribute | None,
     ) -> Op:
-        """An operation on the one number that this view is."""
+        """Write a load, a store or an atomic on the one number that this view is."""
         t, picked = self.trace, [axis for axis in self.axes if isinstance(axis, Picked)]
         indices = [axis.index for axis in picked]
         if self.exists is not True and indices:
@@ -204,6 +212,7 @@ class ArrayValue:
         return op
 
     def number_views(self) -> Iterator[ArrayValue]:
+        """Yield a view of each real number in this view, whose shape must be known."""
         keys = range(self.extent(0)) if self.ndim else records.fields(self.dtype)
         for key in keys:
             yield from self.select(key).number_views()
@@ -218,13 +227,13 @@ class ArrayValue:
         return np.dtype((self.dtype, shape))
 
     def read(self) -> Any:
-        """A copy of all of a view whose shape is known."""
+        """Load all of a view whose shape is known, as one value."""
         t, dtype = self.trace, self._whole_dtype()
         loads = [x.access(kernel.LoadOp) for x in self.number_views()]
         values = (Value(t, x.result, Scalar(x.dtype)) for x in loads)
         return sharing.as_read(assemble(t, dtype, values), loads)
 
-    def write(self, value: Any, is_update: bool = False) -> None:
+    def write(self, value: object, is_update: bool = False) -> None:
         """Store a sequence of known length along the first axis, or one value everywhere.
 
         `is_update` says that this ends a `+=` on this view, or one of the other `UPDATES`.
@@ -259,14 +268,15 @@ class ArrayValue:
                 t.insert(scf.YieldOp)
             t.insert(scf.ForOp, bounds, (), [body])
 
-    def in_block(self, ssa: SSAValue, exists: Any) -> ArrayValue:
+    def in_block(self, ssa: SSAValue, exists: Truth) -> ArrayValue:
+        """Return the same view of another block's shared array, which exists if `exists` holds."""
         return replace(self, ssa=ssa, exists=exists)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         view = self.select(key)
         return view.checked() if view.ndim else view.read()
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         view = self.select(key)
         copies.note_stored(self.trace, value)
         if not view.ndim and _continues_update(self.trace, self.ssa, value):
@@ -274,8 +284,11 @@ class ArrayValue:
         else:
             view.store(key, value)
 
-    def store(self, key: Any, value: Any) -> None:
-        """`key` has led here. Filling a row takes a `:`, so that a forgotten index is an error."""
+    def store(self, key: object, value: object) -> None:
+        """Assign to the view that `key` has selected.
+
+        Filling a row takes a `:`, so that a forgotten index is an error.
+        """
         parts = key if isinstance(key, tuple) else (key,)
         is_sliced = any(isinstance(part, slice) or part is ... for part in parts)
         is_row = isinstance(lift(self.trace, value), tuple | Vector) or (
@@ -291,7 +304,9 @@ class ArrayValue:
         else:
             self.write(value)
 
-    def __pumice_call__(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
+    def __pumice_call__(
+        self, function: Callable[..., object], /, *args: object, **keywords: object
+    ) -> Any:
         return self.trace.invoke(function, *args, **keywords)
 
     def __iter__(self) -> NoReturn:
@@ -299,8 +314,8 @@ class ArrayValue:
         raise self.trace.error("run-time-value", message, "use `b.for_range(a.shape[0])`")
 
 
-def _continues_update(t: Trace, array: SSAValue, value: Any) -> bool:
-    """The builder sees `a[i] += x` in three steps: a load, `+=` on its value, and this store."""
+def _continues_update(t: Trace, array: SSAValue, value: object) -> bool:
+    """Return whether a store ends `a[i] += x`, which the builder sees in three separate steps."""
     old = next(numbers(value.updated_from), None) if isinstance(value, Operators) else None
     load = old.ssa.owner if isinstance(old, Value) else None
     if not isinstance(load, kernel.LoadOp) or load.array is not array or load.parent is not t.block:
@@ -313,7 +328,7 @@ def _continues_update(t: Trace, array: SSAValue, value: Any) -> bool:
     return True
 
 
-def as_array(t: Trace, x: Any) -> ArrayValue:
+def as_array(t: Trace, x: object) -> ArrayValue:
     if isinstance(x, Constant):
         if x not in t.constants:
             type = ArrayType.get(x.shape, x.array.dtype, Space.CONSTANT)
@@ -329,7 +344,7 @@ def as_array(t: Trace, x: Any) -> ArrayValue:
     return x
 
 
-def allocate(t: Trace, kind: type[kernel.Allocation], shape: Any, dtype: Any) -> ArrayValue:
+def allocate(t: Trace, kind: type[kernel.Allocation], shape: object, dtype: object) -> ArrayValue:
     extents: Sequence[int | None] = [None]
     if kind.SIZED:
         parts = shape if isinstance(shape, tuple) else (shape,)
@@ -341,7 +356,7 @@ def allocate(t: Trace, kind: type[kernel.Allocation], shape: Any, dtype: Any) ->
     return ArrayValue.whole(t, t.insert(kind, (), [type]).result)
 
 
-def as_dtype(t: Trace, dtype: Any, read: Callable[[Any], DType] = dtypes.as_dtype) -> DType:
+def as_dtype(t: Trace, dtype: object, read: Callable[[object], DType] = dtypes.as_dtype) -> DType:
     try:
         if isinstance(dtype, Value | ArrayValue):
             raise TypeError(f"a dtype is needed here, not {describe(dtype)}")

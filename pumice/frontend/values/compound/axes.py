@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 from pumice.dialects.writer import constant_of
 from pumice.frontend.values.scalars.arithmetic import choose, converted, extreme, operate
 from pumice.frontend.values.scalars.conversions import as_index, cast, truth, type_of
-from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.scalars.value import Index, Numeric, Truth, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import BOOL, INT64, UINT64
 from pumice.language.signature import INT, Scalar
@@ -19,47 +19,51 @@ from pumice.language.signature import INT, Scalar
 
 @dataclass(frozen=True, eq=False)
 class Picked:
-    """One index has been chosen, and the view no longer has this axis."""
+    """An axis on which one index has been chosen, so that the view no longer has it."""
 
-    index: Any
+    index: Numeric
     style: str = ""
     """How the index was written, for the message of a fault."""
 
     @property
-    def bounds(self) -> tuple[Any, ...]:
+    def bounds(self) -> tuple[Numeric | None, ...]:
         return (self.index,)
 
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """The indices `start`, `start + step` and so on. With no `count`, they are the whole axis."""
+    """An axis with the indices `start`, `start + step` and so on.
 
-    start: Any = 0
-    step: Any = 1
-    count: Any = None
-    asked: Any = None
+    With no `count`, it has them all.
+    """
+
+    start: Numeric = 0
+    step: Numeric = 1
+    count: Numeric | None = None
+    asked: Numeric | None = None
     """The length that the slice's bounds ask for. `count` is less if the axis ends first."""
 
     @property
-    def bounds(self) -> tuple[Any, ...]:
+    def bounds(self) -> tuple[Numeric | None, ...]:
         return self.start, self.step, self.count, self.asked
 
 
-def check(t: Trace, holds: Any, template: str, *values: Any) -> None:
+def check(t: Trace, holds: object, template: str, *values: Numeric) -> None:
+    """Fault unless `holds`, where the kernel checks its indices."""
     if holds is not True:
         t.check_index(
             cast(t, truth(t, holds), BOOL), template, *(cast(t, x, INT64) for x in values)
         )
 
 
-def is_inside(t: Trace, index: Any, count: Any) -> Any:
+def is_inside(t: Trace, index: Numeric, count: Numeric) -> Any:
     if isinstance(index, int) and isinstance(count, int):
         return 0 <= index < count
     return truth(t, operate(t, "less", *(converted(t, x, Scalar(UINT64)) for x in (index, count))))
 
 
-def pick(t: Trace, window: Window, given: Any, extent: Callable[[], Any]) -> Picked:
-    """`extent` gives the length of the axis in the view."""
+def pick(t: Trace, window: Window, given: object, extent: Callable[[], Index]) -> Picked:
+    """Choose one index of a window. `extent` gives the length of that axis in the view."""
     index, style = as_index(t, given, "an index"), ""
     written = index
     if type_of(t, given).dtype == UINT64:
@@ -77,14 +81,14 @@ def pick(t: Trace, window: Window, given: Any, extent: Callable[[], Any]) -> Pic
     return Picked(choose(t, inside, place, -1))
 
 
-def narrow(t: Trace, window: Window, key: slice, length: Any) -> Window:
+def narrow(t: Trace, window: Window, key: slice, length: Index) -> Window:
     """Slice an axis as Python does, except that only a constant counts from the end.
 
     A slice whose step or bound faults is empty.
     """
     conditions: list[Any] = []
 
-    def require(holds: Any, template: str, value: Value) -> None:
+    def require(holds: Truth, template: str, value: Value) -> None:
         check(t, holds, template, value)
         conditions.append(holds)
 
@@ -97,7 +101,7 @@ def narrow(t: Trace, window: Window, key: slice, length: Any) -> Window:
     falls = isinstance(step, int) and step < 0
     least, most = (-1, operate(t, "subtract", length, 1)) if falls else (0, length)
 
-    def bound(given: Any, default: Any) -> Any:
+    def bound(given: object, default: Numeric) -> Any:
         if given is None:
             return default
         index = as_index(t, given, "the bound of a slice")
@@ -127,7 +131,7 @@ def narrow(t: Trace, window: Window, key: slice, length: Any) -> Window:
 
 
 def _asked_length(window: Window, key: slice) -> int | None:
-    """As in `a[:3]`, `a[-3:]` and `a[3 * i : 3 * i + 3]`."""
+    """Return the constant length of a slice such as `a[-3:]` or `a[k : k + 3]`, or else `None`."""
     start, stop = key.start, key.stop
     if isinstance(key.step, Value):
         return None

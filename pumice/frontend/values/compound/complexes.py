@@ -1,7 +1,7 @@
 """Arithmetic on complex numbers, in terms of their parts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from xdsl.ir import Block
 from pumice.frontend.values.compound.aggregates import Complex, part_type
 from pumice.frontend.values.scalars.arithmetic import choose, converted, operate
 from pumice.frontend.values.scalars.conversions import cast
-from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import INT32
 from pumice.language.signature import Scalar
@@ -21,8 +21,10 @@ Pair = tuple[Any, Any]
 _MULTIPLIED_BELOW = 100
 
 
-def _real(name: str, *operands: Any) -> Any:
-    return operate(operands[0].trace, name, *operands)
+def _real(name: str, *operands: Numeric) -> Any:
+    first = operands[0]
+    assert isinstance(first, Value)
+    return operate(first.trace, name, *operands)
 
 
 def _where(condition: Value, then: Pair, otherwise: Pair) -> Pair:
@@ -43,7 +45,7 @@ def _square(x: Pair) -> Pair:
 
 
 def _divide(x: Pair, y: Pair) -> Pair:
-    """Smith's method, which divides by the larger part so that nothing overflows on the way."""
+    """Divide by Smith's method, which scales by the larger part so that nothing overflows."""
     (a, b), (c, d) = x, y
     is_wide = abs(c) >= abs(d)
     large, small = _where(is_wide, (c, d), (d, c))
@@ -75,17 +77,17 @@ def _constant(like: Value, real: float, imag: float) -> Pair:
     return Value(t, cast(t, real, type.dtype), type), Value(t, cast(t, imag, type.dtype), type)
 
 
-def _power(x: Pair, y: Pair, exponent: Any) -> Pair:
-    """As NumPy does, it multiplies for a small whole exponent, so that `1j ** 2` is exactly -1.
+def _power(x: Pair, y: Pair, exponent: Numeric | Complex) -> Pair:
+    """Raise `x` to the power `y`. `exponent` is `y` as it was given, which may be a constant.
 
-    `exponent` is `y` as it was given, which may be a constant.
+    A small whole exponent multiplies, as in NumPy, so that `1j ** 2` is exactly -1.
     """
     if isinstance(exponent, Value | Complex):
         is_whole = (y[1] == 0) & (y[0] == _real("rint", y[0])) & (abs(y[0]) < _MULTIPLIED_BELOW)
         result = _either(is_whole, lambda: _squarings(x, y[0]), lambda: _by_logarithm(x, y))
     elif float(exponent).is_integer() and abs(float(exponent)) < _MULTIPLIED_BELOW:
         result = _whole_power(x, int(exponent), _constant(x[0], 1, 0))
-        if exponent >= 0:
+        if int(exponent) >= 0:
             return result
     else:
         result = _by_logarithm(x, y)
@@ -94,7 +96,7 @@ def _power(x: Pair, y: Pair, exponent: Any) -> Pair:
 
 
 def _either(condition: Value, then: Callable[[], Pair], otherwise: Callable[[], Pair]) -> Pair:
-    """As `_where`, but only one side is computed."""
+    """Select a pair as `_where` does, but compute only the side that is chosen."""
     t, blocks, parts = condition.trace, (Block(), Block()), []
     for block, arm in zip(blocks, (then, otherwise), strict=True):
         with t.inside(block):
@@ -162,8 +164,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def operate_complex(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Any:
-    """At least one operand is complex."""
+def operate_complex(t: Trace, name: str, *operands: object, as_ufunc: bool = False) -> Any:
+    """Apply an operation to operands of which at least one is complex."""
     if name == "multiply" and operands[0] is operands[1]:
         name, operands = "square", operands[:1]
     if name not in _OPERATIONS:
@@ -174,7 +176,7 @@ def operate_complex(t: Trace, name: str, *operands: Any, as_ufunc: bool = False)
     type = part_type(t, *(part for pair in given for part in pair))
     type = replace(type, weak=False) if as_ufunc else type
 
-    def typed(pair: Any) -> Pair:
+    def typed(pair: Sequence[object]) -> Pair:
         real, imag = (Value(t, cast(t, part, type.dtype), type) for part in pair)
         return real, imag
 

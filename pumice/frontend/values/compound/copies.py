@@ -19,17 +19,17 @@ from pumice.language.errors import Location
 from pumice.language.python.classes import items_of
 
 
-def as_read(x: Any) -> Any:
-    """`x` as it comes from an array."""
+def as_read(x: object) -> Any:
+    """Mark the records and vectors in `x` as read from an array, and not yet changed."""
     return _with_changes(x, frozenset())
 
 
-def copy(x: Any) -> Any:
-    """What `x.copy()` gives: a value that stands for no part of an array."""
+def copy(x: object) -> Any:
+    """Return what `x.copy()` gives: a value that stands for no part of an array."""
     return _with_changes(x, None)
 
 
-def _with_changes(x: Any, changes: Changes) -> Any:
+def _with_changes(x: object, changes: Changes) -> Any:
     if isinstance(x, tuple):
         return tuple(_with_changes(part, changes) for part in x)
     if not isinstance(x, Record | Vector):
@@ -38,7 +38,7 @@ def _with_changes(x: Any, changes: Changes) -> Any:
 
 
 def changed(old: Any, new: Any, change: Location) -> Any:
-    """`new`, in which the parts that differ from those of `old` carry one more change."""
+    """Return `new`, in which the parts that differ from those of `old` carry one more change."""
     if type(new) is not type(old):
         return new
     if is_unchanged(old, new):
@@ -51,7 +51,7 @@ def changed(old: Any, new: Any, change: Location) -> Any:
     return type(new)(new.trace, parts, new.kind, changes | {change})
 
 
-def is_unchanged(old: Any, new: Any) -> bool:
+def is_unchanged(old: object, new: object) -> bool:
     pairs = zip_longest(numbers(old), numbers(new))
     return all(
         a is b
@@ -60,8 +60,8 @@ def is_unchanged(old: Any, new: Any) -> bool:
     )
 
 
-def changes_in(x: Any) -> Iterator[Location]:
-    """The changes that a value carries, or the items of a tuple do."""
+def changes_in(x: object) -> Iterator[Location]:
+    """Yield the changes that a value carries, or that the items of a tuple carry."""
     if isinstance(x, tuple):
         for item in items_of(x):
             yield from changes_in(item)
@@ -69,9 +69,10 @@ def changes_in(x: Any) -> Iterator[Location]:
         yield from changes_of(x) or ()
 
 
-def note_stored(t: Trace, x: Any) -> None:
+def note_stored(t: Trace, x: object) -> None:
     t.stored_changes.update(changes_in(x))
 
 
 def is_kept(t: Trace, change: Location) -> bool:
+    """Return whether a change has been stored, or its elements have been overwritten since."""
     return change in t.stored_changes or t.write_backs.has_replaced(change)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from pumice.frontend.values.scalars.value import Index, Numeric
+
 
 @dataclass(frozen=True, eq=False)
 class Counted:
@@ -12,11 +14,11 @@ class Counted:
 
     DESCRIPTION = "a sequence"
 
-    stop: Any
-    item: Callable[[Any], Any]
+    stop: Numeric
+    item: Callable[[Numeric], Any]
     sources: tuple[object, ...]
     """The values that `item` makes the items from, and which so decide their types."""
-    start: Any = 0
+    start: Index = 0
     step: int = 1
 
     @property
@@ -35,8 +37,8 @@ class Generator:
 
 
 @dataclass(frozen=True, eq=False)
-class Kept:
-    """An iterator on its way to the one loop that will use it."""
+class HeldIterator:
+    """An iterator that a generated function, such as that of `sum`, holds for its one loop."""
 
     iterator: Any
 
@@ -47,8 +49,10 @@ class Unrolled(tuple[Any, ...]):
 
 @dataclass(frozen=True, eq=False)
 class Range:
+    """A `range` with some bound that is known only at run time."""
+
     DESCRIPTION = "a range"
 
-    start: Any
-    stop: Any
-    step: Any
+    start: Index
+    stop: Index
+    step: Index

@@ -2,6 +2,9 @@
 
 A kernel passes them by value. Where a function changes one that its caller still holds, Python
 would change both, and `overlaps` finds the numbers that the caller's copy then has wrong.
+
+A value's "homes" are the places where Python might keep it: each is a token for an object, and then
+the steps into that object. A value has several homes once paths with different values have met.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,13 +31,17 @@ Path = tuple[str | int | None, ...]
 
 
 def step_for(key: object) -> str | int | None:
+    """Return the step of a path for an attribute or an index.
+
+    `v.y` and `v[1]` take the same step.
+    """
     if key in tuple(COMPONENTS):
         return COMPONENTS.index(str(key))
     return key if isinstance(key, str | int) else None
 
 
-def at_homes(x: Any, homes: Homes) -> Any:
-    """A tuple here is an array inside a record."""
+def at_homes(x: object, homes: Homes) -> Any:
+    """Return `x` with other homes. A tuple here is an array inside a record."""
     if isinstance(x, tuple):
         return tuple(at_homes(part, _inside(homes, (n,))) for n, part in enumerate(x))
     if not isinstance(x, Record | Vector):
@@ -44,15 +51,18 @@ def at_homes(x: Any, homes: Homes) -> Any:
     return moved
 
 
-def as_part(owner: Any, position: int | None, part: Any) -> Any:
-    """`part` as it is read from `owner`. A position of `None` is known only at run time."""
+def as_part(owner: object, position: int | None, part: object) -> Any:
+    """Return `part` with its homes inside `owner`.
+
+    A position of `None` is known only at run time.
+    """
     if isinstance(owner, Record | Vector) and isinstance(part, tuple | Record | Vector):
         return at_homes(part, _inside(homes_of(owner), (_step(owner, position),)))
     return part
 
 
-def as_read(x: Any, loads: Sequence[kernel.LoadOp]) -> Any:
-    """`x` as it comes from an array, whose numbers these loads have given."""
+def as_read(x: object, loads: Sequence[kernel.LoadOp]) -> Any:
+    """Return `x` with its home in an array, from which these loads have read its numbers."""
     if not isinstance(x, tuple | Record | Vector):
         return x
     paths = (steps for steps, number in _numbers(x) for _ in numbers(number))  # two if complex
@@ -60,8 +70,8 @@ def as_read(x: Any, loads: Sequence[kernel.LoadOp]) -> Any:
     return at_homes(copies.as_read(x), frozenset([(reading,)]))
 
 
-def changed(t: Trace, old: Any, new: Any) -> Any:
-    """What stands for `old` once it has been changed to `new`, at the place being written."""
+def changed(t: Trace, old: object, new: object) -> Any:
+    """Return what stands for `old` once it is changed to `new`, at the place being written."""
     if changes_of(old) is not None:
         t.write_backs.note_change(t.here, _loads_at(changed_homes(old, new)))
     return at_homes(copies.changed(old, new, t.here), homes_of(old))
@@ -85,15 +95,15 @@ def _loads_at(homes: Homes) -> Iterator[kernel.LoadOp]:
             yield from (load for own, load in start.loads if _may_be_same(own, tuple(steps)))
 
 
-def changed_homes(old: Any, new: Any) -> Homes:
-    """Those of the numbers in which `new` differs from `old`."""
+def changed_homes(old: object, new: object) -> Homes:
+    """Return the homes of the numbers in which `new` differs from `old`."""
     now = dict(_numbers(new))
     changed = (steps for steps, x in _numbers(old) if not copies.is_unchanged(x, now.get(steps)))
     return frozenset().union(*(_inside(homes_of(old), steps) for steps in changed))
 
 
-def overlaps(x: Any, changed: Homes) -> Iterator[Path]:
-    """The steps to each number of `x` that may have one of these homes."""
+def overlaps(x: object, changed: Homes) -> Iterator[Path]:
+    """Yield the steps to each number of `x` that may have one of the `changed` homes."""
     if isinstance(x, tuple):
         for n, item in enumerate(items_of(x)):
             step = n if type(x) is tuple else None  # A class has other ways to its items.
@@ -104,16 +114,17 @@ def overlaps(x: Any, changed: Homes) -> Iterator[Path]:
                 yield steps
 
 
-def _step(owner: Any, position: int | None) -> str | int | None:
-    is_field = isinstance(owner, Record) and position is not None
-    return step_for(owner.kind.names[position]) if is_field else position
+def _step(owner: object, position: int | None) -> str | int | None:
+    if isinstance(owner, Record) and position is not None:
+        return step_for(owner.kind.names[position])
+    return position
 
 
 def _inside(homes: Homes, steps: Path) -> Homes:
     return frozenset((*home, *steps) for home in homes)
 
 
-def _numbers(x: Any) -> Iterator[tuple[Path, Any]]:
+def _numbers(x: object) -> Iterator[tuple[Path, Any]]:
     if isinstance(x, tuple | Record | Vector):
         for n, part in enumerate(x if isinstance(x, tuple) else x.parts):
             yield from (((_step(x, n), *steps), number) for steps, number in _numbers(part))

@@ -35,6 +35,8 @@ TILE_ATTRIBUTES = ("shape", "ndim", "dtype", "T")
 
 @dataclass(frozen=True)
 class TileKind:
+    """The type of a tile: its shape, and the type of its elements."""
+
     shape: tuple[int, ...]
     element: Scalar
 
@@ -60,26 +62,26 @@ class Tile(Operators):
 
     @property
     def T(self) -> Tile:
-        return self.turned(self.shape[::-1]) if self.ndim > 1 else self
+        return self.transposed(self.shape[::-1]) if self.ndim > 1 else self
 
-    def astype(self, dtype: Any) -> Tile:
+    def astype(self, dtype: object) -> Tile:
         return astype(self.trace, self, dtype)
 
-    def turned(self, shape: tuple[int, ...]) -> Tile:
-        """The transpose of the IR's tile, taken to have this shape."""
+    def transposed(self, shape: tuple[int, ...]) -> Tile:
+        """Return the transpose of the IR's tile, taken to have this shape."""
         t, kind, earlier = self.trace, TileKind(shape, self.kind.element), self.ssa.owner
         if isinstance(earlier, tile.TransposeOp):
             return Tile(t, earlier.operands[0], kind)
         return Tile(t, t.insert(tile.TransposeOp, [self.ssa], [kind.type]).results[0], kind)
 
-    def __getitem__(self, key: Any) -> Tile:
+    def __getitem__(self, key: object) -> Tile:
         parts = key if isinstance(key, tuple) else (key,)
         whole = [isinstance(x, slice) and x.start is x.stop is x.step is None for x in parts]
         is_known = all(is_whole or x is None for x, is_whole in zip(parts, whole, strict=True))
         if is_known and self.ndim == 1 and whole in ([False], [False, True]):
             return Tile(self.trace, self.ssa, TileKind((1, *self.shape), self.kind.element))
         if is_known and self.ndim == 1 and whole == [True, False]:
-            return self.turned((*self.shape, 1))
+            return self.transposed((*self.shape, 1))
         message = "only a tile of one axis takes an index, and that is `[:, None]` or `[None, :]`"
         raise self.trace.error("type", message, "load the part that you want as a tile of its own")
 
@@ -99,9 +101,9 @@ def broadcast_shape(t: Trace, shapes: Sequence[tuple[int, ...]]) -> tuple[int, .
 
 
 def function_of(
-    t: Trace, function: Callable[..., Any], types: Sequence[Scalar]
+    t: Trace, function: Callable[..., object], types: Sequence[Scalar]
 ) -> tuple[Block, Scalar]:
-    """A region that applies a function to numbers of these types, and the type that it gives."""
+    """Return a block that applies a function to numbers of these types, and its result's type."""
     block = Block(arg_types=[VALUE_TYPES[x.dtype] for x in types])
     with t.inside(block):
         result = function(*(Value(t, *pair) for pair in zip(block.args, types, strict=True)))
@@ -113,9 +115,15 @@ def function_of(
 
 
 def elementwise(
-    t: Trace, function: Callable[..., Any], operands: Sequence[Any], shape: tuple[int, ...] = ()
+    t: Trace,
+    function: Callable[..., object],
+    operands: Sequence[object],
+    shape: tuple[int, ...] = (),
 ) -> Tile:
-    """Operands that are not tiles are passed as they are."""
+    """Apply a function to each element of the tiles among `operands`.
+
+    It gets the rest as they are.
+    """
     tiles = {id(x): x for x in operands if isinstance(x, Tile)}
     shape = broadcast_shape(t, [*(x.shape for x in tiles.values()), *[shape] * bool(shape)])
 
@@ -129,25 +137,25 @@ def elementwise(
     return Tile(t, op.results[0], kind)
 
 
-def as_kind(t: Trace, x: Any, kind: TileKind, is_cast: bool = False) -> Tile:
-    """A tile, or a number that fills one, in the type that it has met or is cast to."""
+def as_kind(t: Trace, x: object, kind: TileKind, is_cast: bool = False) -> Tile:
+    """Convert a tile, or a number that fills one, to the type that it has met or is cast to."""
     if isinstance(x, Tile) and (x.shape, x.dtype) == (kind.shape, kind.dtype):
         return Tile(t, x.ssa, kind)
 
-    def converted(number: Any) -> Value:
+    def converted(number: object) -> Value:
         ssa = cast(t, number, kind.dtype) if is_cast else adopt(t, number, kind.element)
         return Value(t, ssa, kind.element)
 
     return elementwise(t, converted, [x], kind.shape)
 
 
-def as_tile(t: Trace, x: Any, function: str) -> Tile:
+def as_tile(t: Trace, x: object, function: str) -> Tile:
     if not isinstance(x, Tile):
         raise t.error("type", f"`tile.{function}` takes a tile, not {describe(x)}")
     return x
 
 
-def as_shape(t: Trace, given: Any) -> tuple[int, ...]:
+def as_shape(t: Trace, given: object) -> tuple[int, ...]:
     lengths = given if isinstance(given, tuple) else (given,)
     shape = tuple(constant_index(t, n, "the shape of a tile") for n in lengths)
     if problem := shape_problem(shape):
@@ -156,23 +164,24 @@ def as_shape(t: Trace, given: Any) -> tuple[int, ...]:
     return shape
 
 
-def element_type(t: Trace, dtype: Any) -> Scalar:
+def element_type(t: Trace, dtype: object) -> Scalar:
     as_dtype(t, dtype)
     return python_type(t, Scalar.named(dtype))
 
 
 def sum_type(element: Scalar) -> Scalar:
+    """Return the type in which elements are summed, which has at least 32 bits."""
     if element.dtype.itemsize >= 4:
         return element
     kinds = {"float": FLOAT32, "unsigned": np.dtype(np.uint32)}
     return Scalar(kinds.get(KINDS[element.dtype], INT32))
 
 
-def astype(t: Trace, x: Tile, dtype: Any) -> Tile:
+def astype(t: Trace, x: Tile, dtype: object) -> Tile:
     return as_kind(t, x, TileKind(x.shape, element_type(t, dtype)), is_cast=True)
 
 
-def multiply_tiles(t: Trace, a: Any, b: Any, *, tf32: Any = False) -> Tile:
+def multiply_tiles(t: Trace, a: object, b: object, *, tf32: object = False) -> Tile:
     a, b = as_tile(t, a, "dot"), as_tile(t, b, "dot")
     if (a.ndim, b.ndim) != (2, 2) or a.shape[1] != b.shape[0]:
         message = f"`tile.dot` cannot multiply the shapes {a.shape} and {b.shape}"

@@ -11,8 +11,9 @@ from pumice.frontend.values.control.scope import (
     Conflict,
     Hidden,
     Jumped,
-    Partial,
+    PartlyBound,
     Scope,
+    State,
     content_of,
     is_bound,
 )
@@ -33,6 +34,8 @@ from pumice.language.signature import Fixed
 
 
 class Branch:
+    """One `if` that is being written. Write each `arm`, and then call `merge`."""
+
     def __init__(self, t: Trace, scope: Scope, condition: Value) -> None:
         self.t, self.scope, self.condition = t, scope, condition
         self._location = t.locate()
@@ -71,7 +74,7 @@ class Branch:
             if then.get(key, NOTHING) is otherwise.get(key, NOTHING):
                 merged[key] = then[key]
             elif live is None or not isinstance(key, str) or key in live:
-                contents, is_partial = self._contents(key)
+                contents, is_partly_bound = self._contents(key)
                 try:
                     content = self._without_result(key, contents)
                     if content is NOTHING and any(x is not NOTHING for x in contents):
@@ -79,11 +82,12 @@ class Branch:
                         same = tuple(map(id, contents))
                         if same not in pending:
                             pending[same] = self._pass_on(contents, yields), []
-                        pending[same][1].append((key, is_partial))
+                        pending[same][1].append((key, is_partly_bound))
                 except CompileError as error:
-                    content, is_partial = Conflict(error), False
+                    merged[key] = Conflict(error)
+                    continue
                 if content is not NOTHING:
-                    merged[key] = Partial(content) if is_partial else content
+                    merged[key] = PartlyBound(content) if is_partly_bound else content
 
         for block, values in zip(self._blocks, yields, strict=True):
             with t.inside(block):
@@ -95,11 +99,14 @@ class Branch:
         results = iter(self.op.results)
         for layout, keys in pending.values():
             content = rebuild(t, layout, results)
-            for key, is_partial in keys:
-                self.scope[key] = Partial(content) if is_partial else content
+            for key, is_partly_bound in keys:
+                self.scope[key] = PartlyBound(content) if is_partly_bound else content
 
     def _keep_jumps_apart(self, live: Container[str] | None) -> None:
-        """A value that leaves by `break` or `continue` does not reach the rest of the trip."""
+        """Set aside each value that leaves by `break` or `continue`, if it would widen its name.
+
+        Such a value does not reach the rest of the trip, so it must not change the types there.
+        """
         t = self.t
         for block, jumps, goes_on in zip(
             self._blocks, self._bindings, self._bindings[::-1], strict=True
@@ -123,17 +130,17 @@ class Branch:
                         del jumps[name]
 
     def _contents(self, key: Hashable) -> tuple[list[Any], bool]:
-        """What each arm brings, and whether a path that goes on leaves the variable unbound."""
-        contents, is_partial = [], False
+        """Return what each arm has for a variable, and whether a path that goes on lacks it."""
+        contents, is_partly_bound = [], False
         for bindings in self._bindings:
             binding = bindings.get(key, NOTHING)
             has_returned = bindings[Hidden.RETURNING] is True and not isinstance(key, Hidden)
             contents.append(NOTHING if has_returned else content_of(binding))
-            is_partial |= bindings[Hidden.SKIPPING] is not True and not is_bound(binding)
-        return contents, is_partial
+            is_partly_bound |= bindings[Hidden.SKIPPING] is not True and not is_bound(binding)
+        return contents, is_partly_bound
 
-    def _without_result(self, key: Hashable, contents: list[Any]) -> Any:
-        """The merged content, if the `if` need not yield it."""
+    def _without_result(self, key: Hashable, contents: list[State]) -> Any:
+        """Return the merged content if the `if` need not yield it, and otherwise `NOTHING`."""
         present = [x for x in contents if x is not NOTHING]
         for content in present:
             if isinstance(content, Conflict):
@@ -145,7 +152,7 @@ class Branch:
             return self.condition
         return NOTHING
 
-    def _pass_on(self, contents: list[Any], yields: list[list[SSAValue]]) -> Layout:
+    def _pass_on(self, contents: list[State], yields: list[list[SSAValue]]) -> Layout:
         layouts = [layout_of(self.t, x) for x in contents if x is not NOTHING]
         layout = join(self.t, layouts[0], layouts[-1])
         flat: list[list[SSAValue]] = []

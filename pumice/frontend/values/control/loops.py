@@ -6,7 +6,6 @@ is known only once the body is written, so a caller writes it again while `widen
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from xdsl.dialects import arith, math, scf
 from xdsl.dialects.builtin import i64
@@ -17,8 +16,9 @@ from pumice.frontend.values.compound.tiles import Tile, TileKind
 from pumice.frontend.values.control.scope import (
     GENERATED,
     Conflict,
-    Partial,
+    PartlyBound,
     Scope,
+    State,
     content_of,
     is_bound,
 )
@@ -34,7 +34,7 @@ from pumice.frontend.values.layouts import (
     types_of,
 )
 from pumice.frontend.values.scalars.conversions import cast, type_of
-from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import BOOL
 from pumice.language.errors import CompileError
@@ -63,6 +63,11 @@ def layouts_in(t: Trace, scope: Scope, keys: Sequence[Hashable]) -> Layouts:
 
 
 class Loop:
+    """One pass at writing a loop.
+
+    Write `counted_body`, or `test` and `body_while`, and then `close`.
+    """
+
     def __init__(
         self, t: Trace, scope: Scope, keys: Sequence[Hashable], layouts: Layouts | None = None
     ) -> None:
@@ -76,21 +81,21 @@ class Loop:
         self._blocks: list[Block] = []
 
     def _bind(
-        self, layouts: Layouts, values: Sequence[SSAValue], like: Mapping[Hashable, Any]
+        self, layouts: Layouts, values: Sequence[SSAValue], like: Mapping[Hashable, State]
     ) -> None:
         self.scope.bindings, flat = dict(self._entering), iter(values)
         for key, layout in layouts.items():
             content = rebuild(self.t, layout, flat)
-            self.scope[key] = content if is_bound(like.get(key, NOTHING)) else Partial(content)
+            self.scope[key] = content if is_bound(like.get(key, NOTHING)) else PartlyBound(content)
 
-    def _flatten(self, layouts: Layouts, bindings: Mapping[Hashable, Any]) -> list[SSAValue]:
+    def _flatten(self, layouts: Layouts, bindings: Mapping[Hashable, State]) -> list[SSAValue]:
         contents = (
             (content_of(bindings.get(key, NOTHING)), layout) for key, layout in layouts.items()
         )
         return [value for content, layout in contents for value in flatten(self.t, content, layout)]
 
     def _open(
-        self, layouts: Layouts, like: Mapping[Hashable, Any], has_counter: bool = False
+        self, layouts: Layouts, like: Mapping[Hashable, State], has_counter: bool = False
     ) -> Block:
         types = [type for layout in layouts.values() for type in types_of(layout)]
         self._blocks.append(block := Block(arg_types=[i64] * has_counter + types))
@@ -109,7 +114,7 @@ class Loop:
             yield
 
     @contextmanager
-    def body_while(self, condition: Value | bool) -> Iterator[None]:
+    def body_while(self, condition: Numeric) -> Iterator[None]:
         self._exit, self._exit_bindings = (
             layouts_in(self.t, self.scope, self._keys),
             self.scope.bindings,
@@ -133,7 +138,7 @@ class Loop:
         self.scope.bindings = self._entering
 
     def close(self, *bounds: SSAValue) -> None:
-        """With a start, a stop and a step this is a `for`, and with none a `while`."""
+        """Insert the loop: a `for`, given a start, a stop and a step, or else a `while`."""
         t = self.t
         with t.inside(self._blocks[-1]):
             t.insert(scf.YieldOp, self._flatten(self.head, self.scope.bindings))
@@ -162,7 +167,8 @@ class Loop:
             position += len(types_of(layout))
 
 
-def is_too_narrow(t: Trace, start: Any, type: Scalar) -> bool:
+def is_too_narrow(t: Trace, start: Numeric | Tile, type: Scalar) -> bool:
+    """Return whether a total that starts from a Python number has taken a type of under 32 bits."""
     if isinstance(start, Tile):
         is_plain = start.kind.element.weak
     else:
@@ -179,7 +185,7 @@ def narrow_sum(t: Trace, what: str, type: Scalar) -> CompileError:
 
 
 def _accumulates(argument: SSAValue, comes_round: tuple[Operation, int]) -> bool:
-    """Whether a carried value comes round through a sum or a product."""
+    """Return whether a carried value comes round through a sum or a product."""
     reached = [(argument, False)]
     for value, summed in reached:
         for use in value.uses:
@@ -192,6 +198,7 @@ def _accumulates(argument: SSAValue, comes_round: tuple[Operation, int]) -> bool
 
 
 def _flows_to(op: Operation, index: int) -> Sequence[SSAValue]:
+    """Return the values into which an operation passes its operand at `index`."""
     outer = op.parent_op()
     match op:
         case scf.ConditionOp() if outer and index:

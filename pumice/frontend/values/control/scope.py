@@ -3,18 +3,19 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeAlias
 
 from pumice.dialects.writer import constant_of, name_value
 from pumice.frontend.values.compound.aggregates import Aggregate
 from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import NOTHING
-from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.scalars.value import Truth, Value
 from pumice.language.errors import CompileError
 
 
 class Hidden(Enum):
-    """Variables of the compiler's own. `scf` has no jumps, so flags stand for them."""
+    """The keys of the compiler's own variables. `scf` has no jumps, so flags stand for them."""
 
     SKIPPING = auto()
     """The rest of this trip of the loop, or of this function, is jumped over."""
@@ -44,28 +45,32 @@ class Jumped:
 
 
 @dataclass(frozen=True)
-class Partial:
-    """What a variable holds on those paths that have bound it."""
+class PartlyBound:
+    """The state of a variable that only some paths have bound, with what it holds on those."""
 
-    content: Any
+    content: Traced
 
 
 @dataclass(frozen=True)
 class Conflict:
-    """A variable whose paths could not be merged, which matters only if it is read."""
+    """The state of a variable whose paths could not be merged. Reading it is an error."""
 
     error: CompileError
 
 
-def content_of(binding: Any) -> Any:
-    return binding.content if isinstance(binding, Partial) else binding
+State: TypeAlias = Traced | PartlyBound | Conflict
+"""What a scope has for a variable. For one that no path has bound, that is `NOTHING`."""
 
 
-def is_bound(binding: Any) -> bool:
-    return binding is not NOTHING and not isinstance(binding, Partial)
+def content_of(binding: State) -> Any:
+    return binding.content if isinstance(binding, PartlyBound) else binding
 
 
-def _name(content: Any, name: str) -> None:
+def is_bound(binding: State) -> bool:
+    return binding is not NOTHING and not isinstance(binding, PartlyBound)
+
+
+def _name(content: object, name: str) -> None:
     """Pass a variable's name on to the generated code."""
     if isinstance(content, Aggregate):
         for position, part in enumerate(content.parts):
@@ -82,27 +87,29 @@ class Scope:
     def __getitem__(self, key: Hashable) -> Any:
         return self.bindings.get(key, NOTHING)
 
-    def __setitem__(self, key: Hashable, binding: Any) -> None:
+    def __setitem__(self, key: Hashable, binding: State) -> None:
         self.bindings[key] = binding
         if name := key if isinstance(key, str) else getattr(key, "hint", None):
             _name(content_of(binding), name)
 
     def set_flags(
-        self, skipping: Any = False, breaking: Any = False, returning: Any = False
+        self, skipping: Truth = False, breaking: Truth = False, returning: Truth = False
     ) -> None:
         self.bindings.update(zip(FLAGS, (skipping, breaking, returning), strict=True))
 
     def take_jumped(self) -> dict[str, Any]:
+        """Remove the `Jumped` variables, and return their contents by name."""
         keys = [key for key in self.bindings if isinstance(key, Jumped)]
         return {key.name: content_of(self.bindings.pop(key)) for key in keys}
 
     def bound(self) -> set[Hashable]:
+        """Return the keys of the variables that are bound on every path."""
         return {key for key, binding in self.bindings.items() if is_bound(binding)}
 
-    def confirm(self, keys: Iterable[Hashable]) -> None:
-        """These are bound on every path that gets here, which the merges could not see."""
+    def mark_bound(self, keys: Iterable[Hashable]) -> None:
+        """Mark variables as bound on every path that gets here, which the merges could not see."""
         self.bindings.update({key: content_of(self[key]) for key in keys if key in self.bindings})
 
-    def doubt(self, keys: Iterable[Hashable]) -> None:
-        """The user's names among these are unbound on some path that gets here."""
-        self.bindings.update({key: Partial(self[key]) for key in keys if isinstance(key, str)})
+    def mark_partly_bound(self, keys: Iterable[Hashable]) -> None:
+        """Mark the user's variables among these as unbound on some path that gets here."""
+        self.bindings.update({key: PartlyBound(self[key]) for key in keys if isinstance(key, str)})

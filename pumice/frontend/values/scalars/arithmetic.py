@@ -1,5 +1,6 @@
 """Applies an operation to numbers: finds its type by the rules, then computes or writes it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from pumice.frontend.values.scalars.conversions import (
     adopt,
+    as_number,
     cast,
     cast_constant,
     check_fits,
@@ -21,18 +23,19 @@ from pumice.frontend.values.scalars.rules import COMPARISONS, RULES, As, compute
 from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes
-from pumice.language.dtypes import BOOL, INT64, KINDS, UINT64
+from pumice.language.dtypes import BOOL, INT64, KINDS, UINT64, Number
 from pumice.language.signature import FLOAT, INT, Scalar
 
 MAX_CONSTANT_BITS = 1 << 16
 
 
-def operate(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Numeric:
+def operate(t: Trace, name: str, *given: object, as_ufunc: bool = False) -> Numeric:
     """Apply an operator, under which Python numbers stay weak, or the ufunc of that name."""
-    operands = without_subclasses(t, operands, as_ufunc)
+    operands = without_subclasses(t, tuple(as_number(t, x) for x in given), as_ufunc)
     rule, types = RULES[name], [type_of(t, x) for x in operands]
-    is_constant = not any(isinstance(x, Value) for x in operands)
-    if is_constant and rule.python and not as_ufunc and all(Scalar.of(x).weak for x in operands):
+    constants = [x for x in operands if not isinstance(x, Value)]
+    is_constant = len(constants) == len(operands)
+    if is_constant and rule.python and not as_ufunc and all(Scalar.of(x).weak for x in constants):
         _check_size(t, name, *operands)
         # Where Python raises or turns complex, the kernel gives what NumPy does.
         with suppress(ArithmeticError, ValueError, TypeError):
@@ -62,25 +65,25 @@ def operate(t: Trace, name: str, *operands: Any, as_ufunc: bool = False) -> Nume
         )
     result_type = Scalar(BOOL, weak) if rule.gives_bool else type
     if is_constant and not weak and isinstance(ufunc := getattr(np, name, None), np.ufunc):
-        for x in operands:
+        for x in constants:
             check_fits(t, x, type.dtype)
         with suppress(ValueError), np.errstate(all="ignore"):
             return dtypes.cast(
-                ufunc(*(cast_constant(t, x, type.dtype) for x in operands)), result_type.dtype
+                ufunc(*(cast_constant(t, x, type.dtype) for x in constants)), result_type.dtype
             )
     emit = getattr(INSTRUCTIONS[name], KINDS[type.dtype])
     return Value(t, emit(t, *(adopt(t, x, type) for x in operands)), result_type)
 
 
 def without_subclasses(
-    t: Trace, operands: tuple[Any, ...], as_ufunc: bool = False
+    t: Trace, operands: tuple[Numeric, ...], as_ufunc: bool = False
 ) -> tuple[Any, ...]:
     """Make each `IntEnum` or its like a plain number among Python's, and a typed one in NumPy."""
     if not any(map(_is_of_subclass, operands)):
         return operands
     is_python = not as_ufunc and all(type_of(t, x).weak for x in operands)
 
-    def replaced(x: Any) -> Any:
+    def replaced(x: Numeric) -> Any:
         if isinstance(x, Value):
             return Value(t, x.ssa, Scalar(x.dtype, is_python))
         follows_option = t.float_type and isinstance(x, float)
@@ -89,11 +92,11 @@ def without_subclasses(
     return tuple(replaced(x) if _is_of_subclass(x) else x for x in operands)
 
 
-def _is_of_subclass(x: Any) -> bool:
+def _is_of_subclass(x: Numeric) -> bool:
     return x.type.is_subclass if isinstance(x, Value) else dtypes.is_subclass_number(x)
 
 
-def _check_size(t: Trace, name: str, a: Any, b: Any = 0) -> None:
+def _check_size(t: Trace, name: str, a: Numeric, b: Numeric = 0) -> None:
     if isinstance(a, int) and isinstance(b, int):
         growth = {
             "power": (a.bit_length() - 1) * b,
@@ -104,8 +107,8 @@ def _check_size(t: Trace, name: str, a: Any, b: Any = 0) -> None:
             raise t.error("too-large", f"this constant has more than {MAX_CONSTANT_BITS} bits")
 
 
-def _compare_integers(t: Trace, name: str, a: Any, b: Any, weak: bool) -> Numeric:
-    """Integers compare by value, whatever their types: `x < 300` holds for every uint8."""
+def _compare_integers(t: Trace, name: str, a: Numeric, b: Numeric, weak: bool) -> Numeric:
+    """Compare integers by value, whatever their types: `x < 300` holds for every uint8."""
     python, result = COMPARISONS[name], Scalar(BOOL, weak)
     known = [int(x) for x in (a, b) if not isinstance(x, Value)]
     dtype = np.result_type(*(x.dtype for x in (a, b) if isinstance(x, Value)), BOOL)
@@ -117,6 +120,7 @@ def _compare_integers(t: Trace, name: str, a: Any, b: Any, weak: bool) -> Numeri
         emit = getattr(INSTRUCTIONS[name], KINDS[dtype])
         return Value(t, emit(t, cast(t, a, dtype), cast(t, b, dtype)), result)
     # uint64 against a signed type, which decides the matter if it is negative.
+    assert isinstance(a, Value) and isinstance(b, Value)
     signed = b if a.dtype == UINT64 else a
     emit = getattr(INSTRUCTIONS[name], KINDS[UINT64])
     as_unsigned = emit(t, cast(t, a, UINT64), cast(t, b, UINT64))
@@ -124,32 +128,37 @@ def _compare_integers(t: Trace, name: str, a: Any, b: Any, weak: bool) -> Numeri
     return Value(t, t.select(t.compare("slt", signed.ssa, 0), if_negative, as_unsigned), result)
 
 
-def choose(t: Trace, condition: Any, then: Any, otherwise: Any) -> Numeric:
-    """One of two numbers that have both been computed, in their promoted type."""
+def choose(t: Trace, condition: object, then: object, otherwise: object) -> Numeric:
+    """Select one of two numbers that have both been computed, in their promoted type."""
     type, test = promote(t, type_of(t, then), type_of(t, otherwise)), truth(t, condition)
     if isinstance(test, Value):
         return Value(t, t.select(test.ssa, adopt(t, then, type), adopt(t, otherwise, type)), type)
     return converted(t, then if test else otherwise, type, checked=True)
 
 
-def converted(t: Trace, x: Any, type: Scalar, checked: bool = False) -> Numeric:
-    """`x` as another type. A constant stays a constant."""
-    type_of(t, x)
-    if isinstance(x, Value):
+def converted(t: Trace, x: object, type: Scalar, checked: bool = False) -> Numeric:
+    """Return `x` as another type. A constant stays a constant.
+
+    If `checked`, a Python integer that does not fit is an error or a fault. Otherwise it wraps.
+    """
+    if isinstance(x := as_number(t, x), Value):
         return Value(t, adopt(t, x, type) if checked else cast(t, x, type.dtype), type)
     if type.is_subclass and Scalar.of(x) == type:
         return x
-    x = dtypes.as_plain(x)
-    if type == INT and not dtypes.is_float(Scalar.of(x).dtype):
-        return int(x) if Scalar.of(x).weak else int(dtypes.cast(x, INT64))
+    plain: Number = dtypes.as_plain(x)
+    if type == INT and not dtypes.is_float(Scalar.of(plain).dtype):
+        return int(plain) if Scalar.of(plain).weak else int(dtypes.cast(plain, INT64))
     if checked:
-        check_fits(t, x, type.dtype)
-    number = cast_constant(t, x, type.dtype)
+        check_fits(t, plain, type.dtype)
+    number = cast_constant(t, plain, type.dtype)
     return number.item() if type.weak else number
 
 
-def extreme(t: Trace, name: str, numbers: list[Any]) -> Numeric:
-    """Python's `min` ("minimum") or `max` ("maximum"): the first wins a tie or a NaN."""
+def extreme(t: Trace, name: str, numbers: Sequence[Numeric]) -> Numeric:
+    """Apply Python's `min` ("minimum") or `max` ("maximum").
+
+    The first number wins a tie or a NaN.
+    """
     type = promote(t, *(type_of(t, x) for x in numbers))
     if dtypes.is_float(type.dtype):
         beats = "less" if name == "minimum" else "greater"
@@ -167,7 +176,8 @@ def extreme(t: Trace, name: str, numbers: list[Any]) -> Numeric:
     return converted(t, Value(t, best, wide), type, checked=True)
 
 
-def as_float(t: Trace, x: Any) -> Any:
-    """`math` reads an integer of any type as a Python float, and leaves a typed float its width."""
-    (x,) = without_subclasses(t, (x,))
-    return x if dtypes.is_float(type_of(t, x).dtype) else converted(t, x, python_type(t, FLOAT))
+def as_float(t: Trace, x: object) -> Numeric:
+    """Convert as `math` does: any integer becomes a Python float, and a float keeps its type."""
+    (number,) = without_subclasses(t, (as_number(t, x),))
+    is_float = dtypes.is_float(type_of(t, number).dtype)
+    return number if is_float else converted(t, number, python_type(t, FLOAT))

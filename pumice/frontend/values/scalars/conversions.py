@@ -13,33 +13,49 @@ from xdsl.ir import SSAValue
 from pumice.dialects import kernel
 from pumice.dialects.types import VALUE_TYPES
 from pumice.frontend.values.scalars import rules
-from pumice.frontend.values.scalars.value import Operators, Value, describe, is_numeric
+from pumice.frontend.values.scalars.value import (
+    Index,
+    Numeric,
+    Operators,
+    Truth,
+    Value,
+    describe,
+    is_numeric,
+)
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, remedies
 from pumice.language.dtypes import INT64, KINDS, DType, Number
-from pumice.language.signature import BOOLEAN, FLOAT, Scalar
+from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
 
 
-def type_of(t: Trace, x: Any) -> Scalar:
-    if isinstance(x, Value):
-        if x.trace is not t:
+def as_number(t: Trace, x: object) -> Numeric:
+    """Return `x` itself, once it is known to be a real number that this kernel can use."""
+    if is_numeric(x):
+        if isinstance(x, Value) and x.trace is not t:
             raise t.error("foreign-value", "this value belongs to another builder")
-        return x.type
+        return x
     if rank_problem := getattr(x, "rank_problem", None):
         help = f"give one index for each axis; {remedies.ROWS}"
         raise t.error("rank", rank_problem, help, blames_argument=True)
-    if not dtypes.is_number(x):
-        help = x.instead_of_number if hasattr(type(x), "instead_of_number") else None
-        raise t.error("type", f"a number is needed here, not {describe(x)}", help)
-    return python_type(t, Scalar.of(x))
+    help = getattr(x, "instead_of_number", None) if hasattr(type(x), "instead_of_number") else None
+    raise t.error("type", f"a number is needed here, not {describe(x)}", help)
+
+
+def type_of(t: Trace, x: object) -> Scalar:
+    """Return the type of a real number. That of a Python number is weak."""
+    if isinstance(x, Value) and x.trace is t:
+        return x.type
+    number = as_number(t, x)
+    return number.type if isinstance(number, Value) else python_type(t, Scalar.of(number))
 
 
 def python_type(t: Trace, type: Scalar) -> Scalar:
-    """Apply the kernel's `float=` option."""
+    """Return `type`, or the kernel's `float=` option if that replaces Python's `float`."""
     return Scalar(t.float_type) if t.float_type and type == FLOAT else type
 
 
 def promote(t: Trace, first: Scalar, *others: Scalar) -> Scalar:
+    """Return the type in which numbers of these types meet."""
     for other in others:
         common = rules.promote(first, other, t.float_type)
         if common is None:
@@ -58,12 +74,12 @@ def cast_constant(t: Trace, x: Number, dtype: DType) -> Any:
     )
 
 
-def cast(t: Trace, x: Any, dtype: DType) -> SSAValue:
-    """Convert as a store does. It never faults."""
-    source, target = type_of(t, x).dtype, VALUE_TYPES[dtype]
+def cast(t: Trace, x: object, dtype: DType) -> SSAValue:
+    """Convert a number as a store does, which never faults."""
+    x, target = as_number(t, x), VALUE_TYPES[dtype]
     if not isinstance(x, Value):
         return t.constant(cast_constant(t, x, dtype), target)
-    if source == dtype:
+    if (source := x.dtype) == dtype:
         return x.ssa
     match KINDS[source], KINDS[dtype]:
         case kind, "bool":
@@ -86,6 +102,7 @@ def cast(t: Trace, x: Any, dtype: DType) -> SSAValue:
 
 
 def check_fits(t: Trace, x: Number, dtype: DType) -> None:
+    """Refuse a constant that is out of the range of a dtype."""
     if (
         isinstance(x, int)
         and dtypes.is_integer(dtype)
@@ -99,10 +116,13 @@ def check_fits(t: Trace, x: Number, dtype: DType) -> None:
         raise t.error("float-range", message, "cast the other side to `pm.float32`")
 
 
-def adopt(t: Trace, x: Any, type: Scalar) -> SSAValue:
-    """Convert an operand to the type that it has met. Where NumPy raises because a Python integer
-    does not fit, a constant is an error and a run-time value a fault."""
-    if not isinstance(x, Value):
+def adopt(t: Trace, x: object, type: Scalar) -> SSAValue:
+    """Convert an operand to the type that it has met.
+
+    Where NumPy raises because a Python integer does not fit, a constant is an error and a run-time
+    value is a fault.
+    """
+    if not isinstance(x := as_number(t, x), Value):
         check_fits(t, x, type.dtype)
     elif x.type.weak and x.dtype == INT64 != type.dtype and dtypes.is_integer(type.dtype):
         valid = dtypes.integer_range(type.dtype)
@@ -113,21 +133,20 @@ def adopt(t: Trace, x: Any, type: Scalar) -> SSAValue:
     return cast(t, x, type.dtype)
 
 
-def as_index(t: Trace, x: Any, role: str) -> Value | int:
-    """An integer of any type as a Python `int`."""
-    is_flag = is_numeric(x) and type_of(t, x) == BOOLEAN and role != "an index"  # NumPy would mask
-    if not is_flag and (not is_numeric(x) or not dtypes.is_integer(type_of(t, x).dtype)):
-        kind = f"a {type_of(t, x)}" if is_numeric(x) else describe(x)
-        help = (
-            "use `int(...)`, or divide integers with `//` in place of `/`"
-            if is_numeric(x)
-            else None
-        )
-        raise t.error("type", f"{role} must be an integer, not {kind}", help)
-    return Value(t, cast(t, x, INT64), Scalar(INT64, weak=True)) if isinstance(x, Value) else int(x)
+def as_index(t: Trace, x: object, role: str) -> Index:
+    """Convert an integer of any type to a Python `int`. `role` says what it is for, in an error."""
+    if not is_numeric(x):
+        raise t.error("type", f"{role} must be an integer, not {describe(x)}")
+    type = type_of(t, x)
+    is_flag = type == BOOLEAN and role != "an index"  # which NumPy would take for a mask
+    if not is_flag and not dtypes.is_integer(type.dtype):
+        help = "use `int(...)`, or divide integers with `//` in place of `/`"
+        raise t.error("type", f"{role} must be an integer, not a {type}", help)
+    return Value(t, cast(t, x, INT64), INT) if isinstance(x, Value) else int(x)
 
 
-def constant_index(t: Trace, x: Any, role: str) -> int:
+def constant_index(t: Trace, x: object, role: str) -> int:
+    """Return an integer that must be known when the kernel is compiled."""
     number = as_index(t, x, role)
     if isinstance(number, Value):
         help = "use a literal, a captured value or a `pm.Const[int]` parameter"
@@ -136,7 +155,8 @@ def constant_index(t: Trace, x: Any, role: str) -> int:
     return number
 
 
-def truth(t: Trace, x: Any) -> Value | bool:
+def truth(t: Trace, x: object) -> Truth:
+    """Return `bool(x)`, at run time if need be."""
     if (
         isinstance(x, Operators)
         and not isinstance(x, Value)
@@ -151,6 +171,7 @@ def truth(t: Trace, x: Any) -> Value | bool:
     raise t.error("type", f"{describe(x)} is neither true nor false", help)
 
 
-def negate(t: Trace, x: Any) -> Value | bool:
+def negate(t: Trace, x: object) -> Truth:
+    """Return `not x`, at run time if need be."""
     holds = truth(t, x)
     return Value(t, t.not_(holds.ssa), BOOLEAN) if isinstance(holds, Value) else not holds

@@ -16,7 +16,7 @@ Emit = Callable[..., SSAValue]
 
 
 class Instructions(NamedTuple):
-    """By the kind of the operands. What the type rules never ask for is `None`."""
+    """How to write one operation for each kind of operand, or `None` where the rules refuse it."""
 
     bool: Emit | None = None
     signed: Emit | None = None
@@ -53,7 +53,7 @@ def _order(name: str) -> Instructions:
 
 
 def _shift(kind: type[Operation]) -> Emit:
-    """A count past the width, or below 0, shifts every bit out."""
+    """Write a shift in which a count past the width, or below 0, shifts every bit out."""
 
     def emit(w: Writer, x: SSAValue, count: SSAValue) -> SSAValue:
         width = bit_width(x.type)
@@ -76,7 +76,7 @@ def _signed_power(w: Writer, base: SSAValue, exponent: SSAValue) -> SSAValue:
 
 
 def _or_nan(predicate: str) -> Emit:
-    """NumPy's minimum and maximum, which give NaN if either side is."""
+    """Write NumPy's minimum or maximum, which gives NaN if either side is NaN."""
     return lambda w, a, b: w.select(w.or_(w.compare(predicate, a, b), w.compare("uno", a, a)), a, b)
 
 
@@ -96,7 +96,7 @@ def _signed_fmod(w: Writer, a: SSAValue, b: SSAValue) -> SSAValue:
 
 
 def _float_sign(w: Writer, x: SSAValue) -> SSAValue:
-    """NumPy's own floats give 0.0 for -0.0, while those of ml_dtypes keep its sign."""
+    """Write `np.sign`. NumPy's floats give 0.0 for -0.0, while those of ml_dtypes keep its sign."""
     other = w.select(w.compare("oeq", x, 0), 0, x) if x.type in (f16, f32, f64) else x
     return w.select(w.compare("one", x, 0), w.apply(math.CopySignOp, 1, x), other)
 
@@ -109,7 +109,7 @@ def _against_infinity(predicate: str) -> Emit:
 
 
 def _at_least_single(w: Writer, x: SSAValue) -> SSAValue:
-    """For a constant that a narrow float could not hold."""
+    """Widen a narrow float to float32, so that it can meet a constant that it could not hold."""
     return w.convert(arith.ExtFOp, x, f32) if is_narrow_float(x.type) else x
 
 

@@ -20,7 +20,7 @@ _FLOAT_FOR_INTEGER = {1: FLOAT16, 2: FLOAT32, 4: FLOAT64, 8: FLOAT64}
 
 
 class As(Enum):
-    """What an operation computes in, given the promoted type of its operands."""
+    """The type that an operation computes in, given the promoted type of its operands."""
 
     SAME = auto()
     INTEGER = auto()
@@ -33,6 +33,8 @@ class As(Enum):
 
 @dataclass(frozen=True)
 class Rule:
+    """The type rule of one operation, for each kind of promoted operand."""
+
     on_bools: As = As.SAME
     on_integers: As = As.SAME
     on_floats: As = As.SAME
@@ -94,7 +96,7 @@ RULES: dict[str, Rule] = {
 
 
 def promote(a: Scalar, b: Scalar, float_type: DType | None = None) -> Scalar | None:
-    """The type in which two numbers meet, or `None` for uint64 and a signed type.
+    """Return the type in which two numbers meet, or `None` for uint64 and a signed type.
 
     `float_type` is the kernel's `float=` option, the type of every float result of integers.
     """
@@ -119,7 +121,7 @@ def promote(a: Scalar, b: Scalar, float_type: DType | None = None) -> Scalar | N
 
 
 def _promote_subclass(a: Scalar, b: Scalar, float_type: DType | None) -> Scalar | None:
-    """An `IntEnum` or its like meets a typed number as an int64 or a float64 does."""
+    """Promote an `IntEnum` or its like, which meets a typed number as int64 or float64 does."""
     if a.weak and b.weak and not (float_type and FLOAT64 in (a.dtype, b.dtype)):
         return max(a, b, key=lambda x: (_RANKS[KINDS[x.dtype]], x.is_subclass))
 
@@ -132,7 +134,7 @@ def _promote_subclass(a: Scalar, b: Scalar, float_type: DType | None) -> Scalar 
 
 
 def _wider_float(a: DType, b: DType) -> DType:
-    """Two different narrow floats meet in float32."""
+    """Return the float that holds both. Two different narrow floats meet in float32."""
     return a if a == b else max(FLOAT32, a, b, key=lambda dtype: dtype.itemsize)
 
 
@@ -141,7 +143,7 @@ def _float_for(integer: DType, float_type: DType | None) -> DType:
 
 
 def computes_in(rule: Rule, common: Scalar, float_type: DType | None = None) -> Scalar | None:
-    """The type in which an operation takes its operands, or `None` if it refuses them."""
+    """Return the type in which an operation takes its operands, or `None` if it refuses them."""
     if common.weak and KINDS[common.dtype] == "bool" and not rule.is_bitwise:
         common = INT
     match (rule.on_bools, rule.on_integers, rule.on_floats)[_RANKS[KINDS[common.dtype]]]:

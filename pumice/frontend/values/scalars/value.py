@@ -1,11 +1,12 @@
-"""Numbers that are known only at run time, and conversions between their types."""
+"""Numbers that are known only at run time, and the operators of all run-time values."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from pumice.frontend.values.trace import Trace
@@ -13,12 +14,15 @@ from pumice.language import dtypes
 from pumice.language.dtypes import DType, Number
 from pumice.language.signature import Scalar
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
 UPDATES = ("add", "subtract", "bitwise_and", "bitwise_or", "bitwise_xor")
 """The augmented assignments that lose no update to an argument, in a launch by size."""
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: Operators, *other: Any) -> Any:
+    def method(self: Operators, *other: object) -> Any:
         t = self.trace
         return t.dispatch.apply(t, name, *((*other, self) if reflected else (self, *other)))
 
@@ -26,14 +30,14 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
 
 
 def _all_ways(name: str) -> tuple[Callable[..., Any], Callable[..., Any], Callable[..., Any]]:
-    def in_place(self: Operators, other: Any) -> Any:
+    def in_place(self: Operators, other: object) -> Any:
         return self.apply_in_place(name, other)
 
     return _operator(name), _operator(name, reflected=True), in_place
 
 
 class Operators:
-    """Python's operators and NumPy's ufuncs, which write operations."""
+    """The base of run-time values. Python's operators and NumPy's ufuncs on one write IR."""
 
     trace: Trace
     _loop: object
@@ -61,8 +65,8 @@ class Operators:
     __abs__, __invert__ = _operator("absolute"), _operator("invert")
     __hash__: ClassVar[Any] = object.__hash__
 
-    def apply_in_place(self, name: str, other: Any) -> Any:
-        """The result of an augmented assignment, such as `+=`."""
+    def apply_in_place(self, name: str, other: object) -> Any:
+        """Return the result of an augmented assignment, such as `+=`, in the builder."""
         if self._loop is not self.trace.open_loop:
             message = "this value is from outside the loop, so every trip would start from it again"
             help = "make it with `v = b.variable(...)`, and write `v.set(v + x)`"
@@ -72,8 +76,10 @@ class Operators:
             object.__setattr__(result, "updated_from", self)  # An aggregate refuses assignments.
         return result
 
-    def __pumice_call__(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
-        """Takes over a call of `pm.vec`, `pm.mat` or a struct that has this among its arguments."""
+    def __pumice_call__(
+        self, function: Callable[..., object], /, *args: object, **keywords: object
+    ) -> Any:
+        """Take over a call of `pm.vec`, `pm.mat` or a struct that has this value as an argument."""
         return self.trace.invoke(function, *args, **keywords)
 
     def __format__(self, spec: str = "") -> NoReturn:
@@ -84,7 +90,7 @@ class Operators:
     def __str__(self) -> NoReturn:
         self.__format__()
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: object) -> Any:
         # NumPy hands over its scalar as a 0-d array when it stands on the left of a comparison.
         numbers = (x[()] if getattr(x, "shape", None) == () else x for x in inputs)
         return self.trace.dispatch.call_builtin(
@@ -104,7 +110,7 @@ class Operators:
 
 
 class Value(Operators):
-    """A number in a kernel."""
+    """A real number that is known only at run time: an IR value, with its type in the language."""
 
     def __init__(self, trace: Trace, ssa: SSAValue, type: Scalar) -> None:
         self.trace, self._loop = trace, trace.open_loop
@@ -124,14 +130,19 @@ class Value(Operators):
 
 
 Numeric: TypeAlias = Value | Number
+"""A real number, known at run time or constant."""
+Index: TypeAlias = Value | int
+"""A Python `int`, known at run time or constant."""
+Truth: TypeAlias = Value | bool
+"""A Python `bool`, known at run time or constant."""
 
 
-def is_numeric(x: object) -> bool:
+def is_numeric(x: object) -> TypeIs[Numeric]:
     return isinstance(x, Value) or dtypes.is_number(x)
 
 
 def describe(x: object) -> str:
-    """What a message calls a thing."""
+    """Return what an error message calls `x`, such as "a run-time float32"."""
     if isinstance(x, Value):
         return f"a run-time {x.type}"
     return getattr(type(x), "DESCRIPTION", None) or (
@@ -140,5 +151,5 @@ def describe(x: object) -> str:
 
 
 def with_article(noun: str) -> str:
-    """It goes by sound: "a uint8", "an ndarray"."""
+    """Put "a" or "an" before a noun, by its sound: "a uint8", "an ndarray"."""
     return f"{'an' if re.match(r'`?([aeio]|nd)', noun, re.IGNORECASE) else 'a'} {noun}"
