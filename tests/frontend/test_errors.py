@@ -270,3 +270,9 @@ def test_an_array_with_no_axes_is_told_how_to_be_read():
     for kernel in (scale, store):
         with pytest.raises(pm.CompileError, match=r"`a\[\(\)\]`"):
             kernel.compile(pm.ArraySpec(pm.float32, 1), pm.ArraySpec(pm.float32, 0), target="cpu")
+
+
+@pytest.mark.parametrize("name", ["sin", "sum", "zeros"])
+def test_a_function_of_whole_arrays_is_refused_by_name(refusal, name):
+    (diagnostic,) = refusal(f"x[0] = pm.array.{name}(x)").diagnostics
+    assert diagnostic.message == f"`{name}` is for whole arrays, outside a kernel"
