@@ -107,7 +107,9 @@ def main():
         for c, case in enumerate(given.cases)
     }
     table["geometric mean"] = [*map(geometric_mean, zip(*table.values(), strict=True))]
-    print(f"{'ms':30}" + "".join(f"{x:>{8 + 16 * bool(given.beside)}}" for x in ("alone", "in turn")))
+    print(
+        f"{'ms':30}" + "".join(f"{x:>{8 + 16 * bool(given.beside)}}" for x in ("alone", "in turn"))
+    )
     for case, row in table.items():
         if given.beside:
             cells = (f"{1e3 * a:8.0f}{1e3 * b:8.0f}{b / a:7.2f}x" for a, b in (row[:2], row[2:]))

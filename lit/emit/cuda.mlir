@@ -45,7 +45,7 @@ kernel.func @reverse(%a: !floats) block [32, 1, 1] {
 // CHECK: if ((unsigned long long)int_ <
 // CHECK-NEXT: small[(int)int_] = twice;
 // CHECK-NEXT: } else {
-// CHECK-NEXT: pm::fault(
+// CHECK-NEXT: fault_function(device_words.record,
 kernel.func @wrapping(%out: !ints, %small: !bytes, %int: i64 unsigned, %b: i8) block [1, 1, 1] {
   %zero = arith.constant 0 : i64
   %square = arith.muli %int, %int : i64

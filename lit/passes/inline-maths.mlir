@@ -27,3 +27,22 @@ kernel.func @what_the_library_lacks_stays(%x: f32) {
   %root = math.sqrt %x : f32
   %angle = math.atan %x : f32
 }
+
+// CHECK-LABEL: @a_rare_path_stands_once(
+kernel.func @a_rare_path_stands_once(%x: f32) {
+  // CHECK-COUNT-2: low.pure_call @sin_float32_rare(
+  // CHECK: kernel.func @sin_float32_rare(
+  // CHECK-NOT: kernel.func @sin
+  %y = math.sin %x : f32
+  %z = math.sin %y : f32
+}
+
+// CHECK-LABEL: @many_uses_call_one_copy(
+kernel.func @many_uses_call_one_copy(%x: f64) {
+  // CHECK-COUNT-4: low.pure_call @pow_float64(
+  // CHECK: kernel.func @pow_float64(
+  %a = math.powf %x, %x : f64
+  %b = math.powf %a, %x : f64
+  %c = math.powf %b, %x : f64
+  %d = math.powf %c, %x : f64
+}

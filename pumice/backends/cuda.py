@@ -41,7 +41,7 @@ class Cuda(Backend):
         return "cuda", *(f"cuda:sm_{x}" for x in _SHARED_KIB)
 
     def target(self, name: str, max_shared_bytes: int | None) -> Target | None:
-        from pumice.codegen.cuda import emitter, nvrtc, resources
+        from pumice.codegen.cuda import emitter, library, nvrtc, resources
         from pumice.codegen.target import Target
         from pumice.passes.pipelines.cuda import cuda_pipeline
 
@@ -58,6 +58,7 @@ class Cuda(Backend):
             toolchain=partial(nvrtc.build, f"sm_{capability}"),
             assembly_with_lines=partial(nvrtc.assembly_with_lines, f"sm_{capability}"),
             measure=partial(resources.measure, capability),
+            library=library.wrappers,
         )
 
     def stage(self) -> Stage:

@@ -6,16 +6,17 @@ from itertools import accumulate
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
 from xdsl.ir import SSAValue
 
-from pumice.dialects import cuda, graphics, kernel, low, spirv
+from pumice.dialects import cuda, graphics, low, spirv
 from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import DTYPES, ArrayType, RecordType
 from pumice.language.dtypes import UINT64
 from pumice.language.errors import CompileError
 from pumice.language.python.lazy import cached_property
+from pumice.passes.analyses.calls import with_callees
 from pumice.passes.analyses.launch import grid_of
 from pumice.passes.finding import finding
-from pumice.passes.rewriting import find
+from pumice.passes.rewriting import find, select
 from pumice.plan.artifact import Message, Plan, Slot, TensorMap
 from pumice.plan.formulas import leaf
 
@@ -36,7 +37,11 @@ class Interface:
     arguments: dict[SSAValue, Slot]
     unwritten: set[SSAValue]
     """Arrays of which no byte is written during the launch."""
-    sites: dict[Message, int]
+    messages: dict[Message, int]
+    """The number of each. If there are any, the device's words follow the arguments."""
+    prints: bool
+    callees: list[FuncOp]
+    """The functions of numbers that it calls, directly or not."""
 
     @staticmethod
     def of(function: FuncOp) -> "Interface":
@@ -49,16 +54,22 @@ class Interface:
         arguments: dict[SSAValue, Slot] = {
             value: Slot(leaf("address", name), UINT64) for name, value in used.items()
         }
-        for op in find(function, low.LaunchValueOp):
+        reached = with_callees(function)
+        ops = [op for x in reached for op in find(x, (low.LaunchValueOp, low.MessageOp))]
+        for op in select(ops, low.LaunchValueOp):
             arguments[op.result] = Slot(op.formula, DTYPES[op.result.type])
         unwritten: set[SSAValue] = {function.parameters[x] for x in _names(function, low.UNWRITTEN)}
-        sites = dict.fromkeys(op.message for op in find(function, kernel.Reporting))
-        return Interface(function, arguments, unwritten, {site: n for n, site in enumerate(sites)})
+        texts = select(ops, low.MessageOp)
+        messages = {x: n for n, x in enumerate(dict.fromkeys(op.message for op in texts))}
+        prints = any(op.prints for op in texts)
+        return Interface(function, arguments, unwritten, messages, prints, reached[1:])
 
     @cached_property
     def tables(self) -> dict[str, int]:
         """The bytes of each that the driver uploads, in hexadecimal, and where they begin."""
-        texts = dict.fromkeys(op.hex.data for op in find(self.function, spirv.TableOp))
+        texts = dict.fromkeys(
+            op.hex.data for x in (self.function, *self.callees) for op in find(x, spirv.TableOp)
+        )
         starts = accumulate((len(_padded(text)) for text in texts), initial=0)
         return dict(zip(texts, starts, strict=False))
 
@@ -70,8 +81,8 @@ class Interface:
     def tensor_maps(self) -> tuple[TensorMap, ...]:
         return tuple(dict.fromkeys(map(self.tensor_map_of, find(self.function, cuda.TensorMapOp))))
 
-    def site_number(self, op: kernel.Reporting) -> int:
-        return self.sites[op.message]
+    def number_of(self, op: low.MessageOp) -> int:
+        return self.messages[op.message]
 
     def plan(self, shared_bytes: int) -> Plan:
         function = self.function
@@ -96,8 +107,8 @@ class Interface:
             pool_bytes=pool.value.data if isinstance(pool, IntegerAttr) else 0,
             reads=frozenset(reads),
             writes=frozenset(writes),
-            messages=tuple(self.sites),
-            prints=any(op.PRINTS for op in find(function, kernel.Reporting)),
+            messages=tuple(self.messages),
+            prints=self.prints,
             work=work.value.data if isinstance(work, IntegerAttr) else None,
             tables=b"".join(map(_padded, self.tables)),
             tensor_maps=self.tensor_maps,

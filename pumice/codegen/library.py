@@ -4,27 +4,37 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import UnitAttr, UnknownLoc, f32, f64
+from xdsl.ir import Operation
+
+from pumice.dialects import kernel, low
+from pumice.dialects.calls import CallOp, add_function
 from pumice.dialects.function import FuncOp, kernels
+from pumice.dialects.writer import Writer
 from pumice.frontend.translate import Translator
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64, DType
 from pumice.language.python.source import Source
 from pumice.language.signature import ArraySpec, Fixed, Options, Parameter, Scalar, Spec
 from pumice.library.maths import FUNCTIONS, PORTABLE, ROUGH
+from pumice.passes.base import Compilation
+from pumice.passes.calls.inliner import inline_all
+from pumice.passes.calls.outlining import outline
 from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
 from pumice.passes.lowering.lower_ranges import LowerRanges
 from pumice.passes.optimize.fold import Fold
 from pumice.passes.optimize.remove_checks import RemoveChecks
 from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
-from pumice.passes.pipeline import Pipeline
+from pumice.passes.rewriting import erase, find, ops_of, substitute
 
-_CATCHING_UP = Pipeline(
-    [LowerRanges(), Fold(), RemoveChecks(), LowerArithmetic(), RemoveDeadCode()]
-)
+_CATCHING_UP = LowerRanges(), Fold(), RemoveChecks(), LowerArithmetic(), RemoveDeadCode()
 """What the calling kernel has been through by the time that a function is inlined."""
 
 _ROUGH = ["divide", "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "sin", "cos"]
 _ROUNDINGS = ["roundeven", "floor", "ceil", "trunc"]
+_MIN_OUTLINED = 32
+"""The length, in operations, from which a rare path becomes a function."""
 
 
 def _unary(result: Any, function: Callable[..., Any], x: Any) -> None:
@@ -44,20 +54,45 @@ def _name_of(operation: str) -> str:
 
 
 def maths(operation: str, dtype: DType, fastmath: bool) -> FuncOp | None:
-    """For a CPU."""
+    """Return a CPU's code for an operation, if the library has any."""
     function = (FUNCTIONS | ROUGH if fastmath else FUNCTIONS).get(_name_of(operation))
-    return function and _translated(function, dtype)
+    return function and _code(function, operation, dtype)
 
 
 def portable(has_fma: bool, operation: str, dtype: DType, fastmath: bool) -> FuncOp | None:
-    """For Vulkan, whose own functions are rough where they exist."""
+    """Return Vulkan's code for an operation. Vulkan's own functions are rough where they exist."""
     own = ["fma"] * has_fma + (["sqrt"] if dtype == FLOAT64 else _ROUNDINGS + _ROUGH * fastmath)
     function = None if (name := _name_of(operation)) in own else PORTABLE.get(name)
-    return function and _translated(function, dtype)
+    return function and _code(function, operation, dtype)
 
 
 @cache
+def _code(function: Callable[..., Any], operation: str, dtype: DType) -> FuncOp:
+    """Return a function of numbers, which stands in a module with its rare paths.
+
+    It is exempt from `fastmath`, which would undo its care about rounding. Where it uses the very
+    operation that it stands for, it asks for the processor's estimate of that. It has no locations,
+    so each copy of it takes that of its use.
+    """
+    code = _as_function(_translated(function, dtype), f"{function.__name__}_{dtype.name}")
+    strict, unknown = UnitAttr(), UnknownLoc()
+    for op in (code, *find(code, Operation)):
+        op.location = unknown
+        if any(x.type in (f32, f64) for x in op.results) and not op.regions:
+            op.attributes[low.STRICT] = strict
+        if op.name == operation:
+            op.attributes[low.ESTIMATE] = UnitAttr()
+    for branch in find(code, scf.IfOp):
+        branch.attributes[low.RARE] = UnitAttr()
+    for branch in [op for op in ops_of(code.body.block) if isinstance(op, scf.IfOp)]:
+        arm = [x for x in branch.true_region.walk() if not isinstance(x, arith.ConstantOp | CallOp)]
+        if len(arm) >= _MIN_OUTLINED:
+            outline(branch, f"{code.sym_name.data}_rare").attributes[low.RARE] = UnitAttr()
+    return code
+
+
 def _translated(function: Callable[..., Any], dtype: DType) -> FuncOp:
+    """Return a kernel that takes an array and the operands, and ends by storing the result."""
     name, operands = function.__name__, "xyz"[: function.__code__.co_argcount]
     caller: Any = (_unary, _binary, _ternary)[len(operands) - 1]
     specs: dict[str, Spec] = {"result": ArraySpec(dtype, 0), "function": Fixed(function)}
@@ -65,4 +100,23 @@ def _translated(function: Callable[..., Any], dtype: DType) -> FuncOp:
     arguments = {Parameter(key): spec for key, spec in specs.items()}
     translator = Translator(name, Options(checked=False))
     module = translator.translate(caller, Source.of(caller), arguments, Captures())
-    return kernels(_CATCHING_UP.run(module))[0]
+    inline_all(module)
+    context = Compilation()
+    for step in _CATCHING_UP:
+        step.apply(context, module)
+    return kernels(module)[0]
+
+
+def _as_function(storing: FuncOp, name: str) -> FuncOp:
+    *body, store = ops_of(storing.body.block)
+    assert isinstance(store, kernel.StoreOp)
+    _, *operands = storing.parameters.items()
+    function = add_function(storing, name, {x: y.type for x, y in operands}, [store.values[0].type])
+    w = Writer(function.body.block, function.location)
+    for op in body:
+        w.place(op)
+    w.return_(store.values)
+    for (_, old), new in zip(operands, function.body.block.args, strict=True):
+        substitute(old, new)
+    erase(storing)
+    return function

@@ -9,6 +9,7 @@ from pumice.language.python.source import Source
 from pumice.language.signature import Fixed, Parameter, Spec
 from pumice.library.templates import rows
 from pumice.library.templates.variadic import OPTIONS, gathering
+from pumice.passes.calls.inliner import inline_all
 from pumice.plan.schedules import Schedule
 
 
@@ -19,6 +20,7 @@ def instantiate(schedule: Schedule, work: tuple[Any, ...], parameters: dict[str,
     module = Translator(function.__name__, OPTIONS, block).translate(
         function, Source.of(function), {Parameter(x): spec for x, spec in specs.items()}, Captures()
     )
+    inline_all(module)  # since the kernel moves to another module
     (made,) = kernels(module)
     made.set_form(schedule.form(work[0]))
     made.detach()

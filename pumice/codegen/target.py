@@ -16,6 +16,7 @@ from pumice.dialects.text import print_module
 from pumice.language.errors import Location
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.base import Compilation, Library, no_library
+from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.pipeline import Pipeline, Watch
 from pumice.passes.rewriting import find
 from pumice.plan import backends
@@ -47,6 +48,8 @@ class Target:
     ) -> list[tuple[Interface, Listing]]:
         """Whatever the pipeline is, nothing is printed that has not been validated."""
         context.library = self.library
+        if InlineCalls.name not in pipeline.names:
+            InlineCalls(min_ops=None).apply(context, module)
         pipeline.run(module, context, watch, self.stage)
         return [(found, self.emitter(found)) for found in map(Interface.of, kernels(module))]
 

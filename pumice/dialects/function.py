@@ -1,4 +1,4 @@
-"""`kernel.func`: a kernel, with its parameters and what is known of its launch."""
+"""`kernel.func`: a kernel and what is known of its launch, or a function of numbers."""
 
 from __future__ import annotations
 
@@ -73,6 +73,9 @@ class FuncOp(IRDLOperation):
     those that they were refused. `lanes` is how many threads may share a vector on a CPU. In an
     `uncontracted` kernel, a product is rounded before it is added to anything. `warp` is the
     size of the warps that it is written for, unless that is 32.
+
+    With `-> (f32, ...)` after its parameters, it is no kernel but a function of numbers, for
+    `kernel.call`. Such a function ends in `kernel.return`, and knows nothing of the launch.
     """
 
     name = "kernel.func"
@@ -93,6 +96,7 @@ class FuncOp(IRDLOperation):
     grid = opt_prop_def(ArrayAttr[StringAttr])
     requires = opt_prop_def(ArrayAttr[StringAttr])
     lacks = opt_prop_def(ArrayAttr[StringAttr])
+    returns = opt_prop_def(ArrayAttr[Attribute])
     body = region_def("single_block")
 
     traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
@@ -109,6 +113,26 @@ class FuncOp(IRDLOperation):
         return cls.create(
             properties={"sym_name": StringAttr(name), **lists}, regions=[Region(Block())]
         )
+
+    @classmethod
+    def of_numbers(
+        cls, name: str, parameters: dict[str, Attribute], results: Sequence[Attribute]
+    ) -> Self:
+        """Make a function of numbers, with an empty body."""
+        function = cls.empty(name)
+        function.returns = ArrayAttr(results)
+        for parameter, type in parameters.items():
+            value = function.add_parameter(parameter, type)
+            value.name_hint = parameter if value.is_valid_name(parameter) else None
+        return function
+
+    @property
+    def is_kernel(self) -> bool:
+        return "returns" not in self.properties
+
+    @property
+    def returned_types(self) -> tuple[Attribute, ...]:
+        return self.returns.data if self.returns else ()
 
     def add_parameter(self, name: str, type: Attribute, unsigned: bool = False) -> BlockArgument:
         position = len(self.names)
@@ -176,6 +200,8 @@ class FuncOp(IRDLOperation):
         names, args = [name.data for name in self.names], self.body.block.args
         if len(set(names)) != len(args) or len(names) != len(args):
             raise VerifyException("each parameter needs a name of its own")
+        if not self.is_kernel:
+            return self._verify_function()
         for name, arg in zip(names, args, strict=True):
             if not name.isidentifier() or keyword.iskeyword(name):
                 raise VerifyException(f"the parameter name {name!r} is not a Python name")
@@ -206,6 +232,13 @@ class FuncOp(IRDLOperation):
         for texts in (self.over, self.grid, self.requires, self.lacks):
             for text in texts or ():
                 self.check_formula(text.data, texts is self.requires or texts is self.lacks)
+
+    def _verify_function(self) -> None:
+        for type in (*self.body.block.arg_types, *self.returned_types):
+            if getattr(type, "element_type", type) not in SCALAR_TYPES:
+                raise VerifyException(f"a function takes and gives only numbers, not {type}")
+        if stated := self.properties.keys() & {"tiles", "block", "cluster", *_FORMULA_LISTS}:
+            raise VerifyException(f"a function of numbers has no launch, and so no `{min(stated)}`")
 
     def check_formula(self, text: str, is_condition: bool = False) -> None:
         try:
@@ -246,6 +279,8 @@ class FuncOp(IRDLOperation):
         printer.print_symbol_name(self.sym_name)
         with printer.in_parens():
             printer.print_list(self.body.block.args, print_parameter)
+        if not self.is_kernel:
+            printer.print_string(f" -> ({', '.join(map(str, self.returned_types))})")
         printer.print_string("".join(f" {flag}" for flag in _FLAGS if flag in self.properties))
         if self.lanes:
             printer.print_string(f" lanes {self.lanes.data}")
@@ -281,6 +316,11 @@ class FuncOp(IRDLOperation):
         found = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_parameter)
         properties["names"] = ArrayAttr(StringAttr(name) for _, _, name in found)
         properties["unsigned"] = ArrayAttr(IntAttr(i) for i, p in enumerate(found) if p[1])
+        if parser.parse_optional_punctuation("->"):
+            results = parser.parse_optional_comma_separated_list(
+                parser.Delimiter.PAREN, parser.parse_type
+            )
+            properties["returns"] = ArrayAttr([parser.parse_type()] if results is None else results)
         while key := parser.parse_optional_keyword_in(
             (*_FLAGS, "lanes", "warp", "tiles", "block", "cluster", *_FORMULA_LISTS)
         ):
@@ -311,10 +351,11 @@ def _parse_value(parser: Parser, key: str) -> Attribute:
 
 
 def kernels(module: ModuleOp) -> Sequence[FuncOp]:
-    return [op for op in module.ops if isinstance(op, FuncOp)]
+    return [op for op in module.ops if isinstance(op, FuncOp) and op.is_kernel]
 
 
 def enclosing_kernel(op: Operation | None) -> FuncOp:
+    """Return the kernel, or the function of numbers, that holds an operation."""
     while op is not None and not isinstance(op, FuncOp):
         op = op.parent_op()
     if op is None:

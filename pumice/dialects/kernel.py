@@ -42,6 +42,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from pumice.dialects.access import Access, AccessEffects, parse_defined
+from pumice.dialects.calls import CallOp, ReturnOp
 from pumice.dialects.collectives import COLLECTIVE_OPS
 from pumice.dialects.collectives import BarrierOp as BarrierOp
 from pumice.dialects.collectives import Collective as Collective
@@ -311,8 +312,6 @@ class Reporting(IRDLOperation):
     `types` says what the words' bits are, such as "numpy.float32". Without it they are "int".
     """
 
-    PRINTS: ClassVar[bool] = False
-
     template = prop_def(StringAttr)
     types = opt_prop_def(ArrayAttr[StringAttr])
     traits = traits_def(MemoryWriteEffect())
@@ -359,7 +358,6 @@ class PrintOp(Reporting):
     """Have the host print a text, once it next waits for the device."""
 
     name = "kernel.print"
-    PRINTS: ClassVar = True
 
     values = var_operand_def(i64)
     assembly_format = "$template (`(` $values^ `)`)? (`as` $types^)? attr-dict"
@@ -469,7 +467,7 @@ class LibmOp(IRDLOperation):
 Kernel = Dialect(
     "kernel",
     [
-        FuncOp,
+        *(FuncOp, CallOp, ReturnOp),
         *(GlobalIdOp, GlobalSizeOp, ThreadIdxOp, BlockIdxOp, BlockDimOp, GridDimOp),
         *(SharedOp, DynamicSharedOp, LocalOp, ConstantOp, ExtentOp),
         *(LoadOp, StoreOp, AtomicOp, AssertOp, PrintOp),

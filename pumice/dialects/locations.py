@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import (
     LocationAttr,
     NameLoc,
     StringAttr,
+    UnknownLoc,
 )
 from xdsl.ir import Attribute, Operation
 
@@ -22,6 +23,15 @@ def to_attribute(location: Location) -> LocationAttr:
     )
     named = NameLoc(StringAttr(location.text), place) if location.text else place
     return CallSiteLoc(named, to_attribute(location.caller)) if location.caller else named
+
+
+def called_from(location: Attribute, call: LocationAttr) -> LocationAttr:
+    """Return a location in a function as seen through a call. An unknown one becomes the call's."""
+    if type(location) is UnknownLoc:
+        return call
+    if type(location) is CallSiteLoc:
+        return CallSiteLoc(location.callee, called_from(location.caller, call))
+    return CallSiteLoc(location, call)
 
 
 def _read(attribute: Attribute, text: str = "", caller: Location | None = None) -> Location | None:

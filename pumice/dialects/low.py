@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, i1, i32, i64
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, UnitAttr, i1, i32, i64
 from xdsl.ir import Dialect, SSAValue
 from xdsl.irdl import (
     AnyAttr,
@@ -24,15 +24,18 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
+from xdsl.traits import MemoryAllocEffect, MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from pumice.dialects.access import Access, AccessEffects
+from pumice.dialects.calls import Call
 from pumice.dialects.function import enclosing_kernel
 from pumice.dialects.kernel import Allocation, Collective
+from pumice.dialects.locations import location_of
 from pumice.dialects.types import ArrayType, Space
 from pumice.language.dtypes import KINDS, DType
 from pumice.plan import formulas
+from pumice.plan.artifact import DEVICE_WORDS, Message
 
 # Attributes that carry the passes' decisions to the emitters.
 POOL_BYTES = "low.pool_bytes"
@@ -44,6 +47,8 @@ SHARED_BYTES = "low.shared_bytes"
 STRICT = "low.strict"
 RARE = "low.rare"
 ESTIMATE = "low.estimate"
+NATIVE = "low.native"
+UNIFORM = "low.uniform"
 WORK = "low.work"
 OVER_LANES = "low.over_lanes"
 
@@ -224,9 +229,67 @@ class BallotOp(Collective):
     assembly_format = "$condition `,` $members attr-dict `:` type($result)"
 
 
+@irdl_op_definition
+class PureCallOp(Call):
+    """A call of a function that surely ends, and does nothing but give its results."""
+
+    name = "low.pure_call"
+    traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class DeviceWordOp(IRDLOperation):
+    """One of the words that end the arguments of a kernel with messages: see `Plan.slots`."""
+
+    name = "low.device_word"
+
+    word = prop_def(StringAttr)
+    result = result_def(i64)
+    traits = traits_def(Pure())
+    assembly_format = "$word attr-dict"
+
+    def verify_(self) -> None:
+        if self.word.data not in DEVICE_WORDS:
+            raise VerifyException(f"the words are {', '.join(DEVICE_WORDS)}")
+
+
+@irdl_op_definition
+class ArrayAtOp(IRDLOperation):
+    """The global array that begins at an address. It overlaps none of the kernel's parameters."""
+
+    name = "low.array_at"
+
+    address = operand_def(i64)
+    result = result_def(ArrayType)
+    traits = traits_def(Pure())
+    assembly_format = "$address attr-dict `:` type($result)"
+
+
+@irdl_op_definition
+class MessageOp(IRDLOperation):
+    """The number by which the host knows a text. It is a constant that the launch plan assigns."""
+
+    name = "low.message"
+
+    template = prop_def(StringAttr)
+    types = prop_def(ArrayAttr[StringAttr])
+    prints = opt_prop_def(UnitAttr)
+    result = result_def(i64)
+    traits = traits_def(MemoryAllocEffect())  # so that two with different locations stay two
+    assembly_format = "(`prints` $prints^)? $template `of` $types attr-dict"
+
+    @property
+    def message(self) -> Message:
+        return Message(self.template.data, tuple(x.data for x in self.types), location_of(self))
+
+
 POLLS = (PollOp, BlockPollOp, ClusterPollOp)
 WARP_OPS = (ShuffleOp, BallotOp)
 
 Low = Dialect(
-    "low", [LaunchValueOp, AllocaOp, PooledOp, ReadOp, WriteOp, UpdateOp, *POLLS, *WARP_OPS]
+    "low",
+    [
+        *(LaunchValueOp, AllocaOp, PooledOp, ReadOp, WriteOp, UpdateOp, *POLLS, *WARP_OPS),
+        *(PureCallOp, DeviceWordOp, ArrayAtOp, MessageOp),
+    ],
 )

@@ -5,8 +5,6 @@ It is private. Types are still the kernel's: a narrow float stands for the integ
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, UnitAttr, i32, i64
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import (
@@ -24,7 +22,6 @@ from xdsl.irdl import (
 from xdsl.traits import MemoryAllocEffect, MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from pumice.dialects.kernel import Reporting
 from pumice.dialects.spirv_numbers import EXTENDED, OPCODES, WORDS
 from pumice.dialects.types import ArrayType
 
@@ -36,7 +33,6 @@ MODEL, MODES = "spirv.model", "spirv.modes"
 
 GLOBAL = "PhysicalStorageBuffer"
 BUILT_INS = ("WorkgroupId", "LocalInvocationIndex", "SubgroupId", "SubgroupLocalInvocationId")
-DEVICE_WORDS = ("record", "claim", "flag", "log", "token")
 
 
 @irdl_attr_definition
@@ -189,41 +185,6 @@ class SoftwareMaskOp(IRDLOperation):
     assembly_format = "attr-dict"
 
 
-@irdl_op_definition
-class DeviceWordOp(IRDLOperation):
-    """One of the words that end the argument block of a kernel with messages."""
-
-    name = "spirv.device_word"
-
-    word = prop_def(StringAttr)
-    result = result_def(i64)
-    traits = traits_def(Pure())
-    assembly_format = "$word attr-dict"
-
-    def verify_(self) -> None:
-        if self.word.data not in DEVICE_WORDS:
-            raise VerifyException(f"the words are {', '.join(DEVICE_WORDS)}")
-
-
-class Site(Reporting):
-    """Gives the number by which the host knows a message."""
-
-    values = var_operand_def(i64)
-    result = result_def(i64)
-    assembly_format = "$template (`(` $values^ `)`)? (`as` $types^)? attr-dict"
-
-
-@irdl_op_definition
-class FaultSiteOp(Site):
-    name = "spirv.fault_site"
-
-
-@irdl_op_definition
-class PrintSiteOp(Site):
-    name = "spirv.print_site"
-    PRINTS: ClassVar = True
-
-
 Spirv = Dialect(
     "spirv",
     [
@@ -234,9 +195,6 @@ Spirv = Dialect(
         AddressOp,
         TableOp,
         SoftwareMaskOp,
-        DeviceWordOp,
-        FaultSiteOp,
-        PrintSiteOp,
     ],
     [PointerType, CompositeType, OpaqueType],
 )

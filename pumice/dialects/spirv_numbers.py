@@ -10,6 +10,7 @@ OPCODES = _numbered("""
     Capability=17 TypeVoid=19 TypeBool=20 TypeInt=21 TypeFloat=22 TypeVector=23 TypeArray=28
     TypeStruct=30 TypePointer=32 TypeFunction=33 ConstantTrue=41 ConstantFalse=42 Constant=43
     ConstantComposite=44 SpecConstant=50 SpecConstantOp=52 Function=54 FunctionEnd=56
+    FunctionParameter=55 FunctionCall=57 ReturnValue=254
     Variable=59 Load=61 Store=62 AccessChain=65 Decorate=71 MemberDecorate=72
     CompositeConstruct=80 CompositeExtract=81 CopyObject=83 ConvertFToU=109 ConvertFToS=110
     ConvertSToF=111 ConvertUToF=112 UConvert=113 SConvert=114 FConvert=115 ConvertUToPtr=120

@@ -17,12 +17,15 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     LocationAttr,
     StringAttr,
+    SymbolRefAttr,
     i1,
     i64,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from pumice.dialects import kernel, low
+from pumice.dialects.calls import CallOp, ReturnOp
+from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, array_type, bit_width, is_integer
 from pumice.language.dtypes import DType
 from pumice.plan.formulas import Formula
@@ -251,6 +254,13 @@ class Writer:
             template=StringAttr(template),
             types=type_list(types),
         )
+
+    def call(self, function: FuncOp, arguments: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        callee = SymbolRefAttr(function.sym_name)
+        return self.insert(CallOp, arguments, function.returned_types, callee=callee).results
+
+    def return_(self, values: Sequence[SSAValue]) -> None:
+        self.insert(ReturnOp, values)
 
     def _fill(self, block: Block, arm: Arm) -> Sequence[SSAValue]:
         inner = Writer(block, self.locate())

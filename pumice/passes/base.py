@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pumice.dialects.calls import functions
 from pumice.dialects.extension import defined_extensions
 from pumice.dialects.function import FuncOp, kernels
 from pumice.dialects.text import load_dialects, parse_module
@@ -67,6 +68,8 @@ def assume(context: Context, function: FuncOp, condition: Formula) -> bool:
     answers, and compiles another variant for the rest. A pass must also work if every answer is
     no. With no launch at hand the answer is yes, so word a condition as the common case.
     """
+    if not function.is_kernel:  # A function of numbers serves every launch.
+        return False
     answer = function.answer(condition)
     if answer is None:
         answer = context.launch_meets(condition) if isinstance(context, Compilation) else True
@@ -78,9 +81,13 @@ def assume(context: Context, function: FuncOp, condition: Formula) -> bool:
 class KernelPass(ModulePass):
     """A pass that works on one kernel at a time."""
 
+    takes_functions: ClassVar[bool] = False
+    """Whether `run` is also given each function of numbers that stays out of line. Before a user's
+    pass that does not take them, every call is inlined."""
+
     @abstractmethod
     def run(self, context: Context, function: FuncOp) -> None: ...
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in kernels(op):
+        for function in (*kernels(op), *(functions(op).values() if self.takes_functions else ())):
             self.run(ctx, function)

@@ -16,6 +16,7 @@ from xdsl.utils.exceptions import ArgSpecParseError
 from pumice.dialects.extension import Extension
 from pumice.passes import plugins
 from pumice.passes.base import Compilation
+from pumice.passes.calls.inliner import inline_all
 from pumice.passes.lowering.lower_extensions import LowerExtensions
 from pumice.passes.reproducers import Trail, is_ours
 from pumice.passes.rewriting import find
@@ -98,6 +99,8 @@ class Pipeline:
             # What `lower-extensions` writes is a user's work too.
             extends = isinstance(step, LowerExtensions) and bool(find(module, Extension))
             try:
+                if not is_ours(step) and not getattr(step, "takes_functions", False):
+                    inline_all(module)
                 step.apply(context, module)
             except Exception as error:
                 raise trail.explain_failure(error, step, module)  # noqa: B904

@@ -15,6 +15,8 @@ from pumice.plan.formulas import Formula
 # there is no fault, the number of the site, and the site's values.
 FAULT_VALUES = 2 * MAX_RANK
 FAULT_RECORD_LENGTH = 2 + FAULT_VALUES
+DEVICE_WORDS = "record", "claim", "flag", "log", "token"
+"""The 64-bit words that end the arguments of a kernel with messages: see `Plan.slots`."""
 POLL_TRIPS = 1024
 """A GPU's loop asks if its kernel has faulted once in so many trips, and then at every trip."""
 

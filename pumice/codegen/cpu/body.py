@@ -71,6 +71,14 @@ class Body:
         self.declarations[f"declare {result} @{function}({parameters}){attributes}"] = None
         return f"call {result} @{function}({', '.join(map(' '.join, arguments))})"
 
+    def finish(self, header: str, start: str, end: str) -> list[tuple[str, Location | None]]:
+        """Return all the lines of the function that has just been written, and begin another."""
+        before = "", header, *(f"  {slot}" for slot in self.slots), *start.splitlines()
+        lines: list[tuple[str, Location | None]] = [(text, None) for text in before]
+        lines += (*self.lines, *((text, None) for text in (*end.splitlines(), "}")))
+        self.slots, self.lines = [], []
+        return lines
+
     def splat(self, type: str, name: str, length: int) -> str:
         if not name.startswith("%"):
             return f"splat ({type} {name})"

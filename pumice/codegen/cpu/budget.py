@@ -25,11 +25,13 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.codegen.cpu.body import Body
 from pumice.dialects import lanes, low
+from pumice.dialects.calls import callee_of
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
 from pumice.language.processors import Processor
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.effects import is_pure
+from pumice.passes.analyses.work import operations_run
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
 BUDGET = 1 << 20
@@ -73,16 +75,20 @@ go.on:
 
 
 class Budget:
-    def __init__(self, body: Body, kernel: Block) -> None:
+    def __init__(self, body: Body, kernel: Block | None) -> None:
+        """A function of numbers has no `kernel`: it ends soon, and its caller pays for it."""
         self._body = body
         self._prices: dict[Operation, int] = {}
         """Of one trip of each loop that pays for itself. A short one is paid for by its parent."""
-        self._price(kernel)
+        if kernel:
+            self._price(kernel)
 
     def _price(self, block: Block) -> int:
         total = 0
         for op in body_of(block):
             price, trips = 1 + sum(map(self._price, blocks_of(op))), _most_trips(op)
+            if type(op) is low.PureCallOp:
+                price += int(operations_run(callee_of(op).body.block))
             if trips is None or (trips > 1 and trips * price > BUDGET):
                 self._prices[op], trips = price, 1
             total += trips * price

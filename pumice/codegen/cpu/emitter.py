@@ -14,24 +14,23 @@ import re
 from collections.abc import Sequence
 
 from xdsl.dialects import arith, scf
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from pumice.codegen.cpu import budget, instructions, memory, reporting
+from pumice.codegen.cpu import budget, instructions, memory
 from pumice.codegen.cpu.body import Body, type_name
 from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Listing
 from pumice.dialects import collectives, kernel, lanes, low
+from pumice.dialects.calls import Call
+from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
+from pumice.language.errors import Location
 from pumice.language.processors import Processor
 from pumice.passes.analyses.effects import ARITHMETIC
 from pumice.passes.rewriting import blocks_of, body_of, yielded
-from pumice.plan.artifact import FAULT_VALUES
-
-_FAULT_PARAMETERS = dict.fromkeys(("%.record", "%.claim", "%.flag", "%.log"), "ptr") | {
-    "%.token": "i64"
-}
+from pumice.plan.artifact import DEVICE_WORDS
 
 _READ_SHARE = """\
   %.grid.0 = load i64, ptr %.share
@@ -97,6 +96,12 @@ class _Emitter:
         self.interface, self.function, self.body = interface, interface.function, Body(processor)
         self.budget = budget.Budget(self.body, self.function.body.block)
         self.rolled_loops = 0
+        self._attributes = _ATTRIBUTES
+        if any(low.RARE not in x.attributes for x in interface.callees):
+            # Vectors are saved around each call, and LLVM would let them straddle cache lines.
+            self._attributes += " alignstack(64)"
+        names = (x.sym_name.data for x in interface.callees)
+        self.callees = {name: f"@.{_ascii(name)}.{n}" for n, name in enumerate(names)}
 
     def listing(self) -> Listing:
         function, interface, body = self.function, self.interface, self.body
@@ -106,26 +111,45 @@ class _Emitter:
             body.names[value] = name = body.fresh(value.name_hint)
             types.append(type_name(value.type))
             parameters.append(f"{types[-1]} {'noalias ' * (value in interface.unwritten)}{name}")
-        if interface.sites:
-            types += _FAULT_PARAMETERS.values()
-            parameters += (f"{type} {name}" for name, type in _FAULT_PARAMETERS.items())
-            body.slots.append(f"%.words = alloca [{1 + FAULT_VALUES} x i64]")
-        self._block(function.body.block)
-
-        name = re.sub(r"\W", "_", function.sym_name.data, flags=re.ASCII)
-        listing = Listing(f"pumice_{name}", function.fastmath is not None)
+        for word in DEVICE_WORDS if interface.messages else ():
+            types.append("i64")
+            parameters.append(f"i64 %.{word}")
         parameters += ["ptr noalias align 64 %.pool", "ptr %.share"]
-        listing.add_text("\n".join(body.declarations) + reporting.FUNCTIONS * bool(interface.sites))
-        listing.add_text(budget.functions(body.processor))
+        self._block(function.body.block)
         # Only a parameter can be `noalias`. Inlined, the body would be optimised a second time.
-        header = f"define internal void @.blocks({', '.join(parameters)}) {_ATTRIBUTES} {{"
-        listing.add_text("\n".join(["", header, *(f"  {x}" for x in body.slots), _READ_SHARE]))
-        listing.add_text(budget.START)
-        listing.lines += body.lines
-        listing.add_text(f"{budget.END}}}\n{_entry(listing.symbol, types)}\n{_ROLLED}")
+        header = f"define internal void @.blocks({', '.join(parameters)}) {self._attributes} {{"
+        lines = body.finish(header, _READ_SHARE + budget.START, budget.END)
+        self.budget = budget.Budget(body, None)
+        for callee in interface.callees:
+            lines += self._function(callee)
+
+        listing = Listing(f"pumice_{_ascii(function.sym_name.data)}", function.fastmath is not None)
+        listing.add_text("\n".join(body.declarations))
+        listing.add_text(budget.functions(body.processor))
+        listing.lines += lines
+        listing.add_text(f"{_entry(listing.symbol, types)}\n{_ROLLED}")
         for number in range(1, 1 + self.rolled_loops):
             listing.add_text(f"!{number} = distinct !{{!{number}, !0}}")
         return listing
+
+    def _function(self, function: FuncOp) -> list[tuple[str, Location | None]]:
+        body, block = self.body, function.body.block
+        body.names |= {value: body.fresh(value.name_hint) for value in block.args}
+        returned, name = (
+            _returned_type(function.returned_types),
+            self.callees[function.sym_name.data],
+        )
+        attributes = f"cold {_ATTRIBUTES}" if low.RARE in function.attributes else self._attributes
+        if function.returned_types:  # The others report faults, and print.
+            attributes += " willreturn memory(none)"
+        parameters = ", ".join(map(body.typed, block.args))
+        self._block(block)
+        values = yielded(block)
+        result = body.names[values[0]] if len(values) == 1 else "poison" if values else ""
+        for number, value in enumerate(values if len(values) > 1 else ()):
+            result = body.value(f"insertvalue {returned} {result}, {body.typed(value)}, {number}")
+        header = f"define internal fastcc {returned} {name}({parameters}) {attributes} {{"
+        return body.finish(header, "", f"  ret {returned} {result}".rstrip())
 
     def _slots(self, values: Sequence[SSAValue]) -> list[str]:
         return [self.body.slot(type_name(value.type), value.name_hint) for value in values]
@@ -193,15 +217,14 @@ class _Emitter:
                 body.lines += ((line, None) for line in after.splitlines())
             case collectives.FenceOp():
                 body.line("fence seq_cst")
-            case kernel.PrintOp():
-                self._report("print", op)
-            case kernel.AssertOp():
-                self._assert(op)
-            case low.PollOp():
-                load = "load atomic i32, ptr %.flag monotonic, align 4"
-                return body.value(
-                    f"icmp eq i32 {body.value(load) if self.interface.sites else 0}, 0"
-                )
+            case Call():
+                return self._call(op)
+            case low.MessageOp():
+                return str(self.interface.number_of(op))
+            case low.DeviceWordOp():
+                return f"%.{op.word.data}"
+            case low.ArrayAtOp():
+                return body.value(f"inttoptr {body.typed(op.address)} to ptr")
             case _:
                 assert isinstance(op, low.LaunchValueOp)  # which is a parameter
         return None
@@ -276,23 +299,26 @@ class _Emitter:
         self._end_trip(op, test)
         body.label(done)
 
-    def _assert(self, op: kernel.AssertOp) -> None:
-        body = self.body
-        failed, done = body.fresh("failed"), body.fresh("done")
-        body.line(f"br {body.typed(op.condition)}, label {done}, label {failed}")
-        body.label(failed)
-        self._report("fault", op)
-        body.line(f"br label {done}")
-        body.label(done)
+    def _call(self, op: Call) -> str | None:
+        body, returned = self.body, _returned_type(op.result_types)
+        arguments = ", ".join(map(body.typed, op.operands))
+        call = f"call fastcc {returned} {self.callees[op.callee_name]}({arguments})"
+        if len(op.results) < 2:
+            return body.value(call, op.results[0].name_hint) if op.results else body.line(call)
+        results = body.value(call)
+        for number, result in enumerate(op.results):
+            part = f"extractvalue {returned} {results}, {number}"
+            body.names[result] = body.value(part, result.name_hint)
+        return None
 
-    def _report(self, function: str, op: kernel.Reporting) -> None:
-        body = self.body
-        words = [str(self.interface.site_number(op)), *(body.names[word] for word in op.words)]
-        for position, word in enumerate(words):
-            place = body.value(f"getelementptr i64, ptr %.words, i64 {position}")
-            body.line(f"store i64 {word}, ptr {place}")
-        faults = ", ".join(f"{type} {name}" for name, type in _FAULT_PARAMETERS.items())
-        body.line(f"call void @.{function}({faults}, ptr %.words, i64 {len(words)})")
+
+def _ascii(name: str) -> str:
+    return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
+def _returned_type(types: Sequence[Attribute]) -> str:
+    names = [type_name(type) for type in types] or ["void"]
+    return names[0] if len(names) == 1 else f"{{{', '.join(names)}}}"
 
 
 def _entry(symbol: str, types: list[str]) -> str:

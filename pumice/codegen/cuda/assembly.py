@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from xdsl.dialects.builtin import f32, f64
 
-from pumice.codegen.cuda.expressions import Expression
+from pumice.codegen.c.expressions import Expression
+from pumice.codegen.cuda.syntax import SYNTAX
 from pumice.dialects.types import bit_width
 
 _INTEGER_CLASSES = {16: "h", 32: "r", 64: "l"}
@@ -19,12 +20,12 @@ def _class_of(value: Expression) -> str:
 def statement(
     text: str, outputs: Sequence[Expression], tied: int, inputs: Sequence[Expression]
 ) -> Iterator[str]:
-    """Its lines. The first `tied` outputs are read too."""
+    """Yield the lines of an `asm` statement. The first `tied` outputs are read too."""
     written = (
         f'"{"+" if n < tied else "="}{_class_of(x)}"({x.text})' for n, x in enumerate(outputs)
     )
     # A cast gives a literal, or a sum that C++ has promoted, the size of its register.
-    read = (f'"{_class_of(x)}"({x.cast(x.type).text})' for x in inputs)
+    read = (f'"{_class_of(x)}"({SYNTAX.cast(x, x.type).text})' for x in inputs)
     *first, last = (json.dumps(line) for line in text.splitlines(keepends=True) or [""])
     ending = f': {", ".join(written)} : {", ".join(read)} : "memory");'
     if not first and len(last + ending) < 120:

@@ -2,7 +2,7 @@
 
 import re
 
-from pumice.plan.artifact import LOG_LENGTH, POLL_TRIPS
+from pumice.plan.artifact import DEVICE_WORDS
 
 _HELPERS = {
     "float16": "typedef unsigned short float16;",
@@ -73,34 +73,9 @@ template <class T, int N> struct alignas(N * sizeof(T)) Pack { T at[N]; };""",
     "TensorMap": """
 // The driver's description of an array, for Hopper's copy engine.
 struct alignas(64) TensorMap { unsigned long long words[16]; };""",
-    "Faults": """
-struct Faults {
-  volatile long long* record;  // on the host: the token, the site and the values of the first fault
-  unsigned* claim;             // whether some kernel is writing the record
-  volatile unsigned* flag;     // whether this kernel has faulted
-  unsigned long long* log;     // of what kernels print
-  long long token;
-};""",
-    "fault": """
-template <class... Values>
-__device__ __noinline__ void fault(Faults faults, int site, Values... values) {
-  if (*faults.flag) return;
-  *faults.flag = 1;
-  if (atomicCAS(faults.claim, 0u, 1u)) return;
-  int word = 1;
-  faults.record[word++] = site;
-  ((faults.record[word++] = values), ...);
-  __threadfence_system();
-  faults.record[0] = faults.token;
-}""",
-    "print": f"""
-template <class... Values>
-__device__ __noinline__ void print(Faults faults, int site, Values... values) {{
-  unsigned long long word = 1 + atomicAdd(faults.log, 1ULL + sizeof...(values));
-  if (word + sizeof...(values) >= {LOG_LENGTH}) return;
-  faults.log[word++] = faults.token << 32 | site;
-  ((faults.log[word++] = values), ...);
-}}""",
+    "DeviceWords": f"""
+// Where the kernel records a fault and what it prints, and the token by which the host knows it.
+struct DeviceWords {{ long long {", ".join(DEVICE_WORDS)}; }};""",
     "cluster_barrier": """
 __device__ inline void cluster_barrier() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
@@ -111,40 +86,14 @@ template <class T> __device__ inline T* in_block(T* array, unsigned rank) {
   asm("mapa.u64 %0, %0, %1;" : "+l"(array) : "r"(rank));
   return array;
 }""",
-    "cluster_poll": f"""
-// Every block takes the first block's reading of the flag.
-__device__ inline bool cluster_poll(Faults faults, int& trips) {{
-  __shared__ unsigned seen;
-  if (++trips < {POLL_TRIPS}) return true;
-  if (threadIdx.x + threadIdx.y + threadIdx.z == 0) seen = *faults.flag;
-  cluster_barrier();
-  trips = *in_block(&seen, 0) ? {POLL_TRIPS} : 0;
-  cluster_barrier();
-  return trips == 0;
-}}""",
-    "poll": f"""
-// Looks at the flag once in {POLL_TRIPS} trips, and at every trip once it is set.
-__device__ inline bool poll(Faults faults, int& trips) {{
-  if (++trips < {POLL_TRIPS}) return true;
-  trips = *faults.flag ? {POLL_TRIPS} : 0;
-  return trips == 0;
-}}""",
-    "block_poll": f"""
-__device__ inline bool block_poll(Faults faults, int& trips) {{
-  if (++trips < {POLL_TRIPS}) return true;
-  trips = __syncthreads_or(*faults.flag) ? {POLL_TRIPS} : 0;
-  return trips == 0;
-}}""",
 }
 
 
 def prelude(code: str) -> str:
-    """The helpers that `code` names, and those that they name in turn."""
+    """Return the helpers that `code` names, and those that they name in turn."""
     wanted = set(re.findall(r"\bpm::(\w+)", code))
     wanted |= {
-        word
-        for name in wanted & _HELPERS.keys()
-        for word in re.findall(r"\w+16\b|cluster_barrier|in_block", _HELPERS[name])
+        word for name in wanted & _HELPERS.keys() for word in re.findall(r"\w+16\b", _HELPERS[name])
     }
     helpers = [text.strip() for name, text in _HELPERS.items() if name in wanted]
     return "namespace pm {\n" + "\n\n".join(helpers) + "\n}\n\n" if helpers else ""

@@ -1,4 +1,4 @@
-"""What a module declares ahead of its function, each thing once."""
+"""What a module declares ahead of its functions, each thing once."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ class Declarations:
         self.decorations: list[str] = []
         self.lines: list[str] = []
         self.interface: list[str] = []
-        """The variables outside the function."""
+        """The variables outside the functions."""
         self.floats: set[int] = set()
         self._known: dict[str, str] = {}
         self._taken: Counter[str] = Counter()
@@ -64,6 +64,13 @@ class Declarations:
         self.capabilities |= dict.fromkeys(_CAPABILITIES.get(name, ()))
         self.floats |= set() if is_int else {bits}
         return self.once(f"%{name}", f"OpTypeInt {bits} 0" if is_int else f"OpTypeFloat {bits}")
+
+    def results(self, types: Sequence[Attribute]) -> str:
+        """Return the type that a function returns, which is a struct if it has several results."""
+        names = [self.type(type) for type in types]
+        if len(names) < 2:
+            return names[0] if names else "%void"
+        return self.once(self.fresh("Results"), f"OpTypeStruct {' '.join(names)}")
 
     def _composite_type(self, kind: str, part: str, count: int) -> str:
         if kind == "Array":

@@ -14,6 +14,8 @@ from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Listing
 from pumice.codegen.spirv.declarations import Declarations
 from pumice.dialects import low, spirv
+from pumice.dialects.calls import Call
+from pumice.dialects.function import FuncOp
 from pumice.dialects.graphics import listed
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import bit_width
@@ -21,6 +23,7 @@ from pumice.dialects.writer import constant_of
 from pumice.language.errors import Location
 from pumice.language.vulkan import Features
 from pumice.passes.rewriting import blocks_of, body_of, yielded
+from pumice.plan.artifact import DEVICE_WORDS
 
 WARP_CAPABILITIES = "GroupNonUniformShuffle", "GroupNonUniformBallot"
 """A module has one of these if the threads of a warp work together."""
@@ -88,6 +91,11 @@ class _Emitter:
             self.offsets[value] = end = -(-end // slot.dtype.itemsize) * slot.dtype.itemsize
             end += slot.dtype.itemsize
         self.device_words = -(-end // 8) * 8
+        self.arguments = "%arguments"
+        """The address of the argument block, which each function takes as its first parameter."""
+        self.callees = {
+            x.sym_name.data: self.module.fresh(x.sym_name.data[:200]) for x in interface.callees
+        }
 
     def listing(self) -> Listing:
         module, word = self.module, self.module.type(i64)
@@ -100,15 +108,61 @@ class _Emitter:
         if self.model:
             self._line(f"%arguments = OpIAdd {word} %shared {module.arguments_offset()}")
         self._block(self.function.body.block)
+        body = self._finish(["%main = OpFunction %void None %Main", "%entry = OpLabel"], "OpReturn")
+        for function in self.interface.callees:
+            body += self._function(function)
 
         name = re.sub(r"\W", "_", self.function.sym_name.data, flags=re.ASCII)[:200]
         listing = Listing(f"{name}_kernel", self.function.fastmath is not None)
         head = [*self._head(listing.symbol), "%void = OpTypeVoid", "%Main = OpTypeFunction %void"]
-        head += [*module.lines, "", "%main = OpFunction %void None %Main", "%entry = OpLabel"]
-        listing.add_text("\n".join([*head, *self.locals]))
-        listing.lines += self.lines
-        listing.add_text("  OpReturn\nOpFunctionEnd")
+        listing.add_text("\n".join([*head, *module.lines]))
+        listing.lines += body
         return listing
+
+    def _finish(self, head: Sequence[str], end: str) -> list[tuple[str, Location | None]]:
+        """Return all the lines of the function whose body has just been printed."""
+        lines: list[tuple[str, Location | None]] = [(x, None) for x in ("", *head, *self.locals)]
+        lines += [*self.lines, (f"  {end}", None), ("OpFunctionEnd", None)]
+        self.locals, self.lines = [], []
+        return lines
+
+    def _function(self, function: FuncOp) -> list[tuple[str, Location | None]]:
+        module, block = self.module, function.body.block
+        self.arguments, self.label = module.fresh("arguments"), module.fresh("entry")
+        self.names |= {value: module.fresh(value.name_hint) for value in block.args}
+        result = module.results(function.returned_types)
+        types = [module.type(type) for type in (i64, *block.arg_types)]
+        signature = module.once(
+            module.fresh("Function"), f"OpTypeFunction {result} {' '.join(types)}"
+        )
+        head = [f"{self.callees[function.sym_name.data]} = OpFunction {result} None {signature}"]
+        for name, type in zip((self.arguments, *self._all(block.args)), types, strict=True):
+            head.append(f"{name} = OpFunctionParameter {type}")
+        head.append(f"{self.label} = OpLabel")
+        self._block(block)
+        match self._all(yielded(block)):
+            case []:
+                return self._finish(head, "OpReturn")
+            case [value]:
+                return self._finish(head, f"OpReturnValue {value}")
+            case values:
+                value = module.fresh("results")
+                self._line(f"{value} = OpCompositeConstruct {result} {' '.join(values)}")
+                return self._finish(head, f"OpReturnValue {value}")
+
+    def _call(self, op: Call) -> str | None:
+        name = self.module.fresh(op.results[0].name_hint if len(op.results) == 1 else None)
+        arguments = " ".join(
+            [self.callees[op.callee_name], self.arguments, *self._all(op.operands)]
+        )
+        self._line(f"{name} = OpFunctionCall {self.module.results(op.result_types)} {arguments}")
+        if len(op.results) == 1:
+            return name
+        for number, result in enumerate(op.results):
+            self.names[result] = self._value(
+                "CompositeExtract", result.type, name, str(number), hint=result.name_hint
+            )
+        return None
 
     def _head(self, symbol: str) -> Iterator[str]:
         module, features = self.module, self.features
@@ -170,16 +224,18 @@ class _Emitter:
                 return self._argument(self.offsets[op.result], op.result)
             case spirv.AddressOp():
                 return self._argument(self.offsets[op.array], op.result)
-            case spirv.DeviceWordOp():
-                offset = self.device_words + 8 * spirv.DEVICE_WORDS.index(op.word.data)
+            case low.DeviceWordOp():
+                offset = self.device_words + 8 * DEVICE_WORDS.index(op.word.data)
                 return self._argument(offset, op.result)
             case spirv.TableOp():
                 offset = self.module.constant(self.interface.tables[op.hex.data], i64)
                 return self._value("IAdd", i64, self.module.tables_address(), offset)
             case spirv.SoftwareMaskOp():
                 return self.module.software_mask()
-            case spirv.Site():
-                return self.module.constant(self.interface.site_number(op), i64)
+            case low.MessageOp():
+                return self.module.constant(self.interface.number_of(op), i64)
+            case Call():
+                return self._call(op)
             case spirv.BuiltInOp():
                 return self._built_in(op)
             case spirv.InterfaceOp():
@@ -232,7 +288,7 @@ class _Emitter:
 
     def _argument(self, offset: int, value: SSAValue) -> str:
         type = i8 if value.type == i1 else value.type
-        address = self._value("IAdd", i64, "%arguments", self.module.constant(offset, i64))
+        address = self._value("IAdd", i64, self.arguments, self.module.constant(offset, i64))
         pointer = self._value("ConvertUToPtr", spirv.pointer(type, spirv.GLOBAL), address)
         name = self._value(
             "Load", type, pointer, f"Aligned {bit_width(type) // 8}", hint=value.name_hint

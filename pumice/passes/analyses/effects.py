@@ -23,6 +23,7 @@ _PARTIAL = (
     *(arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp),
     *(arith.FloorDivSIOp, arith.CeilDivSIOp, arith.CeilDivUIOp),
     *(arith.FPToSIOp, arith.FPToUIOp),
+    low.PureCallOp,  # whose function may hold one of those, or read a table
 )
 
 

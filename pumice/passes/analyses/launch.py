@@ -18,7 +18,7 @@ def formula_of(function: FuncOp, value: SSAValue) -> Formula | None:
     if not is_integer(value.type):
         return None
     owner = value.owner
-    if type(value) is BlockArgument and owner is function.body.block:
+    if type(value) is BlockArgument and owner is function.body.block and function.is_kernel:
         signed = dtypes.KINDS[function.dtype_of(value)] == "signed"
         return leaf("scalar", function.name_of(value)) if signed else None
     if type(owner) is low.LaunchValueOp:

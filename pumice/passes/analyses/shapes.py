@@ -75,9 +75,12 @@ class Shapes:
     """Only the lanes that reach an operation count, so a loop's counter can be uniform though
     lanes leave at different trips. What they take out of the loop is then scattered."""
 
-    def __init__(self, function: FuncOp) -> None:
-        self._function, self.rows = function, Rows.of(function)
+    def __init__(self, function: FuncOp, rows: Rows | None = None) -> None:
+        """A function of numbers is given its caller's `rows`, and its parameters are scattered."""
+        self._function, self.rows = function, rows or Rows.of(function)
         self._shapes: dict[SSAValue, Shape | None] = {}
+        if not function.is_kernel:
+            self._shapes = dict.fromkeys(function.body.block.args)
         self._is_settled = self.rows.width == 1
         while not self._is_settled:
             self._is_settled = True

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import collectives, graphics, kernel, low
@@ -19,6 +20,9 @@ from pumice.passes.analyses.effects import ARITHMETIC, is_removable
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.rewriting import find
+
+_AT_LEAST = {level: {*map(StringAttr, LEVELS[n:])} for n, level in enumerate(LEVELS)}
+"""A pass that knows an operation to be uniform at some level names that under `low.uniform`."""
 
 
 def lane_exists(lane: SSAValue, function: FuncOp) -> bool:
@@ -75,6 +79,10 @@ class Uniformity:
         level = self._level
         match op:
             case _ if type(op) in ARITHMETIC and level != "warp":
+                return op.operands
+            case _ if op.attributes.get(low.UNIFORM) in _AT_LEAST[level]:
+                return ()
+            case kernel.CallOp():
                 return op.operands
             case kernel.ThreadIdxOp():
                 return () if self._shares_index(op.axis.data) else None

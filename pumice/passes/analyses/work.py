@@ -3,11 +3,13 @@
 import math
 
 from xdsl.dialects import arith, scf
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 
 from pumice.dialects import lanes, low
+from pumice.dialects.calls import callee_of
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import constant_of
+from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of
 
@@ -27,10 +29,9 @@ def work_of(function: FuncOp, width: int) -> int | None:
                 total += threads * cost(op.regions[0].block, 1 / min(width, _USEFUL_LANES))
             elif op.regions:
                 inside = sum(cost(inner, share) for inner in blocks_of(op))
-                if type(op) is scf.ForOp:
-                    start, stop, step = bounds = [constant_of(x) for x in op.operands[:3]]
-                    inside *= math.inf if None in bounds else max((stop - start) / step, 1)
-                total += math.inf if type(op) is scf.WhileOp else inside
+                total += math.inf if (trips := _most_trips(op)) == math.inf else inside * trips
+            elif type(op) is low.PureCallOp:
+                total += _CALL + cost(callee_of(op).body.block, share)
             elif type(op) is low.UpdateOp or (
                 op.operands and is_pure(op) and op.name not in lanes.MAPPED
             ):
@@ -41,6 +42,26 @@ def work_of(function: FuncOp, width: int) -> int | None:
 
     total = cost(find_blocks(function), 1)
     return math.ceil(total) if total < 1 << 40 else None
+
+
+def operations_run(block: Block) -> float:
+    """Return the most operations that one run of a block runs, which is infinite if unknown."""
+    total = 0.0
+    for op in body_of(block):
+        inside = sum(map(operations_run, blocks_of(op)))
+        if type(op) is low.PureCallOp:
+            inside = operations_run(callee_of(op).body.block)
+        total += 1 + (inside and inside * _most_trips(op))
+    return total
+
+
+def _most_trips(op: Operation) -> float:
+    if type(op) is scf.ForOp:
+        start, stop, step = bounds = [constant_of(x) for x in op.operands[:3]]
+        return math.inf if None in bounds else max((stop - start) / step, 1)
+    if type(op) is scf.WhileOp:
+        return WARP_SIZE if low.OVER_LANES in op.attributes else math.inf
+    return 1
 
 
 def find_blocks(function: FuncOp) -> Block:

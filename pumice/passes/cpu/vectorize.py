@@ -7,7 +7,7 @@
 
 What is the same in all lanes stays scalar, and an arm that no lane takes is skipped. Inactive lanes
 compute, but touch no memory and never divide. At a width of 1 everything is the same in all lanes,
-which gives the scalar form.
+which gives the scalar form. A function that is called gets a vector form of its own.
 
 Needs: `lanes.threads`, and warp operations only where each vector is a warp. Leaves: loops, vector
 operations, and under `low.work` a bound on a block's cost if it has one.
@@ -18,10 +18,11 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math, scf
-from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i1, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, SymbolRefAttr, UnitAttr, i1, i32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import kernel, lanes, low
+from pumice.dialects.calls import add_function, callee_of
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Arm, Writer
@@ -59,7 +60,7 @@ class Vectorize(KernelPass):
             function.attributes[low.WORK] = IntegerAttr(work, i64)
         for region in regions if rows.width > 1 else ():
             _prepare(region, rows)
-        vectorizer = _Vectorizer(function, self.masked_sizes, self.max_copied)
+        vectorizer = _Vectorizer(function, rows, self.masked_sizes, self.max_copied, {})
         if regions and rows.width > 1 and wants_remarks(context):
             _describe(context, function, vectorizer.shapes)
         for region in regions:
@@ -98,8 +99,16 @@ def _prepare(region: lanes.ThreadsOp, rows: Rows) -> None:
 
 
 class _Vectorizer:
-    def __init__(self, function: FuncOp, masked_sizes: Sequence[int], max_copied: int) -> None:
-        self.block_shape, self.shapes = function.block_shape or (), Shapes(function)
+    def __init__(
+        self,
+        function: FuncOp,
+        rows: Rows,
+        masked_sizes: Sequence[int],
+        max_copied: int,
+        vector_forms: dict[FuncOp, FuncOp],
+    ) -> None:
+        self.masked_sizes, self.vector_forms = masked_sizes, vector_forms
+        self.block_shape, self.shapes = function.block_shape or (), Shapes(function, rows)
         self.values, self.thread = LaneValues(self.shapes), list[SSAValue]()
         accesses = LaneAccesses(self.values, masked_sizes)
         self.operations = LaneOperations(self.values, accesses, self.thread)
@@ -125,11 +134,38 @@ class _Vectorizer:
     def block(self, w: Writer, block: Block, mask: Mask) -> None:
         for op in body_of(block):
             at = Writer(w.block, op.location, w.anchor)
-            if not op.regions:
+            if op.regions:
+                write = {scf.IfOp: self._if, scf.ForOp: self._for, scf.WhileOp: self._while}
+                self.values.bind(op.results, write[type(op)](at, op, mask))
+            elif type(op) is low.PureCallOp and not self.shapes.is_uniform(*op.operands):
+                self.values.bind(op.results, self._call(at, op, mask))
+            else:
                 self.operations.write(at, op, mask)
-                continue
-            write = {scf.IfOp: self._if, scf.ForOp: self._for, scf.WhileOp: self._while}[type(op)]
-            self.values.bind(op.results, write(at, op, mask))
+
+    def _call(self, w: Writer, op: low.PureCallOp, mask: Mask) -> Values:
+        function = self._vector_form(callee_of(op))
+        arguments = [self.values.vector(w, x) for x in op.operands]
+        arguments.append(mask or self.vectors.filled(w, 1, i1))
+        callee = SymbolRefAttr(function.sym_name)
+        return w.insert(low.PureCallOp, arguments, function.returned_types, callee=callee).results
+
+    def _vector_form(self, scalar: FuncOp) -> FuncOp:
+        """Return a function that takes a vector for each of the other's numbers, and a mask."""
+        if scalar not in self.vector_forms:
+            rows, body = self.shapes.rows, scalar.body.block
+            types = [lanes.vector_of(x, rows.width) for x in (*body.arg_types, i1)]
+            results = [lanes.vector_of(x, rows.width) for x in scalar.returned_types]
+            parameters = {f"x{n}": type for n, type in enumerate(types)}
+            made = add_function(scalar, f"{scalar.sym_name.data}_lanes", parameters, results)
+            made.attributes = dict(scalar.attributes)
+            *arguments, mask = made.body.block.args
+            inner = _Vectorizer(scalar, rows, self.masked_sizes, 0, self.vector_forms)
+            inner.values.bind(body.args, arguments)
+            w = Writer(made.body.block, made.location)
+            inner.block(w, body, mask)
+            w.return_([inner.values.vector(w, x) for x in yielded(body)])
+            self.vector_forms[scalar] = made
+        return self.vector_forms[scalar]
 
     def _through(self, w: Writer, block: Block, mask: Mask, variables: Values) -> list[SSAValue]:
         """Write a block, and give what it yields in the form of the variables that get it."""

@@ -27,6 +27,7 @@ from pumice.plan.formulas import Formula, chain, leaf
 @dataclass(frozen=True)
 class BindArguments(KernelPass):
     name = "bind-arguments"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         block, bounds = function.body.block, LaunchBounds(function)
@@ -36,7 +37,7 @@ class BindArguments(KernelPass):
                 if bounds.of(formula).within(Interval.signed(bit_width(type))):
                     replace(op, Writer.before(op).launch_value(formula, type))
         for name, parameter in function.parameters.items():
-            if not isinstance(parameter.type, ArrayType):
+            if function.is_kernel and not isinstance(parameter.type, ArrayType):
                 w = Writer.at_start(block, function.location)
                 substitute(parameter, w.launch_value(leaf("scalar", name), parameter.type))
 

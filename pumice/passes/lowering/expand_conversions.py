@@ -55,6 +55,7 @@ _FORMATS: dict[Attribute, Format] = {
 @dataclass(frozen=True)
 class ExpandConversions(KernelPass):
     name = "expand-conversions"
+    takes_functions = True
 
     native: tuple[str, ...] = ()
     flushes: bool = False

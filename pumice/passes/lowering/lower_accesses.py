@@ -39,6 +39,7 @@ _MAX_UNROLLED_FILL = 32
 @dataclass(frozen=True)
 class LowerAccesses(KernelPass):
     name = "lower-accesses"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         layouts: dict[SSAValue, _Layout] = {}

@@ -27,6 +27,7 @@ from pumice.passes.rewriting import find, replace
 @dataclass(frozen=True)
 class LowerArithmetic(KernelPass):
     name = "lower-arithmetic"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         divisions = find(function, kernel.Division)

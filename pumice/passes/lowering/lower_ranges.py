@@ -26,6 +26,7 @@ _ROOMY = Interval.signed(62)
 @dataclass(frozen=True)
 class LowerRanges(KernelPass):
     name = "lower-ranges"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         if not (counts := find(function, kernel.TripCountOp)):

@@ -14,7 +14,7 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import bf16, f32, f64, i32
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import lanes
+from pumice.dialects import lanes, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_narrow_float
 from pumice.dialects.writer import Writer
@@ -22,12 +22,13 @@ from pumice.passes.analyses.effects import is_pure
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import blocks_of, find, replace
 
-_MOVES = (arith.SelectOp, arith.BitcastOp, *lanes.VECTOR_OPS)
+_MOVES = (arith.SelectOp, arith.BitcastOp, low.PureCallOp, *lanes.VECTOR_OPS)
 
 
 @dataclass(frozen=True)
 class PromoteNarrowFloats(KernelPass):
     name = "promote-narrow-floats"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in _touching_narrow_floats(function):

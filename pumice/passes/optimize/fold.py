@@ -53,6 +53,7 @@ _ABSORBING = {arith.MuliOp: 0, arith.AndIOp: 0, arith.OrIOp: -1}
 @dataclass(frozen=True)
 class Fold(KernelPass):
     name = "fold"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         _fold_block(function.body.block)

@@ -24,6 +24,7 @@ from pumice.passes.rewriting import blocks_of, find
 @dataclass(frozen=True)
 class HoistInvariants(KernelPass):
     name = "hoist-invariants"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         for loop in reversed(find(function, LOOPS)):  # inner loops first

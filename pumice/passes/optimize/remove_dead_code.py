@@ -6,17 +6,20 @@
 
 A load whose index is still checked stays, since it may fault. So does a `while`, which may not end.
 
-Needs: nothing. Leaves: only operations that are needed.
+Needs: nothing. Leaves: only operations and functions that are needed.
 """
 
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from pumice.dialects import lanes, tile
-from pumice.dialects.function import FuncOp
+from pumice.dialects.calls import ReturnOp, functions
+from pumice.dialects.function import FuncOp, kernels
+from pumice.passes.analyses.calls import with_callees
 from pumice.passes.analyses.channels import CONTROL_FLOW, Channel, channels_of, controls_of
 from pumice.passes.analyses.effects import is_removable, is_terminator
 from pumice.passes.base import KernelPass
@@ -26,15 +29,28 @@ from pumice.passes.rewriting import blocks_of, body_of, drop_channels, erase, fi
 @dataclass(frozen=True)
 class RemoveDeadCode(KernelPass):
     name = "remove-dead-code"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         _sweep(function.body.block, _mark(function))
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        super().apply(ctx, op)
+        remove_unused_functions(op)
+
+
+def remove_unused_functions(module: ModuleOp) -> None:
+    if known := functions(module):
+        used = {function for x in kernels(module) for function in with_callees(x)}
+        for function in known.values():
+            if function not in used:
+                erase(function)
 
 
 def _has_effect(op: Operation) -> bool:
     if type(op) in (scf.IfOp, scf.ForOp, lanes.ThreadsOp):
         return False  # unless something inside has
-    return not is_removable(op) and not is_terminator(op)
+    return not is_removable(op) and (type(op) is ReturnOp or not is_terminator(op))
 
 
 def _mark(function: FuncOp) -> set[Operation | SSAValue]:

@@ -26,6 +26,7 @@ from pumice.passes.rewriting import blocks_of, ops_of, replace
 @dataclass(frozen=True)
 class ShareExpressions(KernelPass):
     name = "share-expressions"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         known: dict[Hashable, Operation] = {}

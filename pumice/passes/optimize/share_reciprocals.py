@@ -28,6 +28,7 @@ _SCALE = 2.0**64
 @dataclass(frozen=True)
 class ShareReciprocals(KernelPass):
     name = "share-reciprocals"
+    takes_functions = True
 
     least: int = 4
     """How many divisions in one block make it pay."""

@@ -27,6 +27,7 @@ from pumice.passes.rewriting import body_of, find, replace, yielded
 @dataclass(frozen=True)
 class Unroll(KernelPass):
     name = "unroll"
+    takes_functions = True
 
     max_ops: int = 256
     """The most operations that one loop may become."""

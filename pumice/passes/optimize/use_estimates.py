@@ -31,6 +31,7 @@ _LEAST_NORMAL = 2.0**-126
 @dataclass(frozen=True)
 class UseEstimates(KernelPass):
     name = "use-estimates"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in find(function, math.ExpOp):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.passes import ModulePass
 
+from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.lowering.bound_loops import BoundLoops
 from pumice.passes.lowering.lower_accesses import LowerAccesses
 from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
@@ -29,11 +30,15 @@ TIDY = (Fold(), ShareExpressions(), RemoveDeadCode())
 
 
 def to_flat_accesses(
-    validate: Validate, tiles: Sequence[ModulePass], narrow_floats: Sequence[ModulePass]
+    calls: InlineCalls,
+    validate: Validate,
+    tiles: Sequence[ModulePass],
+    narrow_floats: Sequence[ModulePass],
 ) -> Pipeline:
-    """From the front end's IR to reads and writes at flat offsets, with the target's own passes."""
+    """Return the passes from the front end's IR to accesses at flat offsets."""
     return Pipeline(
         [
+            calls,  # first, so that a barrier is checked, and an error traced, through its calls
             validate,
             LowerExtensions(),
             RefuseRaces(),  # before any pass writes accesses of its own

@@ -4,6 +4,8 @@ from xdsl.dialects import arith
 
 from pumice.dialects import kernel, lanes, low
 from pumice.language.signature import WARP_SIZE
+from pumice.passes.calls.inline_calls import InlineCalls
+from pumice.passes.calls.inline_maths import InlineMaths
 from pumice.passes.cpu.choose_lanes import ChooseLanes
 from pumice.passes.cpu.converge_warps import ConvergeWarps
 from pumice.passes.cpu.emulate_warps import EmulateWarps
@@ -13,8 +15,8 @@ from pumice.passes.cpu.serialize_collectives import SerializeCollectives
 from pumice.passes.cpu.split_at_barriers import SplitAtBarriers
 from pumice.passes.cpu.vectorize import Vectorize
 from pumice.passes.lowering.bind_arguments import BindArguments
+from pumice.passes.lowering.convert_reports import ConvertReports
 from pumice.passes.lowering.expand_conversions import ExpandConversions
-from pumice.passes.lowering.inline_maths import InlineMaths
 from pumice.passes.lowering.lower_atomics import LowerAtomics
 from pumice.passes.lowering.lower_over import LowerOver
 from pumice.passes.lowering.place_memory import PlaceMemory
@@ -32,8 +34,7 @@ from pumice.passes.validation.stages import LOWERED, MOVES, Stage
 
 STAGE = Stage(
     "cpu",
-    (LOWERED - {*low.WARP_OPS, low.BlockPollOp, low.ClusterPollOp, kernel.ThreadIdxOp})
-    | {lanes.BlocksOp, *lanes.VECTOR_OPS},
+    (LOWERED - {*low.WARP_OPS, kernel.ThreadIdxOp}) | {lanes.BlocksOp, *lanes.VECTOR_OPS},
     takes_narrow_floats=MOVES | {arith.BitcastOp},
     needs_blocks=frozenset((kernel.BlockIdxOp,)),
 )
@@ -46,7 +47,7 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
     narrow_floats = PromoteNarrowFloats(), ExpandConversions()
     tiles = ChooseLayouts(has_lanes=True), PlanShared(max_shared_bytes), LowerTiles(held=8)
     start = (
-        to_flat_accesses(validate, tiles, narrow_floats)
+        to_flat_accesses(InlineCalls(), validate, tiles, narrow_floats)
         .insert_before("lower-collectives", ChooseLanes(), SerializeCollectives())
         .insert_before("lower-accesses", InlineMaths())  # after `x ** 2` has become a product
     )
@@ -66,6 +67,7 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
             LowerAtomics(one_thread=True, flushes=False),  # once each runs for one lane at a time
             *narrow_floats,  # for the atomics on them
             RemoveDeadCode(),
+            ConvertReports(trips=1),
             PlaceMemory(stack_bytes=16 * 1024, alignment=64),
             BindArguments(),
         ]

@@ -4,7 +4,10 @@ from xdsl.dialects import arith
 
 from pumice.dialects import kernel
 from pumice.language.signature import WARP_SIZE
+from pumice.passes.calls.inline_calls import InlineCalls
+from pumice.passes.calls.inline_maths import InlineMaths
 from pumice.passes.lowering.bind_arguments import BindArguments
+from pumice.passes.lowering.convert_reports import ConvertReports
 from pumice.passes.lowering.expand_conversions import ExpandConversions
 from pumice.passes.lowering.lower_atomics import LowerAtomics
 from pumice.passes.lowering.lower_over import LowerOver
@@ -49,7 +52,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
         LowerTiles(tma=capability == 90),
     )
     start = (
-        to_flat_accesses(validate, tiles, narrow_floats)
+        to_flat_accesses(InlineCalls(min_ops=128, max_growth=1024), validate, tiles, narrow_floats)
         .insert_before("remove-checks", WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
     )
@@ -66,6 +69,8 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
             *narrow_floats,  # for the atomics on them
             NarrowIndices(),  # after the last pass that makes 64-bit indices
             *TIDY,
+            InlineMaths(max_growth=512),  # once it is known how many uses there are
+            ConvertReports(has_ptx=True),
             PlaceMemory(48 * 1024, 64 * 1024, max_shared_bytes),
             BindArguments(),
         ]

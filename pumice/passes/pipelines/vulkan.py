@@ -4,12 +4,14 @@ from xdsl.dialects import arith
 
 from pumice.dialects import low
 from pumice.language.vulkan import Features
+from pumice.passes.calls.inline_calls import InlineCalls
+from pumice.passes.calls.inline_maths import InlineMaths
 from pumice.passes.graphics.convert_stages import ConvertStages
 from pumice.passes.graphics.guard_helpers import GuardHelpers
 from pumice.passes.graphics.number_invocations import NumberInvocations
 from pumice.passes.lowering.bind_arguments import BindArguments
+from pumice.passes.lowering.convert_reports import ConvertReports
 from pumice.passes.lowering.expand_conversions import ExpandConversions
-from pumice.passes.lowering.inline_maths import InlineMaths
 from pumice.passes.lowering.lower_atomics import LowerAtomics
 from pumice.passes.lowering.lower_over import LowerOver
 from pumice.passes.lowering.place_memory import PlaceMemory
@@ -27,7 +29,6 @@ from pumice.passes.spirv.batch_reads import BatchReads
 from pumice.passes.spirv.check_features import CheckFeatures
 from pumice.passes.spirv.convert_accesses import ConvertAccesses
 from pumice.passes.spirv.convert_arithmetic import ConvertArithmetic
-from pumice.passes.spirv.convert_reports import ConvertReports
 from pumice.passes.spirv.convert_threads import ConvertThreads
 from pumice.passes.spirv.fold_grid import FoldGrid
 from pumice.passes.spirv.hide_from_driver import HideFromDriver
@@ -36,11 +37,17 @@ from pumice.passes.tile.choose_layouts import ChooseLayouts
 from pumice.passes.tile.lower_tiles import LowerTiles
 from pumice.passes.tile.plan_shared import PlanShared
 from pumice.passes.validation import Validate
-from pumice.passes.validation.stages import CONTROL, MOVES, SPIRV, Stage
+from pumice.passes.validation.stages import CALLS, CONTROL, MOVES, SPIRV, Stage, named
 from pumice.passes.validation.warn_float64 import WarnFloat64
 
 STAGE = Stage(
-    "spirv", SPIRV | CONTROL | {arith.ConstantOp, low.LaunchValueOp}, takes_narrow_floats=MOVES
+    "spirv",
+    SPIRV
+    | CONTROL
+    | CALLS
+    | named(low.Low, "launch_value device_word message")
+    | {arith.ConstantOp},
+    takes_narrow_floats=MOVES,
 )
 
 
@@ -58,7 +65,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
     adds = ("f32",) * features.atomic_add_float32 + ("f64",) * features.atomic_add_float64
     tiles = ChooseLayouts(threads=features.threads), PlanShared(features.shared), LowerTiles()
     start = (
-        to_flat_accesses(validate, tiles, narrow_floats)
+        to_flat_accesses(InlineCalls(), validate, tiles, narrow_floats)
         .insert_after("validate", AssignWarps(features.subgroup))
         .insert_before("remove-checks", check, WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates())
@@ -97,6 +104,8 @@ def stage_pipeline(features: Features) -> Pipeline:
     return (
         vulkan_pipeline(features)
         .without("widen", "aggregate-atomics", "fold-grid")
+        .replace("inline-calls", InlineCalls(min_ops=None))  # `vary-reads` needs the stage's ports
+        .replace("inline-maths", InlineMaths(min_ops=None))
         .replace("lower-over", NumberInvocations(), GuardHelpers())
         .replace("convert-threads", ConvertThreads(), ConvertStages())
     )

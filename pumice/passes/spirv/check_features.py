@@ -26,6 +26,7 @@ from pumice.passes.rewriting import find
 @dataclass(frozen=True)
 class CheckFeatures(KernelPass):
     name = "check-features"
+    takes_functions = True
 
     float64: bool = True
     atomic_int64: bool = True

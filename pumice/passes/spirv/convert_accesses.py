@@ -44,6 +44,7 @@ Values = Sequence[SSAValue]
 @dataclass(frozen=True)
 class ConvertAccesses(KernelPass):
     name = "convert-accesses"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         for key, names in zip((spirv.READS, spirv.WRITES), accessed_arrays(function), strict=True):
@@ -57,6 +58,10 @@ class ConvertAccesses(KernelPass):
                 address.name_hint = array.name_hint
                 for op in accesses:
                     replace(op, *_in_global(Writer.before(op), op, address, name not in unwritten))
+        for array in find(function, low.ArrayAtOp):
+            for op in _accesses(array.results):
+                replace(op, *_in_global(Writer.before(op), op, array.address, True))
+            erase(array)
         for table in find(function, kernel.ConstantOp):
             if table.array_type.nbytes > _LONGEST_INLINE_TABLE:
                 address = (

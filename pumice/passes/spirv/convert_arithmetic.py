@@ -55,6 +55,7 @@ _RELATIONS = _table(
 @dataclass(frozen=True)
 class ConvertArithmetic(KernelPass):
     name = "convert-arithmetic"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in find(function, (arith.AddfOp, arith.SubfOp)):

@@ -29,6 +29,7 @@ from pumice.passes.threads import Threads
 @dataclass(frozen=True)
 class ConvertThreads(KernelPass):
     name = "convert-threads"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         threads, has_warps = Threads(function), bool(find(function, low.WARP_OPS))

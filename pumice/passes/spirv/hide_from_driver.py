@@ -36,6 +36,7 @@ Operands = Iterator[tuple[Operation, int]]
 @dataclass(frozen=True)
 class HideFromDriver(KernelPass):
     name = "hide-from-driver"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         rules = _wrapped, _counted, _scaled, _compared_again

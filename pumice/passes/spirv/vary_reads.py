@@ -37,12 +37,14 @@ _VARYING = {
 @dataclass(frozen=True)
 class VaryReads(KernelPass):
     name = "vary-reads"
+    takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
         reads = [
             op
             for op in find(function, (low.ReadOp, low.UpdateOp))
-            if op.array_type.space in (Space.GLOBAL, Space.CONSTANT) and op.parent_op() != function
+            if op.array_type.space in (Space.GLOBAL, Space.CONSTANT)
+            and not (function.is_kernel and op.parent_op() is function)
         ]
         if not reads:
             return

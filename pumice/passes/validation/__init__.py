@@ -3,7 +3,7 @@
 Needs: nothing. Leaves: the IR as it is, or a `CompileError`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -18,8 +18,18 @@ from pumice.dialects.graphics import stage_of
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find
-from pumice.passes.validation import arrays, graphics, launch, memory, structure, tiles
+from pumice.passes.validation import arrays, calls, graphics, launch, memory, structure, tiles
 from pumice.passes.validation.stages import stage_named
+
+
+def _refuse(findings: Iterable[Diagnostic]) -> None:
+    if found := list(dict.fromkeys(findings)):
+        raise CompileError(sorted(found, key=lambda finding: finding.line or 0))
+
+
+def validate_calls(module: ModuleOp) -> None:
+    """Check only what must hold for calls to be inlined."""
+    _refuse(calls.check(module))
 
 
 @dataclass(frozen=True)
@@ -39,10 +49,10 @@ class Validate(ModulePass):
         stage_named(self.stage)  # which refuses an unknown one
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if findings := list(dict.fromkeys(self._findings(op))):
-            raise CompileError(sorted(findings, key=lambda found: found.line or 0))
+        _refuse(self._findings(op))
 
     def _findings(self, module: ModuleOp) -> Iterator[Diagnostic]:
+        yield from calls.check(module)
         for op in module.ops:
             if isinstance(op, array.FuncOp):
                 yield from arrays.check(op)
@@ -58,6 +68,8 @@ class Validate(ModulePass):
             if op not in unsound:
                 ops = [inner for inner in find(op, Operation) if inner not in unsound]
                 yield from memory.check(op, ops, self.max_shared_bytes, self.stage == "source")
+                if not op.is_kernel:
+                    continue
                 yield from graphics.check(op, ops)
                 if stage_of(op) is None:
                     yield from launch.check(op, ops, self.stage == "source")

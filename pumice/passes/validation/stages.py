@@ -31,23 +31,25 @@ _ARITHMETIC = named(
 CONTROL = named(scf.Scf, "if for while yield condition")
 
 _SOURCE = _ARITHMETIC | CONTROL | (frozenset(kernel.Kernel.operations) - {kernel.FuncOp})
-_SOURCE |= {*tile.Tile.operations, *graphics.Graphics.operations, cuda.PtxOp}
+_SOURCE |= {*tile.Tile.operations, *graphics.Graphics.operations, cuda.PtxOp, low.PureCallOp}
+CALLS = frozenset((kernel.CallOp, low.PureCallOp, kernel.ReturnOp))
 LOWERED = (
     _ARITHMETIC
     | CONTROL
-    | frozenset(low.Low.operations)
-    | named(kernel.Kernel, "thread_idx block_idx grid_dim constant assert print fence libm")
+    | CALLS
+    | (frozenset(low.Low.operations) - {*low.POLLS})
+    | named(kernel.Kernel, "thread_idx block_idx grid_dim constant fence libm")
 )
 SPIRV = frozenset(spirv.Spirv.operations)
 CUDA = frozenset(cuda.Cuda.operations)
-_BETWEEN = frozenset((*lanes.Lanes.operations, *staging.Staging.operations))
+_BETWEEN = frozenset((*lanes.Lanes.operations, *staging.Staging.operations, *low.POLLS))
 
 # A boolean is not a number, and once lowered a narrow float is only storage.
-MOVES = CONTROL | named(arith.Arith, "constant select")
+MOVES = CONTROL | CALLS | named(arith.Arith, "constant select")
 MOVES |= named(low.Low, "launch_value read write shuffle") | named(kernel.Kernel, "load store")
 MOVES |= frozenset(lanes.VECTOR_OPS) | {spirv.InstructionOp, cuda.PtxOp}
 TAKES_TILES = CONTROL
-TAKES_VECTORS = CONTROL | frozenset(lanes.VECTOR_OPS)
+TAKES_VECTORS = CONTROL | CALLS | frozenset(lanes.VECTOR_OPS)
 TAKES_BOOLEANS = MOVES | named(arith.Arith, "andi ori xori cmpi cmpf extui uitofp")
 TAKES_BOOLEANS |= {kernel.AssertOp, low.BallotOp, *low.POLLS, *collectives.COLLECTIVE_OPS}
 TAKES_BOOLEANS |= {graphics.ReadOp, graphics.IsHelperOp, graphics.ReportHitOp}

@@ -28,12 +28,13 @@ _TAKES_ARRAYS = (
     kernel.Allocation,
     kernel.ExtentOp,
     low.PooledOp,
+    low.ArrayAtOp,
     collectives.ClusterArrayOp,
 )
 _WIDTH_CHANGES = {arith.ExtFOp: 1, arith.TruncFOp: -1}
 
-# A launch value is checked against its kernel, and a table is too large to keep.
-_NOT_REMEMBERED = (low.LaunchValueOp, kernel.ConstantOp)
+# A launch value and a return are checked against their function, and a table is too large to keep.
+_NOT_REMEMBERED = (low.LaunchValueOp, kernel.ConstantOp, kernel.ReturnOp)
 _MAX_REMEMBERED = 1 << 14
 _well_typed: set[Hashable] = set()
 """The signatures that have passed. xDSL's verifiers are slow, and few signatures differ."""
@@ -173,6 +174,10 @@ def _unsupported_type(op: Operation, stage: Stage) -> str | None:
 
 def _misconnected(op: Operation) -> str | None:
     """Whether terminators are where they belong, and pass on the types that are expected."""
+    if isinstance(op, kernel.ReturnOp):
+        owner = op.parent_op()
+        is_placed = op.next_op is None and isinstance(owner, FuncOp) and not owner.is_kernel
+        return None if is_placed else "this must end a function of numbers"
     if is_terminator(op):
         is_placed = op.next_op is None and isinstance(
             op.parent_op(), (*CONTROL_FLOW, collectives.Combining, tile.TileOp)

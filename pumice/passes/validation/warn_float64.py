@@ -15,9 +15,11 @@ from xdsl.dialects.builtin import f64
 from xdsl.ir import Operation
 
 from pumice.dialects.access import Access
+from pumice.dialects.calls import Call
 from pumice.dialects.function import FuncOp, enclosing_kernel
 from pumice.dialects.types import is_integer
 from pumice.dialects.writer import constant_of
+from pumice.passes.analyses.calls import with_callees
 from pumice.passes.analyses.effects import is_pure
 from pumice.passes.base import Compilation, KernelPass
 from pumice.passes.finding import finding
@@ -32,7 +34,12 @@ class WarnFloat64(KernelPass):
     def run(self, context: Context, function: FuncOp) -> None:
         if not isinstance(context, Compilation):
             return
-        ops = [op for op in find(function, Operation) if _computes_in_float64(op)]
+        ops = [
+            op
+            for x in with_callees(function)
+            for op in find(x, Operation)
+            if _computes_in_float64(op)
+        ]
         if ops and not context.float64_is_meant:
             message = "this computes in float64, which is slow on a GPU, on no float64 data"
             help = "use `@pm.kernel(float=pm.float32)`, or `float=pm.float64` if it is meant"
@@ -43,7 +50,7 @@ class WarnFloat64(KernelPass):
 
 
 def _computes_in_float64(op: Operation) -> bool:
-    computes = bool(op.operands) and is_pure(op) and not isinstance(op, arith.SelectOp)
+    computes = bool(op.operands) and is_pure(op) and not isinstance(op, arith.SelectOp | Call)
     return computes and f64 in op.result_types
 
 
@@ -55,5 +62,6 @@ def _cause(op: Operation) -> str | None:
         return "from an integer" if is_integral else "as a narrower float meets a float64"
     if all(isinstance(x, Access) for x in sources):
         return "from an array"
-    is_argument = (isinstance(x, Access) or x is enclosing_kernel(op).body.block for x in sources)
-    return "from an argument" if all(is_argument) else None
+    function = enclosing_kernel(op)
+    is_argument = (isinstance(x, Access) or x is function.body.block for x in sources)
+    return "from an argument" if function.is_kernel and all(is_argument) else None

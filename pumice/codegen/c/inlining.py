@@ -11,8 +11,11 @@ _MAX_DEPTH = 6
 
 
 def inlined(block: Block) -> set[Operation]:
-    """The unnamed values that are used once, further down the same block. A read is among them only
-    if no statement with an effect stands between it and the statement that it becomes part of."""
+    """Return the operations whose one unnamed value is used once, further down the same block.
+
+    A read is among them only if no statement with an effect stands between it and the statement
+    that it becomes part of.
+    """
     ops = list(block.ops)
     effects, count = {}, 0
     for op in ops:

@@ -1,0 +1,1 @@
+"""A printer for the C family. A target subclasses its `Syntax` and its `Printer`."""

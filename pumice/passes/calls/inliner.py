@@ -1,0 +1,190 @@
+"""Replaces each call with a copy of the function's body, unless the copies would be too long.
+
+A function that stays out of line is copied once into the kernel's module. There it takes the
+kernel's flags, and is lowered beside it by the passes that `take_functions`. Its calls become
+`low.pure_call`, which every analysis may treat as arithmetic.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntegerAttr, LocationAttr, ModuleOp, SymbolRefAttr
+from xdsl.ir import Operation, SSAValue
+
+from pumice.dialects import kernel, low
+from pumice.dialects.calls import Call, CallOp, add_function, functions
+from pumice.dialects.function import FuncOp, kernels
+from pumice.dialects.locations import called_from
+from pumice.dialects.writer import Writer
+from pumice.language.errors import CompileError
+from pumice.passes.analyses.effects import is_removable, is_terminator
+from pumice.passes.analyses.work import operations_run
+from pumice.passes.finding import finding
+from pumice.passes.rewriting import erase, find, inline, replace
+
+MAX_INLINED = 1 << 20
+"""The most operations that inlining may add to one kernel."""
+_MAX_RUN = 1 << 12
+"""The most operations that one call of a kept function may run. Nothing can stop it midway."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A function stays out of line only if it is past both."""
+
+    min_ops: int
+    """Its length. Below this, a call costs too much beside the function's own work."""
+    max_growth: int
+    """The operations that its second and later copies would add to the caller."""
+
+
+@dataclass(frozen=True)
+class _Extent:
+    length: int
+    """Of a function with all its calls inlined, not counting constants."""
+    height: int
+    """The depth of the calls below it."""
+
+
+@dataclass
+class Inliner:
+    """Settles the calls of one kernel."""
+
+    kinds: tuple[type[Operation], ...]
+    """The operations that may be calls."""
+    callee_of: Callable[[Operation], FuncOp | None]
+    limits: Limits | None = None
+    """With none, every call is inlined."""
+    simplify: Callable[[FuncOp], object] = lambda _: None
+    """Is given a function that may be kept, to remove the checks in it that cannot fail."""
+
+    _extents: dict[FuncOp, _Extent] = field(default_factory=dict)
+    _kept: dict[FuncOp, FuncOp | None] = field(default_factory=dict)
+    _added: int = 0
+
+    def settle(self, caller: FuncOp) -> None:
+        waiting: dict[FuncOp, list[Operation]] = {}
+
+        def enlist(ops: Sequence[Operation]) -> None:
+            for op in ops:
+                if callee := self.callee_of(op):
+                    waiting.setdefault(callee, []).append(op)
+
+        enlist(find(caller, self.kinds))
+        while waiting:
+            # No other waiting function calls the highest one, so all its calls are known by now.
+            callee = max(waiting, key=lambda function: self._extent(function).height)
+            calls = waiting.pop(callee)
+            if kept := self._is_worth_keeping(callee, calls) and self._keep(callee, caller, calls):
+                for call in calls:
+                    _redirect(call, kept)
+                continue
+            self._check_growth(callee, calls)
+            for call in calls:
+                enlist([op for op in _inline(call, callee) if isinstance(op, self.kinds)])
+
+    def _extent(self, function: FuncOp) -> _Extent:
+        if function not in self._extents:
+            # A wrapper says how long the toolchain's code behind it is.
+            hidden = function.attributes.get(low.WORK)
+            length, height = hidden.value.data if isinstance(hidden, IntegerAttr) else 0, 0
+            for op in find(function, Operation):
+                if callee := isinstance(op, self.kinds) and self.callee_of(op):
+                    inner = self._extent(callee)
+                    length += 1 if self._is_rare(callee) else inner.length
+                    height = max(height, inner.height + 1)
+                elif type(op) is not arith.ConstantOp:
+                    length += 1
+            self._extents[function] = _Extent(length, height)
+        return self._extents[function]
+
+    def _is_rare(self, function: FuncOp) -> bool:
+        return self.limits is not None and low.RARE in function.attributes
+
+    def _is_worth_keeping(self, callee: FuncOp, calls: Sequence[Operation]) -> bool:
+        if self.limits is None or self._is_rare(callee):
+            return self.limits is not None
+        length = self._extent(callee).length
+        return length >= self.limits.min_ops and (len(calls) - 1) * length > self.limits.max_growth
+
+    def _check_growth(self, callee: FuncOp, calls: Sequence[Operation]) -> None:
+        own = len(find(callee, Operation))
+        self._added += len(calls) * own
+        expected = 0 if self.limits else len(calls) * self._extent(callee).length
+        if max(self._added, expected) > MAX_INLINED:
+            message = f"with its calls inlined, the kernel would pass {MAX_INLINED:,} operations"
+            raise CompileError([finding(calls[0], "too-large", message, "use a loop")])
+
+    def _keep(self, callee: FuncOp, caller: FuncOp, calls: Sequence[Operation]) -> FuncOp | None:
+        """Return the kernel's own copy of a function, or `None` if it cannot stay out of line."""
+        if callee not in self._kept:
+            types = {name: value.type for name, value in callee.parameters.items()}
+            copy = add_function(caller, callee.sym_name.data, types, callee.returned_types)
+            copy.attributes, copy.location = dict(callee.attributes), calls[0].location
+            w = Writer(copy.body.block, copy.location)
+            _, results = _copy_body(w, callee, copy.body.block.args)
+            w.return_(results)
+            self.settle(copy)
+            self.simplify(copy)
+            self._kept[callee] = copy if _can_stand_alone(copy) else erase(copy)
+        return self._kept[callee]
+
+
+def _can_stand_alone(function: FuncOp) -> bool:
+    """A fault must name the call that led to it, and a long loop must ask whether to stop."""
+    ops = find(function, Operation)
+    is_pure = all(
+        type(op) in (scf.IfOp, scf.ForOp) or is_terminator(op) or is_removable(op) for op in ops
+    )
+    has_memory = any(type(op) in (kernel.LocalOp, low.AllocaOp) for op in ops)
+    return is_pure and not has_memory and operations_run(function.body.block) <= _MAX_RUN
+
+
+def _copy_body(
+    w: Writer, function: FuncOp, arguments: Sequence[SSAValue]
+) -> tuple[list[Operation], list[SSAValue]]:
+    """Write a function's body as called from `w.location`. Return its operations and results."""
+    before = w.anchor.prev_op if w.anchor else w.block.last_op
+    results = inline(w, function.body.block, arguments)
+    made: list[Operation] = []
+    op = before.next_op if before else w.block.first_op
+    while op is not None and op is not w.anchor:
+        made += (op, *find(op, Operation)) if op.regions else (op,)
+        op = op.next_op
+    located: dict[int, LocationAttr] = {}
+    for op in made:
+        key = id(op.location)
+        if key not in located:
+            located[key] = called_from(op.location, w.location)
+        op.location = located[key]
+    return made, results
+
+
+def _inline(call: Operation, callee: FuncOp) -> list[Operation]:
+    made, results = _copy_body(Writer.before(call), callee, call.operands[:])
+    replace(call, *results)
+    return made
+
+
+def _redirect(call: Operation, function: FuncOp) -> None:
+    callee = SymbolRefAttr(function.sym_name)
+    made = Writer.before(call).insert(
+        low.PureCallOp, call.operands[:], call.result_types, callee=callee
+    )
+    replace(call, *made.results)
+
+
+def by_name(known: dict[str, FuncOp]) -> Callable[[Operation], FuncOp | None]:
+    return lambda op: known[op.callee_name] if isinstance(op, Call) else None
+
+
+def inline_all(module: ModuleOp) -> None:
+    """Inline every call in a valid module, and remove its functions of numbers."""
+    if known := functions(module):
+        for function in kernels(module):
+            Inliner((CallOp, low.PureCallOp), by_name(known)).settle(function)
+        for function in known.values():
+            erase(function)
