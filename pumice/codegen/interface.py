@@ -14,7 +14,7 @@ from pumice.language.dtypes import UINT64
 from pumice.language.errors import CompileError
 from pumice.language.python.lazy import cached_property
 from pumice.passes.analyses.calls import with_callees
-from pumice.passes.analyses.launch import grid_of
+from pumice.passes.analyses.integers.launch import grid_of
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.plan.artifact import Message, Plan, Slot, TensorMap

@@ -14,7 +14,7 @@ from pumice.dialects.types import ArrayType
 from pumice.dialects.writer import Writer
 from pumice.frontend.extensions import Binding
 from pumice.language.names import OPERATION
-from pumice.passes.analyses import effects
+from pumice.passes import effects
 from pumice.passes.rewriting import find, replace
 
 Op = TypeVar("Op", bound=Operation)

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from pumice.dialects.writer import Writer, constant_of
-from pumice.passes.analyses.channels import Channel
-from pumice.passes.analyses.effects import is_terminator
+from pumice.passes.channels import Channel
+from pumice.passes.effects import is_terminator
 
 Op = TypeVar("Op", bound=Operation)
 

@@ -14,7 +14,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import DTYPES, ArrayType, Space
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer
 from pumice.language.signature import Dim3
-from pumice.passes.analyses.channels import LOOPS
+from pumice.passes.channels import LOOPS
 from pumice.passes.rewriting import replace
 
 Values: TypeAlias = Sequence[SSAValue]

@@ -5,7 +5,7 @@ from xdsl.ir import Block, Operation
 
 from pumice.dialects import low
 from pumice.dialects.writer import predicate_of
-from pumice.passes.analyses.effects import is_pure
+from pumice.passes.effects import is_pure
 
 _MAX_DEPTH = 6
 

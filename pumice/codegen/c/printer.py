@@ -23,7 +23,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import VALUE_TYPES, ArrayType, array_type
 from pumice.language.errors import Location
-from pumice.passes.analyses.effects import ARITHMETIC
+from pumice.passes.effects import ARITHMETIC
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
 Lines = list[tuple[str, Location | None]]

@@ -30,8 +30,8 @@ from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
 from pumice.language.processors import Processor
 from pumice.language.signature import WARP_SIZE
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.work import operations_run
+from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
 BUDGET = 1 << 20

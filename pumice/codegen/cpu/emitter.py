@@ -28,7 +28,7 @@ from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
 from pumice.language.errors import Location
 from pumice.language.processors import Processor
-from pumice.passes.analyses.effects import ARITHMETIC
+from pumice.passes.effects import ARITHMETIC
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 from pumice.plan.artifact import DEVICE_WORDS
 

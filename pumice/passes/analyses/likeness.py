@@ -3,7 +3,7 @@
 from xdsl.ir import OpResult, SSAValue
 
 from pumice.dialects.kernel import IndexedAccess
-from pumice.passes.analyses.effects import is_pure
+from pumice.passes.effects import is_pure
 
 
 def is_same_element(first: IndexedAccess, second: IndexedAccess) -> bool:

@@ -20,7 +20,6 @@ from xdsl.ir import Block, Operation, SSAValue
 from pumice.dialects import kernel
 from pumice.dialects.types import is_integer
 from pumice.dialects.writer import constant_of
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.integers.bounds import Bounds
 from pumice.passes.analyses.integers.conditions import on_entry
 from pumice.passes.analyses.integers.divisions import readings
@@ -28,6 +27,7 @@ from pumice.passes.analyses.integers.expressions import ARITHMETIC
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.integers.progressions import FIRST_TRIP_ATOM, in_trips, in_variables
 from pumice.passes.analyses.integers.ranges import whole_range
+from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import defining_op
 from pumice.plan.formulas import Formula, leaf
 

@@ -23,11 +23,11 @@ from pumice.dialects.types import Space
 from pumice.dialects.writer import constant_of
 from pumice.language.stages import DRAWING
 from pumice.passes.analyses.atomics import may_spin
-from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of, controls_of
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.likeness import is_same_element
 from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_of, not_negative
+from pumice.passes.channels import CONTROL_FLOW, channels_of, controls_of
+from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import defining_op, find, select
 from pumice.plan.formulas import Formula, chain
 

@@ -18,8 +18,8 @@ from pumice.dialects.types import bit_width, is_integer
 from pumice.dialects.writer import constant_of, may_wrap
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import WARP_SIZE
-from pumice.passes.analyses.channels import controls_of
 from pumice.passes.analyses.integers.ranges import Ranges
+from pumice.passes.channels import controls_of
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
 _MAX_STEP = 1 << 24

@@ -15,10 +15,10 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import constant_of, predicate_of
 from pumice.language.python.lazy import cached_property
-from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of, controls_of
-from pumice.passes.analyses.effects import ARITHMETIC, is_removable
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
+from pumice.passes.channels import CONTROL_FLOW, channels_of, controls_of
+from pumice.passes.effects import ARITHMETIC, is_removable
 from pumice.passes.rewriting import find
 
 _AT_LEAST = {level: {*map(StringAttr, LEVELS[n:])} for n, level in enumerate(LEVELS)}

@@ -18,13 +18,13 @@ from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, bit_width, is_integer
 from pumice.dialects.writer import constant_of
-from pumice.passes.analyses.channels import LOOPS, channels_of, controls_of
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.integers.conditions import Comparison, choice_of
 from pumice.passes.analyses.integers.expressions import ARITHMETIC, LaunchAtoms
+from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.analyses.integers.polynomial import Polynomial
-from pumice.passes.analyses.launch import formula_of
 from pumice.passes.arrays import extent_formula
+from pumice.passes.channels import LOOPS, channels_of, controls_of
+from pumice.passes.effects import is_pure
 from pumice.passes.evaluation import evaluate
 from pumice.plan.formulas import Formula, leaf
 

@@ -10,7 +10,7 @@ from pumice.dialects.calls import callee_of
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import WARP_SIZE
-from pumice.passes.analyses.effects import is_pure
+from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of
 
 _USEFUL_LANES = 8

@@ -20,8 +20,8 @@ from pumice.dialects.function import FuncOp, kernels
 from pumice.dialects.locations import called_from
 from pumice.dialects.writer import Writer
 from pumice.language.errors import CompileError
-from pumice.passes.analyses.effects import is_removable, is_terminator
 from pumice.passes.analyses.work import operations_run
+from pumice.passes.effects import is_removable, is_terminator
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import erase, find, inline, replace
 

@@ -20,11 +20,11 @@ from xdsl.ir import Block, Operation, SSAValue
 from pumice.dialects import collectives, kernel, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.channels import controls_of
-from pumice.passes.analyses.effects import can_speculate
 from pumice.passes.analyses.shapes import Rows
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import controls_of
+from pumice.passes.effects import can_speculate
 from pumice.passes.rewriting import blocks_of, body_of, erase, find, replace, substitute, yielded
 from pumice.passes.threads import Threads, read, write
 

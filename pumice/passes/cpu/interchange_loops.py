@@ -20,12 +20,12 @@ from pumice.dialects import collectives, kernel, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, bit_width
 from pumice.dialects.writer import Writer, constant_of
-from pumice.passes.analyses.channels import LOOPS
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.analyses.shapes import Rows, Shapes
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import LOOPS
 from pumice.passes.rewriting import body_of, find, replace, substitute, yielded
 
 

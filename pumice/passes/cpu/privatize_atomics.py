@@ -20,7 +20,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space
 from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.atomics import Updates, deferrable_updates, fits_table, totals_among
-from pumice.passes.analyses.launch import grid_of
+from pumice.passes.analyses.integers.launch import grid_of
 from pumice.passes.analyses.shapes import Rows
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.lowering.lower_atomics import make_additive, updated

@@ -22,10 +22,10 @@ from pumice.dialects import kernel, lanes, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import DTYPES, ArrayType, Space
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.channels import CONTROL_FLOW, Channel, channels_of
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import CONTROL_FLOW, Channel, channels_of
+from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import (
     blocks_of,
     body_of,

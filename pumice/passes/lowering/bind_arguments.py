@@ -18,7 +18,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import ArrayType, bit_width
 from pumice.dialects.writer import Writer, name_value
 from pumice.passes.analyses.integers.interval import Interval
-from pumice.passes.analyses.launch import LaunchBounds, formula_of
+from pumice.passes.analyses.integers.launch import LaunchBounds, formula_of
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import erase, find, replace, substitute
 from pumice.plan.formulas import Formula, chain, leaf

@@ -19,9 +19,9 @@ from pumice.dialects import low
 from pumice.dialects.collectives import LEVELS, Collective, Level
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.effects import can_fault
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import KernelPass
+from pumice.passes.effects import can_fault
 from pumice.passes.rewriting import find
 from pumice.passes.threads import Threads
 

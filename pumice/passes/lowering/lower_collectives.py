@@ -21,9 +21,9 @@ from xdsl.ir import Operation, SSAValue
 from pumice.dialects import collectives
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.effects import is_pure, is_terminator
 from pumice.passes.analyses.uniformity import lane_exists
 from pumice.passes.base import KernelPass
+from pumice.passes.effects import is_pure, is_terminator
 from pumice.passes.rewriting import find, inline, replace
 from pumice.passes.threads import Combine, Threads, Values, in_loop, read, where, write
 

@@ -18,8 +18,8 @@ from pumice.dialects import lanes, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_narrow_float
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.base import KernelPass
+from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, find, replace
 
 _MOVES = (arith.SelectOp, arith.BitcastOp, low.PureCallOp, *lanes.VECTOR_OPS)

@@ -23,14 +23,14 @@ from pumice.dialects.access import UPDATE
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, bit_width, is_integer
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.integers.bounds import Bounds
+from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.analyses.integers.ranges import Ranges
-from pumice.passes.analyses.launch import formula_of
 from pumice.passes.analyses.meetings import Meetings
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
 from pumice.passes.analyses.races import has_work_items, is_python_update, old_value
 from pumice.passes.base import KernelPass, assume
+from pumice.passes.effects import is_pure
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import defining_op, erase, find
 from pumice.plan.formulas import Formula

@@ -15,7 +15,7 @@ from xdsl.ir import Operation, SSAValue
 from pumice.dialects import kernel, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
-from pumice.passes.analyses.launch import formula_of
+from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.arrays import extent_formula
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import defining_op, find

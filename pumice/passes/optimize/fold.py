@@ -20,10 +20,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from pumice.dialects import kernel
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer, constant_of, predicate_of
-from pumice.passes.analyses.channels import channels_of
-from pumice.passes.analyses.effects import can_speculate
 from pumice.passes.analyses.integers.conditions import NEGATED
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import channels_of
+from pumice.passes.effects import can_speculate
 from pumice.passes.evaluation import evaluate
 from pumice.passes.rewriting import (
     blocks_of,

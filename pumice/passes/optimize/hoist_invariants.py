@@ -15,9 +15,9 @@ from xdsl.ir import Block
 
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.channels import LOOPS
-from pumice.passes.analyses.effects import can_speculate
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import LOOPS
+from pumice.passes.effects import can_speculate
 from pumice.passes.rewriting import blocks_of, find
 
 

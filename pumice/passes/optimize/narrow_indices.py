@@ -21,12 +21,12 @@ from pumice.dialects import kernel, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_integer
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer, constant_of, may_wrap
-from pumice.passes.analyses.channels import channels_of
 from pumice.passes.analyses.integers.bounds import Bounds
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.base import KernelPass, assume
+from pumice.passes.channels import channels_of
 from pumice.passes.rewriting import find, select
 
 _INT32 = Interval.signed(32)

@@ -20,9 +20,9 @@ from pumice.dialects import lanes, tile
 from pumice.dialects.calls import ReturnOp, functions
 from pumice.dialects.function import FuncOp, kernels
 from pumice.passes.analyses.calls import with_callees
-from pumice.passes.analyses.channels import CONTROL_FLOW, Channel, channels_of, controls_of
-from pumice.passes.analyses.effects import is_removable, is_terminator
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import CONTROL_FLOW, Channel, channels_of, controls_of
+from pumice.passes.effects import is_removable, is_terminator
 from pumice.passes.rewriting import blocks_of, body_of, drop_channels, erase, find, yielded
 
 

@@ -17,9 +17,9 @@ from xdsl.ir import Block, Operation
 
 from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
-from pumice.passes.analyses.channels import CONTROL_FLOW, LOOPS
-from pumice.passes.analyses.effects import EVERYTHING, alias_class, is_pure, written
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import CONTROL_FLOW, LOOPS
+from pumice.passes.effects import EVERYTHING, alias_class, is_pure, written
 from pumice.passes.rewriting import blocks_of, ops_of, replace
 
 

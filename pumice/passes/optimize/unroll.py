@@ -19,8 +19,8 @@ from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Writer, constant_of
-from pumice.passes.analyses.channels import LOOPS
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import LOOPS
 from pumice.passes.rewriting import body_of, find, replace, yielded
 
 

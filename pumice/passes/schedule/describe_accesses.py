@@ -23,9 +23,9 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import ArrayType, Space, is_integer
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import WARP_SIZE, Dim3
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import Compilation, KernelPass
+from pumice.passes.effects import is_pure
 from pumice.passes.evaluation import evaluate
 from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks

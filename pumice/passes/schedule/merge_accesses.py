@@ -21,10 +21,10 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer
 from pumice.passes.analyses.alignment import alignment_condition
-from pumice.passes.analyses.effects import EVERYTHING, is_pure, written
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.base import KernelPass, assume
+from pumice.passes.effects import EVERYTHING, is_pure, written
 from pumice.passes.rewriting import erase, replace
 
 Run = list[tuple[int, low.FlatAccess]]

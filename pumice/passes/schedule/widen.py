@@ -26,11 +26,11 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Writer
 from pumice.passes.analyses.alignment import alignment_condition
-from pumice.passes.analyses.channels import LOOPS
-from pumice.passes.analyses.effects import is_removable
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.base import KernelPass, assume
+from pumice.passes.channels import LOOPS
+from pumice.passes.effects import is_removable
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import blocks_of, body_of, erase, find, yielded
 from pumice.plan.formulas import leaf

@@ -24,8 +24,8 @@ from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, bit_width
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.effects import is_removable
 from pumice.passes.base import KernelPass
+from pumice.passes.effects import is_removable
 from pumice.passes.rewriting import body_of, find, inline, select
 
 

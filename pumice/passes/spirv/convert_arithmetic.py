@@ -24,8 +24,8 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, bit_width, is_narrow_float
 from pumice.dialects.writer import Writer, constant_of, predicate_of
 from pumice.passes import packing
-from pumice.passes.analyses.effects import ARITHMETIC
 from pumice.passes.base import KernelPass
+from pumice.passes.effects import ARITHMETIC
 from pumice.passes.rewriting import defining_op, erase, find, replace
 from pumice.passes.spirv.instructions import instruction
 

@@ -16,7 +16,7 @@ from pumice.dialects import kernel
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
 from pumice.language.signature import MAX_GRID
-from pumice.passes.analyses.launch import grid_of
+from pumice.passes.analyses.integers.launch import grid_of
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import find, ops_of, replace
 from pumice.plan.formulas import binary

@@ -26,8 +26,8 @@ from pumice.dialects.types import is_narrow_float
 from pumice.dialects.writer import Writer
 from pumice.language.errors import CompileError
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
-from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import CONTROL_FLOW, channels_of
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.passes.tile import fragments, sources

@@ -21,9 +21,9 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.tile import is_tile
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of
-from pumice.passes.analyses.effects import is_terminator
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import CONTROL_FLOW, channels_of
+from pumice.passes.effects import is_terminator
 from pumice.passes.rewriting import blocks_of, drop_channels, erase, find, ops_of, substitute
 from pumice.passes.tile import elements, tensor_cores, windows
 from pumice.passes.tile.fragments import method_of

@@ -20,8 +20,8 @@ from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Writer
-from pumice.passes.analyses.channels import CONTROL_FLOW, channels_of
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import CONTROL_FLOW, channels_of
 from pumice.passes.rewriting import drop_channels, erase, find, ops_of
 from pumice.passes.tile.fragments import method_of
 from pumice.passes.tile.ptx import ptx

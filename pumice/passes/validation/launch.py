@@ -10,8 +10,8 @@ from pumice.dialects import collectives, kernel
 from pumice.dialects.collectives import LEVELS, Collective
 from pumice.dialects.function import FuncOp
 from pumice.language.errors import Diagnostic
-from pumice.passes.analyses.channels import channels_of, controls_of
 from pumice.passes.analyses.uniformity import Uniformity
+from pumice.passes.channels import channels_of, controls_of
 from pumice.passes.finding import finding, note
 from pumice.passes.rewriting import find, select
 

@@ -14,8 +14,8 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import SCALAR_TYPES, ArrayType, bit_width, is_narrow_float
 from pumice.dialects.writer import constant_of, predicate_of
 from pumice.language.errors import Diagnostic
-from pumice.passes.analyses.channels import CONTROL_FLOW
-from pumice.passes.analyses.effects import is_terminator
+from pumice.passes.channels import CONTROL_FLOW
+from pumice.passes.effects import is_terminator
 from pumice.passes.finding import finding, note
 from pumice.passes.rewriting import ops_of
 from pumice.passes.validation.stages import SPIRV, TAKES_BOOLEANS, TAKES_TILES, TAKES_VECTORS, Stage

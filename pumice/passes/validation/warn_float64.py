@@ -20,8 +20,8 @@ from pumice.dialects.function import FuncOp, enclosing_kernel
 from pumice.dialects.types import is_integer
 from pumice.dialects.writer import constant_of
 from pumice.passes.analyses.calls import with_callees
-from pumice.passes.analyses.effects import is_pure
 from pumice.passes.base import Compilation, KernelPass
+from pumice.passes.effects import is_pure
 from pumice.passes.finding import finding
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import find

@@ -14,13 +14,13 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.writer import constant_of
-from pumice.passes.analyses.channels import LOOPS, channels_of
 from pumice.passes.analyses.integers.conditions import Comparison, choice_of, implied, on_entry
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.interval import Interval
+from pumice.passes.analyses.integers.launch import grid_of
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
-from pumice.passes.analyses.launch import grid_of
+from pumice.passes.channels import LOOPS, channels_of
 from pumice.plan.formulas import Formula, binary, chain
 
 _MAX_STEPS = 120

@@ -10,9 +10,9 @@ from pumice.dialects import kernel
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import is_integer
 from pumice.dialects.writer import constant_of
+from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.analyses.integers.polynomial import Monomial, Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
-from pumice.passes.analyses.launch import formula_of
 from pumice.passes.rewriting import find
 from pumice.plan.formulas import Formula, chain, leaf
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import BlockArgument
 
-from pumice.passes.analyses.channels import LOOPS, channels_of
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
+from pumice.passes.channels import LOOPS, channels_of
 
 FIRST_TRIP_ATOM = 1 << 32
 """The atom for the trips of the variable with the atom `k` is `FIRST_TRIP_ATOM + k`."""

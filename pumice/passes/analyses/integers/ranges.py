@@ -17,7 +17,7 @@ from pumice.dialects.writer import constant_of
 from pumice.language.signature import MAX_BLOCK
 from pumice.passes.analyses.integers.conditions import Comparison, implied, on_entry
 from pumice.passes.analyses.integers.interval import Interval
-from pumice.passes.analyses.launch import LaunchBounds, formula_of, grid_of
+from pumice.passes.analyses.integers.launch import LaunchBounds, formula_of, grid_of
 from pumice.passes.rewriting import ops_of
 
 Transfer = Callable[..., Interval | None]

@@ -12,7 +12,7 @@ from pumice.dialects.access import Access
 from pumice.dialects.collectives import ClusterArrayOp
 from pumice.dialects.types import Space, array_type
 from pumice.dialects.writer import may_wrap
-from pumice.passes.analyses.channels import CONTROL_FLOW
+from pumice.passes.channels import CONTROL_FLOW
 
 EVERYTHING = "everything"
 
