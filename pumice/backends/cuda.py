@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from pumice.runtime.drivers.driver import Driver
 
 # The most shared memory that a block can have, in KiB, by compute capability.
-_SHARED_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 89: 99, 90: 227}
-_SHARED_KIB |= {100: 227, 103: 227, 110: 227, 120: 99, 121: 99}
+SHARED_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 88: 99, 89: 99, 90: 227}
+SHARED_KIB |= {100: 227, 103: 227, 110: 227, 120: 99, 121: 99}
 
 
 class Cuda(Backend):
@@ -38,7 +38,7 @@ class Cuda(Backend):
         return environment.version_of("nvidia-cuda-nvrtc")
 
     def target_names(self) -> tuple[str, ...]:
-        return "cuda", *(f"cuda:sm_{x}" for x in _SHARED_KIB)
+        return "cuda", *(f"cuda:sm_{x}" for x in SHARED_KIB)
 
     def target(self, name: str, max_shared_bytes: int | None) -> Target | None:
         from pumice.codegen.cuda import emitter, library, nvrtc, resources
@@ -47,12 +47,12 @@ class Cuda(Backend):
 
         name = "cuda:sm_90" if name == "cuda" else name
         digits = name.removeprefix("cuda:sm_")
-        if not digits.isdecimal() or not (max_shared_bytes or int(digits) in _SHARED_KIB):
+        if not digits.isdecimal() or not (max_shared_bytes or int(digits) in SHARED_KIB):
             return None
         capability = int(digits)
         return Target(
             name,
-            cuda_pipeline(capability, max_shared_bytes or 1024 * _SHARED_KIB[capability]),
+            cuda_pipeline(capability, max_shared_bytes or 1024 * SHARED_KIB[capability]),
             stage="cuda",
             emitter=emitter.emit,
             toolchain=partial(nvrtc.build, f"sm_{capability}"),

@@ -1,5 +1,6 @@
 """The classes of the `kernel` dialect's operations and types."""
 
+from pumice.dialects.calls import CallOp, ReturnOp
 from pumice.dialects.collectives import (
     BallotOp,
     BarrierOp,
@@ -52,6 +53,7 @@ __all__ = [
     "BlockDimOp",
     "BlockIdxOp",
     "BroadcastOp",
+    "CallOp",
     "ClusterArrayOp",
     "ClusterBarrierOp",
     "ClusterRankOp",
@@ -74,6 +76,7 @@ __all__ = [
     "PrintOp",
     "RecordType",
     "ReduceOp",
+    "ReturnOp",
     "ScanOp",
     "SharedOp",
     "ShuffleOp",

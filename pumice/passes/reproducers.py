@@ -19,9 +19,7 @@ from pumice.language.errors import CompileError, Diagnostic, Note
 from pumice.passes.base import Compilation
 from pumice.passes.lowering.lower_extensions import LowerExtensions
 from pumice.passes.rewriting import find
-from pumice.passes.validation import Validate
-
-_MALFORMED = ("dominance", "ill-typed", "illegal-op")
+from pumice.passes.validation import MALFORMED, Validate
 
 
 def is_ours(step: ModulePass) -> bool:
@@ -46,7 +44,7 @@ class Trail:
             check.apply(self.context, result)
         except CompileError as error:
             if isinstance(step, LowerExtensions):
-                if not any(x.code in _MALFORMED for x in error.diagnostics):
+                if not any(x.code in MALFORMED for x in error.diagnostics):
                     raise  # The kernel has misused an operation, as by calling it in a branch.
             passes = [step] if check.stage == "any" else [check, step]
             raise self._earlier_fault() or self._blame(error, passes, result) from None

@@ -3,7 +3,7 @@ import math
 import pytest
 
 import pumice as pm
-from pumice.codegen import target
+from pumice.backends.cuda import SHARED_KIB
 from pumice.codegen.cuda import nvrtc
 from pumice.codegen.cuda.resources import MULTIPROCESSORS
 
@@ -86,7 +86,7 @@ def test_occupancy_counts_whole_blocks(capability, threads, registers, shared_by
 
 def test_the_largest_block_of_each_target_just_fits_its_multiprocessor():
     room = {n: x.shared_kib - x.reserved_bytes // 1024 for n, x in MULTIPROCESSORS.items()}
-    assert room == target._CUDA_SHARED_KIB
+    assert room == SHARED_KIB
 
 
 def test_a_launch_does_not_pay_for_the_report(monkeypatch):

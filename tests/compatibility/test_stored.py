@@ -31,6 +31,15 @@ def test_ir_text_of_version_1_keeps_its_meaning(device, rng):
         tally[3, 8](totals, items, 2.0, 3)
 
 
+def test_stored_functions_of_numbers_keep_their_meaning(device):
+    kernel, counts = ir.load((HERE / "calls_v1.mlir").read_text()), np.arange(1, 40)
+    found = np.zeros(39, np.int64)
+    kernel.over(39)(found, counts)
+    assert found.tolist() == [sum(divmod(100, n)) for n in range(1, 40)]
+    with pytest.raises(pm.KernelError, match="cannot share 100 among 0"):
+        kernel.over(39)(found, counts - 1)
+
+
 def test_stored_text_has_every_public_operation_and_all_of_it_opens():
     texts = [path.read_text() for path in HERE.glob("*.mlir")]
     for text in texts:

@@ -5,7 +5,7 @@
 A long function with many calls stays out of line, and so is compiled once. That is only done where
 it can neither fault nor print, has no local array, and runs a bounded number of operations.
 
-Needs: nothing. Leaves: no `kernel.call`. The calls that remain are `low.pure_call`.
+Needs: valid IR. Leaves: no `kernel.call`. The calls that remain are `low.pure_call`.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,6 @@ from pumice.passes.lowering.lower_ranges import LowerRanges
 from pumice.passes.optimize.fold import Fold
 from pumice.passes.optimize.remove_checks import RemoveChecks
 from pumice.passes.optimize.remove_dead_code import RemoveDeadCode, remove_unused_functions
-from pumice.passes.validation import validate_calls
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,6 @@ class InlineCalls(ModulePass):
             for step in (LowerRanges(), Fold(), RemoveChecks(), RemoveDeadCode()):
                 step.run(ctx, function)
 
-        validate_calls(op)
         limits = None if self.min_ops is None else Limits(self.min_ops, self.max_growth)
         for function in kernels(op):
             Inliner((CallOp,), by_name(known), limits, simplify).settle(function)

@@ -30,16 +30,16 @@ TIDY = (Fold(), ShareExpressions(), RemoveDeadCode())
 
 
 def to_flat_accesses(
-    calls: InlineCalls,
     validate: Validate,
+    calls: InlineCalls,
     tiles: Sequence[ModulePass],
     narrow_floats: Sequence[ModulePass],
 ) -> Pipeline:
     """Return the passes from the front end's IR to accesses at flat offsets."""
     return Pipeline(
         [
-            calls,  # first, so that a barrier is checked, and an error traced, through its calls
             validate,
+            calls,
             LowerExtensions(),
             RefuseRaces(),  # before any pass writes accesses of its own
             FuseDots(),

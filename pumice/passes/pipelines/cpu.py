@@ -47,7 +47,7 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
     narrow_floats = PromoteNarrowFloats(), ExpandConversions()
     tiles = ChooseLayouts(has_lanes=True), PlanShared(max_shared_bytes), LowerTiles(held=8)
     start = (
-        to_flat_accesses(InlineCalls(), validate, tiles, narrow_floats)
+        to_flat_accesses(validate, InlineCalls(), tiles, narrow_floats)
         .insert_before("lower-collectives", ChooseLanes(), SerializeCollectives())
         .insert_before("lower-accesses", InlineMaths())  # after `x ** 2` has become a product
     )

@@ -52,7 +52,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
         LowerTiles(tma=capability == 90),
     )
     start = (
-        to_flat_accesses(InlineCalls(min_ops=128, max_growth=1024), validate, tiles, narrow_floats)
+        to_flat_accesses(validate, InlineCalls(min_ops=128, max_growth=1024), tiles, narrow_floats)
         .insert_before("remove-checks", WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
     )

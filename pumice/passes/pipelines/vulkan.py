@@ -65,7 +65,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
     adds = ("f32",) * features.atomic_add_float32 + ("f64",) * features.atomic_add_float64
     tiles = ChooseLayouts(threads=features.threads), PlanShared(features.shared), LowerTiles()
     start = (
-        to_flat_accesses(InlineCalls(), validate, tiles, narrow_floats)
+        to_flat_accesses(validate, InlineCalls(), tiles, narrow_floats)
         .insert_after("validate", AssignWarps(features.subgroup))
         .insert_before("remove-checks", check, WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates())

@@ -3,7 +3,7 @@
 Needs: nothing. Leaves: the IR as it is, or a `CompileError`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -11,25 +11,32 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from pumice.dialects import array, cuda
+from pumice.dialects import array, cuda, kernel
+from pumice.dialects.calls import functions
 from pumice.dialects.collectives import OF_A_WARP
 from pumice.dialects.function import FuncOp
 from pumice.dialects.graphics import stage_of
 from pumice.language.errors import CompileError, Diagnostic
+from pumice.passes.calls.inliner import inline_all
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find
 from pumice.passes.validation import arrays, calls, graphics, launch, memory, structure, tiles
 from pumice.passes.validation.stages import stage_named
 
-
-def _refuse(findings: Iterable[Diagnostic]) -> None:
-    if found := list(dict.fromkeys(findings)):
-        raise CompileError(sorted(found, key=lambda finding: finding.line or 0))
+MALFORMED = "dominance", "ill-typed", "illegal-op", "malformed-ir", "recursion", "too-deep"
+"""The codes that mean IR which no pass can work on, as against a kernel that breaks a rule."""
 
 
-def validate_calls(module: ModuleOp) -> None:
-    """Check only what must hold for calls to be inlined."""
-    _refuse(calls.check(module))
+def _needs_inlining(module: ModuleOp, findings: Sequence[Diagnostic]) -> bool:
+    """Return whether the checks must be run again, on a copy with every call inlined.
+
+    Only that shows which calls lead to an error, that `t // 32` is the same across a warp, how much
+    local memory a work item has, and where it prints.
+    """
+    known = functions(module).values()
+    if not known or any(x.code in MALFORMED for x in findings):
+        return False
+    return bool(findings) or any(find(x, (kernel.LocalOp, kernel.PrintOp)) for x in known)
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,12 @@ class Validate(ModulePass):
         stage_named(self.stage)  # which refuses an unknown one
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _refuse(self._findings(op))
+        findings = list(dict.fromkeys(self._findings(op)))
+        if _needs_inlining(op, findings):
+            inline_all(op := op.clone())
+            findings = list(dict.fromkeys(self._findings(op)))
+        if findings:
+            raise CompileError(sorted(findings, key=lambda found: found.line or 0))
 
     def _findings(self, module: ModuleOp) -> Iterator[Diagnostic]:
         yield from calls.check(module)

@@ -31,7 +31,7 @@ _ARITHMETIC = named(
 CONTROL = named(scf.Scf, "if for while yield condition")
 
 _SOURCE = _ARITHMETIC | CONTROL | (frozenset(kernel.Kernel.operations) - {kernel.FuncOp})
-_SOURCE |= {*tile.Tile.operations, *graphics.Graphics.operations, cuda.PtxOp, low.PureCallOp}
+_SOURCE |= {*tile.Tile.operations, *graphics.Graphics.operations, cuda.PtxOp}
 CALLS = frozenset((kernel.CallOp, low.PureCallOp, kernel.ReturnOp))
 LOWERED = (
     _ARITHMETIC
