@@ -16,8 +16,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pumice.frontend.syntax.analyses.liveness import has_jump, own_nodes
 from pumice.frontend.syntax.frames import Arguments, Frame, Function, Resolve
@@ -41,8 +40,7 @@ _ALWAYS_EVALUATED = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class _Written:
+class _Written(NamedTuple):
     """What inlining one call took, and what it gave."""
 
     operations: int

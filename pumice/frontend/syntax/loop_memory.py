@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from dataclasses import replace
+from typing import NamedTuple, TypeVar, cast
 
 from pumice.frontend.values.control.loops import Layouts
 from pumice.frontend.values.layouts import Composite, Layout, View
@@ -18,8 +18,7 @@ from pumice.language.signature import Fixed
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(NamedTuple):
     """All that can decide the types in a loop, as it is on entry. `loop_inputs` finds it."""
 
     key: Hashable

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pumice.frontend.values import objects, parts
 from pumice.frontend.values.compound.aggregates import COMPONENTS, Aggregate, Record
@@ -17,8 +17,7 @@ from pumice.language.names import Constant
 ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype")
 
 
-@dataclass(frozen=True)
-class InVariable:
+class InVariable(NamedTuple):
     """A place in a variable: its value, and how to put a changed copy back where it came from."""
 
     value: Traced
@@ -28,8 +27,7 @@ class InVariable:
         return self.value
 
 
-@dataclass(frozen=True)
-class InMemory:
+class InMemory(NamedTuple):
     """A place in an array, which `key` has selected."""
 
     view: ArrayValue

@@ -38,7 +38,7 @@ def _is_bare_number(x: Traced) -> bool:
     return is_numeric(x) and not own_operator(type(x))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Extremum:
     """Finds the `min` ("minimum") or `max` ("maximum") an item at a time. The first wins a tie."""
 

@@ -6,10 +6,9 @@ import linecache
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import islice
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, IntAttr, LocationAttr, StringAttr, UnitAttr
 from xdsl.ir import Block, SSAValue
@@ -32,8 +31,7 @@ MAX_OPERATIONS = 200_000
 _EFFECTS = (kernel.StoreOp, kernel.AtomicOp, kernel.PrintOp)
 
 
-@dataclass(frozen=True)
-class Dispatch:
+class Dispatch(NamedTuple):
     """The functions of higher layers that values call. Each takes the trace first.
 
     `x + y` may give a value of any kind, so no class of value can implement it without importing

@@ -3,14 +3,12 @@
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 Live = TypeVar("Live")
 
 
-@dataclass(frozen=True)
-class Jumps(Generic[Live]):
+class Jumps(NamedTuple, Generic[Live]):
     """What is live at the places to which `break` and `continue` lead."""
 
     at_break: Live

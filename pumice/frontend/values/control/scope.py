@@ -44,14 +44,14 @@ class Jumped:
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PartlyBound:
     """The state of a variable that only some paths have bound, with what it holds on those."""
 
     content: Traced
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Conflict:
     """The state of a variable whose paths could not be merged. Reading it is an error."""
 

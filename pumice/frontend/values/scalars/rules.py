@@ -4,9 +4,8 @@ with it. They are NumPy 2's, and a test holds them to NumPy for every operation 
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +30,7 @@ class As(Enum):
     REFUSED = auto()
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """The type rule of one operation, for each kind of promoted operand."""
 
     on_bools: As = As.SAME
