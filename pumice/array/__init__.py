@@ -165,6 +165,7 @@ from pumice.array.operations.statistics import (
     var,
 )
 from pumice.language.dtypes import bfloat16, float8_e4m3fn, float8_e5m2
+from pumice.language.whole_arrays import mark_for_whole_arrays as _mark_for_whole_arrays
 
 __array_api_version__ = _VERSIONS[-1]
 newaxis = None
@@ -337,3 +338,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_mark_for_whole_arrays(globals()[name] for name in __all__)

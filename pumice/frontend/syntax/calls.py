@@ -1,7 +1,6 @@
 """Makes a call from a kernel: of a function with source, which is inlined, or of a known one."""
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
@@ -25,6 +24,7 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
 from pumice.language.python import classes
 from pumice.language.signature import Scalar
+from pumice.language.whole_arrays import is_for_whole_arrays
 
 MAX_CALL_DEPTH = 32
 _OF_NUMBERS = ("pumice.conversion", "pumice.random")
@@ -59,7 +59,7 @@ class Calls:
             return library.call(self.t, function, *args, **keywords)
         if binding := extensions.binding_of(function):
             return extensions.call(self.t, binding, args, keywords)
-        if _is_of_whole_arrays(function):
+        if is_for_whole_arrays(function):
             name = function.__name__
             message = f"`{name}` is for whole arrays, outside a kernel"
             help = remedies.instead_of(name, any(isinstance(x, Tile) for x in args))
@@ -196,14 +196,6 @@ def _reduces(function: object, args: Sequence[Traced], keywords: Arguments) -> b
     if function in (min, max):
         return len(args) == 1 and set(keywords) <= {"key"} and not isinstance(args[0], tuple)
     return len(args) == 1 and not keywords
-
-
-def _is_of_whole_arrays(function: object) -> bool:
-    """Whether the array namespace exports it. Its private functions are written for kernels."""
-    namespace = sys.modules.get("pumice.array")
-    return isinstance(function, FunctionType) and function is getattr(
-        namespace, function.__name__, None
-    )
 
 
 def _call_method(t: Trace, x: object) -> object:
