@@ -27,7 +27,7 @@ class VkSemaphoreSignalInfo(Structure):
 
 def _signal(context, semaphore, value):
     prototype = CFUNCTYPE(c_int32, c_uint64, POINTER(VkSemaphoreSignalInfo))
-    command = prototype(context.api.address("vkSignalSemaphore"))
+    command = prototype(context.api._address("vkSignalSemaphore"))
     assert command(context.device, VkSemaphoreSignalInfo(semaphore=semaphore, value=value)) == 0
 
 
