@@ -149,7 +149,7 @@ def test_a_draw_and_its_mipmaps_are_whole(fresh, monkeypatch):
         patch.setattr(fresh.tracker, "submit", lambda _, x, *rest, **more: commands.append(x))
         paint()
     for _ in interruptions(lambda: commands[-1](fresh.driver.default_stream)):
-        submit(fresh.tracker.default, lambda stream: stream.barrier(), writes=[image.subview])
+        submit(fresh.tracker.default, lambda stream: stream.barrier(), writes=[image.storage.view])
         shrink(image)
         assert np.unique([*image.numpy().flat, *mean.numpy().flat]).tolist() in ([0], [1])
 
