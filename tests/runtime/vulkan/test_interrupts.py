@@ -161,7 +161,7 @@ def test_a_scene_follows_its_shape_though_the_refit_ends_between_them(fresh, mon
     corners = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]], np.float32)
     scene = graphics.Scene(mesh := graphics.Mesh(corners), np.eye(3, 4)[None].repeat(2, 0))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(scene, "_build", interrupt)
+        patch.setattr(scene.tree, "build", interrupt)
         mesh.refit(corners + np.float32([50, 0, 0]))
     hits = graphics.closest_hits(scene, np.float32([[50.25, 0.25, 3, 0, 0, -1]]))
     assert hits.numpy()["distance"] == pytest.approx([3])
