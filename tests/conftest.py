@@ -11,6 +11,7 @@ import pytest
 import pumice as pm
 from pumice.codegen.target import get_target
 from pumice.jit.specialization import Specialization
+from pumice.language.python.bursts import with_room
 from pumice.plan import backends
 from pumice.runtime.drivers.driver import OutOfMemory
 from pumice.runtime.drivers.vulkan import loader
@@ -53,17 +54,8 @@ def pytest_collection_finish():
     gc.set_threshold(100_000, 20, 100)
 
 
-def _with_room(call):
-    """CPython maps and unmaps memory whenever its frames cross the end of a 16 KiB chunk, which
-    took a tenth of the tests' time. This frame is so large that its chunk has room for the rest."""
-    return call()
-
-
-_with_room.__code__ = _with_room.__code__.replace(co_stacksize=1 << 16)
-
-
 def pytest_runtest_setup(item):
-    item.runtest = partial(_with_room, item.runtest)
+    item.runtest = partial(with_room, item.runtest)
     if MISSING_GPU and item.get_closest_marker("gpu"):
         pytest.skip(MISSING_GPU)
     if item.get_closest_marker("vulkan"):

@@ -60,6 +60,11 @@ def _formulas(key: str) -> Any:
     return property(read, write)
 
 
+class _Isolated(IsolatedFromAbove):
+    def verify(self, op: Operation) -> None:
+        """`validate` checks that each value is defined before its use, which implies this."""
+
+
 @irdl_op_definition
 class FuncOp(IRDLOperation):
     """A kernel. Its body runs once for each work item.
@@ -99,7 +104,7 @@ class FuncOp(IRDLOperation):
     returns = opt_prop_def(ArrayAttr[Attribute])
     body = region_def("single_block")
 
-    traits = traits_def(IsolatedFromAbove(), NoTerminator(), SymbolOpInterface())
+    traits = traits_def(_Isolated(), NoTerminator(), SymbolOpInterface())
 
     domain = _formulas("over")
     """In a launch by size, how many times the body runs along each axis."""

@@ -46,10 +46,22 @@ def _read(attribute: Attribute, text: str = "", caller: Location | None = None) 
             return None
 
 
+_recent: dict[int, tuple[Attribute, Location | None]] = {}
+"""By identity, since hashing an attribute takes longer than reading it. An entry keeps it alive."""
+
+
+def _recall(attribute: Attribute) -> Location | None:
+    if (entry := _recent.get(id(attribute))) is None:
+        if len(_recent) >= 4096:
+            _recent.clear()
+        entry = _recent[id(attribute)] = attribute, _read(attribute)
+    return entry[1]
+
+
 def location_of(op: Operation | None) -> Location | None:
     """Where `op` came from or, if it does not say, where the operation around it did."""
     while op is not None:
-        if location := _read(op.location):
+        if location := _recall(op.location):
             return location
         op = op.parent_op()
     return None

@@ -23,7 +23,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from pumice.dialects import kernel, low
+from pumice.dialects import building, kernel, low
 from pumice.dialects.calls import CallOp, ReturnOp
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, array_type, bit_width, is_integer
@@ -131,6 +131,10 @@ class Writer:
             self.block.insert_op_before(op, self.anchor)
         return op
 
+    def copy(self, op: Op, copies: dict[SSAValue, SSAValue]) -> Op:
+        """Insert a copy of an operation. It uses the `copies` of values, and adds its own."""
+        return self.place(building.clone(op, copies))
+
     def insert(
         self,
         kind: type[Op],
@@ -140,13 +144,10 @@ class Writer:
         blocks: Sequence[Block | None] = (),
         **properties: Attribute | None,
     ) -> Op:
-        op = kind.create(
-            operands=operands,
-            result_types=types,
-            regions=[Region(block or ()) for block in blocks],
-            properties={key: value for key, value in properties.items() if value is not None},
-            location=self.locate(),
-        )
+        given = {key: value for key, value in properties.items() if value is not None}
+        op = building.create(kind, operands, types, given, self.locate())
+        for block in blocks:
+            op.add_region(Region(block or ()))
         return self.place(op)
 
     def constant(self, value: Any, type: Any) -> SSAValue:

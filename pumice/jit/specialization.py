@@ -19,6 +19,7 @@ from pumice.jit.variant import Prepared, Variant, meets
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64
 from pumice.language.errors import LaunchError, PerformanceWarning, compiling_for_launch
+from pumice.language.python.bursts import burst
 from pumice.language.python.forking import no_fork
 from pumice.language.records import leaves
 from pumice.language.signature import Bundle, Fixed, Form, Parameter, Scalar, Spec
@@ -72,6 +73,7 @@ class Specialization:
         for position, convert in self.converters:
             values[position] = convert(values[position])
 
+    @burst
     def compile(
         self,
         target: Target,
@@ -165,6 +167,7 @@ class Specialization:
                 return Shelf(start, device.target, *launch)
         return None
 
+    @burst
     def _build(
         self, device: Device, shelf: Shelf | None, launch_meets: Callable[[Formula], bool]
     ) -> Artifact:

@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from pumice.dialects.building import clone
 from pumice.dialects.extension import Extension
 from pumice.passes import plugins
 from pumice.passes.base import Compilation
@@ -92,7 +93,7 @@ class Pipeline:
         """
         context = context or Compilation()
         steps = [*self.passes, *([Validate(stage)] if stage else [])]
-        trail, check = Trail(context, module.clone()), Validate("any")
+        trail, check = Trail(context, clone(module, {})), Validate("any")
         for number, step in enumerate(steps):
             if isinstance(context, Compilation):
                 context.running = step.name
@@ -106,7 +107,7 @@ class Pipeline:
                 raise trail.explain_failure(error, step, module)  # noqa: B904
             if extends or not is_ours(step):
                 trail.verify(step, check, module)
-                trail = Trail(context, module.clone())
+                trail = Trail(context, clone(module, {}))
             else:
                 trail.trusted.append(step)
                 # A stage's rules, such as that a warp stays together, hold until we lower the IR.

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
+from pumice.dialects.building import erase as erase
 from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.channels import Channel
 from pumice.passes.effects import is_terminator
@@ -42,7 +43,8 @@ def select(ops: Iterable[Operation], kinds: type[Op] | tuple[type[Op], ...]) -> 
 
 def find(root: Operation, kinds: type[Op] | tuple[type[Op], ...]) -> list[Op]:
     """The operations of some kinds inside `root`, in order, as a list that edits do not disturb."""
-    return select(_gather(root, []), kinds)
+    ops = _gather(root, [])
+    return cast("list[Op]", ops) if kinds is Operation else select(ops, kinds)
 
 
 def _gather(root: Operation, found: list[Operation]) -> list[Operation]:
@@ -80,11 +82,6 @@ def yielded(block: Block) -> Sequence[SSAValue]:
 
 def defining_op(value: SSAValue, kinds: type[Op] | tuple[type[Op], ...]) -> Op | None:
     return value.op if isinstance(value, OpResult) and isinstance(value.op, kinds) else None
-
-
-def erase(op: Operation) -> None:
-    op.detach()
-    op.erase(safe_erase=False)
 
 
 def substitute(old: SSAValue, new: SSAValue) -> None:
@@ -129,5 +126,5 @@ def inline(w: Writer, block: Block, arguments: Sequence[SSAValue]) -> list[SSAVa
     """Write a copy of a region's body for these arguments, and give what that yields."""
     copies = dict[SSAValue, SSAValue](zip(block.args, arguments, strict=True))
     for op in body_of(block):
-        w.place(op.clone(copies))
+        w.copy(op, copies)
     return [copies.get(value, value) for value in yielded(block)]

@@ -97,7 +97,7 @@ class Budget:
     def can_prepay(self, loop: scf.ForOp) -> bool:
         """Whether the loop is worth a second copy, for when it has few trips."""
         is_cheap = self._is_counted(loop) and self._prices[loop] <= _MAX_COPIED
-        return is_cheap and _most_trips(loop) is None
+        return is_cheap and _most_trips(loop) is None and low.ROLLED not in loop.attributes
 
     def prepay(self, loop: scf.ForOp, otherwise: str) -> None:
         """Pay for all of a loop's trips, or go to the label `otherwise` if they are many."""

@@ -18,6 +18,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.codegen.cpu import budget, instructions, memory
 from pumice.codegen.cpu.body import Body, type_name
+from pumice.codegen.cpu.llvm import NEEDS_NO_LOOP_PASSES
 from pumice.codegen.interface import Interface
 from pumice.codegen.listing import Listing
 from pumice.dialects import collectives, kernel, lanes, low
@@ -28,8 +29,9 @@ from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
 from pumice.language.errors import Location
 from pumice.language.processors import Processor
+from pumice.passes.channels import LOOPS
 from pumice.passes.effects import ARITHMETIC
-from pumice.passes.rewriting import blocks_of, body_of, yielded
+from pumice.passes.rewriting import blocks_of, body_of, find, yielded
 from pumice.plan.artifact import DEVICE_WORDS
 
 _READ_SHARE = """\
@@ -124,6 +126,8 @@ class _Emitter:
             lines += self._function(callee)
 
         listing = Listing(f"pumice_{_ascii(function.sym_name.data)}", function.fastmath is not None)
+        if all(map(_is_straight, (function, *interface.callees))):
+            listing.add_text(NEEDS_NO_LOOP_PASSES)
         listing.add_text("\n".join(body.declarations))
         listing.add_text(budget.functions(body.processor))
         listing.lines += lines
@@ -310,6 +314,15 @@ class _Emitter:
             part = f"extractvalue {returned} {results}, {number}"
             body.names[result] = body.value(part, result.name_hint)
         return None
+
+
+def _is_straight(function: FuncOp) -> bool:
+    """Return whether a function has no loop to unroll, no array to keep in registers, and no
+    strides whose products should leave its loops."""
+    if any(op.formula.head == "stride" for op in find(function, low.LaunchValueOp)):
+        return False
+    found = find(function, (*LOOPS, low.AllocaOp, low.PooledOp))
+    return all(low.ROLLED in op.attributes for op in found)
 
 
 def _ascii(name: str) -> str:

@@ -1,6 +1,7 @@
 """Compiles LLVM IR to an object file, with llvmlite."""
 
 import re
+from functools import cache
 from typing import Any
 
 from pumice.codegen.cpu.line_tables import with_line_tables
@@ -8,9 +9,13 @@ from pumice.codegen.listing import Binary, Listing
 from pumice.language.processors import Processor
 from pumice.language.python.llvm_binding import llvm_binding
 
+NEEDS_NO_LOOP_PASSES = "; This is straight vector code."
+"""A listing that begins so gets three of LLVM's passes. The rest take ten times as long, and find
+nothing that Pumice's own have left."""
+
 
 def masked_sizes(processor: Processor) -> tuple[int, ...]:
-    """The sizes of the elements that it can load and store under a mask."""
+    """Return the sizes of the elements that it can load and store under a mask."""
     if "avx512bw" in processor.features:
         return 1, 2, 4, 8
     return (4, 8) if "avx2" in processor.features else ()
@@ -21,36 +26,49 @@ def build(processor: Processor, listing: Listing, with_assembly: bool) -> Binary
         return _build(llvm, processor, listing, with_assembly)
 
 
-def _build(llvm: Any, processor: Processor, listing: Listing, with_assembly: bool) -> Binary:
+@cache
+def _machine(llvm: Any, processor: Processor) -> Any:
+    """One serves every build, since it keeps tables that take a millisecond or two to make."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     triple = f"{processor.architecture}-{llvm.get_process_triple().partition('-')[2]}"
-    options = ("-O3", f"-mtriple={triple}", f"-mcpu={processor.name}", f"-mattr={processor.flags}")
-    machine = llvm.Target.from_triple(triple).create_target_machine(
+    return llvm.Target.from_triple(triple).create_target_machine(
         processor.name, processor.flags, opt=3, reloc="pic", codemodel="small"
     )
+
+
+def _build(llvm: Any, processor: Processor, listing: Listing, with_assembly: bool) -> Binary:
+    machine, text = _machine(llvm, processor), listing.text
+    triple = machine.triple
+    options = ("-O3", f"-mtriple={triple}", f"-mcpu={processor.name}", f"-mattr={processor.flags}")
     try:
-        module = llvm.parse_assembly(listing.text, llvm.create_context())
+        module = llvm.parse_assembly(text, llvm.create_context())
         module.verify()
     except RuntimeError as error:
         errors = [(int(n), text) for n, text in re.findall(r":(\d+):\d+: error: (.*)", str(error))]
         raise listing.failure("LLVM", errors, options, str(error)) from None
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    _optimize(llvm, module, machine)
+    module.triple, module.data_layout = triple, str(machine.target_data)
+    _optimize(llvm, module, machine, text.startswith(NEEDS_NO_LOOP_PASSES))
     assembly = machine.emit_assembly(module.clone()) if with_assembly else ""
     return Binary(machine.emit_object(module), assembly, "", options)
 
 
-def _optimize(llvm: Any, module: Any, machine: Any) -> None:
+def _optimize(llvm: Any, module: Any, machine: Any, is_straight: bool) -> None:
     # A builder serves one run, which leaves callbacks in it that point into that run's stack.
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
-    passes = builder.getModulePassManager()
+    if is_straight:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+    else:
+        passes = builder.getModulePassManager()
     try:
         passes.run(module, builder)
     finally:
         # llvmlite's order of base classes hides the method that frees the passes and their tables.
-        if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:
-            llvm.NewPassManager._dispose(passes)
+        if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:  # noqa: SLF001, RUF100
+            llvm.NewPassManager._dispose(passes)  # noqa: SLF001, RUF100
 
 
 def assembly_with_lines(processor: Processor, listing: Listing) -> str:

@@ -28,7 +28,6 @@ from pumice.passes.remarks import remark
 from pumice.passes.rewriting import erase, ops_of, select
 
 
-@dataclass(frozen=True)
 class FuseArrays(ModulePass):
     name = "fuse-arrays"
 

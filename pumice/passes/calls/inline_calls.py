@@ -27,8 +27,8 @@ from pumice.passes.optimize.remove_dead_code import RemoveDeadCode, remove_unuse
 class InlineCalls(ModulePass):
     name = "inline-calls"
 
-    min_ops: int | None = 32
-    """A shorter function is always inlined. With none, every function is."""
+    min_ops: int | None = 48
+    """A shorter function is seldom kept out of line. With none, every function is inlined."""
     max_growth: int = 256
     """A function is inlined if its second and later copies add at most so many operations."""
 

@@ -31,8 +31,8 @@ _CALLS = (*math.Math.operations, kernel.LibmOp, arith.DivfOp, CallOp)
 class InlineMaths(KernelPass):
     name = "inline-maths"
 
-    min_ops: int | None = 16
-    """Shorter code is always inlined. With none, all of it is, even the rare paths."""
+    min_ops: int | None = 48
+    """Shorter code is seldom kept out of line. With none, not even a rare path is."""
     max_growth: int = 160
     """Code is inlined if its second and later copies add at most so many operations."""
 

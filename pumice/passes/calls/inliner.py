@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr, LocationAttr, ModuleOp, SymbolRefAttr
@@ -31,9 +32,8 @@ _MAX_RUN = 1 << 12
 """The most operations that one call of a kept function may run. Nothing can stop it midway."""
 
 
-@dataclass(frozen=True)
-class Limits:
-    """A function stays out of line only if it is past both."""
+class Limits(NamedTuple):
+    """A function that is past both stays out of line. One of half the length may too."""
 
     min_ops: int
     """Its length. Below this, a call costs too much beside the function's own work."""
@@ -41,12 +41,11 @@ class Limits:
     """The operations that its second and later copies would add to the caller."""
 
 
-@dataclass(frozen=True)
-class _Extent:
-    length: int
-    """Of a function with all its calls inlined, not counting constants."""
+class _Extent(NamedTuple):
     height: int
-    """The depth of the calls below it."""
+    """The depth of the calls below a function."""
+    length: int
+    """Its operations with all its calls inlined, not counting constants."""
 
 
 @dataclass
@@ -64,6 +63,7 @@ class Inliner:
     _extents: dict[FuncOp, _Extent] = field(default_factory=dict)
     _kept: dict[FuncOp, FuncOp | None] = field(default_factory=dict)
     _added: int = 0
+    _has_calls: bool = False
 
     def settle(self, caller: FuncOp) -> None:
         waiting: dict[FuncOp, list[Operation]] = {}
@@ -76,11 +76,12 @@ class Inliner:
         enlist(find(caller, self.kinds))
         while waiting:
             # No other waiting function calls the highest one, so all its calls are known by now.
-            callee = max(waiting, key=lambda function: self._extent(function).height)
+            callee = max(waiting, key=self._extent)
             calls = waiting.pop(callee)
             if kept := self._is_worth_keeping(callee, calls) and self._keep(callee, caller, calls):
                 for call in calls:
                     _redirect(call, kept)
+                self._has_calls |= not self._is_rare(callee)
                 continue
             self._check_growth(callee, calls)
             for call in calls:
@@ -98,7 +99,7 @@ class Inliner:
                     height = max(height, inner.height + 1)
                 elif type(op) is not arith.ConstantOp:
                     length += 1
-            self._extents[function] = _Extent(length, height)
+            self._extents[function] = _Extent(height, length)
         return self._extents[function]
 
     def _is_rare(self, function: FuncOp) -> bool:
@@ -108,7 +109,13 @@ class Inliner:
         if self.limits is None or self._is_rare(callee):
             return self.limits is not None
         length = self._extent(callee).length
-        return length >= self.limits.min_ops and (len(calls) - 1) * length > self.limits.max_growth
+        growth, limits = (len(calls) - 1) * length, self.limits
+        if length >= limits.min_ops:
+            return growth > limits.max_growth
+        # A call costs a shorter function a tenth of its speed, mostly to save the caller's
+        # registers. A caller that has other calls pays for that anyway.
+        factor = 1 if self._has_calls else 8
+        return 2 * length >= limits.min_ops and growth > factor * limits.max_growth
 
     def _check_growth(self, callee: FuncOp, calls: Sequence[Operation]) -> None:
         own = len(find(callee, Operation))

@@ -27,7 +27,7 @@ def outline(branch: scf.IfOp, name: str) -> FuncOp:
     copies = dict[SSAValue, SSAValue](zip(arguments, function.body.block.args, strict=True))
     for value in constants:
         assert isinstance(value.owner, Operation)
-        inside.place(value.owner.clone(copies))
+        inside.copy(value.owner, copies)
     for op in body_of(arm):
         inside.place(op)
     inside.return_(yielded(arm))

@@ -8,8 +8,6 @@ with a loop that may wait on an atomic therefore gets one lane, whatever it aske
 Needs: nothing. Leaves: `lanes` on the kernel.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntAttr
 
@@ -20,7 +18,6 @@ from pumice.passes.base import KernelPass
 from pumice.passes.remarks import remark
 
 
-@dataclass(frozen=True)
 class ChooseLanes(KernelPass):
     name = "choose-lanes"
 

@@ -29,7 +29,6 @@ from pumice.passes.rewriting import blocks_of, body_of, erase, find, replace, su
 from pumice.passes.threads import Threads, read, write
 
 
-@dataclass(frozen=True)
 class ConvergeWarps(KernelPass):
     name = "converge-warps"
 

@@ -5,8 +5,6 @@
 Needs: converged warps. Leaves: warp operations only where each vector is a warp.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i32
@@ -22,7 +20,6 @@ from pumice.passes.rewriting import find, replace
 from pumice.passes.threads import Threads, in_loop, read, write
 
 
-@dataclass(frozen=True)
 class EmulateWarps(KernelPass):
     name = "emulate-warps"
 

@@ -10,7 +10,6 @@ Needs: lowered accesses, and indices that are not yet narrowed. Leaves: more bar
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
@@ -29,7 +28,6 @@ from pumice.passes.channels import LOOPS
 from pumice.passes.rewriting import body_of, find, replace, substitute, yielded
 
 
-@dataclass(frozen=True)
 class InterchangeLoops(KernelPass):
     name = "interchange-loops"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import i32, i64
+from xdsl.dialects.builtin import i1, i32, i64
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from pumice.dialects import kernel, lanes, low
@@ -45,9 +45,9 @@ class LaneOperations:
         elif kind is low.ShuffleOp:
             values.bind(op.results, [self._shuffle(w, op.operands[0], op.operands[1], mask)])
         elif is_uniform:
-            w.place(op.clone(values.became))
+            w.copy(op, values.became)
         elif kind is kernel.AssertOp:
-            values.lane_by_lane(w, op, v.unless(w, mask, values.vector(w, op.operands[0])))
+            self._check(w, op, v.unless(w, mask, values.vector(w, op.operands[0])))
         elif kind in (low.ReadOp, low.WriteOp):
             self.accesses.access(w, op, mask)  # pyright: ignore[reportArgumentType]
         elif op.results and values.shapes.of(op.results[0]):
@@ -56,6 +56,18 @@ class LaneOperations:
             values.bind(op.results, [self._map(w, op)])
         else:
             values.lane_by_lane(w, op, mask)
+
+    def _check(self, w: Writer, op: Operation, failed: SSAValue) -> None:
+        """Only a launch's first fault is recorded, so only the first lane that fails reports."""
+        values, (condition, *words) = self.values, op.operands
+        bits = values.vectors.bits(w, failed)
+
+        def report(w: Writer) -> None:
+            lane = vectors.lowest_lane(w, bits)
+            copies = {word: values.reader(w, word)(w, lane) for word in words}
+            w.copy(op, copies | {condition: w.constant(False, i1)})
+
+        w.branch(w.compare("ne", bits, 0), report)
 
     def _map(self, w: Writer, op: Operation) -> SSAValue:
         operands, (result,) = [self.values.operand(w, x) for x in op.operands], op.results

@@ -117,7 +117,7 @@ class LaneValues:
 
         def one(w: Writer, lane: SSAValue) -> None:
             copies = {operand: read(w, lane) for operand, read in readers.items()}
-            w.place(op.clone(copies))
+            w.copy(op, copies)
             for result, buffer in buffers.items():
                 threads.write(w, buffer, lane, copies[result])
 

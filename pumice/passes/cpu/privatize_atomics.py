@@ -9,8 +9,6 @@ Updates of a table go to a copy that the CPU thread has to itself, and so need n
 Needs: `lanes.blocks`. Leaves: a loop before it and one after it, for each array.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
@@ -35,7 +33,6 @@ _THREADS_FOR_EACH_ENTRY = 16
 """Clearing and applying a large table pays only in a launch this much larger."""
 
 
-@dataclass(frozen=True)
 class PrivatizeAtomics(KernelPass):
     name = "privatize-atomics"
 

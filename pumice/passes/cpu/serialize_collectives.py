@@ -27,7 +27,6 @@ from pumice.passes.rewriting import find, replace
 from pumice.passes.threads import STEPS, Combine, Threads, Values, in_loop, read, write
 
 
-@dataclass(frozen=True)
 class SerializeCollectives(KernelPass):
     name = "serialize-collectives"
 

@@ -12,8 +12,6 @@ Needs: a launch by blocks with uniform barriers, and lowered accesses. Leaves: `
 inside `lanes.blocks`, no barriers, and more shared arrays.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import Block, Operation, OpResult, SSAValue
@@ -41,7 +39,6 @@ from pumice.passes.threads import Threads, multiply_array, read, write
 _MAX_RECOMPUTED = 12
 
 
-@dataclass(frozen=True)
 class SplitAtBarriers(KernelPass):
     name = "split-at-barriers"
 
@@ -164,7 +161,7 @@ class _Storage:
             if recipe and is_for_thread:
                 copies: dict[SSAValue, SSAValue] = {}
                 for op in recipe:
-                    w.place(op.clone(copies))
+                    w.copy(op, copies)
                 use.operation.operands[use.index] = copies[value]
                 continue
             if array is None:

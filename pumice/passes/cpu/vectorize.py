@@ -29,13 +29,14 @@ from pumice.dialects.writer import Arm, Writer
 from pumice.passes.analyses.shapes import Rows, Shapes
 from pumice.passes.analyses.work import work_of
 from pumice.passes.base import KernelPass
+from pumice.passes.channels import LOOPS
 from pumice.passes.cpu.lane_accesses import LaneAccesses, is_run
 from pumice.passes.cpu.lane_operations import LaneOperations
 from pumice.passes.cpu.lane_values import LaneValues
 from pumice.passes.cpu.vectors import Mask
 from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks
-from pumice.passes.rewriting import blocks_of, body_of, erase, find, ops_of, yielded
+from pumice.passes.rewriting import blocks_of, body_of, erase, find, ops_of, select, yielded
 from pumice.passes.threads import multiply_array
 
 Values = Sequence[SSAValue]
@@ -208,8 +209,13 @@ class _Vectorizer:
 
         for block, truth in zip(arms, (True, False), strict=False):
             if mask is None and self._gains_unmasked(block):
+                has_loops = any(find(x, LOOPS) or type(x) in LOOPS for x in body_of(block))
                 is_unanimous = self.values.surely_all(w, test, truth)
-                return w.branch(is_unanimous, arm(block, None), masked).results
+                branch = w.branch(is_unanimous, arm(block, None), masked)
+                # The masked form serves the last few items, so it is not worth unrolling.
+                for loop in select(branch.false_region.walk(), LOOPS) if has_loops else ():
+                    loop.attributes[low.ROLLED] = UnitAttr()
+                return branch.results
         return masked(w)
 
     def _blend_in(

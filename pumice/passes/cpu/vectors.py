@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 from xdsl.dialects import arith, math
@@ -15,6 +16,9 @@ from pumice.dialects.writer import Writer
 
 Mask: TypeAlias = SSAValue | None
 
+# Making an attribute verifies it, which takes longer than making an operation.
+_text, _step = cache(StringAttr), lru_cache(256)(IntegerAttr)
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -22,7 +26,7 @@ class Vectors:
 
     def spread(self, w: Writer, first: SSAValue, step: int = 0) -> SSAValue:
         type = vector_of(first.type, self.width)
-        return w.insert(lanes.SpreadOp, [first], [type], step=IntegerAttr(step, i64)).result
+        return w.insert(lanes.SpreadOp, [first], [type], step=_step(step, i64)).results[0]
 
     def filled(self, w: Writer, number: int, type: Attribute) -> SSAValue:
         return self.spread(w, w.constant(number, type))
@@ -35,9 +39,12 @@ class Vectors:
         type: Attribute,
         predicate: str | None = None,
     ) -> SSAValue:
-        properties = {"operation": kind.name, "predicate": predicate}
-        texts = {key: StringAttr(text) for key, text in properties.items() if text}
-        return w.insert(lanes.MapOp, operands, [vector_of(type, self.width)], (), **texts).result
+        texts = {
+            "operation": _text(kind.name),
+            "predicate": _text(predicate) if predicate else None,
+        }
+        types = [vector_of(type, self.width)]
+        return w.insert(lanes.MapOp, operands, types, (), **texts).results[0]
 
     def blend(self, w: Writer, mask: Mask, active: SSAValue, rest: SSAValue) -> SSAValue:
         if mask is None:
@@ -84,9 +91,8 @@ class Vectors:
         """A loop over the active lanes, in order."""
 
         def lowest(w: Writer, left: SSAValue) -> list[SSAValue]:
-            below = w.subtract(left, 1)
-            body(w, w.apply(math.CtPopOp, w.and_(below, w.not_(left))))
-            return [w.and_(left, below)]
+            body(w, lowest_lane(w, left))
+            return [w.and_(left, w.subtract(left, 1))]
 
         if mask is None:
             loop = w.loop((w.constant(0, i32), self.width, 1), body)
@@ -95,6 +101,10 @@ class Vectors:
             loop.attributes[low.OVER_LANES] = UnitAttr()
         if rolled or mask:
             loop.attributes[low.ROLLED] = UnitAttr()
+
+
+def lowest_lane(w: Writer, bits: SSAValue) -> SSAValue:
+    return w.apply(math.CtPopOp, w.and_(w.subtract(bits, 1), w.not_(bits)))
 
 
 def read(

@@ -7,7 +7,6 @@ and modes.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, StringAttr, VectorType, f32, i1, i32
@@ -48,7 +47,6 @@ _PRIMITIVES = {1: "InputPoints", 2: "InputLines", 3: "Triangles"}
 _RAY_FLAGS = {"opaque": 1, "first": 4, "no-closest-hit": 8}
 
 
-@dataclass(frozen=True)
 class ConvertStages(KernelPass):
     name = "convert-stages"
 

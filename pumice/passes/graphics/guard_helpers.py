@@ -9,7 +9,6 @@ Needs: lowered accesses and bounded loops. Leaves: atomics that no helper runs.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import scf
@@ -26,7 +25,6 @@ from pumice.passes.rewriting import find, replace
 from pumice.passes.threads import read, write
 
 
-@dataclass(frozen=True)
 class GuardHelpers(KernelPass):
     name = "guard-helpers"
 
@@ -84,7 +82,7 @@ def _skip_in_helpers(op: Operation) -> None:
     w = Writer.before(op)
     guard = w.branch(
         _is_real(w),
-        lambda w: w.place(op.clone()).results,
+        lambda w: w.copy(op, {}).results,
         (lambda w: [w.constant(0, x) for x in op.result_types]) if op.results else None,
     )
     replace(op, *guard.results)

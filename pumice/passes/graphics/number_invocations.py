@@ -7,8 +7,6 @@ Until here a stage is a launch by size, so that its checks could be hoisted as a
 Needs: removed checks. Leaves: one block of one thread, whose grid means nothing.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i32
 
@@ -22,7 +20,6 @@ from pumice.passes.rewriting import find, replace
 from pumice.plan.formulas import leaf
 
 
-@dataclass(frozen=True)
 class NumberInvocations(KernelPass):
     name = "number-invocations"
 

@@ -6,8 +6,6 @@ Needs: all other lowering. Leaves: every scalar from the launch as a `low.launch
 of the kernel, once, and under `low.unwritten` the arrays that overlap no written one.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
@@ -24,7 +22,6 @@ from pumice.passes.rewriting import erase, find, replace, substitute
 from pumice.plan.formulas import Formula, chain, leaf
 
 
-@dataclass(frozen=True)
 class BindArguments(KernelPass):
     name = "bind-arguments"
     takes_functions = True

@@ -8,8 +8,6 @@ loop that a warp, a block or a cluster runs together ends for all its threads at
 Needs: removed checks, since a kernel that cannot fault pays nothing. Leaves: launches that end.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import i1
@@ -26,7 +24,6 @@ from pumice.passes.rewriting import find
 from pumice.passes.threads import Threads
 
 
-@dataclass(frozen=True)
 class BoundLoops(KernelPass):
     name = "bound-loops"
 

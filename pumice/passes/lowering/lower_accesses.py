@@ -36,7 +36,6 @@ _FLAT = {kernel.LoadOp: low.ReadOp, kernel.StoreOp: low.WriteOp, kernel.AtomicOp
 _MAX_UNROLLED_FILL = 32
 
 
-@dataclass(frozen=True)
 class LowerAccesses(KernelPass):
     name = "lower-accesses"
     takes_functions = True

@@ -7,8 +7,6 @@ Needs: promoted narrow floats. Leaves: no `floordiv`, `mod`, `power` or `to_int`
 that can trap.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import StringAttr
@@ -24,7 +22,6 @@ from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import find, replace
 
 
-@dataclass(frozen=True)
 class LowerArithmetic(KernelPass):
     name = "lower-arithmetic"
     takes_functions = True

@@ -74,7 +74,7 @@ class LowerAtomics(KernelPass):
 def _keeping_subnormals(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
     is_tiny = w.compare("olt", w.apply(math.AbsFOp, op.values[0]), _ABSORBS_SUBNORMALS)
     return w.branch(
-        is_tiny, lambda w: through_bits(w, op), lambda w: w.place(op.clone()).results
+        is_tiny, lambda w: through_bits(w, op), lambda w: w.copy(op, {}).results
     ).results
 
 

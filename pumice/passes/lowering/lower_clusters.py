@@ -9,7 +9,6 @@ Needs: the form of the launch. Leaves: `cluster_barrier` and `cluster_array` onl
 """
 
 import math
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import i64
@@ -21,7 +20,6 @@ from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import erase, find, replace
 
 
-@dataclass(frozen=True)
 class LowerClusters(KernelPass):
     name = "lower-clusters"
 

@@ -10,7 +10,6 @@ Needs: a launch by blocks. Leaves: barriers and the `low` warp operations as the
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from xdsl.context import Context
@@ -28,7 +27,6 @@ from pumice.passes.rewriting import find, inline, replace
 from pumice.passes.threads import Combine, Threads, Values, in_loop, read, where, write
 
 
-@dataclass(frozen=True)
 class LowerCollectives(KernelPass):
     name = "lower-collectives"
 

@@ -5,8 +5,6 @@
 Needs: nothing. Leaves: only Pumice's own operations, validated as a kernel's source is.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
@@ -21,7 +19,6 @@ from pumice.passes.rewriting import find, replace
 _MAX_DEPTH = 16
 
 
-@dataclass(frozen=True)
 class LowerExtensions(ModulePass):
     name = "lower-extensions"
 

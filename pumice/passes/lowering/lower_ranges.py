@@ -6,8 +6,6 @@
 Needs: to run before folding, which would take the pattern apart. Leaves: no `trip_count`.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.ir import SSAValue
@@ -23,7 +21,6 @@ from pumice.passes.rewriting import erase, find, replace
 _ROOMY = Interval.signed(62)
 
 
-@dataclass(frozen=True)
 class LowerRanges(KernelPass):
     name = "lower-ranges"
     takes_functions = True

@@ -7,8 +7,6 @@ A wider source is first rounded to odd, which keeps the second rounding from mak
 Needs: nothing. Leaves: narrow floats only stored, moved, and converted to and from float32.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import bf16, f32, f64, i32
@@ -25,7 +23,6 @@ from pumice.passes.rewriting import blocks_of, find, replace
 _MOVES = (arith.SelectOp, arith.BitcastOp, low.PureCallOp, *lanes.VECTOR_OPS)
 
 
-@dataclass(frozen=True)
 class PromoteNarrowFloats(KernelPass):
     name = "promote-narrow-floats"
     takes_functions = True

@@ -7,8 +7,6 @@ Needs: the form of the launch. Leaves: no `extent`, `global_size` or `block_dim`
 only in a launch by size.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.ir import BlockArgument, SSAValue
@@ -24,7 +22,6 @@ from pumice.passes.rewriting import find, replace
 from pumice.plan.formulas import leaf
 
 
-@dataclass(frozen=True)
 class ResolveLaunch(KernelPass):
     name = "resolve-launch"
 

@@ -9,7 +9,6 @@ Needs: assumed bounds. Leaves: no store that is marked `update`.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -47,7 +46,6 @@ _KINDS: dict[type[Operation], str] = {
 _WIDENINGS = (arith.ExtSIOp, arith.ExtUIOp, arith.ExtFOp)
 
 
-@dataclass(frozen=True)
 class ResolveUpdates(KernelPass):
     name = "resolve-updates"
 
@@ -195,7 +193,7 @@ def _swap_in(
     def attempt(w: Writer, old: SSAValue) -> list[SSAValue]:
         copies: dict[SSAValue, SSAValue] = {load.result: old}
         for op in steps:
-            w.place(op.clone(copies))
+            w.copy(op, copies)
         new = copies[store.values[0]]
         (seen,) = w.branch(
             differ(w, new, old),

@@ -5,8 +5,6 @@
 Needs: resolved launch values. Leaves: the operations as they are.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i64
@@ -25,7 +23,6 @@ from pumice.plan.formulas import Formula, leaf
 _LIMITS = (1 << 30, 1 << 48)
 
 
-@dataclass(frozen=True)
 class AssumeBounds(KernelPass):
     name = "assume-bounds"
 

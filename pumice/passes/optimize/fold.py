@@ -9,7 +9,6 @@ Needs: nothing. Leaves: unused operations, for `remove-dead-code`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from xdsl.context import Context
@@ -50,7 +49,6 @@ _NEUTRAL = {
 _ABSORBING = {arith.MuliOp: 0, arith.AndIOp: 0, arith.OrIOp: -1}
 
 
-@dataclass(frozen=True)
 class Fold(KernelPass):
     name = "fold"
     takes_functions = True

@@ -8,8 +8,6 @@ A loop may make no trips, so only what cannot trap or fault moves: no division, 
 Needs: nothing. Leaves: the loops as they are otherwise.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.ir import Block
 
@@ -21,7 +19,6 @@ from pumice.passes.effects import can_speculate
 from pumice.passes.rewriting import blocks_of, find
 
 
-@dataclass(frozen=True)
 class HoistInvariants(KernelPass):
     name = "hoist-invariants"
     takes_functions = True

@@ -8,7 +8,6 @@ Needs: lowered arithmetic and launch. Leaves: conversions where the two widths m
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.context import Context
@@ -52,7 +51,6 @@ class Group(NamedTuple):
     values: Sequence[SSAValue]
 
 
-@dataclass(frozen=True)
 class NarrowIndices(KernelPass):
     name = "narrow-indices"
 

@@ -10,7 +10,6 @@ Needs: assumed bounds. Leaves: the checks that depend on data.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -32,7 +31,6 @@ from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import erase, find
 
 
-@dataclass(frozen=True)
 class RemoveChecks(KernelPass):
     name = "remove-checks"
 

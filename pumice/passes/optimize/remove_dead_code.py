@@ -9,8 +9,6 @@ A load whose index is still checked stays, since it may fault. So does a `while`
 Needs: nothing. Leaves: only operations and functions that are needed.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
@@ -26,7 +24,6 @@ from pumice.passes.effects import is_removable, is_terminator
 from pumice.passes.rewriting import blocks_of, body_of, drop_channels, erase, find, yielded
 
 
-@dataclass(frozen=True)
 class RemoveDeadCode(KernelPass):
     name = "remove-dead-code"
     takes_functions = True

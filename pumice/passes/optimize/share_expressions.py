@@ -10,7 +10,6 @@ Needs: nothing. Leaves: no two equal operations of which one dominates the other
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.ir import Block, Operation
@@ -23,7 +22,6 @@ from pumice.passes.effects import EVERYTHING, alias_class, is_pure, written
 from pumice.passes.rewriting import blocks_of, ops_of, replace
 
 
-@dataclass(frozen=True)
 class ShareExpressions(KernelPass):
     name = "share-expressions"
     takes_functions = True

@@ -52,6 +52,6 @@ def _unroll(loop: scf.ForOp, trips: range) -> None:
         copies: dict[SSAValue, SSAValue] = dict(zip(arguments, carried, strict=True))
         copies[counter] = w.constant(trip, counter.type)
         for op in body_of(block):
-            w.place(op.clone(copies))
+            w.copy(op, copies)
         carried = [copies.get(value, value) for value in yielded(block)]
     replace(loop, *carried)

@@ -10,7 +10,6 @@ Needs: shared expressions, and narrow floats that are not yet promoted. Leaves: 
 some `math.exp2` and `math.rsqrt`.
 """
 
-from dataclasses import dataclass
 from math import e, log2
 
 from xdsl.context import Context
@@ -28,7 +27,6 @@ from pumice.passes.rewriting import find, replace
 _LEAST_NORMAL = 2.0**-126
 
 
-@dataclass(frozen=True)
 class UseEstimates(KernelPass):
     name = "use-estimates"
     takes_functions = True

@@ -10,7 +10,6 @@ Needs: a launch by blocks, and lowered accesses. Leaves: the `low` warp operatio
 """
 
 import math
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import i32
@@ -36,7 +35,6 @@ _BLOCKS = 2048
 """Enough to fill a large GPU twice over."""
 
 
-@dataclass(frozen=True)
 class AggregateAtomics(KernelPass):
     name = "aggregate-atomics"
 

@@ -12,7 +12,6 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
@@ -36,7 +35,6 @@ _LARGE = 4096
 _SECTOR, _BANKS, _WORD = 32, 32, 4
 
 
-@dataclass(frozen=True)
 class DescribeAccesses(KernelPass):
     name = "describe-accesses"
 

@@ -157,7 +157,7 @@ def _repeat(
     for op in ops:
         same = all(x.get(value) is items[0].get(value) for x in items for value in op.operands)
         if same and is_removable(op) and not isinstance(op, low.AllocaOp):
-            copy = w.place(op.clone(items[0]))
+            copy = w.copy(op, items[0])
             for copies in items:
                 copies.update(zip(op.results, copy.results, strict=True))
         elif (
@@ -168,7 +168,7 @@ def _repeat(
             _repeat_branch(w, op, items, streams, same)
         else:
             for copies in items:
-                w.place(op.clone(copies))
+                w.copy(op, copies)
 
 
 def _repeat_branch(
@@ -183,7 +183,7 @@ def _repeat_branch(
         return [copies.get(value, value) for copies in items for value in yielded(arm)]
 
     def apart(w: Writer) -> list[SSAValue]:
-        return [result for copies in items for result in w.place(op.clone(copies)).results]
+        return [result for copies in items for result in w.copy(op, copies).results]
 
     then, otherwise = (*blocks_of(op), None)[:2]
     tests = [copies.get(op.operands[0], op.operands[0]) for copies in items]

@@ -12,7 +12,6 @@ parameters, whose read and write sets it notes on the kernel.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -41,7 +40,6 @@ _ATOMICS = {"add": "IAdd", "compare_exchange": "CompareExchange"}
 Values = Sequence[SSAValue]
 
 
-@dataclass(frozen=True)
 class ConvertAccesses(KernelPass):
     name = "convert-accesses"
     takes_functions = True

@@ -10,7 +10,6 @@ Needs: inlined maths, and all other conversions. Leaves: constants and `scf` bes
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import copysign, inf
 from typing import Any
 
@@ -52,7 +51,6 @@ _RELATIONS = _table(
 )
 
 
-@dataclass(frozen=True)
 class ConvertArithmetic(KernelPass):
     name = "convert-arithmetic"
     takes_functions = True

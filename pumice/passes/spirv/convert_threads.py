@@ -9,7 +9,6 @@ Needs: a folded grid. Leaves: no index of a thread or a block, and no collective
 """
 
 import math
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -26,7 +25,6 @@ from pumice.passes.spirv.instructions import barrier, fence, instruction, scope
 from pumice.passes.threads import Threads
 
 
-@dataclass(frozen=True)
 class ConvertThreads(KernelPass):
     name = "convert-threads"
     takes_functions = True

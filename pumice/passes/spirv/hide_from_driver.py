@@ -13,7 +13,6 @@ Needs: the last `fold`. Leaves: a `low.launch_value` of 0, if it is needed.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math
@@ -33,7 +32,6 @@ _BLIND = (*_WRAPPING, low.WriteOp)
 Operands = Iterator[tuple[Operation, int]]
 
 
-@dataclass(frozen=True)
 class HideFromDriver(KernelPass):
     name = "hide-from-driver"
     takes_functions = True

@@ -10,8 +10,6 @@ whose driver then folds the whole sum away, so that one module serves both kinds
 Needs: flat accesses, and the last `fold`. Leaves: a `low.launch_value` of 0, if it is needed.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, f32, i32
@@ -34,7 +32,6 @@ _VARYING = {
 """A port of each stage that draws, since few may ask for their lane. Rays have `launch_id`."""
 
 
-@dataclass(frozen=True)
 class VaryReads(KernelPass):
     name = "vary-reads"
     takes_functions = True

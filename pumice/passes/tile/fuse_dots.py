@@ -8,8 +8,6 @@ such product starts from 0, and is added in float32.
 Needs: nothing. Leaves: `tile.dot` with three operands, and no unused tile.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 
@@ -22,7 +20,6 @@ from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
 from pumice.passes.rewriting import body_of, defining_op, erase, find, replace, yielded
 
 
-@dataclass(frozen=True)
 class FuseDots(KernelPass):
     name = "fuse-dots"
 

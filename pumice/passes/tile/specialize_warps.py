@@ -9,8 +9,6 @@ tile of the result overlap the store of this one.
 Needs: pipelined loads. Leaves: a block that is larger by four warps.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, IntAttr, UnitAttr, i32
 from xdsl.ir import Operation, SSAValue
@@ -31,7 +29,6 @@ _TWO_GROUPS, _FEW_REGISTERS, _MANY_REGISTERS = 256, 40, 232
 """Three groups of four warps start with 168 registers a thread, and Hopper lets them trade."""
 
 
-@dataclass(frozen=True)
 class SpecializeWarps(KernelPass):
     name = "specialize-warps"
 
@@ -48,7 +45,7 @@ class SpecializeWarps(KernelPass):
                 ptx(w, f"setmaxnreg.dec.sync.aligned.u32 {_FEW_REGISTERS};")
             copies: dict[SSAValue, SSAValue] = {}
             for op in body:
-                w.place(op.clone(copies))
+                w.copy(op, copies)
 
         def work(w: Writer) -> None:
             if trades:

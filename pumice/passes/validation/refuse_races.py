@@ -8,7 +8,6 @@ Needs: the source's own accesses, and the form of the launch. Leaves: the operat
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
@@ -41,7 +40,6 @@ _CASTS = (
 )
 
 
-@dataclass(frozen=True)
 class RefuseRaces(KernelPass):
     name = "refuse-races"
 

@@ -7,8 +7,6 @@ Most GPUs do that at a small fraction of their float32 speed.
 Needs: folded constants, and Python floats rounded by the host. Leaves: the IR as it is.
 """
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import f64
@@ -27,7 +25,6 @@ from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import find
 
 
-@dataclass(frozen=True)
 class WarnFloat64(KernelPass):
     name = "warn-float64"
 
