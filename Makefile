@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := $(addprefix tests/,compatibility/test_public.py dialects frontend/test_errors.py ir/test_docs.py \
+	jit/test_launching.py kernels/test_faults.py passes/test_pipeline.py runtime/test_streams.py \
+	array/test_creation.py debug/test_meaning.py)
 
-.PHONY: demo test lint bytecode pytest lit programs vulkan
+.PHONY: demo check test lint bytecode pytest lit programs vulkan
 
 demo: .venv/installed
 	$(BIN)/pumice demo
@@ -11,11 +14,17 @@ test:
 	@$(MAKE) --no-print-directory -j4 lint lit programs vulkan
 	@$(MAKE) --no-print-directory pytest
 
+# For use while working: all but the long tests, in under two minutes on two cores.
+check: .venv/installed-dev bytecode
+	@$(MAKE) --no-print-directory -j2 lint lit
+	$(BIN)/pytest -q -n auto -m 'not gpu and not vulkan' $(QUICK)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/import_cycles.py
 
 # Tests start hundreds of processes, which PYTHONDONTWRITEBYTECODE would have each compile the package.
 bytecode: | $(BIN)/python

@@ -17,6 +17,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -81,10 +83,12 @@ def _time_in_new_process(package, device, cases):
         return json.loads(subprocess.check_output(command, env=variables))
 
 
-def _round(package, device, cases):
+def _round(package, given):
     """Return each case's two figures."""
-    alone = [_time_in_new_process(package, device, [case])[0] for case in cases]
-    return list(zip(alone, _time_in_new_process(package, device, cases), strict=True))
+    run = partial(_time_in_new_process, package, given.device)
+    with ThreadPoolExecutor(given.jobs) as pool:
+        in_turn, *alone = pool.map(run, [given.cases, *([case] for case in given.cases)])
+    return [(x, y) for (x,), y in zip(alone, in_turn, strict=True)]
 
 
 def main():
@@ -93,6 +97,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--beside", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=1, help="how many processes run at once")
     parser.add_argument("--here", action="store_true", help="time in this process, and print JSON")
     given = parser.parse_args()
     if given.here:
@@ -101,7 +106,7 @@ def main():
     packages = [ROOT, *filter(None, [given.beside])]
     for package in packages:  # An installed package has its bytecode.
         subprocess.run([sys.executable, "-m", "compileall", "-q", package / "pumice"], check=True)
-    rounds = [[_round(x, given.device, given.cases) for x in packages] for _ in range(given.rounds)]
+    rounds = [[_round(x, given) for x in packages] for _ in range(given.rounds)]
     table = {
         case: [median(x[p][c][way] for x in rounds) for way in (0, 1) for p in range(len(packages))]
         for c, case in enumerate(given.cases)

@@ -38,3 +38,62 @@ def _layer_norm(out, x, weight, bias, WIDTH: tl.constexpr):
 def layer_norm(out, x, weight, bias, warps):
     _layer_norm[(len(x),)](out, x, weight, bias, x.shape[1], num_warps=warps)
     return out
+
+
+# The peers of the tile examples, whose compile times `tile_compiles.py` compares.
+
+
+@triton.jit
+def matmul(c, a, b, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    rows = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
+    columns = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
+    total = _product(a, b, rows, columns, M, N, K, BM, BN, BK)
+    tl.store(c + rows * N + columns, total, (rows < M) & (columns < N))
+
+
+@triton.jit
+def _product(a, b, rows, columns, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    total = tl.zeros((BM, BN), tl.float32)
+    for k in range(0, K, BK):
+        depths = k + tl.arange(0, BK)
+        left = tl.load(a + rows * K + depths[None, :], (rows < M) & (depths[None, :] < K), 0.0)
+        right = tl.load(
+            b + depths[:, None] * N + columns, (depths[:, None] < K) & (columns < N), 0.0
+        )
+        total = tl.dot(left, right, total)
+    return total
+
+
+@triton.jit
+def dense(c, a, b, bias, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """Each program takes many tiles, and adds a bias and applies GELU to each."""
+    down, across = tl.cdiv(M, BM), tl.cdiv(N, BN)
+    for number in range(tl.program_id(0), down * across, tl.num_programs(0)):
+        group, place = number // (8 * across), number % (8 * across)
+        height = min(down - group * 8, 8)
+        rows = (group * 8 + place % height) * BM + tl.arange(0, BM)[:, None]
+        columns = place // height * BN + tl.arange(0, BN)[None, :]
+        x = _product(a, b, rows, columns, M, N, K, BM, BN, BK)
+        x += tl.load(bias + columns, columns < N, 0.0)
+        x *= tl.sigmoid(2 * 0.7978845608 * (x + 0.044715 * x * x * x))
+        tl.store(c + rows * N + columns, x, (rows < M) & (columns < N))
+
+
+@triton.jit
+def attention(out, q, k, v, T, BM: tl.constexpr, BN: tl.constexpr, D: tl.constexpr):
+    """Causal, on arrays of (heads, T, D)."""
+    first, features = tl.program_id(0) * BM, tl.program_id(1) * T * D + tl.arange(0, D)[None, :]
+    rows = first + tl.arange(0, BM)[:, None]
+    queries = tl.load(q + rows * D + features, rows < T, 0.0)
+    sums, total = tl.zeros((BM, D), tl.float32), tl.zeros((BM, 1), tl.float32)
+    top = tl.full((BM, 1), -1e30, tl.float32)
+    for n in range(0, min(T, first + BM), BN):
+        keys = n + tl.arange(0, BN)
+        places, exists = keys[:, None] * D + features, keys[:, None] < T
+        scores = tl.dot(queries, tl.load(k + places, exists, 0.0).T) * (1.44269504 / D**0.5)
+        scores = tl.where(keys[None, :] <= rows, scores, -1e30)
+        higher = tl.maximum(top, tl.max(scores, 1, keep_dims=True))
+        weights, fading = tl.exp2(scores - higher), tl.exp2(top - higher)
+        top, total = higher, total * fading + tl.sum(weights, 1, keep_dims=True)
+        sums = tl.dot(weights.to(queries.dtype), tl.load(v + places, exists, 0.0), sums * fading)
+    tl.store(out + rows * D + features, sums / total, rows < T)

@@ -47,14 +47,14 @@ def views(library: Library, positions: Sequence[int], scope: Scope, settled: lis
     if library.stream is not TORCH:
         return one_by_one
     torch = sys.modules["torch"]
-    private = torch._C  # noqa: SLF001, RUF100 (the public forms are slower, or do not exist)
+    private = torch._C  # noqa: SLF001 (the public forms are slower, or do not exist)
     scope |= {
         "ViewsLike": libraries.ViewsLike,
         "comparison": libraries.comparison,
-        "dispatch_modes": private._len_torch_dispatch_stack,  # noqa: SLF001, RUF100
+        "dispatch_modes": private._len_torch_dispatch_stack,  # noqa: SLF001
         "forward_ad": torch.autograd.forward_ad,
         "is_grad_enabled": torch.is_grad_enabled,
-        "is_tracing": private._is_tracing,  # noqa: SLF001, RUF100
+        "is_tracing": private._is_tracing,  # noqa: SLF001
     }
     settled.append(f"are_alike = comparison({', '.join(f'given[{n}]' for n in positions)})")
     settled.append(f"requires_grad = {' or '.join(f'given[{n}].requires_grad' for n in positions)}")
@@ -71,7 +71,7 @@ def bump_versions(library: Library | None, written: Sequence[int], scope: Scope)
     if not (library and library.stream is TORCH and written):
         return []
     # The public function passes a sequence on to this one, and doubles its cost.
-    scope["bump_versions"] = sys.modules["torch"]._C._increment_version  # noqa: SLF001, RUF100
+    scope["bump_versions"] = sys.modules["torch"]._C._increment_version  # noqa: SLF001
     return [f"bump_versions(({''.join(f'args[{n}], ' for n in written)}))"]
 
 

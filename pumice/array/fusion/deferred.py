@@ -31,7 +31,7 @@ unplaced_layout = lru_cache(maxsize=4096)(Layout)
 
 
 def users_line() -> Place:
-    frame: Any = sys._getframe(4)  # noqa: SLF001, RUF100 (`inspect` has no way to skip frames)
+    frame: Any = sys._getframe(4)  # noqa: SLF001 (`inspect` has no way to skip frames)
     while frame.f_code.co_filename.startswith(_OURS) and frame.f_back:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno

@@ -67,8 +67,8 @@ def _optimize(llvm: Any, module: Any, machine: Any, is_straight: bool) -> None:
         passes.run(module, builder)
     finally:
         # llvmlite's order of base classes hides the method that frees the passes and their tables.
-        if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:  # noqa: SLF001, RUF100
-            llvm.NewPassManager._dispose(passes)  # noqa: SLF001, RUF100
+        if type(passes)._dispose is llvm.ffi.ObjectRef._dispose:  # noqa: SLF001
+            llvm.NewPassManager._dispose(passes)  # noqa: SLF001
 
 
 def assembly_with_lines(processor: Processor, listing: Listing) -> str:

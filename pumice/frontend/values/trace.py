@@ -190,7 +190,7 @@ def span(
 
 def caller_frame() -> FrameType:
     """Return the innermost Python frame that is not Pumice's own."""
-    frame: FrameType = sys._getframe()  # noqa: SLF001, RUF100 (documented, despite its name)
+    frame: FrameType = sys._getframe()  # noqa: SLF001 (documented, despite its name)
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
         "pumice",
         "contextlib",

@@ -10,7 +10,7 @@ from typing import Any
 def llvm_lock() -> Any:
     """Return the lock that llvmlite holds around each call, or `None` if it is not imported."""
     library = getattr(sys.modules.get("llvmlite.binding.ffi"), "lib", None)
-    return library and library._lock._lock  # noqa: SLF001, RUF100 (it has no public name)
+    return library and library._lock._lock  # noqa: SLF001 (it has no public name)
 
 
 @contextmanager

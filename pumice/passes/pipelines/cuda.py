@@ -69,7 +69,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
             *narrow_floats,  # for the atomics on them
             NarrowIndices(),  # after the last pass that makes 64-bit indices
             *TIDY,
-            InlineMaths(max_growth=512),  # once it is known how many uses there are
+            InlineMaths(min_ops=32, max_growth=512),  # once it is known how many uses there are
             ConvertReports(has_ptx=True),
             PlaceMemory(48 * 1024, 64 * 1024, max_shared_bytes),
             BindArguments(),

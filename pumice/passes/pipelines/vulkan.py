@@ -69,7 +69,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
         .insert_after("validate", AssignWarps(features.subgroup))
         .insert_before("remove-checks", check, WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates())
-        .insert_before("lower-accesses", InlineMaths())
+        .insert_before("lower-accesses", InlineMaths(min_ops=32))  # A driver inlines every call.
     )
     if features.denormal32:
         start = start.insert_before("promote-narrow-floats", ShareReciprocals())

@@ -41,7 +41,7 @@ def refuse_tracing() -> None:
     """A trace would leave the launch out, and then give old values for new inputs."""
     torch, proxies = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
     # An `autograd.Function` is traced as one call, and its `forward` runs with tangents off.
-    has_tangents = torch._C._is_fwd_grad_enabled()  # noqa: SLF001, RUF100 (it has no public name)
+    has_tangents = torch._C._is_fwd_grad_enabled()  # noqa: SLF001 (it has no public name)
     is_in_function = not (has_tangents or torch.is_inference_mode_enabled())
     if (is_tracing() and not is_in_function) or (proxies and proxies.get_proxy_mode()):
         raise Misuse(f"torch is tracing, and would leave out what Pumice does: {_OPERATOR}")

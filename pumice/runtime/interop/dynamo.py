@@ -29,11 +29,11 @@ def _functions_in(scope: object) -> Iterator[FunctionType]:
 
 def _mark_our_functions() -> None:
     # Dynamo has no public way to mark a function without wrapping it.
-    frames = sys.modules["torch"]._C._dynamo.eval_frame  # noqa: SLF001, RUF100
+    frames = sys.modules["torch"]._C._dynamo.eval_frame  # noqa: SLF001
     if not hasattr(frames, "set_code_exec_strategy"):  # before torch 2.7
         return
-    skip = frames._FrameAction.SKIP  # noqa: SLF001, RUF100
-    with_callees = frames._FrameExecStrategy(skip, skip)  # noqa: SLF001, RUF100
+    skip = frames._FrameAction.SKIP  # noqa: SLF001
+    with_callees = frames._FrameExecStrategy(skip, skip)  # noqa: SLF001
     for name, module in list(sys.modules.items()):
         for function in _functions_in(module) if _is_ours(name) else ():
             vars(function)["_torchdynamo_disable"] = True  # Do not inline it,

@@ -47,7 +47,7 @@ def comparison(*tensors: Any) -> Callable[..., bool]:
 
     It is the guard of torch's own compiler, which has no public name, and it holds no tensor.
     """
-    guards = sys.modules["torch"]._C._dynamo.guards.TensorGuards  # noqa: SLF001, RUF100
+    guards = sys.modules["torch"]._C._dynamo.guards.TensorGuards  # noqa: SLF001
     return guards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
 
 
