@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pumice.jit.arguments import blaming, spec_of
-from pumice.jit.fast_launch import Route, make_fast_launch
+from pumice.jit.fast_launch import FastLaunch, make_fast_launch
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization
 from pumice.jit.variant import Variant
@@ -95,7 +95,7 @@ class Call:
             return devices.chosen() or devices.device("cpu")
         return device or devices.device()
 
-    def run(self) -> Route | None:
+    def run(self) -> FastLaunch | None:
         """Launch, and return a fast launch for launches like this one, if they can have one."""
         device, geometry, values = self.device, self._geometry, self.values
         timeline = device.timeline_for(self._stream)
@@ -146,7 +146,7 @@ class Call:
 
     def _run_on_host_arrays(
         self, specialization: Specialization, timeline: Timeline, hosts: dict[int, np.ndarray]
-    ) -> Route | None:
+    ) -> FastLaunch | None:
         """The result is in the NumPy arrays when this returns."""
         refuse_in_capture(timeline, "a launch on NumPy arrays", "one on `pm.Array`s")
         device, staging = self.device, None
@@ -179,7 +179,7 @@ class Call:
         variant: Variant,
         launch: Launch,
         views: dict[int, View],
-    ) -> Route | None:
+    ) -> FastLaunch | None:
         """On the calling thread, so that several threads' launches run side by side."""
         device = self.device
         own = OwnRecord() if in_handler else device.faults.own  # which is in use in that case

@@ -34,7 +34,7 @@ from pumice.runtime.ordering import library_streams
 from pumice.runtime.ordering.journal import caller
 from pumice.runtime.ordering.timeline import Timeline
 
-Route = Callable[[Sequence[Any], Timeline | None], bool]
+FastLaunch = Callable[[Sequence[Any], Timeline | None], bool]
 
 _TEMPLATE = """
 def make(given, a, g, launch):
@@ -173,7 +173,7 @@ def make_fast_launch(
     geometry: Geometry,
     launch: Launch,
     library: Library | None,
-) -> Route | None:
+) -> FastLaunch | None:
     """Return a fast launch for launches like this one, or `None` if they cannot have one.
 
     `given` are the launch's arguments, and `values` are what they were converted to.
@@ -200,7 +200,7 @@ def _generate(
     given: Sequence[Any],
     library: Library | None,
     reports: bool,
-) -> Callable[..., Route]:
+) -> Callable[..., FastLaunch]:
     """Return a function that makes fast launches. With `reports`, each has a fault record."""
     plan, names, device = variant.plan, variant.names, variant.device
     is_on_host = any(isinstance(x, np.ndarray) for x in given)

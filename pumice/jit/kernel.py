@@ -41,7 +41,7 @@ class Kernel(Generic[P]):
         self.__name__ = definition.name
         self.definition, self.pipeline = definition, pipeline
         self._specializations: dict[Hashable, Specialization] = {}
-        self._launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()
+        self.launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()
         # By type too, so that `over(8.0)` is not taken for `over(8)`.
         remembered = functools.lru_cache(MAX_LAUNCHERS, typed=True)
         self._by_size = remembered(self._launcher_by_size)
@@ -153,14 +153,14 @@ class Kernel(Generic[P]):
         return Launcher(self, geometries.by_tiles(grid, warps, stages), device)
 
     @cached_property
-    def _positional(self) -> int | None:
+    def positional_count(self) -> int | None:
         """The number of parameters, if all of them can be passed by position."""
         kinds = [given.kind for given in self.definition.signature.parameters.values()]
         return None if inspect.Parameter.KEYWORD_ONLY in kinds else len(self.definition.parameters)
 
     def bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
         definition = self.definition
-        if not keywords and len(args) == self._positional:
+        if not keywords and len(args) == self.positional_count:
             return list(args)
         return bind(definition.name, definition.signature, args, keywords)
 
@@ -181,7 +181,7 @@ class Kernel(Generic[P]):
 
     def forget(self) -> None:
         self._specializations.clear()
-        for launcher in list(self._launchers):
+        for launcher in list(self.launchers):
             launcher.forget()
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pumice.jit.call import Call
-from pumice.jit.fast_launch import Route
+from pumice.jit.fast_launch import FastLaunch
 from pumice.jit.geometry import Geometry
 from pumice.language.errors import CompileError
 from pumice.language.signature import Fixed
@@ -20,7 +20,7 @@ from pumice.runtime.stream import Stream
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel
 
-MAX_ROUTES = 32
+MAX_FAST_LAUNCHES = 32
 
 
 class Observer(Protocol):
@@ -56,7 +56,7 @@ def current_observer() -> Observer | None:
     return _observer
 
 
-def _no_route(args: Sequence[Any], timeline: object) -> bool:
+def _no_fast_launch(args: Sequence[Any], timeline: object) -> bool:
     return False
 
 
@@ -66,10 +66,10 @@ class Launcher:
     def __init__(self, kernel: Kernel[...], geometry: Geometry, asked: str | Device | None) -> None:
         if asked is not None:
             devices.device(asked)
-        self._kernel, self.geometry, self._asked = kernel, geometry, asked
-        self._latest: Route = _no_route
-        self._routes: dict[object, Route] = {}
-        kernel._launchers.add(self)
+        self.kernel, self.geometry, self.asked = kernel, geometry, asked
+        self._latest: FastLaunch = _no_fast_launch
+        self._fast_launches: dict[object, FastLaunch] = {}
+        kernel.launchers.add(self)
 
     def launch(self, /, *args: Any, **keywords: Any) -> None:
         if keywords or not self._latest(args, None):
@@ -87,29 +87,29 @@ class Launcher:
     def _search(
         self, args: tuple[Any, ...], keywords: dict[str, Any], stream: Stream | None
     ) -> None:
-        given = self._kernel.bind(args, keywords)
-        key = tuple(map(_kind_of, self._kernel.definition.parameters, given))
-        route = self._routes.get(key)
-        if not (route and route(given, stream and stream.timeline)):
+        given = self.kernel.bind(args, keywords)
+        key = tuple(map(_kind_of, self.kernel.definition.parameters, given))
+        fast_launch = self._fast_launches.get(key)
+        if not (fast_launch and fast_launch(given, stream and stream.timeline)):
             if observer := _observer:
-                observer.before_launch(self._kernel, self.geometry, given)
+                observer.before_launch(self.kernel, self.geometry, given)
             try:
-                route = Call(self._kernel, self.geometry, self._asked, stream, given).run()
+                fast_launch = Call(self.kernel, self.geometry, self.asked, stream, given).run()
             except CompileError as error:  # It is about the user's lines, and ours would bury it.
                 raise error.with_traceback(None)  # noqa: B904
-            if route is None:
+            if fast_launch is None:
                 return
-            if len(self._routes) >= MAX_ROUTES:
-                self._routes.clear()
-            self._routes[key] = route
-        if self._kernel._positional is not None:  # or a route would take keywords by position
-            self._latest = route
+            if len(self._fast_launches) >= MAX_FAST_LAUNCHES:
+                self._fast_launches.clear()
+            self._fast_launches[key] = fast_launch
+        if self.kernel.positional_count is not None:  # or it would take keywords by position
+            self._latest = fast_launch
 
     def forget(self) -> None:
-        self._latest, self._routes = _no_route, {}
+        self._latest, self._fast_launches = _no_fast_launch, {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Launcher, (self._kernel, self.geometry, self._asked)
+        return Launcher, (self.kernel, self.geometry, self.asked)
 
 
 def _kind_of(parameter: Any, argument: Any) -> object:

@@ -72,7 +72,7 @@ class Site:
     def __init__(
         self, kernel: Kernel[...], launcher: Launcher, stream: Stream | None, values: Sequence[Any]
     ) -> None:
-        call = Call(kernel, launcher.geometry, launcher._asked, stream, values)
+        call = Call(kernel, launcher.geometry, launcher.asked, stream, values)
         self.kernel, self.device, self.specs = kernel, call.device, call.specs
         device, timeline = self.device, self.device.timeline_for(stream)
         self.is_captured = (

@@ -151,7 +151,7 @@ class Tuned:
                 failures.add(self._label(number), error)
                 continue
             launcher, stream = _taken_apart(launch)
-            if not isinstance(launcher, Launcher) or launcher._kernel is not self._kernel:
+            if not isinstance(launcher, Launcher) or launcher.kernel is not self._kernel:
                 raise TypeError(
                     f"the launcher must return what `{self._kernel.__name__}.over(...)` or another "
                     f"of that kernel's forms of launch does, not {launch!r}"

@@ -14,7 +14,7 @@ def launches(monkeypatch):
 
     def counted(self, *args):
         search(self, *args)
-        names.append(self._kernel.__name__)
+        names.append(self.kernel.__name__)
         self.forget()  # or the next launch would take a route
 
     pm.cache.clear()

@@ -177,7 +177,7 @@ for name, data in sent.items():
     except Exception as error:
         found[name] = repr(error)
     if name == "importable":
-        found["same kernel"] = launcher.__self__._kernel is library.importable
+        found["same kernel"] = launcher.__self__.kernel is library.importable
 found["announced"] = hasattr(sys, "announced")
 sys.modules["pumice.frontend.translate"] = None
 found["again"] = []
