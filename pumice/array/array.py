@@ -244,8 +244,8 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         return xp
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        """A plain call runs on the device, if the namespace has the function."""
-        function = elementwise.UFUNCS.get(ufunc)
+        """Run a plain call of an elementwise ufunc on the device."""
+        function = elementwise.operation_of(ufunc)
         if function is None or method != "__call__" or options:
             raise TypeError(
                 f"this use of `np.{ufunc.__name__}` would take the array to the host: "

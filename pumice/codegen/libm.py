@@ -15,7 +15,7 @@ _RENAMED: dict[type[Operation], str] = {
 
 
 def libm_name(op: Operation) -> str | None:
-    """The name of the function on doubles, if this operation is one."""
+    """Return the name of C's function on doubles that computes this operation, if any does."""
     if isinstance(op, kernel.LibmOp):
         return op.function.data
     dialect, _, name = op.name.partition(".")

@@ -15,9 +15,10 @@ from pumice.dialects.writer import Writer
 from pumice.frontend.translate import Translator
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64, DType
+from pumice.language.functions import FUNCTIONS
 from pumice.language.python.source import Source
 from pumice.language.signature import ArraySpec, Fixed, Options, Parameter, Scalar, Spec
-from pumice.library.maths import FUNCTIONS, PORTABLE, ROUGH
+from pumice.library import body_named
 from pumice.passes.base import Compilation
 from pumice.passes.calls.inliner import inline_all
 from pumice.passes.calls.outlining import outline
@@ -31,8 +32,17 @@ from pumice.passes.rewriting import erase, find, ops_of, substitute
 _CATCHING_UP = LowerRanges(), Fold(), RemoveChecks(), LowerArithmetic(), RemoveDeadCode()
 """What the calling kernel has been through by the time that a function is inlined."""
 
-_ROUGH = ["divide", "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "sin", "cos"]
-_ROUNDINGS = ["roundeven", "floor", "ceil", "trunc"]
+_BY_OPERATION = {
+    f"math.{function.libm_name}" if function.libm_name else function.operation: function
+    for function in FUNCTIONS.values()
+    if function.portable or function.vectorized
+}
+"""The records that have a body, by the name under which `inline-maths` asks for one."""
+
+_ROUGH_IN_VULKAN = ["divide", "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "sin", "cos"]
+_EXACT_IN_VULKAN = ["rint", "floor", "ceil", "trunc"]
+"""The functions for which Vulkan has an instruction on float32, by their accuracy."""
+
 _MIN_OUTLINED = 32
 """The length, in operations, from which a rare path becomes a function."""
 
@@ -49,21 +59,30 @@ def _ternary(result: Any, function: Callable[..., Any], x: Any, y: Any, z: Any) 
     result[()] = function(x, y, z)
 
 
-def _name_of(operation: str) -> str:
-    return operation.partition(".")[2].replace("powf", "pow").replace("divf", "divide")
-
-
 def maths(operation: str, dtype: DType, fastmath: bool) -> FuncOp | None:
     """Return a CPU's code for an operation, if the library has any."""
-    function = (FUNCTIONS | ROUGH if fastmath else FUNCTIONS).get(_name_of(operation))
-    return function and _code(function, operation, dtype)
+    if (function := _BY_OPERATION.get(operation)) is None:
+        return None
+    body = function.rough if fastmath and function.rough else function.vectorized
+    return _code(body_named(body), operation, dtype) if body else None
 
 
 def portable(has_fma: bool, operation: str, dtype: DType, fastmath: bool) -> FuncOp | None:
-    """Return Vulkan's code for an operation. Vulkan's own functions are rough where they exist."""
-    own = ["fma"] * has_fma + (["sqrt"] if dtype == FLOAT64 else _ROUNDINGS + _ROUGH * fastmath)
-    function = None if (name := _name_of(operation)) in own else PORTABLE.get(name)
-    return function and _code(function, operation, dtype)
+    """Return Vulkan's code for an operation, unless Vulkan's own instruction is good enough."""
+    function = _BY_OPERATION.get(operation)
+    if function is None or function.portable is None:
+        return None
+    if _is_native_in_vulkan(function.name, dtype, has_fma, fastmath):
+        return None
+    return _code(body_named(function.portable), operation, dtype)
+
+
+def _is_native_in_vulkan(name: str, dtype: DType, has_fma: bool, fastmath: bool) -> bool:
+    if name == "fma":
+        return has_fma
+    if dtype == FLOAT64:
+        return name == "sqrt"
+    return name in _EXACT_IN_VULKAN or (fastmath and name in _ROUGH_IN_VULKAN)
 
 
 @cache

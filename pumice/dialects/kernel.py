@@ -49,6 +49,7 @@ from pumice.dialects.collectives import Collective as Collective
 from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import ArrayType, RecordType, Space, array_type, is_integer
+from pumice.language.functions import FUNCTIONS
 from pumice.plan.artifact import FAULT_VALUES, IMAGINARY, MESSAGE_TYPES, Message
 
 INDEX = AnyOf.get(i64, i32)
@@ -442,7 +443,7 @@ class TripCountOp(IRDLOperation):
     assembly_format = "$start `,` $stop `,` $step attr-dict"
 
 
-LIBM_ARITIES = {"erfc": 1, "fmod": 2, "hypot": 2, "lgamma": 1, "tgamma": 1}
+LIBM_ARITIES = {x.libm_name: x.arity for x in FUNCTIONS.values() if x.libm_name}
 
 
 @irdl_op_definition

@@ -315,7 +315,7 @@ def test_the_debug_device_runs_the_same_functions():
 def test_numpy_s_ufuncs_stay_on_the_device_or_refuse(device):
     x = xp.asarray([[1.0], [4.0]], xp.float32)
     assert_matches(np.sqrt(x), np.array([[1], [2]], np.float32))
-    for use in (np.cbrt, np.add.reduce, lambda x: np.ones(2) + x, lambda x: np.abs(x, out=x)):
+    for use in (np.modf, np.add.reduce, lambda x: np.ones(2) + x, lambda x: np.abs(x, out=x)):
         with pytest.raises(TypeError, match=r"numpy\(\)|pm\.asarray"):
             use(x)
 
@@ -354,3 +354,19 @@ def test_an_int_enum_promotes_as_in_numpy(function, code):
         result = called(xp, x, code)
         assert (result.dtype, result.tolist()) == (expected.dtype, expected.tolist())
     assert xp.result_type(x, code) == xp.map(operator.mul, x, code).dtype == expected.dtype
+
+
+BEYOND_THE_STANDARD = "cbrt exp2 fabs fmax fmin fmod degrees deg2rad heaviside logaddexp2 rint"
+
+
+@pytest.mark.parametrize("name", BEYOND_THE_STANDARD.split())
+def test_a_ufunc_of_kernels_runs_on_arrays_though_the_standard_lacks_it(name):
+    ufunc = getattr(np, name)
+    for dtypes in itertools.product((*STANDARD, np.float16), repeat=ufunc.nin):
+        if all(np.dtype(dtype).kind != "c" for dtype in dtypes):  # Empty arrays compile nothing.
+            hosts = [np.empty(0, dtype) for dtype in dtypes]
+            arrays = [xp.asarray(x, device="cpu") for x in hosts]
+            assert ufunc(*arrays).dtype == ufunc(*hosts).dtype, dtypes
+    hosts = [np.int16([-7, 0, 3, 9]), np.float32([2, 0.5, -4, 1])][: ufunc.nin]
+    found = ufunc(*(xp.asarray(x, device="cpu") for x in hosts))
+    np.testing.assert_allclose(found.numpy(), ufunc(*hosts), rtol=1e-6)

@@ -10,6 +10,7 @@ import pumice as pm
 from pumice import ir
 from pumice.frontend.values.scalars.rules import COMPARISONS, RULES, computes_in, promote
 from pumice.language.dtypes import FLOAT32, KINDS
+from pumice.language.functions import FUNCTIONS
 from pumice.language.signature import FLOAT, INT, Scalar
 
 EXTRA_FLOATS = [pm.bfloat16, pm.float8_e4m3fn, pm.float8_e5m2]
@@ -17,7 +18,7 @@ PYTHON = [True, 1, 1.0]
 NATIVE = [dtype.type(1) for dtype in KINDS if dtype.type not in EXTRA_FLOATS]
 EXTRA = [kind(1) for kind in EXTRA_FLOATS]
 EVERY_TYPE = [Scalar.of(x) for x in PYTHON + NATIVE + EXTRA]
-UFUNCS = [name for name in RULES if isinstance(getattr(np, name, None), np.ufunc)]
+UFUNCS = [name for name, x in FUNCTIONS.items() if x.rule and x.ufunc and x.ufunc.nout == 1]
 
 
 def by_the_rules(function, operands):
@@ -58,11 +59,18 @@ def test_an_operation_has_the_type_of_its_ufunc(name):
     assert disagreements(ufunc, operand_lists) == []
 
 
-@pytest.mark.parametrize("name", [name for name in UFUNCS if RULES[name].python])
+@pytest.mark.parametrize("name", [name for name in UFUNCS if FUNCTIONS[name].operator])
 def test_python_numbers_alone_keep_pythons_types(name):
-    function = operator.invert if name == "invert" else RULES[name].python
+    function = FUNCTIONS[name].operator
     numbers = [1, 1.0] if name == "invert" else PYTHON  # Python deprecates `~True`
     assert disagreements(function, itertools.product(numbers, repeat=getattr(np, name).nin)) == []
+
+
+def test_a_constant_float_has_no_bits_to_invert():
+    b = ir.KernelBuilder("constants")
+    assert b.call(operator.invert, True) == -2
+    with pytest.raises(pm.CompileError, match="`invert` does not take float"):
+        b.call(operator.invert, 1.5)
 
 
 @pytest.mark.parametrize("name", UFUNCS)

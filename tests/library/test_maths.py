@@ -17,7 +17,14 @@ import pytest
 import scipy.special
 
 import pumice as pm
-from pumice.library.maths import FUNCTIONS, huge_angles
+from pumice.language.functions import FUNCTIONS
+from pumice.library import body_named
+from pumice.library.maths import huge_angles
+
+VECTORIZED = {
+    body.__name__: body
+    for body in (body_named(x.vectorized) for x in FUNCTIONS.values() if x.vectorized)
+}
 
 # The largest error in ulp, whether or not `a * b + c` fuses.
 BOUNDS = {
@@ -40,7 +47,7 @@ each_type = pytest.mark.parametrize("real", WORDS)
 @functools.cache
 def kernel_for(name, device):
     """The debug device would use NumPy's function, so it is given ours, and fuses nothing."""
-    function = FUNCTIONS[name] if device == "debug" else getattr(math, name)
+    function = VECTORIZED[name] if device == "debug" else getattr(math, name)
 
     @pm.kernel
     def unary(result, x):

@@ -16,10 +16,17 @@ import pytest
 import pumice as pm
 from pumice.codegen.library import portable
 from pumice.language.dtypes import FLOAT32
+from pumice.language.functions import FUNCTIONS
 from pumice.language.vulkan import Features
-from pumice.library.maths import PORTABLE, huge_angles
+from pumice.library import body_named
+from pumice.library.maths import huge_angles
 from pumice.library.maths.portable.division import divide_with
 from pumice.library.maths.portable.roots import sqrt_with
+
+PORTABLE = {
+    body.__name__: body
+    for body in (body_named(x.portable) for x in FUNCTIONS.values() if x.portable)
+}
 
 # The largest error in ulp, for either type, whether or not `a * b + c` fuses. That of `lgamma`
 # below 0, where it has zeros, is in ulp of the result or of 8, whichever is larger.
@@ -283,7 +290,8 @@ def test_errors_are_within_the_bound_when_nothing_fuses(name, real, rng):
 
 @pytest.mark.parametrize("name", [*BOUNDS, "divide", "sqrt", "fma"])
 def test_float32_takes_neither_float64_nor_fma(name):
-    text = str(portable(False, f"math.{name}", FLOAT32, False))
+    operation = {"divide": "arith.divf", "pow": "math.powf"}.get(name, f"math.{name}")
+    text = str(portable(False, operation, FLOAT32, False))
     assert "f32" in text
     assert "f64" not in text
     assert "math.fma" not in text

@@ -24,6 +24,8 @@ from pumice.language.dtypes import (
     integer_range,
     is_subclass_number,
 )
+from pumice.language.functions import FUNCTIONS, As
+from pumice.library import body_named
 
 Function = Callable[..., Any]
 Widen = Callable[[DType, Sequence[Type]], DType]
@@ -108,7 +110,8 @@ class Operation:
     bools: Function | None = None
     integers: Function | None = None
     floats: Function | None = None
-    complexes: Function | None = None
+    complexes: Function | str | None = None
+    """A string names a body in `pumice.library`, which is loaded when it is first needed."""
     _: KW_ONLY
     widen: Widen = as_promoted
     gives_bool: bool = False
@@ -179,6 +182,8 @@ class Operation:
         function = (self.bools, self.integers, self.floats, self.complexes)[rank_of(dtype)]
         if function is None:
             raise TypeError(f"`{self.name}` does not take {' and '.join(map(str, types))}")
+        if isinstance(function, str):
+            function = body_named(function)
         strong = [x for x in types if not isinstance(x, str)]
         result = COMPLEX.get(dtype, dtype) if self.gives_real else dtype
         cast = number_caster(dtype)
@@ -190,3 +195,33 @@ class Operation:
             function = _after_casts(function, dtype)
         numbers = tuple((n, cast) for n, x in enumerate(types) if isinstance(x, str))
         return _Choice(function, BOOL if self.gives_bool else result, numbers)
+
+
+_WIDENINGS: dict[As, Widen] = {
+    As.INTEGER: bools_as_integers,
+    As.SMALL_FLOAT: integers_as_floats,
+    As.DOUBLE: integers_as_doubles,
+}
+"""The widening for each type rule, by what that rule does with bools."""
+
+
+def from_table(name: str, record: str, complexes: Function | None = None) -> Operation:
+    """Make the operation that applies a function of `pumice.language.functions` to each element.
+
+    `complexes` is its function of complex elements, if the record names no body for them.
+    """
+    function = FUNCTIONS[record]
+    rule = function.rule
+    assert rule
+    spelling = function.operator or function.ufunc
+    kinds = rule.on_bools, rule.on_integers, rule.on_floats
+    bools, integers, floats = (spelling if kind is As.SAME else None for kind in kinds)
+    return Operation(
+        name,
+        bools,
+        integers,
+        floats,
+        complexes or function.on_complex,
+        widen=_WIDENINGS.get(rule.on_bools, as_promoted),
+        gives_bool=rule.gives_bool,
+    )

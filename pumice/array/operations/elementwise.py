@@ -1,7 +1,11 @@
-"""The standard's functions of each element. Operands broadcast, and all but one may be numbers."""
+"""The array API standard's elementwise functions. Operands broadcast, and some may be numbers.
+
+The standard fixes these names. Most take their types and their meaning from the table in
+`pumice.language.functions`, and the others spell out how the standard differs from a kernel.
+"""
 
 import operator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +15,7 @@ from pumice.array.core.base import A, BaseArray, Operand, checked
 from pumice.array.core.promotion import promote, rank_of, type_of
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.operands import caster, unchanged
-from pumice.array.kernels import complexes, reals
+from pumice.array.kernels import reals
 from pumice.array.operations.datatypes import astype
 from pumice.array.operations.dispatch import (
     Function,
@@ -19,11 +23,11 @@ from pumice.array.operations.dispatch import (
     as_bools,
     bools_as_floats,
     bools_as_integers,
-    integers_as_doubles,
-    integers_as_floats,
+    from_table,
     number_caster,
 )
 from pumice.language.dtypes import BOOL, COMPLEX, DType, as_numpy_operand, integer_range
+from pumice.language.functions import FUNCTIONS
 
 
 class Unary(Protocol):
@@ -37,35 +41,30 @@ class Binary(Protocol):
 OPERATIONS: dict[str, Operation] = {}
 
 
-def _published(function: Any, name: str, *functions: Function | None, **rules: Any) -> Any:
-    function.__name__ = function.__qualname__ = name
+def _published(function: Any, operation: Operation) -> Any:
+    name = function.__name__ = function.__qualname__ = operation.name
     function.__doc__ = f"The array API standard's `{name}`, of each element."
-    OPERATIONS[name] = Operation(name, *functions, **rules)
+    OPERATIONS[name] = operation
     return function
 
 
-def _unary(name: str, *functions: Function | None, **rules: Any) -> Unary:
-    """The `functions` are for bools, integers, floats and complex numbers, as far as they go."""
-
+def _unary(operation: Operation) -> Unary:
     def function(x: BaseArray[A], /) -> A:
-        return OPERATIONS[name](x)
+        return operation(x)
 
-    return _published(function, name, *functions, **rules)
+    return _published(function, operation)
 
 
-def _binary(name: str, *functions: Function | None, **rules: Any) -> Binary:
+def _binary(operation: Operation) -> Binary:
     def function(x1: Operand[A], x2: Operand[A], /) -> A:
-        return OPERATIONS[name](x1, x2)
+        return operation(x1, x2)
 
-    return _published(function, name, *functions, **rules)
-
-
-def _analytic(name: str, of_floats: Function) -> Unary:
-    return _unary(name, None, None, of_floats, getattr(complexes, name), widen=integers_as_floats)
+    return _published(function, operation)
 
 
-def _of_floats(name: str, function: Function) -> Binary:
-    return _binary(name, None, None, function, widen=integers_as_floats)
+def _as_in_kernels(name: str, complexes: Function | None = None) -> Operation:
+    """Return the operation that applies NumPy's ufunc of this name, as a kernel would."""
+    return from_table(name, getattr(np, name).__name__, complexes)
 
 
 def _check_power(dtype: DType, base: Any, exponent: Any) -> None:
@@ -74,94 +73,109 @@ def _check_power(dtype: DType, base: Any, exponent: Any) -> None:
         raise ValueError(f"an integer cannot be raised to the negative power {exponent}")
 
 
-add = _binary("add", *[operator.add] * 4)
-subtract = _binary("subtract", None, *[operator.sub] * 3)
-multiply = _binary("multiply", *[operator.mul] * 4)
-divide = _binary("divide", *[operator.truediv] * 4, widen=integers_as_doubles)
+add = _binary(_as_in_kernels("add", complexes=operator.add))
+subtract = _binary(_as_in_kernels("subtract", complexes=operator.sub))
+multiply = _binary(_as_in_kernels("multiply", complexes=operator.mul))
+divide = _binary(_as_in_kernels("divide", complexes=operator.truediv))
 floor_divide = _binary(
-    "floor_divide", None, operator.floordiv, reals.floor_divide, widen=bools_as_integers
+    Operation("floor_divide", None, operator.floordiv, reals.floor_divide, widen=bools_as_integers)
 )
-remainder = _binary("remainder", *[operator.mod] * 3, widen=bools_as_integers)
+remainder = _binary(_as_in_kernels("remainder"))
 pow = _binary(
-    "pow",
-    None,
-    operator.pow,
-    reals.power,
-    operator.pow,
-    widen=bools_as_integers,
-    check=_check_power,
+    Operation(
+        "pow",
+        None,
+        operator.pow,
+        reals.power,
+        operator.pow,
+        widen=bools_as_integers,
+        check=_check_power,
+    )
 )
-maximum = _binary("maximum", *[np.maximum] * 3)
-minimum = _binary("minimum", *[np.minimum] * 3)
+maximum = _binary(_as_in_kernels("maximum"))
+minimum = _binary(_as_in_kernels("minimum"))
 
-abs = _unary("abs", *[np.absolute] * 4, gives_real=True)
-negative = _unary("negative", None, *[operator.neg] * 3)
-positive = _unary("positive", None, *[unchanged] * 3)
-conj = _unary("conj", *[unchanged] * 3, np.conjugate, widen=bools_as_integers)
-sign = _unary("sign", None, np.sign, np.sign, complexes.sign)
-square = _unary("square", *[np.square] * 4, widen=bools_as_integers)
-reciprocal = _unary("reciprocal", None, *[np.reciprocal] * 3, widen=bools_as_integers)
+abs = _unary(Operation("abs", *[np.absolute] * 4, gives_real=True))
+negative = _unary(_as_in_kernels("negative", complexes=operator.neg))
+positive = _unary(Operation("positive", None, *[unchanged] * 3))
+conj = _unary(
+    Operation("conj", unchanged, unchanged, unchanged, np.conjugate, widen=bools_as_integers)
+)
+sign = _unary(_as_in_kernels("sign"))
+square = _unary(_as_in_kernels("square", complexes=np.square))
+reciprocal = _unary(_as_in_kernels("reciprocal", complexes=np.reciprocal))
 
-ceil = _unary("ceil", *[np.ceil] * 3)
-floor = _unary("floor", *[np.floor] * 3)
-trunc = _unary("trunc", *[np.trunc] * 3)
-round = _unary("round", None, unchanged, np.rint, complexes.rint, widen=bools_as_floats)
+ceil = _unary(_as_in_kernels("ceil"))
+floor = _unary(_as_in_kernels("floor"))
+trunc = _unary(_as_in_kernels("trunc"))
+round = _unary(
+    Operation("round", None, unchanged, np.rint, "complexes.rint", widen=bools_as_floats)
+)
 
-equal = _binary("equal", *[operator.eq] * 4, gives_bool=True)
-not_equal = _binary("not_equal", *[operator.ne] * 4, gives_bool=True)
-less = _binary("less", *[operator.lt] * 3, gives_bool=True)
-less_equal = _binary("less_equal", *[operator.le] * 3, gives_bool=True)
-greater = _binary("greater", *[operator.gt] * 3, gives_bool=True)
-greater_equal = _binary("greater_equal", *[operator.ge] * 3, gives_bool=True)
+equal = _binary(_as_in_kernels("equal", complexes=operator.eq))
+not_equal = _binary(_as_in_kernels("not_equal", complexes=operator.ne))
+less = _binary(_as_in_kernels("less"))
+less_equal = _binary(_as_in_kernels("less_equal"))
+greater = _binary(_as_in_kernels("greater"))
+greater_equal = _binary(_as_in_kernels("greater_equal"))
 
-isfinite = _unary("isfinite", *[reals.always] * 2, *[np.isfinite] * 2, gives_bool=True)
-isinf = _unary("isinf", *[reals.never] * 2, *[np.isinf] * 2, gives_bool=True)
-isnan = _unary("isnan", *[reals.never] * 2, *[np.isnan] * 2, gives_bool=True)
-signbit = _unary("signbit", reals.never, reals.is_negative, np.signbit, gives_bool=True)
+isfinite = _unary(Operation("isfinite", *[reals.always] * 2, *[np.isfinite] * 2, gives_bool=True))
+isinf = _unary(Operation("isinf", *[reals.never] * 2, *[np.isinf] * 2, gives_bool=True))
+isnan = _unary(Operation("isnan", *[reals.never] * 2, *[np.isnan] * 2, gives_bool=True))
+signbit = _unary(Operation("signbit", reals.never, reals.is_negative, np.signbit, gives_bool=True))
 
-logical_and = _binary("logical_and", operator.and_, widen=as_bools)
-logical_or = _binary("logical_or", operator.or_, widen=as_bools)
-logical_xor = _binary("logical_xor", operator.xor, widen=as_bools)
-logical_not = _unary("logical_not", np.logical_not, widen=as_bools)
+logical_and = _binary(Operation("logical_and", operator.and_, widen=as_bools))
+logical_or = _binary(Operation("logical_or", operator.or_, widen=as_bools))
+logical_xor = _binary(Operation("logical_xor", operator.xor, widen=as_bools))
+logical_not = _unary(Operation("logical_not", np.logical_not, widen=as_bools))
 
-bitwise_and = _binary("bitwise_and", *[operator.and_] * 2)
-bitwise_or = _binary("bitwise_or", *[operator.or_] * 2)
-bitwise_xor = _binary("bitwise_xor", *[operator.xor] * 2)
-bitwise_invert = _unary("bitwise_invert", *[np.invert] * 2)
-bitwise_left_shift = _binary("bitwise_left_shift", None, operator.lshift, widen=bools_as_integers)
-bitwise_right_shift = _binary("bitwise_right_shift", None, operator.rshift, widen=bools_as_integers)
+bitwise_and = _binary(_as_in_kernels("bitwise_and"))
+bitwise_or = _binary(_as_in_kernels("bitwise_or"))
+bitwise_xor = _binary(_as_in_kernels("bitwise_xor"))
+bitwise_invert = _unary(Operation("bitwise_invert", *[np.invert] * 2))
+bitwise_left_shift = _binary(_as_in_kernels("bitwise_left_shift"))
+bitwise_right_shift = _binary(_as_in_kernels("bitwise_right_shift"))
 
-sqrt = _analytic("sqrt", np.sqrt)
-exp = _analytic("exp", np.exp)
-expm1 = _analytic("expm1", np.expm1)
-log = _analytic("log", np.log)
-log1p = _analytic("log1p", np.log1p)
-log2 = _analytic("log2", np.log2)
-log10 = _analytic("log10", np.log10)
-sin = _analytic("sin", np.sin)
-cos = _analytic("cos", np.cos)
-tan = _analytic("tan", np.tan)
-asin = _analytic("asin", np.arcsin)
-acos = _analytic("acos", np.arccos)
-atan = _analytic("atan", np.arctan)
-sinh = _analytic("sinh", np.sinh)
-cosh = _analytic("cosh", np.cosh)
-tanh = _analytic("tanh", np.tanh)
-asinh = _analytic("asinh", np.arcsinh)
-acosh = _analytic("acosh", np.arccosh)
-atanh = _analytic("atanh", np.arctanh)
+sqrt = _unary(_as_in_kernels("sqrt"))
+exp = _unary(_as_in_kernels("exp"))
+expm1 = _unary(_as_in_kernels("expm1"))
+log = _unary(_as_in_kernels("log"))
+log1p = _unary(_as_in_kernels("log1p"))
+log2 = _unary(_as_in_kernels("log2"))
+log10 = _unary(_as_in_kernels("log10"))
+sin = _unary(_as_in_kernels("sin"))
+cos = _unary(_as_in_kernels("cos"))
+tan = _unary(_as_in_kernels("tan"))
+asin = _unary(_as_in_kernels("asin"))
+acos = _unary(_as_in_kernels("acos"))
+atan = _unary(_as_in_kernels("atan"))
+sinh = _unary(_as_in_kernels("sinh"))
+cosh = _unary(_as_in_kernels("cosh"))
+tanh = _unary(_as_in_kernels("tanh"))
+asinh = _unary(_as_in_kernels("asinh"))
+acosh = _unary(_as_in_kernels("acosh"))
+atanh = _unary(_as_in_kernels("atanh"))
 
-atan2 = _of_floats("atan2", np.arctan2)
-copysign = _of_floats("copysign", np.copysign)
-hypot = _of_floats("hypot", np.hypot)
-logaddexp = _of_floats("logaddexp", np.logaddexp)
-nextafter = _of_floats("nextafter", np.nextafter)
+atan2 = _binary(_as_in_kernels("atan2"))
+copysign = _binary(_as_in_kernels("copysign"))
+hypot = _binary(_as_in_kernels("hypot"))
+logaddexp = _binary(_as_in_kernels("logaddexp"))
+nextafter = _binary(_as_in_kernels("nextafter"))
 
-UFUNCS: dict[np.ufunc, Operation] = {
-    ufunc: operation
-    for name, operation in OPERATIONS.items()
-    if isinstance(ufunc := getattr(np, name), np.ufunc)
-}
+
+@lru_cache(maxsize=256)
+def operation_of(ufunc: np.ufunc) -> Operation | None:
+    """Return the operation that runs a NumPy ufunc on arrays, if there is one.
+
+    It is the standard's function, or else any function of kernels that has a type rule.
+    """
+    for name, operation in OPERATIONS.items():
+        if getattr(np, name) is ufunc:
+            return operation
+    for name, function in FUNCTIONS.items():
+        if ufunc in function.spellings and function.rule and ufunc.nout == 1:
+            return from_table(ufunc.__name__, name)
+    return None
 
 
 def _part(x: A, number: int) -> A:

@@ -8,7 +8,8 @@ add one line to a table, such as this one in `numeric.FUNCTIONS`:
 Type inference calls the handler on samples to learn the type of its result, and execution calls it
 on real values. The table says how the function behaves:
 
-    numeric.FUNCTIONS       a pure function of numbers, which also applies to a tile's elements
+    numeric.ELEMENTWISE     has a record in `pumice.language.functions`; every ufunc is here already
+    numeric.FUNCTIONS       any other function of numbers; both kinds apply to a tile's elements
     containers.FUNCTIONS    reduces a sequence to a number, as `sum` does
     containers.STRUCTURAL   may have a constant result for run-time arguments, as `len` does
     parallel.ANYWHERE       depends on the work item or on memory, so it is never a constant

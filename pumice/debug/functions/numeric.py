@@ -272,28 +272,20 @@ def _rect(m: Machine, size: Any, angle: Any, /) -> Any:
 
 
 _UFUNCS = [
-    x
-    for x in vars(np).values()
-    if isinstance(x, np.ufunc) and x.nout == 1 and (x.signature is None or x is np.matmul)
+    x for x in vars(np).values() if isinstance(x, np.ufunc) and x.nout == 1 and not x.signature
 ]
 _SAME_IN_NUMPY = """fabs sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh
     degrees radians isnan isinf isfinite copysign fmod asin acos atan atan2 asinh acosh atanh pow
     nextafter"""
 _COMPLEX_IN_NUMPY = ("exp", "log", "sqrt", "sin", "cos", "isnan", "isinf", "isfinite")
 
-FUNCTIONS: dict[Hashable, Handler] = {
+ELEMENTWISE: dict[Hashable, Handler] = {
     # Python
-    **{type: _cast_to(type) for type in (bool, int, float)},
     **{python: partial(lambda f, m, *x: apply(m, f, *x), f) for f, python in OPERATORS.items()},
-    operator.matmul: operators.matrix_product,
-    operator.not_: lambda m, x, /: not truth(x),
     abs: lambda m, x, /: apply(m, np.absolute, x),
     pow: lambda m, a, b, /: apply(m, np.power, a, b),
     divmod: lambda m, a, b, /: (apply(m, np.floor_divide, a, b), apply(m, np.remainder, a, b)),
     round: lambda m, number, ndigits=None: _to_int(np.rint)(m, number),
-    complex: _complex,
-    **containers.FUNCTIONS,
-    print: lambda m, *args, **options: m.output(*args, **options),
     # math and cmath
     **{getattr(math, name): _math(getattr(np, name)) for name in _SAME_IN_NUMPY.split()},
     **{getattr(math, name): _to_int(getattr(np, name)) for name in ("floor", "ceil", "trunc")},
@@ -313,14 +305,11 @@ FUNCTIONS: dict[Hashable, Handler] = {
     math.remainder: _in_double(_remainder),
     math.ulp: _ulp,
     math.isclose: _isclose,
-    math.dist: _dist,
     **{getattr(cmath, name): _cmath(getattr(np, name)) for name in _COMPLEX_IN_NUMPY},
     cmath.phase: _phase,
     cmath.polar: lambda m, z, /: (_cmath(np.absolute)(m, z), _phase(m, z)),
     cmath.rect: _rect,
     # NumPy
-    **{dtype.type: _cast_to(dtype.type) for dtype in dtypes.KINDS},
-    **{dtype.type: _complex_of(dtype.type) for dtype in dtypes.COMPLEX},
     **{ufunc: _ufunc(ufunc) for ufunc in _UFUNCS},
     **{f: _logical(f) for f in (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)},
     np.frexp: _in_double(math.frexp, _as_ufuncs_float),
@@ -333,11 +322,29 @@ FUNCTIONS: dict[Hashable, Handler] = {
     np.real: lambda m, val: access.read(m, val, ["real"]),
     np.imag: lambda m, val: access.read(m, val, ["imag"]),
     # Pumice
-    names.require: lambda m, condition, message: None,
     names.fma: _fma,
     names.rsqrt: _rsqrt,
     names.popcount: _popcount,
     names.bitcast: _bitcast,
+}
+"""The meanings of the spellings in `pumice.language.functions`, written without that table."""
+
+FUNCTIONS: dict[Hashable, Handler] = {
+    **ELEMENTWISE,
+    # Conversions
+    **{type: _cast_to(type) for type in (bool, int, float)},
+    **{dtype.type: _cast_to(dtype.type) for dtype in dtypes.KINDS},
+    **{dtype.type: _complex_of(dtype.type) for dtype in dtypes.COMPLEX},
+    complex: _complex,
+    operator.not_: lambda m, x, /: not truth(x),
+    # Effects
+    print: lambda m, *args, **options: m.output(*args, **options),
+    names.require: lambda m, condition, message: None,
+    # Sequences, vectors and matrices
+    **containers.FUNCTIONS,
+    math.dist: _dist,
+    operator.matmul: operators.matrix_product,
+    np.matmul: _ufunc(np.matmul),
     records.vec: vectors.make_vector,
     records.mat: vectors.make_matrix,
     names.dot: lambda m, a, b: operators.matrix_product(m, a, b),

@@ -1,12 +1,9 @@
 """The functions that make and measure complex numbers, vectors, matrices and records."""
 
-import cmath
 import operator
 from abc import ABCMeta
 from collections.abc import Callable, Hashable
 from typing import Any, get_args
-
-import numpy as np
 
 from pumice.frontend.values import objects, operators, sequences
 from pumice.frontend.values.compound import copies
@@ -14,7 +11,6 @@ from pumice.frontend.values.compound.aggregates import (
     Complex,
     Record,
     Vector,
-    as_complex,
     conform,
     lift,
     make_complex,
@@ -33,7 +29,7 @@ from pumice.language.python.classes import VALUE_CLASSES, is_users
 from pumice.language.signature import FLOAT
 
 
-def _complex(t: Trace, real: Traced = 0, imag: Traced = None) -> Complex:
+def call_complex(t: Trace, real: Traced = 0, imag: Traced = None) -> Complex:
     """Implement `complex(...)`. As `math` does, it leaves typed floats their width."""
     real = lift(t, real)
     if isinstance(real, Complex) and imag is None:
@@ -53,16 +49,6 @@ def _cast_to(dtype: DType) -> Callable[..., Any]:
         return Complex(t, [conform(t, x, COMPLEX[dtype]) for x in (real, imag)])
 
     return handler
-
-
-def _cmath(name: str) -> Callable[[Trace, Any], Any]:
-    return lambda t, z, /: apply(t, name, _complex(t, z))
-
-
-def _rect(t: Trace, size: Traced, angle: Traced, /) -> Complex:
-    return _complex(
-        t, *(apply(t, "multiply", size, apply(t, name, angle)) for name in ("cos", "sin"))
-    )
 
 
 def part(t: Trace, x: Traced, name: str) -> Traced:
@@ -137,20 +123,9 @@ def _may_answer_otherwise(x: object, classes: object) -> bool:
 
 
 HANDLERS: dict[Hashable, Callable[..., Any]] = {
-    complex: _complex,
+    complex: call_complex,
     **{dtype.type: _cast_to(dtype) for dtype in COMPLEX},
-    **{
-        getattr(cmath, x): _cmath(x)
-        for x in ("exp", "log", "sqrt", "sin", "cos", "isnan", "isinf", "isfinite")
-    },
-    cmath.phase: _cmath("angle"),
-    cmath.polar: lambda t, z, /: (_cmath("absolute")(t, z), _cmath("angle")(t, z)),
-    cmath.rect: _rect,
     complex.conjugate: lambda t, z, /: apply(t, "conjugate", z, as_ufunc=isinstance(z, Vector)),
-    np.conjugate: lambda t, z, /: apply(t, "conjugate", z, as_ufunc=True),
-    np.angle: lambda t, z: apply(t, "angle", as_complex(t, lift(t, z)), as_ufunc=True),
-    np.real: lambda t, val: part(t, val, "real"),
-    np.imag: lambda t, val: part(t, val, "imag"),
     records.vec: _vec,
     records.mat: _mat,
     operator.matmul: lambda t, a, b, /: apply(t, "matmul", a, b),

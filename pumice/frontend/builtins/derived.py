@@ -1,4 +1,4 @@
-"""Brings the operands of `pumice.library.derived` to the types that `math` and NumPy would."""
+"""Inlines the bodies in `pumice.library.derived`, on operands typed as `math` or NumPy would."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -14,10 +14,34 @@ from pumice.frontend.values.scalars.arithmetic import as_float, converted, opera
 from pumice.frontend.values.scalars.conversions import type_of
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes
+from pumice.language.functions import FUNCTIONS, REAL, REAL_TO_BOOL
 from pumice.language.signature import INT, Scalar
-from pumice.library import derived
+from pumice.library import body_named, derived
 
 Handler = Callable[..., Any]
+
+_REAL_OPERATIONS = {1: "fabs", 2: "copysign", 3: "fma"}
+"""For each arity, an operation with the rule `REAL`, from which a body takes its operands' type."""
+
+
+def as_numpy(name: str, t: Trace, *operands: Traced) -> Traced:
+    """Inline the body of the function `name`, as NumPy would apply it."""
+    return _each(partial(_ufunc, _body_of(name), _REAL_OPERATIONS[len(operands)]), t, *operands)
+
+
+def as_math(name: str, t: Trace, *operands: Traced) -> Traced:
+    """Inline the body of the function `name`, as `math` would apply it."""
+    return _math(_body_of(name), t, operands)
+
+
+def dist(t: Trace, p: Traced, q: Traced, /) -> Traced:
+    return _inline(t, derived.dist, p, q)
+
+
+def _body_of(name: str) -> Callable[..., object]:
+    function = FUNCTIONS[name]
+    assert function.body and function.rule in (REAL, REAL_TO_BOOL)
+    return body_named(function.body)
 
 
 def _inline(t: Trace, function: Callable[..., object], *operands: Traced) -> Traced:
@@ -74,7 +98,7 @@ def _math(
     A float that comes back has the type in which `floats` meet, and an integer is Python's.
     """
     numbers = [as_float(t, x) for x in floats]
-    type = type_of(t, operate(t, "copysign", numbers[0], numbers[-1]))
+    type = type_of(t, reduce(partial(operate, t, "copysign"), numbers[1:] or numbers, numbers[0]))
 
     def returned(x: Traced) -> Traced:
         dtype = type_of(t, x).dtype
@@ -107,33 +131,22 @@ def _binary(handler: Handler) -> Handler:
     return lambda t, x, y, /: _each(handler, t, x, y)
 
 
-HANDLERS: dict[Hashable, Handler] = {
+IRREGULAR: dict[Hashable, Handler] = {
     math.gcd: partial(_of_magnitudes, derived.gcd, 0),
     math.lcm: partial(_of_magnitudes, derived.lcm, 1),
     math.isqrt: lambda t, n, /: _inline(t, derived.isqrt, _integer(t, n)),
-    math.frexp: lambda t, x, /: _math(derived.frexp, t, (x,)),
-    math.modf: lambda t, x, /: _math(derived.modf, t, (x,)),
-    math.ulp: lambda t, x, /: _math(derived.ulp, t, (x,)),
     math.ldexp: lambda t, x, i, /: _math(derived.ldexp, t, (x,), _integer(t, i)),
-    math.nextafter: lambda t, x, y, /: _math(derived.nextafter, t, (x, y)),
-    math.remainder: lambda t, x, y, /: _math(derived.remainder, t, (x, y)),
     math.isclose: _isclose,
-    math.dist: lambda t, p, q, /: _inline(t, derived.dist, p, q),
     np.gcd: _binary(partial(_of_integers, derived.gcd)),
     np.lcm: _binary(partial(_of_integers, derived.lcm)),
     np.bitwise_count: _unary(lambda t, x: _inline(t, derived.bitwise_count, _integer(t, x))),
     np.reciprocal: _unary(_reciprocal),
     np.float_power: _binary(_float_power),
-    **{
-        getattr(np, name): _binary(partial(_ufunc, getattr(derived, name), "copysign"))
-        for name in ("heaviside", "logaddexp", "logaddexp2", "nextafter")
-    },
     np.ldexp: _binary(
         lambda t, x, i: _inline(t, derived.ldexp, *_like(t, "fabs", x), _integer(t, i))
     ),
+    # These two return tuples, which a vector cannot hold.
     np.frexp: lambda t, x, /: _ufunc(derived.frexp, "fabs", t, x),
     np.modf: lambda t, x, /: _ufunc(derived.modf, "fabs", t, x),
-    np.divmod: lambda t, x, y, /: tuple(
-        apply(t, name, x, y, as_ufunc=True) for name in ("floor_divide", "remainder")
-    ),
 }
+"""The handlers of the spellings whose parameters or types are their own."""

@@ -1,50 +1,47 @@
-"""The functions that a kernel can call without source: ours, Python's, `math`'s and NumPy's."""
+"""The functions that a kernel can call without source: ours, Python's, `math`'s and NumPy's.
+
+Elementwise functions of numbers come from the table in `pumice.language.functions`. Each other
+function is listed once, in the `HANDLERS` of the module that implements it.
+"""
 
 import inspect
 import math
 import operator
 from collections.abc import Callable, Hashable
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-from xdsl.dialects import arith
-from xdsl.dialects import math as math_dialect
 
 from pumice.dialects import kernel
-from pumice.dialects.types import VALUE_TYPES
 from pumice.frontend import stages
 from pumice.frontend.builtins import (
     assembly,
     constructors,
     cooperation,
     derived,
+    elementwise,
     iteration,
     printing,
     tile_library,
 )
-from pumice.frontend.values import sequences, text
+from pumice.frontend.values import sequences
+from pumice.frontend.values.compound import tiles
 from pumice.frontend.values.compound.aggregates import Proxy, Vector, make_vector
-from pumice.frontend.values.compound.arrays import allocate, as_dtype
+from pumice.frontend.values.compound.arrays import allocate
 from pumice.frontend.values.compound.iterators import Range
-from pumice.frontend.values.compound.tiles import Tile, elementwise
+from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.ordering import Extremum
-from pumice.frontend.values.scalars.arithmetic import as_float, choose, converted, extreme, operate
+from pumice.frontend.values.scalars.arithmetic import converted, extreme
 from pumice.frontend.values.scalars.conversions import (
-    adopt,
-    as_number,
-    cast,
     constant_index,
-    negate,
     python_type,
     truth,
-    type_of,
 )
-from pumice.frontend.values.scalars.rules import RULES
-from pumice.frontend.values.scalars.value import Index, Numeric, Value, describe, is_numeric
+from pumice.frontend.values.scalars.value import Index, Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, names, records, remedies
 from pumice.language.python.classes import items_of
@@ -80,79 +77,6 @@ def _launch_axis(kind: type[kernel.LaunchIndex]) -> Handler:
     return handler
 
 
-def _with_arity(count: int, handler: Handler) -> Handler:
-    """Give a handler of `*operands` the signature that calls are checked against."""
-    kind = inspect.Parameter.POSITIONAL_ONLY
-    parameters = [inspect.Parameter(name, kind) for name in "txyz"[: count + 1]]
-    handler.__signature__ = inspect.Signature(parameters)  # pyright: ignore[reportFunctionMemberAccess]
-    return handler
-
-
-def _operator(name: str, count: int, as_ufunc: bool = False) -> Handler:
-    return _with_arity(count, lambda t, *operands: apply(t, name, *operands, as_ufunc=as_ufunc))
-
-
-def _math(name: str, count: int = 1) -> Handler:
-    def handler(t: Trace, *operands: Traced) -> Traced:
-        result = operate(t, name, *(as_float(t, x) for x in operands))
-        return converted(t, result, BOOLEAN) if RULES[name].gives_bool else result
-
-    return _with_arity(count, handler)
-
-
-def _to_int(name: str) -> Handler:
-    def handler(t: Trace, x: Traced, /) -> Traced:
-        x = as_number(t, x)
-        if dtypes.is_float(type_of(t, x).dtype):
-            x = operate(t, name, x)
-            _check_int_holds(t, x)  # The conversion makes the same comparisons, and shares them.
-        elif type_of(t, x).dtype == dtypes.UINT64:
-            _check_int_holds(t, x)
-        return converted(t, x, INT)
-
-    return handler
-
-
-def _check_int_holds(t: Trace, x: Numeric) -> None:
-    """Fault where Python would raise, or would give an integer of more than 64 bits."""
-    dtype = type_of(t, x).dtype
-    exact = float if dtypes.is_float(dtype) else int
-    if not isinstance(x, Value) and -(2**63) <= exact(x) < 2**63:
-        return
-    if dtypes.is_float(dtype):
-        wide = cast(t, x, dtype if dtype == dtypes.FLOAT64 else dtypes.FLOAT32)
-        fits = t.and_(t.compare("oge", wide, -(2.0**63)), t.compare("olt", wide, 2.0**63))
-    else:
-        fits = t.compare("sge", cast(t, x, dtypes.INT64), 0)
-    kind = "" if dtypes.is_float(dtype) else "signed "
-    said = text.plain(f"no {kind}64-bit integer holds ") + text.show(t, x, "s")
-    t.assert_(fits, said.template, *said.words, types=said.types)
-
-
-def _round(t: Trace, number: Traced, ndigits: Traced = None) -> Traced:
-    if ndigits is not None:
-        message = "a kernel rounds only to whole numbers"
-        raise t.error("unsupported-call", message, "write `round(x * 100) / 100`")
-    return _to_int("rint")(t, number)
-
-
-def _log(t: Trace, x: Traced, base: Traced = None, /) -> Traced:
-    logarithm = _math("log")
-    return (
-        logarithm(t, x)
-        if base is None
-        else operate(t, "divide", logarithm(t, x), logarithm(t, base))
-    )
-
-
-def _hypot(t: Trace, first: Traced, /, *others: Traced) -> Traced:
-    return reduce(partial(_math("hypot"), t), others or (0.0,), first)
-
-
-def _fma(t: Trace, a: Traced, b: Traced, c: Traced) -> Traced:
-    return _math("fma", 3)(t, a, b, c)
-
-
 def _extreme(name: str) -> Handler:
     def handler(t: Trace, first: Traced, /, *others: Traced, key: Traced = None) -> Traced:
         items = (first, *others) if others else first
@@ -174,43 +98,6 @@ def _length(t: Trace, x: Traced, /) -> Traced:
     return extreme(t, "maximum", [count, 0]) if isinstance(x, range | Range) else count
 
 
-def _logical(name: str) -> Handler:
-    return lambda t, a, b, /: operate(t, name, truth(t, a), truth(t, b), as_ufunc=True)
-
-
-def _typed(t: Trace, x: Traced) -> Traced:
-    return converted(t, x, Scalar(type_of(t, x).dtype))
-
-
-def _clip(t: Trace, a: Traced, a_min: Traced = None, a_max: Traced = None) -> Traced:
-    dtype = type_of(t, a).dtype
-    for ufunc, bound in ((np.maximum, a_min), (np.minimum, a_max)):
-        if isinstance(bound, int) and dtypes.is_integer(dtype):  # one past the type clips nothing
-            valid = dtypes.integer_range(dtype)
-            bound = max(bound, valid[0]) if ufunc is np.maximum else min(bound, valid[-1])
-        a = a if bound is None else call(t, ufunc, a, bound)
-    return _typed(t, a)
-
-
-def _popcount(t: Trace, x: Traced) -> Traced:
-    dtype = type_of(t, x).dtype
-    if not dtypes.is_integer(dtype):
-        raise t.error("type", f"`popcount` takes an integer, not {type_of(t, x)}")
-    count = t.apply(math_dialect.CtPopOp, adopt(t, x, Scalar(dtype)))
-    return converted(t, Value(t, count, Scalar(dtype)), INT)
-
-
-def _bitcast(t: Trace, x: Traced, dtype: Traced) -> Value:
-    source, target = type_of(t, x).dtype, as_dtype(t, dtype)
-    if source.itemsize != target.itemsize or dtypes.BOOL in (source, target):
-        message = f"the bits of {source.name} cannot be read as {target.name}"
-        raise t.error("type", message, "both types must be numbers of one size")
-    bits = cast(t, x, source)
-    if bits.type != VALUE_TYPES[target]:
-        bits = t.convert(arith.BitcastOp, bits, VALUE_TYPES[target])
-    return Value(t, bits, Scalar(target))
-
-
 def _cast_to(type: Scalar) -> Handler:
     def handler(t: Trace, x: Traced = 0, /) -> Traced:
         if isinstance(x, Vector):
@@ -225,10 +112,6 @@ def _require(t: Trace, condition: Traced, message: str) -> None:
         raise t.error("arguments", message)
 
 
-_MATH = "fabs sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh"
-_MATH += " erf erfc gamma lgamma degrees radians isnan isinf isfinite"
-_UFUNCS = {name: ufunc for name in RULES if isinstance(ufunc := getattr(np, name, None), np.ufunc)}
-
 HANDLERS: dict[Hashable, Handler] = {
     names.global_id: _launch_axis(kernel.GlobalIdOp),
     names.global_size: _launch_axis(kernel.GlobalSizeOp),
@@ -237,28 +120,14 @@ HANDLERS: dict[Hashable, Handler] = {
     names.local: lambda t, shape, dtype: allocate(t, kernel.LocalOp, shape, dtype),
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
-    **derived.HANDLERS,
+    **elementwise.HANDLERS,
     **tile_library.HANDLERS,
     **stages.HANDLERS,
     names.ptx: assembly.ptx,
     names.require: _require,
     print: printing.print_,
-    names.fma: _fma,
-    names.rsqrt: lambda t, x: _math("rsqrt")(t, x),
-    names.popcount: _popcount,
-    names.bitcast: _bitcast,
     # Python's own
     **{python: _cast_to(type) for python, type in ((bool, BOOLEAN), (int, INT), (float, FLOAT))},
-    **{
-        rule.python: _operator(name, _UFUNCS[name].nin)
-        for name, rule in RULES.items()
-        if rule.python
-    },
-    operator.invert: _operator("invert", 1),
-    abs: _operator("absolute", 1),
-    pow: _operator("power", 2),
-    divmod: lambda t, a, b, /: (operate(t, "floor_divide", a, b), operate(t, "remainder", a, b)),
-    round: _round,
     min: _extreme("minimum"),
     max: _extreme("maximum"),
     len: _length,
@@ -266,31 +135,10 @@ HANDLERS: dict[Hashable, Handler] = {
     enumerate: iteration.enumerate_,
     zip: iteration.zip_,
     reversed: iteration.reversed_,
-    # math
-    **{getattr(math, name): _math(name) for name in _MATH.split()},
-    **{
-        getattr(math, f"a{name}"): _math(f"arc{name}")
-        for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
-    },
-    **{getattr(math, name): _to_int(name) for name in ("floor", "ceil", "trunc")},
-    **{getattr(math, name): _math(name, 2) for name in ("copysign", "fmod")},
-    math.atan2: _math("arctan2", 2),
-    math.pow: _math("power", 2),
-    math.log: _log,
-    math.hypot: _hypot,
-    getattr(math, "fma", names.fma): _fma,  # from Python 3.13
+    math.dist: derived.dist,
     # NumPy
     **{dtype.type: _cast_to(Scalar(dtype)) for dtype in dtypes.KINDS},
-    **{ufunc: _operator(name, ufunc.nin, as_ufunc=True) for name, ufunc in _UFUNCS.items()},
-    np.rad2deg: _operator("degrees", 1, as_ufunc=True),
-    np.deg2rad: _operator("radians", 1, as_ufunc=True),
-    np.logical_and: _logical("bitwise_and"),
-    np.logical_or: _logical("bitwise_or"),
-    np.logical_xor: _logical("bitwise_xor"),
-    np.logical_not: lambda t, x, /: _typed(t, negate(t, x)),
-    np.where: lambda t, condition, x, y, /: _typed(t, choose(t, condition, x, y)),
-    np.clip: _clip,
-    np.matmul: _operator("matmul", 2),
+    np.matmul: lambda t, x, y, /: apply(t, "matmul", x, y),
 }
 
 # These are run while compiling, when no argument depends on the launch.
@@ -349,7 +197,7 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
         if function in cooperation.HANDLERS:
             help = "reduce the tile to a number, or store it and combine in another kernel"
             raise t.error("type", f"`{name}` takes single numbers, not a tile", help)
-        return elementwise(t, partial(handler, t, **keywords), args)
+        return tiles.elementwise(t, partial(handler, t, **keywords), args)
     return handler(t, *args, **keywords)
 
 

@@ -1,4 +1,4 @@
-"""The operations that are legal at each stage of the way through."""
+"""The operations that are legal at each stage of compilation."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -7,13 +7,14 @@ from xdsl.dialects import arith, math, scf
 from xdsl.ir import Dialect, Operation
 
 from pumice.dialects import collectives, cuda, graphics, kernel, lanes, low, spirv, staging, tile
+from pumice.language.functions import FUNCTIONS
 from pumice.plan import backends
 
 Kinds = frozenset[type[Operation]]
 
 
 def named(dialect: Dialect, names: str) -> Kinds:
-    """The operations of a dialect with these names."""
+    """Return the operations of a dialect that have these names."""
     known = {op.name.partition(".")[2]: op for op in dialect.operations}
     return frozenset(known[name] for name in names.split())
 
@@ -23,11 +24,9 @@ _ARITHMETIC = named(
     """constant addi subi muli divsi divui remsi remui minsi minui maxsi maxui andi ori xori shli
     shrsi shrui cmpi addf subf mulf divf negf minnumf maxnumf cmpf select bitcast extsi extui trunci
     extf truncf sitofp uitofp fptosi fptoui""",
-) | named(
-    math.Math,
-    """absf copysign floor ceil trunc roundeven sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p
-    powf sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf fma ctpop""",
 )
+_OF_FUNCTIONS = {function.operation for function in FUNCTIONS.values()}
+_ARITHMETIC |= {kind for kind in math.Math.operations if kind.name in _OF_FUNCTIONS}
 CONTROL = named(scf.Scf, "if for while yield condition")
 
 _SOURCE = _ARITHMETIC | CONTROL | (frozenset(kernel.Kernel.operations) - {kernel.FuncOp})

@@ -19,11 +19,12 @@ from pumice.frontend.values.scalars.conversions import (
     type_of,
 )
 from pumice.frontend.values.scalars.instructions import INSTRUCTIONS
-from pumice.frontend.values.scalars.rules import COMPARISONS, RULES, As, computes_in
+from pumice.frontend.values.scalars.rules import COMPARISONS, RULES, computes_in
 from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes
 from pumice.language.dtypes import BOOL, INT64, KINDS, UINT64, Number
+from pumice.language.functions import FUNCTIONS, As
 from pumice.language.signature import FLOAT, INT, Scalar
 
 MAX_CONSTANT_BITS = 1 << 16
@@ -35,12 +36,9 @@ def operate(t: Trace, name: str, *given: object, as_ufunc: bool = False) -> Nume
     rule, types = RULES[name], [type_of(t, x) for x in operands]
     constants = [x for x in operands if not isinstance(x, Value)]
     is_constant = len(constants) == len(operands)
-    if is_constant and rule.python and not as_ufunc and all(Scalar.of(x).weak for x in constants):
-        _check_size(t, name, *operands)
-        # Where Python raises or turns complex, the kernel gives what NumPy does.
-        with suppress(ArithmeticError, ValueError, TypeError):
-            if dtypes.is_number(result := rule.python(*operands)):
-                return result
+    if is_constant and not as_ufunc and all(Scalar.of(x).weak for x in constants):
+        if (folded := _by_python(t, name, *operands)) is not None:
+            return folded
     weak = not as_ufunc and all(type.weak for type in types)
     if name in COMPARISONS and not any(dtypes.is_float(type.dtype) for type in types):
         return _compare_integers(t, name, *operands, weak=weak)
@@ -64,7 +62,7 @@ def operate(t: Trace, name: str, *given: object, as_ufunc: bool = False) -> Nume
             x if isinstance(x, Value) else int(dtypes.cast(x, INT64)) for x in operands
         )
     result_type = Scalar(BOOL, weak) if rule.gives_bool else type
-    if is_constant and not weak and isinstance(ufunc := getattr(np, name, None), np.ufunc):
+    if is_constant and not weak and (ufunc := FUNCTIONS[name].ufunc):
         for x in constants:
             check_fits(t, x, type.dtype)
         with suppress(ValueError), np.errstate(all="ignore"):
@@ -73,6 +71,22 @@ def operate(t: Trace, name: str, *given: object, as_ufunc: bool = False) -> Nume
             )
     emit = getattr(INSTRUCTIONS[name], KINDS[type.dtype])
     return Value(t, emit(t, *(adopt(t, x, type) for x in operands)), result_type)
+
+
+def _by_python(t: Trace, name: str, *constants: Numeric) -> Number | None:
+    """Apply Python's own operator to Python's numbers, or return `None` if that gives no number.
+
+    Where Python raises or turns complex, the kernel then gives what NumPy does.
+    """
+    if (python := FUNCTIONS[name].operator) is None:
+        return None
+    _check_size(t, name, *constants)
+    if name == "invert" and isinstance(constants[0], bool):  # Python deprecates `~True`.
+        constants = (int(constants[0]),)
+    with suppress(ArithmeticError, ValueError, TypeError):
+        if dtypes.is_number(result := python(*constants)):
+            return result
+    return None
 
 
 def without_subclasses(

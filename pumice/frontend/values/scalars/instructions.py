@@ -1,4 +1,7 @@
-"""The IR for each operation, once its operands have the type that it computes in."""
+"""The IR for each operation, once its operands have the type that it computes in.
+
+Where floats take one operation of the IR, the table of functions names it. This file has the rest.
+"""
 
 import math as python_math
 from collections.abc import Callable
@@ -11,8 +14,11 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from pumice.dialects import kernel
 from pumice.dialects.types import INTEGERS, bit_width, is_narrow_float
 from pumice.dialects.writer import Writer, constant_of
+from pumice.language.functions import FUNCTIONS, Function
 
 Emit = Callable[..., SSAValue]
+
+_OPERATIONS = {kind.name: kind for kind in (*arith.Arith.operations, *math.Math.operations)}
 
 
 class Instructions(NamedTuple):
@@ -28,8 +34,12 @@ def _op(kind: type[Operation], **properties: Attribute) -> Emit:
     return lambda w, *operands: w.apply(kind, *operands, **properties)
 
 
-def _libm(name: str) -> Emit:
-    return _op(kernel.LibmOp, function=StringAttr(name))
+def operation_of(function: Function) -> Emit:
+    """Return how to write the operation that a record of the table names."""
+    assert function.operation
+    if function.libm_name:
+        return _op(kernel.LibmOp, function=StringAttr(function.libm_name))
+    return _op(_OPERATIONS[function.operation])
 
 
 def _compare(predicate: str) -> Emit:
@@ -81,7 +91,10 @@ def _or_nan(predicate: str) -> Emit:
 
 
 def _extreme(
-    bools: type[Operation], signed: type[Operation], unsigned: type[Operation], floats: Emit
+    bools: type[Operation],
+    signed: type[Operation],
+    unsigned: type[Operation],
+    floats: Emit | None = None,
 ) -> Instructions:
     return Instructions(_op(bools), _op(signed), _op(unsigned), floats)
 
@@ -129,60 +142,18 @@ def _twice(kind: type[Operation]) -> Emit:
     return lambda w, x: w.apply(kind, x, x)
 
 
-_REAL: dict[str, Emit] = {
-    "divide": _op(arith.DivfOp),
-    "fabs": _op(math.AbsFOp),
-    "rint": _op(math.RoundEvenOp),
-    "copysign": _op(math.CopySignOp),
-    "sqrt": _op(math.SqrtOp),
-    "rsqrt": _op(math.RsqrtOp),
-    "cbrt": _op(math.CbrtOp),
-    "exp": _op(math.ExpOp),
-    "exp2": _op(math.Exp2Op),
-    "expm1": _op(math.ExpM1Op),
-    "log": _op(math.LogOp),
-    "log2": _op(math.Log2Op),
-    "log10": _op(math.Log10Op),
-    "log1p": _op(math.Log1pOp),
-    "sin": _op(math.SinOp),
-    "cos": _op(math.CosOp),
-    "tan": _op(math.TanOp),
-    "arcsin": _op(math.AsinOp),
-    "arccos": _op(math.AcosOp),
-    "arctan": _op(math.AtanOp),
-    "arctan2": _op(math.Atan2Op),
-    "sinh": _op(math.SinhOp),
-    "cosh": _op(math.CoshOp),
-    "tanh": _op(math.TanhOp),
-    "arcsinh": _op(math.AsinhOp),
-    "arccosh": _op(math.AcoshOp),
-    "arctanh": _op(math.AtanhOp),
-    "erf": _op(math.ErfOp),
-    "fma": _op(math.FmaOp),
-    "erfc": _libm("erfc"),
-    "gamma": _libm("tgamma"),
-    "lgamma": _libm("lgamma"),
-    "hypot": _libm("hypot"),
-    "degrees": _scale(180 / python_math.pi),
-    "radians": _scale(python_math.pi / 180),
-    "isnan": lambda w, x: w.compare("uno", x, x),
-    "isinf": _against_infinity("oeq"),
-    "isfinite": _against_infinity("olt"),
-    "signbit": _sign_bit,
-}
-
-INSTRUCTIONS: dict[str, Instructions] = {
-    "add": _numbers(Writer.add, _op(arith.AddfOp), Writer.or_),
-    "subtract": _numbers(Writer.subtract, _op(arith.SubfOp)),
-    "multiply": _numbers(Writer.multiply, _op(arith.MulfOp), Writer.and_),
+_WRITTEN_OUT: dict[str, Instructions] = {
+    "add": _numbers(Writer.add, bools=Writer.or_),
+    "subtract": _numbers(Writer.subtract),
+    "multiply": _numbers(Writer.multiply, bools=Writer.and_),
     "square": _numbers(_twice(arith.MuliOp), _twice(arith.MulfOp)),
     "floor_divide": _division(kernel.FloorDivOp),
     "remainder": _division(kernel.ModOp),
-    "fmod": Instructions(None, _signed_fmod, _op(kernel.ModOp, unsigned=UnitAttr()), _libm("fmod")),
-    "power": Instructions(None, _signed_power, _op(kernel.PowerOp), _op(math.PowFOp)),
-    "negative": _numbers(lambda w, x: w.subtract(0, x), _op(arith.NegfOp)),
+    "fmod": Instructions(None, _signed_fmod, _op(kernel.ModOp, unsigned=UnitAttr())),
+    "power": Instructions(None, _signed_power, _op(kernel.PowerOp)),
+    "negative": _numbers(lambda w, x: w.subtract(0, x)),
     "positive": _numbers(_same, _same),
-    "absolute": Instructions(_same, _signed_abs, _same, _op(math.AbsFOp)),
+    "absolute": Instructions(_same, _signed_abs, _same),
     "sign": Instructions(
         None,
         lambda w, x: w.apply(arith.MaxSIOp, w.apply(arith.MinSIOp, x, 1), -1),
@@ -203,10 +174,19 @@ INSTRUCTIONS: dict[str, Instructions] = {
     "greater_equal": _order("ge"),
     "minimum": _extreme(arith.AndIOp, arith.MinSIOp, arith.MinUIOp, _or_nan("olt")),
     "maximum": _extreme(arith.OrIOp, arith.MaxSIOp, arith.MaxUIOp, _or_nan("ogt")),
-    "fmin": _extreme(arith.AndIOp, arith.MinSIOp, arith.MinUIOp, _op(arith.MinnumfOp)),
-    "fmax": _extreme(arith.OrIOp, arith.MaxSIOp, arith.MaxUIOp, _op(arith.MaxnumfOp)),
-    "floor": _numbers(_same, _op(math.FloorOp), _same),
-    "ceil": _numbers(_same, _op(math.CeilOp), _same),
-    "trunc": _numbers(_same, _op(math.TruncOp), _same),
-    **{name: Instructions(float=emit) for name, emit in _REAL.items()},
+    "fmin": _extreme(arith.AndIOp, arith.MinSIOp, arith.MinUIOp),
+    "fmax": _extreme(arith.OrIOp, arith.MaxSIOp, arith.MaxUIOp),
+    **dict.fromkeys(("floor", "ceil", "trunc"), _numbers(_same, bools=_same)),
+    "degrees": Instructions(float=_scale(180 / python_math.pi)),
+    "radians": Instructions(float=_scale(python_math.pi / 180)),
+    "isnan": Instructions(float=lambda w, x: w.compare("uno", x, x)),
+    "isinf": Instructions(float=_against_infinity("oeq")),
+    "isfinite": Instructions(float=_against_infinity("olt")),
+    "signbit": Instructions(float=_sign_bit),
+}
+
+INSTRUCTIONS: dict[str, Instructions] = _WRITTEN_OUT | {
+    name: _WRITTEN_OUT.get(name, Instructions())._replace(float=operation_of(function))
+    for name, function in FUNCTIONS.items()
+    if function.rule and function.operation
 }

@@ -1,95 +1,25 @@
-"""The type rules of the language: which type two numbers meet in, and what each operation does
-with it. They are NumPy 2's, and a test holds them to NumPy for every operation and pair of types.
+"""Applies the type rules: which type two numbers meet in, and which an operation computes in.
+
+The rules are NumPy 2's, and a test holds them to NumPy for every operation and pair of types.
 """
 
-import operator
 from collections.abc import Callable
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pumice.language import dtypes
 from pumice.language.dtypes import FLOAT16, FLOAT32, FLOAT64, INT8, INT64, KINDS, DType
+from pumice.language.functions import COMPARISON, FUNCTIONS, As, Rule
 from pumice.language.signature import FLOAT, INT, Scalar
 
 _RANKS = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2}
 _FLOAT_FOR_INTEGER = {1: FLOAT16, 2: FLOAT32, 4: FLOAT64, 8: FLOAT64}
 """By the integer's size in bytes: the float that NumPy takes to hold it."""
 
-
-class As(Enum):
-    """The type that an operation computes in, given the promoted type of its operands."""
-
-    SAME = auto()
-    INTEGER = auto()
-    """int8, or `int` for Python's bools."""
-    SMALL_FLOAT = auto()
-    """The narrowest float that holds the integer."""
-    DOUBLE = auto()
-    REFUSED = auto()
-
-
-class Rule(NamedTuple):
-    """The type rule of one operation, for each kind of promoted operand."""
-
-    on_bools: As = As.SAME
-    on_integers: As = As.SAME
-    on_floats: As = As.SAME
-    python: Callable[..., Any] | None = None
-    """The operator that spells it, for constants."""
-    gives_bool: bool = False
-    is_bitwise: bool = False
-    """Python's bools stay bools only in these. Elsewhere they count as `int`."""
-    wraps: bool = False
-    """The result's low 64 bits need only those of the operands, so a larger constant is fine."""
-
-
-def _real(*names: str, gives_bool: bool = False) -> dict[str, Rule]:
-    return dict.fromkeys(names, Rule(As.SMALL_FLOAT, As.SMALL_FLOAT, gives_bool=gives_bool))
-
-
-def _bitwise(python: Callable[..., Any]) -> Rule:
-    return Rule(on_floats=As.REFUSED, python=python, is_bitwise=True, wraps=True)
-
-
-COMPARISONS = {
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
-}
-
-# By the name of NumPy's ufunc, where it has one.
-RULES: dict[str, Rule] = {
-    "add": Rule(python=operator.add, wraps=True),
-    "subtract": Rule(As.REFUSED, python=operator.sub, wraps=True),
-    "multiply": Rule(python=operator.mul, wraps=True),
-    "divide": Rule(As.DOUBLE, As.DOUBLE, python=operator.truediv),
-    "floor_divide": Rule(As.INTEGER, python=operator.floordiv),
-    "remainder": Rule(As.INTEGER, python=operator.mod),
-    "power": Rule(As.INTEGER, python=operator.pow),
-    "negative": Rule(As.REFUSED, python=operator.neg),
-    "positive": Rule(As.REFUSED, python=operator.pos),
-    "absolute": Rule(python=operator.abs),
-    "left_shift": Rule(As.INTEGER, on_floats=As.REFUSED, python=operator.lshift),
-    "right_shift": Rule(As.INTEGER, on_floats=As.REFUSED, python=operator.rshift),
-    "invert": Rule(on_floats=As.REFUSED, python=lambda x: ~int(x)),
-    "bitwise_and": _bitwise(operator.and_),
-    "bitwise_or": _bitwise(operator.or_),
-    "bitwise_xor": _bitwise(operator.xor),
-    **{name: Rule(python=python, gives_bool=True) for name, python in COMPARISONS.items()},
-    **dict.fromkeys(("minimum", "maximum", "fmin", "fmax", "floor", "ceil", "trunc"), Rule()),
-    **dict.fromkeys(("square", "fmod"), Rule(As.INTEGER)),
-    "sign": Rule(As.REFUSED),
-    **_real("fabs", "rint", "copysign", "sqrt", "cbrt", "hypot", "degrees", "radians"),
-    **_real("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
-    **_real("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
-    **_real("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
-    **_real("erf", "erfc", "gamma", "lgamma", "rsqrt", "fma"),
-    **_real("isnan", "isinf", "isfinite", "signbit", gives_bool=True),
+RULES: dict[str, Rule] = {name: x.rule for name, x in FUNCTIONS.items() if x.rule}
+COMPARISONS: dict[str, Callable[..., Any]] = {
+    name: x.operator for name, x in FUNCTIONS.items() if x.rule == COMPARISON and x.operator
 }
 
 

@@ -7,34 +7,8 @@ They keep to the rules of `pumice.library.maths` where they can, and to these:
   else it is the function here, so a division is dear.
 - Arithmetic may flush denormals. `divide`, `sqrt`, `fma`, `fmod`, `cbrt`, `log`, `log2`, `log10`
   and float32's `rsqrt` work on bits. The others may then take or give 0 for a denormal.
+- `divide` and `sqrt` take only float32, and the four that round take only float64.
 
 The error bounds are measured, and listed, in `tests/library/test_portable_maths.py`.
+The records of `pumice.language.functions` name the functions, as `portable`.
 """
-
-from collections.abc import Callable
-from typing import Any
-
-from pumice.library.maths.portable.arcs import acos, asin, atan, atan2
-from pumice.library.maths.portable.division import divide, fmod
-from pumice.library.maths.portable.exponentials import cosh, erfc, exp, exp2, expm1, sinh
-from pumice.library.maths.portable.fused import fma
-from pumice.library.maths.portable.gamma import lgamma, tgamma
-from pumice.library.maths.portable.logarithms import acosh, asinh, atanh, log, log1p, log2, log10
-from pumice.library.maths.portable.power import pow
-from pumice.library.maths.portable.roots import cbrt, hypot, rsqrt, sqrt
-from pumice.library.maths.portable.rounding import ceil, floor, roundeven, trunc
-from pumice.library.maths.portable.trigonometry import cos, sin, tan
-from pumice.library.maths.sigmoids import erf, tanh
-
-PORTABLE: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (
-        *(divide, fmod, fma, sqrt, rsqrt, cbrt, hypot),
-        *(roundeven, floor, ceil, trunc),
-        *(exp, exp2, expm1, log, log2, log10, log1p, pow),
-        *(sin, cos, tan, asin, acos, atan, atan2),
-        *(sinh, cosh, tanh, asinh, acosh, atanh),
-        *(erf, erfc, lgamma, tgamma),
-    )
-}
-"""`divide` and `sqrt` take only float32, and the four that round take only float64."""

@@ -1,6 +1,7 @@
 """Functions of a complex number, with the branch cuts, infinities and signed zeros of C's Annex G.
 
-Those of the kernel language use the textbook formulas, which are quicker and lack these. The
+Array operations run them, where a record of `pumice.language.functions` names one as `on_complex`.
+A kernel's own `np.exp(z)` uses the textbook formula, which is quicker and lacks these cases. The
 inverse functions follow Kahan, "Branch Cuts for Complex Elementary Functions" (1987). All compute
 in the type of the parts, so each threshold suits both float32 and float64. No sign is copied from a
 negated part, since a GPU's negation need not flip the sign of a NaN.
