@@ -12,7 +12,8 @@ import pytest
 
 import pumice as pm
 from pumice.debug.functions import numeric
-from pumice.frontend.builtins import elementwise
+from pumice.frontend import stages
+from pumice.frontend.builtins import constructors, cooperation, elementwise, library, tile_library
 from pumice.frontend.values.scalars.instructions import INSTRUCTIONS
 from pumice.language.functions import FUNCTIONS
 from pumice.library import body_named
@@ -22,6 +23,11 @@ SPELLINGS = [spelling for function in FUNCTIONS.values() for spelling in functio
 
 def test_a_spelling_has_one_record():
     assert len(SPELLINGS) == len(set(SPELLINGS))
+
+
+def test_no_handler_hides_another():
+    for module in elementwise, cooperation, constructors, tile_library, stages:
+        assert not [x for x, own in module.HANDLERS.items() if library.HANDLERS[x] is not own]
 
 
 def test_the_table_and_the_debug_device_know_the_same_functions():
