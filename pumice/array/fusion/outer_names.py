@@ -9,8 +9,8 @@ Bytecode would need no source, but its instructions change with each version of 
 import ast
 import symtable
 from collections.abc import Iterator
-from dataclasses import dataclass
 from types import CodeType
+from typing import NamedTuple
 
 from pumice.language.python.source import FunctionNode
 
@@ -20,8 +20,7 @@ _STATEMENTS += (ast.If, ast.For, ast.While, ast.Break, ast.Continue, ast.Functio
 _STATEMENTS += (ast.Assert, ast.Raise, ast.Try)
 
 
-@dataclass(frozen=True)
-class OuterNames:
+class OuterNames(NamedTuple):
     paths: tuple[tuple[str, ...], ...]
     """Each is a global or a closure's variable, then the attributes that are read of it in turn."""
     attributes: frozenset[str]
@@ -29,7 +28,7 @@ class OuterNames:
 
 
 def outer_names(function: FunctionNode, code: CodeType) -> OuterNames | None:
-    """`None` if the function may do more with names than read them, as an `import` does."""
+    """Return the names, or `None` if the function may do more than read them, as `import` does."""
     body = function.body if isinstance(function.body, list) else [ast.Expr(function.body)]
     nodes = [node for statement in body for node in ast.walk(statement)]
     spelled = {x.id for x in nodes if isinstance(x, ast.Name)}

@@ -102,7 +102,7 @@ def check_update(name: str, result: DType, target: DType) -> None:
         raise TypeError(f"`{name}` gives {result}, which cannot update an array of {target}")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Operation:
     """An elementwise operation, with a kernel-language function for each kind of dtype it takes."""
 
@@ -118,9 +118,9 @@ class Operation:
     gives_real: bool = False
     check: Callable[..., None] | None = None
     """Checks a call that has a Python number. It is given the dtype and the operands."""
-    shortcuts: dict[Hashable, Callable[..., Any]] = field(default_factory=dict, repr=False)
+    shortcuts: dict[Hashable, Callable[..., Any]] = field(default_factory=dict)
     """The fast path: a ready launch for each mix of array layouts and number classes seen."""
-    _choices: dict[tuple[Type, ...], _Choice] = field(default_factory=dict, repr=False)
+    _choices: dict[tuple[Type, ...], _Choice] = field(default_factory=dict)
 
     def __call__(self, *operands: Any) -> Any:
         if deferral.thread.recorder is not None:
