@@ -32,9 +32,9 @@ from pumice.language.signature import READ_ONLY
 from pumice.runtime import devices
 from pumice.runtime.device import Device
 from pumice.runtime.interop import dlpack, exports
-from pumice.runtime.memory import host
-from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
+from pumice.runtime.views import host
+from pumice.runtime.views.view import View
 
 T = TypeVar("T")
 

@@ -24,8 +24,8 @@ from pumice.array.operations.importing import (
 from pumice.array.operations.patterns import count_into
 from pumice.language.dtypes import COMPLEX, FLOAT64, INT64
 from pumice.language.records import as_element
-from pumice.runtime.memory import transfers
 from pumice.runtime.stream import Stream
+from pumice.runtime.views import transfers
 
 
 def empty(

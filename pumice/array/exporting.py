@@ -4,7 +4,7 @@ from typing import Any
 
 from pumice.array.core import copying
 from pumice.runtime.interop import dlpack, exports
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 
 def to_dlpack(

@@ -13,7 +13,7 @@ from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.operations.elementwise import OPERATIONS
 from pumice.array.operations.importing import filled
 from pumice.runtime.interop import foreign
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 OPERANDS = (View, int, float, complex, np.generic, np.ndarray, list, tuple)
 """The last three are refused with a remedy. Left to Python, `==` on them would just be false."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.language.signature import MAX_RANK
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 _PREFIX = "Array("
 _IMPLIED = tuple(map(np.dtype, (bool, int, float, complex)))

@@ -23,11 +23,11 @@ from pumice.array.core import copying, deferral
 from pumice.array.lazy import LazyArray
 from pumice.language.dtypes import UINT8, DType
 from pumice.runtime.device import Device
-from pumice.runtime.memory import transfers
-from pumice.runtime.memory.view import View
 from pumice.runtime.ordering.journal import caller
 from pumice.runtime.ordering.postponed import Hold, Work, has_only_holds
 from pumice.runtime.ordering.timeline import Timeline
+from pumice.runtime.views import transfers
+from pumice.runtime.views.view import View
 
 R = TypeVar("R")
 

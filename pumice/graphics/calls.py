@@ -25,7 +25,7 @@ from pumice.runtime.drivers.vulkan import linking
 from pumice.runtime.drivers.vulkan.linking import Descriptor, Part
 from pumice.runtime.drivers.vulkan.recorder import ARGUMENT_ALIGNMENT, Recorder
 from pumice.runtime.memory.resources import Lease, Resource
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 MAX_BINDINGS = 16
 """Every Vulkan device lets a stage have so many textures."""

@@ -18,7 +18,7 @@ from pumice.runtime.drivers.driver import Command
 from pumice.runtime.drivers.vulkan import images
 from pumice.runtime.memory.blocks import Allocation, Memory
 from pumice.runtime.memory.resources import Lease, Resource
-from pumice.runtime.memory.view import View, layout_of
+from pumice.runtime.views.view import View, layout_of
 
 FRACTIONS = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535}
 """The dtypes that stages see as floats from 0 to 1, each with the integer that stands for 1."""

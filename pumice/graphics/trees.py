@@ -11,10 +11,10 @@ from pumice.graphics import placement
 from pumice.language.dtypes import UINT8
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.vulkan import acceleration
-from pumice.runtime.memory import host
 from pumice.runtime.memory.blocks import Allocation
 from pumice.runtime.memory.resources import Resource
-from pumice.runtime.memory.view import View
+from pumice.runtime.views import host
+from pumice.runtime.views.view import View
 
 
 class Tree:

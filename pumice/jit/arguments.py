@@ -23,7 +23,7 @@ from pumice.language.signature import (
     Scalar,
     Spec,
 )
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 _ACCEPTS = {"bool": ("bool",), "signed": ("bool", "signed"), "unsigned": ("bool", "signed")}
 """The kinds of Python number that a parameter of each kind takes. A float takes them all."""

@@ -26,11 +26,11 @@ from pumice.runtime.faults.records import OwnRecord
 from pumice.runtime.foreign_graphs import ForeignGraph
 from pumice.runtime.interop import autograd, foreign, libraries
 from pumice.runtime.interop.libraries import Library
-from pumice.runtime.memory.staging import Staging
-from pumice.runtime.memory.transfers import refuse_in_capture
-from pumice.runtime.memory.view import View
 from pumice.runtime.ordering.timeline import Timeline
 from pumice.runtime.stream import Stream
+from pumice.runtime.views.staging import Staging
+from pumice.runtime.views.transfers import refuse_in_capture
+from pumice.runtime.views.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

@@ -33,7 +33,7 @@ from pumice.language.signature import (
     Scalar,
     Spec,
 )
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp

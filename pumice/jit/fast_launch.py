@@ -29,10 +29,10 @@ from pumice.runtime.drivers.cpu.stopping import in_handler
 from pumice.runtime.drivers.driver import Launch
 from pumice.runtime.interop import autograd
 from pumice.runtime.interop.libraries import Library
-from pumice.runtime.memory.view import ALIGNMENT, View
 from pumice.runtime.ordering import library_streams
 from pumice.runtime.ordering.journal import caller
 from pumice.runtime.ordering.timeline import Timeline
+from pumice.runtime.views.view import ALIGNMENT, View
 
 FastLaunch = Callable[[Sequence[Any], Timeline | None], bool]
 

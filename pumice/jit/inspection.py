@@ -20,7 +20,7 @@ from pumice.language.signature import ArraySpec, Form
 from pumice.plan.formulas import Formula
 from pumice.runtime import devices
 from pumice.runtime.interop import foreign
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

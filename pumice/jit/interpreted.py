@@ -15,8 +15,8 @@ from pumice.jit.refusals import check_launch
 from pumice.language.errors import CompileError, Diagnostic, KernelError, LaunchError, PumiceError
 from pumice.language.signature import Scalar, Spec
 from pumice.runtime.device import Device
-from pumice.runtime.memory import host
-from pumice.runtime.memory.view import View
+from pumice.runtime.views import host
+from pumice.runtime.views.view import View
 
 _SHOWN_BY_A_RUN = {"divergent-barrier", "divergent-collective", "racing-update"}
 """The compile errors for which a run can name the threads that are at fault."""

@@ -14,8 +14,8 @@ from pumice.language.errors import CompileError
 from pumice.language.signature import Fixed
 from pumice.runtime import devices
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
+from pumice.runtime.views.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

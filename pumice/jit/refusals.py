@@ -30,7 +30,7 @@ from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
 from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 
 @dataclass(frozen=True)

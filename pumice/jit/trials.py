@@ -23,10 +23,10 @@ from pumice.language.dtypes import UINT8
 from pumice.language.errors import CompileError, DeviceError, KernelError, LaunchError, PumiceError
 from pumice.runtime.device import Device
 from pumice.runtime.graph import Graph
-from pumice.runtime.memory import transfers
-from pumice.runtime.memory.staging import Staging, overlapping_groups
-from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
+from pumice.runtime.views import transfers
+from pumice.runtime.views.staging import Staging, overlapping_groups
+from pumice.runtime.views.view import View
 
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel

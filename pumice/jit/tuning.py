@@ -25,8 +25,8 @@ from pumice.language.errors import Misuse, PumiceError
 from pumice.language.signature import Fixed, Parameter
 from pumice.runtime import choice, devices
 from pumice.runtime.interop import foreign, libraries
-from pumice.runtime.memory.view import ALIGNMENT, View
 from pumice.runtime.stream import Stream
+from pumice.runtime.views.view import ALIGNMENT, View
 
 Candidates = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
 MakeLauncher = Callable[..., Callable[..., None]]

@@ -11,7 +11,7 @@ import pytest
 
 import pumice as pm
 from pumice import graphics as gfx
-from pumice.runtime.memory import transfers
+from pumice.runtime.views import transfers
 
 WIDTH = 16
 

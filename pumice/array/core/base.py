@@ -21,7 +21,7 @@ import numpy as np
 from pumice.array.core import slicing
 from pumice.language.dtypes import DType
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 A = TypeVar("A", bound="BaseArray[Any]")
 R = TypeVar("R")

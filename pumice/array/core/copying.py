@@ -11,9 +11,9 @@ from pumice.array.kernels import copying as kernels
 from pumice.language.dtypes import KINDS
 from pumice.language.errors import Misuse
 from pumice.language.records import alignment
-from pumice.runtime.memory import gaps, host, transfers
-from pumice.runtime.memory.view import Layout, View
 from pumice.runtime.stream import Stream
+from pumice.runtime.views import gaps, host, transfers
+from pumice.runtime.views.view import Layout, View
 
 V = TypeVar("V", bound=View)
 

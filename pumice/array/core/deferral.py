@@ -10,7 +10,7 @@ from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 _Function = Callable[..., Any]
 _Shape = tuple[int, ...]

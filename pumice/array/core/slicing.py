@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from pumice.runtime.memory.view import Layout, View
+from pumice.runtime.views.view import Layout, View
 
 _ORIGIN = np.zeros(1, np.uint8)
 _ORIGIN_ADDRESS = _ORIGIN.ctypes.data

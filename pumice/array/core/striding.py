@@ -7,8 +7,8 @@ import numpy as np
 
 from pumice.array.kernels import copying as kernels
 from pumice.language.signature import WARP_SIZE
-from pumice.runtime.memory.view import View
 from pumice.runtime.stream import Stream
+from pumice.runtime.views.view import View
 
 _SIDE, _SHORT_SIDE, _BLOCK = 64, 32, 256
 _RUN_BYTES, _LONGEST_RUN = 16, 8

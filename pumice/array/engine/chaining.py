@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pumice.array.core.base import A, BaseArray
 from pumice.language.dtypes import INT32, UINT8, DType
 from pumice.runtime.device import Device
-from pumice.runtime.memory import transfers
+from pumice.runtime.views import transfers
 
 _LINE_BYTES = 128
 """The tickets have a cache line to themselves, so that taking one does not queue behind polls."""

@@ -14,7 +14,7 @@ from pumice.array.kernels.variadic import launcher, with_arguments
 from pumice.language.dtypes import DType
 from pumice.library.templates.elements import each
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import Layout, layout_of
+from pumice.runtime.views.view import Layout, layout_of
 
 Function = Callable[..., Any]
 Kinds = tuple[Layout | None, ...]

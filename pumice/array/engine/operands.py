@@ -13,7 +13,7 @@ from pumice.array.core.base import BaseArray
 from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import Layout, layout_of
+from pumice.runtime.views.view import Layout, layout_of
 
 Shape = tuple[int, ...]
 

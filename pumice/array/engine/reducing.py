@@ -20,7 +20,7 @@ from pumice.language.signature import Fixed
 from pumice.plan import schedules
 from pumice.plan.schedules import Schedule
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import Layout, layout_of
+from pumice.runtime.views.view import Layout, layout_of
 
 Function = Callable[..., Any]
 

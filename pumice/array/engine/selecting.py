@@ -17,7 +17,7 @@ from pumice.array.kernels import selecting
 from pumice.array.kernels.variadic import with_arguments
 from pumice.language.dtypes import BOOL, INT32, INT64, KINDS
 from pumice.language.signature import Options
-from pumice.runtime.memory import host
+from pumice.runtime.views import host
 
 
 class Selection(NamedTuple):

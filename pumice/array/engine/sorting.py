@@ -13,7 +13,7 @@ from pumice.array.engine.chaining import chains_blocks, cleared_board
 from pumice.array.engine.scanning import scan
 from pumice.array.kernels import onesweep, sorting
 from pumice.language.dtypes import INT32, INT64, KINDS, DType
-from pumice.runtime.memory import transfers
+from pumice.runtime.views import transfers
 
 _SHORT_ROW = 256
 

@@ -19,7 +19,7 @@ from pumice.array.engine.operands import Shape
 from pumice.array.lazy import LazyArray
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
-from pumice.runtime.memory.view import ALIGNMENT, Layout
+from pumice.runtime.views.view import ALIGNMENT, Layout
 
 Place = tuple[str, int]
 """The user's file and line."""

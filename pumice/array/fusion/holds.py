@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from pumice.runtime.memory.blocks import Allocation
-from pumice.runtime.memory.view import View
 from pumice.runtime.ordering.postponed import Hold, holds_against
+from pumice.runtime.views.view import View
 
 GiveWay = Callable[[Sequence[View], Sequence[View]], None]
 _Key = tuple[Allocation, int, int, bool]

@@ -13,7 +13,7 @@ from pumice.array.fusion import graphs
 from pumice.array.fusion.requests import Key
 from pumice.array.fusion.views import Computed, Leaf, Views
 from pumice.plan.schedules import Rows
-from pumice.runtime.memory.view import ALIGNMENT, Layout, layout_of
+from pumice.runtime.views.view import ALIGNMENT, Layout, layout_of
 
 _NAMES = "ijklmn"
 

@@ -42,9 +42,9 @@ from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.language.signature import Fixed
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import Layout, View
 from pumice.runtime.ordering.journal import caller
 from pumice.runtime.ordering.postponed import Work
+from pumice.runtime.views.view import Layout, View
 
 MAX_OPERATIONS = 128
 """After so many, all that has been recorded is launched."""

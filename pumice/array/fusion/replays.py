@@ -21,7 +21,7 @@ from pumice.language.captures import Captures
 from pumice.language.signature import Fixed
 from pumice.runtime import devices
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import Layout, View
+from pumice.runtime.views.view import Layout, View
 
 Arrays = Sequence[Array[Any]]
 Recipe = Callable[[Arrays], Any]

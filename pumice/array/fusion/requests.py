@@ -7,7 +7,7 @@ import numpy as np
 
 from pumice.array.array import Array
 from pumice.array.fusion.deferred import Node, Outdated, Part
-from pumice.runtime.memory.view import Layout
+from pumice.runtime.views.view import Layout
 
 
 class Key(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.operands import Axis
 from pumice.array.fusion.requests import Key
-from pumice.runtime.memory.view import Layout, dense_steps
+from pumice.runtime.views.view import Layout, dense_steps
 
 MAX_VIEWS = 8
 """A map that is needed through more views than this is stored, and a reduction through two."""

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from pumice.language.errors import Misuse
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 _OPERATOR = "make the launch an operator with `torch.library.custom_op`"
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from pumice.language.dtypes import DType
 from pumice.language.records import alignment
 from pumice.runtime.device import Device
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 
 class Described(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 
 from pumice.language.dtypes import COMPLEX, KINDS
 from pumice.runtime.interop.borrowing import Described
-from pumice.runtime.memory.view import dense_steps
+from pumice.runtime.views.view import dense_steps
 
 CPU, CUDA, CUDA_HOST, VULKAN, CUDA_MANAGED = 1, 2, 3, 7, 13
 VERSION = (1, 0)

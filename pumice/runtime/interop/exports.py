@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from pumice.runtime.interop import dlpack
-from pumice.runtime.memory import host
-from pumice.runtime.memory.transfers import refuse_in_capture
-from pumice.runtime.memory.view import View
 from pumice.runtime.ordering.library_streams import LEGACY_STREAM
+from pumice.runtime.views import host
+from pumice.runtime.views.transfers import refuse_in_capture
+from pumice.runtime.views.view import View
 
 _NO_STREAM = -1
 

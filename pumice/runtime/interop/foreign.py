@@ -11,10 +11,10 @@ from pumice.runtime.device import Device
 from pumice.runtime.drivers.cuda import api as cuda_api
 from pumice.runtime.interop import autograd, dlpack
 from pumice.runtime.interop.borrowing import Described, borrow, steps_of
-from pumice.runtime.memory import host
-from pumice.runtime.memory.view import View, dense_steps
 from pumice.runtime.ordering.library_streams import LEGACY_STREAM
 from pumice.runtime.stream import Stream
+from pumice.runtime.views import host
+from pumice.runtime.views.view import View, dense_steps
 
 _IMMUTABLE = ("jax", "jaxlib")
 

@@ -12,8 +12,8 @@ from pumice.language.records import as_element
 from pumice.runtime import devices
 from pumice.runtime.interop import autograd
 from pumice.runtime.interop.borrowing import Described, borrow, steps_of
-from pumice.runtime.memory.view import View
 from pumice.runtime.ordering.library_streams import CUPY, TORCH, CurrentStream
+from pumice.runtime.views.view import View
 
 _MAX_KNOWN, _MAX_ALIKE = 4096, 256
 

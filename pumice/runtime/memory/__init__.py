@@ -1,1 +1,1 @@
-"""Device memory: the pool, the views that arrays are, and copies to and from the host."""
+"""Device memory: its blocks, the pool that reuses them, and when resources are released."""

@@ -11,7 +11,7 @@ import pytest
 import pumice as pm
 from pumice import graphics
 from pumice.runtime.drivers.vulkan import driver, recorder
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 from tests.cpu.test_interrupts import is_interrupted
 
 pytestmark = pytest.mark.vulkan

@@ -8,7 +8,7 @@ from pumice.runtime.drivers.vulkan import binding as vk
 from pumice.runtime.drivers.vulkan import driver as drivers
 from pumice.runtime.drivers.vulkan import heap, loader
 from pumice.runtime.drivers.vulkan.heap import Place
-from pumice.runtime.memory import transfers
+from pumice.runtime.views import transfers
 from tests.runtime.vulkan.pretence import discrete, saying
 
 pytestmark = pytest.mark.vulkan

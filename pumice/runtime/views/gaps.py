@@ -9,7 +9,7 @@ from functools import cache
 from pumice.language.dtypes import DType
 from pumice.language.records import leaves
 from pumice.runtime.memory.blocks import Borrowed
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 
 @cache

@@ -7,9 +7,9 @@ import numpy as np
 
 from pumice.language.dtypes import UINT8
 from pumice.runtime.device import Device
-from pumice.runtime.memory import host, transfers
-from pumice.runtime.memory.view import ALIGNMENT, View
 from pumice.runtime.ordering.timeline import Timeline
+from pumice.runtime.views import host, transfers
+from pumice.runtime.views.view import ALIGNMENT, View
 
 
 class Staging:

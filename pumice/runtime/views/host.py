@@ -7,7 +7,7 @@ import numpy as np
 from pumice.language.dtypes import DType
 from pumice.runtime.memory.blocks import HOST_VIEW
 from pumice.runtime.memory.resources import Lease
-from pumice.runtime.memory.view import View
+from pumice.runtime.views.view import View
 
 
 class _Interface:

@@ -7,9 +7,9 @@ import numpy as np
 
 from pumice.language.dtypes import UINT8
 from pumice.language.errors import Misuse
-from pumice.runtime.memory import gaps, host
-from pumice.runtime.memory.view import View
 from pumice.runtime.ordering.timeline import Timeline
+from pumice.runtime.views import gaps, host
+from pumice.runtime.views.view import View
 
 CHUNK_BYTES = 4 << 20
 _CHUNKS_IN_FLIGHT = 4
