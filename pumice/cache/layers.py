@@ -37,7 +37,7 @@ _entries: OrderedDict[tuple[str, str], Entry] = OrderedDict()
 _lock = Lock()
 
 
-class Kept(dict[Any, Any]):
+class BoundedCache(dict[Any, Any]):
     """A bounded dictionary, which is emptied when it is full and when the caches are cleared."""
 
     __hash__ = object.__hash__  # pyright: ignore[reportAssignmentType]
@@ -121,7 +121,7 @@ _compile_locks: weakref.WeakValueDictionary[object, threading.RLock] = weakref.W
 """The lock for each key. These are the inner locks, since a `with` keeps only those alive."""
 
 
-def turn(key: object) -> RLock:
+def compile_lock(key: object) -> RLock:
     """Return the lock for one kernel, so that threads that want it at once compile it once."""
     with _lock:
         return RLock(_compile_locks.setdefault(key, threading.RLock()))

@@ -52,7 +52,7 @@ def _matching_entries(
                         yield entry, *now, partial(layer.count_hit, group, name, entry)
 
 
-class Shelf:
+class KernelLookup:
     """Finds and stores the variants of one kernel, for one target and one set of argument types."""
 
     def __init__(self, new_fingerprint: Callable[[], Fingerprint], target: str, *rest: Any) -> None:
@@ -62,7 +62,7 @@ class Shelf:
         self.group = digest(*tools, new_fingerprint().digest, *rest)
 
     @staticmethod
-    def for_text(text: str, files: Sequence[str], target: str, *rest: Any) -> Shelf:
+    def for_text(text: str, files: Sequence[str], target: str, *rest: Any) -> KernelLookup:
         """Make the lookup for a kernel that is given as IR text.
 
         The text names the location of each operation, so lines count from the tops of `files`.
@@ -73,7 +73,7 @@ class Shelf:
             found.spans[:] = (Span(file, 0, sys.maxsize) for file in files)
             return found
 
-        return Shelf(new_fingerprint, target, *rest)
+        return KernelLookup(new_fingerprint, target, *rest)
 
     def find(self, suits: Callable[[Plan], bool]) -> tuple[Artifact, Captures] | None:
         """Return the first cached variant whose plan `suits` the launch, with its captures."""
@@ -102,7 +102,7 @@ class Shelf:
             layers.store(self.group, "-".join(parts), Entry(data, artifact.binary))
 
 
-class DataShelf:
+class DataLookup:
     """Finds and stores data that was derived from Python functions, and holds for every target."""
 
     def __init__(self, value: Any) -> None:
@@ -131,13 +131,13 @@ class DataShelf:
             layers.store(self._group, name, Entry(data | {"paths": paths}, b""))
 
 
-class TuningShelf(DataShelf):
+class TuningLookup(DataLookup):
     """Finds and stores a kernel's autotuning results, which stay valid when its functions move."""
 
     def __init__(self, new_fingerprint: Callable[[], Fingerprint], target: str, *rest: Any) -> None:
         """Raise `Opaque` if the kernel's constants cannot be compared between processes."""
         self._new_fingerprint = new_fingerprint
-        self._group = Shelf(new_fingerprint, target, "tuning", *rest).group
+        self._group = KernelLookup(new_fingerprint, target, "tuning", *rest).group
 
     @staticmethod
     def _name_of(found: Fingerprint) -> str:
@@ -147,7 +147,7 @@ class TuningShelf(DataShelf):
 def by_emitted_code(target: str, key: object, build: Callable[[], Entry]) -> Entry:
     """Return the toolchain's output for the emitted code in `key`, and `build` it on a miss."""
     name = group = digest(environment.compiler(), environment.toolchain(target), key)
-    with layers.turn(group):
+    with layers.compile_lock(group):
         for layer in layers.LAYERS:
             if name in layer.names(group) and (entry := layer.read(group, name)):
                 layer.count_hit(group, name, entry)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.cache.layers import Kept
+from pumice.cache.layers import BoundedCache
 from pumice.graphics import placement
 from pumice.graphics.framebuffers import Framebuffer
 from pumice.graphics.scenes import Scene, Shape
@@ -152,7 +152,11 @@ class Call:
         return Binding(name, slot, texture.storage.texel, image.levels > 1)
 
     def submit(
-        self, kept: Kept, state: Hashable, link: Linker, run: Callable[[Any, Recorder], None]
+        self,
+        kept: BoundedCache,
+        state: Hashable,
+        link: Linker,
+        run: Callable[[Any, Recorder], None],
     ) -> None:
         """Submit the call. Equal stages with an equal `state` share one linked pipeline."""
         device, types = self.device, tuple(x.type for x in self._descriptors)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pumice.array import Array
-from pumice.cache.layers import Kept
+from pumice.cache.layers import BoundedCache
 from pumice.graphics import placement
 from pumice.graphics.calls import MAX_LINKED, Call
 from pumice.graphics.framebuffers import Framebuffer
@@ -137,7 +137,7 @@ class Pipeline:
         self._stages[-1][1].update(rasterizes=made, flat=self._flat)
         self._fragment = StageFunction("fragment", fragment, options)
         self._parameters = Parameters([*(x for x, _ in self._stages), self._fragment])
-        self._linked = Kept(MAX_LINKED)
+        self._linked = BoundedCache(MAX_LINKED)
 
     def draw(
         self, frame: Framebuffer, vertices: Any, instances: int = 1, *, stream: Stream | None = None

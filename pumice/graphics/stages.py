@@ -9,7 +9,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
-from pumice.cache.layers import Kept
+from pumice.cache.layers import BoundedCache
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import MAX_SPECIALIZATIONS, Kernel
 from pumice.language import records
@@ -41,7 +41,7 @@ class StageFunction:
         self._input_parameter = parameters.pop(0) if has_positional and kind not in FIRST else None
         self.defaults = {x.name: x.default for x in parameters}
         """For each parameter that takes an argument."""
-        self._kernels = Kept(MAX_SPECIALIZATIONS)
+        self._kernels = BoundedCache(MAX_SPECIALIZATIONS)
 
     def kernel(self, stage: Stage, previous: StageFunction | None) -> Kernel[...]:
         if (found := self._kernels.get(stage)) is None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice.array import Array
-from pumice.cache.layers import Kept
+from pumice.cache.layers import BoundedCache
 from pumice.graphics import placement
 from pumice.graphics.calls import MAX_LINKED, Call
 from pumice.graphics.placement import Place
@@ -107,7 +107,7 @@ class RayPipeline:
         }
         others = (x for group in self._groups for x in group if x)
         self._parameters = Parameters([self._generation, *others, *self._misses])
-        self._linked = Kept(MAX_LINKED)
+        self._linked = BoundedCache(MAX_LINKED)
 
     def over(
         self, *sizes: int | tuple[int, ...], stream: Stream | None = None, device: Place = None

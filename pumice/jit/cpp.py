@@ -103,7 +103,7 @@ class CppSpecialization(Specialization):
                 raise LaunchError(f"{problem}, since `{self._definition.name}` takes a pointer")
         return super().select(values, geometry, device)
 
-    def _build(self, device: Device, shelf: Any, launch_meets: Callable[..., bool]) -> Artifact:
+    def _build(self, device: Device, lookup: Any, launch_meets: Callable[..., bool]) -> Artifact:
         definition = self._definition
         if not device.target.startswith("cuda:"):
             raise LaunchError(f"`{definition.name}` is CUDA C++, which cannot run on {device}")

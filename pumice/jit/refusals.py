@@ -47,7 +47,7 @@ class _Acceptance:
         return is_alike and self.captures.current()
 
 
-_accepted = layers.Kept()
+_accepted = layers.BoundedCache()
 
 
 def check_launch(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
-from pumice.cache.lookup import Shelf
+from pumice.cache.lookup import KernelLookup
 from pumice.jit.arguments import conform, converter
 from pumice.jit.definitions import Definition, FunctionDefinition, TextDefinition
 from pumice.jit.geometry import Geometry
@@ -120,8 +120,8 @@ class Specialization:
     def _add_variant(
         self, values: Sequence[Any], geometry: Geometry, device: Device
     ) -> tuple[Variant, Prepared]:
-        shelf = self._shelf(device)
-        with layers.turn(shelf.group if shelf else self):
+        lookup = self._lookup(device)
+        with layers.compile_lock(lookup.group if lookup else self):
             is_full = len(self._variants) >= MAX_VARIANTS
             if found := self._find(values, geometry, best=not is_full):
                 return found
@@ -132,10 +132,10 @@ class Specialization:
                     return not plan.requires
                 return all(map(holds, plan.requires)) and not any(map(holds, plan.lacks))
 
-            if cached := shelf and shelf.find(suits):
+            if cached := lookup and lookup.find(suits):
                 artifact, self.captures = cached
             else:
-                artifact = self._build(device, shelf, lambda x: not is_full and holds(x))
+                artifact = self._build(device, lookup, lambda x: not is_full and holds(x))
             if not self._variants:
                 warn(artifact)
             variant = Variant(artifact, self.names, device)
@@ -147,7 +147,7 @@ class Specialization:
             f"`{self._definition.name}` requires {unmet}, which this launch does not meet"
         )
 
-    def _shelf(self, device: Device) -> Shelf | None:
+    def _lookup(self, device: Device) -> KernelLookup | None:
         definition = self._definition
         if self._pipeline is not None:
             return None
@@ -160,16 +160,16 @@ class Specialization:
         parameters = [(x.name, x.read_only) for x in definition.parameters]
         launch = device.max_shared_bytes, self._form, definition.options, parameters, types
         if isinstance(definition, TextDefinition):
-            return Shelf.for_text(definition.text, definition.files, device.target, *launch)
+            return KernelLookup.for_text(definition.text, definition.files, device.target, *launch)
         with suppress(Opaque):
             if isinstance(definition, FunctionDefinition):
                 start = partial(Fingerprint, definition.function, definition.source, constants)
-                return Shelf(start, device.target, *launch)
+                return KernelLookup(start, device.target, *launch)
         return None
 
     @burst
     def _build(
-        self, device: Device, shelf: Shelf | None, launch_meets: Callable[[Formula], bool]
+        self, device: Device, lookup: KernelLookup | None, launch_meets: Callable[[Formula], bool]
     ) -> Artifact:
         from pumice.codegen.target import get_target
         from pumice.jit.compiler import with_cached_toolchain
@@ -177,11 +177,11 @@ class Specialization:
         target = get_target(device.target, device.max_shared_bytes)
         with compiling_for_launch():
             self._module = self._translated(target)
-            if shelf is None or not shelf.covers(self.captures):
+            if lookup is None or not lookup.covers(self.captures):
                 return self.compile(with_cached_toolchain(target), launch_meets)
             artifact = self.compile(target, launch_meets)
         layers.counts.compiles += 1
-        shelf.keep(artifact, self.captures)
+        lookup.keep(artifact, self.captures)
         return artifact
 
     def _find(

@@ -14,7 +14,7 @@ import numpy as np
 
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
-from pumice.cache.lookup import TuningShelf
+from pumice.cache.lookup import TuningLookup
 from pumice.jit.arguments import bind
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
@@ -78,9 +78,9 @@ class Tuned:
         self._sizes = [n for n in self._for_launcher.values() if n < len(left)]
         """The arguments that the launcher reads. An integer among them is taken for a size."""
 
-        self._rankings = layers.Kept(MAX_REMEMBERED)
+        self._rankings = layers.BoundedCache(MAX_REMEMBERED)
         """By the problem, whose sizes are rounded."""
-        self._choices = layers.Kept(MAX_REMEMBERED)
+        self._choices = layers.BoundedCache(MAX_REMEMBERED)
         """By exact sizes, each with the one candidate that such a call takes."""
 
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
@@ -182,17 +182,17 @@ class Tuned:
         if (found := self._rankings.get(key)) and found.captures.current():
             return found
         # One at a time on a device, or they would time each other.
-        with layers.turn((Tuned, site.device)):
+        with layers.compile_lock((Tuned, site.device)):
             if (found := self._rankings.get(key)) and found.captures.current():
                 return found
-            shelf = self._shelf(site, constants, problem)
-            if kept := shelf and shelf.find():
+            lookup = self._lookup(site, constants, problem)
+            if kept := lookup and lookup.find():
                 found = Ranking(kept[0]["order"], kept[1])
             else:
-                found = self._tune(site, args, shelf)
+                found = self._tune(site, args, lookup)
             return self._rankings.keep(key, found)
 
-    def _shelf(self, site: Site, constants: Sequence[Fixed], problem: Any) -> TuningShelf | None:
+    def _lookup(self, site: Site, constants: Sequence[Fixed], problem: Any) -> TuningLookup | None:
         definition, device = self._kernel.definition, site.device
         if not isinstance(definition, FunctionDefinition) or self._kernel.pipeline is not None:
             return None
@@ -200,10 +200,10 @@ class Tuned:
         start = partial(Fingerprint, definition.function, definition.source, values)
         hardware = device.description, device.multiprocessors
         with suppress(Opaque):
-            return TuningShelf(start, device.target, hardware, definition.options, problem)
+            return TuningLookup(start, device.target, hardware, definition.options, problem)
         return None
 
-    def _tune(self, site: Site, args: tuple[Any, ...], shelf: TuningShelf | None) -> Ranking:
+    def _tune(self, site: Site, args: tuple[Any, ...], lookup: TuningLookup | None) -> Ranking:
         if site.is_captured:
             raise Misuse(
                 f"`{self._kernel.__name__}` cannot be tuned during a capture, where nothing runs: "
@@ -223,8 +223,8 @@ class Tuned:
                 captures.read(kind, owner, name)
         # The rest follow, since they may suit other sizes that round to these.
         found = Ranking([*order, *(n for n in everyone if n not in order)], captures)
-        if shelf and order:
-            shelf.keep({"order": found.order}, captures)
+        if lookup and order:
+            lookup.keep({"order": found.order}, captures)
         return found
 
     def _label(self, number: int) -> str:

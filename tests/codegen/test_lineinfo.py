@@ -106,7 +106,7 @@ def test_moving_a_kernel_changes_its_code_despite_a_warm_cache(tmp_path, empty_c
     def launch_would_load(kernel):
         given = [VECTOR, Scalar.named(int)]
         specialization = Specialization(kernel.definition, None, Form(rank=1), given)
-        return specialization._build(Absent, specialization._shelf(Absent), lambda _: True).binary
+        return specialization._build(Absent, specialization._lookup(Absent), lambda _: True).binary
 
     first = launch_would_load(kernel_in(tmp_path / "first.py"))
     compiles = pm.cache.stats().compiles

@@ -16,8 +16,8 @@ from pumice.array.fusion.graphs import Graph, Operation
 from pumice.array.fusion.requests import Request
 from pumice.array.fusion.views import MustStore
 from pumice.array.kernels.variadic import launcher
-from pumice.cache.layers import Kept
-from pumice.cache.lookup import DataShelf
+from pumice.cache.layers import BoundedCache
+from pumice.cache.lookup import DataLookup
 from pumice.jit.definitions import TextDefinition
 from pumice.jit.kernel import Kernel
 from pumice.language.captures import Captures
@@ -56,18 +56,18 @@ def _plain(x: Any) -> Any:
 def _compile(graph: Graph) -> Program:
     # The caches know a function by what it captures now.
     functions = (x.function for x in graph.values if isinstance(x, Operation))
-    shelf = None if any(isinstance(x, Outdated) for x in functions) else DataShelf(_plain(graph))
-    if shelf and (found := shelf.find()):
+    lookup = None if any(isinstance(x, Outdated) for x in functions) else DataLookup(_plain(graph))
+    if lookup and (found := lookup.find()):
         return Program(*found)
     from pumice.array.fusion.lowering import Lowered
 
     lowered = Lowered(graph, captures := Captures())
-    if shelf:
-        shelf.keep(lowered.data, captures)
+    if lookup:
+        lookup.keep(lowered.data, captures)
     return Program(lowered.data, captures, lowered.modules)
 
 
-_programs, _plans = Kept(), Kept()
+_programs, _plans = BoundedCache(), BoundedCache()
 
 
 class Plan:

@@ -15,7 +15,7 @@ import numpy as np
 import pumice.array as xp
 from pumice.array.fusion import fused
 from pumice.array.fusion.outer_names import OuterNames, outer_names
-from pumice.cache.layers import Kept
+from pumice.cache.layers import BoundedCache
 from pumice.language.captures import MISSING, Captures
 from pumice.language.python.source import NoSource, Source
 
@@ -27,7 +27,7 @@ _ATTRIBUTES |= {"reshape", "astype", "copy", "sum", "prod", "mean", "min", "max"
 _ATTRIBUTES |= {"eps", "append"}
 """Of arrays, their dtypes and the function's own lists."""
 
-_known = Kept(256)
+_known = BoundedCache(256)
 
 
 def is_constant(x: Any) -> bool:

@@ -16,7 +16,7 @@ from pumice.array.core import host_copies
 from pumice.array.fusion import programs, purity
 from pumice.array.fusion.deferred import Buffer, has_memory
 from pumice.array.fusion.recorder import Made, Recorder
-from pumice.cache.layers import Kept
+from pumice.cache.layers import BoundedCache
 from pumice.language.captures import Captures
 from pumice.language.signature import Fixed
 from pumice.runtime import devices
@@ -159,14 +159,14 @@ def _replay(witness: _Witness, arrays: Arrays, returned: Any) -> _Replay | None:
 class Replays:
     def __init__(self, function: Callable[..., Any], name: str, fastmath: bool) -> None:
         self._function, self._settings = function, (name, fastmath)
-        self._known: tuple[Captures, Kept] | None = None
+        self._known: tuple[Captures, BoundedCache] | None = None
         self._is_pure = True
 
-    def _kept(self) -> Kept | None:
+    def _kept(self) -> BoundedCache | None:
         """Return the replays that suit what the function captures now, unless it is impure."""
         if self._is_pure and not ((known := self._known) and known[0].current()):
             self._is_pure = purity.is_pure(self._function, captures := Captures())
-            self._known = (captures, Kept()) if self._is_pure else None
+            self._known = (captures, BoundedCache()) if self._is_pure else None
         return known[1] if (known := self._known) else None
 
     def call(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
