@@ -7,8 +7,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-import grimp
-
 MAX_FILES = 5
 
 Edges = dict[str, set[str]]
@@ -56,6 +54,8 @@ def complaints(imports: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def imports_of(package: str) -> list[tuple[str, str]]:
+    import grimp  # which comes with import-linter
+
     graph = grimp.build_graph(package, cache_dir=None)
 
     def path(module: str) -> str:

@@ -131,4 +131,8 @@ def test_a_new_record_runs_everywhere(tmp_path):
         (package / name).write_text((package / name).read_text("utf-8") + addition, "utf-8")
     (program := tmp_path / "program.py").write_text(PROGRAM)
     command = [sys.executable, program, "debug", "cpu", "vulkan"]
-    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    subprocess.run(
+        command,
+        check=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])},
+    )

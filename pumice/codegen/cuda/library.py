@@ -3,8 +3,8 @@
     sin(x)    ->    sin_rare(x) if abs(x) >= 105615 else sin(x)
 
 Both arms call CUDA's own function, so the bits are its own. But NVRTC now sees that the second
-never takes the long path for huge angles, and leaves that out. `inline-maths` keeps a wrapper out
-of line where a kernel has many uses of it.
+never takes the long path for huge angles, and leaves that out. The branch costs a few percent at
+run time, so only a kernel with many uses gets wrappers, and one with very many calls them.
 """
 
 from functools import cache
@@ -42,7 +42,6 @@ def _wrapper(name: str, dtype: DType) -> FuncOp:
     type_ = VALUE_TYPES[dtype]
     parameters = dict.fromkeys("xy" if name in ("powf", "fmod") else "x", type_)
     function = FuncOp.of_numbers(f"{name}_{dtype.name}", parameters, [type_])
-    function.attributes[low.WORK] = IntegerAttr(_LENGTHS[name], i64)
     new_module(function)
 
     def cudas_own(w: Writer, *operands: SSAValue) -> list[SSAValue]:
@@ -50,7 +49,7 @@ def _wrapper(name: str, dtype: DType) -> FuncOp:
             op = w.insert(kind, operands, [type_])
         else:
             op = w.insert(kernel.LibmOp, operands, [type_], function=StringAttr(name))
-        op.attributes[low.NATIVE] = UnitAttr()
+        op.attributes |= {low.NATIVE: UnitAttr(), low.WORK: IntegerAttr(_LENGTHS[name], i64)}
         return list(op.results)
 
     w, operands = Writer(function.body.block, function.location), function.body.block.args

@@ -3,6 +3,7 @@
 import math
 
 from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation
 
 from pumice.dialects import lanes, low
@@ -42,6 +43,12 @@ def work_of(function: FuncOp, width: int) -> int | None:
 
     total = cost(find_blocks(function), 1)
     return math.ceil(total) if total < 1 << 40 else None
+
+
+def length_of(op: Operation) -> int:
+    """Return how many instructions an operation stands for, if it says so, and otherwise 1."""
+    known = op.attributes.get(low.WORK)
+    return known.value.data if isinstance(known, IntegerAttr) else 1
 
 
 def operations_run(block: Block) -> float:

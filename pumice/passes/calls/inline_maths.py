@@ -9,6 +9,7 @@ Needs: promoted narrow floats, and accesses that are not yet lowered, if the cod
 Leaves: the functions that the target's library lacks.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -35,11 +36,13 @@ class InlineMaths(KernelPass):
     """Shorter code is seldom kept out of line. With none, not even a rare path is."""
     max_growth: int = 160
     """Code is inlined if its second and later copies add at most so many operations."""
+    min_uses: int = 1
+    """A function with fewer uses is left as it is. That suits a target whose toolchain has it."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         if not isinstance(context, Compilation):
             return
-        rare_paths: dict[str, FuncOp] = {}
+        callers, rare_paths = with_callees(function), dict[str, FuncOp]()
 
         def code_for(op: Operation) -> FuncOp | None:
             if isinstance(op, CallOp):
@@ -52,10 +55,13 @@ class InlineMaths(KernelPass):
             if code and code not in seen:
                 seen.add(code)
                 rare_paths.update((x.callee_name, callee_of(x)) for x in find(code, CallOp))
-            return code
+            return None if code in seldom_used else code
 
-        seen: set[FuncOp] = set()
+        seen, seldom_used = set[FuncOp](), set[FuncOp | None]()
+        if self.min_uses > 1:
+            uses = Counter(code_for(op) for caller in callers for op in find(caller, _CALLS))
+            seldom_used.update(code for code, count in uses.items() if count < self.min_uses)
         limits = None if self.min_ops is None else Limits(self.min_ops, self.max_growth)
         inliner = Inliner(_CALLS, code_for, limits)
-        for caller in with_callees(function):
+        for caller in callers:
             inliner.settle(caller)

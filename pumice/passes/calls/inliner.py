@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr, LocationAttr, ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low
@@ -21,7 +21,7 @@ from pumice.dialects.function import FuncOp, kernels
 from pumice.dialects.locations import called_from
 from pumice.dialects.writer import Writer
 from pumice.language.errors import CompileError
-from pumice.passes.analyses.work import operations_run
+from pumice.passes.analyses.work import length_of, operations_run
 from pumice.passes.effects import is_removable, is_terminator
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import erase, find, inline, replace
@@ -89,16 +89,14 @@ class Inliner:
 
     def _extent(self, function: FuncOp) -> _Extent:
         if function not in self._extents:
-            # A wrapper says how long the toolchain's code behind it is.
-            hidden = function.attributes.get(low.WORK)
-            length, height = hidden.value.data if isinstance(hidden, IntegerAttr) else 0, 0
+            length = height = 0
             for op in find(function, Operation):
                 if callee := isinstance(op, self.kinds) and self.callee_of(op):
                     inner = self._extent(callee)
                     length += 1 if self._is_rare(callee) else inner.length
                     height = max(height, inner.height + 1)
                 elif type(op) is not arith.ConstantOp:
-                    length += 1
+                    length += length_of(op)
             self._extents[function] = _Extent(height, length)
         return self._extents[function]
 

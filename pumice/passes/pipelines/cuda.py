@@ -55,6 +55,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
         to_flat_accesses(validate, InlineCalls(min_ops=128, max_growth=1024), tiles, narrow_floats)
         .insert_before("remove-checks", WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
+        .insert_before("lower-accesses", InlineMaths(32, max_growth=2048, min_uses=6))
     )
     return Pipeline(
         [
@@ -69,7 +70,6 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
             *narrow_floats,  # for the atomics on them
             NarrowIndices(),  # after the last pass that makes 64-bit indices
             *TIDY,
-            InlineMaths(min_ops=32, max_growth=512),  # once it is known how many uses there are
             ConvertReports(has_ptx=True),
             PlaceMemory(48 * 1024, 64 * 1024, max_shared_bytes),
             BindArguments(),

@@ -28,6 +28,7 @@ from pumice.dialects.writer import Writer
 from pumice.passes.analyses.alignment import alignment_condition
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
+from pumice.passes.analyses.work import length_of
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.channels import LOOPS
 from pumice.passes.effects import is_removable
@@ -66,7 +67,7 @@ class Widen(KernelPass):
         expressions = Expressions(function)
         if not (streams := _streams(function, expressions, [op.result for op in ids])):
             return "not widened, since no access moves on by one element from item to item"
-        if (most := self.max_ops // len(find(function, Operation))) < 2:
+        if (most := self.max_ops // sum(map(length_of, find(function, Operation)))) < 2:
             return "not widened, since the kernel is too long to copy"
         widest = max(op.dtype.itemsize for op in streams)
         items, gap = min(self.bytes // widest, 1 << most.bit_length() - 1), 1
