@@ -16,6 +16,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from pumice.frontend.syntax.analyses.liveness import has_jump, own_nodes
@@ -139,15 +140,31 @@ def _too_many_calls(function: Function, size: int) -> str:
     )
 
 
-def translate_within_limit(translate: Callable[[Growth | None], T]) -> T:
-    """Translate with the shortcuts, and again without them if they have left only a sketch."""
-    growth = Growth()
-    try:
-        result = translate(growth)
-        if not growth.is_sketch:
-            return result
-    except CompileError as error:
-        # A sketch reuses results, so any other complaint about it may be false.
-        if not growth.is_sketch or error.diagnostics[0].code == "too-large":
-            raise
-    return translate(None)
+@dataclass
+class Attempt:
+    """One translation of a kernel, with the shortcuts that it may take."""
+
+    growth: Growth | None
+    may_call: bool
+    """Whether a function of numbers may become a `kernel.call`. See `outlining`."""
+    has_calls: bool = False
+
+
+def translate_within_limit(translate: Callable[[Attempt], T]) -> T:
+    """Translate with every shortcut, and again without one that has made the outcome doubtful."""
+    attempt = Attempt(Growth(), may_call=True)
+    while True:
+        growth, may_call = attempt.growth, attempt.may_call
+        try:
+            result = translate(attempt)
+            if not (growth and growth.is_sketch):
+                return result
+            growth = None
+        except CompileError as error:
+            if attempt.has_calls:  # which hide what a check may need to know
+                growth, may_call = Growth(), False
+            elif growth and growth.is_sketch and error.diagnostics[0].code != "too-large":
+                growth = None  # A sketch reuses results, so any other complaint may be false.
+            else:
+                raise
+        attempt = Attempt(growth, may_call)

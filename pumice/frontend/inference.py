@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from pumice.frontend.growth import Growth, translate_within_limit
+from pumice.frontend.growth import Attempt, translate_within_limit
 from pumice.frontend.syntax.inlining import call_with_source
 from pumice.frontend.translate import Translator
 from pumice.frontend.values.compound.aggregates import Complex, Record, lift
@@ -33,7 +33,7 @@ def _result_dtype(
     function: Callable[..., object],
     arguments: Sequence[DType | type],
     captures: Captures,
-    growth: Growth | None,
+    attempt: Attempt,
 ) -> DType:
     b = Translator("inference", Options())
     given = tuple(
@@ -41,7 +41,7 @@ def _result_dtype(
         for n, x in enumerate(arguments)
     )
     t = b.trace
-    result = lift(t, call_with_source(t, _call_on, [function, given], {}, captures, growth))
+    result = lift(t, call_with_source(t, _call_on, [function, given], {}, captures, attempt.growth))
     if isinstance(result, Complex | Record):
         return result.dtype
     if not is_numeric(result):

@@ -5,10 +5,11 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pumice.dialects.text import new_module
 from pumice.frontend import stages
 from pumice.frontend.builder import Builder
-from pumice.frontend.growth import Growth
+from pumice.frontend.growth import Attempt
+from pumice.frontend.outlining.extraction import finished_module
+from pumice.frontend.outlining.outliner import Outliner
 from pumice.frontend.syntax.frames import Frame, Translation
 from pumice.frontend.syntax.statements import run
 from pumice.frontend.values import objects
@@ -32,11 +33,12 @@ class Translator(Builder):
         source: Source,
         arguments: dict[Parameter, Spec],
         captures: Captures,
-        growth: Growth | None = None,
+        attempt: Attempt | None = None,
     ) -> ModuleOp:
         t = self._trace
         t.source = Location(python.__code__.co_filename, python.__code__.co_firstlineno)
-        t.captures, translation = captures, Translation(t, growth)
+        shortcuts = attempt and (Outliner(attempt) if attempt.may_call else attempt.growth)
+        t.captures, translation = captures, Translation(t, shortcuts)
         try:
             frame = Frame(translation, translation.function_of(python, source), None)
             t.source = frame.locate(frame.function.node)
@@ -56,7 +58,7 @@ class Translator(Builder):
             # It shows the user's line. The walk down to that line would fill a screen above it.
             raise error.with_traceback(None)  # noqa: B904
         self._check_finished()
-        return new_module(t.function)
+        return finished_module(t)
 
     def _declare(self, parameter: Parameter, spec: Spec) -> Any:
         if isinstance(spec, Fixed):

@@ -1,5 +1,6 @@
-"""Runs a case in three ways, and says whether they agree."""
+"""Runs a case in several ways, and says whether they agree."""
 
+import re
 import traceback
 import warnings
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 from cases import Case, numbers_in
 
 import pumice as pm
+from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.pipeline import backend_passes
 from pumice.runtime.drivers.cpu.driver import CpuDriver
 from tests.denormals import may_be_flushed
@@ -37,7 +39,7 @@ MAX_REFUSED = 0.03
 class Kind(Enum):
     AGREED = auto()
     FAULTED = auto()
-    """All three ways agree that the kernel faults."""
+    """All the ways agree that the kernel faults."""
     REFUSED = auto()
     DIFFERED = auto()
 
@@ -55,15 +57,23 @@ def unoptimised(pipeline):
     return pipeline.without(*(name for name in OPTIMISING_PASSES if name in pipeline.names))
 
 
+def keeping_functions(pipeline):
+    """Generated functions are too short, and too seldom called, to stay out of line unaided."""
+    return pipeline.replace("inline-calls", InlineCalls(min_ops=0, max_growth=-1))
+
+
 def compare(case: Case, device, pipeline=None) -> Verdict:
     """Hold a device, with `pipeline` and with no optimisation, to the debug device."""
     optimised, plain = _outcome(case, device, pipeline), _outcome(case, device, unoptimised)
     if all(map(_is_refusal, (optimised, plain))):
         return Verdict(Kind.REFUSED, str(plain))
     expected = _outcome(case, _reference(pm.device(device).warp_size))
+    outcomes = {"optimised": optimised, "unoptimised": plain}
+    if pipeline is None and re.search(r"def (?!kernel)", case.source):
+        outcomes["with functions kept"] = _outcome(case, device, keeping_functions)
     details = [
         f"{name}: {difference}"
-        for name, outcome in (("optimised", optimised), ("unoptimised", plain))
+        for name, outcome in outcomes.items()
         if (difference := _difference(outcome, expected))
     ]
     if details:

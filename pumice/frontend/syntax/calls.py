@@ -1,4 +1,4 @@
-"""Makes a call from a kernel: of a function with source, which is inlined, or of a known one."""
+"""Makes a call from a kernel: of a function with source, or of a known one."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -70,7 +70,7 @@ class Calls:
             case Fragment():
                 return self._splice(function, args)
             case Function():
-                return self._inline(function, args, keywords)
+                return self._of_source(function, args, keywords)
             case FunctionType() if function.__module__ in _OF_NUMBERS and any(
                 isinstance(x, Tile) for x in args
             ):
@@ -78,7 +78,7 @@ class Calls:
             case FunctionType() if not str(function.__module__).startswith(
                 ("pumice.language", "numpy")
             ):
-                return self._inline(translation.function_of(function), args, keywords)
+                return self._of_source(translation.function_of(function), args, keywords)
             case MethodType():
                 return self.call(
                     function.__func__, [UserObject(function.__self__), *args], keywords
@@ -118,8 +118,8 @@ class Calls:
         """Return the items of a sequence or a generator whose length is known while compiling."""
         return self._reduce(tuple, x) if isinstance(x, Generator) else sequences.unpack(self.t, x)
 
-    def _inline(self, function: Function, args: Sequence[Traced], keywords: Arguments) -> Traced:
-        """Write the body of a Python function here. Every call of one comes through this method."""
+    def _of_source(self, function: Function, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """Call a function with source: inline it, unless a shortcut gives its result."""
         t, translation = self.t, self.frame.translation
         if any(
             function.node is other.node

@@ -319,7 +319,9 @@ class Expressions:
 
     def _key(self, node: ast.expr) -> Traced:
         if isinstance(node, ast.Slice):
-            return slice(*(part and self(part) for part in (node.lower, node.upper, node.step)))
+            key = slice(*(part and self(part) for part in (node.lower, node.upper, node.step)))
+            self.frame.translation.slices += all(type(x) is Value for x in (key.start, key.stop))
+            return key
         if isinstance(node, ast.Tuple) and any(isinstance(x, ast.Slice) for x in node.elts):
             return tuple(map(self._key, node.elts))
         return self(node)

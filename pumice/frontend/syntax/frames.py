@@ -91,7 +91,7 @@ Resolve = Callable[[object], Function | None]
 
 
 class CallShortcuts(Protocol):
-    """May give the result of a call without inlining it. `frontend.growth` implements this."""
+    """May give the result of a call without inlining it. See `growth` and `outlining`."""
 
     def call(
         self, frame: Frame, arguments: Arguments, write: Callable[[], Traced], resolve: Resolve
@@ -109,6 +109,12 @@ class Translation:
     stack: list[Frame] = field(default_factory=list)
     copies: int = 1
     """How often the unrolled loops around the place being written repeat it."""
+    most_copies: int = 1
+    """The most that `copies` has been."""
+    changed: list[Traced] = field(default_factory=list)
+    """The records and vectors that have been changed, as they were before."""
+    slices: int = 0
+    """How many slices have had two run-time bounds. Their lengths depend on how those arose."""
     open_loop: LoopMemory | None = None
     """The memory of the innermost loop that is being written, in this function or in a caller."""
     _functions: dict[FunctionType, Function] = field(default_factory=dict)
@@ -171,6 +177,7 @@ class Frame:
         if name not in self.function.summary.local_names:
             raise self.t.error("lost-change", *unused(name))
         old = content_of(self.scope[name])
+        self.translation.changed.append(old)
         if self.caller:
             self._refuse_unseen_change(name, sharing.changed_homes(old, value))
         self.scope[name] = self.changes.make(self.node, name, old, value)

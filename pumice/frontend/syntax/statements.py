@@ -1,4 +1,4 @@
-"""Translates Python's statements, inlining every function that they call."""
+"""Translates Python's statements."""
 
 from __future__ import annotations
 
@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 
 from xdsl.ir import SSAValue
 
-from pumice.frontend.syntax.analyses.liveness import Liveness, bound_names, changed_names, has_jump
+from pumice.frontend.syntax.analyses.liveness import (
+    Liveness,
+    bound_names,
+    changed_names,
+    defined_names,
+    has_jump,
+)
 from pumice.frontend.syntax.expressions import OPERATORS, Expressions
 from pumice.frontend.syntax.frames import Arguments, Frame
 from pumice.frontend.syntax.loop_types import write_settled
@@ -306,6 +312,9 @@ class Statements:
         """Write a loop that carries the `hidden` variables, and the live ones that it may bind."""
         head = node.target if isinstance(node, ast.For) else node.test
         live = self.liveness.in_loop[node]
+        if self.liveness.read_by_closures:
+            # Each trip makes its own functions, which its other functions may call.
+            live -= {x for x in defined_names([head, *node.body]) if self.scope[x] is NOTHING}
         changed = (
             x for x in changed_names(node.body) if isinstance(content_of(self.scope[x]), Aggregate)
         )
@@ -335,6 +344,7 @@ class Statements:
                 f"and the limit is {MAX_COPIES}"
             )
             raise self.t.error("too-large", message, "loop over `pm.constant(...)` of the items")
+        translation.most_copies = max(translation.most_copies, translation.copies)
         self._loops.append(jumps := _Jumps())
         for item in items:
 

@@ -98,6 +98,10 @@ class Trace(Writer):
         self.emitted: SSAValue | None = None
         """A local array that counts a geometry stage's vertices."""
         self.operations = 0
+        self.callees: dict[str, FuncOp] = {}
+        """The functions of numbers that have been written, by name."""
+        self.deepest = 0
+        """The most that `nesting` has been."""
         self._outer_blocks: list[Block] = []
         self.function.fastmath = UnitAttr() if options.fastmath else None
         self.function.unchecked = None if options.checked else UnitAttr()
@@ -111,6 +115,11 @@ class Trace(Writer):
         if self.source is None:
             return _caller_of_pumice()
         return self.source if isinstance(self.source, Location) else self.source.location
+
+    @property
+    def nesting(self) -> int:
+        """How many branches and loops are around the place being written."""
+        return len(self._outer_blocks)
 
     def locate(self) -> LocationAttr:
         return to_attribute(self.here)
@@ -148,12 +157,12 @@ class Trace(Writer):
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
         """Inside `with t.inside(block):`, operations go at the end of that nested block."""
-        if len(self._outer_blocks) >= MAX_NESTING:
+        if self.nesting >= MAX_NESTING:
             message = f"branches and loops nest past {MAX_NESTING} levels here"
             help = "each `elif` counts, as does each conditional `return` or `break` further up"
             raise self.error("too-deep", message, help)
         self._outer_blocks.append(self.block)
-        self.block = block
+        self.block, self.deepest = block, max(self.deepest, self.nesting)
         try:
             yield
         finally:

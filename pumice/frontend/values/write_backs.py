@@ -37,6 +37,8 @@ class WriteBacks:
         """The stale loads again, grouped so that an access need not look at them all."""
         self._missed: set[Location] = set()
         """The changes whose elements have been read again while they were stale."""
+        self.is_blind = False
+        """Whether a `kernel.call` may have hidden that two indices are equal."""
 
     def note_change(self, change: Location, loads: Iterable[kernel.LoadOp]) -> None:
         for load in loads:
@@ -59,7 +61,9 @@ class WriteBacks:
                 similar.remove((change, load))
 
     def has_replaced(self, change: Location) -> bool:
-        return change in self._stale and not self._stale[change] and change not in self._missed
+        if self.is_blind or change in self._missed:
+            return False
+        return change in self._stale and not self._stale[change]
 
 
 def _outline(access: kernel.IndexedAccess) -> Hashable:

@@ -5,6 +5,7 @@ changes type, or faults in a conversion, for the sake of a value that nobody rea
 """
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
@@ -36,6 +37,22 @@ def bound_names(nodes: Iterable[ast.AST]) -> list[str]:
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names[node.id] = None
     return list(names)
+
+
+def defined_names(nodes: Sequence[ast.AST]) -> set[str]:
+    """Return the names that are bound only by `def`, or to a `lambda`."""
+    balance = Counter[str]()
+    for node in own_nodes(nodes):
+        match node:
+            case ast.FunctionDef(name):
+                balance[name] += 0
+            case ast.Assign([ast.Name(name)], ast.Lambda()):
+                balance[name] -= 1
+            case ast.Name(name, ast.Store()):
+                balance[name] += 1
+            case _:
+                pass
+    return {name for name, others in balance.items() if not others}
 
 
 def changed_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
@@ -100,6 +117,8 @@ class Liveness(BackwardWalk[Names]):
                 return live.difference(bound_names(node.targets)) | _read(node)
             case ast.AnnAssign(value=ast.expr()):
                 return live.difference(bound_names([node.target])) | _read(node)
+            case ast.FunctionDef():
+                return live.difference([node.name]) | _read(node)
             case ast.AugAssign():
                 return live.union(bound_names([node.target]), _read(node))
             case _:

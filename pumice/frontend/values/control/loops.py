@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import tile
+from pumice.dialects.calls import CallOp
 from pumice.frontend.values.compound.tiles import Tile, TileKind
 from pumice.frontend.values.control.scope import (
     GENERATED,
@@ -50,6 +51,7 @@ _ACCUMULATING = (
     arith.SubfOp,
     arith.MulfOp,
     math.FmaOp,
+    CallOp,  # It may be one. A kernel that is refused is translated again without calls.
 )
 
 

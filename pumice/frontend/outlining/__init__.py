@@ -1,0 +1,1 @@
+"""Turns a Python function of numbers into a `kernel.func`, which is translated only once."""
