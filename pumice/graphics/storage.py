@@ -59,7 +59,7 @@ class TextureStorage:
         self.texel = Texel(dtype if holds_integers else FLOAT32, shape[2:])
         """The type of one pixel, as a stage sees it."""
         if mipmaps and "filter" not in images.abilities(context, format):
-            self._refuse("filter")
+            self._refuse_use("filter")
         device.resources.collect()
         levels = max(size).bit_length() if mipmaps else 1
         self.image = image = images.Image(context, format, *size, levels)
@@ -72,9 +72,9 @@ class TextureStorage:
     def require(self, ability: str) -> None:
         """Raise unless the device can "filter", "blend" or "draw into" an image of this format."""
         if ability not in self.image.abilities:
-            self._refuse(ability)
+            self._refuse_use(ability)
 
-    def _refuse(self, ability: str) -> NoReturn:
+    def _refuse_use(self, ability: str) -> NoReturn:
         if self.texel.dtype != FLOAT32:
             raise ValueError(f"nothing can {ability} a texture of {self.dtype.name}")
         raise DeviceError(f"{self.device.description} cannot {ability} {self.dtype.name}")

@@ -21,7 +21,7 @@ from pumice.dialects.types import VALUE_TYPES
 from pumice.dialects.writer import Writer
 from pumice.language.dtypes import FLOAT32, DType
 
-_LENGTHS = dict.fromkeys(("sin", "cos", "tan"), 32) | dict.fromkeys(("powf", "fmod", "lgamma"), 64)
+_LENGTHS = {"sin": 32, "cos": 32, "tan": 32, "powf": 64, "fmod": 64, "lgamma": 64}
 """Roughly, in instructions. The other functions are not much longer than a call."""
 _OPERATIONS = {kind.name: kind for kind in math.Math.operations}
 _ANGLES = "sin", "cos", "tan"
