@@ -76,6 +76,18 @@ def test_what_needs_the_kernel_is_inlined():
     assert functions_of(kernel, FLOATS) == ["cubic"]
 
 
+@pytest.mark.parametrize("together", [pm.warp.sum, pm.block.max, lambda x: pm.barrier() or x])
+def test_a_function_with_a_collective_is_inlined(together):
+    def helper(x):
+        return together(cubic(x))
+
+    def kernel(a):
+        a[pm.thread_idx.x] = helper(a[pm.thread_idx.x])
+
+    text = pm.kernel(kernel).compile(FLOATS, block=32, target="cpu").stages[0][1]
+    assert re.findall(r"kernel\.call @(\w+)", text) == ["cubic"]
+
+
 def test_constant_results_stay_constants_and_weak_ones_weak():
     def both(x):
         return cubic(x), 3, x, cubic(float(x))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import cast
 
+from xdsl.dialects import arith, math, scf
 from xdsl.dialects.builtin import UNKNOWN_LOC, CallSiteLoc, LocationAttr, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -17,9 +18,15 @@ from pumice.frontend.values.trace import Trace
 MAX_TABLE_BYTES = 64
 """A function holds its own copy of a table, which inlining then repeats for every call."""
 
-_DIALECTS = ("arith.", "math.", "scf.", "kernel.")
-_OF_A_KERNEL = (kernel.LaunchIndex, kernel.Allocation, kernel.PrintOp)
-_WRITES = (kernel.StoreOp, kernel.AtomicOp)
+_OF_NUMBERS = frozenset(
+    (
+        *(*arith.Arith.operations, *math.Math.operations),
+        *(scf.IfOp, scf.ForOp, scf.WhileOp, scf.ConditionOp, scf.YieldOp),
+        *(kernel.FloorDivOp, kernel.ModOp, kernel.PowerOp, kernel.ToIntOp, kernel.LibmOp),
+        *(kernel.TripCountOp, kernel.AssertOp, kernel.ExtentOp, kernel.LoadOp, CallOp),
+    )
+)
+"""The operations that may move into a function. A function with any other is inlined."""
 
 
 def written_after(last: Operation | None, block: Block) -> list[Operation]:
@@ -45,9 +52,8 @@ def with_nested(ops: Sequence[Operation]) -> list[Operation]:
 
 def is_self_contained(everything: Sequence[Operation], arguments: Sequence[SSAValue]) -> bool:
     """Return whether operations compute only from the arguments and from small constant tables."""
-    for op in everything:
-        if not op.name.startswith(_DIALECTS) or isinstance(op, (*_OF_A_KERNEL, *_WRITES)):
-            return False
+    if not _OF_NUMBERS.issuperset(map(type, everything)):
+        return False
     own = {*arguments, *_defined_by(everything)}
     return all(x in own or _is_small_table(x) for op in everything for x in op.operands)
 
