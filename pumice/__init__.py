@@ -24,7 +24,6 @@ from pumice import cache, cuda, random, tile
 from pumice.aot.export import export
 from pumice.array import Array, In, asarray, copy, empty, from_dlpack, full, pinned, zeros
 from pumice.array.fusion.fused import fuse
-from pumice.conversion import convert
 from pumice.jit.kernel import Kernel, kernel
 from pumice.jit.tuning import autotune
 from pumice.jit.warp import warp
@@ -65,6 +64,7 @@ from pumice.language.names import (
 from pumice.language.python.forking import no_fork
 from pumice.language.records import mat, struct, vec
 from pumice.language.signature import ArraySpec, Const
+from pumice.library.conversion import convert
 from pumice.runtime.device import Device
 from pumice.runtime.devices import device, devices
 from pumice.runtime.graph import Graph

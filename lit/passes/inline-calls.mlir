@@ -18,8 +18,8 @@ kernel.func @powers(%x: f32) -> (f32, f32) {
 // CHECK-COUNT-4: arith.mulf
 // CHECK-NOT: call
 // KEPT-LABEL: @twice(
-// KEPT-COUNT-2: low.pure_call @powers_1(
-// KEPT: kernel.func @powers_1(%x: f32) -> (f32, f32) fastmath {
+// KEPT-COUNT-2: low.pure_call @powers(
+// KEPT: kernel.func @powers(%x: f32) -> (f32, f32) fastmath {
 // KEPT-COUNT-2: arith.mulf
 kernel.func @twice(%a: !kernel.array<f32, global>, %v: f32) fastmath {
   %p, %q = kernel.call @powers(%v) : (f32) -> (f32, f32)
@@ -61,4 +61,21 @@ kernel.func @never_kept(%n: i64) {
   %b = kernel.call @counts(%a) : (i64) -> i64
   kernel.call @checks(%a) : (i64) -> ()
   kernel.call @checks(%b) : (i64) -> ()
+}
+
+// -----
+
+kernel.func @look_up(%i: i64) -> (i8) {
+  %table = kernel.constant "0102" : !kernel.array<2xi8, constant>
+  %entry = kernel.load %table[%i] : i8
+  kernel.return %entry : i8
+}
+// CHECK-LABEL: @inlined_calls_share_a_table(
+// CHECK-NEXT: kernel.constant
+// CHECK-NOT: kernel.constant
+kernel.func @inlined_calls_share_a_table(%i: i64, %sometimes: i1) {
+  scf.if %sometimes {
+    %a = kernel.call @look_up(%i) : (i64) -> i8
+  }
+  %b = kernel.call @look_up(%i) : (i64) -> i8
 }

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.conversion import convert
+from pumice.library.conversion import convert
 from tests.denormals import may_be_flushed
 
 INTEGERS = [pm.int8, pm.uint8, pm.int16, pm.uint16, pm.int32, pm.uint32, pm.int64, pm.uint64]

@@ -15,9 +15,6 @@ from pumice.dialects.text import new_module
 from pumice.dialects.writer import Writer
 from pumice.frontend.values.trace import Trace
 
-MAX_TABLE_BYTES = 64
-"""A function holds its own copy of a table, which inlining then repeats for every call."""
-
 _OF_NUMBERS = frozenset(
     (
         *(*arith.Arith.operations, *math.Math.operations),
@@ -51,15 +48,15 @@ def with_nested(ops: Sequence[Operation]) -> list[Operation]:
 
 
 def is_self_contained(everything: Sequence[Operation], arguments: Sequence[SSAValue]) -> bool:
-    """Return whether operations compute only from the arguments and from small constant tables."""
+    """Return whether operations compute only from the arguments and from constant tables."""
     if not _OF_NUMBERS.issuperset(map(type, everything)):
         return False
     own = {*arguments, *_defined_by(everything)}
-    return all(x in own or _is_small_table(x) for op in everything for x in op.operands)
+    return all(x in own or _is_table(x) for op in everything for x in op.operands)
 
 
-def _is_small_table(x: SSAValue) -> bool:
-    return type(op := x.owner) is kernel.ConstantOp and op.array_type.nbytes <= MAX_TABLE_BYTES
+def _is_table(x: SSAValue) -> bool:
+    return type(x.owner) is kernel.ConstantOp
 
 
 def _defined_by(ops: Sequence[Operation]) -> Iterator[SSAValue]:

@@ -27,7 +27,7 @@ from pumice.language.signature import Scalar
 from pumice.language.whole_arrays import is_for_whole_arrays
 
 MAX_CALL_DEPTH = 32
-_OF_NUMBERS = ("pumice.conversion", "pumice.random")
+_OF_NUMBERS = ("pumice.library.conversion", "pumice.random")
 """The modules whose functions are written in Pumice, yet apply to each element of a tile."""
 
 Run = Callable[[Frame, Arguments], Any]

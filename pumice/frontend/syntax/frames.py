@@ -33,7 +33,7 @@ from pumice.language.errors import CompileError, Location, Note
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode, NoSource, Source
 
-LIBRARY = ("pumice.random", "pumice.conversion", "pumice.library.derived")
+LIBRARY = ("pumice.random", "pumice.library.conversion", "pumice.library.derived")
 """The modules of ours whose functions kernels inline. Their operations get the user's line."""
 
 

@@ -41,6 +41,8 @@ class InlineCalls(ModulePass):
                 step.run(ctx, function)
 
         limits = None if self.min_ops is None else Limits(self.min_ops, self.max_growth)
+        for function in known.values():
+            function.detach()  # which frees its name for the copy that may be kept
         for function in kernels(op):
             Inliner((CallOp,), by_name(known), limits, simplify).settle(function)
         remove_unused_functions(op)

@@ -74,6 +74,7 @@ class Inliner:
                     waiting.setdefault(callee, []).append(op)
 
         enlist(find(caller, self.kinds))
+        has_calls = bool(waiting)
         while waiting:
             # No other waiting function calls the highest one, so all its calls are known by now.
             callee = max(waiting, key=self._extent)
@@ -86,6 +87,8 @@ class Inliner:
             self._check_growth(callee, calls)
             for call in calls:
                 enlist([op for op in _inline(call, callee) if isinstance(op, self.kinds)])
+        if has_calls:
+            _share_tables(caller)
 
     def _extent(self, function: FuncOp) -> _Extent:
         if function not in self._extents:
@@ -146,6 +149,16 @@ def _can_stand_alone(function: FuncOp) -> bool:
     )
     has_memory = any(type(op) in (kernel.LocalOp, low.AllocaOp) for op in ops)
     return is_pure and not has_memory and operations_run(function.body.block) <= _MAX_RUN
+
+
+def _share_tables(function: FuncOp) -> None:
+    """Keep one of each constant array, since every inlined call has brought its own."""
+    first: dict[object, kernel.ConstantOp] = {}
+    for op in find(function, kernel.ConstantOp):
+        if (kept := first.setdefault((op.hex, op.result.type), op)) is not op:
+            if kept is not function.body.block.first_op:
+                Writer.at_start(function.body.block, kept.location).place(kept)
+            replace(op, kept.result)
 
 
 def _copy_body(
