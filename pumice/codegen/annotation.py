@@ -14,7 +14,7 @@ _NOISE = re.compile(r"\s*(\.file|\.cfi_|\$L__(tmp|func)|\.L(tmp|func)|$)")
 
 
 def origins(assembly: str, listing: Listing) -> Iterator[int]:
-    """For each line of some assembly, the listing's line behind it if that has Python, or 0."""
+    """Yield the listing's line number behind each line of assembly, or 0 if it has no Python."""
     origin = 0
     for line in assembly.splitlines():
         if place := _PLACE.match(line):
@@ -28,7 +28,7 @@ def origins(assembly: str, listing: Listing) -> Iterator[int]:
 
 
 def annotate(assembly: str, listing: Listing) -> Iterator[tuple[str, Location | None]]:
-    """Each line of some assembly that was made from a listing, with the Python behind it."""
+    """Yield each line of a listing's assembly, with the Python location behind it."""
     for line, origin in zip(assembly.splitlines(), origins(assembly, listing), strict=True):
         if _DEBUG_DATA.match(line):
             return

@@ -1,4 +1,4 @@
-"""What a lowered kernel takes from its launch, for both the emitters and the launch plan."""
+"""Collects what a lowered kernel takes from its launch, for the emitters and the launch plan."""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -38,10 +38,10 @@ class Interface:
     unwritten: set[SSAValue]
     """Arrays of which no byte is written during the launch."""
     messages: dict[Message, int]
-    """The number of each. If there are any, the device's words follow the arguments."""
+    """The number of each message. If there are any, the device's words follow the arguments."""
     prints: bool
     callees: list[FuncOp]
-    """The functions of numbers that it calls, directly or not."""
+    """The functions of numbers that the kernel calls, directly or not."""
 
     @staticmethod
     def of(function: FuncOp) -> "Interface":
@@ -66,7 +66,7 @@ class Interface:
 
     @cached_property
     def tables(self) -> dict[str, int]:
-        """The bytes of each that the driver uploads, in hexadecimal, and where they begin."""
+        """The offset of each table that the driver uploads, keyed by its bytes in hexadecimal."""
         texts = dict.fromkeys(
             op.hex.data for x in (self.function, *self.callees) for op in find(x, spirv.TableOp)
         )

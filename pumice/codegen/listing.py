@@ -27,7 +27,10 @@ class Listing:
     def failure(
         self, tool: str, errors: list[tuple[int, str]], options: tuple[str, ...], log: str
     ) -> CompileError:
-        """`errors` pairs a line number of this listing, or 0, with the toolchain's message."""
+        """Return the error for a toolchain that refused this listing.
+
+        `errors` pairs a line number of this listing, or 0, with the toolchain's message.
+        """
 
         def diagnostic(number: int, message: str) -> Diagnostic:
             line, location = self.lines[number - 1] if 0 < number <= len(self.lines) else ("", None)

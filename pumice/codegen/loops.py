@@ -1,4 +1,4 @@
-"""The loops of `pumice.library.templates` as IR, for `lower-arrays`."""
+"""Translates the loops of `pumice.library.templates` to IR, for `lower-arrays`."""
 
 from typing import Any
 

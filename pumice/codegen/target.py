@@ -28,25 +28,28 @@ class Target:
     name: str
     pipeline: Pipeline
     stage: str
-    """Names the operations that the emitter can print."""
+    """The name of the validation stage whose operations the emitter can print."""
     emitter: Callable[[Interface], Listing]
     toolchain: Callable[[Listing, bool], Binary]
-    """Its second argument says whether the assembly is wanted."""
+    """Compiles a listing. The second argument says whether the assembly is wanted."""
     assembly_with_lines: Callable[[Listing], str]
-    """Its `.loc` directives name the lines of the listing."""
+    """Compiles a listing to assembly whose `.loc` directives name the listing's lines."""
     measure: Callable[[Artifact], Artifact] | None = None
-    """Adds what the code takes of the hardware, to an artifact that has its assembly."""
+    """Adds the code's use of hardware resources to an artifact that has its assembly."""
     library: Library = no_library
     has_lanes: bool = False
-    """Whether a warp is one vector of a CPU."""
+    """Whether the target is a CPU, where a warp is one vector."""
     warp_size: int = WARP_SIZE
     stage_pipeline: Pipeline | None = None
-    """For the stages of drawing and tracing, if it has them."""
+    """The pipeline for drawing and ray-tracing stages, if the target has them."""
 
     def emit(
         self, module: ModuleOp, context: Compilation, pipeline: Pipeline, watch: Watch | None = None
     ) -> list[tuple[Interface, Listing]]:
-        """Whatever the pipeline is, nothing is printed that has not been validated."""
+        """Run a pipeline, and return each kernel's interface and listing.
+
+        Whatever the pipeline is, nothing is printed that has not been validated.
+        """
         context.library = self.library
         if InlineCalls.name not in pipeline.names:
             InlineCalls(min_ops=None).apply(context, module)
@@ -56,8 +59,11 @@ class Target:
     def compile(
         self, module: ModuleOp, context: Compilation, pipeline: Pipeline, watch: Watch | None = None
     ) -> Artifact:
-        """With `watch`, which first sees the module as it is given, the artifact keeps its assembly
-        and the passes' remarks."""
+        """Compile a module of one kernel to an artifact.
+
+        `watch` sees the module as it is given, and then after each pass. With it, the artifact
+        keeps its assembly and the passes' remarks.
+        """
         dumped = os.environ.get("PUMICE_DUMP_IR", "").split(",")
 
         def after_each(name: str, module: ModuleOp) -> None:
@@ -91,7 +97,7 @@ class Target:
         return self.measure(artifact) if watch and self.measure else artifact
 
     def annotate(self, artifact: Artifact) -> list[tuple[str, Location | None]]:
-        """An artifact's assembly, with the Python behind each line."""
+        """Return an artifact's assembly, with the Python location behind each line."""
         lines = list(zip(artifact.source.split("\n"), artifact.lines, strict=False))
         listing = Listing(artifact.symbol, "--use_fast_math" in artifact.options, lines)
         listing.contracts = "--fmad=false" not in artifact.options

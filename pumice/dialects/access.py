@@ -1,4 +1,4 @@
-"""What the operations that touch an array's elements have in common: their operands and syntax."""
+"""The base class of the operations that access an array's elements: their operands and syntax."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ ORDERS, SCOPES = get_args(Order), get_args(Scope)
 
 
 def atomic_problem(kind: str, dtype: DType, order: str = "relaxed") -> str | None:
-    """Why there is no such atomic access, if there is none."""
+    """Return why there is no such atomic access, or `None` if there is one."""
     is_float = dtypes.is_float(dtype)
     if dtype.itemsize < (2 if is_float else 4) or (is_float and kind in ("and", "or", "xor")):
         return f"there is no atomic `{kind}` on {dtype.name}"
@@ -43,7 +43,7 @@ def atomic_problem(kind: str, dtype: DType, order: str = "relaxed") -> str | Non
 
 
 def parse_defined(parser: Parser) -> SSAValue:
-    """An operand that is defined further up, so that its type need not be written again."""
+    """Parse an operand that is defined further up, so that its type need not be written again."""
     operand = parser.parse_unresolved_operand()
     defined = parser.ssa_values.get(operand.operand_name, ())
     if operand.index >= len(defined):
@@ -94,7 +94,7 @@ class Access(IRDLOperation):
 
     @property
     def part(self) -> records.Field:
-        """What of the array's element is accessed."""
+        """The field of the array's element that is accessed, which may be the whole element."""
         return records.find_field(self.array_type.dtype, self.word("field"))
 
     @property
@@ -216,11 +216,11 @@ def copy_update_mark(source: Operation, target: Operation) -> None:
 
 
 class Pointing(IRDLOperation):
-    """It gives an address, through which its array is read."""
+    """An operation that gives an array's address, and so counts as reading the array."""
 
 
 def accessed_arrays(function: FuncOp) -> tuple[list[str], list[str]]:
-    """The names of the parameters that a kernel may read, and of those that it may write."""
+    """Return the names of the parameters that a kernel may read, and of those it may write."""
     users = {
         name: [use.operation for use in parameter.uses if isinstance(use.operation, Access)]
         for name, parameter in function.parameters.items()

@@ -102,8 +102,11 @@ def _parse_block(parser: Parser, arguments: Sequence[Parser.Argument] = ()) -> R
 
 
 class Computing(IRDLOperation):
-    """Gives an array. Its region is a function of elements, in the operations of a kernel, and has
-    a scalar for each real number of an element: two for a complex number, and so on."""
+    """An operation that computes an array.
+
+    Its region is a function of elements, written in the operations of a kernel. It has a scalar for
+    each real number of an element: two for a complex number, and so on.
+    """
 
     sources = var_operand_def()
     result = result_def(OfType)
@@ -141,7 +144,7 @@ class Computing(IRDLOperation):
 
 @irdl_op_definition
 class MapOp(Computing):
-    """The function of its operands' elements, along all their axes."""
+    """Apply the region to the operands' elements, along all their axes."""
 
     name = "array.map"
 
@@ -231,7 +234,7 @@ class EmptyOp(IRDLOperation):
 
 
 class Spanning(IRDLOperation):
-    """Covers the `kept` axes and, if it has reductions, the rows that they are `along`."""
+    """An operation that covers the `kept` axes, and the rows that any reductions are `along`."""
 
     kept = prop_def(ArrayAttr[StringAttr])
     along = opt_prop_def(AlongAttr)

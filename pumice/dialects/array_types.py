@@ -38,7 +38,7 @@ class Elements(NamedTuple):
 
     @property
     def parts(self) -> list[Attribute]:
-        """The scalars that a region has for one element."""
+        """The types of the scalars that stand for one element in a region."""
         return [VALUE_TYPES[part] for _, part, _ in records.leaves(self.dtype)]
 
 
@@ -98,10 +98,11 @@ class Along:
 class AlongAttr(Data[Along]):
     """The rows of a reduction: `along [j] most 4096 count 256 width 8`.
 
-    They run along these axes, in row-major order. None has more items than `most`, and there are at
-    least `count`. `width` items make one aligned access, and divide a row of up to 16,384; it is 0
-    where neighbours in memory belong to different rows. With `in_order`, the items do not commute.
-    With `into k by 256`, each 256 items have a total of their own, along the new axis `k`.
+    The rows run along these axes, in row-major order. No row has more items than `most`, and there
+    are at least `count` rows. `width` items make one aligned access, and divide a row of up to
+    16,384; it is 0 where neighbours in memory belong to different rows. With `in_order`, the items
+    do not commute. With `into k by 256`, each 256 items have a total of their own, along the new
+    axis `k`.
     """
 
     name = "array.along"
@@ -136,11 +137,11 @@ class AlongAttr(Data[Along]):
     def inline(self) -> str:
         along, rows = self.data, self.data.rows
         text = f"{spell(along.axes)} most {rows.most} count {rows.count} width {rows.width}"
-        return (
-            text
-            + " in_order" * rows.in_order
-            + f" into {along.into} by {along.piece}" * bool(along.into)
-        )
+        if rows.in_order:
+            text += " in_order"
+        if along.into:
+            text += f" into {along.into} by {along.piece}"
+        return text
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.inline}>")

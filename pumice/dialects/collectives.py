@@ -213,7 +213,7 @@ class ClusterArrayOp(IRDLOperation):
 
 
 OF_A_WARP = (LaneOp, ShuffleOp, BallotOp, WarpReduceOp)
-"""What they mean depends on the size of a warp."""
+"""The operations whose meaning depends on the size of a warp."""
 
 COLLECTIVE_OPS = (
     *(BarrierOp, FenceOp, LaneOp, ShuffleOp, BallotOp, BroadcastOp),

@@ -25,7 +25,7 @@ from pumice.dialects.access import Pointing
 from pumice.dialects.types import SCALAR_TYPES, ArrayType, bit_width
 
 ALONE = "cuda.alone"
-"""On a kernel: a block may have all the registers of a multiprocessor."""
+"""Marks a kernel whose block may have all the registers of a multiprocessor."""
 
 
 def numbering_problem(text: str, count: int) -> str | None:
@@ -68,7 +68,7 @@ class PtxOp(IRDLOperation):
 
 @irdl_op_definition
 class AddressOp(Pointing):
-    """Where an array begins: an i32 in shared memory, or an i64 of one that is only read."""
+    """The address of an array: an i32 for shared memory, or an i64 for one that is only read."""
 
     name = "cuda.address"
 

@@ -19,12 +19,12 @@ class Extension(IRDLOperation):
     """
 
     def lower(self, w: Writer) -> SSAValue | Sequence[SSAValue] | None:
-        """Write the same thing in other operations, and give what stands for each result."""
+        """Write this operation in terms of others, and return a value for each result."""
         raise NotImplementedError(f"`{self.name}` has no `lower`, and no pass has replaced it")
 
 
 def defined_extensions(base: type[Extension] = Extension) -> Iterator[type[Extension]]:
-    """Those that this process has defined, the latest first."""
+    """Yield the extension operations that this process has defined, the latest first."""
     for kind in reversed(base.__subclasses__()):
         yield from defined_extensions(kind)
         if "get_irdl_definition" in vars(kind):  # which `irdl_op_definition` adds

@@ -36,17 +36,17 @@ from xdsl.utils.exceptions import VerifyException
 
 # Attributes of a `kernel.func`.
 STAGE = "graphics.stage"
-"""Its kind, such as "fragment"."""
+"""The kind of the stage, such as "fragment"."""
 SETTINGS = "graphics.settings"
-"""Its domain and spacing, or the strips that it emits."""
+"""The stage's tessellation domain and spacing, or the kind of strips that it emits."""
 VERTICES, MAX_VERTICES = "graphics.vertices", "graphics.max_vertices"
-"""How many it is handed at once, and how many it may emit."""
+"""How many vertices the stage is handed at once, and how many it may emit."""
 INPUTS, OUTPUTS = "graphics.inputs", "graphics.outputs"
 """The type of each group of four words. Floats are interpolated, and integers are not."""
 PAYLOAD, ATTRIBUTES = "graphics.payload", "graphics.attributes"
-"""How many words each has."""
+"""The number of words in a ray's payload, and in a hit's attributes."""
 GIVES = "graphics.gives"
-"""The record that it hands on."""
+"""The record that the stage hands on."""
 
 WORD = AnyOf.get(i32, f32)
 RAY_NUMBERS = 9
@@ -65,9 +65,9 @@ def listed(function: Operation, key: str) -> tuple[Any, ...]:
 
 class Port(NamedTuple):
     type: Attribute | None
-    """With none, it takes either kind of word."""
+    """The type of the port's numbers, or `None` if it takes either kind of word."""
     shape: tuple[int | None, ...] = ()
-    """`None` is a length that the stage decides."""
+    """The port's shape, in which `None` is a length that the stage decides."""
 
 
 PORTS = {
@@ -171,7 +171,7 @@ class IsHelperOp(IRDLOperation):
 
 @irdl_op_definition
 class DerivativeOp(IRDLOperation):
-    """Along a row of pixels, or `down` a column."""
+    """The derivative of a value along a row of pixels, or `down` a column."""
 
     name = "graphics.derivative"
 
@@ -183,14 +183,14 @@ class DerivativeOp(IRDLOperation):
 
 
 class Bound(IRDLOperation):
-    """Uses the texture or the scene in a slot."""
+    """An operation that uses the texture or the scene bound to a slot."""
 
     slot = prop_def(IntegerAttr.constr(i32))
 
 
 @irdl_op_definition
 class SampleOp(Bound):
-    """Four channels. With no `level`, the derivatives of the coordinates choose it."""
+    """Sample a texture's four channels. With no `level`, the coordinates' derivatives choose it."""
 
     name = "graphics.sample"
 
@@ -208,7 +208,7 @@ class SampleOp(Bound):
 
 @irdl_op_definition
 class ImageShapeOp(Bound):
-    """Of a texture whose channels are of the type `texel`."""
+    """The height and width of a texture whose channels are of the type `texel`."""
 
     name = "graphics.image_shape"
 
@@ -221,7 +221,7 @@ class ImageShapeOp(Bound):
 
 @irdl_op_definition
 class TraceOp(Bound):
-    """Takes a ray and then the words of its payload, and gives those that come back."""
+    """Trace a ray. It takes the ray and its payload's words, and gives the words that come back."""
 
     name = "graphics.trace"
 

@@ -135,7 +135,7 @@ class GridDimOp(LaunchIndex):
 
 
 class Allocation(IRDLOperation):
-    """Makes an array in `SPACE`."""
+    """An operation that makes an array in the memory space `SPACE`."""
 
     result = result_def(ArrayType)
     traits = traits_def(MemoryAllocEffect())
@@ -308,9 +308,10 @@ class AtomicOp(IndexedAccess):
 
 
 class Reporting(IRDLOperation):
-    """Has the host format a text, as `str.format` does, with `i64` words for its `{}`.
+    """An operation that has the host format a text, like `str.format`, from `i64` words.
 
-    `types` says what the words' bits are, such as "numpy.float32". Without it they are "int".
+    Each `{}` in the text takes a word. `types` says what the words' bits are, such as
+    "numpy.float32". Without it they are "int".
     """
 
     template = prop_def(StringAttr)

@@ -52,7 +52,7 @@ def vector_of(element: Attribute, length: int) -> Attribute:
 
 
 def length_of(type: Any) -> int | None:
-    """The lanes of a vector type. A scalar type has `None`."""
+    """Return the number of lanes of a vector type, or `None` for a scalar type."""
     return type.shape.data[0].data if type.__class__ is VectorType else None
 
 

@@ -47,7 +47,10 @@ def _read(attribute: Attribute, text: str = "", caller: Location | None = None) 
 
 
 _recent: dict[int, tuple[Attribute, Location | None]] = {}
-"""By identity, since hashing an attribute takes longer than reading it. An entry keeps it alive."""
+"""A cache of decoded locations, keyed by `id` since hashing an attribute is slower than reading it.
+
+Each entry keeps its attribute alive.
+"""
 
 
 def _recall(attribute: Attribute) -> Location | None:
@@ -59,7 +62,7 @@ def _recall(attribute: Attribute) -> Location | None:
 
 
 def location_of(op: Operation | None) -> Location | None:
-    """Where `op` came from or, if it does not say, where the operation around it did."""
+    """Return the location of `op` or, if it has none, of the nearest operation around it."""
     while op is not None:
         if location := _recall(op.location):
             return location

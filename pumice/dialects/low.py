@@ -168,7 +168,7 @@ class UpdateOp(FlatAccess):
 
 @irdl_op_definition
 class PollOp(IRDLOperation):
-    """False once this kernel has faulted, though perhaps not at once. After that it stays false."""
+    """Give false once this kernel has faulted, perhaps after a delay. It then stays false."""
 
     name = "low.poll"
 
@@ -200,7 +200,10 @@ class ClusterPollOp(Collective):
 
 @irdl_op_definition
 class ShuffleOp(Collective):
-    """The value at a lane, which must exist. `members` has a bit for each that does, up to 32."""
+    """Give `value` as it is in `lane`, which must exist.
+
+    `members` has a bit for each lane that exists, up to 32.
+    """
 
     name = "low.shuffle"
     LEVEL: ClassVar = "warp"
@@ -231,7 +234,7 @@ class BallotOp(Collective):
 
 @irdl_op_definition
 class PureCallOp(Call):
-    """A call of a function that surely ends, and does nothing but give its results."""
+    """A call of a function that always terminates, and has no side effects."""
 
     name = "low.pure_call"
     traits = traits_def(Pure())
@@ -267,7 +270,7 @@ class ArrayAtOp(IRDLOperation):
 
 @irdl_op_definition
 class MessageOp(IRDLOperation):
-    """The number by which the host knows a text. It is a constant that the launch plan assigns."""
+    """The number by which the host knows a message: a constant that the launch plan assigns."""
 
     name = "low.message"
 

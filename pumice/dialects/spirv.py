@@ -37,7 +37,7 @@ BUILT_INS = ("WorkgroupId", "LocalInvocationIndex", "SubgroupId", "SubgroupLocal
 
 @irdl_attr_definition
 class PointerType(ParametrizedAttribute, TypeAttribute):
-    """To a number or a vector in a storage class or, from a variable, to an array of them."""
+    """A pointer into a storage class, to a number or vector or, for a variable, to an array."""
 
     name = "spirv.pointer"
 
@@ -51,7 +51,7 @@ def pointer(element: Attribute, storage: str) -> PointerType:
 
 @irdl_attr_definition
 class CompositeType(ParametrizedAttribute, TypeAttribute):
-    """An "Array" or a "Matrix" of so many like parts."""
+    """An "Array" or a "Matrix" of `count` parts of one type."""
 
     name = "spirv.composite"
 
@@ -66,7 +66,7 @@ def composite(kind: str, part: Attribute, count: int) -> CompositeType:
 
 @irdl_attr_definition
 class OpaqueType(ParametrizedAttribute, TypeAttribute):
-    """A "scene", or such as an "f32_image", which with its sampler is an "f32_texture"."""
+    """A handle: a "scene", an image like "f32_image", or a sampled one like "f32_texture"."""
 
     name = "spirv.opaque"
 
@@ -79,9 +79,9 @@ def opaque(kind: str) -> OpaqueType:
 
 @irdl_op_definition
 class InstructionOp(IRDLOperation):
-    """One of SPIR-V's, or with `glsl` one of GLSL.std.450's. Its `literals` follow its operands.
+    """An instruction of SPIR-V, or with `glsl` of GLSL.std.450. `literals` follow the operands.
 
-    An `exact` one may not be joined or reordered with others.
+    An `exact` instruction may not be fused or reordered with others.
     """
 
     name = "spirv.op"
@@ -108,8 +108,10 @@ class InstructionOp(IRDLOperation):
 
 @irdl_op_definition
 class VariableOp(IRDLOperation):
-    """An array, with the bytes in `hex` if it has any. With no length, it is the launch's dynamic
-    shared memory."""
+    """An array variable, initialised with the bytes in `hex` if there are any.
+
+    With no length, it is the launch's dynamic shared memory.
+    """
 
     name = "spirv.variable"
 
@@ -176,7 +178,7 @@ class TableOp(IRDLOperation):
 
 @irdl_op_definition
 class SoftwareMaskOp(IRDLOperation):
-    """All ones, unless whoever makes the pipeline knows that the device is a GPU: then 0."""
+    """A mask of all ones, or of 0 if whoever makes the pipeline knows the device to be a GPU."""
 
     name = "spirv.software_mask"
 

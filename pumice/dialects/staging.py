@@ -15,7 +15,7 @@ WORKERS = "staging.workers"
 AT = "at"
 """On an operation that needs shared memory: where that begins, in bytes."""
 BYTES = "staging.bytes"
-"""On a kernel: how much they need in all."""
+"""On a kernel: the bytes of shared memory that its tile operations need in all."""
 
 
 @irdl_op_definition

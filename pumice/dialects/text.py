@@ -1,4 +1,4 @@
-"""The IR as text."""
+"""Prints the IR as text, and parses it back."""
 
 from io import StringIO
 from itertools import accumulate
@@ -34,7 +34,7 @@ DIALECTS = (
 )
 
 VERSION = 1
-"""Of the text, which a module states as `kernel.version`. Text that states none is version 1."""
+"""The version of the text format, which a module states as `kernel.version`. The default is 1."""
 
 
 def load_dialects(context: Context) -> None:
@@ -53,7 +53,7 @@ def print_module(module: ModuleOp, locations: bool = False) -> str:
 
 
 def located_lines(module: ModuleOp, locations: bool = False) -> list[tuple[str, Location | None]]:
-    """The lines that `print_module` gives, each with the Python of the operation that it starts."""
+    """Return the lines of `print_module`, each with the location of the operation it starts."""
     stream, starts = StringIO(), dict[int, Location | None]()
 
     class Locating(_Printer):
@@ -110,7 +110,7 @@ def _locate(span: Span[str] | Span[bytes]) -> Location:
 
 class _Printer(Printer):
     def print_block_argument(self, arg: BlockArgument, print_type: bool = True) -> None:
-        """Without a location, which we never set."""
+        """Print a block argument without its location, which we never set."""
         self.print_ssa_value(arg)
         if print_type:
             self.print_string(f": {arg.type}")

@@ -32,7 +32,7 @@ Shape = tuple[int, int]
 
 @irdl_attr_definition
 class TileType(ParametrizedAttribute, TypeAttribute):
-    """So many rows and columns of numbers, each a power of two: `!tile.tile<128x64xbf16>`.
+    """A matrix whose rows and columns each number a power of two: `!tile.tile<128x64xbf16>`.
 
     The passes add a string that says where the numbers are. Its form is private.
     """
@@ -146,7 +146,7 @@ class TileOp(IRDLOperation):
 
 
 class Window(TileOp):
-    """Its operands are a global array, an i64 for each axis of that, and one more value.
+    """A load or store of a tile, on a global array, an i64 for each axis, and one more value.
 
     The tile begins at that index. Its columns run along the last axis, and its rows along the one
     before. It may reach past any edge.

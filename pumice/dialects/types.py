@@ -52,7 +52,7 @@ _NARROW_FLOATS = {
 
 
 def is_integer(type: Attribute) -> bool:
-    """Whether this is an integer type, `i1` included."""
+    """Return whether a type is an integer type, `i1` included."""
     return type.__class__ is IntegerType  # an `isinstance` that fails is slow on xDSL's classes
 
 
@@ -175,7 +175,7 @@ class ArrayType(ParametrizedAttribute, TypeAttribute):
 
     @property
     def padded_bytes(self) -> int:
-        """The room that it takes: arrays start at multiples of 16 bytes, for wide accesses."""
+        """The array's size rounded up to 16 bytes, since arrays are aligned for wide accesses."""
         return -(-self.nbytes // 16) * 16
 
     def verify(self) -> None:

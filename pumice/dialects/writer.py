@@ -44,7 +44,7 @@ _PREDICATES: dict[type[Operation], Sequence[str]] = {
 
 
 def constant_of(value: SSAValue) -> Any:
-    """The number that `value` is, or `None`. Integers are signed, except that true is 1."""
+    """Return the constant that `value` is, or `None`. Integers are signed, but true is 1."""
     if type(op := value.owner) is arith.ConstantOp:
         attribute: Any = op.properties["value"]
         number = attribute.value.data
@@ -71,7 +71,7 @@ def name_value(value: SSAValue, name: str) -> None:
 
 
 def verbatim(text: str) -> str:
-    """The template of a message that is just this text."""
+    """Escape a text's braces, to give a message template that prints just that text."""
     return text.replace("{", "{{").replace("}", "}}")
 
 
@@ -89,9 +89,12 @@ class Fragment:
     """Stands for a function that exists only as IR, in a kernel that is written in Python."""
 
     dtype: DType
-    """Of its result."""
+    """The dtype of the function's result."""
     write: Callable[[Writer, Sequence[Sequence[SSAValue]]], Sequence[SSAValue]]
-    """Takes the real numbers of each argument, and gives those of the result."""
+    """Emits the function's body.
+
+    It takes the real numbers of each argument, and returns those of the result.
+    """
 
 
 class Writer:
@@ -132,7 +135,7 @@ class Writer:
         return op
 
     def copy(self, op: Op, copies: dict[SSAValue, SSAValue]) -> Op:
-        """Insert a copy of an operation. It uses the `copies` of values, and adds its own."""
+        """Insert a copy of `op`. Its operands are mapped by `copies`, which gains its results."""
         return self.place(building.clone(op, copies))
 
     def insert(
@@ -164,7 +167,7 @@ class Writer:
     def apply(
         self, kind: type[Operation], *operands: Operand, **properties: Attribute | None
     ) -> SSAValue:
-        """An operation whose operands and result have one type."""
+        """Insert an operation whose operands and result have one type, and return the result."""
         values = self._typed(operands)
         return self.insert(kind, values, [values[0].type], (), **properties).results[0]
 
@@ -231,7 +234,7 @@ class Writer:
         return self.constant(value, VALUE_TYPES[array_type(array).dtype])
 
     def load(self, array: SSAValue, *indices: SSAValue | int) -> SSAValue:
-        """With its indices checked, as are those of `store` and `atomic`."""
+        """Load an element. The indices are checked, as are those of `store` and `atomic`."""
         type = VALUE_TYPES[array_type(array).dtype]
         return self.insert(kernel.LoadOp, [array, *self._indices(indices)], [type]).result
 
@@ -241,7 +244,7 @@ class Writer:
     def atomic(
         self, kind: str, array: SSAValue, indices: Sequence[SSAValue | int], value: Operand
     ) -> SSAValue:
-        """An update such as "add" or "max", which gives the old value."""
+        """Insert an atomic update such as "add" or "max", and return the old value."""
         operands = [array, *self._indices(indices), self._element(array, value)]
         op = self.insert(kernel.AtomicOp, operands, [operands[-1].type], kind=StringAttr(kind))
         return op.results[0]
@@ -270,7 +273,7 @@ class Writer:
         return values
 
     def branch(self, condition: SSAValue, then: Arm, otherwise: Arm | None = None) -> scf.IfOp:
-        """An `scf.if`. Each arm writes its operations and returns what it yields."""
+        """Insert an `scf.if`. Each arm takes a writer, and returns the values that it yields."""
         first, second = Block(), Block() if otherwise else None
         types = [value.type for value in self._fill(first, then)]
         if second and otherwise:
@@ -283,7 +286,10 @@ class Writer:
         body: Callable[..., Sequence[SSAValue] | None],
         *carried: SSAValue,
     ) -> scf.ForOp:
-        """An `scf.for` from, to and by `bounds`. `body` takes a writer and the block arguments."""
+        """Insert an `scf.for` over `bounds`, which are the start, the stop and the step.
+
+        `body(writer, counter, *carried)` writes one trip, and returns the next carried values.
+        """
         types = [value.type for value in carried]
         block = Block(arg_types=[bounds[0].type, *types])
         self._fill(block, lambda inner: body(inner, *block.args))
@@ -295,8 +301,11 @@ class Writer:
         test: Callable[..., Sequence[SSAValue]],
         body: Callable[..., Sequence[SSAValue]],
     ) -> scf.WhileOp:
-        """An `scf.while`. Each function takes a writer and the block arguments. `test` gives the
-        condition, and then the values for `body`, which are also the results."""
+        """Insert an `scf.while` whose variables start as `initial`.
+
+        `test(writer, *variables)` returns `[condition, *values]`. While the condition holds,
+        `body(writer, *values)` returns the next variables. The last `values` are the results.
+        """
         before = Block(arg_types=[value.type for value in initial])
         inner = Writer(before, self.locate())
         passed = inner.insert(scf.ConditionOp, test(inner, *before.args)).operand_types[1:]

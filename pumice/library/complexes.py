@@ -14,9 +14,9 @@ import numpy as np
 
 _LN2, _LN10, _RIGHT_ANGLE = math.log(2), math.log(10), math.pi / 2
 _HUGE = 2.0**30
-"""Beside the square of this, 1 is nothing."""
-_STEEP = 80
-"""Past this, `exp` may overflow where its product with a sine does not."""
+"""The magnitude past which 1 is negligible beside a number's square."""
+_EXP_LIMIT = 80
+"""The argument past which `exp` may overflow, although its product with a sine does not."""
 
 
 def _larger_part(z: Any) -> Any:
@@ -24,7 +24,7 @@ def _larger_part(z: Any) -> Any:
 
 
 def _scale(z: Any) -> Any:
-    """A power of 4 by which `abs(z)` neither overflows nor is subnormal."""
+    """Return a power of 4 that scales `z` so that `abs(z)` neither overflows nor is subnormal."""
     size, typed = _larger_part(z), z.real.dtype.type
     return typed(0.0625) if size > 2.0**120 else typed(2.0**64) if size < 2.0**-120 else typed(1)
 
@@ -70,8 +70,8 @@ def exp(z: Any) -> Any:
         return complex(math.exp(a), b)
     if math.isinf(a) and not math.isfinite(b):
         return complex(a, math.nan) if a > 0 else complex(0, math.copysign(0, b))
-    size = math.exp(a / 2 if a > _STEEP else a)
-    rest = size if a > _STEEP else 1
+    size = math.exp(a / 2 if a > _EXP_LIMIT else a)
+    rest = size if a > _EXP_LIMIT else 1
     return complex(size * math.cos(b) * rest, size * math.sin(b) * rest)
 
 
@@ -114,8 +114,8 @@ def log1p(z: Any) -> Any:
 
 
 def _hyperbolic(a: Any, with_sinh: Any, with_cosh: Any) -> tuple[Any, Any]:
-    """`sinh(a)` and `cosh(a)`, each times a factor."""
-    if abs(a) > _STEEP:
+    """Return `sinh(a) * with_sinh` and `cosh(a) * with_cosh`, without overflowing early."""
+    if abs(a) > _EXP_LIMIT:
         root = math.exp(abs(a) / 2)
         return math.copysign(root, a) / 2 * with_sinh * root, root / 2 * with_cosh * root
     return math.sinh(a) * with_sinh, math.cosh(a) * with_cosh

@@ -1,6 +1,7 @@
 """The functions of `math` and NumPy that need no operation of their own, in the kernel language.
 
-The front end inlines them. Their numbers are typed, and of one type unless they say otherwise.
+The front end inlines them. Their arguments are typed numbers, all of one type unless a docstring
+says otherwise.
 """
 
 import math
@@ -19,7 +20,7 @@ def _word(x: Any) -> Any:
 
 
 def _wide(x: Any) -> Any:
-    """So that a result in a narrow float is rounded only once."""
+    """Widen a narrow float to float32, so that a result in the narrow type is rounded only once."""
     return np.float32(x) if x.dtype.itemsize < 4 else x
 
 
@@ -34,7 +35,7 @@ def lcm(x: Any, y: Any) -> Any:
 
 
 def magnitude(x: Any) -> Any:
-    """As a uint64, which holds that of any integer."""
+    """Return `abs(x)` as a uint64, which holds the magnitude of any integer."""
     return np.uint64(x if x.dtype == np.uint64 else abs(int(x)))
 
 
@@ -107,7 +108,10 @@ def frexp(x: Any) -> tuple[Any, Any]:
 
 
 def ldexp(x: Any, power: Any) -> Any:
-    """`power` is an integer of any type. Of the two products, only the second can round."""
+    """Return `x * 2**power`, where `power` is an integer of any type.
+
+    The scaling takes two products, of which only the second can round.
+    """
     fraction, exponent = frexp(_wide(x))
     info, word = np.finfo(fraction.dtype), _word(fraction)
     beyond, bias = 3 * info.maxexp // 2, info.maxexp - 1
@@ -124,7 +128,7 @@ def ulp(x: Any) -> Any:
 
 
 def remainder(x: Any, y: Any) -> Any:
-    """IEEE 754's: what is left by the nearest multiple of `y`, or at a tie by the even one."""
+    """Return IEEE 754's remainder: `x` less the nearest multiple of `y`, the even one at a tie."""
     size, period = abs(_wide(x)), abs(_wide(y))
     below = math.fmod(size, period)
     above = period - below
@@ -134,14 +138,14 @@ def remainder(x: Any, y: Any) -> Any:
 
 
 def isclose(x: Any, y: Any, relative: Any, absolute: Any) -> bool:
-    """The tolerances are numbers of any types."""
+    """Return `math.isclose(x, y)`. The tolerances may be numbers of any types."""
     a, b = _wide(x), _wide(y)
     is_near = abs(a - b) <= max(relative * max(abs(a), abs(b)), absolute)
     return bool(a == b or (math.isfinite(a) and math.isfinite(b) and is_near))
 
 
 def dist(p: Any, q: Any) -> Any:
-    """They are sequences of any numbers."""
+    """Return the Euclidean distance between two points, which are sequences of any numbers."""
     assert len(p) == len(q), "`dist` takes two points of one length"
     total = 0.0
     for a, b in zip(p, q):  # noqa: B905
@@ -150,6 +154,6 @@ def dist(p: Any, q: Any) -> Any:
 
 
 def _coordinate(x: Any) -> Any:
-    """A float, of at least 32 bits, since a sum in fewer soon stops growing."""
+    """Convert a number to a float of at least 32 bits. A sum in fewer bits soon stops growing."""
     real: Any = math.copysign(x, x)
     return _wide(real) if isinstance(real, np.generic) else real

@@ -1,4 +1,4 @@
-"""The shape of an array, wherever it comes from."""
+"""Gives the extents of any array as launch formulas: fixed, an argument's, or dynamic shared."""
 
 from xdsl.ir import BlockArgument, SSAValue
 
@@ -19,7 +19,7 @@ def extent_formula(function: FuncOp, array: SSAValue, axis: int) -> Formula:
 
 
 def access_extent(function: FuncOp, op: IndexedAccess, axis: int) -> Formula:
-    """The bound on an access's index, which may be into a field of the array's element."""
+    """Return the bound on one index of an access. It may index a field of the array's element."""
     fixed = op.shape[axis]
     return extent_formula(function, op.array, axis) if fixed is None else leaf("number", fixed)
 

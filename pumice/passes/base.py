@@ -1,4 +1,4 @@
-"""What a pass is given, and how it asks about the launch."""
+"""The base class and context of passes, and `assume`, by which a pass asks about the launch."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -21,9 +21,9 @@ from pumice.plan.formulas import Formula
 from pumice.plan.schedules import Schedule
 
 Library = Callable[[str, DType, bool], FuncOp | None]
-"""The target's own code for an operation of some name and type, with `fastmath` or not."""
+"""Looks up the target's own code for an operation, by its name, its type and `fastmath`."""
 Loops = Callable[[Schedule, tuple[Any, ...], dict[str, Spec]], FuncOp]
-"""The kernel that does some work, as `templates.rows` describes it, on these parameters."""
+"""Builds the kernel that runs `work` (see `templates.rows`) with a schedule and parameters."""
 
 
 def no_library(operation: str, dtype: DType, fastmath: bool) -> None:
@@ -47,7 +47,7 @@ class Compilation(Context):
         self.warnings: list[Diagnostic] = []
         self.remarks: dict[Diagnostic, None] | None = None
         self.running = ""
-        """The name of the pass."""
+        """The name of the pass that is running."""
         self.leaves_reproducers = True
 
     def parse(self, text: str, file: str) -> ModuleOp:
@@ -82,8 +82,10 @@ class KernelPass(ModulePass):
     """A pass that works on one kernel at a time."""
 
     takes_functions: ClassVar[bool] = False
-    """Whether `run` is also given each function of numbers that stays out of line. Before a user's
-    pass that does not take them, every call is inlined."""
+    """Whether `run` is also given each function of numbers that stays out of line.
+
+    Every call is inlined before a user's pass that leaves this false.
+    """
 
     @abstractmethod
     def run(self, context: Context, function: FuncOp) -> None: ...

@@ -1,4 +1,4 @@
-"""How values flow through structured control flow."""
+"""Describes how values flow through the branches and loops of the `scf` dialect."""
 
 from dataclasses import dataclass
 
@@ -51,7 +51,7 @@ def channels_of(op: Operation) -> list[Channel]:
 
 
 def controls_of(op: Operation) -> list[SSAValue]:
-    """The values that decide whether, and how often, the regions of an operation run."""
+    """Return the values that decide whether, and how often, the regions of an operation run."""
     match op:
         case scf.IfOp():
             return [op.operands[0]]

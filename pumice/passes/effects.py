@@ -1,4 +1,4 @@
-"""What an operation does besides giving its results."""
+"""Classifies the side effects of operations: purity, faults, and the memory that they write."""
 
 from collections.abc import Hashable
 from functools import cache
@@ -42,17 +42,17 @@ def is_terminator(op: Operation) -> bool:
 
 
 def is_pure(op: Operation) -> bool:
-    """Whether the results depend on the operands alone, and nothing else happens."""
+    """Return whether an operation's results depend only on its operands, with no side effect."""
     return _is_pure(type(op)) and not op.regions
 
 
 def can_speculate(op: Operation) -> bool:
-    """Whether an operation may run where the program would not have run it."""
+    """Return whether an operation may safely run where the program would not have run it."""
     return is_pure(op) and type(op) not in _PARTIAL and may_wrap(op)
 
 
 def is_removable(op: Operation) -> bool:
-    """Whether an operation with no regions can go, if its results are not used."""
+    """Return whether an operation with no regions can be erased if its results are not used."""
     if is_pure(op):
         return True
     if isinstance(op, Access):
@@ -65,8 +65,10 @@ def can_fault(op: Operation) -> bool:
 
 
 def alias_class(array: SSAValue) -> Hashable:
-    """Arrays of different classes never overlap. Any two arguments may, as may two views of the
-    launch's shared memory."""
+    """Return an array's alias class. Arrays of different classes never overlap.
+
+    Any two arguments may overlap, as may two views of the launch's shared memory.
+    """
     if isinstance(array.owner, ClusterArrayOp):
         return alias_class(array.owner.array)
     space = array_type(array).space
@@ -76,8 +78,11 @@ def alias_class(array: SSAValue) -> Hashable:
 
 
 def written(op: Operation) -> set[Hashable]:
-    """The alias classes that an operation, or one inside it, may write. `EVERYTHING` stands for a
-    barrier, which shows other threads' writes, and for an operation that we do not know."""
+    """Return the alias classes that an operation, or one inside it, may write.
+
+    `EVERYTHING` stands for a barrier or an atomic, which shows other threads' writes, and for an
+    operation that we do not know.
+    """
     if is_pure(op):
         return set()
     if isinstance(op, Access):

@@ -1,4 +1,4 @@
-"""The result of an operation whose operands are all constants."""
+"""Evaluates an operation whose operands are all constants."""
 
 import operator
 from collections.abc import Callable, Sequence

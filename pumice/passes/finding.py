@@ -1,4 +1,4 @@
-"""A diagnostic about an operation."""
+"""Builds diagnostics that point at the source line of an operation or a value."""
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
@@ -14,13 +14,13 @@ def finding(
 
 
 def note(value: SSAValue, message: str) -> Note:
-    """A note at the place where a value is defined."""
+    """Return a note at the place where a value is defined."""
     owner = value.owner
     return Note(message, location_of(owner if isinstance(owner, Operation) else owner.parent_op()))
 
 
 def array_name(array: SSAValue) -> str:
-    """How a message speaks of an array."""
+    """Return the name by which a message refers to an array."""
     if isinstance(array, BlockArgument) and isinstance(function := array.block.parent_op(), FuncOp):
         return f"`{function.name_of(array)}`"
     return f"`{array.name_hint}`" if array.name_hint else "this array"

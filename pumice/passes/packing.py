@@ -1,4 +1,4 @@
-"""Small integers as parts of the words that hold them."""
+"""Packs small integers into words, and unpacks them."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -11,7 +11,7 @@ from pumice.dialects.writer import Operand, Writer
 
 
 def split(w: Writer, word: SSAValue, bits: int) -> list[SSAValue]:
-    """Into integers of so many bits, the lowest first."""
+    """Split a word into integers of `bits` bits each, the lowest first."""
     starts = range(0, bit_width(word.type), bits)
     return [
         field(w, word, start, INTEGERS[bits]) if start else w.resize(word, INTEGERS[bits])

@@ -25,7 +25,7 @@ from pumice.passes.validation import Validate
 from pumice.plan import backends
 
 Watch = Callable[[str, ModuleOp], object]
-"""Is given the name of a pass, and the IR after it."""
+"""A callback that is given the name of a pass, and the IR after that pass."""
 
 
 def unknown_pass(name: str, known: Iterable[str]) -> ValueError:
@@ -37,9 +37,9 @@ def unknown_pass(name: str, known: Iterable[str]) -> ValueError:
 
 @dataclass(frozen=True, init=False)
 class Pipeline:
-    """Immutable: each change gives a new pipeline.
+    """An immutable list of passes. Each change returns a new pipeline.
 
-    Where a name stands more than once, an insertion goes by its first place, and `replace` and
+    If a pass appears more than once, an insertion goes by its first appearance, and `replace` and
     `without` apply to all.
     """
 
@@ -86,10 +86,10 @@ class Pipeline:
         after_each: Watch | None = None,
         stage: str | None = None,
     ) -> ModuleOp:
-        """Change `module` in place and return it.
+        """Run the passes on `module` in place, and return it.
 
-        What a user's pass leaves is validated, and so is the result, if a `stage` is given. A pass
-        that breaks the IR, or crashes, is named, and leaves a file that `pumice-opt` replays.
+        The IR is validated after each user's pass, and at the end if a `stage` is given. If a pass
+        breaks the IR or crashes, the error names it, and a file that `pumice-opt` replays.
         """
         context = context or Compilation()
         steps = [*self.passes, *([Validate(stage)] if stage else [])]
@@ -122,7 +122,7 @@ class Pipeline:
 
     @staticmethod
     def parse(text: str, *more: type[ModulePass]) -> Pipeline:
-        """The pipeline that prints as `text`, such as "fold,widen{bytes=8}".
+        """Return the pipeline that prints as `text`, such as "fold,widen{bytes=8}".
 
         It may name Pumice's passes, those of installed packages, and `more`.
         """

@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 from pumice.language.errors import PumiceError
 
 _NOT_PLUGINS = ("xdsl", "pumice")
-"""xDSL's own passes are left out, since several of them are unsound on kernels."""
+"""Packages whose entry points are skipped. Several of xDSL's passes are unsound on kernels."""
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What a pass says to the kernel's author, at the Python line of an operation."""
+"""Remarks, warnings and errors from a pass, at the Python line of an operation."""
 
 from xdsl.context import Context
 from xdsl.ir import Operation
@@ -8,27 +8,27 @@ from pumice.passes.base import Compilation
 from pumice.passes.finding import finding
 
 
-def _said(context: Context, op: Operation, message: str, help: str | None) -> Diagnostic:
+def _diagnostic(context: Context, op: Operation, message: str, help: str | None) -> Diagnostic:
     return finding(op, context.running if isinstance(context, Compilation) else "", message, help)
 
 
 def wants_remarks(context: Context) -> bool:
-    """They are kept only for someone who is looking, so a launch pays nothing for them."""
+    """Return whether remarks are being collected. A plain launch pays nothing for them."""
     return isinstance(context, Compilation) and context.remarks is not None
 
 
 def remark(context: Context, op: Operation, message: str, help: str | None = None) -> None:
-    """Say what the pass did, or why it did not. `explain` shows it."""
+    """Record what the pass did to `op`, or why it did not. `explain` shows the remark."""
     if isinstance(context, Compilation) and context.remarks is not None:
-        context.remarks[_said(context, op, message, help)] = None
+        context.remarks[_diagnostic(context, op, message, help)] = None
 
 
 def warn(context: Context, op: Operation, message: str, help: str | None = None) -> None:
     """Have the launch give a `pm.PerformanceWarning`."""
     if isinstance(context, Compilation):
-        context.warnings.append(_said(context, op, message, help))
+        context.warnings.append(_diagnostic(context, op, message, help))
 
 
 def error(context: Context, op: Operation, message: str, help: str | None = None) -> CompileError:
-    """The error to raise for a kernel that the pass refuses."""
-    return CompileError([_said(context, op, message, help)])
+    """Return the error to raise for a kernel that the pass refuses."""
+    return CompileError([_diagnostic(context, op, message, help)])

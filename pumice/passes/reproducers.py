@@ -1,4 +1,4 @@
-"""Finds the pass that broke the IR, and leaves a file with which `pumice-opt` does the same."""
+"""Finds the pass that broke the IR, and writes a file on which `pumice-opt` fails likewise."""
 
 import shlex
 import sys
@@ -28,10 +28,10 @@ def is_ours(step: ModulePass) -> bool:
 
 @dataclass
 class Trail:
-    """The IR as it last was checked, and our own passes that have run on it since.
+    """The IR as it was last validated, and the built-in passes that have run on it since.
 
-    Those are not checked as they run, which would slow every compile. After a failure they are run
-    again, to see whether one of them left what a later one stumbled on.
+    Built-in passes are not checked as they run, which would slow every compile. After a failure
+    they are run again, to see whether one of them left bad IR for a later one.
     """
 
     context: Context
@@ -49,14 +49,14 @@ class Trail:
             passes = [step] if check.stage == "any" else [check, step]
             raise self._earlier_fault() or self._blame(error, passes, result) from None
 
-    def explain_failure(self, error: Exception, step: ModulePass, wreck: ModuleOp) -> Exception:
-        """The error to raise for one that a pass has raised."""
+    def explain_failure(self, error: Exception, step: ModulePass, failed_ir: ModuleOp) -> Exception:
+        """Return the error to show the user, given the `error` that a pass raised."""
         if isinstance(error, CompileError):
             is_check = isinstance(step, Validate) and bool(self.trusted)
             return (is_check and self._earlier_fault()) or error
         if earlier := self._earlier_fault():
             return earlier
-        note = self._reproduce([step], wreck)
+        note = self._reproduce([step], failed_ir)
         if not is_ours(step) or isinstance(
             step, LowerExtensions
         ):  # Its author wants the traceback.
@@ -68,7 +68,7 @@ class Trail:
         return internal
 
     def _earlier_fault(self) -> CompileError | None:
-        """Bring `module` up to date, as far as the first pass that breaks it."""
+        """Replay the trusted passes on `module`, and return the error of the first to break it."""
         if given := self._fault_in(self.module):  # for which no pass is to blame
             return given
         for step in self.trusted:
@@ -92,7 +92,10 @@ class Trail:
         return CompileError(replace(x, notes=(*x.notes, *notes)) for x in error.diagnostics)
 
     def _reproduce(self, passes: Sequence[ModulePass], result: ModuleOp) -> str:
-        """Write the IR that a pass was given, with the answers that it then got from the launch."""
+        """Write a reproducer, and return a hint on how to run it, or "" if none was written.
+
+        It holds the IR that the pass was given, and the answers that the pass got from the launch.
+        """
         if isinstance(self.context, Compilation) and not self.context.leaves_reproducers:
             return ""
         # A full disk, or an option that has no text, must not hide the failure itself.
@@ -113,6 +116,9 @@ class Trail:
 
 
 def _file_of(kind: type) -> Path | None:
-    """By file and not by module, since the command may not have this process's `sys.path`."""
+    """Return the file that defines a class, for `--load`.
+
+    A module name would not do, since the command may not have this process's `sys.path`.
+    """
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return Path(file).absolute() if file else None

@@ -1,4 +1,4 @@
-"""Small edits of the IR, which keep names and locations."""
+"""Searches and small edits of the IR. The edits keep names and locations."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
@@ -21,7 +21,7 @@ def blocks_of(op: Operation) -> Iterator[Block]:
 
 
 class _Matches(dict[type[Operation], bool]):
-    """Whether each type of operation is one of some kinds.
+    """A cache of whether each type of operation is a subclass of one of `kinds`.
 
     xDSL's classes are abstract base classes, for which an `isinstance` that fails is slow.
     """
@@ -42,7 +42,10 @@ def select(ops: Iterable[Operation], kinds: type[Op] | tuple[type[Op], ...]) -> 
 
 
 def find(root: Operation, kinds: type[Op] | tuple[type[Op], ...]) -> list[Op]:
-    """The operations of some kinds inside `root`, in order, as a list that edits do not disturb."""
+    """Return the operations of some kinds inside `root`, in order.
+
+    The list is a snapshot, so the caller may edit the IR as it goes through it.
+    """
     ops = _gather(root, [])
     return cast("list[Op]", ops) if kinds is Operation else select(ops, kinds)
 
@@ -60,7 +63,7 @@ def _gather(root: Operation, found: list[Operation]) -> list[Operation]:
 
 
 def ops_of(block: Block) -> list[Operation]:
-    """As `list(block.ops)`, which would walk the block twice, and slowly."""
+    """Return a block's operations. `list(block.ops)` would walk the block twice, and slowly."""
     ops: list[Operation] = []
     op = block.first_op
     while op is not None:
@@ -70,7 +73,7 @@ def ops_of(block: Block) -> list[Operation]:
 
 
 def body_of(block: Block) -> list[Operation]:
-    """A block's operations, less its terminator."""
+    """Return a block's operations without its terminator."""
     ops = ops_of(block)
     return ops[:-1] if ops and is_terminator(ops[-1]) else ops
 
@@ -85,7 +88,10 @@ def defining_op(value: SSAValue, kinds: type[Op] | tuple[type[Op], ...]) -> Op |
 
 
 def substitute(old: SSAValue, new: SSAValue) -> None:
-    """Use `new` wherever `old` is used. It takes the name, unless it has one or is a number."""
+    """Replace every use of `old` with `new`.
+
+    Unless `new` is a constant or has a name of its own, it takes the name of `old`.
+    """
     name = new.name_hint
     old.replace_all_uses_with(new)
     if constant_of(new) is not None:
@@ -123,7 +129,7 @@ def drop_channels(op: Operation, channels: Collection[Channel]) -> Operation:
 
 
 def inline(w: Writer, block: Block, arguments: Sequence[SSAValue]) -> list[SSAValue]:
-    """Write a copy of a region's body for these arguments, and give what that yields."""
+    """Emit a copy of a block's body for these arguments, and return the values that it yields."""
     copies = dict[SSAValue, SSAValue](zip(block.args, arguments, strict=True))
     for op in body_of(block):
         w.copy(op, copies)

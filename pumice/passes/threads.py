@@ -65,7 +65,7 @@ def multiply_array(
 
 @dataclass(frozen=True)
 class Threads:
-    """Numbers of threads, lanes and warps are `i32`."""
+    """Emits thread, lane and warp numbers, all `i32`, and warp operations for a kernel's block."""
 
     function: FuncOp
 
@@ -80,7 +80,7 @@ class Threads:
 
     @property
     def size(self) -> int:
-        """Of a whole warp."""
+        """The number of lanes in a full warp."""
         return self.function.warp_size
 
     @property
@@ -89,7 +89,7 @@ class Threads:
 
     @property
     def steps(self) -> list[int]:
-        """The powers of two that lie between two lanes."""
+        """The distances at which a tree reduction pairs lanes: 1, 2, 4, up to half a warp."""
         return [1 << n for n in range((min(self.count, self.size) - 1).bit_length())]
 
     def number(self, w: Writer) -> SSAValue:
@@ -107,7 +107,7 @@ class Threads:
         return w.apply(arith.ShRUIOp, self.number(w), self.size.bit_length() - 1)
 
     def _by_warp(self, w: Writer, of_size: Callable[[int], int], type: Attribute = i32) -> SSAValue:
-        """A number that depends on how many lanes the warp has. Only the last can be short."""
+        """Emit `of_size(lanes in this thread's warp)`. Only the last warp can be short."""
         whole, rest = w.constant(of_size(self.size), type), self.count % self.size
         if not rest:
             return whole
@@ -128,7 +128,7 @@ class Threads:
         return w.insert(low.BallotOp, [condition, members], [members.type]).result
 
     def scratch(self, type: Attribute, length: int, name: str | None = "scratch") -> SSAValue:
-        """A new shared array."""
+        """Declare a new shared array at the top of the kernel, and return it."""
         w = Writer.at_start(self.function.body.block, self.function.location)
         array = w.insert(kernel.SharedOp, (), [ArrayType.get([length], DTYPES[type], Space.SHARED)])
         array.result.name_hint = name
@@ -137,9 +137,10 @@ class Threads:
     def reduce_warp(
         self, w: Writer, values: Values, combine: Combine, is_harmless: bool = True
     ) -> Values:
-        """Lane 0 gets the warp's total. Neighbours combine first, so the lanes keep their order.
+        """Reduce `values` into lane 0. Neighbours combine first, so the lanes keep their order.
 
-        If combining `is_harmless`, the lanes whose results go unused may do it out of order.
+        If `combine` has no side effects (`is_harmless`), the lanes whose results go unused may run
+        it with their operands out of order.
         """
         lane, lanes = self.lane(w), self.lanes(w)
         for step in self.steps:

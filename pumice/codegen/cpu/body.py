@@ -1,4 +1,4 @@
-"""The lines of an LLVM function as they are written, and the name that each value has in them."""
+"""Collects the lines of an LLVM function, and the name that each value has in them."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -14,7 +14,7 @@ _FLOATS = {"f32": "float", "f64": "double"}
 
 
 def type_name(type: Attribute) -> str:
-    """Narrow floats, which only move, are integers."""
+    """Return LLVM's name for a type. Narrow floats are only moved, so they are integers."""
     if length := length_of(type):
         return f"<{length} x {type_name(element_of(type))}>"
     if type.__class__ is ArrayType:
@@ -23,7 +23,7 @@ def type_name(type: Attribute) -> str:
 
 
 def suffix(name: str) -> str:
-    """How the name of an intrinsic spells a type."""
+    """Return the suffix by which the name of an intrinsic spells an LLVM type."""
     name = name.replace("float", "f32").replace("double", "f64").replace("ptr", "p0")
     return name.replace("<", "v").replace(" x ", "").removesuffix(">")
 
@@ -65,8 +65,8 @@ class Body:
         arguments: Sequence[tuple[str, str]],
         is_pure: bool = False,
     ) -> str:
-        """Declare a function, and give the instruction that calls it on pairs of type and name."""
-        attributes = " nounwind willreturn memory(none)" * is_pure
+        """Declare a function, and return an instruction that calls it on `(type, name)` pairs."""
+        attributes = " nounwind willreturn memory(none)" if is_pure else ""
         parameters = ", ".join(type for type, _ in arguments)
         self.declarations[f"declare {result} @{function}({parameters}){attributes}"] = None
         return f"call {result} @{function}({', '.join(map(' '.join, arguments))})"

@@ -35,13 +35,13 @@ from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
 BUDGET = 1 << 20
-"""In operations, which take around a millisecond."""
+"""The number of operations between two checks. They take around a millisecond."""
 _MAX_COPIED = 64
-"""The price of a trip past which the cost of starting a loop does not show."""
+"""The highest price per trip at which a loop is copied. Above it, startup costs do not show."""
 _RARELY = f'!prof !{{!"branch_weights", i32 1, i32 {BUDGET}}}'
 
 _OPAQUE = "nounwind willreturn memory(inaccessiblemem: readwrite)"
-"""The question touches none of the kernel's memory, so values may stay in registers across it."""
+"""The stop check touches none of the kernel's memory, so values may stay in registers."""
 
 START = f"""\
   %.budget = alloca i64
@@ -57,9 +57,12 @@ END = """\
 
 
 def functions(processor: Processor) -> str:
-    """The question preserves vector registers, or a loop that may ask it would spill them."""
+    """Return the LLVM text of `@.ask`, the function that checks whether the kernel must stop.
+
+    It preserves vector registers, or a loop that may call it would spill them.
+    """
     # On x86, LLVM would clear their upper halves after it has restored them.
-    features = processor.flags + ",-vzeroupper" * (processor.architecture == "x86_64")
+    features = processor.flags + (",-vzeroupper" if processor.architecture == "x86_64" else "")
     attributes = f'cold noinline {_OPAQUE} "target-features"="{features.lstrip(",")}"'
     return f"""
 define internal preserve_allcc i1 @.ask(ptr %must.stop, ptr %share) {attributes} {{
@@ -76,10 +79,13 @@ go.on:
 
 class Budget:
     def __init__(self, body: Body, kernel: Block | None) -> None:
-        """A function of numbers has no `kernel`: it ends soon, and its caller pays for it."""
+        """Price the loops of `kernel`, which is `None` for a function of numbers.
+
+        Such a function ends soon, and its caller pays for it.
+        """
         self._body = body
         self._prices: dict[Operation, int] = {}
-        """Of one trip of each loop that pays for itself. A short one is paid for by its parent."""
+        """The price of a trip of each loop that pays for itself. Parents pay for short loops."""
         if kernel:
             self._price(kernel)
 
@@ -95,7 +101,7 @@ class Budget:
         return total
 
     def can_prepay(self, loop: scf.ForOp) -> bool:
-        """Whether the loop is worth a second copy, for when it has few trips."""
+        """Return whether a loop is worth a second, prepaid copy, for when it has few trips."""
         is_cheap = self._is_counted(loop) and self._prices[loop] <= _MAX_COPIED
         return is_cheap and _most_trips(loop) is None and low.ROLLED not in loop.attributes
 
@@ -118,8 +124,10 @@ class Budget:
             self._pay(str(self._prices[loop]))
 
     def start_trip(self, loop: Operation | None, going: str, again: str, done: str) -> None:
-        """Go to `done` unless `going`, and otherwise pay for a trip. `again` repeats the test, and
-        `loop` is `None` if it has been prepaid."""
+        """Emit a branch to `done` unless `going`, and otherwise pay for a trip.
+
+        `again` is the label that repeats the loop's test. `loop` is `None` if it has been prepaid.
+        """
         body, trip = self._body, self._body.fresh("trip")
         if loop is None or not self._is_counted(loop):
             body.line(f"br i1 {going}, label {trip}, label {done}")
@@ -136,7 +144,7 @@ class Budget:
         body.line(f"store i64 {body.value(f'sub nsw i64 {left}, {price}')}, ptr %.budget")
 
     def _is_counted(self, loop: Operation) -> bool:
-        """Whether this pays for itself, nothing in it does, and LLVM can tell its trips."""
+        """Return whether a loop pays for itself, no inner one does, and LLVM knows its trips."""
         if [op for op in loop.walk() if op in self._prices] != [loop]:
             return False
         if isinstance(loop, scf.ForOp):
@@ -167,7 +175,7 @@ class Budget:
 
 
 def _tests_a_counter(loop: Operation) -> bool:
-    """Whether a `while`'s test only compares a variable that each trip steps by a constant."""
+    """Return whether a `while` only compares a variable that each trip steps by a constant."""
     before, after = blocks_of(loop)
     going, *passed = yielded(before)
     if not isinstance(test := going.owner, arith.CmpiOp) or not all(map(is_pure, body_of(before))):
@@ -184,7 +192,7 @@ def _tests_a_counter(loop: Operation) -> bool:
 
 
 def _most_trips(op: Operation) -> int | None:
-    """How often an operation runs its regions, if that is known."""
+    """Return the most times that an operation runs its regions, or `None` if that is unknown."""
     if type(op) is scf.ForOp:
         start, stop, step = bounds = [constant_of(x) for x in op.operands[:3]]
         return None if None in bounds or step <= 0 else max(-((start - stop) // step), 0)

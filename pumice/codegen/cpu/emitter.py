@@ -112,7 +112,8 @@ class _Emitter:
         for value in interface.arguments:
             body.names[value] = name = body.fresh(value.name_hint)
             types.append(type_name(value.type))
-            parameters.append(f"{types[-1]} {'noalias ' * (value in interface.unwritten)}{name}")
+            noalias = "noalias " if value in interface.unwritten else ""
+            parameters.append(f"{types[-1]} {noalias}{name}")
         for word in DEVICE_WORDS if interface.messages else ():
             types.append("i64")
             parameters.append(f"i64 %.{word}")
@@ -185,7 +186,7 @@ class _Emitter:
                 body.names[op.results[0]] = value
 
     def _statement(self, op: Operation) -> str | None:
-        """Print an operation, and give its result if it has just one."""
+        """Print an operation, and return the name of its result if it has just one."""
         body = self.body
         match op:
             case low.FlatAccess():
@@ -236,7 +237,8 @@ class _Emitter:
     def _if(self, op: scf.IfOp) -> None:
         body, slots, arms = self.body, self._slots(op.results), list(blocks_of(op))
         labels = [body.fresh(name) for name in (*("then", "else")[: len(arms)], "done")]
-        weights = ', !prof !{!"branch_weights", i32 1, i32 1000}' * (low.RARE in op.attributes)
+        is_rare = low.RARE in op.attributes
+        weights = ', !prof !{!"branch_weights", i32 1, i32 1000}' if is_rare else ""
         body.line(f"br {body.typed(op.cond)}, label {labels[0]}, label {labels[1]}{weights}")
         for label, arm in zip(labels, arms, strict=False):
             body.label(label)
@@ -247,7 +249,7 @@ class _Emitter:
         self._load(slots, op.results)
 
     def _rolled_loop(self) -> int:
-        """The number of the metadata for one more loop that LLVM must leave as it is."""
+        """Return the number of a new metadata node, for a loop that LLVM must leave as it is."""
         self.rolled_loops += 1
         return self.rolled_loops
 
@@ -256,7 +258,7 @@ class _Emitter:
         self.body.line(f"br label {test}{metadata}")
 
     def _start_test(self) -> tuple[str, str]:
-        """Give two labels of a loop's test: from outside the loop, and from the end of a trip."""
+        """Start a loop's test. Return its labels: from outside the loop, and from a trip's end."""
         again, test = labels = self.body.fresh("again"), self.body.fresh("test")
         for label in labels:
             self.body.line(f"br label {label}")
@@ -317,8 +319,11 @@ class _Emitter:
 
 
 def _is_straight(function: FuncOp) -> bool:
-    """Return whether a function has no loop to unroll, no array to keep in registers, and no
-    strides whose products should leave its loops."""
+    """Return whether a function can do without LLVM's loop passes.
+
+    It must have no loop to unroll, no array to keep in registers, and no strides whose products
+    should leave its loops.
+    """
     if any(op.formula.head == "stride" for op in find(function, low.LaunchValueOp)):
         return False
     found = find(function, (*LOOPS, low.AllocaOp, low.PooledOp))

@@ -147,7 +147,7 @@ def _bits(body: Body, op: lanes.BitsOp) -> str:
 
 
 def _pick(body: Body, element: str, length: int, names: list[str], picks: Sequence[int]) -> str:
-    """Lanes of some vectors. LLVM's shuffle takes two, so more are first joined in pairs."""
+    """Shuffle lanes out of some vectors. LLVM's shuffle takes two, so more are joined in pairs."""
     if len(names) > 2:
         pairs = (names[at : at + 2] for at in range(0, len(names), 2))
         joined = [_pick(body, element, length, pair, range(2 * length)) for pair in pairs]
@@ -163,7 +163,10 @@ def _shuffle(body: Body, op: lanes.ShuffleOp) -> str:
 
 
 def _estimate_rsqrt(body: Body, vector: str, length: int) -> str | None:
-    """Of float32, a register at a time, if the processor has an instruction for it."""
+    """Emit the processor's float32 estimate of 1 / sqrt, or return `None` if it has none.
+
+    The vector is taken a register at a time.
+    """
     for feature, count, function in _RSQRT_ESTIMATES:
         if feature in body.processor.features and count <= length:
             type, parts = f"<{count} x float>", list[str]()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pumice.codegen.listing import Listing
 
 _FIRST = 1 << 20
-"""Past any number that the emitter gives its own metadata."""
+"""The first number for debug metadata, past any that the emitter gives its own."""
 
 _METADATA = f"""\
 !llvm.dbg.cu = !{{!{_FIRST}}}

@@ -10,12 +10,14 @@ from pumice.language.processors import Processor
 from pumice.language.python.llvm_binding import llvm_binding
 
 NEEDS_NO_LOOP_PASSES = "; This is straight vector code."
-"""A listing that begins so gets three of LLVM's passes. The rest take ten times as long, and find
-nothing that Pumice's own have left."""
+"""A listing that begins with this comment gets only three of LLVM's passes.
+
+The rest take ten times as long, and find nothing that Pumice's own have left.
+"""
 
 
 def masked_sizes(processor: Processor) -> tuple[int, ...]:
-    """Return the sizes of the elements that it can load and store under a mask."""
+    """Return the element sizes, in bytes, that a processor can load and store under a mask."""
     if "avx512bw" in processor.features:
         return 1, 2, 4, 8
     return (4, 8) if "avx2" in processor.features else ()
@@ -28,7 +30,7 @@ def build(processor: Processor, listing: Listing, with_assembly: bool) -> Binary
 
 @cache
 def _machine(llvm: Any, processor: Processor) -> Any:
-    """One serves every build, since it keeps tables that take a millisecond or two to make."""
+    """Return LLVM's target machine. It is cached, as its tables take a millisecond or two."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     triple = f"{processor.architecture}-{llvm.get_process_triple().partition('-')[2]}"

@@ -1,4 +1,4 @@
-"""C++ for instructions of PTX."""
+"""Prints instructions of PTX as inline `asm` statements of C++."""
 
 import json
 import textwrap

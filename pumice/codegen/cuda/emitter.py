@@ -130,7 +130,10 @@ class _Emitter(Printer):
         self.line("}};")
 
     def atomic(self, op: low.UpdateOp, place: str, values: Sequence[Expression]) -> Expression:
-        """In PTX's memory model, a volatile access is a relaxed atomic one."""
+        """Return the expression for an atomic access.
+
+        Loads and stores are volatile, which in PTX's memory model makes them relaxed atomics.
+        """
         kind, dtype, type_ = op.atomic_kind, op.dtype, VALUE_TYPES[op.dtype]
         unsigned = is_unsigned(dtype)
         if kind in ("load", "store"):

@@ -33,7 +33,10 @@ def _library() -> Any:
 
 
 def _spelled(file: str) -> str:
-    """As the inside of a C string. NVRTC copies a quote into the PTX bare, which ptxas refuses."""
+    """Escape a path for a C string.
+
+    Quotes become `?`: NVRTC would copy them bare into the PTX, which ptxas refuses.
+    """
     path = os.fsencode(os.path.abspath(file).replace('"', "?"))
     return "".join(chr(byte) if chr(byte) in _PLAIN else f"\\{byte:03o}" for byte in path)
 
@@ -49,9 +52,10 @@ def assembly_with_lines(architecture: str, listing: Listing) -> str:
 
 
 def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str) -> Binary:
-    """Gives a CUBIN, because a driver refuses PTX from an NVRTC that is newer than itself."""
+    """Compile a listing to a CUBIN. A driver refuses PTX from an NVRTC newer than itself."""
     # The code for "sm_90a" runs on no later GPU, but nor is the code for "sm_90" used on one.
-    architecture += "a" * (architecture == "sm_90" and "wgmma." in listing.text)
+    if architecture == "sm_90" and "wgmma." in listing.text:
+        architecture += "a"
     options = (f"--gpu-architecture={architecture}", *_OPTIONS, *extra)
     options += ("-lineinfo",) if listing.lineinfo else ()
     text = "".join(_at_python_lines(listing)) if listing.lineinfo else listing.text
@@ -68,7 +72,11 @@ def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str)
 
 
 def _errors_of_ptxas(listing: Listing, options: tuple[str, ...]) -> list[tuple[int, str]]:
-    """It numbers the lines of PTX that NVRTC then withholds, so that is made again, with `.loc`."""
+    """Return the errors of `ptxas`, each with its line in the listing.
+
+    `ptxas` numbers the lines of PTX that NVRTC then withholds, so the PTX is made again, with
+    `.loc` directives.
+    """
     real, *rest = dict.fromkeys((*options, "-lineinfo"))
     virtual = real.replace("sm_", "compute_")
     text, ptx, said = listing.text, "", ""
@@ -88,7 +96,10 @@ def run(
     with_assembly: bool = False,
     names: Sequence[str] = (),
 ) -> tuple[Binary, list[str]]:
-    """Gives the symbol for each of `names` too. `failure` gets the numbered errors and the log."""
+    """Run NVRTC, and return the binary and the symbol for each of `names`.
+
+    `failure` makes the exception to raise, from the numbered errors and the log.
+    """
     nvrtc = _library()
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), _FILE.encode(), 0, [], [])
 

@@ -1,4 +1,4 @@
-"""What a kernel takes of a multiprocessor, from the report of `ptxas -v`, with no GPU."""
+"""Reads a kernel's registers, spills and occupancy from the report of `ptxas -v`, with no GPU."""
 
 import math
 import re
@@ -56,7 +56,10 @@ def _round_up(number: int, unit: int) -> int:
 
 
 def measure(capability: int, artifact: Artifact) -> Artifact:
-    """Move the report out of the log, where it would bury the warnings, and into the fields."""
+    """Parse the `ptxas` report into an artifact's fields.
+
+    The report is removed from the log, where it would bury the warnings.
+    """
     log, plan = artifact.log, artifact.plan
 
     def total(pattern: str) -> int:

@@ -53,7 +53,7 @@ template <class T> __global__ void show() {}
 
 class Declared(NamedTuple):
     dtype: DType | None
-    """Of the number, or of what is pointed to. It is `None` for any other type."""
+    """The type of the number, or of what is pointed to. It is `None` for any other type."""
     is_pointer: bool
     is_read_only: bool
     alignment: int

@@ -1,4 +1,4 @@
-"""What a module declares ahead of its functions, each thing once."""
+"""Collects what a SPIR-V module declares ahead of its functions, each thing once."""
 
 import re
 from collections import Counter
@@ -29,13 +29,13 @@ class Declarations:
         self.decorations: list[str] = []
         self.lines: list[str] = []
         self.interface: list[str] = []
-        """The variables outside the functions."""
+        """The module's global variables, which the entry point lists."""
         self.floats: set[int] = set()
         self._known: dict[str, str] = {}
         self._taken: Counter[str] = Counter()
 
     def fresh(self, hint: str | None) -> str:
-        """A name of the user's ends in a number, so that it cannot be one of ours."""
+        """Return a new id. It ends in a number, so a user's name cannot clash with a fixed one."""
         stem = re.sub(r"\W", "_", hint or "v", flags=re.ASCII)
         self._taken[stem] += 1
         return f"%{stem}_{self._taken[stem]}"
@@ -102,7 +102,7 @@ class Declarations:
         return self.of_bits(int(value) % (1 << bits), type)
 
     def of_bits(self, number: int, type: Attribute) -> str:
-        """A `!` comes before a word that is given as it is."""
+        """Return a constant with these bits. In the text, `!` marks a word given as raw bits."""
         name, bits = self.type(type), bit_width(type)
         words = [number & 0xFFFFFFFF, number >> 32][: max(bits // 32, 1)]
         text = " ".join(f"!{word:#x}" for word in words)
@@ -126,7 +126,10 @@ class Declarations:
             self.decorations.append(text)
 
     def dynamic_length(self, unit: int) -> str:
-        """The driver gives the bytes of dynamic shared memory as specialisation constant 0."""
+        """Return the dynamic shared array's length, in elements of `unit` bytes.
+
+        The driver gives its size in bytes as specialisation constant 0.
+        """
         word = self.type(i32)
         self.decorate("OpDecorate %dynamic_bytes SpecId 0")
         total = self.once("%dynamic_bytes", f"OpSpecConstant {word} 16")
@@ -134,16 +137,19 @@ class Declarations:
         return self.once("%dynamic_length", divided)
 
     def tables_address(self) -> str:
-        """And that of the tables as constant 1."""
+        """Return the address of the uploaded tables, which is specialisation constant 1."""
         self.decorate("OpDecorate %tables SpecId 1")
         return self.once("%tables", f"OpSpecConstant {self.type(i64)} !0 !0")
 
     def arguments_offset(self) -> str:
-        """The stages of a pipeline share one block. Constant 2 says where this one's part is."""
+        """Return the offset of this stage's arguments, which is specialisation constant 2.
+
+        The stages of a pipeline share one block of arguments.
+        """
         self.decorate("OpDecorate %offset SpecId 2")
         return self.once("%offset", f"OpSpecConstant {self.type(i64)} !0 !0 ; of the arguments")
 
     def software_mask(self) -> str:
-        """Constant 3, which a library that was built ahead of time sets to 0 on a GPU."""
+        """Return specialisation constant 3: all ones, but 0 in a prebuilt library on a GPU."""
         self.decorate("OpDecorate %software SpecId 3")
         return self.once("%software", f"OpSpecConstant {self.type(i32)} !0xffffffff")

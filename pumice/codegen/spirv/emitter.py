@@ -49,7 +49,7 @@ _NEEDS = {
     ),
 }
 _ENDINGS = ("Kill", "IgnoreIntersectionKHR")
-"""Nothing may follow these in their block."""
+"""The instructions that end a block: nothing may follow them in it."""
 _EXTENSIONS = {
     "FMAKHR": "SPV_KHR_fma",
     "RayTracingKHR": "SPV_KHR_ray_tracing",
@@ -60,7 +60,7 @@ _EXTENSIONS = {
 
 
 class _Loop(NamedTuple):
-    """The labels of its blocks, and the line at which its carried values begin."""
+    """The labels of a loop's blocks, and the line at which its `OpPhi`s begin."""
 
     head: str
     trip: str
@@ -85,7 +85,7 @@ class _Emitter:
         self.exact: list[str] = []
         self.label, self.location = "%entry", location_of(self.function)
         self.offsets: dict[SSAValue, int] = {}
-        """In the argument block, which is laid out as a C struct."""
+        """Each argument's offset in the argument block, which is laid out as a C struct."""
         end = 0
         for value, slot in interface.arguments.items():
             self.offsets[value] = end = -(-end // slot.dtype.itemsize) * slot.dtype.itemsize
@@ -212,7 +212,7 @@ class _Emitter:
         self.location = outer
 
     def _operation(self, op: Operation) -> str | None:
-        """Print an operation, and give the name of its result if it has just one."""
+        """Print an operation, and return the name of its result if it has just one."""
         match op:
             case spirv.InstructionOp() if op.opcode.data in _ENDINGS:
                 return self._ending(op.opcode.data)
@@ -258,7 +258,7 @@ class _Emitter:
         needs = _NEEDS.get(opcode, ())
         if opcode.startswith("Atomic"):
             type = (op.result or op.values[-1]).type
-            needs = ["Int64Atomics"] * (type == i64)
+            needs = ["Int64Atomics"] if type == i64 else []
             if opcode == "AtomicFAddEXT":
                 needs = [f"AtomicFloat{32 if type == f32 else 64}AddEXT"]
         self.module.capabilities |= dict.fromkeys(needs)
@@ -271,7 +271,10 @@ class _Emitter:
         return name
 
     def _ending(self, opcode: str) -> None:
-        """In a branch that is always taken, so that what follows need not be unreachable."""
+        """Print a block-ending instruction, such as `OpKill`, in a branch that is always taken.
+
+        The code that follows it then need not be unreachable.
+        """
         leave, end = self.module.fresh("leave"), self.module.fresh("end")
         self._line(f"OpSelectionMerge {end} None")
         self._line(f"OpBranchConditional {self.module.constant(True, i1)} {leave} {end}")

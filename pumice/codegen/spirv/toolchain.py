@@ -1,4 +1,4 @@
-"""From SPIR-V's text to its binary, which `spirv-val` then checks wherever it is installed."""
+"""Assembles SPIR-V's text into its binary, and checks that with `spirv-val` if it is installed."""
 
 import re
 import shutil
@@ -55,7 +55,10 @@ def build(listing: Listing, with_assembly: bool) -> Binary:
 
 
 def _first_error(listing: Listing, log: str) -> tuple[int, str]:
-    """The validator counts instructions, and the listing has blank lines too."""
+    """Return the line and the message of the validator's first error.
+
+    The validator counts instructions, but the listing has blank lines too.
+    """
     lines = [number for number, (text, _) in enumerate(listing.lines, 1) if text]
     found = re.search(r"error: line (\d+): (.*)", log)
     return ([0, *lines][min(int(found[1]), len(lines))], found[2]) if found else (0, log.strip())

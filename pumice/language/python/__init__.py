@@ -1,1 +1,1 @@
-"""What Pumice asks of Python itself: source text, classes, annotations, locks and forks."""
+"""Support for Python itself: source text, classes, annotations, locks and forks."""

@@ -1,4 +1,4 @@
-"""Annotations, which Python evaluates at the `def` before 3.14, and on first use from then on."""
+"""Reads annotations, which Python evaluates at the `def` before 3.14, and lazily from then on."""
 
 import inspect
 import sys
@@ -6,7 +6,7 @@ from types import FunctionType
 
 
 def signature_of(function: FunctionType) -> inspect.Signature:
-    """Its own signature, even if an annotation names something that is not defined."""
+    """Return a function's own signature, even if an annotation names something undefined."""
     if sys.version_info >= (3, 14):
         from annotationlib import Format
 
@@ -17,5 +17,5 @@ def signature_of(function: FunctionType) -> inspect.Signature:
 
 
 def is_annotator(name: str) -> bool:
-    """Whether Python put this function in a class, to compute the class's annotations."""
+    """Return whether `name` is a function that Python adds to a class to compute annotations."""
     return name.startswith("__annotate")

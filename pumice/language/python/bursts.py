@@ -1,4 +1,7 @@
-"""Spares a compile from two of CPython's costs, which together took a quarter of its time."""
+"""Spares a compile from CPython's garbage collector, and from its remapping of frame memory.
+
+Together, the two would take a quarter of a compile's time.
+"""
 
 import gc
 from collections.abc import Callable
@@ -24,7 +27,7 @@ with_room.__code__ = with_room.__code__.replace(co_stacksize=1 << 16)
 def burst(function: Callable[P, T]) -> Callable[P, T]:
     """Decorate a function that recurses deeply, and makes many objects that die when it returns.
 
-    The garbage collector waits until then. It would walk all the IR, over and over, in vain.
+    The garbage collector is paused until then. It would walk all the IR, over and over, in vain.
     """
 
     @wraps(function)

@@ -1,11 +1,11 @@
-"""Names a character that a parser stopped at, and that its user cannot tell from the right one."""
+"""Explains a syntax error that is caused by an invisible or look-alike character."""
 
 import re
 import unicodedata
 
 
 def explain_odd_character(text: str, line: int, column: int) -> str:
-    """What to add to a syntax error at this place, counted from 1. It may be nothing."""
+    """Return text to add to a syntax error at this place, or "". Lines and columns start at 1."""
     if "\0" in text:
         return ": the text holds NUL characters, as UTF-16 does, so save it as UTF-8"
     rest = "".join(text.split("\n")[line - 1 : line])[column - 1 :]

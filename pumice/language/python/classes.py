@@ -1,4 +1,4 @@
-"""What a user's class defines for itself, and which of its methods Python calls for an operation.
+"""Finds what a user's class defines itself, and which methods Python calls for an operation.
 
 A kernel holds a named tuple by its items, and an `IntEnum` or another subclass of a number by its
 value. The class may still change what an operator or an attribute means:
@@ -19,7 +19,7 @@ import numpy as np
 MISSING: Any = object()
 
 STABLE_MODULES = ("builtins", "math", "cmath", "operator", "numpy", "ml_dtypes", "pumice")
-"""Their attributes are taken never to change, which keeps the checks before each launch short."""
+"""Modules whose attributes are taken never to change. That keeps each launch's checks short."""
 
 VALUE_CLASSES: tuple[type[Any], ...] = (tuple, int, float, complex, str, np.generic)
 FIELD = type(vars(namedtuple("Pair", "first"))["first"])
@@ -51,7 +51,7 @@ OPERATORS: dict[str, Operation] = {
     "Gt": operator.gt,
     "GtE": operator.ge,
 }
-"""By the name of the operator's syntax node."""
+"""The function for each operator, by the name of its syntax node."""
 
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -65,11 +65,11 @@ STEMS: dict[Operation, str] = {
 }
 """Each operation that a class can define, and its method's name without the underscores."""
 TESTS = (bool, operator.contains)
-"""Python makes a `bool` of what their methods return."""
+"""The operations for which Python converts the method's result to a `bool`."""
 
 _OF_FLAGS = ("and", "or", "xor", "invert", "contains")
 _OF_ANY_OBJECT = {"eq": ["__eq__"], "ne": ["__eq__", "__ne__"], "bool": ["__bool__", "__len__"]}
-"""All that a kernel can do with an object of another class, and the methods that it may run."""
+"""The operations that a kernel allows on objects outside `VALUE_CLASSES`, with their methods."""
 _C_METHODS = (type(int.__repr__), type(int.__format__))
 
 
@@ -84,7 +84,7 @@ def is_stable(module: object) -> bool:
 
 
 def is_users(cls: type) -> bool:
-    """Whether it comes from none of Python's own core, NumPy and Pumice."""
+    """Return whether a class is a user's, and not from Python's core, NumPy or Pumice."""
     home = cls.__module__
     if home == "builtins":  # which is also the home of a class from a bare `exec`
         return isinstance(vars(cls).get("__module__"), str) and not issubclass(cls, BaseException)
@@ -92,13 +92,13 @@ def is_users(cls: type) -> bool:
 
 
 def is_generated(function: FunctionType) -> bool:
-    """Whether `namedtuple` or `enum` put this in a class, and not its author."""
+    """Return whether `namedtuple` or `enum`, and not the author, put a function in its class."""
     home = str(function.__globals__.get("__name__"))
     return home in ("collections", "enum") or home.startswith("namedtuple_")
 
 
 def own_member(cls: type, name: str) -> Any:
-    """What the author of this class, or of one of its bases, put under a name, or `MISSING`."""
+    """Return the member that the author of a class or its bases put under `name`, or `MISSING`."""
     home = next((base for base in cls.__mro__ if name in vars(base)), object)
     if not is_users(home):
         return MISSING
@@ -112,7 +112,7 @@ def own_member(cls: type, name: str) -> Any:
 
 
 def first_defined(cls: type, names: Sequence[str]) -> str | None:
-    """The first of these names for which a class has a member of its own."""
+    """Return the first of `names` for which a user's class has a member of its own."""
     defined = (name for name in names if own_member(cls, name) is not MISSING)
     return next(defined, None) if is_users(cls) else None
 
@@ -123,17 +123,17 @@ _OPERATOR_NAMES = [
 
 
 def own_operator(cls: type) -> str | None:
-    """The name of some operator that a class defines, and that its bare value would lack."""
+    """Return the name of an operator method that a user's class defines, if it has any."""
     return first_defined(cls, _OPERATOR_NAMES)
 
 
 def items_of(x: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A tuple's items, whatever `__iter__`, `__len__` or `__getitem__` its class has."""
+    """Return a tuple's items, bypassing its class's `__iter__`, `__len__` and `__getitem__`."""
     return x if type(x) is tuple else tuple(tuple.__iter__(x))
 
 
 def attributes_of(x: object) -> dict[str, Any]:
-    """What an instance holds beside its value. Its class's `__getattr__` is not asked."""
+    """Return an instance's own attributes, without calling its class's `__getattr__`."""
     return vars(x) if type(x).__dictoffset__ else {}
 
 
@@ -143,7 +143,7 @@ def methods_for(
     in_place: bool = False,
     look_up: Callable[[type, str], Any] = own_member,
 ) -> Iterator[Method]:
-    """The methods of users' tuples, numbers and strings that Python tries, in its order."""
+    """Yield the methods of users' tuples, numbers and strings that Python tries, in order."""
 
     def find(cls: type, stem: str, is_reflected: bool = False) -> list[Method]:
         is_held = issubclass(cls, VALUE_CLASSES) and is_users(cls)
@@ -173,7 +173,10 @@ def methods_for(
 
 
 def _is_built_in(left: type, right: type, is_comparison: bool) -> bool:
-    """Whether the left operand's built-in method takes the right one, which then has no say."""
+    """Return whether the left operand's built-in method accepts the right one.
+
+    If it does, Python never tries the right operand's reflected method.
+    """
     if issubclass(left, np.generic):
         return getattr(right, "__array_ufunc__", True) is not None
     for base in (tuple, str):
@@ -186,25 +189,28 @@ def _is_built_in(left: type, right: type, is_comparison: bool) -> bool:
 
 
 def is_operation(function: Any) -> bool:
-    """Whether a class can define what this function does. A user's `__hash__` is not asked."""
+    """Return whether a class can define what a function does. No user's `__hash__` is called."""
     return type(function) in (type, BuiltinFunctionType) and function in STEMS
 
 
 def in_place(operation: Operation) -> Operation:
-    """`operator.iadd` for `operator.add`."""
+    """Return the in-place form of an operation: `operator.iadd` for `operator.add`."""
     return getattr(operator, _IN_PLACE[STEMS[operation]])
 
 
 def is_of_plain_flags(operation: Operation, classes: Sequence[type]) -> bool:
-    """Whether `enum.Flag` defines it. Its `~` gives the other flags, and not a negative number."""
+    """Return whether an operation is `enum.Flag`'s own, with no operator of the user's.
+
+    A flag's `~` gives the other flags, and not a negative number.
+    """
     is_flags = STEMS[operation] in _OF_FLAGS and any(issubclass(cls, Flag) for cls in classes)
     return is_flags and not any(map(own_operator, classes))
 
 
 def is_left_to_python(operation: Operation, classes: Sequence[type], in_place: bool) -> bool:
-    """Whether Python itself performs an operation on constants, in place of the kernel's rules.
+    """Return whether Python's own rules, not the kernel's, apply to an operation on constants.
 
-    A tuple's methods are not left to it, since they may use what only a kernel has.
+    A tuple's methods are never left to Python, since they may use what only a kernel has.
     """
     if methods := list(methods_for(operation, classes, in_place)):
         return not any(issubclass(classes[-x.is_reflected], tuple) for x in methods)

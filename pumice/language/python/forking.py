@@ -16,31 +16,31 @@ from weakref import WeakSet
 from pumice.language.python.locks import RLock
 
 _locks: WeakSet[Any] = WeakSet()
-"""One for each thread, so that threads compile side by side."""
-_listing = RLock()
+"""One lock for each thread, so that threads can compile side by side. A fork takes them all."""
+_registry_lock = RLock()
 
 
 class _Thread(threading.local):
     lock: Any = None
     taken: list[Any]
-    """While this thread forks."""
+    """The locks that this thread holds while it forks."""
 
 
 _thread = _Thread()
 
 
 def no_fork() -> AbstractContextManager[object]:
-    """Other threads do not fork during `with no_fork():`. Take it before any other lock."""
+    """Return a context in which other threads cannot fork. Enter it before taking any lock."""
     if _thread.lock is None:
-        with _listing:
+        with _registry_lock:
             _locks.add(lock := RLock())
         _thread.lock = lock
     return _thread.lock
 
 
 def _before() -> None:
-    _listing.inner.acquire()
-    _thread.taken = [_listing]
+    _registry_lock.inner.acquire()
+    _thread.taken = [_registry_lock]
     for lock in list(_locks):
         lock.inner.acquire()
         _thread.taken.append(lock)
@@ -52,5 +52,8 @@ def _after() -> None:
 
 
 def register() -> None:
-    """Call this after registering any hook that takes a lock which a compiling thread may want."""
+    """Register the fork hooks.
+
+    Call this after registering any other hook that takes a lock which a compiling thread may want.
+    """
     os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)

@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 class cached_property(functools.cached_property[T]):
-    """Python 3.11's holds a lock while it computes, which a forked child would find taken."""
+    """A lock-free `cached_property`.
+
+    Python 3.11's holds a lock while it computes, which a forked child would find taken.
+    """
 
     def __init__(self, function: Callable[[Any], T]) -> None:
         super().__init__(function)

@@ -21,7 +21,7 @@ class Lock:
         self.release: Callable[[], None] = inner.release
         self.__exit__: Callable[..., None] = inner.__exit__
         self.acquisitions = starmap(inner.acquire, repeat(()))
-        """Each item waits for the lock and takes it."""
+        """An endless iterator. Fetching an item waits for the lock and takes it."""
         self._attempts = starmap(inner.acquire, repeat((False,)))
 
     def __enter__(self) -> None:
@@ -29,7 +29,10 @@ class Lock:
             return
 
     def if_free(self, action: Callable[[], object]) -> object:
-        """Call `action` with the lock, or give `None` if it is held. Finalisers must not wait."""
+        """Call `action` with the lock held, or return `None` at once if it is taken.
+
+        This is for finalisers, which must not wait.
+        """
         for is_taken in self._attempts:
             if not is_taken:
                 break
@@ -41,7 +44,7 @@ class Lock:
 
 
 class RLock(Lock):
-    """A thread that holds it may take it again."""
+    """A re-entrant `Lock`: the thread that holds it may take it again."""
 
     __slots__ = ()
     _make = staticmethod(threading.RLock)

@@ -1,4 +1,4 @@
-"""The syntax tree of a Python function."""
+"""Finds the source text and the syntax tree of a Python function."""
 
 import ast
 import linecache
@@ -14,10 +14,13 @@ from pumice.language.python import syntax
 from pumice.language.python.mangling import mangle_private_names
 
 STARTED = time.time()
-_BROUGHT = "__pumice_source__"
-_arrived: dict[CodeType, tuple[list[str], bool]] = {}
-"""Brought sources by their code. Each time that cloudpickle loads a class, it replaces the methods
-with copies, which lack `_BROUGHT` unless they came inside a kernel."""
+_ATTACHED_SOURCE = "__pumice_source__"
+_attached_by_code: dict[CodeType, tuple[list[str], bool]] = {}
+"""The sources that came with functions from another process, by code object.
+
+Each time that cloudpickle loads a class, it replaces the methods with copies. Those have no
+attached source, unless they came inside a kernel.
+"""
 
 _PRIVATE_NAME = re.compile(r"__(?<!\w__)\w+\b(?<!__)")
 
@@ -25,7 +28,7 @@ FunctionNode = ast.FunctionDef | ast.Lambda
 
 
 class NoSource(Exception):
-    """Says why a function's source cannot be had."""
+    """Raised when a function's source cannot be found. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,14 @@ class Source:
 
     @staticmethod
     def of(function: FunctionType) -> "Source":
-        file, brought = function.__code__.co_filename, vars(function).get(_BROUGHT)
-        if brought and brought[0] is function.__code__:
-            return Source(*brought)
+        file, attached = function.__code__.co_filename, vars(function).get(_ATTACHED_SOURCE)
+        if attached and attached[0] is function.__code__:
+            return Source(*attached)
         linecache.checkcache(file)
         if not (lines := linecache.getlines(file, function.__globals__)):
-            return Source(function.__code__, *_arrived.get(function.__code__, (lines, False)))
+            return Source(
+                function.__code__, *_attached_by_code.get(function.__code__, (lines, False))
+            )
         is_recent = os.path.isfile(file) and os.path.getmtime(file) > STARTED
         return Source(function.__code__, lines, is_recent)
 
@@ -51,11 +56,11 @@ class Source:
     def attach(function: FunctionType, file: str, lines: list[str], may_be_stale: bool) -> None:
         """Give a function from another process the text of its file, which may not be here."""
         function.__code__ = function.__code__.replace(co_filename=file)  # cloudpickle drops it
-        vars(function)[_BROUGHT] = function.__code__, lines, may_be_stale
-        _arrived[function.__code__] = lines, may_be_stale
+        vars(function)[_ATTACHED_SOURCE] = function.__code__, lines, may_be_stale
+        _attached_by_code[function.__code__] = lines, may_be_stale
 
     def node(self) -> FunctionNode:
-        """The function's syntax tree, with private names mangled. Callers must not change it."""
+        """Return the function's syntax tree, with private names mangled. Do not change it."""
         code, text = self.code, "".join(self.lines)
         if not text:
             raise NoSource(f"Python kept no source for `{code.co_name}`")
@@ -78,7 +83,7 @@ class Source:
 
 @lru_cache(maxsize=32)
 def _functions(text: str) -> list[tuple[str, FunctionNode]]:
-    """Each function in a file, with the name that its code has, which is never mangled."""
+    """Return each function in a file, with its code's name, which is never mangled."""
     tree = syntax.parse(text)
     nodes = (node for node in ast.walk(tree) if isinstance(node, FunctionNode))
     named = [(getattr(node, "name", "<lambda>"), node) for node in nodes]

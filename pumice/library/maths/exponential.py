@@ -1,4 +1,4 @@
-"""exp(x) = 2**n exp(r), where x = n log(2) + r and |r| <= log(2) / 2."""
+"""Computes exp(x) as 2**n exp(r), where x = n log(2) + r and |r| <= log(2) / 2."""
 
 from typing import Any
 
@@ -32,14 +32,14 @@ def exp(x: Any) -> Any:
 
 
 def exp_parts(x: Any) -> tuple[Any, Any]:
-    """A power of two `p` and a small `q` with exp(x) = p + p q, which must be a normal number."""
+    """Return a power of two `p` and a small `q` with exp(x) = p + p q. exp(x) must be normal."""
     form = for_type(x, SINGLE, DOUBLE)
     exponent, high, low = reduce(x, form.bias)
     return bitcast(exponent << form.fraction_bits, form.real), high + remainder(high, low)
 
 
 def clamp(x: Any) -> Any:
-    """An argument with the same exponential, in the range that `scale` covers. NaN stays.
+    """Clamp `x` to the range that `scale` covers, without changing exp(x). NaN stays NaN.
 
     Underflow is slow, and common in a softmax. So arguments whose result is 0 go to where the
     factors in `scale` are 0 themselves.
@@ -50,7 +50,10 @@ def clamp(x: Any) -> Any:
 
 
 def reduce(x: Any, bias: int) -> tuple[Any, Any, Any]:
-    """A word whose low bits are n + bias, and r as the sum of an exact part and a tiny one."""
+    """Split x into n log(2) + r, and return `(word, high, low)`.
+
+    The low bits of `word` are n + bias, and r is the sum of the exact `high` and the tiny `low`.
+    """
     form = for_type(x, SINGLE, DOUBLE)
     log_2_high, log_2_low = for_type(x, *LOG_2)
     rounder = form.rounder + bias
@@ -60,13 +63,16 @@ def reduce(x: Any, bias: int) -> tuple[Any, Any, Any]:
 
 
 def remainder(high: Any, low: Any) -> Any:
-    """exp(high + low) - 1 - high."""
+    """Return exp(high + low) - 1 - high."""
     r = high + low
     return r * r * polynomial(r, for_type(r, *_SERIES)) + low
 
 
 def scale(y: Any, exponent: Any) -> Any:
-    """y 2**n, given n + 2 * bias. Two factors reach the denormals and infinity in one rounding."""
+    """Return y 2**n, where `exponent` is n + 2 * bias.
+
+    Two factors are used, to reach the denormals and infinity with one rounding.
+    """
     form = for_type(y, SINGLE, DOUBLE)
     half = exponent >> 1
     first = bitcast(half << form.fraction_bits, form.real)

@@ -13,18 +13,18 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Format:
-    """A float type, as its bits show it."""
+    """The bit layout of a float type."""
 
     real: Any
     word: Any
     """The unsigned integer type of the same size."""
     integer: Any
-    """The signed one."""
+    """The signed integer type of the same size."""
     bits: int
     fraction_bits: int
     bias: int
     rounder: Any
-    """Adding this rounds a small number to a whole one, and leaves it in the sum's low bits."""
+    """A constant that, added to a small number, rounds it to an integer in the sum's low bits."""
 
 
 SINGLE = Format(np.float32, np.uint32, np.int32, 32, 23, 127, np.float32(3 << 22))
@@ -40,12 +40,15 @@ def doubles(*values: float) -> tuple[Any, ...]:
 
 
 def for_type(x: Any, single: Any, double: Any) -> Any:
-    """The one that goes with the type of `x`, chosen at compile time."""
+    """Return `single` if `x` is a float32, and else `double`, choosing at compile time."""
     return single if x.dtype == np.float32 else double
 
 
 def polynomial(x: Any, coefficients: tuple[Any, ...]) -> Any:
-    """Horner's rule: it takes the fewest operations, and a warp's vectors hide its latency."""
+    """Evaluate a polynomial by Horner's rule.
+
+    That takes the fewest operations, and a warp's vectors hide its latency.
+    """
     total = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
@@ -53,6 +56,6 @@ def polynomial(x: Any, coefficients: tuple[Any, ...]) -> Any:
 
 
 def add_exactly(large: Any, small: Any) -> tuple[Any, Any]:
-    """A rounded sum and its error, after Dekker. `large` is 0, or no smaller than `small`."""
+    """Return a rounded sum and its error (Dekker). `large` is 0, or no smaller than `small`."""
     total = large + small
     return total, large - total + small

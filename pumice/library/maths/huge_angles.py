@@ -18,7 +18,7 @@ _LOW_WORD = 0xFFFFFFFF
 
 
 def _scaled_arctangent(inverse: int, bits: int) -> int:
-    """atan(1 / inverse) 2**bits, by its Taylor series, to within a unit for each term."""
+    """Return atan(1 / inverse) 2**bits, by its Taylor series, to within a unit for each term."""
     total, power, n = 0, (1 << bits) // inverse, 1
     while power:
         total += power // n if n % 4 == 1 else -(power // n)
@@ -27,7 +27,10 @@ def _scaled_arctangent(inverse: int, bits: int) -> int:
 
 
 def _windows(count: int) -> list[int]:
-    """For each i, the last 32 bits of the whole part of 2**(8 i) / 2 pi, by Machin's formula."""
+    """Return, for each i, the last 32 bits of the whole part of 2**(8 i) / 2 pi.
+
+    Pi comes from Machin's formula.
+    """
     bits = 8 * count + 64
     turn = 32 * _scaled_arctangent(5, bits) - 8 * _scaled_arctangent(239, bits)
     inverse = (1 << 2 * bits) // turn
@@ -41,7 +44,7 @@ WINDOWS = constant(np.array([0] * MARGIN + _windows(146), np.uint32))
 
 
 def reduce_huge(x: Any) -> tuple[Any, Any, Any]:
-    """n and two parts of r, where x = n pi / 2 + r, for x >= 2**12. Infinity gives NaN."""
+    """Return n and two parts of r, where x = n pi / 2 + r, for x >= 2**12. Infinity gives NaN."""
     # No float32 is nearer than 2**-30 to a multiple of pi / 2, and no float64 than 2**-61.
     upper, lower = fraction_of_a_turn(np.float64(x), words=for_type(x, 4, 6))
     nan_if_infinite = x - x
@@ -62,7 +65,10 @@ def reduce_huge(x: Any) -> tuple[Any, Any, Any]:
 
 
 def fraction_of_a_turn(x: Any, words: int) -> tuple[Any, Any]:
-    """The first 128 bits after the point of x / 2 pi, in error by under 2**(60 - 32 words)."""
+    """Return the first 128 bits after the point of x / 2 pi, as two words.
+
+    The error is under 2**(60 - 32 words).
+    """
     width = DOUBLE.fraction_bits
     bits = bitcast(x, np.int64)
     k = ((bits >> width) - (DOUBLE.bias + width)) >> 3

@@ -1,4 +1,7 @@
-"""log(x) = n log(2) + log(1 + f), where x = 2**n (1 + f) and sqrt(1/2) <= 1 + f < sqrt(2)."""
+"""Computes log(x) as n log(2) + log(1 + f).
+
+Here x = 2**n (1 + f), and sqrt(1/2) <= 1 + f < sqrt(2).
+"""
 
 import math
 from typing import Any
@@ -36,7 +39,7 @@ def log(x: Any) -> Any:
 
 
 def remainder(n: Any, f: Any) -> Any:
-    """What the logarithm has beyond f and n times the first part of log(2)."""
+    """Return log(x) less its two leading terms, f and n times the high part of log(2)."""
     _, log_2_low = for_type(f, *LOG_2)
     if f.dtype == np.float32:
         rest = f * f * polynomial(f, _SINGLE_SERIES) + n * log_2_low
@@ -49,7 +52,10 @@ def remainder(n: Any, f: Any) -> Any:
 
 
 def decompose(x: Any) -> tuple[Any, Any]:
-    """n and f, both exact, for a positive and finite `x`. For any other they are merely finite."""
+    """Return the exact n and f with x = 2**n (1 + f), for a positive and finite `x`.
+
+    For any other `x` they are merely finite.
+    """
     form = for_type(x, SINGLE, DOUBLE)
     real, word, width = form.real, form.word, form.fraction_bits
     denormal = x < for_type(x, *_SMALLEST_NORMAL)
@@ -64,7 +70,7 @@ def decompose(x: Any) -> tuple[Any, Any]:
 
 
 def at_the_ends(x: Any, y: Any) -> Any:
-    """A logarithm `y` of `x`, put right where `x` is 0, infinity or NaN."""
+    """Return `y`, a logarithm of `x`, corrected where `x` is 0, infinity or NaN."""
     infinity = x.dtype.type(math.inf)
     y = y if x < infinity else x
     return -infinity if x == 0 else y

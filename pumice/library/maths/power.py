@@ -1,4 +1,4 @@
-"""pow(x, y) = exp(y log|x|), with the signs and special cases of C99.
+"""Computes pow(x, y) as exp(y log|x|), with the signs and special cases of C99.
 
 The exponential turns an absolute error into a relative one, so the logarithm needs as many more
 bits than the result as an exponent has. float32 finds them in float64, and float64 in pairs of
@@ -43,7 +43,7 @@ def pow(x: Any, y: Any) -> Any:
 
 
 def with_special_cases(x: Any, y: Any, size: Any, result: Any) -> Any:
-    """pow(x, y), given `size`, which is |x|, and the `result` of exp(y log|x|)."""
+    """Return pow(x, y), given `size`, which is |x|, and the `result` of exp(y log|x|)."""
     real = x.dtype.type
     # These are the cases of 0 * inf and 0 * NaN. The product y log|x| gets all others right.
     result = real(1) if (size == 1) | (y == 0) else result
@@ -86,7 +86,7 @@ def _double_power(x: Any, y: Any) -> Any:
 
 
 def _long_log(x: Any) -> tuple[Any, Any]:
-    """log(x) as the sum of two floats, to some 64 bits.
+    """Return log(x) as the sum of two floats, to some 64 bits.
 
     Each plain product that meets a sum is either exact or a small correction, so it may fuse.
     """

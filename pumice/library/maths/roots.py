@@ -1,4 +1,4 @@
-"""1 / sqrt(x), without the divider, which a square root and a division would hold for long."""
+"""Computes 1 / sqrt(x) from an estimate, since a root and a division would tie up the divider."""
 
 import math
 from typing import Any
@@ -22,7 +22,7 @@ def rsqrt(x: Any) -> Any:
 
 
 def rough_rsqrt(x: Any) -> Any:
-    """For `fastmath`. A denormal may count as 0, as it does on a GPU."""
+    """Return a rougher 1 / sqrt(x), for `fastmath`. A denormal may count as 0, as on a GPU."""
     if x.dtype == np.float64:
         return 1 / math.sqrt(x)
     y = names.rsqrt(x)

@@ -70,6 +70,6 @@ def erf(x: Any) -> Any:
 
 
 def _size_up_to(x: Any, limit: int) -> Any:
-    """|x|, but no more than a limit at which the function has reached 1. NaN stays."""
+    """Return |x|, capped at a limit where the function has reached 1. NaN stays NaN."""
     size = abs(x)
     return x.dtype.type(limit) if size > limit else size

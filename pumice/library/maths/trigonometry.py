@@ -1,4 +1,4 @@
-"""sin and cos, from those of r, where |x| = n pi / 2 + r and |r| <= pi / 4.
+"""Computes sin(x) and cos(x) from those of r, where |x| = n pi / 2 + r and |r| <= pi / 4.
 
 r is kept as the sum of two floats: near a multiple of pi / 2 most of the digits of x cancel, and
 elsewhere one rounding of r could cost a whole ulp.
@@ -67,7 +67,10 @@ def cos_with(x: Any, for_huge: Callable[..., Any]) -> Any:
 
 
 def reduce(x: Any, for_huge: Callable[..., Any]) -> tuple[Any, Any, Any]:
-    """A word whose two low bits are those of n, and the two parts of r."""
+    """Reduce x to n pi / 2 + r.
+
+    Return a word whose two low bits are those of n, and the two parts of r.
+    """
     form = for_type(x, SINGLE, DOUBLE)
     first, second, third, fourth = for_type(x, *_HALF_PI)
     rounded = x * form.real(2 / math.pi) + form.rounder
@@ -82,7 +85,7 @@ def reduce(x: Any, for_huge: Callable[..., Any]) -> tuple[Any, Any, Any]:
 
 
 def _sine_or_cosine(n: Any, high: Any, low: Any) -> Any:
-    """sin(r) if n is even, and cos(r) if it is odd."""
+    """Return sin(r) if n is even and cos(r) if it is odd, where r = high + low."""
     square = high * high
     sine = high + (high * (square * polynomial(square, for_type(high, *_SINE_SERIES))) + low)
     cosine = 1 + (square * polynomial(square, for_type(high, *_COSINE_SERIES)) - high * low)
@@ -90,6 +93,6 @@ def _sine_or_cosine(n: Any, high: Any, low: Any) -> Any:
 
 
 def flip_sign(y: Any, word: Any) -> Any:
-    """-y if the word's top bit is set, and otherwise y."""
+    """Return -y if the word's top bit is set, and otherwise y."""
     form = for_type(y, SINGLE, DOUBLE)
     return bitcast(bitcast(y, form.word) ^ (word & 1 << (form.bits - 1)), form.real)

@@ -1,4 +1,4 @@
-"""From a work item to the elements that it takes."""
+"""The template for elementwise operations, and how a work item finds its elements."""
 
 from typing import Any
 
@@ -18,13 +18,19 @@ def unflatten(number: int, shape: Any) -> tuple[int, ...]:
 
 
 def element(operand: Any, axes: Any, index: tuple[int, ...]) -> Any:
-    """Read an operand, which has only the `axes` along which it varies, so that the compiler sees
-    what is broadcast. A number has `None` for them."""
+    """Read an operand at `index`.
+
+    The operand has only the `axes` along which it varies, so that the compiler sees what is
+    broadcast. For a number, `axes` is `None`.
+    """
     return operand if axes is None else operand[tuple(index[axis] for axis in axes)]
 
 
 def each(arguments: Any, function: Any, axes: Any) -> None:
-    """The last arguments are the function's operands, and each of the others gets its value."""
+    """Apply `function` to this work item's elements, and store the value in every output.
+
+    `arguments` holds the outputs, and then one operand for each entry of `axes`.
+    """
     outputs, index = arguments[: -len(axes)], work_item(arguments[0].ndim)
     operands = arguments[-len(axes) :]
     value = function(*tuple(element(x, own, index) for x, own in zip(operands, axes, strict=True)))

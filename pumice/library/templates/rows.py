@@ -19,7 +19,7 @@ from pumice.language.names import block, block_idx, global_id, thread_idx
 from pumice.library.templates.elements import element, unflatten, work_item
 
 
-def _open(arguments: Any, work: Any, threads: int, piece: int) -> Any:
+def _open_row(arguments: Any, work: Any, threads: int, piece: int) -> Any:
     """Return the range of this block or work item, and functions to read and write its items."""
     kept, outputs, operands, _, is_numbered = work
     inputs = arguments[len(outputs) : len(outputs) + len(operands)]
@@ -47,8 +47,11 @@ def _open(arguments: Any, work: Any, threads: int, piece: int) -> Any:
     )
 
     def read(place: int, earlier: Any = None) -> Any:
-        """Given what was read there `earlier`, read again only what all the rows share. That is in
-        the cache, and would take up registers."""
+        """Read the operands' elements at a place in the row.
+
+        Given what was read there `earlier`, read again only the operands that all rows share. Those
+        are in the cache, and keeping them would take up registers.
+        """
         values = tuple(
             element(x, axes, index(place))
             if varies(axes) and (earlier is None or (kept > 0 and min(axes) >= kept))
@@ -86,8 +89,11 @@ def _pairwise(reduction: Any, items: Any, totals: Any) -> Any:
     return values[0]
 
 
-def _of_block(reduction: Any, total: Any, has_any: bool) -> Any:
-    """Combine the threads' totals. The last threads may have none, and `op` no identity."""
+def _reduce_block(reduction: Any, total: Any, has_any: bool) -> Any:
+    """Combine the totals of a block's threads.
+
+    The last threads may have no total, and `op` need not have an identity.
+    """
     _, op, cast = reduction
 
     def combine(earlier: Any, later: Any) -> Any:
@@ -97,9 +103,13 @@ def _of_block(reduction: Any, total: Any, has_any: bool) -> Any:
 
 
 def stream(arguments: Any, work: Any, threads: int, runs: int, width: int, piece: int) -> None:
-    """Go along the row once for each reduction, and once more to write: a tile at a time, all of
-    whose reads are in flight together, and then through the rest one by one."""
-    start, stop, read, write, finish = _open(arguments, work, threads, piece)
+    """Reduce a row by streaming it: one pass for each reduction, and one more to write.
+
+    A pass goes a tile at a time, with all of a tile's reads in flight together, and then through
+    the remaining items one by one.
+    """
+    start, stop, read, write, finish = _open_row(arguments, work, threads, piece)
+    _, _, _, reductions, _ = work
     own, step = (thread_idx.x, threads) if threads else (0, 1)
     size = step * runs * width
     tiles = (stop - start) // size
@@ -117,10 +127,10 @@ def stream(arguments: Any, work: Any, threads: int, runs: int, width: int, piece
         for place in range(start + tiles * size + own, stop, step):
             part = _pairwise(reduction, (read(place),), totals)
             total, has_any = cast(op(total, part)) if has_any else part, True
-        return _of_block(reduction, total, has_any) if threads else total
+        return _reduce_block(reduction, total, has_any) if threads else total
 
     totals = ()
-    for reduction in work[3]:
+    for reduction in reductions:
         totals += (reduced(reduction, totals),)
     if write is not None:
         for tile in range(tiles):
@@ -133,12 +143,13 @@ def stream(arguments: Any, work: Any, threads: int, runs: int, width: int, piece
 def hold(
     arguments: Any, work: Any, threads: int, runs: int, width: int, piece: int, in_order: bool
 ) -> None:
-    """Read the whole row into a block's registers. Its length is a multiple of `width`.
+    """Reduce a row held whole in a block's registers. Its length is a multiple of `width`.
 
     A thread's runs are neighbours if they must combine `in_order`, and otherwise lie a block apart,
     which reads memory best. Past the end the last run is read again, and counts for nothing.
     """
-    start, stop, read, write, finish = _open(arguments, work, threads, piece)
+    start, stop, read, write, finish = _open_row(arguments, work, threads, piece)
+    _, _, _, reductions, _ = work
     own, count = thread_idx.x, (stop - start) // width
     numbers = tuple(own * runs + run if in_order else run * threads + own for run in range(runs))
 
@@ -150,13 +161,13 @@ def hold(
         return tuple(read(place, item) for place, item in zip(*pairs, strict=True))
 
     held, totals = tuple(tuple(read(x) for x in places(min(n, count - 1))) for n in numbers), ()
-    for reduction in work[3]:
+    for reduction in reductions:
         _, op, cast = reduction
         total = _pairwise(reduction, held[0], totals)
         for number, items in zip(numbers[1:], held[1:], strict=True):
             part = _pairwise(reduction, items, totals)
             total = cast(op(total, part)) if number < count else total
-        totals += (_of_block(reduction, total, numbers[0] < count),)
+        totals += (_reduce_block(reduction, total, numbers[0] < count),)
     if write is not None:
         for run, number in enumerate(numbers):
             write(places(number), again(run), totals, number < count)

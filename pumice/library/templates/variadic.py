@@ -1,4 +1,7 @@
-"""A kernel names each of its parameters, so each count gets a one-line function to gather them."""
+"""Generates the kernels that wrap a template, one for each list of parameters.
+
+A kernel must name each of its parameters, so a one-line wrapper gathers them into a tuple.
+"""
 
 import linecache
 from collections.abc import Callable
@@ -13,7 +16,7 @@ OPTIONS = Options(is_template=True)
 
 @cache
 def gathering(template: Callable[..., None], parameters: tuple[str, ...]) -> FunctionType:
-    """The function `(settings, *arguments)` that calls `template(arguments, *settings)`."""
+    """Return a function of `(settings, *arguments)` that calls `template(arguments, *settings)`."""
     name, names = template.__name__, "".join(f"{x}, " for x in parameters)
     file = f"<{name}({names.removesuffix(', ')})>"
     text = f"def {name}(settings: Const, {names}):\n    template(({names}), *settings)\n"

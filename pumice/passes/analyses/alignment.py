@@ -1,4 +1,4 @@
-"""When an access to global memory is aligned for several elements at once."""
+"""Finds when an access to global memory is aligned for a vector of several elements."""
 
 import math
 
@@ -16,9 +16,9 @@ def alignment_condition(
     expressions: Expressions,
     width: int,
 ) -> Formula | None:
-    """What the launch must meet for the array's element at `offset` to start a group of `width`.
+    """Return the launch condition under which `offset` is aligned for `width` elements.
 
-    It is `None` if no launch can promise that.
+    Return `None` if no launch can promise that alignment.
     """
     name = function.name_of(access.array)
     needs = [leaf("address", name).multiple_of(width * access.dtype.itemsize)]

@@ -1,4 +1,4 @@
-"""What a kernel uses its atomics for: to wait, to order memory, or only to gather results."""
+"""Classifies a kernel's atomics: as spin waits, as memory ordering, or as plain accumulation."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,21 +15,23 @@ from pumice.passes.base import assume
 from pumice.passes.rewriting import find
 from pumice.plan.formulas import Formula, chain, leaf
 
-_KINDS = ({"add", "sub"}, {"min"}, {"max"}, {"and"}, {"or"}, {"xor"})
+_COMMUTING_KINDS = ({"add", "sub"}, {"min"}, {"max"}, {"and"}, {"or"}, {"xor"})
 _MAX_TOTALS = 8
 
 Updates = Sequence[low.UpdateOp]
 
 
 def may_spin(function: FuncOp) -> bool:
-    """Whether some loop may wait for another thread's update."""
+    """Return whether a `while` loop uses an atomic's result, and so may wait for another thread."""
     loops, atomics = find(function, scf.WhileOp), (kernel.AtomicOp, low.UpdateOp)
     return any(x.uses for loop in loops for op in find(loop, atomics) for x in op.results)
 
 
 def deferrable_updates(context: Context, function: FuncOp) -> Iterator[tuple[str, Updates]]:
-    """The arrays whose updates may be gathered and applied later: those that the kernel does
-    nothing else with, if it orders nothing between threads."""
+    """Yield the name and updates of each array whose atomics may be gathered and applied later.
+
+    The kernel must do nothing else with the array, and order nothing between threads.
+    """
     every = find(function, low.UpdateOp)
     if not every or any(op.order or op.word("scope") == "system" for op in every):
         return
@@ -49,14 +51,18 @@ def _unread_updates(array: SSAValue) -> Updates:
     uses = [use.operation for use in array.uses]
     updates = [op for op in reversed(uses) if isinstance(op, low.UpdateOp) and not op.element]
     kinds = {op.atomic_kind for op in updates}
-    if not updates or len(updates) < len(uses) or not any(kinds <= family for family in _KINDS):
+    if (
+        not updates
+        or len(updates) < len(uses)
+        or not any(kinds <= family for family in _COMMUTING_KINDS)
+    ):
         return []
     is_read = any(op.results[0].uses for op in updates)
     return [] if is_read or updates[0].dtype.itemsize < 4 else updates
 
 
 def totals_among(updates: Updates) -> list[Updates]:
-    """The updates of each element, if they go to only a few, at constant offsets."""
+    """Group updates by element if they go to a few constant offsets. Otherwise return no groups."""
     places = dict.fromkeys(constant_of(op.offset) for op in updates)
     if None in places or len(places) > _MAX_TOTALS:
         return []
@@ -64,7 +70,7 @@ def totals_among(updates: Updates) -> list[Updates]:
 
 
 def fits_table(name: str, update: low.UpdateOp, length: int) -> Formula:
-    """The condition that every offset into the array is from 0 to under `length`."""
+    """Return the launch condition that every offset into the array is in `range(length)`."""
     axes = range(len(update.array_type.shape))
     forwards = [leaf("stride", name, axis).at_least(0) for axis in axes]
     return chain("and", [leaf("span", name).at_most(length), *forwards])

@@ -1,4 +1,4 @@
-"""Which functions a kernel reaches through its calls."""
+"""Finds the functions that a kernel reaches through its calls."""
 
 from pumice.dialects.calls import Call, functions, module_of
 from pumice.dialects.function import FuncOp

@@ -1,8 +1,8 @@
 """Proves that no two work items of a launch by size meet at one element of an array.
 
-Suppose that two items meet. Then their indices are equal, and from that we work out which other
-integers they must share. If that takes in every id, then they are one item. The main step reads an
-index as a number with two digits:
+Two items "meet" if they access the same element. Suppose that two do. Then their indices are equal,
+and from that we work out which other integers they must share. If that takes in every id, then they
+are one item. The main step reads an index as a number with two digits:
 
     y[i * n + j]    with    0 <= j < n    ->    the two items share `i`, and they share `j`
 
@@ -31,37 +31,40 @@ from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import defining_op
 from pumice.plan.formulas import Formula, leaf
 
-_MAX_PAIRED = 24
-"""More accesses than this are proven all at once, or not at all."""
-_MAX_WRAPS = 6
-"""How deep into an index's sums and products the launch is asked whether they wrap."""
+_MAX_PAIRED_SITES = 24
+"""With more access sites than this, a proof covers all of them at once: no pairs are tried."""
+_MAX_UNWRAP_DEPTH = 6
+"""How many levels of an index's sums and products may be proven not to wrap."""
 
 Equation: TypeAlias = tuple[Polynomial, ...]
-"""A polynomial for each of some sites. Where two of the sites meet, theirs have one value."""
+"""One polynomial for each site. Where two sites meet, their polynomials have the same value."""
 
 
 @dataclass(frozen=True)
 class _Site:
-    """An access, as far as it decides where memory is touched."""
+    """The parts of an access that decide which element it touches."""
 
     block: Block
     indices: tuple[Polynomial, ...]
     given: tuple[SSAValue, ...] = ()
-    """Conditions without which it touches nothing, besides those that lead to its block."""
+    """Conditions without which the access touches nothing, besides those that guard its block."""
 
 
 class Meetings:
     def __init__(self, bounds: Bounds, launch_meets: Callable[[Formula], bool]) -> None:
-        """The answers hold for the launches that meet whatever `launch_meets` has agreed to."""
+        """Set up a prover that may ask `launch_meets` to assume conditions on the launch.
+
+        Its answers hold for the launches that meet every condition so assumed.
+        """
         self.bounds, self.expressions = bounds, bounds.expressions
         self._function, self._launch_meets = bounds.ranges.function, launch_meets
 
     def may_meet(self, accesses: Sequence[kernel.IndexedAccess]) -> bool:
-        """Whether two work items may use the same indices, at one of the accesses or at two."""
+        """Return whether two work items may use the same indices, at one access or at two."""
         sites = list(dict.fromkeys(map(self._site, accesses)))
         if self._only_one_item(sites):
             return False
-        if not 1 < len(sites) <= _MAX_PAIRED:
+        if not 1 < len(sites) <= _MAX_PAIRED_SITES:
             return True
         return not all(
             self._only_one_item(pair) or self._lie_apart(*pair)
@@ -69,14 +72,17 @@ class Meetings:
         )
 
     def is_single(self, axis: int) -> bool:
-        """Whether the launch has just one item along an axis. The usual launch is asked first."""
+        """Return whether the launch has just one work item along an axis.
+
+        The usual case, of two items or more, is asked about first.
+        """
         size, meets = self._function.domain[axis], self._launch_meets
         if size.head == "number":
             return size.args[0] <= 1
         return not meets(size.at_least(2)) and meets(size.at_most(1))
 
     def proves(self, site: _Site, *goals: Polynomial) -> bool:
-        """Whether no goal is negative where the site touches memory."""
+        """Return whether no goal is negative wherever the site touches memory."""
         plain = [in_variables(self.expressions, goal) for goal in goals]
         usable = [x for x in plain if x and all(self._is_visible(a, site) for a in x.atoms)]
         if len(usable) < len(goals):
@@ -88,7 +94,10 @@ class Meetings:
         return not _is_degenerate(condition) and self._launch_meets(condition)
 
     def _is_visible(self, atom: int, site: _Site) -> bool:
-        """What is known of a value in one branch need not be true in another."""
+        """Return whether an atom is in scope at a site.
+
+        Facts from another branch need not hold there.
+        """
         owner = self.expressions.values[atom].owner if atom >= 0 else None
         if owner is None or isinstance(owner, kernel.LaunchIndex):
             return True
@@ -109,8 +118,10 @@ class Meetings:
         exact = (self._unwrapped(site, self.expressions.of(index)) for index in indices)
         return _Site(site.block, tuple(self._unclamped(site, x) for x in exact), site.given)
 
-    def _unwrapped(self, site: _Site, index: Polynomial, depth: int = _MAX_WRAPS) -> Polynomial:
-        """An index with each sum or product written out that could wrap, but not in this launch.
+    def _unwrapped(
+        self, site: _Site, index: Polynomial, depth: int = _MAX_UNWRAP_DEPTH
+    ) -> Polynomial:
+        """Expand the sums and products in an index that could wrap, but do not in this launch.
 
         Intervals alone cannot tell that `(i * n + j) * m` fits 64 bits, or `i * n` 32.
         """
@@ -127,7 +138,10 @@ class Meetings:
         return index
 
     def _unclamped(self, site: _Site, index: Polynomial) -> Polynomial:
-        """An index in trips, less each `min` or `max` that never bites, as at a slice's start."""
+        """Rewrite an index in trips, dropping each `min` or `max` whose limit is never passed.
+
+        The clamp on a slice's start is the usual example.
+        """
         index, of = in_trips(self.expressions, index), self.expressions.of
         for atom in sorted(x for x in index.atoms if 0 <= x < FIRST_TRIP_ATOM):
             clamp = defining_op(self.expressions.values[atom], (arith.MinSIOp, arith.MaxSIOp))
@@ -141,7 +155,7 @@ class Meetings:
         return index
 
     def is_function_of(self, polynomial: Polynomial, atoms: set[int]) -> bool:
-        """Whether these atoms, with the values of the launch, decide a polynomial's value."""
+        """Return whether `atoms`, with the values of the launch, decide a polynomial's value."""
         pending, seen = list(polynomial.atoms), set(atoms)
         while pending:
             if (atom := pending.pop()) < 0 or atom in seen:
@@ -160,7 +174,7 @@ class Meetings:
         return in_trips(self.expressions, self.expressions.of(integer))
 
     def _only_one_item(self, sites: Sequence[_Site]) -> bool:
-        """Whether items that meet at any two of the sites are one and the same."""
+        """Return whether work items that meet at any two of the sites must be the same item."""
         zeros = [self._zeros(site.block) for site in sites]
         equations = [*zip(*(site.indices for site in sites), strict=True)]
         equations += [(x,) * len(sites) for x in zeros[0] if all(x in other for other in zeros)]
@@ -173,7 +187,7 @@ class Meetings:
                 return all(axis in found or self.is_single(axis) for axis in axes)
 
     def _zeros(self, block: Block | None) -> list[Polynomial]:
-        """What is 0 in a block, because of guards such as `i == 0` or `i == j`."""
+        """Return the polynomials that are 0 in a block, under guards like `i == 0` or `i == j`."""
         found: list[Polynomial] = []
         while block is not None:
             equal = (known for known in on_entry(block) if known.predicate == "eq")
@@ -182,7 +196,7 @@ class Meetings:
         return found
 
     def _lie_apart(self, first: _Site, second: _Site) -> bool:
-        """Whether, along some axis, a value of the launch lies between the two sites' indices."""
+        """Return whether a launch value separates the indices of two sites along some axis."""
         if first == second:
             return False
         for below, above in (first, second), (second, first):
@@ -198,7 +212,7 @@ class Meetings:
 
 
 class _Deduction:
-    """What two items have in common if they meet."""
+    """Deduces which values two work items have in common if they meet."""
 
     def __init__(
         self, meetings: Meetings, sites: Sequence[_Site], equations: list[Equation]
@@ -213,7 +227,10 @@ class _Deduction:
         return sorted(atom for atom in self.shared if atom < FIRST_TRIP_ATOM)
 
     def advance(self) -> bool:
-        """Learn one more thing, if there is one. What asks nothing of the launch comes first."""
+        """Make one more deduction, and return whether there was one to make.
+
+        Deductions that assume nothing about the launch are tried first.
+        """
         if any(map(self._solve, self._equations)) or self._join_divisions():
             return True
         for equation in self._equations:
@@ -232,7 +249,7 @@ class _Deduction:
         return self._meetings.part_decided_by(polynomial, self.shared)
 
     def _solve(self, equation: Equation) -> bool:
-        """`3 * x + shared`, at every site, gives `x`."""
+        """Deduce that `x` is shared from an equation that is `3 * x + shared` at every site."""
         own = equation[0] - self._shared_part(equation[0])
         if len(set(equation)) > 1 or [len(monomial) for monomial in own.terms] != [1]:
             return False
@@ -240,7 +257,7 @@ class _Deduction:
         return True
 
     def _join_divisions(self) -> bool:
-        """`x // n` and `x % n` together give `x`."""
+        """Deduce that `x` is shared if both `x // n` and `x % n` are."""
         meetings = self._meetings
         found = [x for atom in self.shared_values for x in readings(meetings.expressions, atom)]
         for quotient, remainder in permutations(found, 2):
@@ -257,7 +274,10 @@ class _Deduction:
         return False
 
     def _digits(self, equation: Equation) -> Iterator[tuple[Equation, Equation]]:
-        """The ways to read the equation as `base * high + low`, where `low` spans under `base`."""
+        """Yield each way to read an equation as `base * high + low`, as `(highs, lows)`.
+
+        `low` must stay within `base` consecutive values, so that both digits are shared.
+        """
         for base in self._bases(equation):
             # The constant stays in the low digit: `4 * i + 1` and `4 * i + 4` share `i`.
             highs = tuple((x - x.constant).divide(base)[0] for x in equation)
@@ -271,7 +291,10 @@ class _Deduction:
                     break
 
     def _bases(self, equation: Equation) -> list[Polynomial]:
-        """The shared factors of what is not yet shared, and the sites' distances. Largest first."""
+        """Return the candidate bases for `_digits`, largest first.
+
+        They are the shared coefficients of atoms not yet shared, and the distance between sites.
+        """
         first, shared = equation[0], self._shared_part
         splits = (first.split(atom) for atom in sorted((first - shared(first)).atoms))
         found = [split[0] for split in splits if split]
@@ -281,7 +304,7 @@ class _Deduction:
         return sorted(bases, key=lambda x: (len(x.leading[0]), x.leading[1]), reverse=True)
 
     def _least_values(self, lows: Equation, base: Polynomial) -> list[Polynomial]:
-        """Where the range of a low digit may start."""
+        """Return the candidates for the least value of a low digit."""
         fixed = [self._shared_part(low) for low in lows]
         common, constants = fixed[0] - fixed[0].constant, [x.constant for x in fixed]
         factors = (lows[0] - fixed[0]).terms.values()
@@ -291,7 +314,10 @@ class _Deduction:
 
 
 def _is_degenerate(condition: Formula) -> bool:
-    """Such as `m <= 1`, for `y[i + j]` with `j < m`. Asking would give it a variant for nothing."""
+    """Return whether a condition holds only in trivial launches, and so is not worth a variant.
+
+    An example is `m <= 1`, which would keep the items of `y[i + j]` apart when `j < m`.
+    """
     if condition.head in ("and", "or"):
         return (any if condition.head == "and" else all)(map(_is_degenerate, condition.args))
     return condition.args[1] in (leaf("number", 0), leaf("number", 1))

@@ -14,9 +14,9 @@ Meets = Callable[[Formula], bool]
 
 
 def has_distinct_elements(function: FuncOp, name: str, meets: Meets) -> bool:
-    """Whether no two elements of an argument share an address.
+    """Return whether no two elements of an argument share an address.
 
-    That is so if, in some order of the axes, each stride clears all that the earlier ones reach.
+    That is so if, in some order of the axes, each stride is at least the span of the earlier axes.
     """
     axes = range(len(array_type(function.parameters[name]).shape))
     strides = {axis: leaf("stride", name, axis) for axis in reversed(axes)}
@@ -41,13 +41,13 @@ def has_distinct_elements(function: FuncOp, name: str, meets: Meets) -> bool:
 
 
 def rows_are_apart(name: str, ndim: int) -> list[Formula]:
-    """What a row-major array meets, besides that its last stride is 1."""
+    """Return the conditions that a row-major array meets, besides that its last stride is 1."""
     outer = {axis: leaf("stride", name, axis) for axis in reversed(range(ndim - 1))}
     return _clearances(name, {ndim - 1: leaf("number", 1)} | outer)[1:]
 
 
 def _clearances(name: str, distances: dict[int, Formula]) -> list[Formula]:
-    """For each axis in turn, the condition that it steps past all the earlier ones."""
+    """Return, for each axis in turn, the condition that its stride spans all the earlier axes."""
     conditions: list[Formula] = []
     reach = leaf("number", 1)
     for axis, distance in distances.items():
@@ -59,7 +59,7 @@ def _clearances(name: str, distances: dict[int, Formula]) -> list[Formula]:
 
 
 def are_disjoint(function: FuncOp, first: str, second: str, meets: Meets) -> bool:
-    """Whether two arguments have no byte in common."""
+    """Return whether two array arguments have no byte in common."""
     if meets(leaf("apart", first, second)):
         return True
     if not all(array_type(function.parameters[name]).shape for name in (first, second)):
@@ -69,7 +69,7 @@ def are_disjoint(function: FuncOp, first: str, second: str, meets: Meets) -> boo
 
 
 def _interleaved(function: FuncOp, first: str, second: str) -> Formula:
-    """The condition that rows of the two take turns, as two columns or fields of one array do."""
+    """Return the condition that two arrays interleave, as two columns or fields of an array do."""
     forwards: list[Formula] = []
     periods: list[Formula] = []
     ends: list[Formula] = []

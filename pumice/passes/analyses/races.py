@@ -42,31 +42,34 @@ class Race:
     guard: Operation | None
     """The comparison of the old value with the new, in `if x > best[0]: best[0] = x`."""
     happens: Formula | None
-    """The condition on the launch under which two items race. With `None` they always do."""
+    """The launch condition under which two items race, or `None` if they always do."""
     is_avoided: Formula | None
-    """The opposite condition."""
+    """The negation of `happens`."""
 
 
 @dataclass(frozen=True)
 class _Pair:
     axis: Axis
-    """Along which the two items differ."""
+    """The axis along which the two items differ."""
     items: tuple[Witness, Witness]
 
 
 def has_work_items(function: FuncOp) -> bool:
-    """Whether this is a launch by size. The vertices and fragments of a draw are not one."""
+    """Return whether a kernel is launched by size. Vertex and fragment stages do not count."""
     return function.over is not None and graphics.stage_of(function) not in DRAWING
 
 
 def is_python_update(function: FuncOp, store: kernel.StoreOp) -> bool:
-    """Whether a store ends a `+=` or its like that must lose nothing."""
+    """Return whether a store ends an augmented assignment, like `+=`, that must lose no update."""
     is_marked = UPDATE in store.attributes and store.array_type.space == Space.GLOBAL
     return is_marked and (function.over is not None or graphics.stage_of(function) in DRAWING)
 
 
 def old_value(store: kernel.StoreOp) -> kernel.LoadOp | None:
-    """The load of the left side of a `+=`. It comes first among what leads to the new value."""
+    """Return the load of the left side of the `+=` that a store ends.
+
+    The search takes left operands first, so it finds that load before any on the right side.
+    """
     pending, seen = list(store.values), set[SSAValue]()
     while pending:
         if (value := pending.pop()) in seen or not isinstance(op := value.owner, Operation):
@@ -95,14 +98,14 @@ def races(function: FuncOp) -> Iterator[Race]:
     if may_spin(function) or find(function, cuda.PtxOp):  # Either may be a lock.
         return
     symbols = Symbols()
-    pairs = list(_pairs(function, symbols))
+    pairs = list(_candidate_pairs(function, symbols))
     rivals_by_place = cache(partial(_by_place, rivals))
     for store, pair in product(stores, pairs):
         first, second = pair.items
         is_shared = store.array_type.space == Space.SHARED
         if is_shared and pair.axis[0] is not kernel.ThreadIdxOp:
             continue
-        if first.place(store) != second.place(store) or _is_outside(first, store):
+        if first.place(store) != second.place(store) or _has_negative_index(first, store):
             continue
         if store in updates:
             guard, loads = None, rivals_by_place(first)[first.place(store)]
@@ -126,7 +129,7 @@ def races(function: FuncOp) -> Iterator[Race]:
 
 
 def _rival_loads(updates: Collection[kernel.StoreOp]) -> list[kernel.LoadOp]:
-    """The loads from arrays that have a `+=` that loses nothing, and that are no part of one."""
+    """Return the other loads from the arrays that `updates` change: those outside any `+=`."""
     own = set(map(old_value, updates))
     users = (use.operation for array in {op.array for op in updates} for use in array.uses)
     return [x for x in select(users, kernel.LoadOp) if x not in own and x.result.uses]
@@ -139,29 +142,32 @@ def _by_place(loads: Sequence[kernel.LoadOp], item: Witness) -> dict[Hashable, l
     return found
 
 
-def _pairs(function: FuncOp, symbols: Symbols) -> Iterator[_Pair]:
-    """Likely pairs: neighbours, also past a guard such as `i > 0`, and items a period apart."""
+def _candidate_pairs(function: FuncOp, symbols: Symbols) -> Iterator[_Pair]:
+    """Yield pairs of work items that are likely to race.
+
+    These are neighbours, also just past a guard such as `i > 0`, and items a period apart.
+    """
     axes: list[Axis] = [(kernel.GlobalIdOp, axis) for axis in range(len(function.domain))]
     if function.over is None:
         used = {0, *(op.axis.data for op in find(function, kernel.BlockIdxOp))}
         axes += [(kernel.ThreadIdxOp, n) for n, x in enumerate(function.block_shape or ()) if x > 1]
         axes += [(kernel.BlockIdxOp, axis) for axis in sorted(used)]
-    partners = _partners(function, Witness(function, symbols, {}))
-    neighbours = [(first, first + 1) for first in _firsts(function)]
+    partners = _colliding_ids(function, Witness(function, symbols, {}))
+    neighbours = [(first, first + 1) for first in _starting_ids(function)]
     for axis, ids in product(axes, [*neighbours, *((0, other) for other in partners)]):
         first, second = (Witness(function, symbols, {axis: Polynomial.of(x)}) for x in ids)
         yield _Pair(axis, (first, second))
 
 
-def _firsts(function: FuncOp) -> list[int]:
-    """Items 0 and 1, and the first that pass guards such as `i > 5`."""
+def _starting_ids(function: FuncOp) -> list[int]:
+    """Return the ids at which to try neighbours: 0, 1, and the first past guards like `i > 5`."""
     limits = (constant_of(x) for op in find(function, arith.CmpiOp) for x in op.operands)
     passing = dict.fromkeys(int(limit) + 1 for limit in limits if limit and 0 < limit < 2**31)
     return [0, 1, *list(passing)[:_MAX_GUARDS]]
 
 
-def _partners(function: FuncOp, first: Witness) -> list[Polynomial]:
-    """The items that `i % n`, `i & mask`, `i // n` or its lane may send where it sends item 0."""
+def _colliding_ids(function: FuncOp, first: Witness) -> list[Polynomial]:
+    """Return ids that may collide with item 0 by `i % n`, `i & mask`, `i // n` or their lane."""
     found = [Polynomial.of(function.warp_size)] if find(function, collectives.LaneOp) else []
     for op in find(function, (kernel.Division, arith.AndIOp)):
         shift = {kernel.ModOp: 0, kernel.FloorDivOp: -1}.get(type(op), 1)
@@ -171,7 +177,7 @@ def _partners(function: FuncOp, first: Witness) -> list[Polynomial]:
     return list(dict.fromkeys(found))[:_MAX_PERIODS]
 
 
-def _is_outside(item: Witness, store: kernel.StoreOp) -> bool:
+def _has_negative_index(item: Witness, store: kernel.StoreOp) -> bool:
     return any(not index.atoms and index.constant < 0 for index in map(item.value, store.indices))
 
 
@@ -190,7 +196,7 @@ def _improvement_test(item: Witness, store: kernel.StoreOp) -> Operation | None:
 
 
 def _loads_behind(value: SSAValue) -> list[kernel.LoadOp]:
-    """The loads on which a value depends, through arithmetic, branches and loops."""
+    """Return the loads on which a value depends, through arithmetic, branches and loops."""
     values, seen = [value], {value}
     for current in values:
         owner = current.owner
@@ -206,13 +212,16 @@ def _loads_behind(value: SSAValue) -> list[kernel.LoadOp]:
 
 
 def _barrier_between(function: FuncOp, load: Operation, store: Operation) -> bool:
-    """All threads have then read before any writes, and may well write one value."""
+    """Return whether a barrier lies between a load and a store.
+
+    All threads have then read before any writes, and they may well write the same value.
+    """
     ops = find(function, Operation)
     return bool(select(ops[ops.index(load) : ops.index(store)], collectives.BarrierOp))
 
 
 def _conditions(symbols: Symbols, needs: Needs) -> tuple[Formula | None, Formula | None]:
-    """The formula for needs, and its opposite."""
+    """Return the formula for `needs` and its negation, or two `None`s if nothing is needed."""
     goals: dict[Polynomial, Polynomial] = {}
     for goal in sorted(needs or (), key=lambda goal: -goal.constant):
         goals[goal - goal.constant] = goal  # Of `1 <= n` and `2 <= n`, the second says it all.

@@ -1,4 +1,4 @@
-"""How each value differs across the lanes of a vector: not at all, by a fixed step, or anyhow.
+"""Finds how each value varies across a vector's lanes: uniform, strided, or scattered.
 
 A vector never spans two rows of a block, so only one of a thread's indices differs across it.
 """
@@ -24,12 +24,12 @@ from pumice.passes.rewriting import blocks_of, body_of, yielded
 
 _MAX_STEP = 1 << 24
 ZERO = 64
-"""The `zeros` of the number 0."""
+"""The value of `Shape.zeros` for the number 0, all of whose bits are 0."""
 
 
 @dataclass(frozen=True)
 class Rows:
-    """How a block is cut into vectors: along its first axis that has several threads."""
+    """The way that a block is cut into vectors: along its first axis that has several threads."""
 
     axis: int
     length: int
@@ -49,13 +49,16 @@ class Rows:
 
 @dataclass(frozen=True)
 class Shape:
-    """Each active lane holds `first + step * lane`. A value with no such shape is scattered."""
+    """The form `first + step * lane`, which a value has in every active lane.
+
+    A value with no such form is scattered, and its shape is `None`.
+    """
 
     step: int = 0
     zeros: int = 0
     """How many of the low bits of `first` are known to be 0."""
     is_exact: bool = True
-    """Whether that holds in 64 bits, or only in the bits of the value's type."""
+    """Whether the form holds in 64 bits, and not just in the width of the value's type."""
 
 
 UNIFORM = Shape()
@@ -67,16 +70,19 @@ def _join(a: Shape | None, b: Shape | None) -> Shape | None:
     return Shape(a.step, min(a.zeros, b.zeros), a.is_exact and b.is_exact)
 
 
-def _zeros(number: int) -> int:
+def _trailing_zeros(number: int) -> int:
     return (number & -number).bit_length() - 1 if number else ZERO
 
 
 class Shapes:
-    """Only the lanes that reach an operation count, so a loop's counter can be uniform though
-    lanes leave at different trips. What they take out of the loop is then scattered."""
+    """The shape of every value in a function.
+
+    Only the lanes that reach an operation count, so a loop's counter can be uniform even though
+    lanes leave at different trips. The values that they take out of the loop are then scattered.
+    """
 
     def __init__(self, function: FuncOp, rows: Rows | None = None) -> None:
-        """A function of numbers is given its caller's `rows`, and its parameters are scattered."""
+        """Analyse a function. A callee gets its caller's `rows`, and has scattered parameters."""
         self._function, self.rows = function, rows or Rows.of(function)
         self._shapes: dict[SSAValue, Shape | None] = {}
         if not function.is_kernel:
@@ -107,7 +113,7 @@ class Shapes:
                 for arm in inner:
                     self._walk(arm)
                 arms = (map(self.of, yielded(arm)) for arm in (inner[0], inner[-1]))
-                self._leave(op, map(_join, *arms))
+                self._set_results(op, map(_join, *arms))
             elif isinstance(op, scf.ForOp):
                 self._for(op, *inner)
             elif isinstance(op, scf.WhileOp):
@@ -125,7 +131,7 @@ class Shapes:
         self._carry(carried, initial)
         self._walk(body)
         self._carry(carried, yielded(body))
-        self._leave(op, map(self.of, carried))
+        self._set_results(op, map(self.of, carried))
 
     def _while(self, op: scf.WhileOp, test: Block, body: Block) -> None:
         self._carry(test.args, op.operands)
@@ -134,7 +140,7 @@ class Shapes:
         self._shapes.update(zip(body.args, passed, strict=True))
         self._walk(body)
         self._carry(test.args, yielded(body))
-        self._leave(op, passed)
+        self._set_results(op, passed)
 
     def _carry(self, arguments: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
         for argument, source in zip(arguments, sources, strict=True):
@@ -142,7 +148,7 @@ class Shapes:
             if (wider := _join(known, self.of(source))) != known:
                 self._shapes[argument], self._is_settled = wider, False
 
-    def _leave(self, op: Operation, shapes: Iterable[Shape | None]) -> None:
+    def _set_results(self, op: Operation, shapes: Iterable[Shape | None]) -> None:
         is_together = self.is_uniform(*controls_of(op))
         for result, shape in zip(op.results, shapes, strict=True):
             self._shapes[result] = shape if is_together else None
@@ -150,9 +156,13 @@ class Shapes:
     def _result(self, op: Operation) -> Shape | None:
         kind, rows, type_ = type(op), self.rows, op.results[0].type
         if kind is arith.ConstantOp:
-            return Shape(0, _zeros(constant_of(op.results[0]))) if is_integer(type_) else UNIFORM
+            return (
+                Shape(0, _trailing_zeros(constant_of(op.results[0])))
+                if is_integer(type_)
+                else UNIFORM
+            )
         if kind is kernel.ThreadIdxOp and op.axis.data == rows.axis:  # pyright: ignore
-            return Shape(1, _zeros(rows.width) if rows.length > rows.width else ZERO)
+            return Shape(1, _trailing_zeros(rows.width) if rows.length > rows.width else ZERO)
         if kind is lanes.IndexOp:
             return Shape(1, ZERO)
         if kind is low.UpdateOp:
@@ -178,7 +188,7 @@ class Shapes:
                 min(a.zeros, b.zeros),
             )
         elif kind is arith.MuliOp and number is not None:
-            step, zeros = shapes[0].step * number, shapes[0].zeros + _zeros(number)
+            step, zeros = shapes[0].step * number, shapes[0].zeros + _trailing_zeros(number)
         elif kind is arith.ShLIOp and number is not None and 0 <= number < 31:
             step, zeros = shapes[0].step << number, shapes[0].zeros + number
         elif kind is arith.TruncIOp:
@@ -187,7 +197,7 @@ class Shapes:
             is_same = kind is arith.ExtSIOp or not shapes[0].step or self._ranges.is_exact(op)
             return shapes[0] if is_same and shapes[0].is_exact else None
         else:
-            return None if number is None else self._cut(kind, shapes[0], number)
+            return None if number is None else self._shift_or_mask(kind, shapes[0], number)
         is_exact = (
             not step
             or bit_width(op.results[0].type) == 64
@@ -195,16 +205,19 @@ class Shapes:
         )
         return Shape(step, min(zeros, ZERO), is_exact)
 
-    def _cut(self, kind: type[Operation], shape: Shape, number: int) -> Shape | None:
-        """As in `t // 32` and `t % 32`, where the lanes differ only in bits that `first` lacks."""
+    def _shift_or_mask(self, kind: type[Operation], shape: Shape, number: int) -> Shape | None:
+        """Return the shape of a right shift or mask by a constant, as in `t // 32` or `t % 32`.
+
+        It is known only where the lanes differ in low bits that are all 0 in `first`.
+        """
         bits = (shape.step * (self.rows.width - 1)).bit_length()
         if shape.step <= 0 or shape.zeros < bits:
             return None
         if kind in (arith.ShRSIOp, arith.ShRUIOp) and number >= bits:
             return UNIFORM
-        if kind is arith.AndIOp and _zeros(number) >= bits:
-            return Shape(0, _zeros(number))
-        if kind is arith.AndIOp and number > 0 and _zeros(number + 1) >= bits:
+        if kind is arith.AndIOp and _trailing_zeros(number) >= bits:
+            return Shape(0, _trailing_zeros(number))
+        if kind is arith.AndIOp and number > 0 and _trailing_zeros(number + 1) >= bits:
             zeros = ZERO if number.bit_length() <= shape.zeros else shape.zeros
             return Shape(shape.step, zeros)
         return None

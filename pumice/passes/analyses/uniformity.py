@@ -1,4 +1,4 @@
-"""Which values can differ between the threads of a warp, a block or a cluster."""
+"""Finds the values that can differ between the threads of a warp, a block or a cluster."""
 
 import math
 from collections import defaultdict
@@ -21,12 +21,15 @@ from pumice.passes.channels import CONTROL_FLOW, channels_of, controls_of
 from pumice.passes.effects import ARITHMETIC, is_removable
 from pumice.passes.rewriting import find
 
-_AT_LEAST = {level: {*map(StringAttr, LEVELS[n:])} for n, level in enumerate(LEVELS)}
-"""A pass that knows an operation to be uniform at some level names that under `low.uniform`."""
+_MARKS_IMPLYING = {level: {*map(StringAttr, LEVELS[n:])} for n, level in enumerate(LEVELS)}
+"""For each level, the values of the attribute `low.uniform` that imply uniformity at it.
+
+A pass sets that attribute on an operation that it knows to be uniform at some level.
+"""
 
 
 def lane_exists(lane: SSAValue, function: FuncOp) -> bool:
-    """Whether every warp of the block surely has this lane."""
+    """Return whether every warp of the block surely has the lane with this number."""
     block = function.block_shape
     fewest = (math.prod(block) - 1) % function.warp_size + 1 if block else 1
     masked = lane.owner.operands[1] if isinstance(lane.owner, arith.AndIOp) else lane
@@ -34,7 +37,7 @@ def lane_exists(lane: SSAValue, function: FuncOp) -> bool:
 
 
 class Uniformity:
-    """Spreads "differs" from the thread's index, along data and along control.
+    """Divergence analysis: follows data and control dependences from the thread's index.
 
     Threads that load one address count as getting one value: if they do not, the kernel has a race.
     """
@@ -67,7 +70,7 @@ class Uniformity:
         return value not in self._varying
 
     def divergence(self, op: Operation) -> SSAValue | None:
-        """The outermost condition or loop bound that lets only some of the threads reach `op`."""
+        """Return the outermost condition or loop bound that lets only some threads reach `op`."""
         found, outer = None, op.parent_op()
         while outer is not None:
             found = next((x for x in controls_of(outer) if not self.is_uniform(x)), found)
@@ -75,12 +78,15 @@ class Uniformity:
         return found
 
     def _causes(self, op: Operation) -> Sequence[SSAValue] | None:
-        """The values on which threads must agree to agree on the results, or `None` if none do."""
+        """Return the values that must be uniform for the results of `op` to be uniform.
+
+        Return `None` if the results may vary in any case.
+        """
         level = self._level
         match op:
             case _ if type(op) in ARITHMETIC and level != "warp":
                 return op.operands
-            case _ if op.attributes.get(low.UNIFORM) in _AT_LEAST[level]:
+            case _ if op.attributes.get(low.UNIFORM) in _MARKS_IMPLYING[level]:
                 return ()
             case kernel.CallOp():
                 return op.operands
@@ -108,7 +114,7 @@ class Uniformity:
                 is_own = getattr(op.array.type, "space", None) in own
                 is_own &= not isinstance(op.array.owner, collectives.ClusterArrayOp)
                 return None if op.atomic_kind or is_own else op.operands
-            case _ if level == "warp" and (causes := self._drops_lane(op)) is not None:
+            case _ if level == "warp" and (causes := self._causes_without_lane(op)) is not None:
                 return causes
             case _:
                 return op.operands if is_removable(op) else None
@@ -123,29 +129,32 @@ class Uniformity:
     def _expressions(self) -> Expressions:
         return Expressions(self._function)
 
-    def _drops_lane(self, op: Operation) -> Sequence[SSAValue] | None:
-        """For `t // 32` or `t < 64`, where `t` counts threads: the other values that it needs."""
+    def _causes_without_lane(self, op: Operation) -> Sequence[SSAValue] | None:
+        """Return the causes of an operation that discards the lane, or `None` for any other.
+
+        Examples are `t // 32` and `t < 64`, where `t` counts threads.
+        """
         if len(op.operands) != 2 or not self._block or not is_integer(op.operands[0].type):
             return None
         number = constant_of(op.operands[1])
         match op:
             case kernel.FloorDivOp() | arith.AndIOp() if number and number % self._size == 0:
-                return self._beside_lane(self._expressions.of(op.operands[0]))
+                return self._atoms_beside_lane(self._expressions.of(op.operands[0]))
             case arith.ShRSIOp() | arith.ShRUIOp() if number in range(
                 self._size.bit_length() - 1, 64
             ):
-                return self._beside_lane(self._expressions.of(op.operands[0]))
+                return self._atoms_beside_lane(self._expressions.of(op.operands[0]))
             case arith.CmpiOp() if (order := predicate_of(op)[-2:]) not in ("eq", "ne"):
                 left, right = map(self._expressions.of, op.operands)
                 # Each is `x < 0` or its negation, and so is `-1 - x < 0`.
                 x = left - right - int(order in ("le", "gt"))
-                found = self._beside_lane(x)
-                return self._beside_lane(-x - 1) if found is None else found
+                found = self._atoms_beside_lane(x)
+                return self._atoms_beside_lane(-x - 1) if found is None else found
             case _:
                 return None
 
-    def _beside_lane(self, value: Polynomial) -> list[SSAValue] | None:
-        """If this is the lane plus a multiple of the warp's size, the atoms of that multiple."""
+    def _atoms_beside_lane(self, value: Polynomial) -> list[SSAValue] | None:
+        """If `value` is the lane plus a multiple of the warp size, return that multiple's atoms."""
         assert self._block is not None
         x, y, _ = self._block
         factors, others = [0, 0, 0], []

@@ -29,9 +29,9 @@ from pumice.passes.evaluation import evaluate
 from pumice.plan.formulas import Formula, leaf
 
 Axis: TypeAlias = tuple[type[kernel.LaunchIndex], int]
-"""A kind of id, and which of its axes."""
+"""A kind of id, such as `thread_idx`, and one of its axes."""
 Needs: TypeAlias = list[Polynomial] | None
-"""Polynomials of the launch of which none may be negative, or `None` if no launch will do."""
+"""A condition on the launch: polynomials that must all be at least 0, or `None` for never."""
 
 _MAX_TERMS = 12
 _MAX_DEPTH = 48
@@ -63,21 +63,23 @@ class Symbols(LaunchAtoms):
 
 
 class Witness:
+    """One work item with chosen ids, whose values are computed on demand."""
+
     def __init__(self, function: FuncOp, symbols: Symbols, ids: Mapping[Axis, Polynomial]) -> None:
-        """The ids that are left out are 0. One that depends on the launch must be positive."""
+        """Choose the item by `ids`. An id left out is 0, and a symbolic one must be positive."""
         self._function, self._symbols, self._ids = function, symbols, ids
         self._values: dict[SSAValue, Polynomial] = {}
         self._needs: dict[tuple[SSAValue, bool], Needs] = {}
         self._depth = 0
 
     def exists(self) -> Needs:
-        """What it takes for the launch to have this item."""
+        """Return the condition under which the launch has this item."""
         given = [(self._count(*axis), own) for axis, own in self._ids.items() if own.terms]
         goals = (goal for count, own in given for goal in (own - 1, count - 1 - own))
         return all_of(*map(not_negative, goals))
 
     def reaches(self, op: Operation) -> Needs:
-        """What it takes for this item to run an operation."""
+        """Return the condition under which this item runs `op`."""
         outer = op.parent_op()
         match outer:
             case FuncOp():
@@ -106,7 +108,7 @@ class Witness:
         )
 
     def finds(self, condition: SSAValue, truth: bool) -> Needs:
-        """What it takes for a condition to have the value `truth`."""
+        """Return what the launch must meet for this item to find `condition` equal to `truth`."""
         if (condition, truth) not in self._needs:
             self._depth += 1
             is_deep = self._depth > _MAX_DEPTH
@@ -149,11 +151,14 @@ class Witness:
                 return all_of(not_negative(left), not_negative(lead - comparison.gap))
 
     def place(self, op: Access) -> Hashable:
-        """Equal for accesses to one element."""
+        """Return a key for the element that this item accesses. Equal keys mean one element."""
         return op.array, op.word("field"), *map(self.value, op.indices)
 
     def value(self, x: SSAValue) -> Polynomial:
-        """A value that is no polynomial of the launch, such as any float, is an atom of its own."""
+        """Return the value of `x` for this item.
+
+        A value that cannot be expanded, such as any float, becomes an opaque atom.
+        """
         if x not in self._values:
             self._depth += 1
             found = self._compute(x) if self._depth <= _MAX_DEPTH else None
@@ -200,7 +205,10 @@ class Witness:
         return self._symbols.opaque((type(op), result.type, *op.properties.items(), *operands))
 
     def _gives_zero(self, op: kernel.Division, dividend: Polynomial, divisor: Polynomial) -> bool:
-        """`0 // n`, `0 % n` and `n % n` do, and so does `i // n` for the item `n - 1`."""
+        """Return whether a division is surely 0.
+
+        That holds for `0 // n`, `0 % n` and `n % n`, and for `i // n` in the item `n - 1`.
+        """
         if isinstance(op, kernel.ModOp):
             return not dividend.terms or dividend == divisor
         return not dividend.terms or (dividend == divisor - 1 and dividend in self._ids.values())
@@ -226,7 +234,7 @@ class Witness:
         return Polynomial.of(number.constant % size) if not number.atoms else None
 
     def _count(self, kind: type[kernel.LaunchIndex], axis: int) -> Polynomial:
-        """How many values an id takes."""
+        """Return how many values an id takes along an axis."""
         if kind is kernel.ThreadIdxOp:
             return Polynomial.of((self._function.block_shape or (1, 1, 1))[axis])
         count: Formula = (
@@ -236,7 +244,7 @@ class Witness:
 
 
 def _first_value(x: SSAValue) -> SSAValue | None:
-    """What a loop's variable holds on the first trip."""
+    """Return what a loop variable holds on the first trip, or `None` if `x` is not one."""
     loop = x.block.parent_op() if isinstance(x, BlockArgument) else None
     if not isinstance(loop, LOOPS):
         return None

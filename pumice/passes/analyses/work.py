@@ -1,4 +1,4 @@
-"""A rough bound on what a block costs a CPU, by which a small launch is told from a large one."""
+"""Estimates what a block costs on a CPU, to tell a small launch from a large one."""
 
 import math
 
@@ -15,12 +15,12 @@ from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of
 
 _USEFUL_LANES = 8
-_CALL = 40
-"""A call of the C library, or an atomic update, beside one instruction."""
+_CALL_COST = 40
+"""The cost in instructions of a call, such as one to the C library, or of an atomic update."""
 
 
 def work_of(function: FuncOp, width: int) -> int | None:
-    """In instructions, or `None` if a loop's trips are not known."""
+    """Return a block's cost in instructions, or `None` if a trip count is unknown or huge."""
     threads = math.prod(function.block_shape or ())
 
     def cost(block: Block, share: float) -> float:
@@ -32,11 +32,11 @@ def work_of(function: FuncOp, width: int) -> int | None:
                 inside = sum(cost(inner, share) for inner in blocks_of(op))
                 total += math.inf if (trips := _most_trips(op)) == math.inf else inside * trips
             elif type(op) is low.PureCallOp:
-                total += _CALL + cost(callee_of(op).body.block, share)
+                total += _CALL_COST + cost(callee_of(op).body.block, share)
             elif type(op) is low.UpdateOp or (
                 op.operands and is_pure(op) and op.name not in lanes.MAPPED
             ):
-                total += _CALL
+                total += _CALL_COST
             elif type(op) is not arith.ConstantOp:
                 total += share
         return total
@@ -72,6 +72,6 @@ def _most_trips(op: Operation) -> float:
 
 
 def find_blocks(function: FuncOp) -> Block:
-    """What runs once for each block."""
+    """Return the part of a kernel's IR that runs once for each block of threads."""
     loops = (op.body.block for op in function.body.block.ops if type(op) is lanes.BlocksOp)
     return next(loops, function.body.block)

@@ -42,7 +42,7 @@ class _Group:
     kept: Axes
     along: Along | None
     level: float
-    """It reads the totals only of groups at lower levels."""
+    """The group's place in the order of kernels. It reads totals only from lower levels."""
     roots: list[Operation] = field(default_factory=list)
 
     @property
@@ -55,7 +55,7 @@ class _Group:
         return set(axes) == set(self.kept) and (self.gives_totals or not self.along)
 
 
-_LAST, _COPIES = 1e8, 1e9
+_STORE_LEVEL, _COPY_LEVEL = 1e8, 1e9
 
 
 class _Fusion:
@@ -66,7 +66,7 @@ class _Fusion:
         self._sources = cache(self._find_sources)
 
     def _find_sources(self, value: SSAValue) -> tuple[SSAValue, ...]:
-        """The totals and the parameters that a value is a map of."""
+        """Return the totals and parameters from which a value is computed, looking through maps."""
         if not isinstance(value.owner, array.MapOp):
             return (value,)
         return tuple(dict.fromkeys(x for y in value.owner.operands for x in self._sources(y)))
@@ -95,7 +95,7 @@ class _Fusion:
         for op in sorted(stores, key=lambda x: self._latest_for(x) is not None):
             self._place_store(op)
         for op in stores:
-            if self._spoils(op):
+            if self._clobbers(op):
                 self._store_through_temporary(op)
         temporaries = self._pass_totals()
         old = [op for op in ops_of(self._block) if not isinstance(op, array.EmptyOp)]
@@ -120,12 +120,15 @@ class _Fusion:
         return next(filter(suits, reversed(self._groups)), None)
 
     def _place_store(self, op: array.StoreOp) -> None:
-        """As late as it can be, where it is least likely to spoil anything."""
-        group = self._latest_for(op) or _Group(elements(op.target).axes, None, _LAST)
+        """Put a store in the latest group that suits it, where it is least likely to clobber."""
+        group = self._latest_for(op) or _Group(elements(op.target).axes, None, _STORE_LEVEL)
         self._join(op, group.kept, group.along, group.level)
 
-    def _spoils(self, op: array.StoreOp) -> bool:
-        """In its own kernel, a target's element is read only by the thread that writes it."""
+    def _clobbers(self, op: array.StoreOp) -> bool:
+        """Return whether a store may overwrite data that is still to be read.
+
+        In the store's own kernel, an element of its target is read only by the thread writing it.
+        """
 
         def reads(groups: Iterable[_Group]) -> set[SSAValue]:
             return {x for y in groups for root in y.roots for x in self._sources(root.operands[0])}
@@ -146,7 +149,7 @@ class _Fusion:
         temporary = self._temporary(op.target, op)
         copy = Writer.after(op).insert(array.StoreOp, [temporary, op.target])
         op.operands = [op.value, temporary]
-        self._join(copy, elements(temporary).axes, None, _COPIES)
+        self._join(copy, elements(temporary).axes, None, _COPY_LEVEL)
 
     def _pass_totals(self) -> dict[SSAValue, SSAValue]:
         """Store each total that another group needs."""

@@ -27,7 +27,7 @@ class SplitReductions(ModulePass):
     name = "split-reductions"
 
     lanes: bool = False
-    """Whether a warp is one vector of a CPU."""
+    """Whether the target is a CPU, where a warp is one vector."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in array.functions(op):
@@ -50,7 +50,7 @@ def _named_by(op: array.ReduceOp) -> tuple[str, ...]:
 
 
 def _split(op: array.ReduceOp, first: Along) -> None:
-    """`op` becomes the second round."""
+    """Insert a `first` round that reduces pieces of rows. `op` becomes the second round."""
     assert first.into
     rows, (dtype, kept) = first.rows, elements(op.result)
     # Neighbouring work items, or blocks, write neighbouring totals.

@@ -85,7 +85,10 @@ class _Masking:
         replace(op, *(w.select(test, a, b) for a, b in pairs))
 
     def _loop(self, w: Writer, op: scf.WhileOp, mask: SSAValue) -> Sequence[SSAValue]:
-        """It carries who is still in it, and the results of those who have left."""
+        """Emit a masked copy of a loop, which runs while any thread is still in it.
+
+        It carries the mask of those threads, and the results of the threads that have left.
+        """
         old_test, old_body = blocks_of(op)
         test = Block(arg_types=[i1, *op.result_types, *op.operand_types])
         body = Block(arg_types=[i1, *op.result_types])

@@ -45,25 +45,29 @@ class InterchangeLoops(KernelPass):
         ]
         if loops:
             shapes, ranges = Shapes(function), Ranges(function)
-            for loop in [x for x in loops if _streams(x, shapes) and _has_room(x, ranges)]:
+            for loop in [
+                x
+                for x in loops
+                if _has_strided_access(x, shapes) and _bounds_cannot_wrap(x, ranges)
+            ]:
                 if first := _least(Writer.before(loop), loop.lb, uniformity, ranges):
                     _interchange(Writer.before(loop), loop, first)
 
 
-def _streams(loop: scf.ForOp, shapes: Shapes) -> bool:
+def _has_strided_access(loop: scf.ForOp, shapes: Shapes) -> bool:
     accesses = find(loop, (low.ReadOp, low.WriteOp))
     offsets = (shapes.of(op.offset) for op in accesses if op.array_type.space == Space.GLOBAL)
     return any(shape and shape.step for shape in offsets)
 
 
-def _has_room(loop: scf.ForOp, ranges: Ranges) -> bool:
-    """Whether sums and differences of the bounds cannot wrap."""
+def _bounds_cannot_wrap(loop: scf.ForOp, ranges: Ranges) -> bool:
+    """Return whether sums and differences of a loop's bounds cannot wrap."""
     room = Interval.signed(bit_width(loop.lb.type) - 2)
     return all(ranges.at(loop, bound).within(room) for bound in loop.operands[:3])
 
 
 def _least(w: Writer, value: SSAValue, uniformity: Uniformity, ranges: Ranges) -> SSAValue | None:
-    """What the first thread has, if no other thread has less."""
+    """Emit the first thread's `value`, or return `None` if another thread may have less."""
     if uniformity.is_uniform(value):
         return value
     if not isinstance(value, OpResult):

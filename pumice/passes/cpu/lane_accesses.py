@@ -1,4 +1,4 @@
-"""A read or a write of all the active lanes, by the cheapest means that its offsets allow."""
+"""Vectorizes a read or a write for the active lanes, as cheaply as its offsets allow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -77,7 +77,10 @@ class LaneAccesses:
         values.bind(used, branch.results)
 
     def _blended(self, w: Writer, op: low.FlatAccess, mask: SSAValue) -> None:
-        """With no masked instruction, so that a small local array can become registers."""
+        """Access a whole vector with no masked instruction, blending where it is a write.
+
+        That lets a small local array become registers.
+        """
         values, v = self.values, self.values.vectors
         array, start, (datum,) = values[op.array], values[op.offset], (*op.results, *op.values)
         held = vectors.read(w, array, start, vector_of(datum.type, v.width), None, op.element)
@@ -101,13 +104,13 @@ class LaneAccesses:
 
 
 def is_run(op: low.FlatAccess, shape: Shape | None) -> bool:
-    """Whether the lanes' elements lie close enough together to be moved as one run of memory."""
+    """Return whether the lanes' elements are close enough to be moved as one run of memory."""
     step = abs(shape.step) if shape and shape.is_exact else 0
     return (op.width if op.writes else 1) <= step <= _SPARSEST * op.width
 
 
 def _is_whole_vector(op: low.FlatAccess, shape: Shape, width: int) -> bool:
-    """Whether all the lanes' elements lie in an array that no other CPU thread can write."""
+    """Return whether all lanes' elements lie in an array that no other CPU thread can write."""
     array = op.array_type
     is_aligned = shape.step == op.width == 1 and 1 << shape.zeros >= width
     is_whole = array.nbytes > 0 and array.nbytes % (width * op.dtype.itemsize) == 0

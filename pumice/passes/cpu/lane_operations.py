@@ -30,7 +30,10 @@ class LaneOperations:
     """The indices of the thread in the first lane."""
 
     def write(self, w: Writer, op: Operation, mask: Mask) -> None:
-        """At least one lane is active, so what is uniform may run as it is."""
+        """Emit the vector form of `op` under a mask.
+
+        At least one lane is active, so a uniform operation may run as it is.
+        """
         values, kind, v = self.values, type(op), self.values.vectors
         is_uniform = values.shapes.is_uniform(*op.operands, *op.results)
         if kind in (kernel.ThreadIdxOp, lanes.IndexOp):
@@ -58,7 +61,10 @@ class LaneOperations:
             values.lane_by_lane(w, op, mask)
 
     def _check(self, w: Writer, op: Operation, failed: SSAValue) -> None:
-        """Only a launch's first fault is recorded, so only the first lane that fails reports."""
+        """Emit an assertion's report, from the first lane that fails it.
+
+        One lane is enough, since only a launch's first fault is recorded.
+        """
         values, (condition, *words) = self.values, op.operands
         bits = values.vectors.bits(w, failed)
 
@@ -78,7 +84,10 @@ class LaneOperations:
         return mapped
 
     def _first_lane(self, w: Writer, op: Operation) -> SSAValue:
-        """The first lane may be inactive, so its arithmetic makes no promise not to wrap."""
+        """Emit an operation whose result is uniform or strided, for the first lane alone.
+
+        That lane may be inactive, so the arithmetic makes no promise not to wrap.
+        """
         values, (result,) = self.values, op.results
         if values.shapes.is_uniform(result):
             return w.apply(type(op), *(w.resize(values[x], result.type) for x in op.operands))
@@ -89,7 +98,7 @@ class LaneOperations:
         values, v = self.values, self.values.vectors
         if values.shapes.is_uniform(value) or values.shapes.is_uniform(lane):
             return values.reader(w, value)(w, values[lane])
-        if picks := self._known(lane, _MAX_EVALUATED_DEPTH):
+        if picks := self._lane_constants(lane, _MAX_EVALUATED_DEPTH):
             return v.shuffle(w, [values.vector(w, value)], [pick % v.width for pick in picks])
         buffer, results = v.spill(w, values.vector(w, value)), v.buffer(w, value.type)
         source = values.reader(w, lane)
@@ -101,8 +110,8 @@ class LaneOperations:
         v.each_lane(w, mask, copy)
         return vectors.read(w, results, w.constant(0, i32), vector_of(value.type, v.width))
 
-    def _known(self, value: SSAValue, depth: int) -> list[int] | None:
-        """What each lane holds, if that follows from the lane's number alone."""
+    def _lane_constants(self, value: SSAValue, depth: int) -> list[int] | None:
+        """Return the constant that each lane holds, if that follows from its number alone."""
         shape, width, op = self.values.shapes.of(value), self.values.vectors.width, value.owner
         if (number := constant_of(value)) is not None:
             return [number] * width
@@ -110,7 +119,7 @@ class LaneOperations:
             return [shape.step * lane for lane in range(width)]
         if not depth or not isinstance(value, OpResult) or value.op.name not in lanes.MAPPED:
             return None
-        operands = [self._known(x, depth - 1) for x in value.op.operands]
+        operands = [self._lane_constants(x, depth - 1) for x in value.op.operands]
         if None in operands:
             return None
         found = [
@@ -125,5 +134,8 @@ class LaneOperations:
 
 
 def _may_trap(op: Operation) -> bool:
-    """No processor divides vectors of integers, so a loop over the active lanes costs no more."""
+    """Return whether `op` is an integer division that could trap in an inactive lane.
+
+    No processor divides vectors of integers, so a loop over the active lanes costs no more.
+    """
     return type(op) in _DIVISIONS and (constant_of(op.operands[1]) or 0) <= 0

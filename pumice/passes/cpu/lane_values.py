@@ -1,4 +1,4 @@
-"""What each value of a thread has become in the vector code.
+"""Maps each value of the scalar kernel to its form in the vector code.
 
 A uniform value is still a scalar, a stepping one is its first lane as an `i64`, and a scattered one
 is a vector.
@@ -36,7 +36,7 @@ class LaneValues:
         self.became.update(zip(values, new, strict=True))
 
     def first(self, w: Writer, value: SSAValue) -> SSAValue:
-        """Of an integer that is not scattered, as an `i64`."""
+        """Return the first lane of an integer that is not scattered, as an `i64`."""
         return w.resize(self[value], i64)
 
     def vector(self, w: Writer, value: SSAValue) -> SSAValue:
@@ -51,16 +51,17 @@ class LaneValues:
     def passed(
         self, w: Writer, sources: Sequence[SSAValue], variables: Sequence[SSAValue]
     ) -> list[SSAValue]:
-        """Values, each in the form of the variable that it goes to."""
+        """Return `sources`, each converted to the form of the variable that it is passed to."""
         return [
             self[source] if self.shapes.of(variable) else self.vector(w, source)
             for source, variable in zip(sources, variables, strict=True)
         ]
 
     def surely_all(self, w: Writer, condition: SSAValue, truth: bool = True) -> SSAValue:
-        """Where every lane is active: a scalar that is true only if a condition is `truth` in all.
+        """Emit a scalar that is true only if `condition` equals `truth` in every lane.
 
-        A value that steps is compared at just its two ends, so a guard costs no vector work.
+        Every lane must be active. A value that steps is compared at just its two ends, so a guard
+        costs no vector work.
         """
         clauses, scalars = [condition], list[SSAValue]()
         for clause in islice(clauses, _MAX_CLAUSES):
@@ -84,7 +85,10 @@ class LaneValues:
     def compare_ends(
         self, w: Writer, predicate: str, left: SSAValue, right: SSAValue
     ) -> SSAValue | None:
-        """As `surely_all`, if one side is uniform and the other steps."""
+        """Emit a scalar that is true only if a comparison holds in every lane.
+
+        Return `None` unless it is an inequality with one uniform side and one that steps.
+        """
         moving, still = (right, left) if self.shapes.is_uniform(left) else (left, right)
         shape = self.shapes.of(moving)
         if predicate in ("eq", "ne") or not (
@@ -100,7 +104,7 @@ class LaneValues:
         return w.and_(holds, w.compare(f"{predicate[0]}le", least, most))  # or else they wrap
 
     def reader(self, w: Writer, value: SSAValue) -> Callable[[Writer, SSAValue], SSAValue]:
-        """The way to get the value that a lane has, where the lane is known only at run time."""
+        """Return a function that emits the read of `value` in a lane known only at run time."""
         if (shape := self.shapes.of(value)) is None:
             buffer = self.vectors.spill(w, self[value])
             return lambda w, lane: threads.read(w, buffer, lane, value.type)

@@ -30,7 +30,7 @@ from pumice.plan.formulas import chain, leaf
 
 _SMALL_TABLE, _LARGE_TABLE = 1 << 12, 1 << 18
 _THREADS_FOR_EACH_ENTRY = 16
-"""Clearing and applying a large table pays only in a launch this much larger."""
+"""A large table pays for its clearing and applying only with this many threads per entry."""
 
 
 class PrivatizeAtomics(KernelPass):

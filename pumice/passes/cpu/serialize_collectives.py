@@ -38,7 +38,7 @@ class SerializeCollectives(KernelPass):
 
 @dataclass(frozen=True)
 class _Table:
-    """The values of every thread."""
+    """Shared arrays that hold the operands of a collective, with an entry for every thread."""
 
     arrays: Values
     like: Values

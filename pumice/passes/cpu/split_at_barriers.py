@@ -75,7 +75,10 @@ def _uniform_values(function: FuncOp) -> set[OpResult]:
 
 
 def _store_varying_variables(function: FuncOp) -> None:
-    """What runs once for the block can carry only values that all its threads agree on."""
+    """Move into local arrays the varying variables of each branch or loop that holds a barrier.
+
+    Such control flow runs once for the block, so it can carry only uniform values.
+    """
     holders = [op for op in find(function, CONTROL_FLOW) if _holds_barrier(op)]
     if not holders:
         return
@@ -150,7 +153,7 @@ class _Storage:
         multiply_array(op, w, Space.SHARED, threads.count, threads.number)
 
     def carry(self, value: OpResult, home: lanes.ThreadsOp) -> None:
-        """Serve the uses of a value that lie outside the loop over threads that makes it."""
+        """Carry a value to its uses outside `home`, by recomputing it or through an array."""
         far = [use for use in value.uses if _threads_around(use.operation) is not home]
         recipe, array = _recipe(value) if far else None, None
         for use in far:
@@ -178,7 +181,7 @@ class _Storage:
 
 
 def _recipe(value: OpResult) -> list[Operation] | None:
-    """A few pure operations, in order, that make `value` from the thread's index."""
+    """Return a few pure operations, in order, that recompute `value` from the thread's index."""
     steps: list[Operation] = []
     visits = iter(range(2 * _MAX_RECOMPUTED))
 

@@ -52,7 +52,10 @@ class Vectors:
         return self.map(w, arith.SelectOp, [mask, active, rest], element_of(active.type))
 
     def where(self, w: Writer, mask: Mask, condition: SSAValue) -> SSAValue:
-        """Not an `and`, through which an inactive lane's undefined value would show."""
+        """Emit `mask and condition` as a select.
+
+        An `and` would let an inactive lane's undefined value through.
+        """
         return self.blend(w, mask, condition, w.constant(False, i1)) if mask else condition
 
     def unless(self, w: Writer, mask: Mask, condition: SSAValue) -> SSAValue:
@@ -76,7 +79,7 @@ class Vectors:
         return w.insert(lanes.ShuffleOp, vectors, [type], picks=listed).result
 
     def buffer(self, w: Writer, type: Attribute) -> SSAValue:
-        """A local array with an element for each lane."""
+        """Allocate a local array with an element for each lane."""
         array = ArrayType.get([self.width], DTYPES[type], Space.LOCAL)
         return w.insert(low.AllocaOp, (), [array]).result
 
@@ -88,7 +91,7 @@ class Vectors:
     def each_lane(
         self, w: Writer, mask: Mask, body: Callable[[Writer, SSAValue], None], rolled: bool = True
     ) -> None:
-        """A loop over the active lanes, in order."""
+        """Emit a loop that runs `body` for each active lane, in order."""
 
         def lowest(w: Writer, left: SSAValue) -> list[SSAValue]:
             body(w, lowest_lane(w, left))

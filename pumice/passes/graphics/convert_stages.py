@@ -152,7 +152,10 @@ def _trace(w: Writer, op: graphics.TraceOp, variables: Variables) -> list[SSAVal
 
 
 def _report(w: Writer, op: graphics.ReportHitOp, variables: Variables) -> SSAValue:
-    """On lavapipe a refused hit's attributes replace an accepted one's, so those are put back."""
+    """Emit the report of a ray's hit, and return whether the hit was accepted.
+
+    On lavapipe a refused hit's attributes replace an accepted one's, so those are put back.
+    """
     places = [variables.pointer(w, "attributes", [n], i32, True) for n in range(len(op.words))]
     earlier = [place.load(w) for place in places]
     for place, word in zip(places, op.words, strict=True):

@@ -43,7 +43,10 @@ def number_in(function: Operation, key: str) -> int:
 
 
 class Variables:
-    """Each is made once. All the inputs and outputs are made, used or not, so that stages match."""
+    """Creates the interface variables of a stage, each once.
+
+    All the inputs and outputs are created, used or not, so that stages match.
+    """
 
     def __init__(self, function: FuncOp) -> None:
         self._function, self._kind = function, graphics.stage_of(function)
@@ -97,9 +100,11 @@ class Variables:
             case (int(columns), int(rows)):
                 type = spirv.composite("Matrix", VectorType(word, [rows]), columns)
             case _:
-                decorations += ["Flat"] * (word == i32 and self._kind == "fragment")
+                if word == i32 and self._kind == "fragment":
+                    decorations.append("Flat")
         # Two pipelines with one vertex stage then cover the same pixels, at the same depths.
-        decorations += ["Invariant"] * (port == "position")
+        if port == "position":
+            decorations.append("Invariant")
         return self._variable(f"{storage}{name}", type, storage, *decorations)
 
     def _words(self, name: str, key: str, storage: str) -> SSAValue:

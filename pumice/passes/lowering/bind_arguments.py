@@ -1,4 +1,4 @@
-"""Settle what the host passes, and learn which arrays nothing writes during the launch.
+"""Decide which scalars the host passes, and mark the arrays that nothing writes in the launch.
 
     %n = arith.trunci %count : i64 to i32    ->    %n = low.launch_value "count" : i32
 

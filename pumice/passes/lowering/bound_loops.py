@@ -52,7 +52,7 @@ _POLLS: dict[str | None, type[Operation]] = {
 
 
 def _widest_level(loop: scf.WhileOp, analyses: dict[Level, Uniformity]) -> Level | None:
-    """The widest group that runs the loop together, and so may count on leaving it together."""
+    """Return the widest group of threads that runs a loop together, and must leave together."""
     test, held = loop.before_region.block.last_op, {op.LEVEL for op in find(loop, Collective)}
     assert test is not None
     return next(

@@ -25,10 +25,12 @@ _MANTISSA, _BIAS, _INFINITY = 23, 127, 0x7F800000
 
 
 class Format(NamedTuple):
+    """The encoding of a narrow float type."""
+
     mantissa: int
     bias: int
     overflow: int
-    """The least code that is not a finite number."""
+    """The least bit pattern, without the sign, that is not a finite number."""
     nan: int
 
     @property
@@ -40,7 +42,7 @@ class Format(NamedTuple):
         return (_BIAS - self.bias) << _MANTISSA
 
     @property
-    def tiniest(self) -> float:
+    def least_subnormal(self) -> float:
         return 2.0 ** (1 - self.bias - self.mantissa)
 
 
@@ -59,7 +61,7 @@ class ExpandConversions(KernelPass):
 
     native: tuple[str, ...] = ()
     flushes: bool = False
-    """Whether the target may take a denormal for 0."""
+    """Whether the target may flush denormals to 0."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in find(function, (arith.ExtFOp, arith.TruncFOp)):
@@ -67,7 +69,7 @@ class ExpandConversions(KernelPass):
             narrow = value.type if isinstance(op, arith.ExtFOp) else result
             if narrow in _FORMATS and str(narrow) not in self.native:
                 if result == bf16:
-                    replace(op, _top_half(w, value, self.flushes))
+                    replace(op, _encode_bfloat16(w, value, self.flushes))
                 else:
                     replace(op, _decode(w, value) if result == f32 else _encode(w, value, narrow))
 
@@ -80,7 +82,7 @@ def _decode(w: Writer, value: SSAValue) -> SSAValue:
         return w.convert(arith.BitcastOp, at_top, f32)
     size = w.and_(code, (1 << width - 1) - 1)
     aligned = w.apply(arith.ShLIOp, size, format.shift)
-    subnormal = w.apply(arith.MulfOp, w.convert(arith.SIToFPOp, size, f32), format.tiniest)
+    subnormal = w.apply(arith.MulfOp, w.convert(arith.SIToFPOp, size, f32), format.least_subnormal)
     bits = w.select(
         w.compare("slt", size, 1 << format.mantissa),
         w.convert(arith.BitcastOp, subnormal, i32),
@@ -97,8 +99,8 @@ def _encode(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
     is_odd = w.and_(w.apply(arith.ShRUIOp, size, format.shift), 1)
     rounded = w.add(w.add(size, (1 << format.shift - 1) - 1 - format.rebias), is_odd)
     code = w.apply(arith.MinUIOp, w.apply(arith.ShRUIOp, rounded, format.shift), format.overflow)
-    # Beside this number, float32's last place is the tiniest step, so adding rounds to it.
-    anchor = w.constant(format.tiniest * 2**_MANTISSA, f32)
+    # Beside this number, float32's last place is the least step, so adding rounds to it.
+    anchor = w.constant(format.least_subnormal * 2**_MANTISSA, f32)
     beside = w.apply(arith.AddfOp, w.convert(arith.BitcastOp, size, f32), anchor)
     subnormal = w.and_(w.convert(arith.BitcastOp, beside, i32), (1 << _MANTISSA) - 1)
     code = w.select(w.compare("slt", size, format.rebias + (1 << _MANTISSA)), subnormal, code)
@@ -107,8 +109,11 @@ def _encode(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
     return w.convert(arith.BitcastOp, w.resize(w.or_(code, sign), INTEGERS[width]), type)
 
 
-def _top_half(w: Writer, value: SSAValue, flushes: bool) -> SSAValue:
-    """With float32's own exponent, a carry gives the right infinity, and denormals need no care."""
+def _encode_bfloat16(w: Writer, value: SSAValue, flushes: bool) -> SSAValue:
+    """Round a float32 to bfloat16, which is its top half.
+
+    The two have the same exponent, so a carry gives the right infinity, and denormals need no care.
+    """
     bits = w.convert(arith.BitcastOp, value, i32)
     is_odd = w.compare("ne", w.and_(bits, 1 << 16), 0)
     rounded = w.add(bits, w.select(is_odd, w.constant(0x8000, i32), 0x7FFF))

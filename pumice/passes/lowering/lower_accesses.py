@@ -53,23 +53,27 @@ class LowerAccesses(KernelPass):
 @dataclass(frozen=True)
 class _Layout:
     strides: list[Formula]
-    is_small: bool
+    has_32_bit_offsets: bool
 
     def offset(self, w: Writer, op: kernel.IndexedAccess) -> SSAValue:
-        """In elements of the accessed type. The indices are in range, so no partial sum leaves the
-        array, and none can wrap."""
+        """Emit the offset of an access, in elements of the accessed type.
+
+        The indices are in range, so no partial sum leaves the array, and none can wrap.
+        """
         size, rank = op.dtype.itemsize, len(self.strides)
-        element = _sum(w, i32 if self.is_small else i64, op.indices[:rank], self.strides)
+        element = _strided_sum(
+            w, i32 if self.has_32_bit_offsets else i64, op.indices[:rank], self.strides
+        )
         if not op.field:
             return element
         # Scaled in 64 bits, a loop over records steps a pointer, and needs no multiply.
         type = i64 if op.array_type.space == Space.GLOBAL else i32
         strides = (op.array_type.dtype.itemsize, *(stride for _, stride in op.part.axes))
         steps = [leaf("number", stride // size) for stride in strides]
-        return _sum(w, type, [element, *op.indices[rank:]], steps, op.part.offset // size)
+        return _strided_sum(w, type, [element, *op.indices[rank:]], steps, op.part.offset // size)
 
 
-def _sum(
+def _strided_sum(
     w: Writer,
     type: Attribute,
     indices: Sequence[SSAValue],

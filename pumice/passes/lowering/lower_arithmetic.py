@@ -1,4 +1,4 @@
-"""Spell Python's arithmetic with a machine's, as cheaply as the ranges of the operands allow.
+"""Lower Python's arithmetic to machine operations, as cheaply as the operands' ranges allow.
 
     i // 4    ->    i >> 2
     i % n     ->    remui(i, n)       (i >= 0 and n > 0; otherwise with the signs corrected)
@@ -80,7 +80,10 @@ def _divide_integers(
 
 
 def _divide_floats(w: Writer, a: SSAValue, b: SSAValue) -> tuple[SSAValue, SSAValue]:
-    """The remainder is exact, and the quotient is the whole number that goes with it."""
+    """Emit `divmod(a, b)` for floats.
+
+    The remainder is exact, and the quotient is the whole number that goes with it.
+    """
     exact = w.apply(kernel.LibmOp, a, b, function=StringAttr("fmod"))
     is_inexact = w.compare("une", exact, 0)
     signs_differ = w.compare("ne", w.compare("olt", b, 0), w.compare("olt", exact, 0))

@@ -42,9 +42,9 @@ class LowerAtomics(KernelPass):
 
     one_thread: bool = False
     adds: tuple[str, ...] = ("f32", "f64")
-    """The floats that the target adds by itself."""
+    """The float types for which the target has an atomic add."""
     flushes: bool = True
-    """Whether its addition of float32 in global memory may flush subnormals to 0."""
+    """Whether the target's atomic add of float32 in global memory may flush subnormals to 0."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in find(function, low.UpdateOp):
@@ -57,7 +57,7 @@ class LowerAtomics(KernelPass):
             make_additive(op)
             type = VALUE_TYPES[op.dtype]
             if self.one_thread and op.array_type.space != Space.GLOBAL:
-                replace(op, *_plainly(Writer.before(op), op))
+                replace(op, *_as_plain_access(Writer.before(op), op))
             elif not self._is_native(op):
                 replace(op, *through_bits(Writer.before(op), op))
             elif self.flushes and type == f32 and UPDATE in op.attributes:
@@ -88,7 +88,7 @@ def make_additive(op: low.UpdateOp) -> None:
 
 
 def updated(w: Writer, op: low.UpdateOp, old: SSAValue, value: SSAValue) -> SSAValue:
-    """What an atomic update leaves in place of `old`."""
+    """Emit the value that an update by `value` leaves in place of `old`."""
     kind = op.atomic_kind
     if kind in ("min", "max"):
         reading = {"i": "s", "u": "u"}.get(op.dtype.kind, "o")
@@ -100,8 +100,8 @@ def updated(w: Writer, op: low.UpdateOp, old: SSAValue, value: SSAValue) -> SSAV
     return w.apply(_INTEGER_UPDATES[kind] if is_integer(old.type) else arith.AddfOp, old, value)
 
 
-def _after(w: Writer, op: low.UpdateOp, old: SSAValue) -> SSAValue:
-    """What any atomic that writes leaves in place of `old`."""
+def _stored_value(w: Writer, op: low.UpdateOp, old: SSAValue) -> SSAValue:
+    """Emit the value that an atomic leaves in place of `old`, `compare_exchange` included."""
     if op.atomic_kind != "compare_exchange":
         return updated(w, op, old, op.values[0])
     pair = old, op.values[0]
@@ -110,16 +110,16 @@ def _after(w: Writer, op: low.UpdateOp, old: SSAValue) -> SSAValue:
     return w.select(w.compare("eq", *pair), op.values[1], old)
 
 
-def _plainly(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
+def _as_plain_access(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
     place, type = [op.array, op.offset], VALUE_TYPES[op.dtype]
     old = w.insert(low.ReadOp, place, [type], element=op.element).results[0]
     if op.writes:
-        w.insert(low.WriteOp, [*place, _after(w, op, old)], element=op.element)
+        w.insert(low.WriteOp, [*place, _stored_value(w, op, old)], element=op.element)
     return [old] * len(op.results)
 
 
 def through_bits(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
-    """An atomic as accesses to an unsigned integer, in a loop of compare-and-swap if need be."""
+    """Emit an atomic as accesses to an unsigned integer, in a compare-and-swap loop if need be."""
     type, width = VALUE_TYPES[op.dtype], 8 * op.dtype.itemsize
     bits = INTEGERS[width]
 
@@ -132,7 +132,7 @@ def through_bits(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
         return x if is_integer(type) else w.convert(arith.BitcastOp, x, type)
 
     def atomic(w: Writer, kind: str, *words: SSAValue) -> Sequence[SSAValue]:
-        operands, types = [op.array, op.offset, *words], [bits] * (kind != "store")
+        operands, types = [op.array, op.offset, *words], [] if kind == "store" else [bits]
         properties = {"kind": StringAttr(kind), "element": StringAttr(f"uint{width}")}
         return w.insert(low.UpdateOp, operands, types, (), scope=op.scope, **properties).results
 
@@ -143,7 +143,7 @@ def through_bits(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
         return [from_bits(w, x) for x in atomic(w, op.atomic_kind, *words)]
 
     def attempt(w: Writer, expected: SSAValue) -> list[SSAValue]:
-        new = to_bits(w, _after(w, op, from_bits(w, expected)))
+        new = to_bits(w, _stored_value(w, op, from_bits(w, expected)))
         (seen,) = w.branch(
             w.compare("ne", new, expected),
             lambda w: atomic(w, "compare_exchange", expected, new),

@@ -55,7 +55,10 @@ def _publish(
     place: SSAValue | int,
     length: int,
 ) -> Callable[[Writer, SSAValue | int], Values]:
-    """Some threads put their values in shared memory. Gives the way to read them back."""
+    """Store `values` in shared memory from the threads where `condition` holds, then synchronize.
+
+    Return a function that emits the loads of the values at a given place.
+    """
     arrays = [threads.scratch(value.type, length, "partial") for value in values]
 
     def store(w: Writer) -> None:
@@ -78,19 +81,19 @@ def _fold_warps(
     return w.loop((w.constant(1, i32), count, 1), step, *totals(w, 0)).results
 
 
-def _in_first_lane(w: Writer, threads: Threads, op: Operation) -> Values:
-    is_harmless = all(
+def _reduce_to_first_lane(w: Writer, threads: Threads, op: Operation) -> Values:
+    is_combiner_pure = all(
         is_pure(x) or is_terminator(x) or type(x) is scf.IfOp for x in find(op, Operation)
     )
-    return threads.reduce_warp(w, op.operands[:], combiner_of(op), is_harmless)
+    return threads.reduce_warp(w, op.operands[:], combiner_of(op), is_combiner_pure)
 
 
 def _warp_reduce(w: Writer, threads: Threads, op: Operation) -> Values:
-    return threads.shuffle(w, _in_first_lane(w, threads, op), w.constant(0, i32))
+    return threads.shuffle(w, _reduce_to_first_lane(w, threads, op), w.constant(0, i32))
 
 
 def _reduce(w: Writer, threads: Threads, op: Operation) -> Values:
-    values = _in_first_lane(w, threads, op)
+    values = _reduce_to_first_lane(w, threads, op)
     is_first = w.compare("eq", threads.lane(w), 0)
     totals = _publish(w, threads, values, is_first, threads.warp(w), threads.warps)
     return _fold_warps(w, totals, threads.warps, combiner_of(op))

@@ -33,7 +33,7 @@ class LowerOver(KernelPass):
     threads: int = 256
     tile_width: int = 32
     long_row: int | None = None
-    """Rows of at least this many items are not cut into tiles."""
+    """A launch whose rows have at least this many items is not cut into tiles."""
 
     def __post_init__(self) -> None:
         sides = (_NARROW_TILE, self.tile_width)

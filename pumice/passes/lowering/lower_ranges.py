@@ -18,7 +18,7 @@ from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import erase, find, replace
 
-_ROOMY = Interval.signed(62)
+_NO_OVERFLOW = Interval.signed(62)
 
 
 class LowerRanges(KernelPass):
@@ -30,12 +30,13 @@ class LowerRanges(KernelPass):
             return
         ranges = Ranges(function)
         for op, known in [(op, [ranges.at(op, x) for x in op.operands]) for op in counts]:
+            _, _, step_range = known
             w, (start, stop, step) = Writer.before(op), op.operands
-            roomy = all(interval.within(_ROOMY) for interval in known)
-            if roomy and known[2].low > 0:
+            cannot_overflow = all(interval.within(_NO_OVERFLOW) for interval in known)
+            if cannot_overflow and step_range.low > 0:
                 if not _step_directly(op):
                     replace(op, _ceil_divide(w, w.subtract(stop, start), step))
-            elif roomy and known[2].high < 0:
+            elif cannot_overflow and step_range.high < 0:
                 replace(op, _ceil_divide(w, w.subtract(start, stop), w.subtract(0, step)))
             else:
                 replace(op, _count_any(w, start, stop, step))
@@ -69,7 +70,10 @@ def _ceil_divide(w: Writer, distance: SSAValue, step: SSAValue) -> SSAValue:
 
 
 def _count_any(w: Writer, start: SSAValue, stop: SSAValue, step: SSAValue) -> SSAValue:
-    """The distance and the size of the step always fit 64 unsigned bits."""
+    """Emit the trip count of a `range` with any bounds and step.
+
+    The distance and the step's magnitude always fit 64 unsigned bits, so nothing overflows.
+    """
     rising = w.compare("sgt", step, 0)
     low, high = w.select(rising, start, stop), w.select(rising, stop, start)
     stride = w.apply(arith.MaxUIOp, w.select(rising, step, w.subtract(0, step)), 1)

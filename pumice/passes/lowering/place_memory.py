@@ -33,7 +33,7 @@ class PlaceMemory(KernelPass):
     static_bytes: int = 0
     broadcast_bytes: int = 0
     max_bytes: int | None = None
-    """The limit, on a target where the passes' own shared arrays count towards it too."""
+    """The limit on a block's shared memory, where arrays that passes add count towards it too."""
     stack_bytes: int | None = None
     alignment: int = 16
 
@@ -80,7 +80,10 @@ class PlaceMemory(KernelPass):
                 room -= op.array_type.padded_bytes
 
     def _past_the_stack(self, function: FuncOp) -> list[low.AllocaOp]:
-        """The smallest stay, since they may become registers."""
+        """Return the local arrays that do not fit in `stack_bytes`.
+
+        The smallest arrays stay on the stack, since they may become registers.
+        """
         if self.stack_bytes is None:
             return []
         arrays = sorted(find(function, low.AllocaOp), key=lambda op: op.array_type.nbytes)

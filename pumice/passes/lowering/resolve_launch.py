@@ -1,4 +1,4 @@
-"""Replace questions about the launch with constants, or with values that the host passes.
+"""Replace queries of the launch's sizes with constants, or with values that the host passes.
 
     a.shape[0]     ->    low.launch_value "shape(a, 0)"
     global_id()    ->    block_idx.x * 256 + thread_idx.x       (in a launch by blocks of 256)

@@ -62,7 +62,7 @@ class ResolveUpdates(KernelPass):
 def _contended(
     context: Context, function: FuncOp, updates: Sequence[kernel.StoreOp]
 ) -> list[kernel.StoreOp]:
-    """The updates at which a work item may meet another's update, or another's atomic."""
+    """Return the updates at which a work item may meet another item's update or atomic."""
     if not has_work_items(function):  # Any two fragments or vertices of a draw may meet.
         return list(updates)
     meets = partial(assume, context, function)
@@ -90,8 +90,10 @@ def _contended(
 
 
 def _scalar_factors(function: FuncOp, updates: Sequence[kernel.StoreOp]) -> list[Formula]:
-    """The arguments by which indices are multiplied. `assume-bounds` asks the signs of only the
-    64-bit ones."""
+    """Return the scalar arguments by which the updates' indices are multiplied.
+
+    The caller asks for their signs, since `assume-bounds` does so only for the 64-bit ones.
+    """
     values, found = [index for op in updates for index in op.indices], list[Formula]()
     for value in values:
         if isinstance(op := value.owner, Operation) and is_pure(op):
@@ -106,7 +108,7 @@ def _scalar_factors(function: FuncOp, updates: Sequence[kernel.StoreOp]) -> list
 def _make_atomic(context: Context, store: kernel.StoreOp) -> None:
     if (load := old_value(store)) is None:
         return  # as in `a[j] &= 0`, which has become a plain store
-    steps, w = _steps(load, store.values[0]), Writer.before(store)
+    steps, w = _update_steps(load, store.values[0]), Writer.before(store)
     if steps:
         said = "this update is atomic, since two work items may meet here"
         remark(context, store, said, "an index that only one item can have would keep it plain")
@@ -118,8 +120,8 @@ def _make_atomic(context: Context, store: kernel.StoreOp) -> None:
             erase(op)
 
 
-def _steps(load: kernel.LoadOp, new: SSAValue) -> list[Operation]:
-    """The arithmetic that leads from the old value to the new, in an order in which it can run."""
+def _update_steps(load: kernel.LoadOp, new: SSAValue) -> list[Operation]:
+    """Return the operations that lead from the old value to the new, in topological order."""
     dependent, pending = set[Operation](), [load.result]
     while pending:
         for op in (use.operation for use in pending.pop().uses):
@@ -151,7 +153,7 @@ def _write_atomic(
     old = steps[0].results[0] if is_widened else load.result
     kind = _KINDS.get(operation.__class__) if is_widened or len(steps) == 1 else None
     if kind is None or operation.operands[0] is not old or operation.operands[1] is old:
-        _swap_in(w, store, load, steps)
+        _compare_and_swap_loop(w, store, load, steps)
         return
     amount = operation.operands[1]
     if not is_widened:
@@ -166,23 +168,23 @@ def _write_atomic(
             _atomic(w, store, kind, narrow)
 
         is_exact = w.compare("oeq", w.convert(arith.ExtFOp, narrow, f64), amount)
-        w.branch(is_exact, add, lambda w: _swap_in(w, store, load, steps))
+        w.branch(is_exact, add, lambda w: _compare_and_swap_loop(w, store, load, steps))
     else:
-        _swap_in(w, store, load, steps)
+        _compare_and_swap_loop(w, store, load, steps)
 
 
 def _atomic(w: Writer, store: kernel.StoreOp, kind: str, *values: SSAValue) -> SSAValue:
-    """An atomic access to the place of a store, which gives the old value."""
+    """Emit an atomic access to the element that `store` writes, and return the old value."""
     operands, types = [store.array, *store.indices, *values], [store.values[0].type]
     op = w.insert(kernel.AtomicOp, operands, types, (), kind=StringAttr(kind), **store.properties)
     op.attributes = {**store.attributes, UPDATE: UnitAttr()}
     return op.results[0]
 
 
-def _swap_in(
+def _compare_and_swap_loop(
     w: Writer, store: kernel.StoreOp, load: kernel.LoadOp, steps: Sequence[Operation]
 ) -> None:
-    """Compute the new value from the old, until no other item has come between the two."""
+    """Emit a compare-and-swap loop that repeats `steps` until no other item has intervened."""
 
     def differ(w: Writer, *pair: SSAValue) -> SSAValue:
         if not is_integer(pair[0].type):  # A NaN is not equal to itself, but its bits are.

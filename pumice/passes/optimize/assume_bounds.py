@@ -1,4 +1,4 @@
-"""Ask that the launch's sizes and integer arguments be small, so that range analysis has a start.
+"""Assume that the launch's sizes and integer arguments are small, to seed range analysis.
 
     requires ["size(0) <= 1073741824", "shape(a, 0) <= 1073741824"]
 

@@ -1,4 +1,4 @@
-"""Compute what is constant, and drop what changes nothing.
+"""Fold constants, and drop the operations that change nothing.
 
     x * 1 + 2 * 3                 ->    x + 6
     y = a + 1 if c else b         ->    y = select(c, a + 1, b)
@@ -90,8 +90,10 @@ def _fold(op: Operation) -> SSAValue | None:
     return rule(Writer.before(op), op) if rule else None
 
 
-def _choose(w: Writer, test: SSAValue, then: SSAValue, otherwise: SSAValue) -> SSAValue | None:
-    """Something simpler than `select(test, then, otherwise)`."""
+def _simplify_select(
+    w: Writer, test: SSAValue, then: SSAValue, otherwise: SSAValue
+) -> SSAValue | None:
+    """Return a simpler form of `select(test, then, otherwise)`, or `None` if there is none."""
     if (known := constant_of(test)) is not None or then is otherwise:
         return then if known else otherwise
     if then.type != i1:
@@ -126,7 +128,10 @@ def _truncation(w: Writer, op: Operation) -> SSAValue | None:
 
 
 def _rounding(w: Writer, op: Operation) -> SSAValue | None:
-    """Widening a float and rounding it back is exact. The other way round is not."""
+    """Fold a `truncf` of a widened float, or of a choice between constants.
+
+    Widening a float and rounding it back is exact. The other way round is not.
+    """
     if choice := defining_op(op.operands[0], arith.SelectOp):
         # Such as `0.5 if c else 1.0`, stored as float32, which then needs no float64.
         test, *arms = choice.operands
@@ -151,7 +156,7 @@ def _table_entry(w: Writer, op: Operation) -> SSAValue | None:
 
 
 _RULES: dict[type[Operation], Callable[[Writer, Operation], SSAValue | None]] = {
-    arith.SelectOp: lambda w, op: _choose(w, *op.operands),
+    arith.SelectOp: lambda w, op: _simplify_select(w, *op.operands),
     arith.XOrIOp: _negation,
     arith.TruncIOp: _truncation,
     arith.TruncFOp: _rounding,
@@ -173,7 +178,7 @@ def _fold_branch(op: scf.IfOp) -> None:
         for inner in work:
             w.place(inner)
         pairs = zip(yielded(arms[0]), yielded(arms[-1]), strict=True)
-        replace(op, *(_choose(w, test, a, b) or w.select(test, a, b) for a, b in pairs))
+        replace(op, *(_simplify_select(w, test, a, b) or w.select(test, a, b) for a, b in pairs))
     else:
         _forward_unchanged(op)
 
@@ -191,7 +196,7 @@ def _fold_loop(op: scf.ForOp) -> None:
 
 
 def _forward_unchanged(op: Operation) -> None:
-    """Where a variable only ever gets one value, use that value."""
+    """Replace each variable of a branch or loop that only ever gets one value with that value."""
     for channel in channels_of(op):
         sources = set(channel.sources) - set(channel.values)
         if len(sources) == 1:

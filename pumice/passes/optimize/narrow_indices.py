@@ -31,7 +31,7 @@ from pumice.passes.rewriting import find, select
 _INT32 = Interval.signed(32)
 _NATURAL = Interval(0, _INT32.high)
 _LARGE_FACTOR = 1 << 16
-"""A product with more than this is a hash, and would fit only in a tiny launch."""
+"""A product with a factor above this is a hash, and would fit 32 bits only in a tiny launch."""
 
 _RING = (arith.AddiOp, arith.SubiOp, arith.MuliOp)
 # The low half of the result depends only on the low halves of the operands.
@@ -141,7 +141,7 @@ class _Planner:
         return type(op) in _MODULAR or isinstance(op, kernel.LaunchIndex | low.LaunchValueOp)
 
     def _counter_fits(self, loop: scf.ForOp) -> bool:
-        """The counter takes one more step after the last trip."""
+        """Return whether a loop's counter fits 32 bits, even one step past the last trip."""
         _, stop, step = loop.operands[:3]
         beyond = self.ranges.at(loop, stop).high - 1 + self.ranges.at(loop, step).high
         if not all(

@@ -69,7 +69,8 @@ def _describe(context: Context, function: FuncOp) -> None:
     views = [op for op in find(function, kernel.AssertOp) if INDEX_CHECK in op.attributes]
     for op in accesses:
         axes = " and ".join(map(str, op.checked_axes))
-        which = f" along {'axes' if ' ' in axes else 'axis'} {axes}" * (op.index_count > 1)
+        noun = "axes" if " " in axes else "axis"
+        which = f" along {noun} {axes}" if op.index_count > 1 else ""
         remark(context, op, f"the index into {array_name(op.array)}{which} is still checked", help)
     for op in views:
         remark(context, op, "this index is still checked", help)
@@ -86,7 +87,7 @@ def _take_as_true(check: kernel.AssertOp) -> None:
 
 
 def _goals(condition: SSAValue, bounds: Bounds) -> Iterator[Polynomial]:
-    """Polynomials such that, if none is negative, the condition is true."""
+    """Yield polynomials such that, if none is negative, `condition` is true."""
     clauses = [condition]
     for clause in clauses:
         op = clause.owner

@@ -31,7 +31,7 @@ class ShareReciprocals(KernelPass):
     takes_functions = True
 
     least: int = 4
-    """How many divisions in one block make it pay."""
+    """The least number of divisions by one divisor, in one block, for which the rewrite pays."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         divisions = [op for op in find(function, arith.DivfOp) if op.result.type == bf16]

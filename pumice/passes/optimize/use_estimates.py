@@ -1,10 +1,10 @@
-"""Use a GPU's own estimate of a function, which flushes denormals, where that loses nothing.
+"""Use a GPU's approximate instructions, which flush denormals, where that loses no accuracy.
 
     exp(x)  (bfloat16)      ->    root = exp2(x * log2(e) / 2);  root * root
     rsqrt(x * x + 0.01)     ->    the same, with no care for a denormal argument
 
-The first errs by under a hundredth of a narrow float's last place, and its root is a normal number
-wherever the result is not 0.
+The first rewrite errs by under a hundredth of a narrow float's last place, and its `root` is a
+normal number wherever the result is not 0.
 
 Needs: shared expressions, and narrow floats that are not yet promoted. Leaves: `low.estimate` on
 some `math.exp2` and `math.rsqrt`.
@@ -36,9 +36,9 @@ class UseEstimates(KernelPass):
             if is_narrow_float(op.result.type):
                 replace(op, _narrow_exp(Writer.before(op), op.operand))
         roots = [op for op in find(function, math.RsqrtOp) if op.result.type == f32]
-        floors = _floors(function) if roots else {}
+        bounds = _lower_bounds(function) if roots else {}
         for op in roots:
-            if floors.get(op.operand, 0) >= _LEAST_NORMAL:
+            if bounds.get(op.operand, 0) >= _LEAST_NORMAL:
                 op.attributes[low.ESTIMATE] = UnitAttr()
 
 
@@ -49,18 +49,18 @@ def _narrow_exp(w: Writer, x: SSAValue) -> SSAValue:
     return w.convert(arith.TruncFOp, w.apply(arith.MulfOp, root.result, root.result), x.type)
 
 
-def _floors(function: FuncOp) -> dict[SSAValue, float]:
-    """For the float32 values that are never negative, a number that each is not below."""
-    floors: dict[SSAValue, float] = {}
+def _lower_bounds(function: FuncOp) -> dict[SSAValue, float]:
+    """Return a lower bound for each float32 value that is known never to be negative."""
+    bounds: dict[SSAValue, float] = {}
     kinds: tuple[type[Operation], ...] = arith.ConstantOp, arith.AddfOp, arith.MulfOp, math.AbsFOp
     for op in find(function, kinds):
         if (result := op.results[0]).type != f32:
             continue
-        known = [floors[x] for x in op.operands if x in floors]
+        known = [bounds[x] for x in op.operands if x in bounds]
         if (number := constant_of(result)) is not None:
-            floors |= {result: number} if number >= 0 else {}
+            bounds |= {result: number} if number >= 0 else {}
         elif isinstance(op, arith.AddfOp):
-            floors |= {result: max(known)} if len(known) == 2 else {}
+            bounds |= {result: max(known)} if len(known) == 2 else {}
         elif len(known) == 2 or len(set(op.operands)) == 1:
-            floors[result] = 0
-    return floors
+            bounds[result] = 0
+    return bounds

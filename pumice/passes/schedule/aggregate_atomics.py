@@ -31,8 +31,8 @@ from pumice.passes.threads import Threads, in_loop, read, write
 from pumice.plan.formulas import binary, leaf
 
 _TABLE_BYTES = (4 * 1024, 16 * 1024)
-_BLOCKS = 2048
-"""Enough to fill a large GPU twice over."""
+_MAX_BLOCKS = 2048
+"""The most blocks that a launch by size keeps: enough to fill a large GPU twice over."""
 
 
 class AggregateAtomics(KernelPass):
@@ -47,7 +47,7 @@ class AggregateAtomics(KernelPass):
         for name, updates in deferrable_updates(context, function):
             if found := totals_among(updates):
                 totals += found if is_sized or not all(map(_is_rare, updates)) else ()
-            elif not tables and (is_sized or _has_room(function, updates)):
+            elif not tables and (is_sized or _table_pays(function, updates)):
                 if length := _table_length(context, function, name, updates[0]):
                     tables.append((updates, length))
         for updates in totals:
@@ -63,15 +63,21 @@ class AggregateAtomics(KernelPass):
 
 
 def _is_rare(op: low.UpdateOp) -> bool:
-    """Such as `if t == 0: atomic.add(...)`, where the user has gathered the updates already."""
+    """Return whether an update is under an equality test and in no loop.
+
+    In `if t == 0: atomic.add(...)`, for example, the user has gathered the updates already.
+    """
     block = op.parent
     while block is not None and not any(known.predicate == "eq" for known in on_entry(block)):
         block = block.parent_block()
     return block is not None and not in_loop(op)
 
 
-def _has_room(function: FuncOp, updates: Updates) -> bool:
-    """In the user's own blocks a table pays only in a loop, and must not crowd out theirs."""
+def _table_pays(function: FuncOp, updates: Updates) -> bool:
+    """Return whether to add a shared table to a kernel whose blocks the user chose.
+
+    The table pays only for updates in a loop, and must not crowd out the user's own shared arrays.
+    """
     return any(map(in_loop, updates)) and not find(
         function, (kernel.SharedOp, kernel.DynamicSharedOp)
     )
@@ -85,10 +91,10 @@ def _table_length(context: Context, function: FuncOp, name: str, op: low.UpdateO
 
 
 def _loop_over_blocks(function: FuncOp) -> None:
-    """Each block does the work of several, a grid apart."""
+    """Shrink the grid, and wrap the kernel in a grid-stride loop over the original blocks."""
     counts, block = function.grid_formulas, function.body.block
     axes = [axis for axis, count in enumerate(counts) if count != leaf("number", 1)]
-    most = round(_BLOCKS ** (1 / len(axes)))
+    most = round(_MAX_BLOCKS ** (1 / len(axes)))
     grid = list(counts)
     for axis in axes:
         each = counts[axis].ceil_divide(most)
@@ -125,7 +131,11 @@ def identity_of(w: Writer, op: low.UpdateOp) -> SSAValue:
 def apply_gathered(
     w: Writer, like: low.UpdateOp, array: SSAValue, offset: SSAValue, value: SSAValue
 ) -> None:
-    """What was never updated is left alone, and so may be a gap in the array, or past its end."""
+    """Emit the atomic update that applies a gathered value, unless that value is the identity.
+
+    An element that was never updated must be left alone: it may be a gap in the array, or past its
+    end.
+    """
 
     def update(w: Writer) -> None:
         op = w.insert(

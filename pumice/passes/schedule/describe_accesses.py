@@ -2,7 +2,7 @@
 
     tile[t, 0]    ->    remark: a warp's reads of `tile` meet in a bank, and take 32 turns
 
-It works out the addresses of one typical warp, taking each size and stride that is not known to be
+The pass works out the addresses of one typical warp. It takes each unknown size and stride to be
 large.
 
 Needs: a launch by blocks, and lowered accesses. Leaves: the IR as it is.
@@ -75,17 +75,21 @@ def _describe_banks(context: Context, op: low.FlatAccess, touched: set[int]) -> 
 
 
 def _describe_sectors(
-    context: Context, op: low.FlatAccess, touched: set[int], all: set[int]
+    context: Context, op: low.FlatAccess, touched: set[int], group_bytes: set[int]
 ) -> None:
     sectors = {byte // _SECTOR for byte in touched}
-    used = sum(byte // _SECTOR in sectors for byte in all) / len(sectors)
+    used = sum(byte // _SECTOR in sectors for byte in group_bytes) / len(sectors)
     if len(sectors) > 2 and used <= _SECTOR / 2:
         message = f"{_subject(op)} are strided, and use {used:.0f} of every {_SECTOR} bytes moved"
         remark(context, op, message, "let neighbouring work items take neighbouring elements")
 
 
-def _at_launch(context: Compilation, formula: Formula) -> int:
-    """With no launch at hand every answer is yes. None is recorded, as no code depends on them."""
+def _value_at_launch(context: Compilation, formula: Formula) -> int:
+    """Return a formula's value in the launch at hand, found by bisection on `launch_meets`.
+
+    With no launch at hand every answer is yes, and the result is `_LARGE`. The answers are not
+    recorded, since no code depends on them.
+    """
     numbers = range(-(1 << 40), 1 << 40)
     at = bisect_left(numbers, True, key=lambda n: context.launch_meets(formula.at_most(n)))
     return numbers[at] if 0 < at < len(numbers) else _LARGE
@@ -94,7 +98,7 @@ def _at_launch(context: Compilation, formula: Formula) -> int:
 def _typical_warp(
     context: Compilation, function: FuncOp, block: Dim3
 ) -> dict[SSAValue, Sequence[int]]:
-    """The integers that can be known in a block's first warp, at the first trip of each loop."""
+    """Return each knowable integer, by lane, in a block's first warp on each loop's first trip."""
     lanes, uniformity = range(min(WARP_SIZE, math.prod(block))), Uniformity(function)
     known: dict[SSAValue, Sequence[int]] = {
         x: [_LARGE] * len(lanes)
@@ -111,7 +115,7 @@ def _typical_warp(
                 lane // math.prod(block[: op.axis.data]) % block[op.axis.data] for lane in lanes
             ]
         if isinstance(op, low.LaunchValueOp):
-            return [_at_launch(context, op.formula)] * len(lanes)
+            return [_value_at_launch(context, op.formula)] * len(lanes)
         if op.operands and is_pure(op) and all(x in known for x in op.operands):
             rows = zip(*(known[x] for x in op.operands), strict=True)
             is_choice = isinstance(op, arith.SelectOp)

@@ -28,7 +28,7 @@ from pumice.passes.effects import EVERYTHING, is_pure, written
 from pumice.passes.rewriting import erase, replace
 
 Run = list[tuple[int, low.FlatAccess]]
-"""Accesses in program order, each with the constant part of its offset. The rest is common."""
+"""Accesses whose offsets differ by constants, in program order, each with its constant."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class MergeAccesses(KernelPass):
 
 
 def _runs(block: Block, expressions: Expressions) -> Iterator[tuple[Polynomial, Run]]:
-    """The sets of accesses in a block that are free to move next to each other."""
+    """Yield each run of accesses in a block that may move together, with its common offset."""
     open_runs: dict[tuple[bool, object, Polynomial], Run] = defaultdict(list)
     for op in block.ops:
         if is_pure(op):

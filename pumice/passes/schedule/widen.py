@@ -56,16 +56,16 @@ class Widen(KernelPass):
         elif loops := find(function, LOOPS):
             remark(context, loops[0], "not widened, since this loop hides latency by itself")
         else:
-            remark(context, function, self._try(context, function))
+            remark(context, function, self._widen_if_possible(context, function))
 
-    def _try(self, context: Context, function: FuncOp) -> str:
-        """Say what came of it."""
+    def _widen_if_possible(self, context: Context, function: FuncOp) -> str:
+        """Widen the kernel if that is possible, and return a remark that says what was done."""
         axis = len(function.domain) - 1
         ids = [op for op in find(function, kernel.GlobalIdOp) if op.axis.data == axis]
         if function.domain[axis] != leaf("size", axis):
             return "not widened again"
         expressions = Expressions(function)
-        if not (streams := _streams(function, expressions, [op.result for op in ids])):
+        if not (streams := _unit_stride_accesses(function, expressions, [op.result for op in ids])):
             return "not widened, since no access moves on by one element from item to item"
         if (most := self.max_ops // sum(map(length_of, find(function, Operation)))) < 2:
             return "not widened, since the kernel is too long to copy"
@@ -91,10 +91,10 @@ class Widen(KernelPass):
         return f"widened to {items} items a thread, with accesses of up to {items * widest} bytes"
 
 
-def _streams(
+def _unit_stride_accesses(
     function: FuncOp, expressions: Expressions, ids: Sequence[SSAValue]
 ) -> dict[low.FlatAccess, Polynomial]:
-    """The global accesses that move on by one element an item, with the rest of their offsets."""
+    """Map each global access with unit stride in the work item to the rest of its offset."""
     varying = set(ids)
     for op in function.body.walk(region_first=True):
         if not varying.isdisjoint(op.operands) or not is_removable(op):
@@ -154,7 +154,7 @@ def _widen(
 def _repeat(
     w: Writer, ops: Sequence[Operation], items: list[Copies], streams: set[low.FlatAccess]
 ) -> None:
-    """Write each operation once for every item, or just once if they would all get the same."""
+    """Copy each operation once for every item, or just once if all items get the same result."""
     for op in ops:
         same = all(x.get(value) is items[0].get(value) for x in items for value in op.operands)
         if same and is_removable(op) and not isinstance(op, low.AllocaOp):
@@ -175,7 +175,10 @@ def _repeat(
 def _repeat_branch(
     w: Writer, op: scf.IfOp, items: list[Copies], streams: set[low.FlatAccess], same: bool
 ) -> None:
-    """Items that all take one arm go through it together. Otherwise each branches by itself."""
+    """Copy a branch for several items.
+
+    If they all take one arm, they go through it together. Otherwise each branches by itself.
+    """
 
     def together(w: Writer, arm: Block | None) -> list[SSAValue]:
         if arm is None:

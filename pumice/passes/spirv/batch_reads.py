@@ -35,7 +35,7 @@ class BatchReads(KernelPass):
 
     trips: int = 8
     max_ops: int = 32
-    """The most operations of a body that is copied."""
+    """The most operations that a loop's body may have and still be copied."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         for loop in find(function, scf.ForOp):
@@ -48,7 +48,7 @@ class BatchReads(KernelPass):
 
 
 def _batch(loop: scf.ForOp, trips: int) -> None:
-    """The loop itself stays, for the trips that are left."""
+    """Insert a loop that makes `trips` trips at once. The original stays, for the remainder."""
     w, (start, stop, step, *initial) = Writer.before(loop), loop.operands
 
     def several(w: Writer, counter: SSAValue, _: SSAValue, *carried: SSAValue) -> list[SSAValue]:

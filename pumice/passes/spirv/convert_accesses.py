@@ -32,9 +32,15 @@ from pumice.passes.spirv.instructions import Pointer, at_address, instruction
 
 _STORAGE = {Space.SHARED: "Workgroup", Space.LOCAL: "Function", Space.CONSTANT: "Private"}
 _LONGEST_INLINE_TABLE = 1 << 10
-"""In bytes. Drivers are very slow to compile a longer one, and may copy it for each thread."""
+"""The most bytes in an inline table.
+
+Drivers are very slow to compile a longer one, and may copy it for each thread.
+"""
 _LONGEST_NARROW_LOCAL = 1 << 10
-"""In bytes. A longer array holds words: lavapipe is slow for each element, and crashes at 2**16."""
+"""The most bytes in a local array of narrow elements.
+
+A longer array holds words, since lavapipe is slow for each element, and crashes at 2**16.
+"""
 _ATOMICS = {"add": "IAdd", "compare_exchange": "CompareExchange"}
 
 Values = Sequence[SSAValue]
@@ -133,7 +139,7 @@ def _atomic(w: Writer, op: low.UpdateOp, pointer: Pointer) -> Values:
 
 
 def _in_word(w: Writer, op: low.FlatAccess, word: Pointer, start: SSAValue) -> Values:
-    """An access to some of the bits of a word that other threads may be updating."""
+    """Emit an access to some of the bits of a word that other threads may be updating."""
     bits = INTEGERS[8 * op.dtype.itemsize]
     values = [words.to_stored(w, x, bits) for x in op.values]
 
@@ -208,7 +214,8 @@ class _Variable:
 
     def _pointer(self, w: Writer, index: SSAValue) -> Pointer:
         value = instruction(w, "AccessChain", [self._variable, index], self._variable.type)
-        return Pointer(value, self._unit, "NonPrivatePointer" * (self._type.space == Space.SHARED))
+        is_shared = self._type.space == Space.SHARED
+        return Pointer(value, self._unit, "NonPrivatePointer" if is_shared else "")
 
     def _access(self, w: Writer, op: low.FlatAccess) -> Values:
         bits, unit, offset = 8 * op.dtype.itemsize, bit_width(self._unit), w.resize(op.offset, i32)

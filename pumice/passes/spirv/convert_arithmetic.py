@@ -95,7 +95,7 @@ def _contract(function: FuncOp, op: Operation) -> None:
 
 
 def _opcode(op: Operation) -> str | None:
-    """What has none is left for validation to refuse."""
+    """Return an operation's SPIR-V opcode. One with none is left for validation to refuse."""
     if isinstance(op, arith.CmpiOp | arith.CmpfOp):
         kind, relation = (predicate := predicate_of(op))[:-2], _RELATIONS[predicate[-2:]]
         if isinstance(op, arith.CmpfOp):
@@ -138,7 +138,7 @@ def _copy_sign(w: Writer, op: Operation) -> SSAValue:
 
 
 def _count_bits(w: Writer, op: Operation) -> SSAValue | None:
-    """Vulkan counts only in 32 bits."""
+    """Expand a `ctpop` of another width into 32-bit ones, the only kind that Vulkan has."""
     if (value := op.operands[0]).type == i32:
         return None
     parts = (
@@ -149,8 +149,11 @@ def _count_bits(w: Writer, op: Operation) -> SSAValue | None:
 
 
 def _divide_signed(w: Writer, op: Operation) -> SSAValue:
-    """By the sizes. Vulkan leaves a negative remainder undefined, and NVIDIA's 580 driver gets one
-    wrong even where it is spelled with a signed quotient."""
+    """Emit a signed quotient or remainder by dividing the magnitudes.
+
+    Vulkan leaves a negative remainder undefined, and NVIDIA's 580 driver gets one wrong even where
+    it is spelled with a signed quotient.
+    """
     narrow = bit_width(op.results[0].type) < 32
     a, b = (w.resize(x, i32) if narrow else x for x in op.operands)
     a_sign, b_sign = (w.apply(arith.ShRSIOp, x, bit_width(x.type) - 1) for x in (a, b))
@@ -167,7 +170,10 @@ def _divide_signed(w: Writer, op: Operation) -> SSAValue:
 
 
 def _divide_with_zero(w: Writer, op: arith.DivfOp) -> SSAValue | None:
-    """With a constant 0, lavapipe takes 0 / x to be 0, and x / 0 to be any number at all."""
+    """Rewrite a division with a constant 0 on either side as a product.
+
+    With such a constant, lavapipe takes 0 / x to be 0, and x / 0 to be any number at all.
+    """
     type = op.result.type
     if (divisor := constant_of(op.rhs)) == 0:
         inverse = w.constant(copysign(inf, divisor), type)

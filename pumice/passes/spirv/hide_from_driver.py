@@ -26,8 +26,8 @@ from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import find, replace
 
 _WRAPPING = (arith.AddiOp, arith.SubiOp, arith.MuliOp)
-_BLIND = (*_WRAPPING, low.WriteOp)
-"""What these make of a number does not depend on whether it has wrapped."""
+_IGNORES_WRAPPING = (*_WRAPPING, low.WriteOp)
+"""The operations whose outcome is the same whether or not a narrow operand has wrapped."""
 
 Operands = Iterator[tuple[Operation, int]]
 
@@ -48,7 +48,7 @@ def _wrapped(function: FuncOp) -> Operands:
     for op in find(function, _WRAPPING):
         if op.result.type in (i8, i16):
             uses = ((x.operation, x.index) for x in op.result.uses)
-            yield from (x for x in uses if not isinstance(x[0], (*_BLIND, math.CtPopOp)))
+            yield from (x for x in uses if not isinstance(x[0], (*_IGNORES_WRAPPING, math.CtPopOp)))
 
 
 def _counted(function: FuncOp) -> Operands:
@@ -68,7 +68,10 @@ def _scaled(function: FuncOp) -> Operands:
 
 
 def _compared_again(function: FuncOp) -> Operands:
-    """Each comparison of two values that is neither the first nor just its opposite."""
+    """Yield an operand of each later comparison of two 64-bit values that tests something new.
+
+    A comparison that repeats the first one of those values, or is its opposite, is left alone.
+    """
     first: dict[frozenset[SSAValue], SSAValue | None] = {}
     for op in find(function, arith.CmpiOp):
         if op.lhs.type == i64:

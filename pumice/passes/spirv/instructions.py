@@ -28,7 +28,10 @@ def instruction(
     literals: str = "",
     exact: bool = False,
 ) -> Any:
-    """Its result, if it has a `type`. An opcode that begins with "glsl." is GLSL.std.450's."""
+    """Insert an instruction, and return its result if it has a `type`.
+
+    An opcode that begins with "glsl." is one of GLSL.std.450.
+    """
     return w.insert(
         spirv.InstructionOp,
         operands,
@@ -41,7 +44,7 @@ def instruction(
 
 
 def scope(w: Writer, name: str) -> SSAValue:
-    """Of a kernel's name for one, or of SPIR-V's."""
+    """Emit the constant for a scope, named as a kernel or as SPIR-V names it."""
     return w.constant(SCOPES[_SCOPES.get(name, name)], i32)
 
 
@@ -61,7 +64,7 @@ class Pointer(NamedTuple):
     value: SSAValue
     type: Attribute
     access: str = ""
-    """The memory operands of its loads and stores."""
+    """The memory operands of the loads and stores through this pointer."""
 
     def load(self, w: Writer) -> SSAValue:
         return instruction(w, "Load", [self.value], self.type, self.access)
@@ -70,9 +73,10 @@ class Pointer(NamedTuple):
         instruction(w, "Store", [self.value, value], None, self.access)
 
     def atomic(self, w: Writer, name: str, within: str, *values: SSAValue) -> Any:
-        """A relaxed one. For "CompareExchange", the values are the new and then the expected."""
+        """Emit a relaxed atomic. "CompareExchange" takes the new value, and then the expected."""
         # A loop that waits must load each time round.
-        orders = [_semantics(w, *["Volatile"] * (name == "Load"))] * max(len(values), 1)
+        semantics = _semantics(w, "Volatile") if name == "Load" else _semantics(w)
+        orders = [semantics] * max(len(values), 1)
         operands = [self.value, scope(w, within), *orders, *values]
         return instruction(w, f"Atomic{name}", operands, None if name == "Store" else self.type)
 
@@ -80,6 +84,10 @@ class Pointer(NamedTuple):
 def at_address(
     w: Writer, address: SSAValue, type: Attribute, alignment: int, is_shared: bool = True
 ) -> Pointer:
-    """Unless it `is_shared`, no other thread writes there, and barriers need not order it."""
+    """Return a pointer to a global address.
+
+    Unless it `is_shared`, no other thread writes there, and barriers need not order it.
+    """
     value = instruction(w, "ConvertUToPtr", [address], spirv.pointer(type, spirv.GLOBAL))
-    return Pointer(value, type, f"Aligned{'|NonPrivatePointer' * is_shared} {alignment}")
+    flags = "Aligned|NonPrivatePointer" if is_shared else "Aligned"
+    return Pointer(value, type, f"{flags} {alignment}")

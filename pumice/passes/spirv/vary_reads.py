@@ -29,7 +29,10 @@ _VARYING = {
     "geometry": ("primitive_id", i32),
     "fragment": ("frag_coord", f32),
 }
-"""A port of each stage that draws, since few may ask for their lane. Rays have `launch_id`."""
+"""An input that varies by lane, for each drawing stage.
+
+Few of those stages may ask for their lane. Ray-tracing stages use `launch_id`.
+"""
 
 
 class VaryReads(KernelPass):

@@ -1,4 +1,4 @@
-"""Numbers as words hold them, and atomics on less than a word."""
+"""Converts numbers to and from their form in memory, and emits atomics on less than a word."""
 
 from collections.abc import Callable
 
@@ -13,12 +13,12 @@ from pumice.passes.spirv.instructions import Pointer
 
 
 def stored_type(type: Attribute) -> Attribute:
-    """A bool is a byte, which need not be 0 or 1."""
+    """Return the type that holds a value in memory. A bool is a byte, which need not be 0 or 1."""
     return i8 if type == i1 else INTEGERS[bit_width(type)] if is_narrow_float(type) else type
 
 
 def to_stored(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
-    """`type` is as wide as the stored value."""
+    """Convert a value to its form in memory. `type` must be as wide as the stored value."""
     value = w.resize(value, i8, signed=False) if value.type == i1 else value
     return value if value.type == type else w.convert(arith.BitcastOp, value, type)
 
@@ -43,7 +43,10 @@ def update_field(
     type: Attribute,
     change: Callable[[Writer, SSAValue], SSAValue],
 ) -> SSAValue:
-    """Atomically, and leaving the rest of the word to other threads. It gives the old value."""
+    """Atomically `change` some bits of a word, and return their old value.
+
+    Other threads may be updating the rest of the word.
+    """
 
     def attempt(w: Writer, expected: SSAValue) -> list[SSAValue]:
         new = with_field(w, expected, start, change(w, field(w, expected, start, type)))

@@ -3,9 +3,10 @@
     x = load(a);  y = dot(x, w)    ->    x = load(a) : "c0 c1 / c2 r0 ..";  s = put(x) : "lines c"
                                          y = dot(s, ..) {by = "wgmma"} : "c0 r3 c3 / c1 c2 r0 .."
 
-A product's method settles the spread of its result. That spreads to whatever meets it, forwards and
-backwards, and the largest tile that is left then gets the spread that suits memory. Where two
-spreads meet, the tile goes through shared memory. Before a store, lanes may trade what they hold.
+A tile's layout over the threads' registers is called its spread. A product's method settles the
+spread of its result. That propagates to every tile that meets it, forwards and backwards, and the
+largest tile that is left then gets the spread that suits memory. Where two spreads meet, the tile
+goes through shared memory. Before a store, lanes may trade what they hold.
 
 Needs: fused dots. Leaves: `block` on the kernel, a place on each tile, and `staging` copies.
 """
@@ -43,7 +44,7 @@ from pumice.passes.tile.placements import (
 )
 
 _MAX_HELD = 256
-"""Of one tile's elements, by one thread of a GPU."""
+"""The most elements of one tile that one thread of a GPU may hold."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,11 @@ class ChooseLayouts(KernelPass):
     name = "choose-layouts"
 
     cores: str = "fma"
-    """The best that the target has: "fma", "mma" or "wgmma"."""
+    """The best instruction for products that the target has: "fma", "mma" or "wgmma"."""
     fp8: bool = False
-    """Whether its tensor cores take those."""
+    """Whether the target's tensor cores take 8-bit floats."""
     has_lanes: bool = False
-    """Whether a block is best one vector of a CPU."""
+    """Whether the target is a CPU, where a block is best run as one vector."""
     threads: int = MAX_BLOCK_SIZE
 
     def run(self, context: Context, function: FuncOp) -> None:
@@ -68,7 +69,7 @@ class ChooseLayouts(KernelPass):
         for dot in select(ops, tile.DotOp):
             dot.attributes[METHOD] = StringAttr(self._method(dot, threads))
             _check_registers(dot, threads)
-        choice = _Choice(context, function, ops, threads, self.has_lanes)
+        choice = _LayoutChoice(context, function, ops, threads, self.has_lanes)
         choice.settle()
         for value, spread in choice.spreads.items() if not self.has_lanes else ():
             if spread.count > _MAX_HELD and isinstance(value.owner, Operation):
@@ -105,7 +106,7 @@ class ChooseLayouts(KernelPass):
 
 
 def _check_registers(dot: tile.DotOp, threads: int) -> None:
-    """The sums of one `wgmma` cannot be spilled, and the threads of a block share the registers."""
+    """Refuse a `wgmma` whose accumulators do not fit in a block's registers: they cannot spill."""
     if method_of(dot) == "wgmma" and threads > 256 and dot.made.shape[COLUMNS] > 128:
         message = f"a product of {dot.made.shape} does not fit in the registers of {threads} "
         message += "threads, which have room for 128 columns"
@@ -113,7 +114,7 @@ def _check_registers(dot: tile.DotOp, threads: int) -> None:
         raise CompileError([finding(dot, "tile-too-large", message, help)])
 
 
-class _Choice:
+class _LayoutChoice:
     def __init__(
         self,
         context: Context,
@@ -149,7 +150,10 @@ class _Choice:
         return fragments.for_memory(tile_type(value), self._threads, along, self._has_lanes)
 
     def _wanted(self, op: tile.TileOp, index: int) -> Place | None:
-        """For an operand, if it matters and the result's spread is known."""
+        """Return the place in which `op` wants an operand, or `None` if any will do for now.
+
+        It is known only once the spread of the result is.
+        """
         if (result := op.result and self.spreads.get(op.result)) is None:
             return None
         value = op.operands[index]

@@ -33,7 +33,7 @@ def _call(w: Writer, function: Block, *arguments: SSAValue) -> SSAValue:
 
 
 def _renumbered(w: Writer, number: Index, own: Sequence[Bit], other: Sequence[Bit]) -> Index:
-    """A register's number by one list of bits, from its number by another."""
+    """Convert a register's number from the order of bits in `own` to that in `other`."""
     return moved(w, number, [other.index(bit) if bit in other else None for bit in own])
 
 
@@ -63,7 +63,7 @@ def map_(w: Writer, storage: Storage, op: tile.MapOp, result: Registers) -> None
 
 
 def reduce(w: Writer, storage: Storage, op: tile.ReduceOp, result: Registers) -> None:
-    """Within each thread, then within each warp, and then through shared memory."""
+    """Reduce a tile within each thread, then within each warp, and then through shared memory."""
     source, given, kept = (
         storage.registers[op.operands[0]],
         *map(spread_of, (*op.operands, *op.results)),
@@ -129,8 +129,11 @@ def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Re
 
 
 def trade(w: Writer, storage: Storage, op: staging.TradeOp, result: Registers) -> None:
-    """For each bit of a lane's number that changes its meaning, a thread gives half its words to
-    the one that differs from it there, and gets as many."""
+    """Change a tile's spread by shuffles within each warp.
+
+    For each bit of a lane's number that changes its meaning, a thread gives half its words to the
+    lane that differs from it in that bit, and gets as many back.
+    """
     source, threads = storage.registers[op.operands[0]], Threads(storage.function)
     given, made = spread_of(op.operands[0]), spread_of(op.results[0])
     lanes = [n for n, bit in enumerate(made.threads) if bit != given.threads[n]]
@@ -155,7 +158,10 @@ def trade(w: Writer, storage: Storage, op: staging.TradeOp, result: Registers) -
 
 
 def product(w: Writer, storage: Storage, op: tile.DotOp, result: Registers, held: int) -> None:
-    """A thread goes down the whole depth for a patch of up to `held` of its elements at a time."""
+    """Emit a product without tensor cores.
+
+    A thread goes down the whole depth for a patch of up to `held` of its elements at a time.
+    """
     (a, b), spread = (storage.shared[x] for x in op.operands[:2]), spread_of(op.results[0])
     rows, columns = ([x for x in spread.registers if x.axis == axis] for axis in (ROWS, COLUMNS))
     rows = rows[: log2(held) - min(len(columns), log2(held) // 2)]

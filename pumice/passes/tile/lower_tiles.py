@@ -40,7 +40,7 @@ class LowerTiles(KernelPass):
     name = "lower-tiles"
 
     held: int = 64
-    """How many sums of a plain product a thread keeps going at once."""
+    """The number of accumulators that a thread keeps at once in a product without tensor cores."""
     tma: bool = False
     """Whether rings are filled by Hopper's copy engine, and not by `cp.async`."""
 
@@ -65,7 +65,7 @@ class _Lowering:
         self._rings: dict[SSAValue, Ring] = {}
         self._slots: dict[SSAValue, tuple[Ring, SSAValue]] = {}
         self._passed: dict[Operation, list[tuple[Registers, int]]] = {}
-        """For each operation that passes tiles on: where each goes, and which operand it is."""
+        """For each operation that passes tiles on: each tile's destination, and operand index."""
         for op in find(function, CONTROL_FLOW):
             for channel in (x for x in channels_of(op) if is_tile(x.values[0])):
                 own = storage.like(channel.values[0])
@@ -101,13 +101,16 @@ class _Lowering:
                 ):
                     ptx(Writer.after(op), "cp.async.wait_all;")  # before the senders end
             elif _is_effect(op):
-                self._once(w, op)
+                self._run_in_one_thread(w, op)
             elif isinstance(op, cuda.PtxOp):
                 for result in op.results:
                     _agree_on(Writer.after(op), result)
 
     def _pass_on(self, w: Writer, op: Operation) -> None:
-        """All at once: a tile may be in the registers that another is going to."""
+        """Copy the tiles that `op` passes on to their destinations, as a parallel assignment.
+
+        One tile may be in the registers that another is going to.
+        """
         storage, pairs = self._storage, self._passed.get(op, [])
         targets = [target.array for target, _ in pairs]
         copies: list[tuple[Registers, Registers]] = []
@@ -121,7 +124,7 @@ class _Lowering:
         for target, source in copies:
             target.copy_from(w, source)
 
-    def _once(self, w: Writer, op: Operation) -> None:
+    def _run_in_one_thread(self, w: Writer, op: Operation) -> None:
         def alone(w: Writer) -> None:
             w.place(op)
 
@@ -131,7 +134,7 @@ class _Lowering:
         self._storage.barrier(after)
 
     def _lower(self, w: Writer, op: tile.TileOp, spent: list[SSAValue]) -> None:
-        """Nothing later needs the `spent` operands."""
+        """Lower one tile operation. Nothing later needs the `spent` operands' registers."""
         storage = self._storage
         match op:
             case tile.StoreOp():
@@ -162,10 +165,10 @@ class _Lowering:
                 ring, slot = self._slots[op.operands[0]]
                 ring.release(w, slot)
             case _:
-                result = storage.registers[op.results[0]] = self._room(op, spent)
+                result = storage.registers[op.results[0]] = self._result_registers(op, spent)
                 self._compute(w, op, result)
 
-    def _room(self, op: tile.TileOp, spent: list[SSAValue]) -> Registers:
+    def _result_registers(self, op: tile.TileOp, spent: list[SSAValue]) -> Registers:
         if isinstance(op, tile.TransposeOp) and spent:
             return Registers(self._storage.registers[spent[0]].array, op.made)
         givers = op.operands[2:] if isinstance(op, tile.DotOp) else op.operands
@@ -215,7 +218,7 @@ class _Lowering:
 
 
 def _agree_on(w: Writer, number: SSAValue) -> None:
-    """A single number is the whole block's, so all its uses get the first thread's."""
+    """Broadcast `number` from the first thread, since a scalar is the same for the whole block."""
     uses = list(number.uses)
     agreed = w.insert(collectives.BroadcastOp, [number], [number.type]).result
     for use in uses:

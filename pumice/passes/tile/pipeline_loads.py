@@ -31,7 +31,7 @@ from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, lines_of
 from pumice.plan.formulas import Formula, binary, chain, leaf
 
 LONGEST = 2**31 - 512
-"""The copy engine counts in 32 bits."""
+"""The longest axis that a ring can copy from, since the copy engine counts in 32 bits."""
 _MAX_RANK, _MAX_LINES = 5, 256
 
 
@@ -40,7 +40,7 @@ class PipelineLoads(KernelPass):
     name = "pipeline-loads"
 
     stages: int = 4
-    """Unless the launch says."""
+    """The depth of a ring in a loop, unless the launch gives `stages`."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         tiling = function.form.tiles
@@ -113,7 +113,7 @@ def _send(function: FuncOp, put: staging.PutOp, load: tile.LoadOp, along: int, d
 
 
 def _users(value: SSAValue) -> tuple[Operation, Operation]:
-    """The first and the last of its block's operations that use a value, or hold one that does."""
+    """Return the first and last operations of a value's block that use it, even in a region."""
     block = value.owner.parent_block()
     assert block is not None
     users = {block.find_ancestor_op_in_block(use.operation) for use in value.uses}

@@ -38,7 +38,7 @@ def bits(axis: int, start: int, stop: int) -> list[Bit]:
 
 
 def all_bits(shape: Shape, along: int = COLUMNS) -> list[Bit]:
-    """Those of one axis, and then those of the other."""
+    """Return all the bits of an element's position: the axis `along` first, then the other."""
     return [bit for axis in (along, 1 - along) for bit in bits(axis, 0, log2(shape[axis]))]
 
 
@@ -48,14 +48,17 @@ def element_bytes(type: TileType) -> int:
 
 @dataclass(frozen=True)
 class Spread:
-    """Written "c0 r3 / c1 c2 r0 _". Threads that differ only at a `None` hold the same elements."""
+    """A tile's layout over registers and threads, written like "c0 r3 / c1 c2 r0 _".
+
+    Threads whose numbers differ only at a `None` hold the same elements.
+    """
 
     registers: tuple[Bit, ...]
     threads: tuple[Bit | None, ...]
 
     @staticmethod
     def of(first: Iterable[Bit], threads: Iterable[Bit | None], shape: Shape) -> Spread:
-        """The bits that neither list has go to later registers."""
+        """Build a spread in which the bits that neither list has go to later registers."""
         first, threads = tuple(first), tuple(threads)
         rest = (bit for bit in all_bits(shape) if bit not in first and bit not in threads)
         return Spread((*first, *rest), threads)
@@ -71,7 +74,7 @@ class Spread:
         return Spread(registers, tuple(x and Bit(1 - x.axis, x.power) for x in self.threads))
 
     def within(self, shape: Shape) -> Spread:
-        """That of a tile of this shape which is broadcast to, or reduced from, one that is so."""
+        """Return the spread of a smaller tile, broadcast to or reduced from one with this one."""
         own = all_bits(shape)
         registers = tuple(x for x in self.registers if x in own)
         return Spread(registers, tuple(x if x in own else None for x in self.threads))
@@ -82,7 +85,7 @@ class Spread:
         return 1 << next(others, len(self.registers))
 
     def register(self, row: int, column: int) -> int:
-        """The one that has an element, in whichever thread."""
+        """Return the number of the register that holds an element, in whichever thread."""
         at = row, column
         return sum((at[x.axis] >> x.power & 1) << n for n, x in enumerate(self.registers))
 
@@ -93,7 +96,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Lines:
-    """In shared memory, with neighbours along one axis side by side. Written "lines c swizzled".
+    """A tile's layout in shared memory, contiguous along one axis: "lines c swizzled".
 
     A swizzled tile is cut across its lines into panels, one after another. In each, a line's chunks
     change places by its number, so that eight lines' chunks fall in different banks. The tensor
@@ -109,12 +112,13 @@ class Lines:
         return min(length, PANEL_BYTES // element_bytes(type)) if self.is_swizzled else length
 
     def start(self, type: TileType, at: Sequence[int]) -> int:
-        """An element's offset before the swizzle."""
+        """Return an element's offset before the swizzle."""
         span, (panel, inside) = self.span(type), divmod(at[self.along], self.span(type))
         return (panel * type.shape[1 - self.along] + at[1 - self.along]) * span + inside
 
     def __str__(self) -> str:
-        return f"lines {'rc'[self.along]}{' swizzled' * self.is_swizzled}"
+        text = f"lines {'rc'[self.along]}"
+        return f"{text} swizzled" if self.is_swizzled else text
 
 
 Place = Spread | Lines

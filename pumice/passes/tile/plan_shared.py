@@ -1,4 +1,4 @@
-"""Give each buffer its place in shared memory. Those that are never needed together share one.
+"""Give each buffer an offset in shared memory. Buffers that are never live together may overlap.
 
     s = put(x);  t = put(y)    ->    s = put(x) {at = 0};  t = put(y) {at = 16384}
 
@@ -34,7 +34,7 @@ class _Buffer(NamedTuple):
     nbytes: int
     first: int
     last: int
-    """The numbers of the operations between which it is needed."""
+    """The buffer is live from the operation numbered `first` to the one numbered `last`."""
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,18 @@ class PlanShared(KernelPass):
 
 
 def needs_alignment(function: FuncOp) -> bool:
-    """Whether hardware reads or writes the swizzled buffers, and not only the threads."""
+    """Return whether hardware reads or writes the swizzled buffers, and not only the threads."""
     methods = map(method_of, find(function, tile.DotOp))
     return "wgmma" in methods or bool(find(function, staging.RingOp))
 
 
 def slot_bytes(type: TileType) -> int:
-    """A ring's buffers lie this far apart. Its two barriers for each come after them all."""
+    """Return the distance between a ring's buffers. The two barriers of each follow them all."""
     return -(-type.size * element_bytes(type) // SWIZZLE_BYTES) * SWIZZLE_BYTES
 
 
 def bits_across_warps(function: FuncOp, op: tile.ReduceOp) -> dict[int, Bit]:
-    """The bits of a thread's number that differ along the axis, and lie outside its warp."""
+    """Return the bits of a thread's number that run along the reduced axis, across warps."""
     threads = enumerate(spread_of(op.operands[0]).threads)
     lanes = log2(function.warp_size)
     return {n: bit for n, bit in threads if n >= lanes and bit and bit.axis == op.axis.data}
@@ -100,7 +100,7 @@ def _buffers(function: FuncOp) -> list[_Buffer]:
 
 
 def _arrange(function: FuncOp) -> int:
-    """Each goes in the first gap that holds it. Gives the bytes that they take."""
+    """Place each buffer in the first gap that holds it, and return the total bytes needed."""
     step = SWIZZLE_BYTES if needs_alignment(function) else CHUNK_BYTES
     taken: list[tuple[int, _Buffer]] = []
     for buffer in _buffers(function):

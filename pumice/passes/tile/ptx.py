@@ -16,7 +16,11 @@ def ptx(
     gives: Sequence[Attribute] = (),
     updates: Sequence[SSAValue] = (),
 ) -> Sequence[SSAValue]:
-    """The text numbers what it `updates`, then what else it `gives`, and then the operands."""
+    """Insert PTX, and return its results.
+
+    The text numbers the values that it `updates`, then the others that it `gives`, and then the
+    operands.
+    """
     tied = IntegerAttr(len(updates), i64) if updates else None
     types = [*(x.type for x in updates), *gives]
     return w.insert(

@@ -1,5 +1,8 @@
-"""Rings of buffers in shared memory. Each buffer has two of PTX's `mbarrier`s: one that passes when
-its tile has arrived, and one that passes when every warp has released it."""
+"""Rings of buffers in shared memory, through which tiles are loaded ahead of their use.
+
+Each buffer has two of PTX's `mbarrier`s: one that passes when its tile has arrived, and one that
+passes when every warp has released it.
+"""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -30,8 +33,11 @@ _ARRIVE = "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
 
 
 class Ring:
-    """With `tma`, one thread has Hopper's copy engine send a tile. Otherwise all the senders copy
-    chunks of it with `cp.async`."""
+    """Emits the sends, receives and releases of one ring.
+
+    With `tma`, one thread has Hopper's copy engine send a tile. Otherwise all the senders copy
+    chunks of it with `cp.async`.
+    """
 
     def __init__(self, w: Writer, storage: Storage, op: staging.RingOp, tma: bool) -> None:
         self._storage, self._tma, self._type = storage, tma, op.made
@@ -41,7 +47,7 @@ class Ring:
         self._senders = threads - storage.workers or threads
         self._first_sender = threads - self._senders
         self._turns = storage.allocate(2, i32, "turns")
-        """How many tiles have been received and sent, less whole double rounds."""
+        """The counts of tiles received and of tiles sent, modulo twice the depth."""
         for role in (0, 1):
             write(w, self._turns, role, w.constant(0, i32))
 
@@ -63,7 +69,7 @@ class Ring:
         )
 
     def _next(self, w: Writer, kind: int) -> tuple[SSAValue, Shared]:
-        """Wait for the next slot to be full or empty. At first they all count as empty."""
+        """Wait for the next slot to be full or empty, and return it. All slots start empty."""
         turn, depth = read(w, self._turns, kind, i32), self._depth
         following = w.select(w.compare("eq", turn, 2 * depth - 1), 0, w.add(turn, 1))
         write(w, self._turns, kind, following)
@@ -92,7 +98,7 @@ class Ring:
             self._send_chunks(w, op)
 
     def _send_boxes(self, w: Writer, op: staging.SendOp) -> None:
-        """A box for each panel."""
+        """Send a tile with the copy engine, as one box for each of its panels."""
         (slot, buffer), rank = self._next(w, _EMPTY), len(op.indices)
         type, lines, size = self._type, self._lines, element_bytes(self._type)
         axes = [op.along.data, op.across.data, *reversed(range(rank - 2))]

@@ -1,4 +1,4 @@
-"""What is known of the memory that a tile comes from."""
+"""Finds what is known about the memory that a tile is loaded from."""
 
 import math
 
@@ -18,7 +18,7 @@ _MAX_DEPTH = 12
 
 
 def load_behind(value: SSAValue) -> tuple[tile.LoadOp | None, bool]:
-    """The load that a tile is, and whether it has been transposed since."""
+    """Return the load that produced a tile, if any, and whether it has been transposed since."""
     is_turned = False
     while turn := defining_op(value, tile.TransposeOp):
         value, is_turned = turn.operands[0], not is_turned
@@ -26,7 +26,7 @@ def load_behind(value: SSAValue) -> tuple[tile.LoadOp | None, bool]:
 
 
 def contiguous_axis(context: Context, function: FuncOp, window: tile.Window) -> int:
-    """The tile's axis along which its elements are neighbours in memory, or else its columns."""
+    """Return the tile's axis along which elements are contiguous in memory, or else `COLUMNS`."""
     name, last = function.name_of(window.array), len(window.indices) - 1
     if not last or assume(context, function, leaf("stride", name, last).equals(1)):
         return COLUMNS
@@ -36,17 +36,20 @@ def contiguous_axis(context: Context, function: FuncOp, window: tile.Window) -> 
 def has_whole_runs(
     context: Context, function: FuncOp, window: tile.Window, axis: int, run: int
 ) -> bool:
-    """Whether no edge of the array cuts a run of so many elements along an axis of the tile."""
+    """Return whether no edge of the array cuts a group of `run` elements along a tile's axis."""
     length = leaf("shape", function.name_of(window.array), len(window.indices) - 2 + axis)
     is_whole = is_multiple(context, function, window.indices[axis - 2], run)
     return is_whole and assume(context, function, length.multiple_of(run))
 
 
 def is_multiple(context: Context, function: FuncOp, value: SSAValue, factor: int) -> bool:
-    """Whether an index is always a multiple of a power of two. The launch is asked of arguments."""
+    """Return whether an index is always a multiple of `factor`, which is a power of two.
+
+    Where that depends on the kernel's arguments, the launch is asked.
+    """
 
     def common(value: SSAValue, wanted: int, depth: int) -> int:
-        """The greatest divisor of `wanted` that is known to divide the value."""
+        """Return the greatest divisor of `wanted` that is known to divide `value`."""
         if (number := constant_of(value)) is not None or wanted == 1 or depth > _MAX_DEPTH:
             return math.gcd(1 if number is None else number, wanted)
         if isinstance(value, BlockArgument):

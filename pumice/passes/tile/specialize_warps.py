@@ -1,4 +1,4 @@
-"""Give the sending to warps of its own, which then run as far ahead as the rings have room.
+"""Give the sending of tiles to extra warps, which run as far ahead as the rings have room.
 
     for k: send(..); dot(receive(..))    ->    if thread >= workers:  for k: send(..)
                                                else:                  for k: dot(receive(..))

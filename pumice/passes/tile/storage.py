@@ -41,7 +41,9 @@ def value_of(w: Writer, x: Index) -> SSAValue:
 
 def total(w: Writer, *terms: Index) -> Index:
     fixed = sum(x for x in terms if isinstance(x, int))
-    rest: list[Index] = [*(x for x in terms if not isinstance(x, int)), *[fixed] * bool(fixed)]
+    rest: list[Index] = [x for x in terms if not isinstance(x, int)]
+    if fixed:
+        rest.append(fixed)
     if len(rest) < 2:
         return rest[0] if rest else 0
     return reduce(lambda a, b: w.apply(arith.AddiOp, a, b, overflowFlags=NO_SIGNED_WRAP), rest)
@@ -54,7 +56,7 @@ def times(w: Writer, x: Index, factor: int) -> Index:
 
 
 def field(w: Writer, x: Index, start: int, length: int | None = None) -> Index:
-    """So many of its bits, or all from `start` up."""
+    """Return `length` bits of `x` from bit `start`, or with no length all from there up."""
     if isinstance(x, int):
         return x >> start if length is None else x >> start & (1 << length) - 1
     x = w.apply(arith.ShRUIOp, x, start) if start else x
@@ -62,7 +64,10 @@ def field(w: Writer, x: Index, start: int, length: int | None = None) -> Index:
 
 
 def moved(w: Writer, x: Index, places: Sequence[int | None]) -> Index:
-    """Bit `n` of a number that has no more bits goes to `places[n]`, or is dropped."""
+    """Move each bit `n` of `x` to `places[n]`, or drop it where that is `None`.
+
+    `x` must have no more bits than there are places.
+    """
     terms: list[Index] = []
     kept = [(n, place) for n, place in enumerate(places) if place is not None]
     for _, run in groupby(
@@ -85,7 +90,7 @@ def each(
     *carried: SSAValue,
     start: int = 0,
 ) -> Sequence[SSAValue]:
-    """A loop over registers. A GPU unrolls it, or else they would be memory."""
+    """Emit a loop over registers, marked so that a GPU unrolls it and keeps them out of memory."""
     if count - start <= 1:
         return (body(w, start, *carried) if count > start else carried) or ()
     loop = w.loop((w.constant(start, i32), count, 1), body, *carried)
@@ -105,7 +110,7 @@ class Registers(NamedTuple):
         w.insert(low.WriteOp, [self.array, value_of(w, number), value])
 
     def read_words(self, w: Writer, first: Index, count: int) -> list[SSAValue]:
-        """So many words of 32 bits, packed from the elements in neighbouring registers."""
+        """Read `count` words of 32 bits, packed from the elements in neighbouring registers."""
         size = element_bytes(self.type)
         numbers = (self.read(w, total(w, first, n)) for n in range(count * 4 // size))
         parts = [w.convert(arith.BitcastOp, x, INTEGERS[8 * size]) for x in numbers]
@@ -124,14 +129,14 @@ class Registers(NamedTuple):
 class Shared(NamedTuple):
     pool: SSAValue
     start: Index
-    """In bytes."""
+    """The tile's offset in the pool, in bytes."""
     type: TileType
     lines: Lines
     origin: Sequence[Index] = (0, 0)
     """The row and the column from which positions count."""
 
     def offset(self, w: Writer, at: Sequence[Index]) -> Index:
-        """Of an element, in elements from the start of the pool."""
+        """Return an element's offset from the start of the pool, in elements."""
         at = [total(w, x, y) if y != 0 else x for x, y in zip(at, self.origin, strict=True)]
         size, span = element_bytes(self.type), self.lines.span(self.type)
         inside, line = at[self.lines.along], at[1 - self.lines.along]
@@ -167,7 +172,7 @@ def address(w: Writer, pool: SSAValue, nbytes: Index) -> SSAValue:
 
 
 class Storage:
-    """Where each of a kernel's tiles is."""
+    """Records the registers or the shared memory in which each of a kernel's tiles is."""
 
     def __init__(self, function: FuncOp) -> None:
         self.function, block = function, function.body.block
@@ -191,7 +196,7 @@ class Storage:
         return array.result
 
     def like(self, value: SSAValue) -> Registers:
-        """New registers for a tile."""
+        """Allocate new registers for a tile like `value`."""
         type = tile_type(value)
         return Registers(self.allocate(spread_of(value).count, type.element, value.name_hint), type)
 
@@ -199,12 +204,12 @@ class Storage:
         return total(w, self._skew, at)
 
     def position(self, w: Writer, spread: Spread, register: Index) -> list[Index]:
-        """The row and the column of the element in one of this thread's registers."""
+        """Return the row and the column of the element in one of this thread's registers."""
         parts = (register, spread.registers), (self.thread, spread.threads)
         return [total(w, *(moved(w, x, along(axis, own)) for x, own in parts)) for axis in (0, 1)]
 
     def barrier(self, w: Writer) -> None:
-        """Of the workers."""
+        """Emit a barrier for the workers, which leaves out any warps that only send tiles."""
         if self.function.block_shape == (self.workers, 1, 1):
             w.insert(collectives.BarrierOp)
         else:

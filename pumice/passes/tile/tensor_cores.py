@@ -38,11 +38,14 @@ from pumice.passes.tile.storage import (
 
 _TYPES = {f16: "f16", bf16: "bf16", f8E4M3FN: "e4m3", f8E5M2: "e5m2", f32: "tf32"}
 _SWIZZLES = {128: 1, 64: 2, 32: 3}
-"""A descriptor's code, by the bytes in a line of a panel."""
+"""A descriptor's code for the swizzle, by the bytes in a line of a panel."""
 
 
 def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Registers) -> None:
-    """Four matrices of 8 lines by 16 bytes at a time, if the spread is one for that."""
+    """Copy a tile from shared memory to registers, with `ldmatrix` if the spread suits it.
+
+    One instruction loads four matrices of 8 lines by 16 bytes.
+    """
     element, lines, size = source.type.element, source.lines, element_bytes(source.type)
     packed, own, other = log2(max(4 // size, 1)), lines.along, 1 - lines.along
     found = [*spread.registers[:packed], *spread.threads[:LANE_BITS]]
@@ -69,9 +72,9 @@ def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Re
 def _step_of(
     w: Writer, storage: Storage, op: tile.DotOp, side: int, k: Index
 ) -> tuple[Registers, Spread, Index]:
-    """An operand's fragments for one step down the depth, and the register at which they begin.
+    """Return an operand's fragments for one step of the depth, their spread and first register.
 
-    Those of all the steps would leave too few registers for the sums of a large tile.
+    The fragments of all the steps would leave too few registers for the sums of a large tile.
     """
     value, depth = op.operands[side], 1 - side
     type = tile_type(value)
@@ -89,7 +92,10 @@ def _step_of(
 
 
 def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> None:
-    """Each instruction adds to 16 by 8 elements of `result`, from operands in registers."""
+    """Emit a product by `mma.sync`.
+
+    Each instruction adds to 16 by 8 elements of `result`, from operands in registers.
+    """
     left, patches = tile_type(op.operands[0]), spread_of(op.results[0]).registers[2:]
     step, kind = STEP_BYTES // element_bytes(left), _TYPES[left.element]
     text = f"mma.sync.aligned.m16n8k{step}.row.col.f32.{kind}.{kind}.f32 {registers(0, 4)}, "
@@ -116,8 +122,11 @@ def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> 
 
 
 def _descriptor(w: Writer, source: Shared, further: Index = 0) -> SSAValue:
-    """It has the address, the distance between panels and that between groups of 8 lines, each in
-    units of 16 bytes, and the swizzle. Adding to it moves the address."""
+    """Emit the descriptor by which `wgmma` reads a tile in shared memory.
+
+    It has the address, the distance between panels and that between groups of 8 lines, each in
+    units of 16 bytes, and the swizzle. Adding to it moves the address.
+    """
     size = element_bytes(source.type)
     line = source.lines.span(source.type) * size
     panel = line * source.type.shape[1 - source.lines.along]
@@ -128,7 +137,9 @@ def _descriptor(w: Writer, source: Shared, further: Index = 0) -> SSAValue:
 
 
 def by_groups(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> None:
-    """Four warps at a time add 64 whole rows, with the right operand in shared memory.
+    """Emit a product by `wgmma`, whose right operand is in shared memory.
+
+    Four warps at a time add to 64 whole rows.
 
     The instructions run on after they are issued. So they stand in one piece of text with their
     wait, where the compiler cannot move a use of their registers between them.

@@ -35,7 +35,11 @@ def _in_runs(
     value: SSAValue,
     body: Callable[[Writer, SSAValue, Places], None],
 ) -> None:
-    """`body` gets whether a run of neighbours is inside, and the run, for `merge-accesses`."""
+    """Emit a loop over the runs of neighbouring elements that a thread holds.
+
+    `body` gets whether a run is inside the array, and its places. The accesses of one run are left
+    for `merge-accesses` to merge.
+    """
     function, spread, rank = storage.function, spread_of(value), len(op.indices)
     axis = spread.registers[0].axis if spread.registers else 1
     run = min(spread.run(axis), CHUNK_BYTES // element_bytes(tile.tile_type(value)))
@@ -82,7 +86,7 @@ def load(context: Context, storage: Storage, op: tile.LoadOp, result: Registers)
 
 
 def store(context: Context, storage: Storage, op: tile.StoreOp) -> None:
-    """Of the threads that hold the same element, the first writes it."""
+    """Emit the store of a tile. Of the threads that hold the same element, the first writes it."""
     source, threads = storage.registers[op.operands[-1]], spread_of(op.operands[-1]).threads
     copies = sum(1 << n for n, bit in enumerate(threads) if bit is None)
 

@@ -1,4 +1,4 @@
-"""Checks that a stage uses no block, and that neighbours reach its derivatives together."""
+"""Checks a graphics stage: it uses no block, and its derivatives are in uniform control flow."""
 
 from collections.abc import Iterator, Sequence
 
@@ -36,11 +36,13 @@ def check(function: FuncOp, ops: Sequence[Operation]) -> Iterator[Diagnostic]:
         uniformity = Uniformity(function)
         for op in together:
             if control := uniformity.divergence(op):
-                is_sample = isinstance(op, graphics.SampleOp)
+                help = "move it before the branch or the `return`"
+                if isinstance(op, graphics.SampleOp):
+                    help += ", or give a `level`"
                 yield finding(
                     op,
                     "divergent-derivative",
                     "this needs the neighbouring fragments, which may not reach it",
-                    f"move it before the branch or the `return`{', or give a `level`' * is_sample}",
+                    help,
                     note(origin_of(control, uniformity), "this differs between fragments"),
                 )

@@ -82,7 +82,7 @@ def _divergent(op: Collective, control: SSAValue, origin: SSAValue) -> Diagnosti
 
 
 def origin_of(control: SSAValue, uniformity: Uniformity) -> SSAValue:
-    """The condition that the user wrote, behind the flags that stand for `return` and `break`."""
+    """Trace a flag that stands for `return` or `break` back to the condition the user wrote."""
     seen = {control}
     while control.type == i1:
         op = control.block.parent_op() if isinstance(control, BlockArgument) else control.owner

@@ -1,4 +1,4 @@
-"""Checks of arrays: how they are indexed, which are written, and how large they are."""
+"""Checks a kernel's arrays: how they are indexed, which are written, and how large they are."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from pumice.passes.finding import array_name, finding, note
 from pumice.passes.rewriting import select
 
 MAX_LOCAL_BYTES = 64 * 1024
-"""For each work item."""
+"""The most local memory that one work item may have."""
 
 
 def check(

@@ -2,7 +2,8 @@
 
     best[0] = max(best[0], x[i])    ->    error: use `pm.atomic.max`
 
-Where that depends on the launch, as when it has one item, the code requires a launch with no race.
+If the race depends on the launch (there is none with one work item, for example), the compiled
+variant requires a launch that has no race.
 
 Needs: the source's own accesses, and the form of the launch. Leaves: the operations as they are.
 """
@@ -90,10 +91,10 @@ def _describe_read(race: Race) -> Diagnostic:
 
 
 def _atomic_for(race: Race) -> str | None:
-    """The name in `pm.atomic` that does what the update means to."""
+    """Return the name of the function in `pm.atomic` that does what a racing update intends."""
     old = race.load.result
     if race.guard:
-        return _extreme(race.guard, old, keeps_old=False)
+        return _min_or_max(race.guard, old, keeps_old=False)
     new = _uncast(race.store.values[0])
     if choice := choice_of(new):
         test, then, otherwise = map(_uncast, choice)
@@ -103,7 +104,7 @@ def _atomic_for(race: Race) -> str | None:
         comparison = defining_op(test, (arith.CmpiOp, arith.CmpfOp))
         if comparison and any(is_kept):
             compared = (x for x in comparison.operands if _is_old(_uncast(x), race))
-            return _extreme(comparison, next(compared, None), keeps_old=is_kept[0])
+            return _min_or_max(comparison, next(compared, None), keeps_old=is_kept[0])
         return None
     loop = defining_op(new, scf.ForOp)  # as in a total that starts from the old value
     if loop and (end := loop.body.block.last_op):
@@ -114,7 +115,10 @@ def _atomic_for(race: Race) -> str | None:
 
 
 def _operation_on(new: SSAValue, is_old: Callable[[SSAValue], bool]) -> str | None:
-    """The atomic for `old + x`, `x + old` or `old + x + y`, but none for `2 * old + x`."""
+    """Return the name of the atomic that computes `new` from the old value, if there is one.
+
+    There is one for `old + x`, `x + old` and `old + x + y`, but none for `2 * old + x`.
+    """
     op = new.owner
     if not isinstance(op, Operation) or not (atomic := _ATOMICS.get(type(op))):
         return None
@@ -127,8 +131,11 @@ def _is_old(value: SSAValue, race: Race) -> bool:
     return load is not None and load.array is race.store.array
 
 
-def _extreme(comparison: Operation, old: SSAValue | None, keeps_old: bool) -> str | None:
-    """`keeps_old` says whether the old value stays when the comparison holds."""
+def _min_or_max(comparison: Operation, old: SSAValue | None, keeps_old: bool) -> str | None:
+    """Return "max" or "min" for an update that a comparison with the old value decides.
+
+    `keeps_old` says whether the old value stays when the comparison holds.
+    """
     order = predicate_of(comparison)[-2:]
     if old is None or order[0] not in "lg":
         return None

@@ -59,7 +59,7 @@ class Stage:
     name: str
     legal: Kinds
     takes_narrow_floats: Kinds | None = None
-    """The only operations that may touch a float of under 32 bits, if there is such a limit."""
+    """The only operations that may touch a float of under 32 bits, or `None` if any may."""
     needs_blocks: Kinds = frozenset()
     """Operations that have a meaning only inside `lanes.blocks`."""
     is_open: bool = False

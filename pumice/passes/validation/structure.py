@@ -37,11 +37,14 @@ _WIDTH_CHANGES = {arith.ExtFOp: 1, arith.TruncFOp: -1}
 _NOT_REMEMBERED = (low.LaunchValueOp, kernel.ConstantOp, kernel.ReturnOp)
 _MAX_REMEMBERED = 1 << 14
 _well_typed: set[Hashable] = set()
-"""The signatures that have passed. xDSL's verifiers are slow, and few signatures differ."""
+"""Signatures that have been verified. xDSL's verifiers are slow, and few signatures differ."""
 
 
 def check(function: FuncOp, stage: Stage) -> Iterator[tuple[Operation, Diagnostic]]:
-    """Each finding, with the operation that it makes unsound: the kernel, for its control flow."""
+    """Yield each finding with the operation that it makes unsound.
+
+    For a finding in control flow, that operation is the whole kernel.
+    """
     if problem := unverified(function):
         yield function, finding(function, "ill-typed", problem)
     else:
@@ -114,7 +117,7 @@ def _ill_typed(op: Operation, stage: Stage) -> Diagnostic | None:
 
 
 def _signature(op: Operation, stage: Stage) -> Hashable | None:
-    """All that decides whether an operation is well typed, or `None` if that takes more."""
+    """Return a key of all that decides whether `op` is well typed, or `None` if no key can."""
     if op.regions or op.successors or type(op) in _NOT_REMEMBERED or type(op) not in stage.legal:
         return None
     if type(op) is arith.ConstantOp and isinstance(op.value, IntegerAttr | FloatAttr):
@@ -173,7 +176,7 @@ def _unsupported_type(op: Operation, stage: Stage) -> str | None:
 
 
 def _misconnected(op: Operation) -> str | None:
-    """Whether terminators are where they belong, and pass on the types that are expected."""
+    """Return a message if a terminator is misplaced, or a region takes or yields wrong types."""
     if isinstance(op, kernel.ReturnOp):
         owner = op.parent_op()
         is_placed = op.next_op is None and isinstance(owner, FuncOp) and not owner.is_kernel

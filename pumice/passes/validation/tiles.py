@@ -1,4 +1,4 @@
-"""Checks that tiles are used only where a block runs as one."""
+"""Checks that tiles appear only in a launch by `tiles`, and that threads do not appear there."""
 
 from collections.abc import Iterator, Sequence
 

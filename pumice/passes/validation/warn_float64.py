@@ -1,4 +1,4 @@
-"""Warn once if a kernel computes in float64 though none of its data is typed so.
+"""Warn once if a kernel computes in float64, although none of its data is float64.
 
     out[i] = x[i] * math.sin(i / n)        (`i / n` is a Python float)
 
@@ -52,7 +52,7 @@ def _computes_in_float64(op: Operation) -> bool:
 
 
 def _cause(op: Operation) -> str | None:
-    """Nothing, where it only carries on from earlier arithmetic."""
+    """Return where an operation gets its float64 from, or `None` if from earlier arithmetic."""
     sources = [x.owner for x in op.operands if x.type == f64 and constant_of(x) is None]
     if not sources:
         is_integral = is_integer(op.operands[0].type)

@@ -40,7 +40,7 @@ _ATAN_SERIES = (
 def asin(x: Any) -> Any:
     real = x.dtype.type
     is_near, s, rest = _arcsine(abs(x))
-    turned = _turned(real(1), real(-2), s, rest)
+    turned = _add_quarter_turns(real(1), real(-2), s, rest)
     return np.copysign(s + rest if is_near else turned, x)
 
 
@@ -48,11 +48,13 @@ def acos(x: Any) -> Any:
     real = x.dtype.type
     is_near, s, rest = _arcsine(abs(x))
     quarters = real(1) if is_near else (real(2) if x < 0 else real(0))
-    return _turned(quarters, (real(-1) if is_near else real(2)) * np.copysign(real(1), x), s, rest)
+    return _add_quarter_turns(
+        quarters, (real(-1) if is_near else real(2)) * np.copysign(real(1), x), s, rest
+    )
 
 
 def _arcsine(x: Any) -> tuple[Any, Any, Any]:
-    """Whether x <= 1/2, and two parts of asin(x) if so, and otherwise of acos(x) / 2."""
+    """Return whether x <= 1/2, and two parts of asin(x) if so, or else of acos(x) / 2."""
     is_near = x <= 0.5
     far = 0.5 - 0.5 * x
     root = math.sqrt(far)
@@ -64,8 +66,8 @@ def atan(x: Any) -> Any:
     real, size = x.dtype.type, abs(x)
     inverse = 1 / size
     t = inverse if size > 1 else size
-    rest = _arctangent_less(t)
-    turned = _turned(real(1), real(-1), t, rest)
+    rest = _arctangent_tail(t)
+    turned = _add_quarter_turns(real(1), real(-1), t, rest)
     return np.copysign(turned if size > 1 else t + rest, x)
 
 
@@ -79,16 +81,16 @@ def atan2(y: Any, x: Any) -> Any:
     is_steep, is_backward = rise > run, bitcast(x, form.integer) < 0
     quarters = real(1) if is_steep else (real(2) if is_backward else real(0))
     sign = real(1) if is_steep == is_backward else real(-1)
-    return np.copysign(_turned(quarters, sign, t, _arctangent_less(t)), y)
+    return np.copysign(_add_quarter_turns(quarters, sign, t, _arctangent_tail(t)), y)
 
 
-def _arctangent_less(t: Any) -> Any:
-    """atan(t) - t."""
+def _arctangent_tail(t: Any) -> Any:
+    """Return atan(t) - t."""
     square = t * t
     return t * (square * polynomial(square, for_type(t, *_ATAN_SERIES)))
 
 
-def _turned(quarters: Any, factor: Any, head: Any, rest: Any) -> Any:
-    """quarters pi / 2 + factor (head + rest), where each product is exact."""
+def _add_quarter_turns(quarters: Any, factor: Any, head: Any, rest: Any) -> Any:
+    """Return quarters pi / 2 + factor (head + rest). Each product is exact."""
     half_pi, half_pi_low = for_type(head, *HALF_PI)
     return (quarters * half_pi + factor * head) + (quarters * half_pi_low + factor * rest)

@@ -29,7 +29,7 @@ def divide(x: Any, y: Any) -> Any:
 
 
 def divide_with(x: Any, y: Any, reciprocal: Callable[[Any], Any]) -> Any:
-    """x / y, given an estimate of the reciprocals from 2**23 to 2**24 that is good to 16 ulp."""
+    """Return x / y, given an estimate of reciprocals, good to 16 ulp from 2**23 to 2**24."""
     a, b = size_bits(x), size_bits(y)
     least, most = min(a, b), max(a, b)
     top, bottom = a, b
@@ -50,7 +50,7 @@ def divide_with(x: Any, y: Any, reciprocal: Callable[[Any], Any]) -> Any:
 
 
 def _quotient(m: Any, n: Any, reciprocal: Callable[[Any], Any]) -> tuple[Any, Any]:
-    """The nearest q, and r, with m 2**23 = q n + r. For n <= m < 2 n there are no ties."""
+    """Return the nearest q, and r, with m 2**23 = q n + r. For n <= m < 2 n there are no ties."""
     inverse = reciprocal(np.float32(n))
     q = bitcast(np.float32(m) * inverse, np.int32) - (126 << 23)
     # Both terms wrap, but their difference is small, and so exact.
@@ -63,14 +63,14 @@ def _quotient(m: Any, n: Any, reciprocal: Callable[[Any], Any]) -> tuple[Any, An
 
 
 def _rounded_again(q: Any, excess: Any, places: Any) -> Any:
-    """q / 2**places, for a denormal. The remainder's sign breaks what only looks like a tie."""
+    """Round q / 2**places for a denormal result. The sign of `excess` breaks an apparent tie."""
     quarters = 4 * q + min(max(excess, np.int32(-1)), np.int32(1))
     shift = min(places, np.int32(26)) + 2 & 31
     return quarters + (np.int32(1) << shift >> 1) - 1 + (quarters >> shift & 1) >> shift
 
 
 def fmod(x: Any, y: Any) -> Any:
-    """Long division, by as many digits at a time as a word has to spare."""
+    """Return C's `fmod` by long division, with as many digits a step as a word has to spare."""
     form = for_type(x, SINGLE, DOUBLE)
     width, spare = form.fraction_bits, form.bits - 1 - form.fraction_bits
     a, b, one = size_bits(x), size_bits(y), form.integer(1)

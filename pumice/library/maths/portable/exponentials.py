@@ -41,9 +41,10 @@ _ERFC_SERIES = (
 
 
 def exp(x: Any) -> Any:
-    """The device's error grows with its argument, so in float32 it is given a small one.
+    """Return exp(x). In float32 this is 2**n times the device's `exp` of a reduced argument.
 
-    Where 2**n would not be normal, the rest of the argument stays in that, as do NaN and infinity.
+    The device's error grows with its argument, so it is given a small one. Where 2**n would not be
+    normal, the excess stays in the reduced argument, as do NaN and infinity.
     """
     if x.dtype == np.float64:
         return exponential.exp(x)
@@ -85,7 +86,7 @@ def cosh(x: Any) -> Any:
 
 
 def _hyperbolic(x: Any, sign: int) -> Any:
-    """(exp(x) + sign exp(-x)) / 2. A second polynomial costs less than a division."""
+    """Return (exp(x) + sign exp(-x)) / 2. A second polynomial costs less than a division."""
     form = for_type(x, SINGLE, DOUBLE)
     # A quarter of 2**n is finite wherever the result is.
     exponent, high, low = reduce(at_most(x, for_type(x, 89.5, 710.6)), form.bias - 2)
@@ -108,17 +109,17 @@ def erfc(x: Any) -> Any:
 
 
 def exp_of_pair(x: Any, x_low: Any) -> tuple[Any, Any]:
-    """exp(x + x_low), as the arguments of `scale`, for |x| up to 176 or 1418."""
+    """Return exp(x + x_low) as the arguments of `scale`, for |x| up to 176 or 1418."""
     exponent, high, low = reduce(x, for_type(x, 2 * SINGLE.bias, 2 * DOUBLE.bias))
     head, error = add_exactly(x.dtype.type(1), high)
     return head + (error + remainder(high, low + x_low)), exponent
 
 
 def at_most(x: Any, limit: float) -> Any:
-    """NaN stays."""
+    """Return the smaller of `x` and `limit`, or NaN if `x` is NaN."""
     return x.dtype.type(limit) if x > limit else x
 
 
 def at_least(x: Any, limit: float) -> Any:
-    """NaN stays."""
+    """Return the larger of `x` and `limit`, or NaN if `x` is NaN."""
     return x.dtype.type(limit) if x < limit else x

@@ -1,4 +1,4 @@
-"""x y + z with one rounding, in integers of two words."""
+"""Fused multiply-add: x y + z with one rounding, computed in two-word integers."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from pumice.library.maths.portable.bits import (
 )
 
 Wide = tuple[Any, Any]
-"""The high word and the low one."""
+"""A two-word integer: its high word, then its low word."""
 
 
 def fma(x: Any, y: Any, z: Any) -> Any:
@@ -40,26 +40,26 @@ def fma(x: Any, y: Any, z: Any) -> Any:
     bits = _rounded_bits(digits, exponent, form) | sign & -1 << form.bits - 1
     result = form.real(0) if digits == 0 else bitcast(bits, form.real)
     if _is_special(x) | _is_special(y) | (size_bits(z) >= infinity_bits(form)):
-        result = _kind(x) * _kind(y) + _kind(z)
+        result = _special_or_one(x) * _special_or_one(y) + _special_or_one(z)
         result = z if abs(result) == 1 else result
     return result
 
 
 def _unpack(x: Any) -> tuple[Any, Any]:
-    """The significand, with its first 1 second from the top of a word, and the exponent's field."""
+    """Return the significand, its first 1 second from a word's top, and the biased exponent."""
     form = for_type(x, SINGLE, DOUBLE)
     bits, width = normalised(size_bits(x), form), form.fraction_bits
     return form.word(significand(bits, form)) << form.bits - 2 - width, np.int32(bits >> width)
 
 
 def _is_special(x: Any) -> Any:
-    """Whether it is 0, infinite or NaN."""
+    """Return whether `x` is 0, infinite or NaN."""
     form = for_type(x, SINGLE, DOUBLE)
     return form.word(size_bits(x) - 1) >= infinity_bits(form) - 1
 
 
-def _kind(x: Any) -> Any:
-    """What stands for `x` among special values, and can neither overflow nor be flushed."""
+def _special_or_one(x: Any) -> Any:
+    """Return `x` if it is special, and else 1 with its sign, which cannot overflow or flush."""
     one = np.copysign(x.dtype.type(1), x)
     return x if _is_special(x) else one
 
@@ -69,7 +69,7 @@ def _choose(condition: Any, first: Wide, second: Wide) -> Wide:
 
 
 def _multiply(a: Any, b: Any, form: Format) -> Wide:
-    """Neither has its top bit set, so the middle column cannot overflow."""
+    """Return the two-word product. No factor has its top bit set, so the middle column fits."""
     half = form.bits // 2
     a_high, a_low, b_high, b_low = a >> half, a & (1 << half) - 1, b >> half, b & (1 << half) - 1
     middle = a_high * b_low + a_low * b_high + (a_low * b_low >> half)
@@ -87,7 +87,7 @@ def _negate(number: Wide) -> Wide:
 
 
 def _shift_right(number: Wide, places: Any, form: Format) -> Wide:
-    """Sets the last bit if a 1 is lost, which is all that the rounding needs to know of it."""
+    """Shift a two-word integer right, setting its last bit (the sticky bit) if a 1 is lost."""
     high, low = number
     is_far, places = places >= form.bits, places & form.bits - 1
     lost = low if is_far else form.word(0)
@@ -98,7 +98,7 @@ def _shift_right(number: Wide, places: Any, form: Format) -> Wide:
 
 
 def _leading_digits(number: Wide, form: Format) -> tuple[Any, Any]:
-    """The digits as `_rounded_bits` takes them, and by how many places they moved to the left."""
+    """Return the digits as `_rounded_bits` takes them, and how many places they moved left."""
     high, low = number
     is_short = high == 0
     high, low = _choose(is_short, (low >> 1, low << form.bits - 1), number)
@@ -110,7 +110,7 @@ def _leading_digits(number: Wide, form: Format) -> tuple[Any, Any]:
 
 
 def _rounded_bits(digits: Any, exponent: Any, form: Format) -> Any:
-    """The bits of the nearest size, which may be denormal or infinite. Ties go to even.
+    """Round to nearest even, and return the magnitude's bits. It may be denormal or infinite.
 
     `digits` is a word whose first 1 is its second bit from the top, and is worth
     2**(exponent - bias). Its last bit must be set if any digit beyond it is.

@@ -89,7 +89,7 @@ def lgamma(x: Any) -> Any:
 
 
 def _near_and_factor(x: Any) -> tuple[Any, Any, Any]:
-    """L as it is for |x| < 4.5, before any reflection; F; and whether F divides."""
+    """Return L as it is for |x| < 4.5 before any reflection, then F, then whether F divides."""
     one, is_reflected = x.dtype.type(1), x < -0.5
     z = -x if is_reflected else x
     whole = np.rint(z)
@@ -108,7 +108,7 @@ def _near_and_factor(x: Any) -> tuple[Any, Any, Any]:
 
 
 def _long_stirling(x: Any) -> tuple[Any, Any]:
-    """log(gamma(x)) as the sum of two floats, for x >= 4.5."""
+    """Return log(gamma(x)) as the sum of two floats, for x >= 4.5."""
     constant, constant_low = for_type(x, *_HALF_LOG_TWO_PI)
     logarithm, logarithm_low = long_log(x)
     head, tail = multiply(x - 0.5, logarithm)

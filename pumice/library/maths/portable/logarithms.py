@@ -73,14 +73,14 @@ def atanh(x: Any) -> Any:
 
 
 def _log1p_or_of_twice(t: Any, x: Any) -> Any:
-    """log(1 + t), but log(2 x) where x is huge, and t may have overflowed."""
+    """Return log(1 + t), or log(2 x) where x is huge and t may have overflowed."""
     real = x.dtype.type
     y = _log1p(x if x > _HUGE else t, real(1) if x > _HUGE else real(0))
     return y if x < math.inf else x
 
 
 def _log1p(x: Any, doublings: Any) -> Any:
-    """log(2**doublings (1 + x)), for a finite `x` above -1."""
+    """Return log(2**doublings (1 + x)), for a finite `x` above -1."""
     total = 1 + x
     n, f = _decompose_bits(size_bits(total), for_type(x, SINGLE, DOUBLE))
     # What the sum lost is under an ulp of the result, unless n is 0. There x itself is f.
@@ -91,7 +91,7 @@ def _log1p(x: Any, doublings: Any) -> Any:
 
 
 def decompose(x: Any) -> tuple[Any, Any]:
-    """n and f with |x| = 2**n (1 + f), as in `maths.logarithm`, but denormals are safe."""
+    """Return n and f with |x| = 2**n (1 + f), as `maths.logarithm` does, but safe from flushing."""
     form = for_type(x, SINGLE, DOUBLE)
     return _decompose_bits(normalised(size_bits(x), form), form)
 
@@ -102,7 +102,7 @@ def _decompose_bits(bits: Any, form: Format) -> tuple[Any, Any]:
 
 
 def at_the_ends(x: Any, y: Any) -> Any:
-    """A logarithm `y` of `x`, put right where `x` is 0, infinity or NaN."""
+    """Return `y`, a logarithm of `x`, corrected where `x` is 0, infinity or NaN."""
     y = y if x < math.inf else x
     return x.dtype.type(-math.inf) if size_bits(x) == 0 else y
 

@@ -1,4 +1,4 @@
-"""pow(x, y) = exp(y log|x|), as in `maths.power`, but in pairs of floats for both types."""
+"""Computes pow(x, y) as exp(y log|x|), like `maths.power`, in pairs of floats for both types."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def pow(x: Any, y: Any) -> Any:
 
 
 def long_log(x: Any) -> tuple[Any, Any]:
-    """log(x) as the sum of two floats, to some 32 or 62 bits, for a positive and finite `x`."""
+    """Return log(x) as the sum of two floats, to some 32 or 62 bits, for a finite x > 0."""
     log_2_high, log_2_low = for_type(x, *LOG_2)
     factor, factor_low = for_type(x, *_TWO_THIRDS)
     n, f = decompose(x)

@@ -32,7 +32,10 @@ def sqrt(x: Any) -> Any:
 
 
 def sqrt_with(x: Any, estimate: Callable[[Any], Any]) -> Any:
-    """The correctly rounded root of a float32, given an estimate from 1 to 4, good to 8 ulp."""
+    """Return the correctly rounded square root of a float32.
+
+    `estimate` must give the roots of the numbers from 1 to 4 to within 8 ulp.
+    """
     bits = bitcast(x, np.int32)
     is_rare = not _is_positive_and_normal(x)
     if is_rare:
@@ -68,7 +71,7 @@ def _is_positive_and_normal(x: Any) -> Any:
 
 
 def _at_the_ends(x: Any, root: Any, of_zero: Any, of_infinity: Any) -> Any:
-    """A root of the float32 `x`, put right where that is 0, negative, infinite or NaN."""
+    """Return a `root` of the float32 `x`, corrected where `x` is 0, negative, infinite or NaN."""
     bits = bitcast(x, np.uint32)
     root = of_infinity if bits == infinity_bits(SINGLE) else root
     root = np.float32(math.nan) if bits > infinity_bits(SINGLE) else root
@@ -76,7 +79,7 @@ def _at_the_ends(x: Any, root: Any, of_zero: Any, of_infinity: Any) -> Any:
 
 
 def cbrt(x: Any) -> Any:
-    """Newton's method on the root's reciprocal, which takes no division."""
+    """Return the cube root, by Newton's method on its reciprocal, which needs no division."""
     form = for_type(x, SINGLE, DOUBLE)
     real, width, size = form.real, form.fraction_bits, size_bits(x)
     bits = normalised(size, form)

@@ -12,7 +12,7 @@ from pumice.language.names import bitcast
 from pumice.library.maths.floats import DOUBLE
 
 _ALL_WHOLE = np.float64(1 << DOUBLE.fraction_bits)
-"""From here up a float64 has no fraction, so adding this to a smaller size rounds that off."""
+"""The least float64 with no bits for a fraction. Adding it rounds a smaller magnitude off."""
 
 
 def _nearest(size: Any) -> Any:
@@ -21,13 +21,19 @@ def _nearest(size: Any) -> Any:
 
 
 def _with_sign_of(x: Any, size: Any) -> Any:
-    """Not by `copysign`, whose masks abort a lavapipe that has vectors of 512 bits."""
+    """Return `size` with the sign of `x`.
+
+    This avoids `copysign`, whose masks abort a lavapipe that has vectors of 512 bits.
+    """
     negated = -size
     return negated if np.signbit(x) else size
 
 
 def _rounded(x: Any, is_outward: Any) -> Any:
-    """Away from zero or towards it. Sizes are compared as bits, which no device flushes."""
+    """Round `x` away from zero if `is_outward`, and otherwise towards zero.
+
+    Magnitudes are compared as bits, which no device flushes.
+    """
     size = abs(x)
     near = _nearest(size)
     excess = bitcast(near, np.int64) - bitcast(size, np.int64)

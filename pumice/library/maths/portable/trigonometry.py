@@ -52,7 +52,7 @@ def tan(x: Any) -> Any:
 
 
 def _reduce_huge(x: Any) -> tuple[Any, Any, Any]:
-    """n and two parts of r, where x = n pi / 2 + r, for x >= 2**12. Infinity gives NaN."""
+    """Return n and two parts of r, where x = n pi / 2 + r, for x >= 2**12. Infinity gives NaN."""
     form = for_type(x, SINGLE, DOUBLE)
     # The signed fraction of a quarter turn, in parts that convert exactly, but for the last.
     if x.dtype == np.float32:
@@ -74,7 +74,7 @@ def _reduce_huge(x: Any) -> tuple[Any, Any, Any]:
 
 
 def _single_fraction_of_a_turn(x: Any) -> Any:
-    """The first 64 bits after the point of x / 2 pi, by the method of `huge_angles`."""
+    """Return the first 64 bits after the point of x / 2 pi, by the method of `huge_angles`."""
     bits = bitcast(x, np.int32)
     exponent = (bits >> 23) - (SINGLE.bias + 23)
     m = np.uint64(np.uint32(significand(bits, SINGLE) << (exponent & 7)))

@@ -1,1 +1,1 @@
-"""What is known about a kernel's integers: their ranges, and their forms as polynomials."""
+"""Analyses of a kernel's integers: their ranges, and their forms as polynomials."""

@@ -26,21 +26,26 @@ from pumice.plan.formulas import Formula, binary, chain
 _MAX_STEPS = 120
 _MAX_ALTERNATIVES = 3
 _USEFUL_BOUND = 1 << 24
-"""A larger bound comes from the width of a type, and would ask for an array of that length."""
+"""A bound from this size up comes from a type's width, and would ask for an array that long."""
 
 Proof: TypeAlias = list[tuple[Polynomial, ...]]
-"""Alternatives. Each lists polynomials of the launch, and holds if none of them is negative."""
+"""Alternative ways to meet a goal.
+
+Each is a tuple of polynomials in the values of the launch, and holds if none of them is negative.
+"""
 PROVEN: Proof = [()]
 
 
 class Fact(NamedTuple):
-    """`polynomial >= 0`, if `given >= 0`."""
+    """The fact that `polynomial >= 0`. With `given`, it holds only where `given >= 0`."""
 
     polynomial: Polynomial
     given: Polynomial | None = None
 
 
 class Bounds:
+    """A prover of inequalities between the integers of one kernel."""
+
     def __init__(self, ranges: Ranges) -> None:
         self.ranges = ranges
         self.expressions = Expressions(ranges.function, ranges)
@@ -52,19 +57,21 @@ class Bounds:
     def condition(
         self, op: Operation, *goals: Polynomial, given: tuple[SSAValue, ...] = ()
     ) -> Formula | bool:
-        """When no goal is negative at `op`: always, if the launch meets a formula, or unknown.
+        """Return the condition under which no goal is negative at `op`.
 
-        The conditions in `given` are taken to be true.
+        The result is `True` if that always holds, a formula if it holds in the launches that meet
+        the formula, and `False` if there is no proof. The conditions in `given` are taken to be
+        true.
         """
         block, proof = op.parent, PROVEN
         assert block is not None
         for goal in goals:
             if proof and (block, goal, given) not in self._proofs:
                 self._steps = 0
-                more = self._read(known for test in given for known in implied(test, True))
+                more = self._facts_from(known for test in given for known in implied(test, True))
                 facts = (*self._facts_in(block), *more)
                 self._proofs[block, goal, given] = self._prove(goal, facts, ())
-            proof = proof and self._both(proof, self._proofs[block, goal, given])
+            proof = proof and self._conjunction(proof, self._proofs[block, goal, given])
         if proof == PROVEN or not proof:
             return bool(proof)
         inequality = self.expressions.inequality
@@ -118,19 +125,21 @@ class Bounds:
                 remainder = weight * rest - slope * sign * bound[1] + weight - 1
                 proof = self._prove(remainder, facts, spent)
                 if proof and fact.given:
-                    proof = self._both(proof, self._prove(fact.given, facts, spent))
+                    proof = self._conjunction(proof, self._prove(fact.given, facts, spent))
                 yield proof
         if cases := self._cases(self.expressions.values[atom]):
             proof = PROVEN
             for value, extra in cases:
                 case = slope * self.expressions.of(value) + rest
-                proof = proof and self._both(proof, self._prove(case, (*facts, *extra), used))
+                proof = proof and self._conjunction(
+                    proof, self._prove(case, (*facts, *extra), used)
+                )
             yield proof
 
     def _follows(self, goal: Polynomial, known: Iterable[Polynomial]) -> bool:
         return any(self.interval(goal - other).low >= 0 for other in known)
 
-    def _both(self, first: Proof, second: Proof) -> Proof:
+    def _conjunction(self, first: Proof, second: Proof) -> Proof:
         def merge(
             some: Sequence[Polynomial], others: Sequence[Polynomial]
         ) -> tuple[Polynomial, ...]:
@@ -140,7 +149,7 @@ class Bounds:
         return self._simplest([merge(some, others) for some in first for others in second])
 
     def _simplest(self, proof: Proof) -> Proof:
-        """Drop each alternative that asks for more than another does."""
+        """Drop each alternative of a proof that asks more of the launch than another does."""
         kept: Proof = []
         for needs in proof:
             if not any(all(self._follows(goal, needs) for goal in other) for other in kept):
@@ -152,10 +161,10 @@ class Bounds:
         if block not in self._facts:
             outer = block.parent_block()
             inherited = self._facts_in(outer) if outer else ()
-            self._facts[block] = (*inherited, *self._read(on_entry(block)))
+            self._facts[block] = (*inherited, *self._facts_from(on_entry(block)))
         return self._facts[block]
 
-    def _read(self, comparisons: Iterable[Comparison]) -> Iterator[Fact]:
+    def _facts_from(self, comparisons: Iterable[Comparison]) -> Iterator[Fact]:
         for comparison in comparisons:
             left, right = map(self.expressions.of, comparison[1:])
             match comparison.predicate:
@@ -172,15 +181,15 @@ class Bounds:
                     yield from (Fact(left, right), Fact(right - left - comparison.gap, right))
 
     def _cases(self, value: SSAValue) -> list[tuple[SSAValue, Iterable[Fact]]]:
-        """The values of which this is one, each with what is then known."""
+        """Return the alternatives of a choice, `min` or `max`, each with the facts that pick it."""
         op = value.owner
         if choice := choice_of(value):
             test, then, otherwise = choice
             if constant_of(test):
                 return [(then, ())]
             return [
-                (then, self._read(implied(test, True))),
-                (otherwise, self._read(implied(test, False))),
+                (then, self._facts_from(implied(test, True))),
+                (otherwise, self._facts_from(implied(test, False))),
             ]
         if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
             a, b = op.operands

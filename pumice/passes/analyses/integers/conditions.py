@@ -1,4 +1,4 @@
-"""What is known about integers where a condition holds."""
+"""Finds the integer comparisons that follow from a condition, or from entering a block."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _MIRRORED = {"sgt": "slt", "sge": "sle", "ugt": "ult", "uge": "ule"}
 
 
 class Comparison(NamedTuple):
-    """The predicate is one of `eq`, `ne`, `slt`, `sle`, `ult` and `ule`."""
+    """An integer comparison, normalized to one of `eq`, `ne`, `slt`, `sle`, `ult` and `ule`."""
 
     predicate: str
     left: SSAValue
@@ -33,12 +33,12 @@ class Comparison(NamedTuple):
 
     @property
     def gap(self) -> int:
-        """How far the right side is, at least, above the left."""
+        """The least value of `right - left` in an inequality: 1 if it is strict, and else 0."""
         return int(self.predicate.endswith("t"))
 
 
 def choice_of(value: SSAValue) -> tuple[SSAValue, SSAValue, SSAValue] | None:
-    """The condition and the two alternatives, if `value` comes from a `select` or an `if`."""
+    """Return `(condition, then, otherwise)` if `value` comes from a `select` or an `if`."""
     op = value.owner
     if isinstance(op, arith.SelectOp):
         return op.operands[0], op.operands[1], op.operands[2]
@@ -51,7 +51,7 @@ def choice_of(value: SSAValue) -> tuple[SSAValue, SSAValue, SSAValue] | None:
 
 
 def implied(condition: SSAValue, truth: bool) -> Iterator[Comparison]:
-    """Comparisons that all hold when `condition` has the value `truth`."""
+    """Yield comparisons that all hold when `condition` has the value `truth`."""
     clauses = [(condition, truth)]
     for count, (value, holds) in enumerate(clauses):
         op = value.owner
@@ -72,7 +72,7 @@ def implied(condition: SSAValue, truth: bool) -> Iterator[Comparison]:
 
 
 def on_entry(block: Block) -> Iterator[Comparison]:
-    """Comparisons that hold in a block because of the operation that it belongs to."""
+    """Yield the comparisons that hold in a block because of the branch or loop that owns it."""
     op = block.parent_op()
     if isinstance(op, scf.IfOp):
         yield from implied(op.operands[0], block.parent is op.regions[0])

@@ -3,7 +3,8 @@
     x >> 4    ->    x // 16              x // (m * n)    ->    (x // m) // n
     x & 15    ->    x % 16               x % m           ->    (x % (m * n)) % m
 
-The two on the right let the three digits of a flat index pair up, however they were computed.
+The two rules on the right let the quotients and remainders that split a flat index into three be
+paired up, however they were computed.
 """
 
 from collections.abc import Iterator
@@ -20,7 +21,10 @@ from pumice.passes.analyses.integers.polynomial import Polynomial
 
 @dataclass(frozen=True)
 class Reading:
-    """`dividend // divisor` or `dividend % divisor`, provided that all `factors` are positive."""
+    """An integer read as `dividend // divisor` or `dividend % divisor`.
+
+    The reading is valid if all `factors` are positive.
+    """
 
     is_quotient: bool
     dividend: Polynomial
@@ -28,7 +32,7 @@ class Reading:
     factors: tuple[Polynomial, ...]
 
     def pairs_with(self, remainder: "Reading") -> bool:
-        """Whether this is the quotient of the division that leaves that remainder."""
+        """Return whether this reading is the quotient of the division that leaves `remainder`."""
         is_one_division = (self.dividend, self.divisor) == (remainder.dividend, remainder.divisor)
         return self.is_quotient and not remainder.is_quotient and is_one_division
 

@@ -1,4 +1,8 @@
-"""Each integer of a kernel as a polynomial in values that are not sums or products themselves."""
+"""Writes each integer of a kernel as a polynomial.
+
+The variables of the polynomials, called atoms, are the values that are not expanded as sums or
+products themselves: thread ids, loaded values, sizes and so on.
+"""
 
 import operator
 from collections.abc import Callable, Hashable
@@ -52,7 +56,7 @@ class LaunchAtoms:
         return Polynomial.atom(number)
 
     def to_formula(self, polynomial: Polynomial) -> Formula:
-        """For a polynomial with positive terms, whose atoms the launch knows."""
+        """Return the formula for a polynomial in launch values, whose terms must be positive."""
 
         def term(monomial: Monomial, factor: int) -> Formula:
             atoms = sorted((self.formulas[atom] for atom in monomial), key=str)
@@ -62,15 +66,18 @@ class LaunchAtoms:
         return chain("+", terms or [leaf("number", 0)])
 
     def inequality(self, goal: Polynomial) -> Formula:
-        """The condition that a polynomial, whose atoms the launch knows, is not negative."""
+        """Return the condition `goal >= 0` as a formula. `goal` must use only launch values."""
         larger = Polynomial(term for term in goal.terms.items() if term[1] > 0)
         return self.to_formula(larger - goal).at_most(self.to_formula(larger))
 
 
 class Expressions(LaunchAtoms):
-    """With `ranges`, a value equals its polynomial. Without, the two agree in the value's bits.
+    """The polynomial of each integer in a function.
 
-    Atoms that the launch knows are negative. The others count up in program order.
+    With `ranges`, a value equals its polynomial exactly. Without, the two are equal modulo 2 to the
+    power of the value's width.
+
+    Atoms for launch values have negative numbers. The others count up from 0 in program order.
     """
 
     def __init__(self, function: FuncOp, ranges: Ranges | None = None) -> None:
@@ -94,7 +101,7 @@ class Expressions(LaunchAtoms):
         return known
 
     def _forward(self, test: scf.ConditionOp) -> None:
-        """In the body of a `while`, an argument is the value that the test has just passed on."""
+        """Give each argument of a `while` body the polynomial of the value that the test passes."""
         loop = test.parent_op()
         assert loop is not None
         for argument, value in zip(loop.regions[1].block.args, test.operands[1:], strict=True):

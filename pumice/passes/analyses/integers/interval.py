@@ -22,7 +22,7 @@ class Interval:
     @staticmethod
     @cache
     def signed(bits: int) -> Interval:
-        """What an integer of this width can be. One bit is a boolean, 0 or 1."""
+        """Return the range of a signed integer of this width. One bit is a boolean, 0 or 1."""
         return Interval(0, 1) if bits == 1 else Interval(-(1 << bits - 1), (1 << bits - 1) - 1)
 
     @property
@@ -36,7 +36,10 @@ class Interval:
         return Interval(min(self.low, other.low), max(self.high, other.high))
 
     def clip(self, low: int, high: int) -> Interval:
-        """The part from `low` to `high`. If none is, the code cannot run: any answer is sound."""
+        """Return the part of the interval from `low` to `high`.
+
+        If that part is empty, the code is unreachable and any answer is sound, so return `self`.
+        """
         low, high = max(self.low, low), min(self.high, high)
         return Interval(low, high) if low <= high else self
 
@@ -51,7 +54,7 @@ class Interval:
         return Interval.around(a * c, a * d, b * c, b * d)
 
     def __floordiv__(self, other: Interval) -> Interval:
-        """As in a kernel, where a divisor of 0 gives 0."""
+        """Return the range of the quotient as a kernel computes it: a divisor of 0 gives 0."""
         if other.low > 0 or other.high < 0:
             a, b, c, d = self.low, self.high, other.low, other.high
             return Interval.around(a // c, a // d, b // c, b // d)

@@ -1,4 +1,4 @@
-"""Which values the host knows when it launches, and what the kernel requires of them."""
+"""Finds the values that the host knows at launch, and the bounds that the kernel puts on them."""
 
 from xdsl.ir import BlockArgument, SSAValue
 
@@ -14,7 +14,7 @@ _ANY = Interval.signed(64)
 
 
 def formula_of(function: FuncOp, value: SSAValue) -> Formula | None:
-    """The formula that a signed integer equals, if it comes straight from the launch."""
+    """Return the formula that a signed integer equals, if it comes straight from the launch."""
     if not is_integer(value.type):
         return None
     owner = value.owner
@@ -33,7 +33,7 @@ def grid_of(function: FuncOp) -> tuple[Formula, ...]:
 
 
 class LaunchBounds:
-    """The interval of any formula, given the bounds among the kernel's requirements."""
+    """Computes the interval of a launch formula from the bounds that the kernel requires."""
 
     def __init__(self, function: FuncOp) -> None:
         self._function = function

@@ -1,4 +1,4 @@
-"""Polynomials with integer coefficients, over atoms that are numbered."""
+"""Polynomials with integer coefficients, whose variables (atoms) are identified by numbers."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 Monomial: TypeAlias = tuple[int, ...]
-"""A product of atoms, in ascending order. The empty one is 1."""
+"""A product of atoms, in ascending order. The empty product is 1."""
 
 
 class Polynomial:
@@ -40,7 +40,7 @@ class Polynomial:
 
     @property
     def leading(self) -> tuple[Monomial, int]:
-        """The term of the highest degree. This must not be 0."""
+        """The term of the highest degree. The polynomial must not be 0."""
         return max(self.terms.items(), key=lambda term: (len(term[0]), term[0][::-1]))
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
@@ -60,7 +60,7 @@ class Polynomial:
         )
 
     def split(self, atom: int) -> tuple[Polynomial, Polynomial] | None:
-        """`(a, b)` such that this is `a * atom + b`, or `None` if it is not linear in the atom."""
+        """Return `(a, b)` with `self == a * atom + b`, or `None` if `self` is not linear in it."""
         if any(monomial.count(atom) > 1 for monomial in self.terms):
             return None
         terms = self.terms.items()
@@ -77,8 +77,10 @@ class Polynomial:
         return total
 
     def divide(self, divisor: Polynomial) -> tuple[Polynomial, Polynomial]:
-        """`(q, r)` such that this is `q * divisor + r`, and the divisor's leading term goes into no
-        term of `r`."""
+        """Return `(q, r)` with `self == q * divisor + r`.
+
+        The divisor's leading term divides no term of `r`.
+        """
         quotient, remainder, rest = Polynomial(), Polynomial(), self
         if not divisor.terms:
             return quotient, self
@@ -95,7 +97,7 @@ class Polynomial:
         return quotient, remainder
 
     def reduced(self) -> Polynomial:
-        """The simplest multiple that is non-negative for just the same integers."""
+        """Divide out the variable terms' common factor, keeping the solutions of `self >= 0`."""
         common = math.gcd(*(factor for monomial, factor in self.terms.items() if monomial)) or 1
         return Polynomial((monomial, factor // common) for monomial, factor in self.terms.items())
 

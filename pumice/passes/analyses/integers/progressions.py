@@ -1,4 +1,4 @@
-"""Loop variables as arithmetic progressions, which shows how they depend on the work item.
+"""Writes loop variables as arithmetic progressions, to show how they depend on the work item.
 
     for k in range(i, n, size)    ->    k = i + size * trip(k)
 
@@ -15,7 +15,7 @@ from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.channels import LOOPS, channels_of
 
 FIRST_TRIP_ATOM = 1 << 32
-"""The atom for the trips of the variable with the atom `k` is `FIRST_TRIP_ATOM + k`."""
+"""The atom that counts the trips of the loop variable with atom `k` is `FIRST_TRIP_ATOM + k`."""
 
 
 class Progression(NamedTuple):
@@ -24,7 +24,11 @@ class Progression(NamedTuple):
 
 
 def progression_of(expressions: Expressions, atom: int) -> Progression | None:
-    """For a loop's counter, or a variable to which every trip adds one value of the launch."""
+    """Return the start and step of an induction variable, or `None` if the atom is not one.
+
+    An induction variable is a loop's counter, or a variable to which every trip adds the same
+    amount, known at launch.
+    """
     value = expressions.values[atom] if 0 <= atom < FIRST_TRIP_ATOM else None
     loop = value.block.parent_op() if isinstance(value, BlockArgument) else None
     if not isinstance(loop, LOOPS):
@@ -38,7 +42,7 @@ def progression_of(expressions: Expressions, atom: int) -> Progression | None:
 
 
 def in_trips(expressions: Expressions, polynomial: Polynomial) -> Polynomial:
-    """The same value, with each progression written out."""
+    """Rewrite a polynomial with each induction variable as `start + step * trip`."""
     for atom in sorted(polynomial.atoms, reverse=True):
         if found := progression_of(expressions, atom):
             written_out = found.start + found.step * Polynomial.atom(FIRST_TRIP_ATOM + atom)
@@ -47,7 +51,10 @@ def in_trips(expressions: Expressions, polynomial: Polynomial) -> Polynomial:
 
 
 def in_variables(expressions: Expressions, polynomial: Polynomial) -> Polynomial | None:
-    """The same value with no atoms for trips, if it counts them in whole steps."""
+    """Undo `in_trips`: rewrite a polynomial in loop variables, with no atoms for trips.
+
+    Return `None` unless each trip count is multiplied by a whole number of its loop's steps.
+    """
     while (trips := max(polynomial.atoms, default=0)) >= FIRST_TRIP_ATOM:
         variable = trips - FIRST_TRIP_ATOM
         found, linear = progression_of(expressions, variable), polynomial.split(trips)

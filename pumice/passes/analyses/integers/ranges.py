@@ -1,7 +1,8 @@
-"""The interval of every integer in a kernel, read as signed.
+"""Range analysis: computes the interval of every integer in a kernel, read as signed.
 
-One walk in program order. Inside a branch or a loop its condition tightens what is known, and a
-loop is walked again until the intervals of the values that it carries stop growing.
+The analysis walks the kernel in program order. Inside a branch or a loop, the condition tightens
+what is known. A loop is walked again until the intervals of the values that it carries stop
+growing.
 """
 
 import operator
@@ -24,7 +25,7 @@ Transfer = Callable[..., Interval | None]
 
 
 def _if_not_negative(transfer: Transfer) -> Transfer:
-    """An unsigned operation is its signed twin while no operand has its top bit set."""
+    """Reuse a signed transfer function for an unsigned operation, if no operand is negative."""
     return lambda *operands: transfer(*operands) if min(x.low for x in operands) >= 0 else None
 
 
@@ -112,18 +113,18 @@ class Ranges:
         self._walk(function.body.block)
 
     def of(self, value: SSAValue) -> Interval:
-        """The interval of an integer, wherever it is used."""
+        """Return an interval that holds for an integer wherever it is used."""
         return self._defined.get(value) or whole_range(value)
 
     def at(self, op: Operation, operand: SSAValue) -> Interval:
-        """The interval of an integer where `op` uses it."""
+        """Return the interval of `operand` at `op`, tightened by the conditions around `op`."""
         return self._at_use.get(op, {}).get(operand) or self.of(operand)
 
     def is_exact(self, op: Operation) -> bool:
-        """Whether the result is what unbounded, signed integers would give."""
+        """Return whether the result of `op` is what unbounded, signed integers would give."""
         return op in self._exact
 
-    def _now(self, value: SSAValue) -> Interval:
+    def _current(self, value: SSAValue) -> Interval:
         return self._tightened.get(value) or self.of(value)
 
     def _walk(self, block: Block) -> None:
@@ -152,15 +153,15 @@ class Ranges:
         if type(op) in _COMPARISONS:
             return whole
         if transfer := _TRANSFERS.get(type(op)):
-            operands = list(map(self._now, op.operands))
+            operands = list(map(self._current, op.operands))
             signs_agree = "unsigned" not in op.properties or min(x.low for x in operands) >= 0
             if signs_agree and (exact := transfer(*operands)) and exact.within(whole):
                 self._exact.add(op)
                 return exact
-        found = self._special(op)
+        found = self._known_result_range(op)
         return whole.clip(found.low, found.high) if found else whole
 
-    def _special(self, op: Operation) -> Interval | None:
+    def _known_result_range(self, op: Operation) -> Interval | None:
         function, operands = self.function, op.operands
         if formula := formula_of(function, op.results[0]):
             return self.launch.of(formula)
@@ -176,21 +177,21 @@ class Ranges:
                 )
             case arith.ExtUIOp():
                 return Interval(0, (1 << bit_width(operands[0].type)) - 1)
-            case arith.ShRUIOp() if (count := self._now(operands[1])).within(Interval(1, 63)):
+            case arith.ShRUIOp() if (count := self._current(operands[1])).within(Interval(1, 63)):
                 return Interval(0, ((1 << bit_width(operands[0].type)) - 1) >> count.low)
             case kernel.ModOp() if "unsigned" in op.properties:
-                return _unsigned_remainder(*map(self._now, operands))
+                return _unsigned_remainder(*map(self._current, operands))
             case math.CtPopOp():
                 return Interval(0, 64)
             case arith.SelectOp():
-                then = self._given(implied(operands[0], True), operands[1])
-                return then.hull(self._given(implied(operands[0], False), operands[2]))
+                then = self._interval_given(implied(operands[0], True), operands[1])
+                return then.hull(self._interval_given(implied(operands[0], False), operands[2]))
             case _:
                 return None
 
-    def _given(self, comparisons: Iterable[Comparison], value: SSAValue) -> Interval:
+    def _interval_given(self, comparisons: Iterable[Comparison], value: SSAValue) -> Interval:
         outer = self._tighten(comparisons)
-        interval, self._tightened = self._now(value), outer
+        interval, self._tightened = self._current(value), outer
         return interval
 
     def _tighten(self, comparisons: Iterable[Comparison]) -> dict[SSAValue, Interval]:
@@ -199,11 +200,11 @@ class Ranges:
         known = self._tightened = dict(outer)
         for comparison in comparisons:
             predicate, left, right = comparison
-            a, b = self._now(left), self._now(right)
+            a, b = self._current(left), self._current(right)
             if predicate == "eq":
                 known[left] = known[right] = a.clip(b.low, b.high)
             elif predicate == "ne":
-                known[left], known[right] = _except(a, b), _except(b, a)
+                known[left], known[right] = _excluding(a, b), _excluding(b, a)
             elif predicate.startswith("s") or b.low >= 0:
                 known[left] = a = a.clip(
                     0 if predicate[0] == "u" else a.low, b.high - comparison.gap
@@ -211,12 +212,12 @@ class Ranges:
                 known[right] = b.clip(a.low + comparison.gap, b.high)
         return outer
 
-    def _inside(self, block: Block) -> list[Interval | None]:
+    def _walk_guarded(self, block: Block) -> list[Interval | None]:
         """Walk a block under the condition that leads to it, and give the intervals it yields."""
         outer = self._tighten(on_entry(block))
         self._walk(block)
         assert block.last_op is not None
-        given = [self._now(x) if is_integer(x.type) else None for x in block.last_op.operands]
+        given = [self._current(x) if is_integer(x.type) else None for x in block.last_op.operands]
         self._tightened = outer
         return given
 
@@ -224,14 +225,16 @@ class Ranges:
         self._defined.update((x, i) for x, i in zip(values, intervals, strict=True) if i)
 
     def _branch(self, op: scf.IfOp) -> None:
-        arms = [self._inside(region.block) for region in op.regions if region.first_block]
+        arms = [self._walk_guarded(region.block) for region in op.regions if region.first_block]
         self._define(op.results, _hulls(arms[0], arms[-1]))
 
     def _for(self, op: scf.ForOp) -> None:
         counter, *carried = op.body.block.args
-        start, stop = self._now(op.operands[0]), self._now(op.operands[1])
+        start, stop = self._current(op.operands[0]), self._current(op.operands[1])
         self._defined[counter] = Interval(start.low, max(start.low, stop.high - 1))
-        self._settle(carried, op.operands[3:], lambda: self._inside(op.body.block))
+        self._iterate_to_fixed_point(
+            carried, op.operands[3:], lambda: self._walk_guarded(op.body.block)
+        )
         self._define(op.results, map(self._defined.get, carried))
 
     def _while(self, op: scf.WhileOp) -> None:
@@ -240,22 +243,24 @@ class Ranges:
         forwarded = before.last_op.operands[1:]
 
         def trip() -> list[Interval | None]:
-            self._define(op.results, self._inside(before)[1:])
+            self._define(op.results, self._walk_guarded(before)[1:])
             passing = list(on_entry(after))
-            entering = (self._given(passing, x) if is_integer(x.type) else None for x in forwarded)
+            entering = (
+                self._interval_given(passing, x) if is_integer(x.type) else None for x in forwarded
+            )
             self._define(after.args, entering)
-            return self._inside(after)
+            return self._walk_guarded(after)
 
-        self._settle(before.args, op.operands, trip)
+        self._iterate_to_fixed_point(before.args, op.operands, trip)
 
-    def _settle(
+    def _iterate_to_fixed_point(
         self,
         carried: Iterable[SSAValue],
         initial: Iterable[SSAValue],
         trip: Callable[[], list[Interval | None]],
     ) -> None:
         carried = list(carried)
-        first = [self._now(x) if is_integer(x.type) else None for x in initial]
+        first = [self._current(x) if is_integer(x.type) else None for x in initial]
         # Starting from an earlier visit's answer keeps nested loops from taking exponential time.
         guess = _hulls(
             first, [self._defined.get(x, i) for x, i in zip(carried, first, strict=True)]
@@ -282,14 +287,14 @@ def _hulls(some: list[Interval | None], others: list[Interval | None]) -> list[I
     return [a and b and a.hull(b) for a, b in zip(some, others, strict=True)]
 
 
-def _except(a: Interval, b: Interval) -> Interval:
+def _excluding(a: Interval, b: Interval) -> Interval:
     if b.low != b.high:
         return a
     return a.clip(a.low + (a.low == b.low), a.high - (a.high == b.low))
 
 
 def _widen(value: SSAValue, old: Interval | None, new: Interval | None) -> Interval | None:
-    """Move a bound that has given way to 0, or else to the end of the type, so that walks end."""
+    """Widen each bound that has grown, to 0 or to the type's limit, so that the analysis ends."""
     if old is None or new is None:
         return None
     whole = whole_range(value)
