@@ -51,7 +51,7 @@ def convert(x: Any, dtype: Any, rounding: Rounding = "nearest", saturate: bool =
 
 
 def _typed(x: Any) -> Any:
-    """The same number as a typed integer, a float32 or a float64."""
+    """Return `x` as a typed integer, a float32 or a float64, with the same value."""
     if isinstance(x, float):
         return np.float64(x)
     if isinstance(x, int):
@@ -102,7 +102,7 @@ def _rounded(x: Any, dtype: DType, rounding: Rounding | Literal["odd"]) -> Any:
 
 
 def _step_towards(x: Any, nearest: Any) -> int:
-    """1 if `x` is further from zero than the float `nearest`, -1 if it is closer, and else 0."""
+    """Return 1 if `x` is further from zero than the float `nearest`, -1 if closer, else 0."""
     back = x.dtype.type(nearest)
     if x.dtype in _FLOATS:
         overflowed = np.isfinite(x) & ~np.isfinite(back)  # to NaN, in float8_e4m3fn
