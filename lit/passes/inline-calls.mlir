@@ -70,10 +70,10 @@ kernel.func @look_up(%i: i64) -> (i8) {
   %entry = kernel.load %table[%i] : i8
   kernel.return %entry : i8
 }
-// CHECK-LABEL: @inlined_calls_share_a_table(
+// CHECK-LABEL: @inlined_copies_share_a_table(
 // CHECK-NEXT: kernel.constant
 // CHECK-NOT: kernel.constant
-kernel.func @inlined_calls_share_a_table(%i: i64, %sometimes: i1) {
+kernel.func @inlined_copies_share_a_table(%i: i64, %sometimes: i1) {
   scf.if %sometimes {
     %a = kernel.call @look_up(%i) : (i64) -> i8
   }
