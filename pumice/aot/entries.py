@@ -23,6 +23,7 @@ from pumice.jit.kernel import Kernel
 from pumice.language import dtypes
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Diagnostic, LaunchError, Location, PumiceError
+from pumice.language.python.lazy import cached_property
 from pumice.language.signature import (
     MAX_RANK,
     WARP_SIZE,
@@ -34,6 +35,7 @@ from pumice.language.signature import (
     Scalar,
     Spec,
 )
+from pumice.plan.arguments import ArgumentTree
 from pumice.plan.formulas import Formula, leaf
 
 
@@ -44,29 +46,37 @@ class Entry:
     definition: Definition
     pipeline: PipelineChoice
     specs: dict[Parameter, Spec]
-    """As they are annotated, whatever the options make of them."""
+    """The parameters' types as they are annotated, whatever the options make of them."""
     form: Form
     geometry: dict[Formula, Formula]
     """What each `size`, `grid` and `shared_bytes` is, in terms of the arguments."""
 
+    @cached_property
+    def tree(self) -> ArgumentTree:
+        """The arguments with the types that the kernel sees."""
+        return self._tree(self.definition.options.float)
+
+    @cached_property
+    def declared_tree(self) -> ArgumentTree:
+        """The same leaves with the types that the caller passes, which `float=` does not change."""
+        return self._tree(None)
+
+    def _tree(self, float_type: dtypes.DType | None) -> ArgumentTree:
+        return ArgumentTree([x.name for x in self.specs], list(self.specs.values()), float_type)
+
     @property
     def arrays(self) -> dict[str, ArraySpec]:
-        return {x.name: spec for x, spec in self.specs.items() if isinstance(spec, ArraySpec)}
+        return {x.name: x.spec for x in self.tree.leaves if isinstance(x.spec, ArraySpec)}
 
     @property
     def scalars(self) -> dict[str, Scalar]:
-        """Every number that it is passed, with the type that it has in the kernel."""
-        declared: dict[str, Scalar] = {}
-        for x, spec in self.specs.items():
-            if isinstance(spec, Scalar | Bundle):
-                declared |= spec.parts(x.name) if isinstance(spec, Bundle) else {x.name: spec}
-        float_type: Any = self.definition.options.float
-        return {x: conform(Parameter(x), type, float_type) for x, type in declared.items()}  # pyright: ignore
+        """Every number that the kernel is passed, with the type that it has there."""
+        return {x.name: x.spec for x in self.tree.leaves if isinstance(x.spec, Scalar)}
 
 
 @contextmanager
 def blaming(definition: Definition) -> Iterator[None]:
-    """What is wrong with an export becomes a `CompileError` at its kernel."""
+    """Turn an error about an export into a `CompileError` at its kernel."""
     try:
         yield
     except (TypeError, ValueError, LaunchError) as error:

@@ -12,8 +12,9 @@ from pumice.aot.header import Header, shape_names
 from pumice.aot.platforms.base import Architecture, Platform
 from pumice.aot.variants import MAX_ITEMS, requirements
 from pumice.language import dtypes
-from pumice.language.records import alignment, leaves
-from pumice.language.signature import MAX_GRID, MAX_RANK, Bundle, Scalar
+from pumice.language.records import alignment
+from pumice.language.signature import MAX_GRID, MAX_RANK, Scalar
+from pumice.plan.arguments import VectorBranch
 from pumice.plan.artifact import FAULT_RECORD_LENGTH, LOG_LENGTH, Artifact, Message
 
 _BEFORE = "status.h", "numbers.h", "text.h", "plans.h", "device.h"
@@ -27,7 +28,7 @@ def glue_files(platform: Platform) -> tuple[str, ...]:
 
 
 def _filled(start: str, items: Sequence[str], separator: str, end: str, indent: int) -> str:
-    """As many items to a line as fit."""
+    """Join items, with as many to a line as fit."""
     lines = [start]
     for n, item in enumerate(items):
         text = item + (end if n == len(items) - 1 else separator)
@@ -190,8 +191,8 @@ class Source:
             f".shape = {{{', '.join(MARK + x for x in shape) or 0}}}}}"
             for name, shape in shape_names(entry).items()
         ]
-        for x, spec in entry.specs.items():
-            if isinstance(spec, Bundle) and spec.dtype.shape:
+        for x, root in zip(entry.specs, entry.tree.roots, strict=True):
+            if isinstance(root, VectorBranch):  # which C passes as a pointer
                 said = names.string(f"`{x.name}` is NULL")
                 body.append(f"if (!{MARK}{x.name}) return PM_FAIL(PM_BAD_ARGUMENT, {said});")
         scalars = list(_scalars(entry))
@@ -206,17 +207,16 @@ class Source:
 
 
 def _scalars(entry: Entry) -> Iterator[str]:
-    """A `pm_scalar` for each of `entry.scalars`, with the value that it has in the kernel."""
-    given: list[tuple[str, dtypes.DType]] = []
-    for x, spec in entry.specs.items():
-        if isinstance(spec, Scalar):
-            given.append((MARK + x.name, dtypes.FLOAT64 if is_narrow(spec.dtype) else spec.dtype))
-        for path, part, _ in leaves(spec.dtype) if isinstance(spec, Bundle) else ():
-            text = MARK + x.name + path
-            given.append(
-                (f"pm_value_of({float_constant(part)}, {text})" if is_narrow(part) else text, part)
-            )
-    for (text, held), type in zip(given, entry.scalars.values(), strict=True):
+    """Yield a `pm_scalar` for each of `entry.scalars`, with the value that the kernel sees."""
+    for declared, leaf in zip(entry.declared_tree.leaves, entry.tree.leaves, strict=True):
+        if not (isinstance(declared.spec, Scalar) and isinstance(type := leaf.spec, Scalar)):
+            continue
+        text, held = MARK + leaf.label, declared.spec.dtype
+        if is_narrow(held):  # C has no such type, so a parameter is a double, and a field is bits.
+            if len(leaf.path) == 1:
+                held = dtypes.FLOAT64
+            else:
+                text = f"pm_value_of({float_constant(held)}, {text})"
         if not dtypes.is_float(type.dtype):
             yield f"{{.integer = {'(int64_t)' * (held == dtypes.UINT64)}{text}}}"
         elif held == type.dtype:

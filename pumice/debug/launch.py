@@ -2,7 +2,7 @@
 
 import ctypes
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
@@ -23,7 +23,8 @@ from pumice.debug.values.numbers import WEAK, as_subclass, class_of
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
 from pumice.language.python.source import Source
-from pumice.language.signature import Bundle, Fixed, Parameter, Scalar, Spec
+from pumice.language.signature import Bundle, Fixed, Parameter, Scalar
+from pumice.plan.arguments import ArgumentTree, Branch, ComplexBranch, Node, RecordBranch
 
 _PYTHON_TYPES = {np.dtype(held): weak for weak, held in WEAK.items()}
 _PYTHON_ERRORS = (TypeError, ValueError, AttributeError, IndexError, RecursionError)
@@ -46,12 +47,13 @@ def run(
     source: Source,
     launch: Launch,
     parameters: Sequence[Parameter],
-    specs: Sequence[Spec],
+    tree: ArgumentTree,
     values: Sequence[Any],
     is_trial: bool = False,
 ) -> None:
     """Run a kernel, and raise its first fault.
 
+    `values` has the value of each leaf of `tree`, with the numbers already converted.
     A trial only looks for a fault: it stops at the first, and leaves the arrays as they were.
     """
     launch = replace(launch, on_overflow="ignore") if is_trial else launch
@@ -60,10 +62,17 @@ def run(
     inference = TypeInference(launch, notes)
     inference.site = code.co_firstlineno, 0, code.co_firstlineno, 0
     with np.errstate(all="ignore"):
-        arguments = [_argument(inference, *x) for x in zip(parameters, specs, values, strict=True)]
+        leaves = [
+            _array(leaf.label, parameters[position].read_only, value)
+            if isinstance(value, HostArray)
+            else value
+            for leaf, position, value in zip(tree.leaves, tree.positions, values, strict=True)
+        ]
+        remaining = iter(leaves)
+        arguments = [_assemble(inference, root, remaining) for root in tree.roots]
         unknown = [
-            x if isinstance(spec, Fixed) else to_unknown(inference, x)
-            for spec, x in zip(specs, arguments, strict=True)
+            x if isinstance(root.spec, Fixed) else to_unknown(inference, x)
+            for root, x in zip(tree.roots, arguments, strict=True)
         ]
         try:
             node = calls.tree_of(function, source)
@@ -74,7 +83,7 @@ def run(
             raise _compile_error(inference, error) from None
 
     memories = {}
-    for value, argument in zip(values, arguments, strict=True):
+    for value, argument in zip(values, leaves, strict=True):
         if isinstance(value, HostArray):
             if argument.memory in inference.written and not value.is_writable:
                 raise LaunchError(
@@ -111,28 +120,34 @@ def _compile_error(m: Machine, error: Exception) -> CompileError:
     return CompileError([Diagnostic(error.code, error.message, m.place.locate(), error.help)])
 
 
-def _argument(m: Machine, parameter: Parameter, spec: Spec, value: Any) -> Any:
-    if isinstance(value, HostArray):
-        return _array(parameter, value)
-    value = m.admit(value)
-    if not isinstance(spec, Scalar | Bundle) or spec.dtype.names:
-        return value
-    dtype = spec.dtype.base
-    type = m.numbers.resolve(_PYTHON_TYPES[dtype] if spec.weak else class_of(dtype.type(0)))
-    if isinstance(value, Vector):
-        return value.map(lambda x: m.numbers.cast(x, type))
+def _assemble(m: Machine, node: Node, leaves: Iterator[Any]) -> Any:
+    """Return an argument as the kernel sees it, from as many of `leaves` as it has."""
+    if isinstance(node, RecordBranch):
+        return m.admit(node.join([next(leaves) for _ in node.children]))
+    if isinstance(node, ComplexBranch):
+        return _number(m, node.spec, np.complex128(complex(next(leaves), next(leaves))))
+    if isinstance(node, Branch):
+        return Vector(tuple(_assemble(m, child, leaves) for child in node.children))
+    value = next(leaves)
+    if not isinstance(node.spec, Scalar):
+        return m.admit(value)
     # A float that is declared wider than `float=` keeps its precision.
-    number = m.numbers.cast(np.float64(value) if isinstance(value, float) else value, type)
-    return as_subclass(number) if isinstance(spec, Scalar) and spec.is_subclass else number
+    number = _number(m, node.spec, np.float64(value) if isinstance(value, float) else value)
+    return as_subclass(number) if node.spec.is_subclass else number
 
 
-def _array(parameter: Parameter, given: HostArray) -> Array:
+def _number(m: Machine, spec: Scalar | Bundle, value: Any) -> Any:
+    kind = _PYTHON_TYPES[spec.dtype] if spec.weak else class_of(spec.dtype.type(0))
+    return m.numbers.cast(value, m.numbers.resolve(kind))
+
+
+def _array(label: str, read_only: bool, given: HostArray) -> Array:
     reaches = [(n - 1) * stride for n, stride in zip(given.shape, given.strides, strict=True)]
     before = -sum(reach for reach in reaches if reach < 0)
     size = 0 if 0 in given.shape else sum(map(abs, reaches)) + given.dtype.itemsize
     start = given.address - before
     data = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
-    memory = Memory(f"`{parameter.name}`", Space.GLOBAL, data, parameter.read_only, address=start)
+    memory = Memory(f"`{label}`", Space.GLOBAL, data, read_only, address=start)
     return Array(memory, given.dtype, given.shape, given.strides, before, len(given.shape))
 
 

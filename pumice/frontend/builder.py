@@ -54,6 +54,7 @@ from pumice.language.signature import (
     Parameter,
     Scalar,
 )
+from pumice.plan.arguments import argument_node, leaves_of
 
 _DISPATCH = Dispatch(
     apply=operators.apply,
@@ -125,10 +126,9 @@ class Builder:
             self._declared.append(Parameter(name, Scalar, type.dtype))
             return self._number(name, type)
         self._declared.append(Parameter(name, Bundle, bundle.dtype, weak=bundle.weak))
-        leaves = (
-            self._number(part, python_type(t, type)) for part, type in bundle.parts(name).items()
-        )
-        return assemble(t, bundle.dtype, leaves)
+        leaves = leaves_of(argument_node(name, bundle, t.float_type))
+        parts = (self._number(x.name, x.spec) for x in leaves if isinstance(x.spec, Scalar))
+        return assemble(t, bundle.dtype, parts)
 
     def _number(self, name: str, type: Scalar) -> Value:
         unsigned = dtypes.KINDS[type.dtype] == "unsigned"

@@ -80,13 +80,14 @@ class Call:
         ]
         specs = tuple(map(spec_of, parameters, values))
         specialization = kernel.specialization(device, self._geometry.form, specs)
-        specialization.convert(values)
+        tree = specialization.tree
+        values, originals = tree.flatten(values), tree.split([given[x.name] for x in parameters])
         variant, prepared = specialization.select(values, self._geometry, device)
-        for position in variant.written:
-            name = parameters[position].name
-            if isinstance(given[name], np.ndarray):
+        for number in variant.written:
+            name = tree.leaves[number].label
+            if isinstance(originals[number], np.ndarray):
                 raise LaunchError(f"a stage writes to `{name}`, so it must be a `pm.Array`")
-            if not values[position].layout.is_writable:
+            if not values[number].layout.is_writable:
                 raise LaunchError(f"`{name}` is a read-only array, and a stage writes to it")
         self.reads += (values[n] for n in variant.read)
         self.writes += (values[n] for n in variant.written)

@@ -1,8 +1,7 @@
 """The arguments of a launch: their types, and whether they suit the kernel's parameters."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from ctypes import c_float
 from enum import Enum
 from inspect import Signature
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pumice.language import dtypes
-from pumice.language.dtypes import FLOAT32, FLOAT64, KINDS, DType
+from pumice.language.dtypes import FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
 from pumice.language.python.classes import own_operator
@@ -32,7 +31,7 @@ _ACCEPTS = {"bool": ("bool",), "signed": ("bool", "signed"), "unsigned": ("bool"
 def bind(
     name: str, signature: Signature, args: Sequence[Any], keywords: dict[str, Any], title: str = ""
 ) -> list[Any]:
-    """An argument for each parameter, in their order."""
+    """Return an argument for each parameter, in their order."""
     try:
         bound = signature.bind(*args, **keywords)
     except TypeError as error:
@@ -45,7 +44,7 @@ def bind(
 
 
 def spec_of(parameter: Parameter, argument: Any) -> Spec:
-    """The type of an argument as it is given."""
+    """Return the type of an argument as it is given."""
     if parameter.kind is Fixed and not isinstance(argument, View | np.ndarray):
         return Fixed(argument)
     if isinstance(argument, View):
@@ -96,7 +95,7 @@ def _remedy(argument: Any) -> str:
 
 @contextmanager
 def blaming(parameter: Parameter) -> Iterator[None]:
-    """What is wrong with an argument becomes a `LaunchError` that names it."""
+    """Turn an error about an argument into a `LaunchError` that names its parameter."""
     try:
         yield
     except PumiceError:
@@ -126,7 +125,7 @@ def _describe(spec: Spec) -> str:
 
 
 def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec:
-    """The type that an argument has inside the kernel, or a `LaunchError`."""
+    """Return the type that an argument has inside the kernel, or raise a `LaunchError`."""
 
     def refuse(wanted: str) -> LaunchError:
         return LaunchError(f"`{parameter.name}` must be {wanted}, not {_describe(given)}")
@@ -172,32 +171,3 @@ def _converts(given: Scalar, declared: Scalar) -> bool:
     if given.weak or declared.weak:
         return kind in _ACCEPTS.get(KINDS[declared.dtype], (kind,))
     return given.dtype == declared.dtype
-
-
-def converter(name: str, type: Scalar) -> Callable[[Any], Any]:
-    """Turns an argument into the Python number that the parameter then holds."""
-    dtype = type.dtype
-    if not dtypes.is_integer(dtype):
-        return bool if dtype == dtypes.BOOL else rounder(dtype)
-    valid = dtypes.integer_range(dtype)
-
-    def convert(argument: Any) -> int:
-        if (number := int(argument)) not in valid:
-            hint = "; an unsigned one can be passed as `pm.uint64(...)`" if type.weak else ""
-            raise LaunchError(
-                f"`{name}` must be an integer from {valid.start} to {valid.stop - 1}{hint}"
-            )
-        return number
-
-    return convert
-
-
-def rounder(dtype: DType) -> Callable[[Any], float]:
-    def round_slowly(x: Any) -> float:
-        return float(x if type(x) is dtype.type else dtypes.cast(x, dtype))
-
-    if dtype == FLOAT32:
-        return lambda x: c_float(x).value if type(x) is float else round_slowly(x)
-    if dtype == FLOAT64:
-        return lambda x: x if type(x) is float else round_slowly(x)
-    return round_slowly

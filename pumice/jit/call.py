@@ -1,4 +1,4 @@
-"""The long way from a call to the driver, which serves every launch and explains every refusal."""
+"""The slow way from a call to the driver, which serves every launch and explains every refusal."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pumice.jit.arguments import blaming, spec_of
-from pumice.jit.fast_launch import FastLaunch, make_fast_launch
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization
-from pumice.jit.variant import Variant
+from pumice.jit.variants.fast_launch import FastLaunch, make_fast_launch
+from pumice.jit.variants.variant import Variant
 from pumice.language.errors import LaunchError, Misuse
 from pumice.language.python.forking import no_fork
 from pumice.language.signature import Fixed
@@ -39,7 +39,7 @@ _OURS = (View, np.ndarray, int, float, np.generic)
 
 
 class Call:
-    """One launch, with its arguments taken in as `values` and their types as `specs`."""
+    """One launch, with its arguments taken in as `arguments` and their types as `specs`."""
 
     def __init__(
         self,
@@ -50,24 +50,29 @@ class Call:
         given: Sequence[Any],
     ) -> None:
         self._kernel, self._geometry, self._stream = kernel, geometry, stream
-        self._parameters, self._given, self.values = kernel.definition.parameters, given, [*given]
+        self._parameters, self._given = kernel.definition.parameters, given
+        self.arguments = [*given]
+        self._values: list[Any] = []
+        """After `flatten`, an array or a number for each leaf of the arguments' tree."""
+        self._originals: list[Any] = []
+        """After `flatten`, each leaf as the caller gave it."""
         self._libraries: dict[int, Library] = {}
-        """For each array of torch's or CuPy's, by its position."""
+        """For each array of torch's or CuPy's, by its `id`."""
         self._producers: list[int | None] = []
         """For each array that came through a protocol, its library's stream if that is known."""
         for position, value in enumerate(given):
             if not isinstance(value, _OURS) and self._parameters[position].kind is not Fixed:
                 with blaming(self._parameters[position]):
-                    self.values[position] = self._take_in(position, value)
-        self.specs = tuple(map(spec_of, self._parameters, self.values))
+                    self.arguments[position] = self._take_in(value)
+        self.specs = tuple(map(spec_of, self._parameters, self.arguments))
         self._asked, self.device = asked, self._device_for(asked)
 
-    def _take_in(self, position: int, value: Any) -> Any:
+    def _take_in(self, value: Any) -> Any:
         if autograd.is_tensor(value):
             autograd.refuse_tracing()
             autograd.admit(value)
         if library := libraries.library_of(value):
-            self._libraries[position] = library
+            self._libraries[id(value)] = library
             view: Any = library.view(value)
             view.owner.obstacles.clear()  # Since an old fault, the library may have written it.
             return view
@@ -83,7 +88,7 @@ class Call:
         device, reason = asked and devices.device(asked), "the launch asks for"
         if self._stream and not device:
             device, reason = self._stream.device, "the stream is of"
-        for parameter, value in zip(self._parameters, self.values, strict=True):
+        for parameter, value in zip(self._parameters, self.arguments, strict=True):
             if isinstance(value, View):
                 if not device:
                     device, reason = value.home_device, f"`{parameter.name}` is on"
@@ -91,13 +96,13 @@ class Call:
                     raise Misuse(
                         f"`{parameter.name}` is on {value.home_device}, but {reason} {device}"
                     )
-        if not device and any(isinstance(value, np.ndarray) for value in self.values):
+        if not device and any(isinstance(value, np.ndarray) for value in self.arguments):
             return devices.chosen() or devices.device("cpu")
         return device or devices.device()
 
     def run(self) -> FastLaunch | None:
         """Launch, and return a fast launch for launches like this one, if they can have one."""
-        device, geometry, values = self.device, self._geometry, self.values
+        device, geometry = self.device, self._geometry
         timeline = device.timeline_for(self._stream)
         specialization = self._kernel.specialization(device, geometry.form, self.specs)
         if device.driver.properties.interprets:
@@ -106,58 +111,68 @@ class Call:
 
             refuse_in_capture(timeline, f"a launch on {device}", "on another device")
             autograd.note_writes(self._given)  # Which of them it will write is not known.
-            interpret(self._kernel.definition, specialization.specs, values, geometry, device)
+            interpret(self._kernel.definition, specialization, self.arguments, geometry, device)
             return None
-        specialization.convert(values)
+        self.flatten(specialization)
         device.faults.check()
         if geometry.is_empty:
             return None
-        if hosts := {n: x for n, x in enumerate(values) if isinstance(x, np.ndarray)}:
+        if hosts := {n: x for n, x in enumerate(self._values) if isinstance(x, np.ndarray)}:
             return self._run_on_host_arrays(specialization, timeline, hosts)
         variant, launch = self.choose(specialization)
         self._note_writes(variant)
         is_ordinary = self._submit(variant, launch, timeline)
         if self._producers:
             device.resources.collect()  # so that their arrays are held no longer than need be
-        elif is_ordinary and (self._asked or any(isinstance(x, View) for x in values)):
-            library = next(iter(self._libraries.values()), None)
-            return make_fast_launch(
-                specialization, variant, self._given, values, geometry, launch, library
-            )
+        elif is_ordinary and (self._asked or any(isinstance(x, View) for x in self._values)):
+            return self._fast_launch(specialization, variant, launch)
         return None
+
+    def flatten(self, specialization: Specialization) -> None:
+        """Take the arguments apart into leaves. A number that is out of range is refused here."""
+        self._values = specialization.tree.flatten(self.arguments)
+        self._originals = specialization.tree.split(self._given)
+
+    def _fast_launch(
+        self, specialization: Specialization, variant: Variant, launch: Launch
+    ) -> FastLaunch | None:
+        captures, library = specialization.captures, next(iter(self._libraries.values()), None)
+        return make_fast_launch(
+            variant, captures, self._given, self._values, self._geometry, launch, library
+        )
 
     def choose(
         self, specialization: Specialization, frozen: Sequence[int] = ()
     ) -> tuple[Variant, Launch]:
-        """Select the variant and prepare its launch. The positions in `frozen` are read-only."""
-        variant, prepared = specialization.select(self.values, self._geometry, self.device)
+        """Select the variant and prepare its launch. The leaves in `frozen` are read-only."""
+        variant, prepared = specialization.select(self._values, self._geometry, self.device)
         variant.check(prepared, self._geometry)
-        for position in variant.written:
-            if position in frozen or not self.values[position].layout.is_writable:
-                name = self._parameters[position].name
-                hint = self.values[position].read_only_hint
+        for number in variant.written:
+            if number in frozen or not self._values[number].layout.is_writable:
+                name = variant.tree.leaves[number].label
+                hint = self._values[number].read_only_hint
                 raise LaunchError(
                     f"`{name}` is a read-only array, and the kernel writes to it{hint}"
                 )
         return variant, variant.ready(prepared, self._geometry)
 
     def _note_writes(self, variant: Variant) -> None:
-        autograd.note_writes([self._given[n] for n in variant.written])
+        autograd.note_writes([self._originals[n] for n in variant.written])
 
     def _run_on_host_arrays(
         self, specialization: Specialization, timeline: Timeline, hosts: dict[int, np.ndarray]
     ) -> FastLaunch | None:
-        """The result is in the NumPy arrays when this returns."""
+        """Launch on NumPy arrays, which hold the result when this returns."""
         refuse_in_capture(timeline, "a launch on NumPy arrays", "one on `pm.Array`s")
         device, staging = self.device, None
-        is_mixed = any(isinstance(value, View) for value in self.values)
+        is_mixed = any(isinstance(value, View) for value in self._values)
         if device.driver.properties.sees_host_memory:
             views = {n: View.of_host(device, array) for n, array in hosts.items()}
         else:
             staging = Staging(device, hosts, timeline)
             views = staging.views
-        for position, view in views.items():
-            self.values[position] = view
+        for number, view in views.items():
+            self._values[number] = view
         frozen = [n for n, array in hosts.items() if not array.flags.writeable]
         variant, launch = self.choose(specialization, frozen)
         self._note_writes(variant)
@@ -167,7 +182,7 @@ class Call:
             return self._run_here(specialization, variant, launch, views)
         self._submit(variant, launch, timeline, waits=True)
         try:
-            device.after_waiting([self.values[n] for n in variant.written])
+            device.after_waiting([self._values[n] for n in variant.written])
         finally:  # after a fault too, as on the CPU
             if staging:
                 staging.download([n for n in variant.written if n in hosts])
@@ -180,22 +195,20 @@ class Call:
         launch: Launch,
         views: dict[int, View],
     ) -> FastLaunch | None:
-        """On the calling thread, so that several threads' launches run side by side."""
+        """Run on the calling thread, so that several threads' launches run side by side."""
         device = self.device
         own = OwnRecord() if in_handler else device.faults.own  # which is in use in that case
-        for position, view in views.items():
-            device.tracker.await_access(view, position in variant.written)
+        for number, view in views.items():
+            device.tracker.await_access(view, number in variant.written)
         device.after_waiting()
         if variant.reporter:
             words = *own.words, variant.reporter.token
             struct.pack_into(REPORT_WORDS, launch.arguments, variant.words_offset, *words)
         assert launch.here is not None
         own.run(launch.here, bytes(launch.arguments))
-        if not all(isinstance(self._given[n], np.ndarray) for n in views):
+        if not all(isinstance(self._originals[n], np.ndarray) for n in views):
             return None  # it came through DLPack
-        return make_fast_launch(
-            specialization, variant, self._given, self.values, self._geometry, launch, None
-        )
+        return self._fast_launch(specialization, variant, launch)
 
     def _submit(
         self, variant: Variant, launch: Launch, timeline: Timeline, waits: bool = False
@@ -240,10 +253,10 @@ class Call:
         return is_ordinary
 
     def _accesses(self, variant: Variant) -> tuple[list[View], list[View]]:
-        return [self.values[n] for n in variant.read], [self.values[n] for n in variant.written]
+        return [self._values[n] for n in variant.read], [self._values[n] for n in variant.written]
 
     def foreign_graph(self, timeline: Timeline) -> ForeignGraph | None:
-        """The graph of another library's that this launch belongs in, if one is being captured."""
+        """Return the graph that another library is capturing, if this launch belongs in one."""
         if self._libraries or timeline is self.device.tracker.default:
             return self.device.foreign_graphs.current()
         return None
@@ -256,10 +269,11 @@ class Call:
 
     def _hold_library_arrays(self) -> None:
         """Off its own stream, a library's allocator does not know that an array is in use."""
-        for position in self._libraries:
-            view, owner = self.values[position], self._given[position]
+        for number, (view, owner) in enumerate(zip(self._values, self._originals, strict=True)):
+            if id(owner) not in self._libraries or not isinstance(view, View):
+                continue
             layout = view.layout
-            self.values[position] = View.borrow(
+            self._values[number] = View.borrow(
                 self.device, owner, view.address, layout.spec.dtype, layout.shape, layout.steps
             )
-            autograd.watch_writes(self.values[position], owner)  # for a graph's replays
+            autograd.watch_writes(self._values[number], owner)  # for a graph's replays

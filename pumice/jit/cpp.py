@@ -12,7 +12,8 @@ import numpy as np
 from pumice.jit.geometry import Geometry, form_of
 from pumice.jit.kernel import Extents, Kernel
 from pumice.jit.specialization import Specialization
-from pumice.jit.variant import Prepared, Variant, meets
+from pumice.jit.variants.plan_code import meets
+from pumice.jit.variants.variant import Prepared, Variant
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import ArraySpec, Form, Options, Parameter, Scalar, Spec
@@ -86,7 +87,8 @@ class CppSpecialization(Specialization):
 
     def _conditions(self) -> Iterator[tuple[Formula, str]]:
         """What a bare pointer takes for granted, and what to say if it is not so."""
-        for name, spec, x in zip(self.names, self.specs, self._definition.declared, strict=True):
+        for argument, x in zip(self.tree.leaves, self._definition.declared, strict=True):
+            name, spec = argument.name, argument.spec
             if isinstance(spec, ArraySpec) and spec.ndim:
                 dense = chain("and", list(_is_contiguous(name, spec.ndim)))
                 is_empty = leaf("span", name).equals(0)
@@ -99,7 +101,7 @@ class CppSpecialization(Specialization):
         self, values: Sequence[Any], geometry: Geometry, device: Device
     ) -> tuple[Variant, Prepared]:
         for condition, problem in self._conditions():
-            if not meets(condition, self.names, values, geometry):
+            if not meets(condition, self.tree, values, geometry):
                 raise LaunchError(f"{problem}, since `{self._definition.name}` takes a pointer")
         return super().select(values, geometry, device)
 
@@ -116,7 +118,7 @@ class CppSpecialization(Specialization):
                 f"launch `{definition.name}` by `[grid, block]`, and state any cluster in its C++"
             )
         symbol, declared, made = written
-        named = dict(zip(self.names, declared, strict=True))
+        named = {x.name: how for x, how in zip(self.tree.leaves, declared, strict=True)}
         pointers = frozenset(name for name, x in named.items() if x.is_pointer)
         plan = Plan(
             requires=tuple(condition for condition, _ in self._conditions()),

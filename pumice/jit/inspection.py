@@ -15,7 +15,7 @@ from pumice.explain.recorder import Recorder
 from pumice.jit.arguments import spec_of
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization, warn
-from pumice.jit.variant import meets
+from pumice.jit.variants.plan_code import meets
 from pumice.language.signature import ArraySpec, Form
 from pumice.plan.formulas import Formula
 from pumice.runtime import devices
@@ -35,7 +35,7 @@ def inspect_launch(
     target: str,
     locations: bool = False,
 ) -> Compiled:
-    """What is not known of the launch is taken to suit the fastest variant."""
+    """Compile for a launch. What is not known of it is taken to suit the fastest variant."""
     form, geometry = (launch, None) if isinstance(launch, Form) else (launch.form, launch)
     values = [
         foreign.example(x) if foreign.is_array(x) and not isinstance(x, View) else x
@@ -46,18 +46,18 @@ def inspect_launch(
         for parameter, x in zip(kernel.definition.parameters, values, strict=True)
     ]
     specialization = Specialization(kernel.definition, kernel.pipeline, form, given)
-    specialization.convert(values)
+    tree = specialization.tree
+    values = tree.flatten(values)
     values = [
         View.of_host(devices.device("cpu"), x) if isinstance(x, np.ndarray) else x for x in values
     ]
-    names = specialization.names
-    unknown = {name for name, x in zip(names, values, strict=True) if isinstance(x, ArraySpec)}
+    unknown = {name for name, n in tree.numbers.items() if isinstance(values[n], ArraySpec)}
 
     def example_meets(condition: Formula) -> bool:
         is_open = geometry is None and any(x.head in _OF_THE_GEOMETRY for x in condition.leaves())
         if is_open or condition.parameters() & unknown:
             return True
-        return meets(condition, names, values, geometry)
+        return meets(condition, tree, values, geometry)
 
     recorder, chosen = Recorder(locations), get_target(target)
     artifact = specialization.compile(chosen, example_meets, recorder)

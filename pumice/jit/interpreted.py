@@ -8,12 +8,11 @@ import numpy as np
 
 from pumice.debug.launch import HostArray, run
 from pumice.debug.machine import Launch
-from pumice.jit.arguments import converter
 from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.geometry import Geometry
 from pumice.jit.refusals import check_launch
+from pumice.jit.specialization import Specialization
 from pumice.language.errors import CompileError, Diagnostic, KernelError, LaunchError, PumiceError
-from pumice.language.signature import Scalar, Spec
 from pumice.runtime.device import Device
 from pumice.runtime.views import host
 from pumice.runtime.views.view import View
@@ -36,22 +35,20 @@ class WitnessedRefusal(CompileError, KernelError):
 
 def interpret(
     definition: Definition,
-    specs: Sequence[Spec],
-    values: Sequence[Any],
+    specialization: Specialization,
+    args: Sequence[Any],
     geometry: Geometry,
     device: Device,
 ) -> None:
-    """The work is done, and any fault raised, when this returns."""
+    """Run a launch. The work is done, and any fault raised, when this returns."""
     if not isinstance(definition, FunctionDefinition):
         raise LaunchError(
             f"{device} runs a kernel's Python function, and `{definition.name}` has none, since "
             'it was made from IR: launch it on another device, such as `pm.device("cpu")`'
         )
-    parameters = definition.parameters
-    arguments = [
-        converter(parameter.name, spec)(value) if isinstance(spec, Scalar) else _in_place(value)
-        for parameter, spec, value in zip(parameters, specs, values, strict=True)
-    ]
+    tree = specialization.tree
+    values = tree.flatten(args)
+    in_place = list(map(_in_place, values))
     if geometry.is_empty:
         return
     form, single = geometry.form, (1, 1, 1)
@@ -67,10 +64,10 @@ def interpret(
         "ignore" if _is_array_operation(definition) else np.geterr()["over"],
     )
     start = partial(
-        run, definition.function, definition.source, launch, parameters, specs, arguments
+        run, definition.function, definition.source, launch, definition.parameters, tree, in_place
     )
     try:
-        check_launch(definition, specs, values, geometry, device)
+        check_launch(definition, specialization.specs, tree, values, geometry, device)
     except CompileError as refusal:
         if all(found.code in _SHOWN_BY_A_RUN for found in refusal.diagnostics):
             try:

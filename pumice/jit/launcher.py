@@ -7,10 +7,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 from pumice.jit.call import Call
-from pumice.jit.fast_launch import FastLaunch
 from pumice.jit.geometry import Geometry
+from pumice.jit.variants.fast_launch import FastLaunch
 from pumice.language.errors import CompileError
+from pumice.language.records import vec
 from pumice.language.signature import Fixed
 from pumice.runtime import devices
 from pumice.runtime.device import Device
@@ -88,7 +91,7 @@ class Launcher:
         self, args: tuple[Any, ...], keywords: dict[str, Any], stream: Stream | None
     ) -> None:
         given = self.kernel.bind(args, keywords)
-        key = tuple(map(_kind_of, self.kernel.definition.parameters, given))
+        key = tuple(map(kind_of, self.kernel.definition.parameters, given))
         fast_launch = self._fast_launches.get(key)
         if not (fast_launch and fast_launch(given, stream and stream.timeline)):
             if observer := _observer:
@@ -112,10 +115,14 @@ class Launcher:
         return Launcher, (self.kernel, self.geometry, self.asked)
 
 
-def _kind_of(parameter: Any, argument: Any) -> object:
+def kind_of(parameter: Any, argument: Any) -> object:
     """Return a key that tells most fast paths apart. Each still checks that it applies."""
     if isinstance(argument, View):
         return argument.layout
     if parameter.kind is Fixed or callable(argument):
         return Fixed(argument)
+    if isinstance(argument, np.void):
+        return argument.dtype  # by value, since each record may have a dtype object of its own
+    if isinstance(argument, vec):
+        return tuple([kind_of(parameter, item) for item in argument.items])
     return type(argument), id(getattr(argument, "dtype", None)), getattr(argument, "ndim", None)

@@ -18,8 +18,8 @@ from pumice.dialects import kernel
 from pumice.dialects.function import kernels
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.geometry import Geometry
-from pumice.jit.specialization import Specialization
-from pumice.jit.variant import check_shared_bytes, meets
+from pumice.jit.variants.plan_code import meets
+from pumice.jit.variants.variant import check_shared_bytes
 from pumice.language.captures import Captures
 from pumice.language.errors import compiling_for_launch
 from pumice.language.signature import Form, Spec
@@ -28,6 +28,7 @@ from pumice.passes.pipeline import Pipeline
 from pumice.passes.pipelines.cpu import cpu_pipeline
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
+from pumice.plan.arguments import ArgumentTree
 from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
 from pumice.runtime.views.view import View
@@ -53,15 +54,17 @@ _accepted = layers.BoundedCache()
 def check_launch(
     definition: FunctionDefinition,
     specs: Sequence[Spec],
+    tree: ArgumentTree,
     values: Sequence[Any],
     geometry: Geometry,
     device: Device,
 ) -> None:
-    """Raise the error with which a device that compiles would refuse this launch, if any."""
-    specialization = Specialization(definition, None, geometry.form, specs)
+    """Raise the error with which a device that compiles would refuse this launch, if any.
+
+    `values` has an array or a number for each leaf of `tree`.
+    """
     values = [View.of_host(device, x) if isinstance(x, np.ndarray) else x for x in values]
-    specialization.convert(values)
-    launch_meets = partial(meets, names=specialization.names, values=values, geometry=geometry)
+    launch_meets = partial(meets, tree=tree, values=values, geometry=geometry)
     key = definition, device, geometry.form, *specs
     known = _accepted.get(key)
     if known is None or not known.covers(launch_meets):

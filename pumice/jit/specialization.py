@@ -12,17 +12,19 @@ from typing import TYPE_CHECKING, Any
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
 from pumice.cache.lookup import KernelLookup
-from pumice.jit.arguments import conform, converter
+from pumice.jit.arguments import conform
 from pumice.jit.definitions import Definition, FunctionDefinition, TextDefinition
 from pumice.jit.geometry import Geometry
-from pumice.jit.variant import Prepared, Variant, meets
+from pumice.jit.variants.plan_code import meets
+from pumice.jit.variants.variant import Prepared, Variant
 from pumice.language.captures import Captures
 from pumice.language.dtypes import FLOAT64
 from pumice.language.errors import LaunchError, PerformanceWarning, compiling_for_launch
 from pumice.language.python.bursts import burst
 from pumice.language.python.forking import no_fork
-from pumice.language.records import leaves
-from pumice.language.signature import Bundle, Fixed, Form, Parameter, Scalar, Spec
+from pumice.language.records import walk
+from pumice.language.signature import Fixed, Form, Spec
+from pumice.plan.arguments import ArgumentTree
 from pumice.plan.artifact import Artifact, Plan
 from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
@@ -44,34 +46,14 @@ class Specialization:
     ) -> None:
         self._definition, self._pipeline, self._form = definition, pipeline, form
         parameters = definition.parameters
-        self.names = [parameter.name for parameter in parameters]
         self.specs = [
             conform(x, spec, definition.options.float)
             for x, spec in zip(parameters, given, strict=True)
         ]
-        self.converters = [
-            (position, converter(self.names[position], spec))
-            for position, spec in enumerate(self.specs)
-            if isinstance(spec, Scalar)
-        ]
-        # The numbers of a bundle are passed as parameters of their own, after all the others.
-        self._bundles = [(n, spec) for n, spec in enumerate(self.specs) if isinstance(spec, Bundle)]
-        for position, bundle in self._bundles:
-            for name, type in bundle.parts(self.names[position]).items():
-                typed = conform(Parameter(name), type, definition.options.float)
-                assert isinstance(typed, Scalar)
-                self.converters.append((len(self.names), converter(name, typed)))
-                self.names.append(name)
+        self.tree = ArgumentTree([x.name for x in parameters], self.specs, definition.options.float)
         self.captures = Captures()
         self._module: ModuleOp | None = None
         self._variants: list[Variant] = []
-
-    def convert(self, values: list[Any]) -> None:
-        """Replace the scalar arguments with the Python numbers that their parameters hold."""
-        for position, bundle in self._bundles:
-            values += bundle.numbers(values[position])
-        for position, convert in self.converters:
-            values[position] = convert(values[position])
 
     @burst
     def compile(
@@ -87,7 +69,7 @@ class Specialization:
             x for x in self.specs if not isinstance(x, Fixed) and not getattr(x, "weak", False)
         )
         is_meant = self._definition.options.float is not None or any(
-            part == FLOAT64 for x in typed for _, part, _ in leaves(x.dtype)
+            part == FLOAT64 for x in typed for _, part, _ in walk(x.dtype)
         )
         context = Compilation(launch_meets, float64_is_meant=is_meant)
         try:
@@ -98,7 +80,7 @@ class Specialization:
             del context.launch_meets  # Cycles hold the context, which must not hold the arrays.
 
     def _translated(self, target: Target) -> ModuleOp:
-        """A module for the passes to change. Most kernels need only one, so none is kept."""
+        """Return a module for the passes to change. Most kernels need one, so none is kept."""
         module, self._module = self._module, None
         if module is None:
             captures = Captures()
@@ -111,7 +93,10 @@ class Specialization:
     def select(
         self, values: Sequence[Any], geometry: Geometry, device: Device
     ) -> tuple[Variant, Prepared]:
-        """The code for a launch: from this kernel, from the caches, or from the compiler."""
+        """Return the variant for a launch: from this kernel, the caches, or the compiler.
+
+        `values` has a view or a number for each leaf of the tree.
+        """
         if found := self._find(values, geometry, best=True):
             return found
         with no_fork():
@@ -125,7 +110,7 @@ class Specialization:
             is_full = len(self._variants) >= MAX_VARIANTS
             if found := self._find(values, geometry, best=not is_full):
                 return found
-            holds = partial(meets, names=self.names, values=values, geometry=geometry)
+            holds = partial(meets, tree=self.tree, values=values, geometry=geometry)
 
             def suits(plan: Plan) -> bool:
                 if is_full:
@@ -138,7 +123,7 @@ class Specialization:
                 artifact = self._build(device, lookup, lambda x: not is_full and holds(x))
             if not self._variants:
                 warn(artifact)
-            variant = Variant(artifact, self.names, device)
+            variant = Variant(artifact, self.tree, device)
             if prepared := variant.prepare(values, geometry, False):
                 self._variants.append(variant)
                 return variant, prepared

@@ -17,7 +17,7 @@ import numpy as np
 from pumice.jit.call import Call
 from pumice.jit.geometry import Geometry
 from pumice.jit.launcher import Launcher
-from pumice.jit.variant import Variant
+from pumice.jit.variants.variant import Variant
 from pumice.language.captures import Captures
 from pumice.language.dtypes import UINT8
 from pumice.language.errors import CompileError, DeviceError, KernelError, LaunchError, PumiceError
@@ -58,7 +58,7 @@ class Failures:
         self._errors[label] = error
 
     def refusal(self, kernel: Kernel[...]) -> PumiceError:
-        """The error for when no candidate is left. If all fail alike, they are not at fault."""
+        """Return the error for when no candidate is left. If all fail alike, none is at fault."""
         errors, self._errors = self._errors, {}
         if len(set(map(str, errors.values()))) == 1:
             return next(iter(errors.values()))
@@ -82,9 +82,9 @@ class Site:
                 device.foreign_streams.timeline(find()) is None for find in call.streams_of_others()
             )
         )
-        self.arrays = {n: x for n, x in enumerate(call.values) if isinstance(x, View)}
+        self.arrays = {n: x for n, x in enumerate(call.arguments) if isinstance(x, View)}
         self.staging = None
-        hosts = {n: x for n, x in enumerate(call.values) if isinstance(x, np.ndarray)}
+        hosts = {n: x for n, x in enumerate(call.arguments) if isinstance(x, np.ndarray)}
         if hosts and not device.driver.properties.sees_host_memory:
             self.staging = Staging(device, hosts, timeline)
             self.arrays |= self.staging.views
@@ -110,7 +110,7 @@ class Trial:
         kernel, device, call = self._site.kernel, self._site.device, self.call(self._site.arrays)
         specialization = kernel.specialization(device, self.geometry.form, call.specs)
         if not (self.geometry.is_empty or device.driver.properties.interprets):
-            specialization.convert(call.values)
+            call.flatten(specialization)
             self.variant, _ = call.choose(specialization)
             self.captures = specialization.captures
 
@@ -128,8 +128,8 @@ class _Bench:
         self._stream = device.stream()
         self._changing: list[tuple[View, View]] = []
         """Each copy whose values matter to a launch, with its original."""
-        written = {n for x in variants for n in x.written}
-        read = {n for x in variants for n in site.arrays if x.names[n] in x.plan.reads}
+        written = {x.tree.positions[n] for x in variants for n in x.written}
+        read = {x.tree.positions[n] for x in variants for n in x.read}
         filled = {n: x for n, x in site.arrays.items() if x.layout.span}
         for group in overlapping_groups(filled):
             if written.intersection(group):
@@ -179,7 +179,7 @@ class _Bench:
 
 
 def race(site: Site, trials: Sequence[Trial], failures: Failures) -> list[Trial]:
-    """Those that ran, the fastest first. The errors of those that could not join `failures`."""
+    """Return the trials that ran, the fastest first. The others' errors are added to `failures`."""
     with _progress(site.kernel.__name__) as show:
         _compile(trials, failures, show)
         variants = {x: x.variant for x in trials if x.variant}

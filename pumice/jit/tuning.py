@@ -18,7 +18,7 @@ from pumice.cache.lookup import TuningLookup
 from pumice.jit.arguments import bind
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
-from pumice.jit.launcher import Launcher, _kind_of
+from pumice.jit.launcher import Launcher, kind_of
 from pumice.jit.trials import UNFIT, Failures, Site, Trial, race
 from pumice.language.captures import Captures
 from pumice.language.errors import Misuse, PumiceError
@@ -279,7 +279,7 @@ def _exactly(parameter: Parameter, argument: Any) -> Hashable:
     if library := libraries.library_of(argument):
         with suppress(TypeError):  # which the launch explains
             return library.view(argument).layout
-    return _kind_of(parameter, argument), getattr(argument, "shape", None)
+    return kind_of(parameter, argument), getattr(argument, "shape", None)
 
 
 def _rounded(size: int) -> int:

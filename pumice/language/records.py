@@ -16,30 +16,44 @@ from pumice.language.python.annotations import is_annotator
 
 MAX_RECORD_NUMBERS = 256
 
+Path = tuple[str | int, ...]
+"""The fields and indices that lead to a part of a value, such as `("position", 0)`."""
+
 
 def fields(dtype: DType) -> dict[str, tuple[DType, int]]:
-    """The type and the offset of each field. A complex number's are `real` and `imag`."""
+    """Return each field's type and offset. A complex number's are `real` and `imag`."""
     if dtype in COMPLEX:
         return {"real": (COMPLEX[dtype], 0), "imag": (COMPLEX[dtype], dtype.itemsize // 2)}
     found: Any = dtype.fields
     return {name: found[name][:2] for name in dtype.names or ()}
 
 
-def leaves(dtype: DType, path: str = "", offset: int = 0) -> Iterator[tuple[str, DType, int]]:
-    """Each number in an element, in order: how Python names it, its type, and its offset."""
+def walk(dtype: DType, path: Path = (), offset: int = 0) -> Iterator[tuple[Path, DType, int]]:
+    """Yield the path, the type and the offset of each number in an element, in order."""
     if dtype.shape:
         item = np.dtype((dtype.base, dtype.shape[1:]))
         for k in range(dtype.shape[0]):
-            yield from leaves(item, f"{path}[{k}]", offset + k * item.itemsize)
+            yield from walk(item, (*path, k), offset + k * item.itemsize)
     elif parts := fields(dtype):
         for name, (part, place) in parts.items():
-            yield from leaves(part, f"{path}.{name}", offset + place)
+            yield from walk(part, (*path, name), offset + place)
     else:
         yield path, dtype, offset
 
 
+def spell_path(path: Path) -> str:
+    """Return a path as Python writes it, such as ".position[0]"."""
+    return "".join([f"[{step}]" if isinstance(step, int) else f".{step}" for step in path])
+
+
+def leaves(dtype: DType) -> Iterator[tuple[str, DType, int]]:
+    """Yield what `walk` does, with each path spelled out."""
+    for path, part, offset in walk(dtype):
+        yield spell_path(path) if path else "", part, offset
+
+
 def spelling(dtype: DType) -> str:
-    """Such as "{position: float32[4], id: int32}". It says nothing of where the fields lie."""
+    """Return a type as text without offsets, such as "{position: float32[4], id: int32}"."""
     if dtype.shape:
         return f"{spelling(dtype.base)}{list(dtype.shape)}"
     parts = ", ".join(f"{name}: {spelling(dtype[name])}" for name in dtype.names or ())
@@ -47,11 +61,11 @@ def spelling(dtype: DType) -> str:
 
 
 def alignment(dtype: DType) -> int:
-    return max(part.itemsize for _, part, _ in leaves(dtype))
+    return max(part.itemsize for _, part, _ in walk(dtype))
 
 
 def as_element(dtype: Any) -> DType:
-    """A dtype that an array can hold, or a `TypeError` that says why not."""
+    """Return a dtype that an array can hold, or raise a `TypeError` that says why it cannot."""
     found = None if dtype is None else np.dtype(dtype)
     if found is not None and (found.names or found in COMPLEX):
         _check_layout(found)
@@ -235,7 +249,7 @@ class Field(NamedTuple):
 
 @cache
 def find_field(dtype: DType, path: str) -> Field:
-    """The field at a path such as "position.x". The empty path is the element itself."""
+    """Return the field at a path such as "position.x". The empty path is the element itself."""
     offset, axes = 0, []
     for name in path.split(".") if path else ():
         part, place = fields(dtype)[name]

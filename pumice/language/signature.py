@@ -22,7 +22,7 @@ from pumice.language.dtypes import (
     is_subclass_number,
 )
 from pumice.language.python.classes import VALUE_CLASSES, attributes_of, items_of
-from pumice.language.records import as_element, fields, leaves, vec
+from pumice.language.records import as_element, fields, vec
 from pumice.language.stages import Stage
 
 MAX_RANK = 16
@@ -73,7 +73,7 @@ class Scalar:
 
     @staticmethod
     def named(name: Any) -> Scalar:
-        """The type that `int`, `float`, `bool` or a dtype stands for."""
+        """Return the type that `int`, `float`, `bool` or a dtype stands for."""
         for python_type, weak in ((bool, BOOLEAN), (int, INT), (float, FLOAT)):
             if name is python_type:
                 return weak
@@ -143,14 +143,17 @@ def _identity(value: Any) -> object:
 
 @dataclass(frozen=True)
 class Bundle:
-    """The type of several numbers passed by value: a complex number, a record or a vector."""
+    """The type of several numbers passed by value: a complex number, a record or a vector.
+
+    `plan.arguments` says which parameters of the compiled kernel it becomes.
+    """
 
     dtype: DType
     weak: bool = False
 
     @staticmethod
     def named(name: Any) -> Bundle | None:
-        """The type that `complex`, a struct or a dtype stands for, unless it is one real number."""
+        """Return the type that `complex`, a struct or a dtype names, or `None` for one number."""
         if isinstance(name, Bundle | Scalar):
             return name if isinstance(name, Bundle) else None
         try:
@@ -166,27 +169,15 @@ class Bundle:
                 x for row in value.items for x in (row.items if isinstance(row, vec) else [row])
             ]
             weak = not any(isinstance(x, np.generic) or is_subclass_number(x) for x in items)
-            return Bundle(np.dtype((np.result_type(*items), np.shape(value))), weak)
+            # NumPy would choose the type of a lone Python integer by its value.
+            dtype = np.result_type(*(0 if type(x) is int else x for x in items))
+            if dtype.names:
+                raise TypeError("a vector holds numbers, not records: pass an array of them")
+            return Bundle(np.dtype((dtype, np.shape(value))), weak)
         if isinstance(value, np.void | np.complexfloating):
             return Bundle(as_element(value.dtype))
         is_weak = type(value) is complex
         return Bundle(np.dtype(complex), is_weak) if isinstance(value, complex) else None
-
-    def numbers(self, value: Any) -> list[Any]:
-        """The numbers of an argument, one for each of `parts`."""
-        held = np.zeros(1, [("value", self.dtype)])
-        held["value"][0] = value
-        return [
-            np.ndarray((), part, held.view(np.uint8), at).item()
-            for _, part, at in leaves(self.dtype)
-        ]
-
-    def parts(self, name: str) -> dict[str, Scalar]:
-        """The scalar parameters that it is passed as."""
-        return {
-            f"{name}__{n}": Scalar(part, self.weak)
-            for n, (_, part, _) in enumerate(leaves(self.dtype))
-        }
 
     def __str__(self) -> str:
         return "complex" if self.weak and not self.dtype.shape else str(self.dtype)

@@ -40,6 +40,14 @@ def test_stored_functions_of_numbers_keep_their_meaning(device):
         kernel.over(39)(found, counts - 1)
 
 
+def test_stored_text_takes_the_numbers_of_a_struct_one_by_one(device):
+    kernel, out = ir.load((HERE / "structs_v1.mlir").read_text()), np.zeros(2)
+    kernel.over(1)(1.5, 2, 3, out, 5.0, 1.0)
+    assert out.tolist() == [6, 4]
+    kernel.over(1)(body__0=2.5, body__1=2, body__2=3, out=out, turn__0=5.0, turn__1=2.0)
+    assert out.tolist() == [8, 3]
+
+
 def test_stored_text_has_every_public_operation_and_all_of_it_opens():
     texts = [path.read_text() for path in HERE.glob("*.mlir")]
     for text in texts:

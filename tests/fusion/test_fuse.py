@@ -470,3 +470,14 @@ def test_fastmath_is_passed_on_to_the_kernels():
         (kernel,) = pm.fuse(fastmath=asked)(xp.exp).compile(spec).kernels
         assert ("--use_fast_math" in kernel.options) == asked
         assert ("--fmad=false" in kernel.options) != asked
+
+
+def test_a_complex_argument_between_others_reaches_a_fused_reduction(device):
+    @pm.fuse
+    def turned(x, z, y):
+        return (x * z + y).sum(axis=1)
+
+    x = np.arange(6, dtype=np.complex64).reshape(2, 3)
+    for z in (2j, 1 - 1j):
+        found = turned(pm.asarray(x), z, pm.asarray(x))
+        np.testing.assert_array_equal(found.numpy(), (x * z + x).sum(axis=1))

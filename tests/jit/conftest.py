@@ -1,6 +1,15 @@
 import pytest
 
+from pumice.jit.call import Call
 from pumice.jit.specialization import Specialization
+
+
+@pytest.fixture
+def long_ways(monkeypatch):
+    """An item for each launch that has not taken the fast path."""
+    taken, run = [], Call.run
+    monkeypatch.setattr(Call, "run", lambda call: taken.append(None) or run(call))
+    return taken
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.jit.call import Call
 
 SETTINGS = types.SimpleNamespace(offset=0)
 BIAS = 0
@@ -20,13 +19,6 @@ def scale(out, a, k):
 
 def counting(dtype=np.int32, n=32):
     return pm.asarray(np.arange(n, dtype=dtype))
-
-
-@pytest.fixture
-def long_ways(monkeypatch):
-    taken, run = [], Call.run
-    monkeypatch.setattr(Call, "run", lambda call: taken.append(None) or run(call))
-    return taken
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from pumice.explain.sources import calls
 from pumice.frontend.regions import region_of
 from pumice.language.captures import Captures
 from pumice.language.errors import Diagnostic, Location
+from pumice.passes.array.lower_arrays import parameter_names
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Watch
 from pumice.passes.pipelines.arrays import array_pipeline
@@ -95,7 +96,7 @@ class Lowered:
             "name": kernel.sym_name.data,
             "text": print_module(module, locations=True),
             "files": sorted(set(_files(kernel))),
-            "parameters": _unbundled(list(kernel.parameters)),
+            "parameters": parameter_names(op, kernel),
             "arguments": [self._values.index(x) for x in op.arguments],
             "kept": op.kept_axes,
             "along": along.axes if along else (),
@@ -113,8 +114,3 @@ def _detached(op: Operation) -> Operation:
 def _files(kernel: Operation) -> Iterator[str]:
     located = {op.location: op for op in kernel.walk()}
     return (x.file for op in located.values() for x in calls(location_of(op)))
-
-
-def _unbundled(names: list[str]) -> list[str]:
-    """The parts of a complex number or a record are parameters of their own: `x__0`, `x__1`."""
-    return list(dict.fromkeys(name.partition("__")[0] for name in names))

@@ -21,6 +21,7 @@ from xdsl.passes import ModulePass
 
 from pumice.dialects import array
 from pumice.dialects.array_types import OfType, elements
+from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Fragment, Writer
 from pumice.language.errors import CompileError
 from pumice.language.signature import INT, ArraySpec, Bundle, Scalar, Spec
@@ -59,6 +60,22 @@ class LowerArrays(ModulePass):
                 w = Writer.before(kernel)
                 w.insert(array.LaunchOp, loop.arguments, callee=SymbolRefAttr(name), **span)
                 erase(kernel)
+
+
+def parameter_names(launch: array.LaunchOp, kernel: FuncOp) -> list[str]:
+    """Return a name for each argument of a launch, and for each length that follows them.
+
+    The kernel itself has more parameters if an argument is a complex number or a record.
+    """
+    count, known = len(launch.arguments), kernel.parameters
+    outputs = sum(name in known for name in _names(count, 0, 0))
+    axes = len(launch.kept_axes) + (len(launch.rows.axes) if launch.rows else 0)
+    return _names(outputs, count - outputs, axes)
+
+
+def _names(outputs: int, operands: int, axes: int) -> list[str]:
+    counts = {"out": outputs, "x": operands, "length": axes}
+    return [f"{stem}{n}" for stem, count in counts.items() for n in range(count)]
 
 
 def _same(x: Any) -> Any:
@@ -101,10 +118,9 @@ class _Loop:
                 return ArraySpec(dtype, len(axes))
             return Bundle.named(dtype) or Scalar(dtype)
 
-        names = [f"out{n}" for n in range(len(self._stores))]
-        names += [f"x{n}" for n in range(len(self._operands))]
-        arrays = dict(zip(names, map(spec, self.arguments), strict=True))
-        return arrays | {f"length{n}": INT for n in range(len(self._axes))}
+        names = _names(len(self._stores), len(self._operands), len(self._axes))
+        specs = [*map(spec, self.arguments), *[INT] * len(self._axes)]
+        return dict(zip(names, specs, strict=True))
 
     def work(self) -> tuple[object, ...]:
         along = self._op.rows

@@ -1,0 +1,204 @@
+"""The tree of a kernel's arguments, whose leaves are what the compiled kernel is passed.
+
+    def step(out, body: Body, turn: complex)      path                  name in the IR
+      out                                         ("out",)              out
+      body  - mass                                ("body", "mass")      body__0
+            - place[0]                            ("body", "place", 0)  body__1
+            - place[1]                            ("body", "place", 1)  body__2
+      turn  - real                                ("turn", "real")      turn__0
+            - imag                                ("turn", "imag")      turn__1
+
+This is the only place where an argument is taken apart. A leaf's name is only a key into the IR and
+the plan: its path says what it belongs to.
+
+To add a kind of argument, subclass `Branch` and give it a case in `_node`. Ordinary and fast
+launches need nothing of a branch but its `split` and its `kind_of`.
+"""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from pumice.language import dtypes, records
+from pumice.language.dtypes import COMPLEX, DType
+from pumice.language.python.lazy import cached_property
+from pumice.language.records import Path
+from pumice.language.signature import FLOAT, ArraySpec, Bundle, Fixed, Scalar, Spec
+from pumice.plan.conversions import converter
+
+
+class Leaf(NamedTuple):
+    """One array, number or compile-time value among a kernel's arguments."""
+
+    name: str
+    """The name that the IR and the plan use."""
+    path: Path
+    """The parameter's name, and then the fields and indices that lead to the leaf."""
+    spec: Scalar | ArraySpec | Fixed
+    """The type inside the kernel."""
+    is_exact: bool = False
+    """Whether its branch gives a Python number that needs no check and no conversion."""
+
+    @property
+    def label(self) -> str:
+        """The path as both Python and C write it, such as `body.place[0]`."""
+        return records.spell_path(self.path).removeprefix(".")
+
+
+class Branch:
+    """A value that is passed as several leaves."""
+
+    split: Callable[[Any], Sequence[Any]]
+    """Return a value's children, in order. A fast launch calls this, so it should be quick."""
+    kind_of: Callable[[Any], object] = type
+    """Return a key that is equal for two values only if `split` treats them alike."""
+
+    def __init__(self, spec: Bundle, children: Sequence["Node"]) -> None:
+        self.spec, self.children = spec, children
+
+
+Node: TypeAlias = Leaf | Branch
+
+
+class VectorBranch(Branch):
+    """A `pm.vec`, whose children are its items, or a `pm.mat`, whose children are its rows."""
+
+    split = attrgetter("items")
+
+
+def _split_complex(value: Any) -> Sequence[Any]:
+    if type(value) is not complex:
+        value = dtypes.as_plain(value)
+    return value.real, value.imag
+
+
+class ComplexBranch(Branch):
+    """A complex number, or a real one that is passed for it."""
+
+    split = staticmethod(_split_complex)
+
+
+def _record_splitter(record_type: DType) -> Callable[[Any], Sequence[Any]]:
+    """Return a function that reads all the numbers from the bytes of a record of this type."""
+    layout, end = "@", 0
+    narrow: list[tuple[int, DType]] = []
+    for n, (_, dtype, offset) in enumerate(records.walk(record_type)):
+        code = dtype.char
+        # `struct` knows no bfloat16 or float8, and loses the payload of a float16 NaN.
+        if dtypes.is_float(dtype) and dtype.itemsize < 4:
+            code = f"{dtype.itemsize}s"
+            narrow.append((n, dtype))
+        layout += f"{offset - end}x{code}"
+        end = offset + dtype.itemsize
+    unpack = struct.Struct(layout).unpack_from
+
+    def unpack_and_decode(record: Any) -> list[Any]:
+        numbers = list(unpack(record))
+        for n, dtype in narrow:
+            numbers[n] = np.frombuffer(numbers[n], dtype).item()
+        return numbers
+
+    return unpack_and_decode if narrow else unpack
+
+
+class RecordBranch(Branch):
+    """A NumPy record. Its children are all of its numbers, however deep they lie."""
+
+    def __init__(self, spec: Bundle, children: Sequence[Leaf]) -> None:
+        super().__init__(spec, children)
+        self.split = _record_splitter(spec.dtype)
+        # Unlike `record.dtype`, this does not go through the Python code of `np.record`.
+        self.kind_of = np.generic.dtype.__get__
+
+    def join(self, numbers: Sequence[Any]) -> np.void:
+        """Return the record that splits into these numbers."""
+        record = np.zeros(1, self.spec.dtype)
+        for number, (_, dtype, offset) in zip(numbers, records.walk(record.dtype), strict=True):
+            np.ndarray((), dtype, record.view(np.uint8), offset)[()] = number
+        return record[0]
+
+
+def argument_node(name: str, spec: Spec, float_type: DType | None = None) -> Node:
+    """Return the tree of one argument. `float_type` is the kernel's `float=` option."""
+    if isinstance(spec, Bundle):
+        return _node(spec, (name,), (f"{name}__{n}" for n in count()), float_type)
+    return _node(spec, (name,), iter([name]), float_type)
+
+
+def _node(spec: Spec, path: Path, names: Iterator[str], float_type: DType | None) -> Node:
+    if not isinstance(spec, Bundle):
+        return Leaf(next(names), path, Scalar(float_type) if float_type and spec == FLOAT else spec)
+    dtype = spec.dtype
+
+    def child(step: str | int, part: DType) -> Node:
+        kind = Bundle if Bundle.named(part) else Scalar
+        return _node(kind(part, spec.weak), (*path, step), names, float_type)
+
+    if dtype.shape:
+        item = np.dtype((dtype.base, dtype.shape[1:]))
+        return VectorBranch(spec, [child(n, item) for n in range(dtype.shape[0])])
+    if dtype in COMPLEX:
+        return ComplexBranch(spec, [child(x, COMPLEX[dtype]) for x in ("real", "imag")])
+    numbers = [
+        Leaf(next(names), (*path, *steps), Scalar(part), is_exact=True)
+        for steps, part, _ in records.walk(dtype)
+    ]
+    return RecordBranch(spec, numbers)
+
+
+def leaves_of(node: Node) -> list[Leaf]:
+    if isinstance(node, Leaf):
+        return [node]
+    return [leaf for child in node.children for leaf in leaves_of(child)]
+
+
+def _split(nodes: Sequence[Node], values: Sequence[Any]) -> Iterator[Any]:
+    for node, value in zip(nodes, values, strict=True):
+        if isinstance(node, Leaf):
+            yield value
+        else:
+            yield from _split(node.children, node.split(value))
+
+
+class ArgumentTree:
+    """All the arguments of a kernel. A leaf's *number* is its index in `leaves`."""
+
+    def __init__(
+        self, names: Sequence[str], specs: Sequence[Spec], float_type: DType | None = None
+    ) -> None:
+        self.roots = [argument_node(*x, float_type) for x in zip(names, specs, strict=True)]
+        """A node for each parameter."""
+        placed = [(n, leaf) for n, root in enumerate(self.roots) for leaf in leaves_of(root)]
+        self.leaves = [leaf for _, leaf in placed]
+        self.positions = [position for position, _ in placed]
+        """For each leaf, the position of the argument that it belongs to."""
+        self.numbers = {leaf.name: n for n, leaf in enumerate(self.leaves)}
+        """The number of each leaf, by its name."""
+        self._is_flat = all(isinstance(root, Leaf) for root in self.roots)
+
+    @cached_property
+    def converters(self) -> dict[int, Callable[[Any], Any]]:
+        """The function that checks and rounds each leaf that needs it, by the leaf's number."""
+        return {
+            n: converter(leaf.label, leaf.spec)
+            for n, leaf in enumerate(self.leaves)
+            if isinstance(leaf.spec, Scalar) and not leaf.is_exact
+        }
+
+    def split(self, arguments: Sequence[Any]) -> list[Any]:
+        """Return the value of each leaf, as the caller gave it."""
+        return list(arguments if self._is_flat else _split(self.roots, arguments))
+
+    def flatten(self, arguments: Sequence[Any]) -> list[Any]:
+        """Return the value of each leaf, with each number as the kernel will see it.
+
+        A number that its type cannot hold is a `LaunchError`.
+        """
+        values = self.split(arguments)
+        for n, convert in self.converters.items():
+            values[n] = convert(values[n])
+        return values
