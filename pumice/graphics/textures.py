@@ -24,6 +24,8 @@ class Texture:
     `mipmaps`, smaller copies are kept up to date, so that it looks smooth from afar.
     """
 
+    _latest_color: tuple[str | None, list[int]] = None, []
+
     def __init__(self, array: Any, *, mipmaps: bool = False, device: Place = None) -> None:
         device = placement.device_for(device, array=array)
         values = placement.on_device("array", array, device)
@@ -60,6 +62,16 @@ class Texture:
 
     def clear(self, color: Any = 0) -> None:
         """Set each pixel, as a stage would. A number is for every channel. Alpha is optional."""
+        # Each frame clears to the same colour, and converting it takes as long as the clear.
+        is_plain = {*map(type, color if type(color) is tuple else [color])} <= {int, float}
+        text, (known, words) = repr(color) if is_plain else None, self._latest_color
+        if text is None or text != known:
+            words = self._words_of(color)
+            self._latest_color = text, words
+        self.storage.submit_write(partial(self.storage.image.clear, words))
+
+    def _words_of(self, color: Any) -> list[int]:
+        """Return the bits of a colour's four channels."""
         given = np.asarray(color, object)
         if given.shape not in ((), (min(channels_of(self.shape), 3),), (4,)) or not all(
             isinstance(x, Real | np.bool_) for x in given.flat
@@ -69,10 +81,8 @@ class Texture:
         if self.storage.is_depth and not 0 <= items[0] <= 1:
             raise ValueError(f"a depth is from 0 to 1, not {color!r}")
         channels = [*items, 0, 0][:3] + (items[3:] or [1])
-        words = np.array([dtypes.cast(x, self.storage.texel.dtype) for x in channels]).view(
-            np.uint32
-        )
-        self.storage.submit_write(partial(self.storage.image.clear, words.tolist()))
+        numbers = np.array([dtypes.cast(x, self.storage.texel.dtype) for x in channels])
+        return numbers.view(np.uint32).tolist()
 
     def read(self) -> Array[Any]:
         """Return its contents, as a new array on its device."""
