@@ -109,6 +109,13 @@ def _locate(span: Span[str] | Span[bytes]) -> Location:
 
 
 class _Printer(Printer):
+    def print_string_literal(self, string: str) -> None:
+        """Print plain text at once. xDSL takes a character at a time, and locations are long."""
+        if string.isascii() and string.isprintable() and '"' not in string and "\\" not in string:
+            self.print_string(f'"{string}"')
+        else:
+            super().print_string_literal(string)
+
     def print_block_argument(self, arg: BlockArgument, print_type: bool = True) -> None:
         """Print a block argument without its location, which we never set."""
         self.print_ssa_value(arg)
