@@ -1,5 +1,5 @@
 // RUN: pumice-opt %s --split-input-file -p inline-calls | filecheck %s
-// RUN: pumice-opt %s --split-input-file -p 'inline-calls{min_ops=2 max_growth=0}' | filecheck %s --check-prefix=KEPT
+// RUN: pumice-opt %s --split-input-file -p 'inline-calls{min_ops=2 max_growth=0 weighs_losses=false}' | filecheck %s --check-prefix=KEPT
 
 // CHECK-NOT: @square
 // KEPT-NOT: @square

@@ -38,11 +38,13 @@ kernel.func @a_rare_path_stands_once(%x: f32) {
 }
 
 // CHECK-LABEL: @many_uses_call_one_copy(
-kernel.func @many_uses_call_one_copy(%x: f64) {
+kernel.func @many_uses_call_one_copy(%numbers: !kernel.array<?xf64, global>) {
+  %i = kernel.global_id 0 : i64
+  %x = kernel.load %numbers[%i] : f64
   // CHECK-COUNT-4: low.pure_call @pow_float64(
   // CHECK: kernel.func @pow_float64(
   %a = math.powf %x, %x : f64
-  %b = math.powf %a, %x : f64
-  %c = math.powf %b, %x : f64
-  %d = math.powf %c, %x : f64
+  %b = math.powf %a, %a : f64
+  %c = math.powf %b, %b : f64
+  %d = math.powf %c, %c : f64
 }

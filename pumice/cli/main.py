@@ -25,6 +25,8 @@ def _list_devices() -> None:
             device(name)
         except DeviceError as error:
             print(f"{name:8} {error}")
+    for name, error in backends.failures():
+        print(f"{name:8} {error}")
     for backend in backends.installed():
         for remark in backend.remarks():
             print(remark)

@@ -63,7 +63,7 @@ def load(text: str, *, pipeline: PipelineChoice = None, file: str = "<ir>") -> K
     module = context.parse(text, file)
     Validate().apply(context, module)
     if len(found := kernels(module)) != 1:
-        message = f"the text must hold one `kernel.func`, not {len(found)}"
+        message = f"the text must hold one kernel, not {len(found)}"
         raise CompileError([Diagnostic("malformed-ir", message, Location(file, 1))])
     found[0].lacking = ()  # what one launch lacked, the next may have
     return Kernel(ModuleDefinition(module, Options()), pipeline)

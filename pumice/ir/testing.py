@@ -8,7 +8,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pumice.dialects.text import print_module
 from pumice.jit.kernel import Kernel
+from pumice.passes.base import Compilation
+from pumice.passes.calls.inliner import inline_all
 from pumice.passes.pipeline import unknown_pass
 
 
@@ -17,7 +20,8 @@ def filecheck(
 ) -> None:
     """Assert that the IR after a pass meets some `CHECK:` lines, by default the kernel's comments.
 
-    `after` is the pass's name, and means its first run. The rest goes to `kernel.compile`.
+    `after` is the pass's name, and means its first run. After `validate`, calls are shown inlined.
+    The other options go to `kernel.compile`.
     """
     __tracebackhide__ = True
     if find_spec("filecheck") is None:
@@ -26,6 +30,9 @@ def filecheck(
     text = next((text for name, text in stages if name == after), None)
     if text is None:
         raise unknown_pass(after, (name for name, _ in stages))
+    if "kernel.return" in text and after == "validate":  # The checks are in the order of running.
+        inline_all(module := Compilation().parse(text, "<ir>"))
+        text = print_module(module, options.get("locations", False))
     if checks is None:
         checks = inspect.getsource(kernel.__wrapped__) if hasattr(kernel, "__wrapped__") else ""  # pyright: ignore
     with tempfile.TemporaryDirectory() as folder:

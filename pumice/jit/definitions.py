@@ -136,8 +136,8 @@ class FunctionDefinition:
 
         arguments = dict(zip(self.parameters, specs, strict=True))
         return translate_within_limit(
-            lambda growth: Translator(self.name, self.options, block, warp_size).translate(
-                self.function, self.source, arguments, captures, growth
+            lambda attempt: Translator(self.name, self.options, block, warp_size).translate(
+                self.function, self.source, arguments, captures, attempt
             )
         )
 
@@ -169,7 +169,7 @@ def _read(name: str, annotation: Any) -> Parameter:
 
 
 class ModuleDefinition:
-    """A module with one `kernel.func`, whose parameters have their types already."""
+    """A module with one kernel, whose parameters have their types already."""
 
     def __init__(
         self, module: ModuleOp, options: Options, parameters: Sequence[Parameter] = ()

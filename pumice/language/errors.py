@@ -140,7 +140,7 @@ class KernelError(PumiceError):
         self.file = location.file if location else None
         self.line = location.line if location else None
 
-    def _when_swallowed(self, call: Callable[[], None]) -> None:
+    def when_swallowed(self, call: Callable[[], None]) -> None:
         """Have a function called if this error is dropped before it has reached the program.
 
         `np.array_equal`, for one, catches every error from reading an array and gives `False`.

@@ -115,6 +115,20 @@ def of(name: str) -> Backend:
 
 
 def installed() -> Iterator[Backend]:
-    """Yield each backend, the built-in ones first. Each is loaded only when its turn comes."""
+    """Yield each backend that loads, the built-in ones first. Each loads when its turn comes."""
     yield from map(_load, BUILT_IN)
-    yield from map(_load, sorted(_entry_points()))
+    for name in sorted(_entry_points()):
+        try:
+            backend = _load(name)
+        except PumiceError:
+            continue  # One broken package must not break the others. `failures` reports it.
+        yield backend
+
+
+def failures() -> Iterator[tuple[str, PumiceError]]:
+    """Yield the name of each backend that does not load, with the reason."""
+    for name in sorted(_entry_points()):
+        try:
+            _load(name)
+        except PumiceError as error:
+            yield name, error

@@ -33,6 +33,8 @@ def converter(name: str, type: Scalar) -> Callable[[Any], Any]:
 
 def _rounder(dtype: DType) -> Callable[[Any], float]:
     def round_slowly(x: Any) -> float:
+        if isinstance(x, float):
+            x = float(x)  # A subclass may have a conversion of its own.
         return float(x if type(x) is dtype.type else dtypes.cast(x, dtype))
 
     if dtype == FLOAT32:

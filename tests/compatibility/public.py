@@ -33,6 +33,7 @@ ONLY = {
     ir.Writer: """before after constant apply convert compare select insert load store atomic
         assert_ branch loop""",
     ir.Ranges: "__init__ of at is_exact",
+    pm.KernelError: "__init__ file line location message",
     pm.vec: "__init__",
     pm.mat: "__init__",
     graphics.Boxes: "__init__ device refit",

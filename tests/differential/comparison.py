@@ -59,7 +59,7 @@ def unoptimised(pipeline):
 
 def keeping_functions(pipeline):
     """Generated functions are too short, and too seldom called, to stay out of line unaided."""
-    return pipeline.replace("inline-calls", InlineCalls(min_ops=0, max_growth=-1))
+    return pipeline.replace("inline-calls", InlineCalls(0, -1, weighs_losses=False))
 
 
 def compare(case: Case, device, pipeline=None) -> Verdict:

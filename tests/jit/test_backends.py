@@ -59,10 +59,10 @@ def run_with(tmp_path, monkeypatch):
     metadata.mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: twin\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[pumice.backends]\ntwin = twin:BACKEND\n")
-    (tmp_path / "program.py").write_text(PROGRAM)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
-    def run(plugin):
+    def run(plugin, program=PROGRAM):
+        (tmp_path / "program.py").write_text(program)
         (tmp_path / "twin.py").write_text(plugin)
         return subprocess.run(
             [sys.executable, tmp_path / "program.py"], capture_output=True, text=True
@@ -80,8 +80,13 @@ def test_a_backend_of_another_package_is_listed_runs_and_is_part_of_the_caches_k
     assert "compiles: 1" in run_with(PLUGIN + "# edited").stdout
 
 
-def test_a_backend_that_cannot_be_loaded_is_named(run_with):
-    assert "the backend twin:BACKEND fails with ZeroDivisionError" in run_with("1 / 0").stderr
+def test_a_backend_that_cannot_be_loaded_is_named_and_breaks_nothing_else(run_with):
+    failure = "the backend twin:BACKEND fails with ZeroDivisionError"
+    assert failure in run_with("1 / 0").stderr
+    others = "import pumice.cli.main as cli, pumice.ir as ir; ir.Pipeline.parse('fold')"
+    done = run_with("1 / 0", f"{others}; cli.main(['devices'])")
+    assert not done.returncode
+    assert failure in done.stdout
 
 
 def test_the_built_in_backends_are_entry_points_too():

@@ -25,7 +25,7 @@ X = np.arange(-32, 32, dtype=np.int32) * 37
 
 def keeping(pipeline):
     """Keep every function that can be kept, however short."""
-    return pipeline.replace("inline-calls", InlineCalls(min_ops=0, max_growth=-1))
+    return pipeline.replace("inline-calls", InlineCalls(0, -1, weighs_losses=False))
 
 
 @dataclass(frozen=True)
@@ -297,6 +297,45 @@ def test_a_users_pass_sees_inlined_code(device, sixteen, after):
     kernel.over(64)(out := np.zeros_like(X), X)
     np.testing.assert_array_equal(out, sixteen)
     assert "arith.xori" in seen and not any("call" in name for name in seen)
+
+
+def long_step(x, other):
+    rate = other
+    for c in (*range(60),):
+        x, rate = x * 0.5 + rate + c, rate * rate + 1
+    return x
+
+
+@pytest.mark.parametrize("other", ["fresh", "repeated", "uniform", "invariant"])
+def test_a_call_stays_only_if_no_work_could_be_shared_or_hoisted(other):
+    def kernel(out, a, s, n):
+        i = pm.global_id()
+        x = a[i]
+        for _ in range(n):
+            for k in (*range(8),):
+                y = x + 1
+                y = a[i] if other == "repeated" else s * k if other == "uniform" else y
+                x = long_step(x, a[i] + k if other == "invariant" else y)
+        out[i] = x
+
+    floats = pm.ArraySpec(pm.float32)
+    stages = dict(pm.kernel(kernel).compile(floats, floats, np.float32(1), 3, target="cpu").stages)
+    assert ("low.pure_call" in stages["inline-calls"]) == (other == "fresh")
+
+
+def test_a_race_is_refused_though_a_long_helper_computes_its_index():
+    def advance(step, v):
+        return step + 1, long_step(v, v + 1)
+
+    @pm.kernel
+    def totals(total, x, step):
+        v = x[pm.global_id()]
+        for _ in (*range(8),):
+            step, v = advance(step, v)
+        total[step] = total[step] + v
+
+    with pytest.raises(pm.CompileError, match="racing-update"):
+        totals.over(64)(np.zeros(9, np.float32), np.ones(64, np.float32), 0)
 
 
 def test_a_large_table_is_not_repeated_for_each_call():

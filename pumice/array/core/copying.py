@@ -74,9 +74,9 @@ def read(view: View) -> np.ndarray:
         return values
     layout, lease = view.layout, view.owner.lease
     host.await_host(view, False)
-    mirror = view.owner.memory.history.mirror
-    if mirror is not None and (layout.span, layout.spec.dtype) == (1, mirror.dtype):
-        return np.full(layout.shape, host.over(mirror))
+    host_copy = view.owner.memory.history.host_copy
+    if host_copy is not None and (layout.span, layout.spec.dtype) == (1, host_copy.dtype):
+        return np.full(layout.shape, host.over(host_copy))
     if view.owner.memory.on_host:
         return host.over(view, lease).copy()
     result = np.empty(layout.shape, layout.spec.dtype)

@@ -21,9 +21,9 @@ def new(array_class: type[A], device: Device, dtype: DType) -> A | None:
     return array_class.allocate(device, dtype, (), device.current_timeline.get(), on_host=True)
 
 
-def attach(result: A, mirror: A | None) -> A:
-    """Make `mirror` the host's copy of `result`, once the kernel that writes both is launched."""
-    if mirror is not None:
+def attach(result: A, host_copy: A | None) -> A:
+    """Attach `host_copy` to `result`, once the kernel that writes both is launched."""
+    if host_copy is not None:
         with result.home_device.tracker.lock:
-            result.owner.memory.history.set_mirror(mirror)
+            result.owner.memory.history.set_host_copy(host_copy)
     return result

@@ -66,9 +66,9 @@ def apply(function: Function, dtype: DType, *operands: BaseArray[A] | object) ->
         return recorder.map(function, dtype, shape, operands)
     array_class = class_of(operands)
     result = array_class.allocate(device, dtype, shape, device.current_timeline.get())
-    mirror = None if shape else host_copies.new(array_class, device, dtype)
-    _launch(function, [result] if mirror is None else [result, mirror], operands)
-    return host_copies.attach(result, mirror)
+    host_copy = None if shape else host_copies.new(array_class, device, dtype)
+    _launch(function, [result] if host_copy is None else [result, host_copy], operands)
+    return host_copies.attach(result, host_copy)
 
 
 def shortcut(function: Function, dtype: DType, examples: Sequence[Any]) -> Function | None:

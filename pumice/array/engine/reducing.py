@@ -68,22 +68,30 @@ def reduce(
     recorder = None if numbered else deferral.thread.recorder
     if recorder and recorder.takes(device, shape, operands):
         return recorder.reduce(function, op, dtype, shape, operands, numbers, lengths)
-    mirror = None if lengths else host_copies.new(array_class, device, dtype)
+    host_copy = None if lengths else host_copies.new(array_class, device, dtype)
     earlier = None
     while True:
         functions, kinds = Fixed((function, op)), kinds_of(operands)
         plan = _plan(
-            functions, dtype, device, shape, kinds, numbers, numbered, mirror is not None, earlier
+            functions,
+            dtype,
+            device,
+            shape,
+            kinds,
+            numbers,
+            numbered,
+            host_copy is not None,
+            earlier,
         )
         out_shape = lengths if plan.is_last else plan.result.shape
         out = array_class.allocate(device, dtype, out_shape, timeline)
-        outputs = [out, mirror] if plan.is_last and mirror is not None else [out]
+        outputs = [out, host_copy] if plan.is_last and host_copy is not None else [out]
         arrays = shapes.viewed(
             [*outputs, *operands], [*[plan.result] * len(outputs), *plan.operands]
         )
         plan.launch(plan.settings, *arrays, *plan.lengths)
         if plan.is_last:
-            return host_copies.attach(out, mirror)
+            return host_copies.attach(out, host_copy)
         function, operands, numbered = unchanged, arrays[:1], False
         earlier = plan.schedule
         shape, numbers = plan.result.shape, (plan.pieces_axis,)
@@ -102,7 +110,7 @@ def _plan(
     kinds: Sequence[Layout | None],
     numbers: tuple[int, ...],
     numbered: bool,
-    is_mirrored: bool,
+    has_host_copy: bool,
     earlier: Schedule | None,
 ) -> _Round:
     """Plan one round of a reduction. `earlier` is the schedule of the round before, if any."""
@@ -119,7 +127,7 @@ def _plan(
 
     outer, length = shapes.lengths(kept), shapes.size(along)
     is_last = not schedule.piece
-    if earlier and is_last and not is_mirrored and length <= earlier.piece:
+    if earlier and is_last and not has_host_copy and length <= earlier.piece:
         if schedule._replace(piece=earlier.piece) == earlier:
             # A row of one piece gives the same bits, and all rounds of a sum then share a kernel.
             schedule = earlier
@@ -130,7 +138,7 @@ def _plan(
     if schedule.piece:
         own.insert(pieces_axis, len(kept) + len(along))
         result_shape.insert(pieces_axis, -(-length // schedule.piece))
-    outputs = ((tuple(own), _last),) * (2 if is_mirrored and not schedule.piece else 1)
+    outputs = ((tuple(own), _last),) * (2 if has_host_copy and not schedule.piece else 1)
     work = len(kept), outputs, operands, ((function, op, caster(dtype)),), numbered
     lengths = shapes.lengths([*kept, *along])
     launch = launcher_for_rows(schedule, len(outputs) + len(kinds) + len(lengths), outer, length)

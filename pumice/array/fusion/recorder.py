@@ -52,7 +52,7 @@ MAX_OPERATIONS = 128
 Function = Callable[..., Any]
 Store = tuple[Node, Array[Any]]
 Made = tuple[Array[Any], Array[Any] | None]
-"""A new array, and its mirror."""
+"""A new array, and its copy on the host."""
 
 
 def _meet(these: Iterable[View], those: Sequence[View]) -> bool:
@@ -400,8 +400,8 @@ class Recorder(Work):
             writes = [(self._unstored(node), target) for node, target in writes]
             results = [(x, Array.allocate(device, x.dtype, x.shape, self._timeline)) for x in nodes]
             hosts = [None if x.shape else host_copies.new(Array, device, x.dtype) for x in nodes]
-            mirrored = [(x, host) for x, host in zip(nodes, hosts, strict=True) if host is not None]
-            request = Request(self._name, self.fastmath, [*results, *mirrored], writes)
+            copied = [(x, host) for x, host in zip(nodes, hosts, strict=True) if host is not None]
+            request = Request(self._name, self.fastmath, [*results, *copied], writes)
             if isinstance(plan := programs.plan_for(request), Node):
                 del results, request
                 self._compute([plan], ())

@@ -88,15 +88,18 @@ class _Replay(NamedTuple):
 
     def run(self, device: Device, arrays: Arrays) -> Any:
         timeline, made = device.current_timeline.get(), list[Made]()
-        for layout, has_mirror in self.made:
+        for layout, has_host_copy in self.made:
             result = Array.allocate(device, layout.spec.dtype, layout.shape, timeline)
             made.append(
-                (result, host_copies.new(Array, device, layout.spec.dtype) if has_mirror else None)
+                (
+                    result,
+                    host_copies.new(Array, device, layout.spec.dtype) if has_host_copy else None,
+                )
             )
         sources = _sources(arrays, made)
         self.plan.run(device, [recipe(sources) for recipe in self.arguments])
-        for result, mirror in made:
-            host_copies.attach(result, mirror)
+        for result, host_copy in made:
+            host_copies.attach(result, host_copy)
         return self.returned(sources)
 
 
@@ -152,7 +155,7 @@ def _replay(witness: _Witness, arrays: Arrays, returned: Any) -> _Replay | None:
         *recipes, last = (_recipe(x, sources, len(arrays)) for x in (*arguments, returned))
     except _Unrepeatable:
         return None
-    layouts = [(x.layout, mirror is not None) for x, mirror in made]
+    layouts = [(x.layout, host_copy is not None) for x, host_copy in made]
     return _Replay(plan, recipes, layouts, last, witness.writes)
 
 

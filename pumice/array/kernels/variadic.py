@@ -35,7 +35,7 @@ def launcher(
 ) -> Callable[..., None]:
     """Return a launcher with a block, or else a work item, for each piece of each row.
 
-    It is the caller's own, since one that others used too would keep losing its route.
+    It is the caller's own, since one that others used too would keep losing its fast launch.
     """
     pieces = (-(-length // piece),) if piece else ()
     if threads:

@@ -56,6 +56,7 @@ _CASTS = {
     **dict.fromkeys((arith.ExtUIOp, arith.UIToFPOp), (True, False)),
     arith.FPToUIOp: (False, True),
 }
+_CONVERSIONS = {*_CASTS, arith.BitcastOp, arith.TruncIOp, arith.ExtFOp, arith.TruncFOp}
 _ORDERS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 
@@ -163,6 +164,8 @@ class Syntax(ABC):
             return Expression("{} ? {} : {}".format(*parts), type_, Binds.CHOICE, a.unsigned)
         if name := libm_name(op):
             return call(self.library_function(name, type_), operands, type_)
+        if kind not in _CONVERSIONS:
+            raise NotImplementedError(f"{type(self).__name__} cannot spell `{op.name}`")
         (x,) = operands
         if kind is arith.BitcastOp:
             if is_integer(x.type) != is_integer(type_) and type_ in self.BITCASTS:

@@ -3,7 +3,8 @@
     y = square(x) + square(z)    ->    y = x * x + z * z
 
 A long function with many calls stays out of line, and so is compiled once. That is only done where
-it can neither fault nor print, has no local array, and runs a bounded number of operations.
+it can neither fault nor print, has no local array, and runs a bounded number of operations. It is
+inlined all the same if work on an argument could be hoisted or shared, or if it computes an index.
 
 Needs: valid IR. Leaves: no `kernel.call`. The calls that remain are `low.pure_call`.
 """
@@ -31,6 +32,8 @@ class InlineCalls(ModulePass):
     """A shorter function is seldom kept out of line. With none, every function is inlined."""
     max_growth: int = 256
     """A function is inlined if its second and later copies add at most so many operations."""
+    weighs_losses: bool = True
+    """Whether a call is inlined all the same where other passes would gain from seeing into it."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if not (known := functions(op)):
@@ -40,9 +43,15 @@ class InlineCalls(ModulePass):
             for step in (LowerRanges(), Fold(), RemoveChecks(), RemoveDeadCode()):
                 step.run(ctx, function)
 
-        limits = None if self.min_ops is None else Limits(self.min_ops, self.max_growth)
+        limits = (
+            None
+            if self.min_ops is None
+            else Limits(self.min_ops, self.max_growth, self.weighs_losses)
+        )
         for function in known.values():
             function.detach()  # which frees its name for the copy that may be kept
         for function in kernels(op):
-            Inliner((CallOp,), by_name(known), limits, simplify).settle(function)
+            Inliner((CallOp,), by_name(known), limits, simplify, shows_indices=True).settle(
+                function
+            )
         remove_unused_functions(op)

@@ -1,7 +1,7 @@
 """Replaces each call with a copy of the function's body, unless the copies would be too long.
 
 A function that stays out of line is copied once into the kernel's module. There it takes the
-kernel's flags, and is lowered beside it by the passes that `take_functions`. Its calls become
+kernel's flags, and is lowered beside it by the passes that set `takes_functions`. Its calls become
 `low.pure_call`, which every analysis may treat as arithmetic.
 """
 
@@ -22,6 +22,7 @@ from pumice.dialects.locations import called_from
 from pumice.dialects.writer import Writer
 from pumice.language.errors import CompileError
 from pumice.passes.analyses.work import length_of, operations_run
+from pumice.passes.calls import losses
 from pumice.passes.effects import is_removable, is_terminator
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import erase, find, inline, replace
@@ -39,6 +40,8 @@ class Limits(NamedTuple):
     """Its length. Below this, a call costs too much beside the function's own work."""
     max_growth: int
     """The operations that its second and later copies would add to the caller."""
+    weighs_losses: bool = True
+    """Whether a call is inlined all the same where other passes would gain from seeing into it."""
 
 
 class _Extent(NamedTuple):
@@ -59,6 +62,8 @@ class Inliner:
     """With none, every call is inlined."""
     simplify: Callable[[FuncOp], object] = lambda _: None
     """Is given a function that may be kept, to remove the checks in it that cannot fail."""
+    shows_indices: bool = False
+    """Whether the analyses of indices are still to come, and must see through calls."""
 
     _extents: dict[FuncOp, _Extent] = field(default_factory=dict)
     _kept: dict[FuncOp, FuncOp | None] = field(default_factory=dict)
@@ -79,11 +84,12 @@ class Inliner:
             # No other waiting function calls the highest one, so all its calls are known by now.
             callee = max(waiting, key=self._extent)
             calls = waiting.pop(callee)
-            if kept := self._is_worth_keeping(callee, calls) and self._keep(callee, caller, calls):
-                for call in calls:
+            staying = self._calls_to_keep(caller, callee, calls)
+            if staying and (kept := self._keep(callee, caller, staying)):
+                for call in staying:
                     _redirect(call, kept)
                 self._has_calls |= not self._is_rare(callee)
-                continue
+                calls = [call for call in calls if call.parent]
             self._check_growth(callee, calls)
             for call in calls:
                 enlist([op for op in _inline(call, callee) if isinstance(op, self.kinds)])
@@ -106,9 +112,25 @@ class Inliner:
     def _is_rare(self, function: FuncOp) -> bool:
         return self.limits is not None and low.RARE in function.attributes
 
+    def _calls_to_keep(
+        self, caller: FuncOp, callee: FuncOp, calls: Sequence[Operation]
+    ) -> Sequence[Operation]:
+        if self._is_rare(callee):
+            return calls
+        if not self._is_worth_keeping(callee, calls):
+            return []
+        if self.limits and not self.limits.weighs_losses:
+            return calls
+        calls = losses.with_fresh_work(caller, callee, calls, self.callee_of)
+        if not self._is_worth_keeping(callee, calls) or (
+            self.shows_indices and losses.steers(calls)
+        ):
+            return []
+        return calls
+
     def _is_worth_keeping(self, callee: FuncOp, calls: Sequence[Operation]) -> bool:
-        if self.limits is None or self._is_rare(callee):
-            return self.limits is not None
+        if self.limits is None:
+            return False
         length = self._extent(callee).length
         growth, limits = (len(calls) - 1) * length, self.limits
         if length >= limits.min_ops:

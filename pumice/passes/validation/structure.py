@@ -93,7 +93,9 @@ def _illegal(op: Operation, stage: Stage) -> Diagnostic | None:
         stage.is_open and isinstance(op, Extension) and not op.regions
     ):
         message = f"`{op.name}` is not legal at the {stage.name} stage"
-        return finding(op, "illegal-op", message, "rewrite it, or add the pass that lowers it")
+        is_report = isinstance(op, (kernel.Reporting, *low.POLLS))
+        lowering = "the pass `convert-reports`" if is_report else "the pass that lowers it"
+        return finding(op, "illegal-op", message, f"rewrite it, or add {lowering}")
     if type(op) in stage.needs_blocks:
         outer = op.parent_op()
         while outer is not None and not isinstance(outer, lanes.BlocksOp):

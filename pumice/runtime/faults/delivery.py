@@ -196,7 +196,7 @@ class Faults:
                     fault.told.add(thread)
             self._journal.owed.pop(thread, None)
         owe_again = partial(self._owe_again, thread, faults)
-        error._when_swallowed(owe_again)  # noqa: SLF001 (users see the error's members)
+        error.when_swallowed(owe_again)
         return error
 
     def _owe_again(self, thread: Thread, faults: Sequence[Fault]) -> None:

@@ -55,7 +55,7 @@ class Pool:
                     if block.on_host == on_host and not (block.is_shared or tracker.unusable):
                         if block.history.is_only_of(timeline) and not tracker.recordings:
                             lease, give_back = Lease(block), MethodType(dropped.append, block)
-                            block.is_lent, block.history.mirror = False, None
+                            block.is_lent, block.history.host_copy = False, None
                             del dropped[0]
                             lease.__del__ = give_back
                             return lease
@@ -82,7 +82,7 @@ class Pool:
             block = self._dropped[0]
             del self._dropped[0]
             self.in_use -= block.nbytes
-            block.is_lent, block.history.mirror = False, None
+            block.is_lent, block.history.host_copy = False, None
             if block.is_shared:
                 self._shared[block] = None
             else:

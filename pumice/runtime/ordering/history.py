@@ -48,11 +48,11 @@ class History:
         """True if some use may not be complete. It can be read without the lock."""
         self.latest = UNUSED
         """The record that was last claimed, which the next array of that range can begin with."""
-        self.mirror: Any = None
+        self.host_copy: Any = None
         """A view on the host that holds the same one element, until the next write."""
 
-    def set_mirror(self, mirror: Any) -> None:
-        self.mirror = None if self._is_foreign else mirror
+    def set_host_copy(self, host_copy: Any) -> None:
+        self.host_copy = None if self._is_foreign else host_copy
         for uses in self._uses.values():
             for use in uses.values():
                 use.may_write = None  # so that the next write comes to `claim`
@@ -92,7 +92,7 @@ class History:
         own = (is_alone and self._uses[timeline].get((low, high))) or self._use(timeline, low, high)
         own.may_read, self.latest = timeline, own
         if writes:
-            own.may_write, self.mirror = timeline, None
+            own.may_write, self.host_copy = timeline, None
         return own
 
     def absorb(self, other: History) -> None:

@@ -59,7 +59,7 @@ def note_write(view: View) -> None:
             device.tracker.journal.admit((), [view], None)
     if tell := owner.memory.on_write:
         tell()
-    owner.memory.history.mirror = None
+    owner.memory.history.host_copy = None
 
 
 def write(view: View, values: np.ndarray) -> None:
