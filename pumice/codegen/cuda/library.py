@@ -3,7 +3,7 @@
     sin(x)    ->    sin_rare(x) if abs(x) >= 105615 else sin(x)
 
 Both arms call CUDA's own function, so the bits are its own. But NVRTC now sees that the second
-never takes the long path for huge angles, and leaves that out. The branch costs a few percent at
+never takes the long path for huge angles, and leaves that out. The branch costs about a tenth at
 run time, so only a kernel with many uses gets wrappers, and one with very many calls them.
 """
 

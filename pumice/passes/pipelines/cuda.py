@@ -55,7 +55,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
         to_flat_accesses(validate, InlineCalls(min_ops=128, max_growth=1024), tiles, narrow_floats)
         .insert_before("remove-checks", WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
-        .insert_before("lower-accesses", InlineMaths(32, max_growth=2048, min_uses=6))
+        .insert_before("lower-accesses", InlineMaths(32, max_growth=2048, min_uses=12))
     )
     return Pipeline(
         [
