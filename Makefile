@@ -14,7 +14,7 @@ test:
 	@$(MAKE) --no-print-directory -j4 lint lit programs vulkan
 	@$(MAKE) --no-print-directory pytest
 
-# For use while working: all but the long tests, in under two minutes on two cores.
+# For use while working: lint, lit and a quick slice of the tests, in under two minutes on two cores.
 check: .venv/installed-dev bytecode
 	@$(MAKE) --no-print-directory -j2 lint lit
 	$(BIN)/pytest -q -n auto -m 'not gpu and not vulkan' $(QUICK)

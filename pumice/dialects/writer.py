@@ -24,7 +24,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from pumice.dialects import building, kernel, low
-from pumice.dialects.calls import CallOp, ReturnOp
+from pumice.dialects.calls import Call, CallOp, ReturnOp
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, array_type, bit_width, is_integer
 from pumice.language.dtypes import DType
@@ -259,9 +259,11 @@ class Writer:
             types=type_list(types),
         )
 
-    def call(self, function: FuncOp, arguments: Sequence[SSAValue]) -> Sequence[SSAValue]:
+    def call(
+        self, function: FuncOp, arguments: Sequence[SSAValue], kind: type[Call] = CallOp
+    ) -> Sequence[SSAValue]:
         callee = SymbolRefAttr(function.sym_name)
-        return self.insert(CallOp, arguments, function.returned_types, callee=callee).results
+        return self.insert(kind, arguments, function.returned_types, callee=callee).results
 
     def return_(self, values: Sequence[SSAValue]) -> None:
         self.insert(ReturnOp, values)

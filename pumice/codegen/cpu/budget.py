@@ -24,13 +24,12 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.codegen.cpu.body import Body
-from pumice.dialects import lanes, low
+from pumice.dialects import low
 from pumice.dialects.calls import callee_of
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
 from pumice.language.processors import Processor
-from pumice.language.signature import WARP_SIZE
-from pumice.passes.analyses.work import operations_run
+from pumice.passes.analyses.work import most_trips, operations_run
 from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of, yielded
 
@@ -78,21 +77,17 @@ go.on:
 
 
 class Budget:
-    def __init__(self, body: Body, kernel: Block | None) -> None:
-        """Price the loops of `kernel`, which is `None` for a function of numbers.
-
-        Such a function ends soon, and its caller pays for it.
-        """
+    def __init__(self, body: Body, kernel: Block) -> None:
+        """Price a kernel's loops. A function of numbers ends soon, so its caller pays for it."""
         self._body = body
         self._prices: dict[Operation, int] = {}
         """The price of a trip of each loop that pays for itself. Parents pay for short loops."""
-        if kernel:
-            self._price(kernel)
+        self._price(kernel)
 
     def _price(self, block: Block) -> int:
         total = 0
         for op in body_of(block):
-            price, trips = 1 + sum(map(self._price, blocks_of(op))), _most_trips(op)
+            price, trips = 1 + sum(map(self._price, blocks_of(op))), most_trips(op)
             if type(op) is low.PureCallOp:
                 price += int(operations_run(callee_of(op).body.block))
             if trips is None or (trips > 1 and trips * price > BUDGET):
@@ -103,7 +98,7 @@ class Budget:
     def can_prepay(self, loop: scf.ForOp) -> bool:
         """Return whether a loop is worth a second, prepaid copy, for when it has few trips."""
         is_cheap = self._is_counted(loop) and self._prices[loop] <= _MAX_COPIED
-        return is_cheap and _most_trips(loop) is None and low.ROLLED not in loop.attributes
+        return is_cheap and most_trips(loop) is None and low.ROLLED not in loop.attributes
 
     def prepay(self, loop: scf.ForOp, otherwise: str) -> None:
         """Pay for all of a loop's trips, or go to the label `otherwise` if they are many."""
@@ -189,13 +184,3 @@ def _tests_a_counter(loop: Operation) -> bool:
         and constant_of(step.rhs) is not None
     ]
     return any(operand in counters for operand in test.operands)
-
-
-def _most_trips(op: Operation) -> int | None:
-    """Return the most times that an operation runs its regions, or `None` if that is unknown."""
-    if type(op) is scf.ForOp:
-        start, stop, step = bounds = [constant_of(x) for x in op.operands[:3]]
-        return None if None in bounds or step <= 0 else max(-((start - stop) // step), 0)
-    if type(op) is scf.WhileOp:
-        return WARP_SIZE if low.OVER_LANES in op.attributes else None
-    return None if type(op) is lanes.BlocksOp else 1

@@ -122,7 +122,6 @@ class _Emitter:
         # Only a parameter can be `noalias`. Inlined, the body would be optimised a second time.
         header = f"define internal void @.blocks({', '.join(parameters)}) {self._attributes} {{"
         lines = body.finish(header, _READ_SHARE + budget.START, budget.END)
-        self.budget = budget.Budget(body, None)
         for callee in interface.callees:
             lines += self._function(callee)
 

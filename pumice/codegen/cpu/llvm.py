@@ -12,7 +12,7 @@ from pumice.language.python.llvm_binding import llvm_binding
 NEEDS_NO_LOOP_PASSES = "; This is straight vector code."
 """A listing that begins with this comment gets only three of LLVM's passes.
 
-The rest take ten times as long, and find nothing that Pumice's own have left.
+The rest take ten times as long, and gain little on code with no loop of its own.
 """
 
 

@@ -29,8 +29,7 @@ def work_of(function: FuncOp, width: int) -> int | None:
             if type(op) is lanes.ThreadsOp:
                 total += threads * cost(op.regions[0].block, 1 / min(width, _USEFUL_LANES))
             elif op.regions:
-                inside = sum(cost(inner, share) for inner in blocks_of(op))
-                total += math.inf if (trips := _most_trips(op)) == math.inf else inside * trips
+                total += _repeated(op, sum(cost(inner, share) for inner in blocks_of(op)))
             elif type(op) is low.PureCallOp:
                 total += _CALL_COST + cost(callee_of(op).body.block, share)
             elif type(op) is low.UpdateOp or (
@@ -58,17 +57,24 @@ def operations_run(block: Block) -> float:
         inside = sum(map(operations_run, blocks_of(op)))
         if type(op) is low.PureCallOp:
             inside = operations_run(callee_of(op).body.block)
-        total += 1 + (inside and inside * _most_trips(op))
+        total += 1 + (inside and _repeated(op, inside))
     return total
 
 
-def _most_trips(op: Operation) -> float:
+def most_trips(op: Operation) -> int | None:
+    """Return the most times that an operation runs its regions, or `None` if that is unknown."""
     if type(op) is scf.ForOp:
         start, stop, step = bounds = [constant_of(x) for x in op.operands[:3]]
-        return math.inf if None in bounds else max((stop - start) / step, 1)
+        return None if None in bounds or step <= 0 else max(-((start - stop) // step), 0)
     if type(op) is scf.WhileOp:
-        return WARP_SIZE if low.OVER_LANES in op.attributes else math.inf
-    return 1
+        return WARP_SIZE if low.OVER_LANES in op.attributes else None
+    return None if type(op) is lanes.BlocksOp else 1
+
+
+def _repeated(op: Operation, cost: float) -> float:
+    """Return the cost of all the trips of an operation, counting at least one."""
+    trips = most_trips(op)
+    return math.inf if trips is None else cost * max(trips, 1)
 
 
 def find_blocks(function: FuncOp) -> Block:

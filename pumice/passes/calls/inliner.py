@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import LocationAttr, ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low
@@ -87,7 +87,7 @@ class Inliner:
             staying = self._calls_to_keep(caller, callee, calls)
             if staying and (kept := self._keep(callee, caller, staying)):
                 for call in staying:
-                    _redirect(call, kept)
+                    replace(call, *Writer.before(call).call(kept, call.operands[:], low.PureCallOp))
                 self._has_calls |= not self._is_rare(callee)
                 calls = [call for call in calls if call.parent]
             self._check_growth(callee, calls)
@@ -164,7 +164,10 @@ class Inliner:
 
 
 def _can_stand_alone(function: FuncOp) -> bool:
-    """A fault must name the call that led to it, and a long loop must ask whether to stop."""
+    """Return whether a function is pure and ends soon, so that it may stay out of line.
+
+    A fault must name the call that led to it, and a long loop must ask whether to stop.
+    """
     ops = find(function, Operation)
     is_pure = all(
         type(op) in (scf.IfOp, scf.ForOp) or is_terminator(op) or is_removable(op) for op in ops
@@ -207,14 +210,6 @@ def _inline(call: Operation, callee: FuncOp) -> list[Operation]:
     made, results = _copy_body(Writer.before(call), callee, call.operands[:])
     replace(call, *results)
     return made
-
-
-def _redirect(call: Operation, function: FuncOp) -> None:
-    callee = SymbolRefAttr(function.sym_name)
-    made = Writer.before(call).insert(
-        low.PureCallOp, call.operands[:], call.result_types, callee=callee
-    )
-    replace(call, *made.results)
 
 
 def by_name(known: dict[str, FuncOp]) -> Callable[[Operation], FuncOp | None]:

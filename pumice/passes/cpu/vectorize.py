@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math, scf
-from xdsl.dialects.builtin import IntegerAttr, SymbolRefAttr, UnitAttr, i1, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i1, i32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import kernel, lanes, low
@@ -147,8 +147,7 @@ class _Vectorizer:
         function = self._vector_form(callee_of(op))
         arguments = [self.values.vector(w, x) for x in op.operands]
         arguments.append(mask or self.vectors.filled(w, 1, i1))
-        callee = SymbolRefAttr(function.sym_name)
-        return w.insert(low.PureCallOp, arguments, function.returned_types, callee=callee).results
+        return w.call(function, arguments, low.PureCallOp)
 
     def _vector_form(self, scalar: FuncOp) -> FuncOp:
         """Return a function that takes a vector for each of the other's numbers, and a mask."""
