@@ -29,6 +29,9 @@ UPDATE = "update"
 """Marks the store that ends `a[...] += x`, or `-=`, `&=`, `|=` or `^=`. In a launch by size, it
 loses no update. An atomic that stands for one has the mark too: it takes numbers of any width, and
 keeps subnormals."""
+QUIET = "quiet"
+"""Marks a load that is no fault where an index is out of range, and just gives 0. It can therefore
+run where the program would not have run it."""
 ORDERS, SCOPES = get_args(Order), get_args(Scope)
 
 
@@ -60,7 +63,7 @@ class AccessEffects(MemoryEffect):
         effects = [
             (op.reads, EffectInstance(MemoryEffectKind.READ, op.array)),
             (op.writes, EffectInstance(MemoryEffectKind.WRITE, op.array)),
-            (op.checked_axes or op.atomic_kind, EffectInstance(MemoryEffectKind.WRITE)),
+            (op.may_fault or op.atomic_kind, EffectInstance(MemoryEffectKind.WRITE)),
         ]
         return {effect for present, effect in effects if present}
 
@@ -131,6 +134,10 @@ class Access(IRDLOperation):
     def checked_axes(self) -> list[int]:
         safe = self.safe_axes
         return [axis for axis in range(self.index_count) if axis not in safe]
+
+    @property
+    def may_fault(self) -> bool:
+        return QUIET not in self.attributes and bool(self.checked_axes)
 
     def mark_safe(self, axes: Sequence[int]) -> None:
         if axes:

@@ -56,12 +56,12 @@ def is_removable(op: Operation) -> bool:
     if is_pure(op):
         return True
     if isinstance(op, Access):
-        return not (op.writes or op.checked_axes or op.atomic_kind)
+        return not (op.writes or op.may_fault or op.atomic_kind)
     return isinstance(op, kernel.Allocation)
 
 
 def can_fault(op: Operation) -> bool:
-    return isinstance(op, kernel.AssertOp) or (isinstance(op, Access) and bool(op.checked_axes))
+    return isinstance(op, kernel.AssertOp) or (isinstance(op, Access) and op.may_fault)
 
 
 def alias_class(array: SSAValue) -> Hashable:

@@ -117,6 +117,9 @@ def _lower(
         return access(w)
     shape = [w.launch_value(access_extent(function, op, axis)) for axis in range(len(op.indices))]
 
+    def zeros(w: Writer) -> Sequence[SSAValue]:
+        return [w.constant(0, type) for type in op.result_types]
+
     def fault(w: Writer) -> Sequence[SSAValue]:
         several = f"({', '.join(['{}'] * len(shape))})"
         index, extents = (several, several) if len(shape) > 1 else ("{}", "({},)")
@@ -129,11 +132,11 @@ def _lower(
         w.assert_(
             w.constant(False, i1), message, *indices, *shape, types=types + ["int"] * len(shape)
         )
-        return [w.constant(0, type) for type in op.result_types]
+        return zeros(w)
 
     # Read as unsigned, a negative index is too large.
     inside = [w.compare("ult", op.indices[axis], shape[axis]) for axis in op.checked_axes]
-    return w.branch(reduce(w.and_, inside), access, fault).results
+    return w.branch(reduce(w.and_, inside), access, fault if op.may_fault else zeros).results
 
 
 def _zeroed(w: Writer, op: kernel.LocalOp) -> SSAValue:
