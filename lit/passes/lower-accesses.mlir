@@ -47,3 +47,24 @@ kernel.func @local_arrays_are_cleared() {
   // CHECK-NEXT: low.write
   %large = kernel.local : !kernel.array<100xf32, local>
 }
+
+// CHECK-LABEL: @short_rows_are_packed(
+kernel.func @short_rows_are_packed(%m: !matrix, %padded: !matrix, %i: i64) lacks ["stride(padded, 0) == 3"] {
+  // CHECK-NEXT: "stride(m, 0) == 3"
+  // CHECK-SAME: "stride(padded, 0) == 4"
+  // CHECK-NOT: low.launch_value
+  %first = arith.constant 0 : i64
+  %third = arith.constant 2 : i64
+  %x = kernel.load %m[%i, %first] safe [0, 1] : f32
+  %z = kernel.load %m[%i, %third] safe [0, 1] : f32
+  kernel.store %padded[%i, %first] safe [0, 1], %x
+  kernel.store %padded[%i, %third] safe [0, 1], %z
+}
+
+// CHECK-LABEL: @rows_of_any_length(
+kernel.func @rows_of_any_length(%m: !matrix, %i: i64) {
+  // CHECK-NEXT: requires ["stride(m, 1) == 1", "span(m) <= 2147483647"]
+  %second = arith.constant 1 : i64
+  %x = kernel.load %m[%i, %second] safe [0, 1] : f32
+  %y = kernel.load %m[%i, %i] safe [0, 1] : f32
+}

@@ -3,12 +3,11 @@
     v = a[i, j]    ->    if j < a.shape[1]: v = a.flat[i * stride + j]      (i is safe)
                          else: v = 0; fault()
 
-The launch is asked whether the last axis has a stride of 1, and whether offsets fit 32 bits.
+The launch is asked for constant strides (see `strides_of`), and whether offsets fit 32 bits.
 
 Needs: removed checks, or they all become branches. Leaves: `low` accesses and local arrays.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -26,6 +25,7 @@ from pumice.dialects.types import VALUE_TYPES, Space, array_type
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer, verbatim
 from pumice.language.dtypes import KINDS
 from pumice.language.records import alignment
+from pumice.passes.analyses.strides import strides_of
 from pumice.passes.arrays import access_extent
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.finding import array_name
@@ -90,16 +90,11 @@ def _strided_sum(
 
 
 def _layout(context: Context, function: FuncOp, array: SSAValue) -> _Layout:
-    type = array_type(array)
-    axes = range(len(type.shape))
-    if type.space != Space.GLOBAL or not axes:
-        dense = (math.prod(n or 0 for n in type.shape[axis + 1 :]) for axis in axes)
-        return _Layout([leaf("number", stride) for stride in dense], True)
-    name = function.name_of(array)
-    strides = [leaf("stride", name, axis) for axis in axes]
-    if assume(context, function, strides[-1].equals(1)):
-        strides[-1] = leaf("number", 1)
-    return _Layout(strides, assume(context, function, leaf("span", name).at_most(2**31 - 1)))
+    strides = strides_of(context, function, array)
+    if array_type(array).space != Space.GLOBAL or not strides:
+        return _Layout(strides, True)
+    span = leaf("span", function.name_of(array))
+    return _Layout(strides, assume(context, function, span.at_most(2**31 - 1)))
 
 
 def _lower(

@@ -28,7 +28,7 @@ from pumice.passes.arrays import access_extent
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks
-from pumice.passes.rewriting import erase, find
+from pumice.passes.rewriting import erase, find, replace, select
 
 
 class RemoveChecks(KernelPass):
@@ -50,15 +50,18 @@ class RemoveChecks(KernelPass):
             return holds(op, index, extent - 1 - index)
 
         # First, since an index into a view is in range only where the view's own check holds.
+        settled: list[arith.SelectOp] = []
         for op in find(function, kernel.AssertOp):
             if (function.unchecked and INDEX_CHECK in op.attributes) or holds(
                 op, *_goals(op.operands[0], bounds)
             ):
-                _take_as_true(op)
+                settled += _take_as_true(op)
         for op in find(function, kernel.IndexedAccess):
             op.mark_safe(
                 [axis for axis in op.checked_axes if function.unchecked or in_range(op, axis)]
             )
+        for op in settled:  # only now, since `bounds` refers to them
+            replace(op, op.operands[1])
         if wants_remarks(context):
             _describe(context, function)
 
@@ -78,12 +81,14 @@ def _describe(context: Context, function: FuncOp) -> None:
         remark(context, function, "no index check remains in the code")
 
 
-def _take_as_true(check: kernel.AssertOp) -> None:
-    condition, block = check.operands[0], check.parent
-    for use in list(condition.uses):
-        if isinstance(use.operation, arith.SelectOp) and use.operation.parent is block:
-            use.operation.operands[use.index] = Writer.before(use.operation).constant(True, i1)
+def _take_as_true(check: kernel.AssertOp) -> list[arith.SelectOp]:
+    """Remove a check, and return the selects whose condition has thereby become true."""
+    users = (use.operation for use in check.condition.uses if use.index == 0)
+    choices = [op for op in select(users, arith.SelectOp) if op.parent is check.parent]
+    for op in choices:
+        op.operands[0] = Writer.before(op).constant(True, i1)
     erase(check)
+    return choices
 
 
 def _goals(condition: SSAValue, bounds: Bounds) -> Iterator[Polynomial]:
