@@ -70,3 +70,24 @@ kernel.func @conversion_saturates(%out: !bytes, %i: i64, %x: f32) {
   %n = kernel.to_int %x : f32 to i8
   kernel.store %out[%i], %n
 }
+
+// CHECK-LABEL: @wrapping_around(
+kernel.func @wrapping_around(%out: !kernel.array<?xi64, global>, %n: i64) over ["size(0)"] requires ["size(0) <= 1000", "1 <= n"] {
+  // CHECK-NEXT: "size(0) <= n
+  // CHECK-NOT: arith.rem
+  // CHECK: arith.cmpi slt, %left
+  // CHECK-NOT: arith.rem
+  %i = kernel.global_id 0 : i64
+  %one = arith.constant 1 : i64
+  %left = arith.subi %i, %one : i64
+  %wrapped = kernel.mod %left, %n : i64
+  kernel.store %out[%i], %wrapped
+}
+
+// CHECK-LABEL: @many_periods(
+kernel.func @many_periods(%out: !kernel.array<?xi64, global>, %n: i64) over ["size(0)"] requires ["size(0) <= 1000", "1 <= n"] {
+  // CHECK: arith.remui %i, %n
+  %i = kernel.global_id 0 : i64
+  %column = kernel.mod %i, %n : i64
+  kernel.store %out[%i], %column
+}

@@ -51,3 +51,15 @@ kernel.func @counter_steps_past_its_bound() {
   scf.for %k = %zero to %far step %step : i64 {
   }
 }
+
+// CHECK-LABEL: @division_by_a_launch_value(
+kernel.func @division_by_a_launch_value(%a: i32, %wide: i64, %d: i32, %e: i64, %any: i32) lacks ["1 <= any"] {
+  // CHECK-NEXT: requires ["1 <= d", "d <= 1073741824"]
+  // CHECK: low.launch_value "(4611686018427387904 // d + 1) // 4294967296" : i32
+  // CHECK-NOT: arith.divui %a, %d
+  %q = arith.divui %a, %d : i32
+  // CHECK: arith.divui %wide, %e
+  %too_wide = arith.divui %wide, %e : i64
+  // CHECK: arith.divui %a, %any
+  %by_any = arith.divui %a, %any : i32
+}

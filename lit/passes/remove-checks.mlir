@@ -80,3 +80,21 @@ kernel.func @unchecked_kernel(%m: !matrix, %at: !ints, %i: i64) unchecked over [
   // CHECK: kernel.load %m[%j, %j] safe [0, 1]
   %x = kernel.load %m[%j, %j] : f32
 }
+
+// CHECK-LABEL: @whole_steps(
+kernel.func @whole_steps(%a: !kernel.array<?xf32, global>) over ["size(0)"] requires ["shape(a, 0) <= 1000"] {
+  %zero = arith.constant 0 : i64
+  %three = arith.constant 3 : i64
+  %four = arith.constant 4 : i64
+  %n = low.launch_value "shape(a, 0)" : i64
+  %rest = kernel.mod %n, %four : i64
+  %stop = arith.subi %n, %rest : i64
+  scf.for %k = %zero to %stop step %four : i64 {
+    %last = arith.addi %k, %three : i64
+    // CHECK: kernel.load %a[%last] safe [0]
+    %x = kernel.load %a[%last] : f32
+    %beyond = arith.addi %k, %four : i64
+    // CHECK: kernel.load %a[%beyond] : f32
+    %y = kernel.load %a[%beyond] : f32
+  }
+}

@@ -63,3 +63,24 @@ kernel.func @launch_by_blocks_unrolls_all_but_shared_memory(%out: !ints) block [
     kernel.store %tile[%k], %k
   }
 }
+
+// CHECK-LABEL: @longer_loops_over_tables(
+kernel.func @longer_loops_over_tables(%out: !ints, %x: i64) over ["size(0)"] {
+  %zero = arith.constant 0 : i64
+  %one = arith.constant 1 : i64
+  %eight = arith.constant 8 : i64
+  %table = kernel.constant "0001020304050607" : !kernel.array<8xi8, constant>
+  // CHECK-NOT: scf.for
+  // CHECK-COUNT-8: kernel.load %table
+  scf.for %k = %zero to %eight step %one : i64 {
+    %entry = kernel.load %table[%k] : i8
+    %wide = arith.extsi %entry : i8 to i64
+    kernel.store %out[%k], %wide
+  }
+  // CHECK: scf.for %j
+  scf.for %j = %zero to %eight step %one : i64 {
+    %unknown = arith.addi %j, %x : i64
+    %entry = kernel.load %table[%unknown] : i8
+    kernel.store %out[%j], %j
+  }
+}

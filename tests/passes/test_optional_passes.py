@@ -14,6 +14,8 @@ OPTIONAL = [
     "remove-dead-code",
     "remove-checks",
     "hoist-invariants",
+    "narrow-conversions",
+    "defer-checks",
     "widen",
     "merge-accesses",
     "narrow-indices",

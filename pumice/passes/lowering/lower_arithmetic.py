@@ -1,7 +1,8 @@
 """Lower Python's arithmetic to machine operations, as cheaply as the operands' ranges allow.
 
-    i // 4    ->    i >> 2
-    i % n     ->    remui(i, n)       (i >= 0 and n > 0; otherwise with the signs corrected)
+    i // 4         ->    i >> 2
+    i % n          ->    remui(i, n)       (i >= 0 and n > 0; otherwise with the signs corrected)
+    (i + 1) % n    ->    i + 1 - n if i + 1 >= n else i + 1      (see `wrapping`)
 
 Needs: promoted narrow floats. Leaves: no `floordiv`, `mod`, `power` or `to_int`, and no division
 that can trap.
@@ -9,7 +10,7 @@ that can trap.
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import StringAttr, i32
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel
@@ -19,6 +20,7 @@ from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.base import KernelPass
+from pumice.passes.lowering.wrapping import find_wraps
 from pumice.passes.rewriting import find, replace
 
 
@@ -30,8 +32,12 @@ class LowerArithmetic(KernelPass):
         divisions = find(function, kernel.Division)
         if integral := [op for op in divisions if is_integer(op.result.type)]:
             ranges = Ranges(function)
+            wraps = find_wraps(context, ranges, integral)
             for op, known in [(op, [ranges.at(op, x) for x in op.operands]) for op in integral]:
-                _replace_division(op, *_divide_integers(Writer.before(op), op, *known))
+                if op in wraps:
+                    _replace_division(op, *wraps[op].divide(Writer.before(op), *op.operands))
+                else:
+                    _replace_division(op, *_divide_integers(Writer.before(op), op, *known))
         for op in find(function, kernel.Division):
             _replace_division(op, *_divide_floats(Writer.before(op), *op.operands))
         for op in find(function, kernel.PowerOp):
@@ -128,6 +134,10 @@ def _saturate(w: Writer, op: kernel.ToIntOp) -> SSAValue:
     x, type = op.operands[0], op.result.type
     size = 1 << bit_width(type)
     low, limit = (0, size) if op.unsigned else (-size // 2, size // 2)  # both exact as floats
+    if op.unsigned and bit_width(type) < 24:  # Then the greatest integer is exact as a float too.
+        x = w.select(w.compare("ogt", x, 0), x, 0)
+        x = w.select(w.compare("olt", x, limit - 1), x, limit - 1)
+        return w.resize(w.convert(arith.FPToSIOp, x, i32), type)
     is_inside = w.and_(w.compare("oge", x, low), w.compare("olt", x, limit))
     result = w.convert(
         arith.FPToUIOp if op.unsigned else arith.FPToSIOp, w.select(is_inside, x, 0), type

@@ -54,8 +54,8 @@ class AssumeBounds(KernelPass):
         # A sign is asked for only where it decides something: each question can cost a variant.
         for op in find(function, (kernel.Division, kernel.TripCountOp, arith.MuliOp)):
             for operand, least in _wanted_signs(op):
-                widened = defining_op(operand, arith.ExtSIOp)
-                value = formula_of(function, widened.operands[0] if widened else operand)
+                resized = defining_op(operand, (arith.ExtSIOp, arith.TruncIOp))
+                value = formula_of(function, resized.operands[0] if resized else operand)
                 if value and (value.head == "scalar" or least):
                     assume(context, function, value.at_least(least))
 

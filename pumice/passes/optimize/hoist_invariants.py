@@ -9,14 +9,14 @@ Needs: nothing. Leaves: the loops as they are otherwise.
 """
 
 from xdsl.context import Context
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
 from pumice.passes.base import KernelPass
 from pumice.passes.channels import LOOPS
 from pumice.passes.effects import can_speculate
-from pumice.passes.rewriting import blocks_of, find
+from pumice.passes.rewriting import blocks_of, find, select
 
 
 class HoistInvariants(KernelPass):
@@ -24,13 +24,17 @@ class HoistInvariants(KernelPass):
     takes_functions = True
 
     def run(self, context: Context, function: FuncOp) -> None:
-        for loop in reversed(find(function, LOOPS)):  # inner loops first
-            outside = Writer.before(loop)
-            for block in blocks_of(loop):
-                for op in list(block.ops):
-                    homes = (
-                        x.owner if isinstance(x.owner, Block) else x.owner.parent
-                        for x in op.operands
-                    )
-                    if can_speculate(op) and block not in homes:
-                        outside.place(op)
+        hoist_invariants(function)
+
+
+def hoist_invariants(root: Operation) -> None:
+    """Hoist from the loops inside `root`, and from `root` itself if it is one."""
+    for loop in reversed(select([root, *find(root, Operation)], LOOPS)):  # inner loops first
+        outside = Writer.before(loop)
+        for block in blocks_of(loop):
+            for op in list(block.ops):
+                homes = (
+                    x.owner if isinstance(x.owner, Block) else x.owner.parent for x in op.operands
+                )
+                if can_speculate(op) and block not in homes:
+                    outside.place(op)

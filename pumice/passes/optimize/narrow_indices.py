@@ -3,11 +3,13 @@
     i = block_idx * 256 + thread_idx  (i64)    ->    (i32, overflow<nsw>)
 
 A GPU's registers have 32 bits. Where intervals do not show that a value fits, the launch is asked.
+A division of 32 bits by a value of the launch becomes a multiplication (see `reciprocals`).
 
 Needs: lowered arithmetic and launch. Leaves: conversions where the two widths meet, for `fold`.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from xdsl.context import Context
@@ -26,6 +28,7 @@ from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.channels import channels_of
+from pumice.passes.optimize.reciprocals import DIVISIONS, LaunchDivision
 from pumice.passes.rewriting import find, select
 
 _INT32 = Interval.signed(32)
@@ -58,6 +61,8 @@ class NarrowIndices(KernelPass):
         ops = find(function, Operation)
         planner = _Planner(context, function)
         groups = [group for op in ops for group in planner.narrow_groups(op)]
+        meets = partial(assume, context, function)
+        divisions = [LaunchDivision.of(op, planner.ranges, meets) for op in select(ops, DIVISIONS)]
         narrow_uses = {use for group in groups for use in group.uses}
         for op in select(ops, _RING):
             if planner.ranges.is_exact(op):
@@ -73,6 +78,8 @@ class NarrowIndices(KernelPass):
             operand, type = op.operands[index], i32 if (op, index) in narrow_uses else i64
             if operand.type != type:
                 op.operands[index] = _resize(Writer.before(op), operand, type)
+        for division in filter(None, divisions):  # last, since their ranges are lost
+            division.rewrite()
 
 
 def _is_wide(value: SSAValue) -> bool:
@@ -87,7 +94,7 @@ def _resize(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
 
 class _Planner:
     def __init__(self, context: Context, function: FuncOp) -> None:
-        self.context, self.function = context, function
+        self.context = context
         self.ranges = Ranges(function)
         self._bounds: Bounds | None = None
         self._fitting: set[SSAValue] = set()
@@ -162,9 +169,4 @@ class _Planner:
             monomial and abs(factor) > _LARGE_FACTOR for monomial, factor in value.terms.items()
         ):
             return False
-        condition = self._bounds.condition(op, value - _INT32.low, -value + _INT32.high)
-        return (
-            condition
-            if isinstance(condition, bool)
-            else assume(self.context, self.function, condition)
-        )
+        return self._bounds.holds(self.context, op, value - _INT32.low, -value + _INT32.high)

@@ -10,11 +10,12 @@ Needs: assumed bounds. Leaves: the checks that depend on data.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.function import FuncOp
@@ -25,7 +26,7 @@ from pumice.passes.analyses.integers.conditions import Comparison
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.arrays import access_extent
-from pumice.passes.base import KernelPass, assume
+from pumice.passes.base import KernelPass
 from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import erase, find, replace, select
@@ -37,12 +38,7 @@ class RemoveChecks(KernelPass):
     def run(self, context: Context, function: FuncOp) -> None:
         bounds = Bounds(Ranges(function))
         expressions = bounds.expressions
-
-        def holds(op: Operation, *goals: Polynomial) -> bool:
-            condition = bounds.condition(op, *goals)
-            return (
-                condition if isinstance(condition, bool) else assume(context, function, condition)
-            )
+        holds = partial(bounds.holds, context)
 
         def in_range(op: kernel.IndexedAccess, axis: int) -> bool:
             index = expressions.of(op.indices[axis])

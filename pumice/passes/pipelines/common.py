@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdsl.passes import ModulePass
 
 from pumice.passes.calls.inline_calls import InlineCalls
+from pumice.passes.checks.defer_checks import DeferChecks
 from pumice.passes.lowering.bound_loops import BoundLoops
 from pumice.passes.lowering.lower_accesses import LowerAccesses
 from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
@@ -17,6 +18,7 @@ from pumice.passes.lowering.resolve_updates import ResolveUpdates
 from pumice.passes.optimize.assume_bounds import AssumeBounds
 from pumice.passes.optimize.fold import Fold
 from pumice.passes.optimize.hoist_invariants import HoistInvariants
+from pumice.passes.optimize.narrow_conversions import NarrowConversions
 from pumice.passes.optimize.remove_checks import RemoveChecks
 from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
 from pumice.passes.optimize.share_expressions import ShareExpressions
@@ -52,9 +54,11 @@ def to_flat_accesses(
             Unroll(),
             *TIDY,
             ResolveUpdates(),
+            NarrowConversions(),
             RemoveChecks(),  # while indices are still Python's, and guards are plain to see
             BoundLoops(),
             HoistInvariants(),
+            DeferChecks(),
             *narrow_floats,
             LowerArithmetic(),
             LowerAccesses(),

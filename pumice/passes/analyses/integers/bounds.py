@@ -9,6 +9,7 @@ gives, again and again, until intervals settle the matter or only values of the 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
@@ -20,6 +21,7 @@ from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.launch import grid_of
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
+from pumice.passes.base import assume
 from pumice.passes.channels import LOOPS, channels_of
 from pumice.plan.formulas import Formula, binary, chain
 
@@ -76,6 +78,13 @@ class Bounds:
             return bool(proof)
         inequality = self.expressions.inequality
         return chain("or", [chain("and", list(map(inequality, needs))) for needs in proof])
+
+    def holds(self, context: Context, op: Operation, *goals: Polynomial) -> bool:
+        """Return whether no goal is negative at `op`. The launch is asked if that depends on it."""
+        condition = self.condition(op, *goals)
+        if isinstance(condition, bool):
+            return condition
+        return assume(context, self.ranges.function, condition)
 
     def interval(self, polynomial: Polynomial) -> Interval:
         total = Interval.exactly(0)
@@ -231,7 +240,7 @@ class Bounds:
             case arith.MaxSIOp() | arith.MinSIOp():
                 sign = 1 if isinstance(op, arith.MaxSIOp) else -1
                 yield from (Fact((x - of(operand)) * sign) for operand in op.operands)
-            case arith.AndIOp():
+            case arith.AndIOp() | arith.MinUIOp():
                 for mask in map(of, op.operands):
                     yield from (Fact(x, mask), Fact(mask - x, mask))
             case _:
@@ -243,7 +252,11 @@ class Bounds:
             # With a step, the last trip may be well short of the stop.
             start, stop, step = map(of, loop.operands[:3])
             distance = stop - start - 1
-            if step.constant > 1 and not step.atoms and max(distance.atoms, default=-1) < 0:
+            if step.constant <= 1 or step.atoms:
+                return
+            if self._is_multiple(stop - start, step.constant):
+                yield Fact(stop - step - x)
+            elif max(distance.atoms, default=-1) < 0:
                 larger = Polynomial(term for term in distance.terms.items() if term[1] > 0)
                 sides = map(self.expressions.to_formula, (larger, larger - distance))
                 trips = self.expressions.of_formula(binary("-", *sides) // step.constant)
@@ -260,6 +273,18 @@ class Bounds:
                 yield Fact(x - first)
             if change.high <= 0:
                 yield Fact(first - x)
+
+    def _is_multiple(self, polynomial: Polynomial, factor: int) -> bool:
+        """Return whether a polynomial is a multiple of `factor`, as `n - n % 4` is of 4."""
+        for atom in [atom for atom in polynomial.atoms if atom >= 0]:
+            op = self.expressions.values[atom].owner
+            if isinstance(op, kernel.ModOp) and not op.unsigned:
+                if (divisor := constant_of(op.rhs)) and divisor % factor == 0:
+                    polynomial = polynomial.substitute(atom, self.expressions.of(op.lhs))
+            elif isinstance(op, arith.AndIOp):
+                if (mask := constant_of(op.rhs)) and (mask & -mask) % factor == 0:
+                    polynomial = polynomial.substitute(atom, Polynomial())
+        return all(coefficient % factor == 0 for coefficient in polynomial.terms.values())
 
 
 def _quotient_facts(quotient: Polynomial, dividend: Polynomial, divisor: Polynomial) -> list[Fact]:

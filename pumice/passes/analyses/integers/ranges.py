@@ -33,6 +33,11 @@ def _minimum(a: Interval, b: Interval) -> Interval:
     return Interval(min(a.low, b.low), min(a.high, b.high))
 
 
+def _unsigned_minimum(a: Interval, b: Interval) -> Interval | None:
+    highs = [x.high for x in (a, b) if x.low >= 0]
+    return Interval(max(min(a.low, b.low), 0), min(highs)) if highs else None
+
+
 def _maximum(a: Interval, b: Interval) -> Interval:
     return Interval(max(a.low, b.low), max(a.high, b.high))
 
@@ -78,7 +83,7 @@ _TRANSFERS: dict[type[Operation], Transfer] = {
     arith.RemUIOp: _unsigned_remainder,
     arith.MinSIOp: _minimum,
     arith.MaxSIOp: _maximum,
-    arith.MinUIOp: _if_not_negative(_minimum),
+    arith.MinUIOp: _unsigned_minimum,
     arith.MaxUIOp: _if_not_negative(_maximum),
     arith.AndIOp: _and,
     arith.OrIOp: _any_bits,

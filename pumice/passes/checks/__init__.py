@@ -1,0 +1,1 @@
+"""Makes the index checks that remain cheap: fewer of them, and without branches."""
