@@ -103,7 +103,7 @@ class _Job:
         def show(name: str, module: ModuleOp) -> None:
             printed.append(f"// after {name}\n{print_module(module, locations)}")
 
-        if self.pipeline.names[:1] != ("validate",):
+        if [x for x in self.pipeline.names if x != "lower-views"][:1] != ["validate"]:
             Validate("any").apply(context, module)
         watch = show if self.arguments.print_after_all else None
         if self.target:

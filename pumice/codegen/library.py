@@ -24,6 +24,7 @@ from pumice.passes.calls.inliner import inline_all
 from pumice.passes.calls.outlining import outline
 from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
 from pumice.passes.lowering.lower_ranges import LowerRanges
+from pumice.passes.lowering.lower_views import lower_views
 from pumice.passes.optimize.fold import Fold
 from pumice.passes.optimize.remove_checks import RemoveChecks
 from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
@@ -119,6 +120,7 @@ def _translated(function: Callable[..., Any], dtype: DType) -> FuncOp:
     arguments = {Parameter(key): spec for key, spec in specs.items()}
     translator = Translator(name, Options(checked=False))
     module = translator.translate(caller, Source.of(caller), arguments, Captures())
+    lower_views(module)
     inline_all(module)
     context = Compilation()
     for step in _CATCHING_UP:

@@ -8,10 +8,11 @@ from typing import ClassVar, Self, get_args
 from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
 
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, ArrayType, array_type
@@ -47,11 +48,22 @@ def atomic_problem(kind: str, dtype: DType, order: str = "relaxed") -> str | Non
 
 def parse_defined(parser: Parser) -> SSAValue:
     """Parse an operand that is defined further up, so that its type need not be written again."""
-    operand = parser.parse_unresolved_operand()
+    return defined_value(parser, parser.parse_unresolved_operand())
+
+
+def defined_value(parser: Parser, operand: UnresolvedOperand) -> SSAValue:
     defined = parser.ssa_values.get(operand.operand_name, ())
     if operand.index >= len(defined):
         parser.raise_error(f"%{operand.operand_name} is not defined before this use", operand.span)
     return defined[operand.index]
+
+
+def index_styles(op: Operation, count: int) -> list[str]:
+    """Return the attribute `written`, or `count` empty styles if the operation has none."""
+    styles = op.attributes.get("written")
+    if styles is not None and isa(styles, ArrayAttr[StringAttr]):
+        return [x.data for x in styles]
+    return [""] * count
 
 
 class AccessEffects(MemoryEffect):

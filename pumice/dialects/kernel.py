@@ -39,9 +39,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.hints import isa
 
-from pumice.dialects.access import Access, AccessEffects, parse_defined
+from pumice.dialects.access import Access, AccessEffects, index_styles, parse_defined
 from pumice.dialects.calls import CallOp, ReturnOp
 from pumice.dialects.collectives import COLLECTIVE_OPS
 from pumice.dialects.collectives import BarrierOp as BarrierOp
@@ -49,6 +48,7 @@ from pumice.dialects.collectives import Collective as Collective
 from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import ArrayType, RecordType, Space, array_type, is_integer
+from pumice.dialects.views import PlacementOp, ViewOp
 from pumice.language.functions import FUNCTIONS
 from pumice.plan.artifact import FAULT_VALUES, IMAGINARY, MESSAGE_TYPES, Message
 
@@ -256,12 +256,7 @@ class IndexedAccess(Access):
 
     @property
     def index_styles(self) -> list[str]:
-        styles = self.attributes.get("written")
-        return (
-            [x.data for x in styles]
-            if styles is not None and isa(styles, ArrayAttr[StringAttr])
-            else [""] * self.index_count
-        )
+        return index_styles(self, self.index_count)
 
     def verify_(self) -> None:
         Access.verify_(self)
@@ -471,7 +466,7 @@ Kernel = Dialect(
     [
         *(FuncOp, CallOp, ReturnOp),
         *(GlobalIdOp, GlobalSizeOp, ThreadIdxOp, BlockIdxOp, BlockDimOp, GridDimOp),
-        *(SharedOp, DynamicSharedOp, LocalOp, ConstantOp, ExtentOp),
+        *(SharedOp, DynamicSharedOp, LocalOp, ConstantOp, ExtentOp, ViewOp, PlacementOp),
         *(LoadOp, StoreOp, AtomicOp, AssertOp, PrintOp),
         *COLLECTIVE_OPS,
         *(FloorDivOp, ModOp, PowerOp, ToIntOp, TripCountOp, LibmOp),

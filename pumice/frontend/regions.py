@@ -19,6 +19,7 @@ from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
 from pumice.language.errors import Location
 from pumice.language.signature import Options
+from pumice.passes.lowering.lower_views import lower_views
 
 _OURS = str(Path(__file__).parents[1]) + os.sep
 
@@ -45,6 +46,7 @@ def region_of(
     value = conform(t, call_with_source(t, _call, [function, given], {}, captures), dtype)
     parts = zip(numbers(value), records.leaves(dtype), strict=True)
     t.insert(array.YieldOp, [cast(t, x, part) for x, (_, part, _) in parts])
+    lower_views(t.function)  # since a function of arrays is read before any pass runs on it
     for op in t.function.body.walk():
         op.location = to_attribute(_users(location_of(op)) or caller)
     return t.function.body.detach_block(0)

@@ -43,6 +43,7 @@ from pumice.dialects.kernel import (
     TripCountOp,
 )
 from pumice.dialects.types import ArrayType, RecordType, Space
+from pumice.dialects.views import PlacementOp, ViewOp
 
 __all__ = [
     "ArrayType",
@@ -72,6 +73,7 @@ __all__ = [
     "LoadOp",
     "LocalOp",
     "ModOp",
+    "PlacementOp",
     "PowerOp",
     "PrintOp",
     "RecordType",
@@ -85,6 +87,7 @@ __all__ = [
     "ThreadIdxOp",
     "ToIntOp",
     "TripCountOp",
+    "ViewOp",
     "WarpReduceOp",
     "YieldOp",
 ]

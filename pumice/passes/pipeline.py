@@ -19,6 +19,7 @@ from pumice.passes import plugins
 from pumice.passes.base import Compilation
 from pumice.passes.calls.inliner import inline_all
 from pumice.passes.lowering.lower_extensions import LowerExtensions
+from pumice.passes.lowering.lower_views import LowerViews, lower_views
 from pumice.passes.reproducers import Trail, is_ours
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
@@ -92,6 +93,8 @@ class Pipeline:
         breaks the IR or crashes, the error names it, and a file that `pumice-opt` replays.
         """
         context = context or Compilation()
+        if self.passes and not isinstance(self.passes[0], LowerViews):
+            lower_views(module)  # which no other pass knows
         steps = [*self.passes, *([Validate(stage)] if stage else [])]
         trail, check = Trail(context, clone(module, {})), Validate("any")
         for number, step in enumerate(steps):
@@ -107,6 +110,7 @@ class Pipeline:
                 raise trail.explain_failure(error, step, module)  # noqa: B904
             if extends or not is_ours(step):
                 trail.verify(step, check, module)
+                lower_views(module)
                 trail = Trail(context, clone(module, {}))
             else:
                 trail.trusted.append(step)

@@ -18,6 +18,7 @@ from pumice.dialects.text import print_module
 from pumice.language.errors import CompileError, Diagnostic, Note
 from pumice.passes.base import Compilation
 from pumice.passes.lowering.lower_extensions import LowerExtensions
+from pumice.passes.lowering.lower_views import LowerViews
 from pumice.passes.rewriting import find
 from pumice.passes.validation import MALFORMED, Validate
 
@@ -52,7 +53,9 @@ class Trail:
     def explain_failure(self, error: Exception, step: ModulePass, failed_ir: ModuleOp) -> Exception:
         """Return the error to show the user, given the `error` that a pass raised."""
         if isinstance(error, CompileError):
-            is_check = isinstance(step, Validate) and bool(self.trusted)
+            # `lower-views` passes on the kernel's own mistakes, for the first check to report.
+            has_run = any(not isinstance(x, LowerViews) for x in self.trusted)
+            is_check = isinstance(step, Validate) and has_run
             return (is_check and self._earlier_fault()) or error
         if earlier := self._earlier_fault():
             return earlier

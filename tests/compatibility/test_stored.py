@@ -40,6 +40,15 @@ def test_stored_functions_of_numbers_keep_their_meaning(device):
         kernel.over(39)(found, counts - 1)
 
 
+def test_stored_views_keep_their_meaning(device):
+    kernel, a = ir.load((HERE / "views_v1.mlir").read_text()), np.arange(24).reshape(3, 8)
+    found = np.zeros(3, np.int64)
+    kernel.over(3)(found, a, 1)
+    assert found.tolist() == [a[i, -2:1:-2][i] for i in range(3)]
+    with pytest.raises(pm.KernelError, match="index 2 is out of range for a slice of length 2"):
+        kernel.over(3)(found, a, 2)
+
+
 def test_stored_text_takes_the_numbers_of_a_struct_one_by_one(device):
     kernel, out = ir.load((HERE / "structs_v1.mlir").read_text()), np.zeros(2)
     kernel.over(1)(1.5, 2, 3, out, 5.0, 1.0)

@@ -151,7 +151,7 @@ def test_the_keyboard_does_it_all(show):
     press("Escape", "]")
     assert page.inner_text("#stage") == "after assume-bounds"
     press("[", "Tab", "ArrowDown")
-    assert page.inner_text("#stage") == "after validate: no change"
+    assert page.inner_text("#stage") == "after lower-views: no change"
     press("]", "n")
     assert page.locator("#ir .cursor:is(.added, .removed)").count() == 1
 

@@ -26,10 +26,10 @@ from pumice.frontend.builtins import (
     printing,
     tile_library,
 )
+from pumice.frontend.builtins.allocation import allocate
 from pumice.frontend.values import sequences
 from pumice.frontend.values.compound import tiles
 from pumice.frontend.values.compound.aggregates import Proxy, Vector, make_vector
-from pumice.frontend.values.compound.arrays import allocate
 from pumice.frontend.values.compound.iterators import Range
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.kinds import Traced

@@ -74,6 +74,7 @@ def _window(t: Trace, array: ArrayValue, index: Traced, rank: int) -> list[SSAVa
     view = array.checked()
     if array.ndim > rank:
         view = array.select(parts[: array.ndim - rank]).checked()
+    view = view.detached()
     *picked, own = [*view.axes[:-rank], view.axes[-rank:]]
     if not all(isinstance(x, axes.Window) and x.count is None for x in own):
         message = "a tile lies along the last axes of an array, and they cannot be slices"

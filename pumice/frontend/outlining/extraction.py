@@ -12,6 +12,7 @@ from pumice.dialects import kernel
 from pumice.dialects.calls import CallOp
 from pumice.dialects.function import FuncOp
 from pumice.dialects.text import new_module
+from pumice.dialects.views import PlacementOp, ViewOp
 from pumice.dialects.writer import Writer
 from pumice.frontend.values.trace import Trace
 
@@ -21,6 +22,7 @@ _OF_NUMBERS = frozenset(
         *(scf.IfOp, scf.ForOp, scf.WhileOp, scf.ConditionOp, scf.YieldOp),
         *(kernel.FloorDivOp, kernel.ModOp, kernel.PowerOp, kernel.ToIntOp, kernel.LibmOp),
         *(kernel.TripCountOp, kernel.AssertOp, kernel.ExtentOp, kernel.LoadOp, CallOp),
+        *(ViewOp, PlacementOp),
     )
 )
 """The operations that may move into a function. A function with any other is inlined."""

@@ -87,7 +87,7 @@ class _Describer:
         if isinstance(x, ArrayValue):
             array = self._number(x.ssa), x.ssa.type, x.field
             exists = None if x.exists is True else self._number(x.exists)
-            return self._number(x), array, exists, *map(type, x.axes), self.value(tuple(x.bounds()))
+            return self._number(x), array, exists, *map(type, x.axes), x.bound_types()
         if isinstance(x, Function):
             if id(x) in self._numbers:  # A closure may mention itself.
                 return self._number(x)

@@ -69,7 +69,7 @@ def layout_of(t: Trace, x: object) -> Layout:
     if type(x) is tuple or is_only_its_fields(x):
         return Composite(type(x), None, tuple(layout_of(t, part) for part in items_of(x)))
     if isinstance(x, ArrayValue):
-        return View(x, x.form, tuple(INT if isinstance(n, Value) else Fixed(n) for n in x.bounds()))
+        return View(x, x.form, x.bound_types())
     return Fixed(x)
 
 
@@ -83,7 +83,7 @@ def is_static(x: object) -> bool:
     if isinstance(x, tuple | Aggregate):
         return all(map(is_static, numbers(x)))
     if isinstance(x, ArrayValue):
-        return is_static(tuple(x.bounds()))
+        return INT not in x.bound_types()
     return not isinstance(x, Value | Tile)
 
 

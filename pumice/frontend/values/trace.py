@@ -121,6 +121,16 @@ class Trace(Writer):
         """How many branches and loops are around the place being written."""
         return len(self._outer_blocks)
 
+    @property
+    def open_blocks(self) -> list[Block]:
+        """The block being written, and those around it."""
+        return [*self._outer_blocks, self.block]
+
+    def can_use(self, value: SSAValue) -> bool:
+        """Return whether a value is defined on every path to the place being written."""
+        owner = value.owner
+        return (owner if isinstance(owner, Block) else owner.parent) in self.open_blocks
+
     def locate(self) -> LocationAttr:
         return to_attribute(self.here)
 
@@ -148,10 +158,8 @@ class Trace(Writer):
         self.effects += isinstance(op, _EFFECTS)
         if isinstance(op, OF_A_WARP):
             self.function.warp_size = self.warp_size
-        if isinstance(op, kernel.IndexedAccess):
-            if self.trusts_arguments:
-                op.mark_safe(range(op.index_count) if op.array_type.space == Space.GLOBAL else ())
-            self.write_backs.note_access(op, [*self._outer_blocks, self.block])
+        if self.trusts_arguments and isinstance(op, kernel.IndexedAccess):
+            op.mark_safe(range(op.index_count) if op.array_type.space == Space.GLOBAL else ())
         return super().place(op)
 
     @contextmanager

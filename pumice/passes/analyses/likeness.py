@@ -1,8 +1,11 @@
 """Recognises two accesses to one element, even if `share-expressions` has not run."""
 
+from collections.abc import Sequence
+
 from xdsl.ir import OpResult, SSAValue
 
 from pumice.dialects.kernel import IndexedAccess
+from pumice.dialects.views import ViewOp
 from pumice.passes.effects import is_pure
 
 
@@ -10,7 +13,12 @@ def is_same_element(first: IndexedAccess, second: IndexedAccess) -> bool:
     """Return whether two accesses surely touch one element, their indices being computed alike."""
     if (first.array, first.field) != (second.array, second.field):
         return False
-    pairs = list(zip(first.indices, second.indices, strict=False))
+    return are_alike(first.indices, second.indices)
+
+
+def are_alike(first: Sequence[SSAValue], second: Sequence[SSAValue]) -> bool:
+    """Return whether each pair of values is computed in the same way, and so is equal."""
+    pairs = list(zip(first, second, strict=False))
     seen = set[tuple[SSAValue, SSAValue]]()
     for a, b in pairs:
         if a is b or (a, b) in seen:
@@ -24,4 +32,5 @@ def is_same_element(first: IndexedAccess, second: IndexedAccess) -> bool:
 
 def _is_same_operation(a: OpResult, b: OpResult) -> bool:
     first, second = ((type(x.op), x.op.properties, x.index, x.type) for x in (a, b))
-    return is_pure(a.op) and first == second
+    # A view may fault, but its result depends only on its operands.
+    return (is_pure(a.op) or type(a.op) is ViewOp) and first == second

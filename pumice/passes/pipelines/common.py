@@ -13,6 +13,7 @@ from pumice.passes.lowering.lower_clusters import LowerClusters
 from pumice.passes.lowering.lower_collectives import LowerCollectives
 from pumice.passes.lowering.lower_extensions import LowerExtensions
 from pumice.passes.lowering.lower_ranges import LowerRanges
+from pumice.passes.lowering.lower_views import LowerViews
 from pumice.passes.lowering.resolve_launch import ResolveLaunch
 from pumice.passes.lowering.resolve_updates import ResolveUpdates
 from pumice.passes.optimize.assume_bounds import AssumeBounds
@@ -40,6 +41,7 @@ def to_flat_accesses(
     """Return the passes from the front end's IR to accesses at flat offsets."""
     return Pipeline(
         [
+            LowerViews(),  # first, so that a user's pass finds accesses to the parameters
             validate,
             calls,
             LowerExtensions(),

@@ -19,6 +19,7 @@ from pumice.dialects.graphics import stage_of
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.calls.inliner import inline_all
 from pumice.passes.finding import finding
+from pumice.passes.lowering.lower_views import VIEW_OPS, lower_views
 from pumice.passes.rewriting import find
 from pumice.passes.validation import arrays, calls, graphics, launch, memory, structure, tiles
 from pumice.passes.validation.stages import stage_named
@@ -56,6 +57,8 @@ class Validate(ModulePass):
         stage_named(self.stage)  # which refuses an unknown one
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if stage_named(self.stage).is_open and find(op, VIEW_OPS):
+            lower_views(op := op.clone())  # The checks are about accesses to whole arrays.
         findings = list(dict.fromkeys(self._findings(op)))
         if _needs_inlining(op, findings):
             inline_all(op := op.clone())

@@ -1,9 +1,9 @@
-"""Arrays inside a kernel: making them, their views, and their elements."""
+"""Arrays inside a kernel: their views and their elements."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import islice
@@ -11,14 +11,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, UnitAttr, i64
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.dialects.builtin import StringAttr, UnitAttr, i64
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.access import UPDATE
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, array_type
+from pumice.dialects.views import whole_array
 from pumice.dialects.writer import Op, name_value
-from pumice.frontend.values.compound import axes, copies, sharing
+from pumice.frontend.values.compound import axes, copies, sharing, views
 from pumice.frontend.values.compound.aggregates import (
     Aggregate,
     Vector,
@@ -27,33 +28,39 @@ from pumice.frontend.values.compound.aggregates import (
     lift,
     numbers,
 )
-from pumice.frontend.values.compound.axes import Picked, Window
-from pumice.frontend.values.scalars.arithmetic import choose, operate
+from pumice.frontend.values.compound.axes import IN_VIEW, Axis, Picked, Unknown, Window, is_slice
+from pumice.frontend.values.compound.views import Base
+from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import cast, constant_index
 from pumice.frontend.values.scalars.value import Index, Operators, Truth, Value, describe
 from pumice.frontend.values.trace import Trace
+from pumice.frontend.values.write_backs import Located
 from pumice.language import dtypes, records, remedies
-from pumice.language.dtypes import INT64, KINDS, DType
+from pumice.language.dtypes import BOOL, INT64, KINDS, DType
 from pumice.language.names import Constant
-from pumice.language.signature import INT, MAX_RANK, Scalar
+from pumice.language.signature import INT, Fixed, Scalar
 
 
 @dataclass(frozen=True, eq=False)
 class ArrayValue:
     """An array in a kernel, or a view of one. Indexing it writes loads and stores.
 
-    Views exist only here: the IR sees each access as one to the whole array.
+    A row or a slice is a `kernel.view` in the IR. Branches and loops carry only its `bounds`, from
+    which the view is written again where it is next used.
     """
 
     DESCRIPTION = "an array"
 
     trace: Trace
     ssa: SSAValue
-    axes: tuple[Picked | Window, ...]
+    """The whole array."""
+    axes: tuple[Axis, ...]
     """The array's axes, and then those of the fixed-size arrays on the way to `field`."""
     field: str = ""
     exists: Truth = True
     """Where this is false, every access is out of range."""
+    view: Base | None = None
+    """The last `kernel.view` that was written on the way to this one, if any."""
 
     @staticmethod
     def whole(trace: Trace, ssa: SSAValue) -> ArrayValue:
@@ -62,6 +69,16 @@ class ArrayValue:
     @property
     def _part(self) -> records.Field:
         return records.find_field(array_type(self.ssa).dtype, self.field)
+
+    @property
+    def base(self) -> Base:
+        """The IR value that the next view or access takes."""
+        return self.view or Base(self.ssa)
+
+    @property
+    def _lengths(self) -> tuple[int | None, ...]:
+        """The fixed length of each of the `axes`. Any further axes are indices too many."""
+        return *array_type(self.ssa).shape, *(n for n, _ in self._part.axes)
 
     @property
     def _open(self) -> list[int]:
@@ -85,15 +102,14 @@ class ArrayValue:
 
     @property
     def is_whole(self) -> bool:
-        """Whether this view is all of its array, which is all that an operation in the IR sees."""
+        """Whether this view is all of its array."""
         is_cut = any(not isinstance(x, Window) or x.count is not None for x in self.axes)
         return not is_cut and not self.field and self.exists is True
 
     @property
     def rank_problem(self) -> str | None:
         """Why this view is not a number, if it looks as though an index was forgotten."""
-        is_sliced = any(isinstance(x, Window) and x.count is not None for x in self.axes)
-        if is_sliced or not 0 < self.ndim < len(self.axes):
+        if any(map(is_slice, self.axes)) or not 0 < self.ndim < len(self.axes):
             return None
         given = len(self.axes) - self.ndim
         indices = "1 index" if given == 1 else f"{given} indices"
@@ -129,23 +145,42 @@ class ArrayValue:
         """Return the numbers that place this view in its array. `None` is a whole axis's length."""
         return [x for axis in self.axes for x in axis.bounds]
 
+    def bound_types(self) -> tuple[Scalar | Fixed, ...]:
+        """Return the type of each of the `bounds`: `INT`, unless it is a constant."""
+        return tuple(INT if isinstance(x, Value | Unknown) else Fixed(x) for x in self.bounds())
+
     def bound(self, number: int) -> Any:
-        """Return one of the `bounds`, with the axis's length in place of `None`."""
-        positions = [n for n, axis in enumerate(self.axes) for _ in axis.bounds]
-        given = self.bounds()[number]
-        return self._whole_extent(positions[number]) if given is None else given
+        """Return one of the `bounds` as a number."""
+        places = [(n, k) for n, axis in enumerate(self.axes) for k in range(len(axis.bounds))]
+        (position, which), given = places[number], self.bounds()[number]
+        if given is IN_VIEW:
+            return self.base.placement(self.trace, position)[which]
+        return self._whole_extent(position) if given is None else given
 
     def with_bounds(self, bounds: Iterator[Any]) -> ArrayValue:
         moved = [type(axis)(*islice(bounds, len(axis.bounds))) for axis in self.axes]
-        return replace(self, axes=tuple(moved))
+        return replace(self, axes=tuple(moved), view=None)
+
+    def detached(self) -> ArrayValue:
+        """Return the same view in terms of the whole array, so that it needs no `kernel.view`."""
+        return replace(self, axes=self.base.resolve(self.trace, self.axes), view=None)
+
+    def written(self) -> ArrayValue:
+        """Return this view with a `kernel.view` that has all its indices and slices."""
+        rank = len(self._lengths)
+        view = views.write_view(self.trace, self.base, self.axes[:rank], self.field)
+        return replace(self, axes=view.axes + self.axes[rank:], view=view)
+
+    def _usable_here(self) -> ArrayValue:
+        """Return this view, written again if a branch or a loop has left its operation behind."""
+        if self.view is not None and self.trace.can_use(self.view.ssa):
+            return self
+        found = self if self.view is None else self.detached()
+        return found.written() if any(map(is_slice, self.axes)) else found
 
     def _whole_extent(self, position: int) -> Index:
-        t, lengths = self.trace, (*array_type(self.ssa).shape, *(n for n, _ in self._part.axes))
-        if (fixed := lengths[position]) is not None:
-            return fixed
-        return Value(
-            t, t.insert(kernel.ExtentOp, [self.ssa], [i64], axis=IntAttr(position)).result, INT
-        )
+        fixed = self._lengths[position]
+        return views.extent(self.trace, self.ssa, position) if fixed is None else fixed
 
     def select(self, key: object) -> ArrayValue:
         """Return the view at a key. That of an element has no axes. A string selects a field."""
@@ -160,7 +195,8 @@ class ArrayValue:
         )
         for n in [n for n, part in enumerate(parts) if part is ...][:1]:
             parts[n : n + 1] = [slice(None)] * (self.ndim + 1 - len(parts))
-        changed = list(self.axes)
+        source, slices, picks_in_slice = self._usable_here(), False, False
+        changed = list(source.axes)
         for axis, part in enumerate(parts):
             if axis >= self.ndim:
                 if self.dtype not in KINDS or self.ndim < len(self.axes) or isinstance(part, slice):
@@ -175,19 +211,33 @@ class ArrayValue:
             assert isinstance(window, Window)
             if not isinstance(part, slice):
                 changed[position] = axes.pick(t, window, part, partial(self.extent, axis))
+                picks_in_slice |= is_slice(window)
             elif any(x is not None for x in (part.start, part.stop, part.step)):
-                changed[position] = axes.narrow(t, window, part, self.extent(axis))
-        return replace(self, axes=tuple(changed))
+                length = window.count if is_slice(window) else self._lengths[position]
+                changed[position], slices = axes.narrow(t, window, part, length), True
+        found = replace(source, axes=tuple(changed))
+        # An index into a slice faults here. Only for one number does the access follow at once.
+        is_direct = not found.ndim and self.dtype in KINDS and not self._needs_array_indices
+        return found.written() if slices or (picks_in_slice and not is_direct) else found
+
+    @property
+    def _needs_array_indices(self) -> bool:
+        """Whether an access changes or marks its indices into the whole array."""
+        return self.exists is not True or self.trace.trusts_arguments
 
     def checked(self) -> ArrayValue:
         """Check the indices and return this view, so that it faults where it is made, if at all."""
-        for position, axis in enumerate(self.axes):
-            if isinstance(axis, Picked):
-                extent = self._whole_extent(position)
-                inside = axes.is_inside(self.trace, axis.index, extent)
-                message = f"index {{}} is out of range for axis {position}, of length {{}}"
-                axes.check(self.trace, inside, message, axis.index, extent)
-        return self
+        if len(self.axes) > (rank := len(self._lengths)):
+            raise self.trace.error(
+                "rank", f"this has {rank} axes, but gets {len(self.axes)} indices"
+            )
+        if self.ndim == rank:
+            return self
+        found = self._usable_here()
+        if any(isinstance(axis, Picked) for _, axis in found.base.remaining(found.axes)):
+            found = found.written()
+        found.base.mark_checked()
+        return found
 
     def access(
         self,
@@ -198,18 +248,28 @@ class ArrayValue:
         **properties: Attribute | None,
     ) -> Op:
         """Write a load, a store or an atomic on the one number that this view is."""
-        t, picked = self.trace, [axis for axis in self.axes if isinstance(axis, Picked)]
-        indices = [axis.index for axis in picked]
+        t, place = self.trace, self.detached() if self._needs_array_indices else self
+        base = place.base
+        picks, field = base.picks(t, place.axes), base.rest_of(self.field)
+        indices = [index for index, _ in picks]
         if self.exists is not True and indices:
-            indices[0] = choose(t, self.exists, indices[0], -1)
-        operands = [self.ssa, *(cast(t, index, INT64) for index in indices), *values]
-        field = StringAttr(self.field) if self.field else None
+            indices[0] = t.select(cast(t, self.exists, BOOL), indices[0], -1)
         op = t.insert(
-            kind, operands, [VALUE_TYPES[self.dtype]] * gives, (), field=field, **properties
+            kind,
+            [base.ssa, *indices, *values],
+            [VALUE_TYPES[self.dtype]] * gives,
+            (),
+            field=StringAttr(field) if field else None,
+            **properties,
         )
-        if any(axis.style for axis in picked):
-            op.attributes["written"] = ArrayAttr(StringAttr(axis.style) for axis in picked)
+        views.note_styles(op, [style for _, style in picks])
+        t.write_backs.note_access(self.located(op), t.open_blocks)
         return op
+
+    def located(self, access: Operation) -> Located:
+        """Describe the element that this view is, in the same way whichever view led to it."""
+        terms = [axis.terms() for axis in self.axes if isinstance(axis, Picked)]
+        return Located.of(access, self.ssa, self.field, terms)
 
     def number_views(self) -> Iterator[ArrayValue]:
         """Yield a view of each real number in this view, whose shape must be known."""
@@ -229,9 +289,9 @@ class ArrayValue:
     def read(self) -> Any:
         """Load all of a view whose shape is known, as one value."""
         t, dtype = self.trace, self._whole_dtype()
-        loads = [x.access(kernel.LoadOp) for x in self.number_views()]
-        values = (Value(t, x.result, Scalar(x.dtype)) for x in loads)
-        return sharing.as_read(assemble(t, dtype, values), loads)
+        loads = [(x, x.access(kernel.LoadOp)) for x in self.number_views()]
+        values = (Value(t, op.result, Scalar(op.dtype)) for _, op in loads)
+        return sharing.as_read(assemble(t, dtype, values), (x.located(op) for x, op in loads))
 
     def write(self, value: object, is_update: bool = False) -> None:
         """Store a sequence of known length along the first axis, or one value everywhere.
@@ -270,7 +330,7 @@ class ArrayValue:
 
     def in_block(self, ssa: SSAValue, exists: Truth) -> ArrayValue:
         """Return the same view of another block's shared array, which exists if `exists` holds."""
-        return replace(self, ssa=ssa, exists=exists)
+        return replace(self.detached(), ssa=ssa, exists=exists)
 
     def __getitem__(self, key: object) -> Any:
         view = self.select(key)
@@ -318,11 +378,13 @@ def _continues_update(t: Trace, array: SSAValue, value: object) -> bool:
     """Return whether a store ends `a[i] += x`, which the builder sees in three separate steps."""
     old = next(numbers(value.updated_from), None) if isinstance(value, Operators) else None
     load = old.ssa.owner if isinstance(old, Value) else None
-    if not isinstance(load, kernel.LoadOp) or load.array is not array or load.parent is not t.block:
+    if not isinstance(load, kernel.LoadOp) or load.parent is not t.block:
+        return False
+    if whole_array(load.array) is not array:
         return False
     op = load.next_op
     while op is not None:
-        if any(isinstance(x, kernel.StoreOp) and x.array is array for x in op.walk()):
+        if any(isinstance(x, kernel.StoreOp) and whole_array(x.array) is array for x in op.walk()):
             return False
         op = op.next_op
     return True
@@ -342,18 +404,6 @@ def as_array(t: Trace, x: object) -> ArrayValue:
     if x.trace is not t:
         raise t.error("foreign-value", "this array belongs to another builder")
     return x
-
-
-def allocate(t: Trace, kind: type[kernel.Allocation], shape: object, dtype: object) -> ArrayValue:
-    extents: Sequence[int | None] = [None]
-    if kind.SIZED:
-        parts = shape if isinstance(shape, tuple) else (shape,)
-        extents = [constant_index(t, part, "an array's extent") for part in parts]
-        if len(extents) > MAX_RANK or not all(0 < (n or 0) < 2**31 for n in extents):
-            message = f"a shape is up to {MAX_RANK} positive lengths, not {tuple(extents)}"
-            raise t.error("shape", message)
-    type = ArrayType.get(extents, as_dtype(t, dtype, records.as_element), kind.SPACE)
-    return ArrayValue.whole(t, t.insert(kind, (), [type]).result)
 
 
 def as_dtype(t: Trace, dtype: object, read: Callable[[object], DType] = dtypes.as_dtype) -> DType:

@@ -1,33 +1,57 @@
-"""What a view does with each axis of the array that it looks into."""
+"""What a view does with each axis of the array that it looks into.
+
+The front end follows only what is known while compiling, such as the length of `table[1:3]`. The
+pass `lower-views` computes the rest.
+"""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
+from typing import Any, TypeAlias
 
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
 from pumice.dialects.writer import constant_of
-from pumice.frontend.values.scalars.arithmetic import choose, converted, extreme, operate
-from pumice.frontend.values.scalars.conversions import as_index, cast, truth, type_of
-from pumice.frontend.values.scalars.value import Index, Numeric, Truth, Value
+from pumice.frontend.values.scalars.arithmetic import converted, operate
+from pumice.frontend.values.scalars.conversions import as_index, cast, check_fits, truth, type_of
+from pumice.frontend.values.scalars.value import Index, Numeric, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import BOOL, INT64, UINT64
 from pumice.language.signature import INT, Scalar
+
+
+class Unknown(Enum):
+    IN_VIEW = auto()
+    """A number that is known only at run time, and for which the `kernel.view` must be asked."""
+
+
+IN_VIEW = Unknown.IN_VIEW
+Bound: TypeAlias = Numeric | Unknown | None
 
 
 @dataclass(frozen=True, eq=False)
 class Picked:
     """An axis on which one index has been chosen, so that the view no longer has it."""
 
-    index: Numeric
+    index: Numeric | Unknown
+    """The index in the whole array."""
     style: str = ""
     """How the index was written, for the message of a fault."""
+    offset: Numeric | None = None
+    """The index in the slice, if it was chosen from one."""
+    history: tuple[Bound, ...] = ()
+    """The bounds of those slices, and then the index as it was written."""
 
     @property
-    def bounds(self) -> tuple[Numeric | None, ...]:
+    def bounds(self) -> tuple[Bound, ...]:
         return (self.index,)
+
+    def terms(self) -> list[object]:
+        """Return the constants and the IR values that decide the index in the whole array."""
+        numbers = self.history if self.index is IN_VIEW else (self.index,)
+        return [x.ssa if isinstance(x, Value) else x for x in numbers]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +61,37 @@ class Window:
     With no `count`, it has them all.
     """
 
-    start: Numeric = 0
-    step: Numeric = 1
-    count: Numeric | None = None
-    asked: Numeric | None = None
+    start: Numeric | Unknown = 0
+    step: Numeric | Unknown = 1
+    count: Bound = None
+    asked: Bound = None
     """The length that the slice's bounds ask for. `count` is less if the axis ends first."""
+    key: tuple[Index | None, ...] | None = None
+    """The start, stop and step of the last slice, until a `kernel.view` has been written for it."""
+    slices: tuple[Bound, ...] = ()
+    """The bounds of every slice that has led here."""
 
     @property
-    def bounds(self) -> tuple[Numeric | None, ...]:
+    def bounds(self) -> tuple[Bound, ...]:
         return self.start, self.step, self.count, self.asked
+
+    @property
+    def history(self) -> tuple[Bound, ...]:
+        """Numbers that decide this window. Two windows are the same if these are."""
+        return self.slices or (self.start, self.step, self.count)
+
+    def index_at(self, offset: Bound) -> int | Unknown:
+        start, step = self.start, self.step
+        if isinstance(start, int) and isinstance(step, int) and isinstance(offset, int):
+            return start + offset * step
+        return IN_VIEW
+
+
+Axis: TypeAlias = Picked | Window
+
+
+def is_slice(axis: Axis | None) -> bool:
+    return isinstance(axis, Window) and axis.count is not None
 
 
 def check(t: Trace, holds: object, template: str, *values: Numeric) -> None:
@@ -74,60 +120,40 @@ def pick(t: Trace, window: Window, given: object, extent: Callable[[], Index]) -
             index, style = length + index, "from_end" if isinstance(length, Value) else ""
     if window.count is None:
         return Picked(index, style)
-    # The array's own check cannot see the ends of a slice, but -1 makes it touch no memory too.
-    inside = is_inside(t, index, window.count)
-    check(t, inside, "index {} is out of range for a slice of length {}", written, window.count)
-    place = operate(t, "add", window.start, operate(t, "multiply", index, window.step))
-    return Picked(choose(t, inside, place, -1))
+    place = IN_VIEW
+    if isinstance(index, int) and isinstance(window.count, int):
+        place = window.index_at(index) if 0 <= index < window.count else -1
+    return Picked(place, style, index, (*window.history, written))
 
 
-def narrow(t: Trace, window: Window, key: slice, length: Index) -> Window:
-    """Slice an axis as Python does, except that only a constant counts from the end.
-
-    A slice whose step or bound faults is empty.
-    """
-    conditions: list[Any] = []
-
-    def require(holds: Truth, template: str, value: Value) -> None:
-        check(t, holds, template, value)
-        conditions.append(holds)
-
-    step: Any = 1 if key.step is None else as_index(t, key.step, "the step of a slice")
-    if isinstance(step, Value):
-        require(step > 0, "a slice's step must be positive unless it is a constant, not {}", step)
-        step = extreme(t, "maximum", [step, 1])
-    elif step == 0:
+def narrow(t: Trace, window: Window, key: slice, length: Bound) -> Window:
+    """Slice an axis of some length. What is not a constant is left `IN_VIEW`."""
+    step = 1 if key.step is None else as_index(t, key.step, "the step of a slice")
+    if isinstance(step, int) and step == 0:
         raise t.error("range-step", "the step of a slice must not be zero")
-    falls = isinstance(step, int) and step < 0
-    least, most = (-1, operate(t, "subtract", length, 1)) if falls else (0, length)
-
-    def bound(given: object, default: Numeric) -> Any:
-        if given is None:
-            return default
-        index = as_index(t, given, "the bound of a slice")
-        if isinstance(index, Value):
-            require(index >= 0, "the bound {} of a slice is negative, and not a constant", index)
-        elif index < 0:
-            return extreme(t, "maximum", [operate(t, "add", length, max(index, -(2**62))), least])
-        return extreme(
-            t, "minimum", [index if isinstance(index, Value) else min(index, 2**62), most]
-        )
-
     start, stop = (
-        bound(key.start, most if falls else least),
-        bound(key.stop, least if falls else most),
+        None if x is None else as_index(t, x, "the bound of a slice") for x in (key.start, key.stop)
     )
-    count = operate(t, "subtract", *((start, stop) if falls else (stop, start)))
-    if isinstance(step, Value) or abs(step) > 1:
-        count = operate(
-            t, "add", operate(t, "floor_divide", operate(t, "subtract", count, 1), abs(step)), 1
-        )
-    first = operate(t, "add", window.start, operate(t, "multiply", start, window.step))
-    stride, count = operate(t, "multiply", window.step, step), extreme(t, "maximum", [count, 0])
-    for holds in conditions:
-        count = choose(t, holds, count, 0)
+    first = count = stride = IN_VIEW
+    if isinstance(step, int):
+        stride = window.step * step if isinstance(window.step, int) else IN_VIEW
+        if isinstance(length, int) and not isinstance(start, Value):
+            first = range(length)[start::step].start
+            if not isinstance(stop, Value):
+                count = len(range(length)[start:stop:step])
+        if count is IN_VIEW:
+            check_fits(t, abs(step), INT64)
+    if start is None and (isinstance(step, Value) or step > 0):
+        first = 0
     asked = count if isinstance(count, int) else _asked_length(window, key)
-    return Window(first, stride, count, count if asked is None else asked)
+    return Window(
+        window.index_at(first),
+        stride,
+        count,
+        count if asked is None else asked,
+        (start, stop, None if key.step is None else step),
+        (*window.history, start, stop, step),
+    )
 
 
 def _asked_length(window: Window, key: slice) -> int | None:

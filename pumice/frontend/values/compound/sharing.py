@@ -7,10 +7,9 @@ A value's "homes" are the places where Python might keep it: each is a token for
 the steps into that object. A value has several homes once paths with different values have met.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pumice.dialects import kernel
 from pumice.frontend.values.compound import copies
 from pumice.frontend.values.compound.aggregates import (
     COMPONENTS,
@@ -23,7 +22,7 @@ from pumice.frontend.values.compound.aggregates import (
 )
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.trace import Trace
-from pumice.frontend.values.write_backs import Reading
+from pumice.frontend.values.write_backs import Located, Reading
 from pumice.language.python.classes import items_of
 
 Path = tuple[str | int | None, ...]
@@ -61,7 +60,7 @@ def as_part(owner: object, position: int | None, part: object) -> Any:
     return part
 
 
-def as_read(x: object, loads: Sequence[kernel.LoadOp]) -> Any:
+def as_read(x: object, loads: Iterable[Located]) -> Any:
     """Return `x` with its home in an array, from which these loads have read its numbers."""
     if not isinstance(x, tuple | Record | Vector):
         return x
@@ -89,7 +88,7 @@ def update_vector(t: Trace, old: Vector, new: Vector) -> Vector:
     return new
 
 
-def _loads_at(homes: Homes) -> Iterator[kernel.LoadOp]:
+def _loads_at(homes: Homes) -> Iterator[Located]:
     for start, *steps in homes:
         if isinstance(start, Reading):
             yield from (load for own, load in start.loads if _may_be_same(own, tuple(steps)))

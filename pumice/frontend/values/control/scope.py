@@ -76,8 +76,10 @@ def _name(content: object, name: str) -> None:
         for position, part in enumerate(content.parts):
             _name(part, f"{name}_{content.name_of(position)}")
     elif isinstance(content, Value | ArrayValue):
-        if not content.ssa.name_hint and constant_of(content.ssa) is None:
-            name_value(content.ssa, name)
+        view = content.view if isinstance(content, ArrayValue) else None
+        for ssa in (content.ssa, view.ssa) if view else (content.ssa,):
+            if not ssa.name_hint and constant_of(ssa) is None:
+                name_value(ssa, name)
 
 
 class Scope:
