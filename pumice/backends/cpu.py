@@ -50,7 +50,11 @@ class Cpu(Backend):
         processor = _processor(name)
         return Target(
             name,
-            cpu_pipeline(llvm.masked_sizes(processor), max_shared_bytes or CPU_SHARED_BYTES),
+            cpu_pipeline(
+                llvm.masked_sizes(processor),
+                max_shared_bytes or CPU_SHARED_BYTES,
+                llvm.vector_bytes(processor),
+            ),
             stage="cpu",
             emitter=partial(emitter.emit, processor),
             toolchain=partial(llvm.build, processor),

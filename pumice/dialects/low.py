@@ -51,6 +51,8 @@ NATIVE = "low.native"
 UNIFORM = "low.uniform"
 WORK = "low.work"
 OVER_LANES = "low.over_lanes"
+CONTRACTED = "low.contracted"
+UNALIGNED = "low.unaligned"
 
 _MASK = AnyOf.get(i32, i64)
 _DTYPES = {dtype.name: dtype for dtype in KINDS}
@@ -98,8 +100,8 @@ class PooledOp(IRDLOperation):
 class FlatAccess(Access):
     """An unchecked access at an offset, in elements, from the array's address.
 
-    An access to several values takes neighbouring elements, and is aligned to its whole size.
-    With `element`, the array's bytes are taken as elements of that dtype.
+    An access to several values takes neighbouring elements, and is aligned to its whole size
+    unless it is marked `low.unaligned`. With `element`, the array's bytes are taken as elements of that dtype.
     """
 
     source = operand_def(ArrayType)
@@ -132,7 +134,8 @@ class FlatAccess(Access):
         if len(self.operands) < 2 or self.offset.type not in (i32, i64):
             raise VerifyException("the offset must be an i32 or an i64")
         size = self.width * self.dtype.itemsize
-        if size not in (1, 2, 4, 8, 16) or (self.values and not self.writes):
+        fits = size in (1, 2, 4, 8, 16) or UNALIGNED in self.attributes
+        if not fits or (self.values and not self.writes):
             raise VerifyException(f"one access cannot take {self.width} elements")
 
 

@@ -12,7 +12,18 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Span
 
-from pumice.dialects import array, cuda, graphics, kernel, lanes, low, spirv, staging, tile
+from pumice.dialects import (
+    array,
+    cuda,
+    graphics,
+    kernel,
+    lanes,
+    low,
+    schedule,
+    spirv,
+    staging,
+    tile,
+)
 from pumice.dialects.locations import location_of, to_attribute
 from pumice.language.errors import CompileError, Diagnostic, Location
 from pumice.language.python.characters import explain_odd_character
@@ -25,6 +36,7 @@ DIALECTS = (
     array.Array,
     tile.Tile,
     staging.Staging,
+    schedule.Scheduling,
     cuda.Cuda,
     graphics.Graphics,
     kernel.Kernel,

@@ -61,13 +61,16 @@ class Compilation(Context):
         return parse_module(self, text, file)
 
 
-def assume(context: Context, function: FuncOp, condition: Formula) -> bool:
+def assume(context: Context, function: FuncOp, condition: Formula | bool) -> bool:
     """Ask whether the launch meets a condition, and record the answer on the kernel.
 
     A pass may rely on a yes: the launcher runs this code only for launches that give the same
     answers, and compiles another variant for the rest. A pass must also work if every answer is
     no. With no launch at hand the answer is yes, so word a condition as the common case.
+    A condition that a proof has already settled is its own answer.
     """
+    if isinstance(condition, bool):
+        return condition
     if not function.is_kernel:  # A function of numbers serves every launch.
         return False
     answer = function.answer(condition)
@@ -75,6 +78,21 @@ def assume(context: Context, function: FuncOp, condition: Formula) -> bool:
         answer = context.launch_meets(condition) if isinstance(context, Compilation) else True
         function.record(condition, answer)
     return answer
+
+
+def prefer(context: Context, function: FuncOp, condition: Formula) -> bool:
+    """Ask whether the launch meets some inequalities that decide only what is fastest.
+
+    A launch that answers differently gets another variant, as with `assume`. But the code is
+    right for it too, so it can still be used once a kernel has all the variants that it may have.
+    """
+    if function.answer(condition) is False:
+        return False
+    if function.answer(opposite := condition.negated()) is False:
+        return True
+    holds = context.launch_meets(condition) if isinstance(context, Compilation) else True
+    function.record(opposite if holds else condition, False)
+    return holds
 
 
 @dataclass(frozen=True)

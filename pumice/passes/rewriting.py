@@ -104,6 +104,12 @@ def replace(op: Operation, *values: SSAValue) -> None:
     erase(op)
 
 
+def guard(op: Operation, condition: SSAValue) -> None:
+    """Make an operation run only if a condition holds. Nothing may use its results."""
+    branch = Writer.before(op).branch(condition, lambda _: None)
+    Writer.at_start(branch.true_region.block, op.location).place(op)
+
+
 def drop_channels(op: Operation, channels: Collection[Channel]) -> Operation:
     """Rebuild an `scf` operation without some of the values that it carries, which nothing uses."""
     dropped_inputs = {source for channel in channels for source in channel.inputs}
@@ -126,6 +132,22 @@ def drop_channels(op: Operation, channels: Collection[Channel]) -> Operation:
         substitute(old, new)
     erase(op)
     return rebuilt
+
+
+def carry_more(
+    loop: Op, initial: Sequence[SSAValue], following: Sequence[SSAValue]
+) -> tuple[Op, list[SSAValue]]:
+    """Rebuild an `scf.for` with more variables. Return it, and those as its body sees them."""
+    body, types = loop.regions[0].block, [value.type for value in initial]
+    assert body.last_op is not None
+    body.last_op.operands = [*body.last_op.operands, *following]
+    variables: list[SSAValue] = [body.insert_arg(type, len(body.args)) for type in types]
+    w = Writer.before(loop)
+    longer = w.insert(type(loop), [*loop.operands, *initial], [*loop.result_types, *types])
+    longer.add_region(loop.detach_region(0))
+    longer.attributes |= loop.attributes
+    replace(loop, *longer.results[: len(loop.results)])
+    return longer, variables
 
 
 def inline(w: Writer, block: Block, arguments: Sequence[SSAValue]) -> list[SSAValue]:

@@ -82,6 +82,13 @@ class Formula:
     def multiple_of(self, factor: int) -> Formula:
         return binary("%", self, factor).equals(0)
 
+    def negated(self) -> Formula:
+        """Return the opposite of a condition that is made of inequalities."""
+        left, right = self.args
+        if self.head == "<=":
+            return (right + 1).at_most(left)
+        return binary({"and": "or", "or": "and"}[self.head], left.negated(), right.negated())
+
     @property
     def is_condition(self) -> bool:
         return self.head in ("or", "and", "<=", "==", "apart")

@@ -31,8 +31,7 @@ class Verdict:
 
 
 def unscheduled(pipeline):
-    if "choose-schedule" not in pipeline.names: return pipeline  # REMOVE  # noqa: E701  # fmt: skip
-    return pipeline.without("choose-schedule")
+    return pipeline.without("weigh-launch")
 
 
 def compare(case, device, pipeline=None, debug=True):

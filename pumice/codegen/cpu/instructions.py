@@ -117,7 +117,9 @@ def compute(body: Body, op: Operation, home: FuncOp) -> str:
     if low.ESTIMATE in op.attributes and length:
         if estimate := _estimate_rsqrt(body, operands[0][1], length):
             return estimate
-    if kind in _INTRINSICS:
+    if low.CONTRACTED in op.attributes:  # which is two instructions on a processor with no FMA
+        function = f"llvm.fmuladd.{suffix(result)}"
+    elif kind in _INTRINSICS:
         function = f"llvm.{_INTRINSICS[kind]}.{suffix(result)}"
     else:
         function = f"{libm_name(op)}{'f' if result == 'float' else ''}"

@@ -23,6 +23,10 @@ def masked_sizes(processor: Processor) -> tuple[int, ...]:
     return (4, 8) if "avx2" in processor.features else ()
 
 
+def vector_bytes(processor: Processor) -> int:
+    return 64 if "avx512f" in processor.features else 32 if "avx" in processor.features else 16
+
+
 def build(processor: Processor, listing: Listing, with_assembly: bool) -> Binary:
     with llvm_binding() as llvm:
         return _build(llvm, processor, listing, with_assembly)

@@ -43,7 +43,8 @@ def _neighbours(
     body: Body, op: low.FlatAccess, place: str, element: str, stored: list[str]
 ) -> list[str]:
     whole = element if op.width == 1 else f"<{op.width} x {element}>"
-    where = f"ptr {place}, align {op.width * op.dtype.itemsize}"
+    aligned = 1 if low.UNALIGNED in op.attributes else op.width
+    where = f"ptr {place}, align {aligned * op.dtype.itemsize}"
     if op.reads:
         loaded = body.value(f"load {whole}, {where}", op.results[0].name_hint)
         if op.width == 1:

@@ -1,10 +1,9 @@
 """Finds the values that can differ between the threads of a warp, a block or a cluster."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
-from xdsl.dialects import arith, scf
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
 
@@ -15,11 +14,11 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import constant_of, predicate_of
 from pumice.language.python.lazy import cached_property
+from pumice.passes.analyses.dependence import Dependences
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
-from pumice.passes.channels import CONTROL_FLOW, channels_of, controls_of
+from pumice.passes.channels import controls_of
 from pumice.passes.effects import ARITHMETIC, is_removable
-from pumice.passes.rewriting import find
 
 _MARKS_IMPLYING = {level: {*map(StringAttr, LEVELS[n:])} for n, level in enumerate(LEVELS)}
 """For each level, the values of the attribute `low.uniform` that imply uniformity at it.
@@ -45,26 +44,8 @@ class Uniformity:
     def __init__(self, function: FuncOp, level: Level = "block") -> None:
         self._function, self._block, self._level = function, function.block_shape, level
         self._size = function.warp_size
-        influenced: dict[SSAValue, list[SSAValue]] = defaultdict(list)
-        pending: list[SSAValue] = []
-        for op in find(function, Operation):
-            if type(op) in CONTROL_FLOW:
-                for channel in channels_of(op):
-                    for source in (*channel.sources, *controls_of(op)):
-                        influenced[source] += channel.values
-                if isinstance(op, scf.ForOp):
-                    for bound in controls_of(op):
-                        influenced[bound].append(op.body.block.args[0])
-            elif (causes := self._causes(op)) is None:
-                pending += op.results
-            else:
-                for cause in causes:
-                    influenced[cause] += op.results
-        self._varying = set(pending)
-        while pending:
-            fresh = set(influenced[pending.pop()]) - self._varying
-            self._varying |= fresh
-            pending += fresh
+        dependences = Dependences(function, self._causes)
+        self._varying = dependences.on(dependences.sources)
 
     def is_uniform(self, value: SSAValue) -> bool:
         return value not in self._varying

@@ -47,7 +47,7 @@ class InlineMaths(KernelPass):
         def code_for(op: Operation) -> FuncOp | None:
             if isinstance(op, CallOp):
                 return rare_paths.get(op.callee_name)
-            if low.ESTIMATE in op.attributes or low.NATIVE in op.attributes:
+            if not op.attributes.keys().isdisjoint((low.ESTIMATE, low.NATIVE, low.CONTRACTED)):
                 return None
             name = f"math.{op.function.data}" if isinstance(op, kernel.LibmOp) else op.name
             is_rough = function.fastmath is not None and low.STRICT not in op.attributes

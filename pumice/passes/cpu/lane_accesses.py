@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import i1
+from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import SSAValue
 
 from pumice.dialects import low
@@ -19,6 +19,7 @@ from pumice.passes.cpu.vectors import Mask
 _SPARSEST = 4
 """A run of memory is moved whole if the lanes want at least one element in this many."""
 _NARROWEST_GATHER = 4
+_NARROWEST_TRANSPOSED = 4
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,25 @@ class LaneAccesses:
             blend = v.blend(w, mask, values.operand(w, datum), held)
             vectors.write(w, array, start, blend, None, op.element)
 
+    def _transposed(self, w: Writer, op: low.FlatAccess) -> None:
+        """Move each lane's own run of elements as one vector, and transpose those in registers."""
+        values, v = self.values, self.values.vectors
+        array, offset_in = values[op.array], values.reader(w, op.offset)
+        starts = [offset_in(w, w.constant(lane, i32)) for lane in range(v.width)]
+        if op.reads:
+            type = vector_of(op.results[0].type, op.width)
+            runs = [vectors.read(w, array, start, type, None, op.element) for start in starts]
+            values.bind(op.results, v.transposed(w, runs))
+            return
+        runs = v.transposed(w, [values.vector(w, x) for x in op.values])
+        for start, run in zip(starts, runs, strict=True):
+            vectors.write(w, array, start, run, None, op.element)
+
     def _scattered(self, w: Writer, op: low.FlatAccess, mask: Mask, can_mask: bool) -> None:
         values, v = self.values, self.values.vectors
+        if op.width >= _NARROWEST_TRANSPOSED and mask is None:
+            self._transposed(w, op)
+            return
         # A processor's scatter, where it has one, is no faster than a loop.
         if op.writes or not can_mask or op.dtype.itemsize < _NARROWEST_GATHER:
             values.lane_by_lane(w, op, mask)
@@ -106,6 +124,8 @@ class LaneAccesses:
 def is_run(op: low.FlatAccess, shape: Shape | None) -> bool:
     """Return whether the lanes' elements are close enough to be moved as one run of memory."""
     step = abs(shape.step) if shape and shape.is_exact else 0
+    if op.width >= _NARROWEST_TRANSPOSED and low.UNALIGNED in op.attributes:
+        return False
     return (op.width if op.writes else 1) <= step <= _SPARSEST * op.width
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TypeAlias
 
 from xdsl.dialects import arith, math
@@ -18,6 +18,7 @@ Mask: TypeAlias = SSAValue | None
 
 # Making an attribute verifies it, which takes longer than making an operation.
 _text, _step = cache(StringAttr), lru_cache(256)(IntegerAttr)
+_picks = lru_cache(256)(partial(DenseArrayBase.from_list, i32))
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,25 @@ class Vectors:
         if len(vectors) == 1 and list(picks) == list(range(length_of(vectors[0].type) or 0)):
             return vectors[0]
         type = vector_of(element_of(vectors[0].type), len(picks))
-        listed = DenseArrayBase.from_list(i32, picks)
+        listed = _picks(tuple(picks))
         return w.insert(lanes.ShuffleOp, vectors, [type], picks=listed).result
+
+    def transposed(self, w: Writer, rows: Sequence[SSAValue]) -> list[SSAValue]:
+        """Emit the columns of some vectors. Their number and their length are powers of two.
+
+        Interleaving the two halves of all the elements rotates the bits of each one's position by
+        one. So doing that once for each bit of a row's number swaps rows and columns.
+        """
+        count, length = len(rows), length_of(rows[0].type) or 1
+        zips = [[(n % 2) * length + n // 2 for n in range(at, at + length)] for at in (0, length)]
+        for _ in range(count.bit_length() - 1):
+            pairs = zip(rows, rows[count // 2 :], strict=False)
+            rows = [self.shuffle(w, pair, picks) for pair in pairs for picks in zips]
+        starts, span = range(0, count * length, count), max(count // length, 1)
+        return [
+            self.shuffle(w, rows[at // length :][:span], range(at % length, at % length + count))
+            for at in starts
+        ]
 
     def buffer(self, w: Writer, type: Attribute) -> SSAValue:
         """Allocate a local array with an element for each lane."""

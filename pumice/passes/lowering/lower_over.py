@@ -18,7 +18,7 @@ from xdsl.ir import SSAValue
 from pumice.dialects import kernel
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
-from pumice.language.signature import MAX_BLOCK_SIZE, MAX_GRID, Form
+from pumice.language.signature import MAX_BLOCK_SIZE, MAX_GRID, Dim3, Form
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import find, replace
 from pumice.plan.formulas import Formula, chain, leaf
@@ -56,24 +56,9 @@ class LowerOver(KernelPass):
         tile = [width, self.threads // width, *[1] * len(sizes)][: len(sizes)]
         counts = [size.ceil_divide(side) for size, side in zip(sizes, tile, strict=True)]
 
-        # Each axis of the grid takes one axis of tiles, and the last the rest. If they are too many
-        # for y or z, then x takes them all.
-        groups = [group for group in (counts[:1], counts[1:2], counts[2:]) if group]
-        fits = (
-            chain("*", group).at_most(limit)
-            for group, limit in zip(groups[1:], MAX_GRID[1:], strict=False)
-        )
-        if not all(assume(context, function, condition) for condition in fits):
-            groups = [counts]
-        function.set_form(Form(block=(width, self.threads // width, 1)))
-        function.grid_formulas = [
-            *(chain("*", group) for group in groups),
-            *[leaf("number", 1)] * 2,
-        ][:3]
-
         body = list(function.body.block.ops)
         w = Writer(function.body.block, function.location)
-        ids = [x for axis, group in enumerate(groups) for x in _unflatten(w, axis, group)]
+        ids = launch_by_blocks(context, function, w, (width, self.threads // width, 1), counts)
         inside: list[SSAValue] = []
         for axis, side in enumerate(tile):
             if side > 1:
@@ -87,6 +72,27 @@ class LowerOver(KernelPass):
         w.branch(reduce(w.and_, inside), move_body)
         for op in find(function, kernel.GlobalIdOp):
             replace(op, Writer.before(op).resize(ids[-1 - op.axis.data], op.result.type))
+
+
+def launch_by_blocks(
+    context: Context, function: FuncOp, w: Writer, block: Dim3, counts: list[Formula]
+) -> list[SSAValue]:
+    """Give a kernel a block and a grid, and emit its block's index along each of some axes.
+
+    `counts` says how many blocks there are along each axis, the fastest first.
+    """
+    # Each axis of the grid takes one axis of blocks, and the last the rest. If they are too many
+    # for y or z, then x takes them all.
+    groups = [group for group in (counts[:1], counts[1:2], counts[2:]) if group]
+    fits = (
+        chain("*", group).at_most(limit)
+        for group, limit in zip(groups[1:], MAX_GRID[1:], strict=False)
+    )
+    if not all(assume(context, function, condition) for condition in fits):
+        groups = [counts]
+    function.set_form(Form(block=block))
+    function.grid_formulas = [*(chain("*", x) for x in groups), *[leaf("number", 1)] * 2][:3]
+    return [x for axis, group in enumerate(groups) for x in _unflatten(w, axis, group)]
 
 
 def _unflatten(w: Writer, axis: int, counts: list[Formula]) -> list[SSAValue]:

@@ -17,19 +17,15 @@ from pumice.passes.lowering.lower_views import LowerViews
 from pumice.passes.lowering.resolve_launch import ResolveLaunch
 from pumice.passes.lowering.resolve_updates import ResolveUpdates
 from pumice.passes.optimize.assume_bounds import AssumeBounds
-from pumice.passes.optimize.fold import Fold
 from pumice.passes.optimize.hoist_invariants import HoistInvariants
 from pumice.passes.optimize.narrow_conversions import NarrowConversions
 from pumice.passes.optimize.remove_checks import RemoveChecks
-from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
-from pumice.passes.optimize.share_expressions import ShareExpressions
+from pumice.passes.optimize.tidy import TIDY
 from pumice.passes.optimize.unroll import Unroll
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.tile.fuse_dots import FuseDots
 from pumice.passes.validation import Validate
 from pumice.passes.validation.refuse_races import RefuseRaces
-
-TIDY = (Fold(), ShareExpressions(), RemoveDeadCode())
 
 
 def to_flat_accesses(

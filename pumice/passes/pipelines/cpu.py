@@ -10,6 +10,7 @@ from pumice.passes.cpu.choose_lanes import ChooseLanes
 from pumice.passes.cpu.converge_warps import ConvergeWarps
 from pumice.passes.cpu.emulate_warps import EmulateWarps
 from pumice.passes.cpu.interchange_loops import InterchangeLoops
+from pumice.passes.cpu.join_runs import JoinRuns
 from pumice.passes.cpu.privatize_atomics import PrivatizeAtomics
 from pumice.passes.cpu.serialize_collectives import SerializeCollectives
 from pumice.passes.cpu.split_at_barriers import SplitAtBarriers
@@ -23,8 +24,11 @@ from pumice.passes.lowering.place_memory import PlaceMemory
 from pumice.passes.lowering.promote_narrow_floats import PromoteNarrowFloats
 from pumice.passes.optimize.narrow_indices import NarrowIndices
 from pumice.passes.optimize.remove_dead_code import RemoveDeadCode
+from pumice.passes.optimize.tidy import TIDY
 from pumice.passes.pipeline import Pipeline
-from pumice.passes.pipelines.common import TIDY, to_flat_accesses
+from pumice.passes.pipelines.common import to_flat_accesses
+from pumice.passes.pipelines.scheduling import with_scheduler
+from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.merge_accesses import MergeAccesses
 from pumice.passes.tile.choose_layouts import ChooseLayouts
 from pumice.passes.tile.lower_tiles import LowerTiles
@@ -40,7 +44,9 @@ STAGE = Stage(
 )
 
 
-def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeline:
+def cpu_pipeline(
+    masked_sizes: tuple[int, ...], max_shared_bytes: int, vector_bytes: int = 16
+) -> Pipeline:
     validate = Validate(
         "source", max_shared_bytes, "cpu", has_clusters=False, warp_size=WARP_SIZE, has_ptx=False
     )
@@ -51,9 +57,11 @@ def cpu_pipeline(masked_sizes: tuple[int, ...], max_shared_bytes: int) -> Pipeli
         .insert_before("lower-collectives", ChooseLanes(), SerializeCollectives())
         .insert_before("lower-accesses", InlineMaths())  # after `x ** 2` has become a product
     )
+    choose = ChooseSchedule(shared_bytes=max_shared_bytes // 2, vector_bytes=vector_bytes)
     return Pipeline(
         [
-            *start.passes,
+            *with_scheduler(start, choose).passes,
+            JoinRuns(),
             MergeAccesses(),
             InterchangeLoops(),
             LowerOver(long_row=128),

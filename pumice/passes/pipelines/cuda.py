@@ -15,10 +15,13 @@ from pumice.passes.lowering.place_memory import PlaceMemory
 from pumice.passes.lowering.promote_narrow_floats import PromoteNarrowFloats
 from pumice.passes.optimize.narrow_indices import NarrowIndices
 from pumice.passes.optimize.share_reciprocals import ShareReciprocals
+from pumice.passes.optimize.tidy import TIDY
 from pumice.passes.optimize.use_estimates import UseEstimates
 from pumice.passes.pipeline import Pipeline
-from pumice.passes.pipelines.common import TIDY, to_flat_accesses
+from pumice.passes.pipelines.common import to_flat_accesses
+from pumice.passes.pipelines.scheduling import with_scheduler
 from pumice.passes.schedule.aggregate_atomics import AggregateAtomics
+from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.describe_accesses import DescribeAccesses
 from pumice.passes.schedule.merge_accesses import MergeAccesses
 from pumice.passes.schedule.widen import Widen
@@ -59,10 +62,12 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
     )
     return Pipeline(
         [
-            *start.passes,
+            *with_scheduler(
+                start, ChooseSchedule(shared_bytes=min(max_shared_bytes, 48 * 1024))
+            ).passes,
             *TIDY,  # before the body is copied for each item
             Widen(),
-            MergeAccesses(),
+            MergeAccesses(in_shared=True),
             LowerOver(),
             DescribeAccesses(),
             AggregateAtomics(),  # after widening, which its loop would prevent

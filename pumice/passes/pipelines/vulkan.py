@@ -18,10 +18,13 @@ from pumice.passes.lowering.place_memory import PlaceMemory
 from pumice.passes.lowering.promote_narrow_floats import PromoteNarrowFloats
 from pumice.passes.optimize.narrow_indices import NarrowIndices
 from pumice.passes.optimize.share_reciprocals import ShareReciprocals
+from pumice.passes.optimize.tidy import TIDY
 from pumice.passes.optimize.use_estimates import UseEstimates
 from pumice.passes.pipeline import Pipeline
-from pumice.passes.pipelines.common import TIDY, to_flat_accesses
+from pumice.passes.pipelines.common import to_flat_accesses
+from pumice.passes.pipelines.scheduling import with_scheduler
 from pumice.passes.schedule.aggregate_atomics import AggregateAtomics
+from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.merge_accesses import MergeAccesses
 from pumice.passes.schedule.widen import Widen
 from pumice.passes.spirv.assign_warps import AssignWarps
@@ -75,7 +78,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
         start = start.insert_before("promote-narrow-floats", ShareReciprocals())
     return Pipeline(
         [
-            *start.passes,
+            *with_scheduler(start, ChooseSchedule(features.threads, features.shared)).passes,
             *TIDY,
             Widen(),
             MergeAccesses(),

@@ -9,22 +9,24 @@ Needs: lowered accesses. Leaves: accesses of up to `bytes` bytes, each aligned t
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation, SSAValue
 
-from pumice.dialects import low
+from pumice.dialects import kernel, low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer
+from pumice.language.dtypes import DType
 from pumice.passes.analyses.alignment import alignment_condition
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.base import KernelPass, assume
-from pumice.passes.effects import EVERYTHING, is_pure, written
+from pumice.passes.effects import EVERYTHING, alias_class, is_pure, written
 from pumice.passes.rewriting import erase, replace
 
 Run = list[tuple[int, low.FlatAccess]]
@@ -36,57 +38,89 @@ class MergeAccesses(KernelPass):
     name = "merge-accesses"
 
     bytes: int = 16
+    in_shared: bool = False
+    """Whether accesses to a kernel's own shared arrays, which are aligned, are merged too."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         expressions = Expressions(function)
-        runs = [run for block in function.walk_blocks() for run in _runs(block, expressions)]
+        spaces = (Space.GLOBAL, Space.SHARED) if self.in_shared else (Space.GLOBAL,)
+        runs = [x for block in function.walk_blocks() for x in runs_in(block, expressions, spaces)]
         for base, run in runs:
-            example = run[0][1]
-            width = self.bytes // example.dtype.itemsize
-            while width > 1:
-                for start in sorted({position for position, _ in run}):
-                    group = [item for item in run if start <= item[0] < start + width]
-                    if len({position for position, _ in group}) < width:
-                        continue
-                    condition = alignment_condition(
-                        function, example, base + start, expressions, width
-                    )
-                    if condition and assume(context, function, condition):
-                        _merge(group, start, width)
-                        run = [item for item in run if item not in group]
-                width //= 2
+            op = run[0][1]
+
+            def is_aligned(
+                start: int, width: int, op: low.FlatAccess = op, base: Polynomial = base
+            ) -> bool:
+                if op.array_type.space == Space.SHARED:
+                    return all(factor % width == 0 for factor in (base + start).terms.values())
+                condition = alignment_condition(function, op, base + start, expressions, width)
+                return condition is not None and assume(context, function, condition)
+
+            widths = [n for n in (16, 8, 4, 2) if n * op.dtype.itemsize <= self.bytes]
+            for group, start, width in groups_in(run, widths, is_aligned):
+                merge(group, start, width)
 
 
-def _runs(block: Block, expressions: Expressions) -> Iterator[tuple[Polynomial, Run]]:
+def groups_in(
+    run: Run, widths: Sequence[int], accepts: Callable[[int, int], bool]
+) -> Iterator[tuple[Run, int, int]]:
+    """Yield the groups of a run that cover a range of positions, with its start and its width."""
+    for width in widths:
+        for start in sorted({position for position, _ in run}) if len(run) >= width else ():
+            group = [item for item in run if start <= item[0] < start + width]
+            if len({position for position, _ in group}) == width and accepts(start, width):
+                run = [item for item in run if item not in group]
+                yield group, start, width
+
+
+def runs_in(
+    block: Block, expressions: Expressions, spaces: Sequence[Space]
+) -> Iterator[tuple[Polynomial, Run]]:
     """Yield each run of accesses in a block that may move together, with its common offset."""
-    open_runs: dict[tuple[bool, object, Polynomial], Run] = defaultdict(list)
+    open_runs: dict[_Key, Run] = defaultdict(list)
     for op in block.ops:
         if is_pure(op):
             continue
         key = position = None
-        if isinstance(op, low.ReadOp | low.WriteOp) and op.width == 1:
-            if op.array_type.space != Space.GLOBAL:
-                continue
+        if isinstance(op, low.ReadOp | low.WriteOp) and op.width == 1 and _can_merge(op, spaces):
             offset = expressions.of(op.offset)
-            key, position = (
-                (op.writes, (op.array, op.dtype), offset - offset.constant),
-                offset.constant,
-            )
-        ends_reads = open_runs and not written(op).isdisjoint((Space.GLOBAL, EVERYTHING))
-        for other in [other for other in open_runs if other != key and (ends_reads or other[0])]:
-            yield other[2], open_runs.pop(other)
+            position = offset.constant
+            key = _Key(op.writes, op.array, op.dtype, offset - position)
+        for other in [x for x in open_runs if x != key and _ends(op, x)]:
+            yield other.base, open_runs.pop(other)
         if key is not None and position is not None:
             open_runs[key].append((position, op))  # pyright: ignore[reportArgumentType]
-    yield from ((base, run) for (_, _, base), run in open_runs.items())
+    yield from ((key.base, run) for key, run in open_runs.items())
 
 
-def _merge(group: Run, start: int, width: int) -> None:
+class _Key(NamedTuple):
+    writes: bool
+    array: SSAValue
+    dtype: DType
+    base: Polynomial
+
+
+def _can_merge(op: low.FlatAccess, spaces: Sequence[Space]) -> bool:
+    space = op.array_type.space
+    return space in spaces and (space == Space.GLOBAL or type(op.array.owner) is kernel.SharedOp)
+
+
+def _ends(op: Operation, run: _Key) -> bool:
+    """Return whether the accesses of a run may not move past an operation."""
+    memory = alias_class(run.array)
+    if not run.writes:
+        return not written(op).isdisjoint((memory, EVERYTHING))
+    return not isinstance(op, low.ReadOp | low.WriteOp) or alias_class(op.array) == memory
+
+
+def merge(group: Run, start: int, width: int) -> low.FlatAccess:
     position, anchor = group[-1] if group[0][1].writes else group[0]
     w, lowest = Writer.before(anchor), next(op for at, op in group if at == start)
     if anchor.writes:
         latest = {at: op.values[0] for at, op in group}
         values = (latest[start + n] for n in range(width))
-        w.insert(low.WriteOp, [anchor.array, lowest.offset, *values], element=anchor.element)
+        operands = [anchor.array, lowest.offset, *values]
+        merged = w.insert(low.WriteOp, operands, element=anchor.element)
         for _, op in group:
             erase(op)
     else:
@@ -97,3 +131,4 @@ def _merge(group: Run, start: int, width: int) -> None:
         merged = w.insert(low.ReadOp, [anchor.array, offset], types, element=anchor.element)
         for at, op in group:
             replace(op, merged.results[at - start])
+    return merged

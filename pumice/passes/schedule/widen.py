@@ -51,6 +51,8 @@ class Widen(KernelPass):
     """A thread takes fewer items if its copies of the body would be longer than this."""
 
     def run(self, context: Context, function: FuncOp) -> None:
+        if function.over is None and function.grid:
+            return  # A schedule has mapped it.
         if function.over is None:
             remark(context, function, "not widened, since only a launch with `over` can be")
         elif loops := find(function, LOOPS):

@@ -101,6 +101,8 @@ def _opcode(op: Operation) -> str | None:
         if isinstance(op, arith.CmpfOp):
             return f"F{'Ord' if kind == 'o' else 'Unord'}{relation}"
         return f"{kind.upper() or 'I'}{relation}"
+    if low.CONTRACTED in op.attributes:
+        return "glsl.Fma"
     types = *op.operand_types, *op.result_types
     if isinstance(op, arith.BitcastOp) and (
         types[0] == types[1] or any(map(is_narrow_float, types))

@@ -6,7 +6,18 @@ from functools import cache
 from xdsl.dialects import arith, math, scf
 from xdsl.ir import Dialect, Operation
 
-from pumice.dialects import collectives, cuda, graphics, kernel, lanes, low, spirv, staging, tile
+from pumice.dialects import (
+    collectives,
+    cuda,
+    graphics,
+    kernel,
+    lanes,
+    low,
+    schedule,
+    spirv,
+    staging,
+    tile,
+)
 from pumice.language.functions import FUNCTIONS
 from pumice.plan import backends
 
@@ -42,6 +53,7 @@ LOWERED = (
 SPIRV = frozenset(spirv.Spirv.operations)
 CUDA = frozenset(cuda.Cuda.operations)
 _BETWEEN = frozenset((*lanes.Lanes.operations, *staging.Staging.operations, *low.POLLS))
+_BETWEEN |= {*schedule.Scheduling.operations}
 
 # A boolean is not a number, and once lowered a narrow float is only storage.
 MOVES = CONTROL | CALLS | named(arith.Arith, "constant select")
@@ -50,7 +62,13 @@ MOVES |= frozenset(lanes.VECTOR_OPS) | {spirv.InstructionOp, cuda.PtxOp}
 TAKES_TILES = CONTROL
 TAKES_VECTORS = CONTROL | CALLS | frozenset(lanes.VECTOR_OPS)
 TAKES_BOOLEANS = MOVES | named(arith.Arith, "andi ori xori cmpi cmpf extui uitofp")
-TAKES_BOOLEANS |= {kernel.AssertOp, low.BallotOp, *low.POLLS, *collectives.COLLECTIVE_OPS}
+TAKES_BOOLEANS |= {
+    kernel.AssertOp,
+    schedule.ExitOp,
+    low.BallotOp,
+    *low.POLLS,
+    *collectives.COLLECTIVE_OPS,
+}
 TAKES_BOOLEANS |= {graphics.ReadOp, graphics.IsHelperOp, graphics.ReportHitOp}
 
 

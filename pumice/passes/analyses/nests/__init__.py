@@ -1,0 +1,1 @@
+"""What a scheduler needs to know of a launch by size: its loops, accesses and dependences."""

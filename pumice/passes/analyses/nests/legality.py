@@ -1,0 +1,216 @@
+"""Decides whether a kernel keeps its meaning under a schedule, and what the launch must meet."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.ir import Operation, SSAValue
+
+from pumice.dialects import kernel, low, schedule
+from pumice.dialects.access import Access
+from pumice.dialects.schedule import Schedule, Split
+from pumice.dialects.types import Space
+from pumice.dialects.writer import constant_of
+from pumice.language.signature import MAX_BLOCK, MAX_BLOCK_SIZE
+from pumice.passes.analyses.dependence import computation_of, enclosing, is_inside
+from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, exit_of
+from pumice.passes.analyses.nests.trips import are_apart_by_trip, trip_of, why_not_split
+from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
+from pumice.passes.base import assume
+from pumice.passes.channels import CONTROL_FLOW, controls_of
+from pumice.passes.effects import is_removable, is_terminator
+from pumice.passes.finding import array_name
+from pumice.passes.rewriting import find, select
+from pumice.plan.formulas import Formula
+
+_PLAIN_EFFECTS = (kernel.LoadOp, kernel.StoreOp, kernel.AssertOp, low.PollOp, schedule.ExitOp)
+PADDING = 16
+"""The most bytes by which each row of a staged buffer is made longer, against bank conflicts."""
+
+
+def why_unschedulable(context: Context, nest: Nest) -> Obstacle | None:
+    """Return why a kernel can have no schedule at all in this launch, or `None` if it can."""
+    for op in nest.ops:
+        if isinstance(op, kernel.AtomicOp):
+            is_ordered = op.order or op.atomic_kind in ("store", "load", "compare_exchange")
+            if is_ordered or any(x.uses for x in op.results):
+                return Obstacle(op, "this atomic may order work items, or its result is used")
+        elif not (
+            type(op) in CONTROL_FLOW
+            or isinstance(op, _PLAIN_EFFECTS)
+            or is_terminator(op)
+            or is_removable(op)
+        ):
+            return Obstacle(op, "this has an effect that the scheduler does not know")
+    function, meets = nest.function, partial(assume, context, nest.function)
+    used = dict.fromkeys(op.array for op in nest.accesses)
+    for store in {op.array: op for op in nest.accesses if op.writes}.values():
+        name = function.name_of(store.array)
+        used.pop(store.array)
+        for other in map(function.name_of, used):
+            if not are_disjoint(function, *sorted((name, other)), meets):
+                help = "pass an array of its own for the result"
+                return Obstacle(store, f"`{name}` overlaps `{other}` in this launch", help)
+    return None
+
+
+def why_not(nest: Nest, plan: Schedule, threads: int, shared_bytes: int) -> Obstacle | None:
+    """Return why a kernel, or a device with these limits, cannot have a schedule in any launch."""
+    function, block = nest.function, plan.block
+    if len(plan.axes) != len(function.domain) or plan.lanes not in range(len(plan.axes)):
+        return Obstacle(function, "the schedule's axes are not those of the launch")
+    is_too_long = len(block) > 3 or any(map(int.__gt__, block, MAX_BLOCK))
+    if is_too_long or math.prod(block) > min(threads, MAX_BLOCK_SIZE):
+        return Obstacle(function, "the schedule's block is too large for the device")
+    numbers = [*(x.extent for _, x in plan.trips), *(length for _, length in plan.chunks)]
+    numbers += (x.extent for x in plan.axes if plan.staged or plan.team > 1)
+    if any(n < 1 or n.bit_count() > 1 for n in numbers):
+        return Obstacle(function, "staging and sharing out work on powers of two")
+    found = (
+        *(_why_not_trips(nest, plan, loop, split) for loop, split in plan.trips),
+        *(_why_not_chunk(nest, plan, loop, length) for loop, length in plan.chunks),
+        *(_why_not_staged(nest, plan, op) for op, _ in plan.staged),
+    )
+    if obstacle := next(filter(None, found), None):
+        return obstacle
+    if sum(_buffer_bytes(nest, plan, op) for op in _staged(plan)) > shared_bytes:
+        return Obstacle(function, "the schedule needs more shared memory than the device has")
+    return None
+
+
+def conditions(nest: Nest, plan: Schedule) -> Iterator[Formula | bool]:
+    """Yield what a launch must meet for a schedule. Each block and each chunk must be full."""
+    for size, split in zip(nest.function.domain, plan.axes, strict=True):
+        if split.extent > 1:
+            yield size.at_least(split.extent)
+            yield nest.can_run_twice or size.multiple_of(split.extent)
+    lengths = [(loop, x.extent) for loop, x in plan.trips if find(loop, scf.ForOp)]
+    for loop, length in (*plan.chunks, *lengths):
+        start, stop, step = map(nest.bounds.expressions.of, loop.operands[:3])
+        yield nest.bounds.condition(loop, stop - start - step * (length - 1) - 1)
+
+
+def meets_conditions(context: Context, nest: Nest, plan: Schedule) -> bool:
+    """Ask whether the launch meets a schedule's conditions."""
+    function, meets = nest.function, partial(assume, context, nest.function)
+    if not all(map(meets, conditions(nest, plan))):
+        return False
+    # One work item's stores may be reordered only if different indices mean different memory.
+    moved = [op for loop, _ in plan.trips for op in find(loop, Access)] + _staged(plan)
+    arrays = dict.fromkeys(op.array for op in moved if op.writes and op.array in nest.written)
+    return all(has_distinct_elements(function, function.name_of(x), meets) for x in arrays)
+
+
+def _staged(plan: Schedule) -> list[kernel.IndexedAccess]:
+    return select((op for op, _ in plan.staged), kernel.IndexedAccess)
+
+
+def _why_not_trips(nest: Nest, plan: Schedule, loop: scf.ForOp, split: Split) -> Obstacle | None:
+    is_shared = split.threads > 1
+    if obstacle := why_not_split(nest, loop, is_shared):
+        return obstacle
+    around = [x for outer, x in plan.trips if outer in enclosing(loop)]
+    if not is_shared:
+        return None
+    if split.threads not in range(plan.team, nest.function.warp_size + 1):
+        return Obstacle(loop, "all loops are shared among one number of threads, within a warp")
+    if any(x.threads > 1 for x in around) or select(nest.ops, low.PollOp):
+        return Obstacle(loop, "the threads that would share this loop do not reach it together")
+    if needs_barriers(nest, loop) and (around or not nest.is_together(loop)):
+        return Obstacle(loop, "the loop needs a barrier, and not all work items reach it")
+    return None
+
+
+def needs_barriers(nest: Nest, loop: scf.ForOp) -> bool:
+    """Return whether threads that share a loop must see each other's accesses before or after."""
+    inside = {op.array for op in find(loop, Access) if op.array in nest.written}
+    outside = {op.array for op in nest.accesses if not loop.is_ancestor(op)}
+    is_repeated = not all(isinstance(outer, scf.IfOp) for outer in enclosing(loop))
+    return bool(inside if is_repeated else inside & outside)
+
+
+def _why_not_chunk(nest: Nest, plan: Schedule, loop: scf.ForOp, length: int) -> Obstacle | None:
+    if loop in dict(plan.trips):
+        return Obstacle(loop, "a loop cannot be both split and cut into chunks")
+    if constant_of(loop.step) != 1 or exit_of(loop):
+        return Obstacle(loop, "the loop has a step, or may end early")
+    around = [outer for outer, _ in plan.trips if outer in enclosing(loop)]
+    deciding = [x for op in (*enclosing(loop), loop) for x in controls_of(op)]
+    differing = [nest.own, *map(nest.varying, around)]
+    if not nest.is_together(loop) or not all(x.isdisjoint(deciding) for x in differing):
+        help = "give the loop, and those around it, the same bounds for all work items"
+        return Obstacle(loop, "work items do not make the same trips of this loop", help)
+    if any(op.is_ancestor(loop) for outer in around for op in trip_of(nest, outer).rest):
+        return Obstacle(loop, "this loop waits for an earlier trip of the one around it")
+    return None
+
+
+def coordinates_of(nest: Nest, plan: Schedule, op: Access) -> dict[Coordinate, int]:
+    """Return the axes of an access's buffer, with their lengths. Threads lie along the last."""
+    lengths: dict[Coordinate, int] = {x: n for x, n in plan.chunks if x is op.parent_op()}
+    lengths |= {axis: plan.axes[axis].extent for axis in reversed(plan.order)}
+    lengths |= {x: split.extent for x, split in plan.trips if x.is_ancestor(op)}
+    moving = (x for x, n in lengths.items() if n > 1 and not nest.varying(x).isdisjoint(op.indices))
+    return {x: lengths[x] for x in moving}
+
+
+def _buffer_bytes(nest: Nest, plan: Schedule, op: Access) -> int:
+    *rows, last = 1, 1, *coordinates_of(nest, plan, op).values()
+    return math.prod(rows) * (last * op.dtype.itemsize + PADDING)
+
+
+def index_computation(nest: Nest, plan: Schedule, op: Access) -> list[Operation]:
+    """Return what must be repeated to find an access's indices for another item or trip."""
+    loop, moving = op.parent_op(), [nest.varying(x) for x in coordinates_of(nest, plan, op)]
+
+    def is_repeated(value: SSAValue) -> bool:
+        is_in_chunk = isinstance(loop, scf.ForOp) and is_inside(value, loop)
+        is_id = isinstance(value.owner, kernel.GlobalIdOp | schedule.ItemOp)
+        return not is_id and (is_in_chunk or any(value in x for x in moving))
+
+    return computation_of(op.indices, is_repeated)
+
+
+def _why_not_staged(nest: Nest, plan: Schedule, op: Operation) -> Obstacle | None:
+    if not isinstance(op, kernel.LoadOp | kernel.StoreOp) or op.array_type.space != Space.GLOBAL:
+        return Obstacle(op, "only a load or a store of an argument can be staged")
+    name, loop = array_name(op.array), op.parent_op()
+    if op.may_fault:
+        help = "a guard that implies the range, or `checked=False`, would remove the check"
+        return Obstacle(op, f"the index into {name} is checked", help)
+    is_at_top = loop is nest.function and op.reads and op.array not in nest.written
+    if not is_at_top and loop not in dict(plan.chunks):
+        return Obstacle(op, f"this access to {name} is not made in every trip of a chunked loop")
+    steps = index_computation(nest, plan, op)
+    variables = [x for outer in enclosing(op) for x in outer.regions[0].block.args[1:]]
+    is_plain = all(map(is_removable, steps)) and {*steps}.isdisjoint(_staged(plan))
+    unsteady = nest.dependences.on(
+        [*variables, *(x.result for x in find(nest.function, kernel.LocalOp))]
+    )
+    if not is_plain or not (unsteady | nest.read_back).isdisjoint(op.indices):
+        return Obstacle(op, f"the index into {name} cannot be worked out ahead of its trip")
+    if not coordinates_of(nest, plan, op):
+        return Obstacle(op, f"all work items access one element of {name}")
+    if not isinstance(loop, scf.ForOp) or op.array not in nest.written:
+        return None
+    if any(outer.is_ancestor(op) for outer, _ in plan.trips) or plan.team > 1:
+        return Obstacle(op, f"{name} is written, so it cannot be staged where trips are split")
+    return _why_not_written(nest, plan, loop, op)
+
+
+def _why_not_written(
+    nest: Nest, plan: Schedule, loop: scf.ForOp, op: kernel.IndexedAccess
+) -> Obstacle | None:
+    """A loop that writes an array may stage one store, and a load of the same element before it."""
+    own = [x for x in find(loop, kernel.IndexedAccess) if x.array is op.array]
+    if not any(x.writes for x in own):
+        return None
+    is_pair = [x.writes for x in own] in ([True], [False, True]) and {*own} <= {*_staged(plan)}
+    is_alike = len({(*x.indices, x.word("field")) for x in own}) == 1
+    axes = [axis for axis, split in enumerate(plan.axes) if split.extent > 1]
+    is_own = {*axes} <= coordinates_of(nest, plan, op).keys()
+    if is_pair and is_alike and is_own and are_apart_by_trip(nest, loop, own):
+        return None
+    return Obstacle(op, f"the loop does more with {array_name(op.array)} than update each element")

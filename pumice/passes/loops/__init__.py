@@ -1,0 +1,1 @@
+"""Passes that put loops and their guards in the forms that the scheduler works on."""

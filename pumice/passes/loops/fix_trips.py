@@ -1,0 +1,111 @@
+"""Make a short loop's trips a constant of the variant, and unroll it.
+
+    for v in range(y - r, y + r + 1):    ->    requires ["r + r + 1 == 3"]
+        s += a[v]                              s += a[y - r];  s += a[y - r + 1];  s += a[y - r + 2]
+
+A filter whose size is an argument then shares loads between work items, as one of a fixed size
+does. A longer loop whose trips are the same for all work items is made to count from 0.
+
+Needs: a kernel that `weigh-launch` has marked, and resolved launch values. Leaves: folded
+arithmetic.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.ir import Operation
+
+from pumice.dialects import low, schedule
+from pumice.dialects.function import FuncOp
+from pumice.dialects.writer import Writer
+from pumice.passes.analyses.integers.expressions import Expressions
+from pumice.passes.analyses.integers.launch import formula_of
+from pumice.passes.analyses.integers.ranges import Ranges
+from pumice.passes.analyses.nests.estimates import exact_count
+from pumice.passes.analyses.nests.nest import exit_of
+from pumice.passes.base import KernelPass, assume, prefer
+from pumice.passes.channels import LOOPS
+from pumice.passes.optimize.tidy import tidy
+from pumice.passes.optimize.unroll import unroll
+from pumice.passes.remarks import remark
+from pumice.passes.rewriting import find, substitute
+from pumice.plan.formulas import Formula, leaf
+
+
+@dataclass(frozen=True)
+class FixTrips(KernelPass):
+    name = "fix-trips"
+
+    max_trips: int = 15
+    max_ops: int = 640
+    """The most operations that one loop may become."""
+
+    def run(self, context: Context, function: FuncOp) -> None:
+        loops = find(function, scf.ForOp)
+        if schedule.WANTED not in function.attributes or not loops:
+            return
+        expressions = Expressions(function, Ranges(function))
+        counts = {loop: exact_count(expressions, loop) for loop in loops}
+        starts = {loop: loop.lb for loop in loops}
+        settled: dict[Formula, int] = {}
+        for loop in reversed(loops):  # inner loops first
+            if (count := counts[loop]) is None:
+                continue
+            is_straight = not find(loop, LOOPS) and not exit_of(loop)
+            most = min(self.max_trips, self.max_ops // len(find(loop, Operation)))
+            trips = _value_of(context, function, count, most) if is_straight else None
+            if trips is not None:
+                _count_from_zero(loop, leaf("number", trips))
+                remark(context, loop, f"unrolled, since this launch makes {trips} trips")
+                unroll(loop, range(trips))
+                settled |= _solve(count, trips)
+            elif max(expressions.of(loop.lb).atoms, default=-1) >= 0:
+                _count_from_zero(loop, count)
+        if any(loop.parent is None or loop.lb is not starts[loop] for loop in loops):
+            _substitute(function, settled)
+            tidy(context, function)
+
+
+def _solve(count: Formula, trips: int) -> dict[Formula, int]:
+    """Return the value of the launch that a count of trips gives away, if the count is linear."""
+    unknown = [part for part in count.leaves() if part.head != "number"]
+    if len(set(unknown)) != 1:
+        return {}
+    a, b, c = (count.evaluate(lambda x, n=n: n if x in unknown else x.args[0]) for n in range(3))
+    # A count has degree three at most, and then these differences are not all alike.
+    is_linear = b - a == c - b == count.evaluate(lambda x: 3 if x in unknown else x.args[0]) - c
+    return {unknown[0]: (trips - a) // (b - a)} if is_linear and b != a else {}
+
+
+def _substitute(function: FuncOp, settled: dict[Formula, int]) -> None:
+    """Put constants for some values of the launch, such as a radius, wherever they are used."""
+    w = Writer.at_start(function.body.block, function.location)
+    passed = (op.result for op in find(function, low.LaunchValueOp))
+    for value in (*function.body.block.args, *passed) if settled else ():
+        if (formula := formula_of(function, value)) in settled:
+            substitute(value, w.constant(settled[formula], value.type))
+
+
+def _value_of(context: Context, function: FuncOp, count: Formula, most: int) -> int | None:
+    """Return a loop's trips in this launch, if they are from 1 to `most`."""
+    if count.head == "number":
+        return count.args[0] if count.args[0] <= most else None
+    if not most or prefer(context, function, count.at_least(most + 1)):
+        return None
+    found = (n for n in range(1, most + 1) if assume(context, function, count.equals(n)))
+    return next(found, None)
+
+
+def _count_from_zero(loop: scf.ForOp, count: Formula) -> None:
+    w, start, counter = Writer.before(loop), loop.lb, loop.body.block.args[0]
+    loop.operands = [
+        w.constant(0, start.type),
+        w.launch_value(count, start.type),
+        *loop.operands[2:],
+    ]
+    uses = list(counter.uses)
+    shifted = Writer.at_start(loop.body.block, loop.location).add(start, counter)
+    shifted.name_hint = counter.name_hint
+    for use in uses:
+        use.operation.operands[use.index] = shifted

@@ -1,0 +1,42 @@
+"""Mark the launches that are large enough to be worth a schedule.
+
+    kernel.func @f(...) over ["size(0)"]    ->    ... attributes {schedule.wanted}
+
+The passes that prepare loops for the scheduler, and `choose-schedule`, act only on a marked kernel.
+So small launches compile quickly, and share one variant whatever their sizes.
+
+Needs: counted loops. Leaves: the operations as they are.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import UnitAttr
+
+from pumice.dialects import schedule
+from pumice.dialects.function import FuncOp
+from pumice.passes.analyses.nests.estimates import work_at_least
+from pumice.passes.analyses.nests.nest import is_nest
+from pumice.passes.base import KernelPass, prefer
+from pumice.passes.remarks import remark
+from pumice.passes.rewriting import find
+
+
+@dataclass(frozen=True)
+class WeighLaunch(KernelPass):
+    name = "weigh-launch"
+
+    trips: int = 1 << 14
+    """The fewest trips of an innermost loop, over all work items, that are worth a schedule."""
+    items: int = 1 << 16
+    """The fewest work items that are worth one, in a kernel with no loop."""
+
+    def run(self, context: Context, function: FuncOp) -> None:
+        if not is_nest(function):
+            return
+        least = self.trips if find(function, scf.ForOp) else self.items
+        if not least or prefer(context, function, work_at_least(function, least)):
+            function.attributes[schedule.WANTED] = UnitAttr()
+        else:
+            remark(context, function, "not scheduled, since this launch is small")

@@ -1,0 +1,36 @@
+"""The passes that schedule a launch by size, for any target."""
+
+from pumice.passes.loops.carry_elements import CarryElements
+from pumice.passes.loops.contract import Contract
+from pumice.passes.loops.count_loops import CountLoops
+from pumice.passes.loops.fix_trips import FixTrips
+from pumice.passes.loops.lower_exits import LowerExits
+from pumice.passes.loops.speculate import Speculate
+from pumice.passes.loops.weigh_launch import WeighLaunch
+from pumice.passes.pipeline import Pipeline
+from pumice.passes.schedule.choose_schedule import ChooseSchedule
+from pumice.passes.schedule.form_blocks import FormBlocks
+from pumice.passes.schedule.jam import Jam
+from pumice.passes.schedule.prefetch import Prefetch
+from pumice.passes.schedule.share_out import ShareOut
+from pumice.passes.schedule.stage import Stage
+
+
+def with_scheduler(start: Pipeline, choose: ChooseSchedule) -> Pipeline:
+    """Put the scheduler among the passes that every target begins with."""
+    return (
+        start.insert_before("resolve-updates", CountLoops())
+        # Products are fused before any pass that depends on the launch's size.
+        .insert_after("resolve-updates", Contract(), WeighLaunch(), FixTrips())
+        .insert_after("remove-checks", Speculate(), CarryElements())
+        .insert_before(
+            "lower-accesses",  # and after `inline-maths`, which counts a function's uses
+            choose,
+            FormBlocks(choose.threads, choose.shared_bytes),
+            Stage(has_lanes=choose.vector_bytes is not None),
+            ShareOut(),
+            Jam(),
+            Prefetch(),
+            LowerExits(),
+        )
+    )

@@ -1,0 +1,108 @@
+"""Check a kernel's schedule, and turn its launch by size into the blocks that the schedule names.
+
+    i = global_id()    ->    origin = min(block_idx.x * 128, size - 128)
+                             i = schedule.item at origin + thread_idx.x * 4
+
+Every block is full: the last one along an axis is moved back, so that it ends at the edge. It then
+repeats some items of the block before. Their writes are left out, unless they would only store the
+same values again. So no load needs a guard, and all threads reach every barrier.
+
+A schedule that would change the kernel's meaning or does not fit the device is dropped, with a
+remark. So is one whose conditions the launch does not meet.
+
+Needs: a schedule. Leaves: `schedule.item` for `jam`, and the schedule's attributes.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntAttr, i64
+from xdsl.ir import SSAValue
+
+from pumice.dialects import kernel, schedule
+from pumice.dialects.function import FuncOp
+from pumice.dialects.schedule import Schedule, Split, SplitAttr
+from pumice.dialects.writer import Writer, constant_of
+from pumice.language.signature import MAX_BLOCK_SIZE
+from pumice.passes.analyses.nests.legality import meets_conditions, why_not, why_unschedulable
+from pumice.passes.analyses.nests.nest import Nest, Obstacle
+from pumice.passes.base import KernelPass, assume
+from pumice.passes.lowering.lower_over import launch_by_blocks
+from pumice.passes.remarks import error, remark
+from pumice.passes.rewriting import guard, replace, select
+from pumice.plan.formulas import Formula, binary
+
+_RUNS = (4, 2)
+
+
+@dataclass(frozen=True)
+class FormBlocks(KernelPass):
+    name = "form-blocks"
+
+    threads: int = MAX_BLOCK_SIZE
+    shared_bytes: int = 48 * 1024
+    """The most threads, and the most shared memory, that a block may have."""
+
+    def run(self, context: Context, function: FuncOp) -> None:
+        function.attributes.pop(schedule.WANTED, None)
+        if function.over is None or schedule.AXES not in function.attributes:
+            return
+        try:
+            plan, nest = Schedule.read(function), Nest(function)
+        except ValueError as problem:
+            raise error(context, function, str(problem)) from None
+        obstacle = why_unschedulable(context, nest)
+        obstacle = obstacle or why_not(nest, plan, self.threads, self.shared_bytes)
+        if not obstacle and not meets_conditions(context, nest, plan):
+            obstacle = Obstacle(function, "this launch does not meet the schedule's conditions")
+        if obstacle:
+            remark(context, obstacle.op, f"not scheduled, since {obstacle.reason}", obstacle.help)
+            Schedule.erase(function)
+        else:
+            _form(context, nest, plan)
+
+
+def _form(context: Context, nest: Nest, plan: Schedule) -> None:
+    function, sizes = nest.function, nest.function.domain
+    w = Writer.at_start(function.body.block, function.location)
+    counts = [sizes[axis].ceil_divide(plan.axes[axis].extent) for axis in plan.order]
+    x, y, z = *plan.block, *[1] * (3 - len(plan.block))
+    numbers = launch_by_blocks(context, function, w, (x, y, z), counts)
+
+    dimension, items = int(plan.team > 1), dict[int, schedule.ItemOp]()
+    for axis, number in zip(plan.order, numbers, strict=True):
+        split, size, first = plan.axes[axis], sizes[axis], w.constant(0, i64)
+        if split.threads > 1:
+            first = w.multiply(w.index(kernel.ThreadIdxOp, dimension), split.run)
+            dimension += 1
+        is_repeatable = split.extent == 1 or nest.is_idempotent
+        is_even = not is_repeatable and assume(context, function, size.multiple_of(split.extent))
+        origin = nominal = w.multiply(number, split.extent)
+        if split.extent > 1 and not is_even:
+            origin = _moved_back(context, function, w, number, size, split)
+        repeated = w.constant(0, i64) if is_repeatable or is_even else w.subtract(nominal, origin)
+        properties = {"axis": IntAttr(axis), "split": SplitAttr(split)}
+        items[axis] = w.insert(
+            schedule.ItemOp, [origin, first, repeated], [i64] * 2, (), **properties
+        )
+
+    shifted = [op for op in items.values() if constant_of(op.repeated) is None]
+    if are_own := [w.compare("sge", op.place, op.repeated) for op in shifted]:
+        is_own = reduce(w.and_, are_own)
+        for op in nest.accesses:
+            if op.writes and schedule.STAGED not in op.attributes:
+                guard(op, is_own)
+    for op in select(nest.ops, kernel.GlobalIdOp):
+        replace(op, Writer.before(op).resize(items[op.axis.data].id, op.result.type))
+
+
+def _moved_back(
+    context: Context, function: FuncOp, w: Writer, number: SSAValue, size: Formula, split: Split
+) -> SSAValue:
+    """Emit a block's first id. It is written as a product, to show how it is aligned."""
+    wanted = (n for n in _RUNS if n <= split.extent and (split.run > 1 or split.threads >= 16))
+    unit = next((n for n in wanted if assume(context, function, size.multiple_of(n))), 1)
+    last = w.launch_value(binary("-", size, split.extent) // unit)
+    return w.multiply(w.apply(arith.MinSIOp, w.multiply(number, split.extent // unit), last), unit)
