@@ -125,7 +125,7 @@ def _fault_text(case, error):
     If `a` lacks its last column, then `a[0, n]` and `a[1, n]` both fault, and either may be first.
     """
     found = re.fullmatch(r"index \((.*?)\)( is out of range .*)", error.message)
-    if not found or not case.bad_index or f" {case.bad_index.array} " not in found[2]:
+    if not found or not case.bad_index or f"`{case.bad_index.array}`" not in found[2]:
         return error.message
     return found[1].split(", ")[case.bad_index.axis] + found[2]
 

@@ -102,7 +102,7 @@ def _moved_back(
     context: Context, function: FuncOp, w: Writer, number: SSAValue, size: Formula, split: Split
 ) -> SSAValue:
     """Emit a block's first id. It is written as a product, to show how it is aligned."""
-    wanted = (n for n in _RUNS if n <= split.extent and (split.run > 1 or split.threads >= 16))
+    wanted = (n for n in _RUNS if split.extent % n == 0 and (split.run > 1 or split.threads >= 16))
     unit = next((n for n in wanted if assume(context, function, size.multiple_of(n))), 1)
     last = w.launch_value(binary("-", size, split.extent) // unit)
     return w.multiply(w.apply(arith.MinSIOp, w.multiply(number, split.extent // unit), last), unit)

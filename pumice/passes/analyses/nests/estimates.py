@@ -92,11 +92,12 @@ def trips_of(function: FuncOp, loop: scf.ForOp) -> Formula:
     if start and stop:
         distance = stop if start == leaf("number", 0) else binary("-", stop, start)
         return distance // (constant_of(loop.operands[2]) or 1)
-    for op in find(loop, kernel.IndexedAccess):
+    is_outermost = not select(enclosing(loop), scf.ForOp)
+    for op in find(loop, kernel.IndexedAccess) if is_outermost else ():
         if op.array_type.space == Space.GLOBAL and op.indices[:1] == (loop.body.block.args[0],):
             # One is added since a launch may be empty.
             items = item_count(function) + 1
-            return binary("//", leaf("shape", function.name_of(op.array), 0), items)
+            return binary("//", leaf("shape", function.name_of(op.array), 0) + items, items)
     return leaf("number", _UNKNOWN_TRIPS)
 
 

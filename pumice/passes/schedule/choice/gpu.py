@@ -189,6 +189,8 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
 
     found = model.search(split)
     is_useful = len(found) > 1 and model.cost(found[-1]) * 1.2 < model.cost({})
+    if not survey.loops and found[-1].keys() == {survey.axes[-1]}:
+        is_useful = False  # That is what `widen` does, with wider accesses.
     if not (is_useful or is_short or lanes != survey.axes[-1]):
         return
     # Few items are better spread over many threads. Each question halves the candidates.
