@@ -40,6 +40,8 @@ AHEAD = "schedule.ahead"
 STAGED = "schedule.staged"
 """On an access: it goes through shared memory. The value says along what its elements are
 neighbours in global memory: "chunk", "trips", or the number of an axis of the launch."""
+EDGE = "schedule.edge"
+"""On a branch that few work items take: a thread runs it for one of its items after another."""
 FOR_BLOCK = "schedule.for_block"
 """On a store that a thread makes for its whole block, and not for each of its work items."""
 
@@ -205,6 +207,19 @@ class ItemOp(IRDLOperation):
 
 
 @irdl_op_definition
+class SpanOp(IRDLOperation):
+    """The lowest and the highest id, along an axis, of the work items that run together."""
+
+    name = "schedule.span"
+
+    axis = prop_def(IntAttr)
+    lowest = result_def(i64)
+    highest = result_def(i64)
+    traits = traits_def(Pure())
+    assembly_format = "$axis attr-dict"
+
+
+@irdl_op_definition
 class RoundOp(IRDLOperation):
     """In a loop whose trips are split: the counter in the first of the trips that run together,
     and this trip's place among them."""
@@ -218,4 +233,4 @@ class RoundOp(IRDLOperation):
     assembly_format = "$counter attr-dict"
 
 
-Scheduling = Dialect("schedule", [ExitOp, ItemOp, RoundOp], [SplitAttr])
+Scheduling = Dialect("schedule", [ExitOp, SpanOp, ItemOp, RoundOp], [SplitAttr])

@@ -6,8 +6,12 @@ Either may fail: a broadcast view has a stride of 0, and one array may be passed
 from collections.abc import Callable
 from functools import cmp_to_key
 
+from xdsl.context import Context
+
+from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import array_type
+from pumice.passes.base import assume
 from pumice.plan.formulas import Formula, binary, chain, leaf
 
 Meets = Callable[[Formula], bool]
@@ -66,6 +70,16 @@ def are_disjoint(function: FuncOp, first: str, second: str, meets: Meets) -> boo
         return False
     orders = (first, second), (second, first)
     return meets(chain("or", [_interleaved(function, *order) for order in orders]))
+
+
+def unwritten_arrays(context: Context, function: FuncOp) -> list[str]:
+    """Return the names of the arguments that a kernel reads, and that overlap none that it writes."""
+    reads, writes = accessed_arrays(function)
+
+    def is_apart(name: str) -> bool:
+        return assume(context, function, chain("and", [leaf("apart", name, x) for x in writes]))
+
+    return [name for name in reads if name not in writes and (not writes or is_apart(name))]
 
 
 def _interleaved(function: FuncOp, first: str, second: str) -> Formula:

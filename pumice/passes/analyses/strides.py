@@ -29,6 +29,8 @@ def strides_of(context: Context, function: FuncOp, array: SSAValue) -> list[Form
         return [leaf("number", stride) for stride in dense]
     strides = [leaf("stride", function.name_of(array), axis) for axis in axes]
     if not assume(context, function, strides[-1].equals(1)):
+        if len(axes) > 1 and assume(context, function, strides[0].equals(1)):  # as in `a.T`
+            strides[0] = leaf("number", 1)
         return strides
     strides[-1] = leaf("number", 1)
     for length in _likely_row_lengths(array):

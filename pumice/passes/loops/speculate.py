@@ -28,7 +28,7 @@ from pumice.passes.base import KernelPass, assume, prefer
 from pumice.passes.channels import controls_of
 from pumice.passes.effects import can_fault, can_speculate, is_terminator
 from pumice.passes.optimize.tidy import tidy
-from pumice.passes.rewriting import blocks_of, body_of, find, guard
+from pumice.passes.rewriting import blocks_of, body_of, defining_op, find, guard
 from pumice.plan.formulas import chain
 
 
@@ -42,7 +42,7 @@ class Speculate(KernelPass):
         nest = Nest(function)
         usual = [(op, truth) for op in branches if (truth := _usual(context, nest, op)) is not None]
         certain = {op for op, truth in usual if _always_holds(context, nest, op, truth)}
-        hoisted = [(op, truth) for op, truth in usual if _can_run(nest, _arm(op, truth))]
+        hoisted = [(op, truth) for op, truth in usual if _can_run(nest, op, truth)]
         for op, truth in usual:
             if op in certain:
                 op.operands[0] = Writer.before(op).constant(truth, i1)
@@ -72,12 +72,21 @@ def _clauses(condition: SSAValue, truth: bool) -> list[Comparison] | None:
     return None
 
 
+def _guards_a_trip(op: scf.IfOp) -> bool:
+    """Return whether a branch is the one that skips the trips after a loop's exit."""
+    loop = op.parent_op()
+    exit = exit_of(loop) if isinstance(loop, scf.ForOp) else None
+    negation = defining_op(op.cond, arith.XOrIOp)
+    if not (loop and exit and negation and negation.lhs in loop.regions[0].block.args):
+        return False
+    return exit.done in op.results
+
+
 def _usual(context: Context, nest: Nest, op: scf.IfOp) -> bool | None:
     """Return the value that a guard mostly has, or `None` if the branch is no guard."""
     loops = [x for x in enclosing(op) if isinstance(x, scf.ForOp)]
-    if loops and (exit := exit_of(loops[-1])) and op.parent is exit.parent:
-        if exit.done in op.results:
-            return True
+    if _guards_a_trip(op):
+        return True
     varying = [nest.own, *map(nest.varying, loops)]
     if op.cond in nest.loaded or not any(op.cond in x for x in varying):
         return None
@@ -109,10 +118,13 @@ def _always_holds(context: Context, nest: Nest, op: scf.IfOp, truth: bool) -> bo
     return assume(context, nest.function, condition)
 
 
-def _can_run(nest: Nest, arm: Block) -> bool:
+def _can_run(nest: Nest, branch: scf.IfOp, truth: bool) -> bool:
     """Return whether an arm ends, and cannot fault, for a work item that would not have taken it."""
-    for op in arm.walk():
-        if isinstance(op, scf.ForOp):
+    for op in _arm(branch, truth).walk():
+        if isinstance(op, schedule.ExitOp):
+            if not _guards_a_trip(branch):  # With no real data, this loop may never find its exit.
+                return False
+        elif isinstance(op, scf.ForOp):
             if constant_of(op.step) is None or not nest.loaded.isdisjoint(controls_of(op)):
                 return False
         elif can_fault(op) or not (

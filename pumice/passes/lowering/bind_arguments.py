@@ -11,15 +11,15 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 
 from pumice.dialects import low
-from pumice.dialects.access import accessed_arrays
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import ArrayType, bit_width
 from pumice.dialects.writer import Writer, name_value
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.launch import LaunchBounds, formula_of
-from pumice.passes.base import KernelPass, assume
+from pumice.passes.analyses.overlap import unwritten_arrays
+from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import erase, find, replace, substitute
-from pumice.plan.formulas import Formula, chain, leaf
+from pumice.plan.formulas import Formula, leaf
 
 
 class BindArguments(KernelPass):
@@ -50,16 +50,7 @@ class BindArguments(KernelPass):
             if op.formula.head == "scalar" or not op.result.name_hint:
                 name_value(op.result, _name(op.formula))
 
-        reads, writes = accessed_arrays(function)
-        unwritten = [
-            StringAttr(name)
-            for name in reads
-            if name not in writes
-            and (
-                not writes
-                or assume(context, function, chain("and", [leaf("apart", name, x) for x in writes]))
-            )
-        ]
+        unwritten = list(map(StringAttr, unwritten_arrays(context, function)))
         if unwritten:
             function.attributes[low.UNWRITTEN] = ArrayAttr(unwritten)
 

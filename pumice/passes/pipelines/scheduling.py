@@ -11,6 +11,7 @@ from pumice.passes.pipeline import Pipeline
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.form_blocks import FormBlocks
 from pumice.passes.schedule.jam import Jam
+from pumice.passes.schedule.peel_edges import PeelEdges
 from pumice.passes.schedule.prefetch import Prefetch
 from pumice.passes.schedule.share_out import ShareOut
 from pumice.passes.schedule.stage import Stage
@@ -25,6 +26,7 @@ def with_scheduler(start: Pipeline, choose: ChooseSchedule) -> Pipeline:
         .insert_after("remove-checks", Speculate(), CarryElements())
         .insert_before(
             "lower-accesses",  # and after `inline-maths`, which counts a function's uses
+            PeelEdges(),
             choose,
             FormBlocks(choose.threads, choose.shared_bytes),
             Stage(has_lanes=choose.vector_bytes is not None),

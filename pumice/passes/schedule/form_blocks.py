@@ -31,7 +31,7 @@ from pumice.passes.analyses.nests.nest import Nest, Obstacle
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.lowering.lower_over import launch_by_blocks
 from pumice.passes.remarks import error, remark
-from pumice.passes.rewriting import guard, replace, select
+from pumice.passes.rewriting import find, guard, replace, select
 from pumice.plan.formulas import Formula, binary
 
 _RUNS = (4, 2)
@@ -47,8 +47,12 @@ class FormBlocks(KernelPass):
 
     def run(self, context: Context, function: FuncOp) -> None:
         function.attributes.pop(schedule.WANTED, None)
-        if function.over is None or schedule.AXES not in function.attributes:
-            return
+        if function.over is not None and schedule.AXES in function.attributes:
+            self._form_if_possible(context, function)
+        for op in find(function, schedule.SpanOp):  # With no schedule, each item runs by itself.
+            replace(op, *[Writer.before(op).index(kernel.GlobalIdOp, op.axis.data)] * 2)
+
+    def _form_if_possible(self, context: Context, function: FuncOp) -> None:
         try:
             plan, nest = Schedule.read(function), Nest(function)
         except ValueError as problem:
@@ -96,6 +100,17 @@ def _form(context: Context, nest: Nest, plan: Schedule) -> None:
                 guard(op, is_own)
     for op in select(nest.ops, kernel.GlobalIdOp):
         replace(op, Writer.before(op).resize(items[op.axis.data].id, op.result.type))
+    for op in select(nest.ops, schedule.SpanOp):
+        # A warp should take one path, and where there are barriers, so must the whole block.
+        is_block_wide = op.axis.data == plan.lanes or bool(plan.chunks) or plan.team > 1
+        replace(op, *_span(Writer.before(op), items[op.axis.data], is_block_wide))
+
+
+def _span(w: Writer, item: schedule.ItemOp, is_block_wide: bool) -> tuple[SSAValue, SSAValue]:
+    if is_block_wide:
+        return item.origin, w.add(item.origin, item.split.data.extent - 1)
+    lowest = w.add(item.origin, item.first)
+    return lowest, w.add(lowest, item.split.data.offsets[-1])
 
 
 def _moved_back(

@@ -10,15 +10,18 @@ Needs: formed blocks. Leaves: no `schedule.item`, and runs of accesses for `merg
 """
 
 from xdsl.context import Context
-from xdsl.ir import Operation
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import UnitAttr, i64
+from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import schedule
+from pumice.dialects import low, schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
+from pumice.passes.analyses.dependence import computation_of, inputs_of, is_inside
 from pumice.passes.analyses.nests.nest import Nest
 from pumice.passes.base import KernelPass
-from pumice.passes.rewriting import erase, find, ops_of, replace
-from pumice.passes.schedule.lockstep import Lockstep
+from pumice.passes.rewriting import body_of, erase, find, ops_of, replace
+from pumice.passes.schedule.lockstep import Copies, Lockstep
 
 
 class Jam(KernelPass):
@@ -29,7 +32,7 @@ class Jam(KernelPass):
             if op.split.data.items == 1:
                 replace(op, Writer.before(op).add(op.origin, op.first), op.first)
         while items := find(function, schedule.ItemOp):
-            _jam(function, items[0])
+            _jam(function, items[-1])  # The lanes' axis comes last, so its runs stay together.
 
 
 def _jam(function: FuncOp, item: schedule.ItemOp) -> None:
@@ -46,7 +49,32 @@ def _jam(function: FuncOp, item: schedule.ItemOp) -> None:
                 copies[item.place] = lockstep.offset(w, first, offset)
         return op is item
 
-    lockstep.special[schedule.ItemOp] = number_items
+    def take_turns(w: Writer, op: Operation) -> bool:
+        if schedule.EDGE in op.attributes:
+            _one_by_one(w, op, item, lockstep.copies[0], nest.varying(item.axis.data))
+        return schedule.EDGE in op.attributes
+
+    lockstep.special = {schedule.ItemOp: number_items, scf.IfOp: take_turns}
     lockstep.emit(Writer(function.body.block, function.location), original)
     for op in reversed(original):
         erase(op)
+
+
+def _one_by_one(
+    w: Writer, branch: Operation, item: schedule.ItemOp, shared: Copies, varying: set[SSAValue]
+) -> None:
+    """Copy a branch that all of a thread's items take or leave, with a loop over them inside."""
+    split, outside = item.split.data, (x for x in inputs_of(branch) if not is_inside(x, branch))
+    steps = computation_of(outside, lambda x: x in varying and x.owner is not item)
+
+    def one_item(w: Writer, number: SSAValue) -> None:
+        run, within = (w.apply(kind, number, split.run) for kind in (arith.DivUIOp, arith.RemUIOp))
+        place = w.add(shared[item.first], w.add(w.multiply(run, split.run * split.threads), within))
+        copies = shared | {item.id: w.add(shared[item.origin], place), item.place: place}
+        for op in (*steps, *body_of(branch.regions[0].block)):
+            w.copy(op, copies)
+
+    def all_items(w: Writer) -> None:
+        w.loop((w.constant(0, i64), split.items, 1), one_item).attributes[low.ROLLED] = UnitAttr()
+
+    w.branch(shared[branch.operands[0]], all_items).attributes |= branch.attributes

@@ -25,6 +25,7 @@ from pumice.language.dtypes import DType
 from pumice.passes.analyses.alignment import alignment_condition
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
+from pumice.passes.analyses.overlap import unwritten_arrays
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.effects import EVERYTHING, alias_class, is_pure, written
 from pumice.passes.rewriting import erase, replace
@@ -43,8 +44,13 @@ class MergeAccesses(KernelPass):
 
     def run(self, context: Context, function: FuncOp) -> None:
         expressions = Expressions(function)
+        steady = [function.parameters[name] for name in unwritten_arrays(context, function)]
         spaces = (Space.GLOBAL, Space.SHARED) if self.in_shared else (Space.GLOBAL,)
-        runs = [x for block in function.walk_blocks() for x in runs_in(block, expressions, spaces)]
+        runs = [
+            x
+            for block in function.walk_blocks()
+            for x in runs_in(block, expressions, spaces, steady)
+        ]
         for base, run in runs:
             op = run[0][1]
 
@@ -74,9 +80,12 @@ def groups_in(
 
 
 def runs_in(
-    block: Block, expressions: Expressions, spaces: Sequence[Space]
+    block: Block, expressions: Expressions, spaces: Sequence[Space], steady: Sequence[SSAValue] = ()
 ) -> Iterator[tuple[Polynomial, Run]]:
-    """Yield each run of accesses in a block that may move together, with its common offset."""
+    """Yield each run of accesses in a block that may move together, with its common offset.
+
+    `steady` are the arguments that nothing writes during the launch.
+    """
     open_runs: dict[_Key, Run] = defaultdict(list)
     for op in block.ops:
         if is_pure(op):
@@ -86,7 +95,7 @@ def runs_in(
             offset = expressions.of(op.offset)
             position = offset.constant
             key = _Key(op.writes, op.array, op.dtype, offset - position)
-        for other in [x for x in open_runs if x != key and _ends(op, x)]:
+        for other in [x for x in open_runs if x != key and _ends(op, x, steady)]:
             yield other.base, open_runs.pop(other)
         if key is not None and position is not None:
             open_runs[key].append((position, op))  # pyright: ignore[reportArgumentType]
@@ -105,12 +114,15 @@ def _can_merge(op: low.FlatAccess, spaces: Sequence[Space]) -> bool:
     return space in spaces and (space == Space.GLOBAL or type(op.array.owner) is kernel.SharedOp)
 
 
-def _ends(op: Operation, run: _Key) -> bool:
+def _ends(op: Operation, run: _Key, steady: Sequence[SSAValue]) -> bool:
     """Return whether the accesses of a run may not move past an operation."""
     memory = alias_class(run.array)
     if not run.writes:
-        return not written(op).isdisjoint((memory, EVERYTHING))
-    return not isinstance(op, low.ReadOp | low.WriteOp) or alias_class(op.array) == memory
+        changed = (EVERYTHING,) if run.array in steady else (memory, EVERYTHING)
+        return not written(op).isdisjoint(changed)
+    if not isinstance(op, low.ReadOp | low.WriteOp):
+        return True
+    return alias_class(op.array) == memory and op.array not in steady
 
 
 def merge(group: Run, start: int, width: int) -> low.FlatAccess:

@@ -24,11 +24,11 @@ from pumice.dialects import kernel, low, schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.writer import Writer, constant_of
+from pumice.passes.analyses.dependence import inputs_of
 from pumice.passes.analyses.nests.legality import needs_barriers
-from pumice.passes.analyses.nests.nest import Nest, exit_of
+from pumice.passes.analyses.nests.nest import Nest, exit_of, is_ragged
 from pumice.passes.analyses.nests.trips import Trip, trip_of
 from pumice.passes.base import KernelPass
-from pumice.passes.channels import controls_of
 from pumice.passes.rewriting import find, guard, replace, yielded
 from pumice.passes.schedule.lockstep import Copies, Lockstep, is_for_each_item
 from pumice.passes.schedule.teams import Team, Values
@@ -54,10 +54,7 @@ def _form_team(nest: Nest, plan: Schedule) -> Team:
     shared = [loop for loop, split in plan.trips if split.threads > 1]
     outside = [op for op in nest.accesses if not any(loop.is_ancestor(op) for loop in shared)]
     read_back = [op for op in outside if isinstance(op, kernel.LoadOp) and op.array in nest.written]
-    is_even = all(nest.own.isdisjoint(controls_of(x)) and not exit_of(x) for x in shared)
-    team = Team(
-        nest.function, plan.team, is_even and all(map(nest.is_together, shared + read_back))
-    )
+    team = Team(nest.function, plan.team)
     for loop in [x for x in shared if needs_barriers(nest, x)]:
         for w in (Writer.before(loop), Writer.after(loop)):
             w.insert(kernel.BarrierOp)
@@ -91,6 +88,8 @@ class _Sharing:
             state[n] = team.own_part(w, state[n], kind) if team else state[n]
         if find(loop, scf.ForOp):
             state = self._overlapping_rounds(w, trips, split, state)
+        elif team and is_ragged(self.nest, loop):
+            state = self._ragged_rounds(w, team, trips, split, state)
         else:
             state = self._rounds_and_remainder(w, trips, split, state)
         for n, kind in totals.items():
@@ -106,7 +105,8 @@ class _Sharing:
         def round(w: Writer, number: SSAValue, *state: SSAValue) -> Values:
             nominal = w.multiply(number, split.extent)
             origin = w.apply(arith.MinSIOp, nominal, last)
-            return self._round(w, origin, split, state, skipped=w.subtract(nominal, origin))
+            skipped = w.subtract(nominal, origin)
+            return self._leave_if_done(w, self._round(w, origin, split, state, skipped))
 
         count = _ceil_divide(w, trips, split.extent)
         rounds = w.loop((w.constant(0, i64), count, 1), round, *state)
@@ -120,20 +120,54 @@ class _Sharing:
         full = w.apply(arith.ShRUIOp, trips, split.extent.bit_length() - 1)
 
         def round(w: Writer, number: SSAValue, *state: SSAValue) -> Values:
-            return self._round(w, w.multiply(number, split.extent), split, state)
+            origin = w.multiply(number, split.extent)
+            return self._leave_if_done(w, self._round(w, origin, split, state))
 
         def short_round(w: Writer, origin: SSAValue, *state: SSAValue) -> Values:
-            limit = trips if split.threads > 1 else None
-            return self._round(w, origin, Split(split.threads), state, limit=limit)
+            limit = trips if self.team else None
+            return self._leave_if_done(
+                w, self._round(w, origin, Split(split.threads), state, limit=limit)
+            )
 
         rounds = w.loop((w.constant(0, i64), full, 1), round, *state)
+        rounds.attributes[low.ROLLED] = UnitAttr()
         if schedule.AHEAD in self.loop.attributes:
             rounds.attributes[schedule.AHEAD] = UnitAttr()
         bounds = w.multiply(full, split.extent), trips, split.threads
         remainder = w.loop(bounds, short_round, *rounds.results)
-        for made in (rounds, remainder):
-            made.attributes[low.ROLLED] = UnitAttr()
+        remainder.attributes[low.ROLLED] = UnitAttr()
         return list(remainder.results)
+
+    def _ragged_rounds(
+        self, w: Writer, team: Team, trips: SSAValue, split: Split, state: Values
+    ) -> list[SSAValue]:
+        """Write rounds that may each be cut short, and go on until no team of the warp has any left."""
+
+        def round(w: Writer, origin: SSAValue, *state: SSAValue) -> Values:
+            following = self._round(w, origin, split, state, limit=trips, may_be_empty=True)
+            return w.add(origin, split.extent), *following
+
+        def test(w: Writer, origin: SSAValue, *state: SSAValue) -> Values:
+            is_over = w.compare("sge", origin, trips)
+            if (done := self._flag) is not None:
+                is_over = w.or_(is_over, state[done])
+            return w.not_(team.in_all_teams(w, is_over)), origin, *state
+
+        rounds = w.repeat([w.constant(0, i64), *state], test, round)
+        rounds.attributes[low.ROLLED] = UnitAttr()
+        return list(rounds.results[1:])
+
+    def _leave_if_done(self, w: Writer, state: Values) -> Values:
+        if (done := self._flag) is not None:
+            flag = self.team.in_all_teams(w, state[done]) if self.team else state[done]
+            w.insert(schedule.ExitOp, [flag])
+        return state
+
+    @property
+    def _flag(self) -> int | None:
+        """The position of the variable that says when the loop may end, if there is one."""
+        exit, following = exit_of(self.loop), yielded(self.loop.body.block)
+        return next((n for n in self.trip.chained if exit and following[n] is exit.done), None)
 
     def _round(
         self,
@@ -143,6 +177,7 @@ class _Sharing:
         state: Values,
         skipped: SSAValue | None = None,
         limit: SSAValue | None = None,
+        may_be_empty: bool = False,
     ) -> Values:
         """Emit the round that begins with trip number `origin`, and return the variables after it.
 
@@ -157,11 +192,16 @@ class _Sharing:
         own_start = w.add(start, w.multiply(first, loop.step))
         places = [lockstep.offset(w, first, offset) for offset in split.offsets]
         masks = [w.compare("sge", place, skipped) for place in places] if skipped else []
-        if limit:
-            masks = [w.compare("slt", w.add(origin, first), limit)]
-            own_start = w.select(masks[0], own_start, start)
-        for own, offset in zip(copies, split.offsets, strict=True):
-            own[body.args[0]] = lockstep.offset(w, own_start, offset * constant_of(loop.step))
+        counters = [
+            lockstep.offset(w, own_start, n * constant_of(loop.step)) for n in split.offsets
+        ]
+        if limit:  # A trip that does not exist reads what the round's first one does.
+            left = w.apply(arith.MinSIOp, w.subtract(limit, origin), split.extent)
+            left = w.apply(arith.MaxSIOp, left, 0)
+            masks = [w.compare("slt", place, left) for place in places]
+            counters = [w.select(mask, x, start) for mask, x in zip(masks, counters, strict=True)]
+        for own, counter in zip(copies, counters, strict=True):
+            own[body.args[0]] = counter
 
         def number_trips(w: Writer, op: Operation) -> bool:
             is_own = op.operands[0] is body.args[0]
@@ -171,17 +211,31 @@ class _Sharing:
 
         lockstep.masks = masks
         lockstep.special[schedule.RoundOp] = number_trips
-        lockstep.emit(w, self.trip.head)
+        if limit and may_be_empty:
+            self._head_if(w, w.compare("slt", origin, limit), lockstep)
+        else:
+            lockstep.emit(w, self.trip.head)
         trips = list(zip_longest(copies, masks))
         for at in range(0, len(trips), split.run):
             state = self._run(w, trips[at : at + split.run], state)
-        if (exit := exit_of(loop)) and (done := self._position_of(exit.done)) is not None:
-            w.insert(schedule.ExitOp, [state[done]])
         return state
 
-    def _position_of(self, flag: SSAValue) -> int | None:
-        following = yielded(self.loop.body.block)
-        return next((n for n in self.trip.chained if following[n] is flag), None)
+    def _head_if(self, w: Writer, condition: SSAValue, lockstep: Lockstep) -> None:
+        """Emit the heads under a condition. Where it is false, their results are 0."""
+        used = {
+            *yielded(self.loop.body.block),
+            *(x for op in self.trip.rest for x in inputs_of(op)),
+        }
+        given = [x for op in self.trip.head for x in op.results if x in used]
+        pairs = [(copies, value) for copies in lockstep.copies for value in given]
+
+        def head(w: Writer) -> Values:
+            lockstep.emit(w, self.trip.head)
+            return [copies[value] for copies, value in pairs]
+
+        branch = w.branch(condition, head, lambda w: [w.constant(0, x.type) for _, x in pairs])
+        for (copies, value), result in zip(pairs, branch.results, strict=True):
+            copies[value] = result
 
     def _run(
         self, w: Writer, trips: Sequence[tuple[Copies, SSAValue | None]], state: Values

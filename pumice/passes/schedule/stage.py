@@ -34,6 +34,7 @@ from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.nests.estimates import exact_count
 from pumice.passes.analyses.nests.legality import PADDING, coordinates_of, index_computation
 from pumice.passes.analyses.nests.nest import Coordinate, Nest
+from pumice.passes.analyses.strides import strides_of
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import erase, find, guard, inline, replace
 from pumice.passes.threads import Threads
@@ -90,7 +91,7 @@ class Stage(KernelPass):
 
 class _Stager:
     def __init__(self, context: Context, nest: Nest, plan: Schedule, has_lanes: bool) -> None:
-        self._nest, self._plan, self._has_lanes = nest, plan, has_lanes
+        self._context, self._nest, self._plan, self._has_lanes = context, nest, plan, has_lanes
         self._threads, self.expressions = Threads(nest.function), nest.bounds.expressions
         self._items = {op.axis.data: op for op in find(nest.function, schedule.ItemOp)}
         self._axes: dict[Coordinate, _Axis] = {
@@ -263,6 +264,12 @@ class _Stager:
         for write in writes:  # after all the reads, so that those overlap
             write(w)
 
+    def _is_aligned(self, array: SSAValue, run: int) -> bool:
+        """Ask whether an argument's rows are aligned for runs. If not, a run would be scattered."""
+        context, function = self._context, self._nest.function
+        pitches = (x for x in strides_of(context, function, array) if x.head != "number")
+        return run == 1 or all(assume(context, function, x.multiple_of(run)) for x in pitches)
+
     def _digits(self, buffer: _Buffer) -> tuple[list["_Digit"], int]:
         """Return how the number of a piece gives its position, and the length of a piece."""
         lengths, along, size = buffer.lengths, buffer.along, buffer.access.dtype.itemsize
@@ -273,6 +280,7 @@ class _Stager:
         else:
             each = max(math.prod(lengths.values()) // self._threads.count, 1)
             run = min(16 // size, lengths[along], each, 8)
+            run = run if self._is_aligned(buffer.access.array, run) else 1
         runs = lengths[along] // run
         # Where the copy transposes, a few threads cover a segment of global memory, and the next
         # few take the next row, whose place in the buffer is in another bank.

@@ -2,6 +2,8 @@
 
 A team is some neighbouring lanes of a warp. Lane 0 takes the first few trips of a round, lane 1 the
 next few, and so on. Between rounds, all the lanes hold the same variables.
+
+The teams of a warp take every path together. A GPU would otherwise run them one after another.
 """
 
 from collections.abc import Callable, Sequence
@@ -29,17 +31,22 @@ _MAX_UNROLLED = 8
 
 
 class Team:
-    def __init__(self, function: FuncOp, size: int, is_converged: bool) -> None:
-        """`is_converged` says that all the teams of a warp always take the same path."""
+    def __init__(self, function: FuncOp, size: int) -> None:
         w, threads = Writer.at_start(function.body.block, function.location), Threads(function)
-        self.size, self._is_warp = size, size == threads.size
+        self._lanes = min(threads.size, threads.count)
+        self.size, self.is_warp = size, size == self._lanes
         self.lane = w.index(kernel.ThreadIdxOp, 0, i32)
-        self._first = w.constant(0, i32) if self._is_warp else w.and_(threads.lane(w), -size)
+        self._first = w.constant(0, i32) if self.is_warp else w.and_(threads.lane(w), -size)
         bits = i64 if threads.size > 32 else i32
         self._all = w.constant((1 << size) - 1, bits)
-        self._members = w.apply(arith.ShLIOp, self._all, w.resize(self._first, bits))
-        if is_converged:
-            self._members = w.constant((1 << min(threads.size, threads.count)) - 1, bits)
+        self._members = w.constant((1 << self._lanes) - 1, bits)
+
+    def in_all_teams(self, w: Writer, condition: SSAValue) -> SSAValue:
+        """Emit whether a condition holds for every team of the warp."""
+        return condition if self.is_warp else w.compare("eq", self._votes(w, w.not_(condition)), 0)
+
+    def _votes(self, w: Writer, condition: SSAValue) -> SSAValue:
+        return w.insert(low.BallotOp, [condition, self._members], [self._all.type]).result
 
     def take(self, w: Writer, value: SSAValue, lane: SSAValue) -> SSAValue:
         """Emit a value as it is in one lane of the team."""
@@ -80,8 +87,7 @@ class Team:
             pairs = zip(mine, both, strict=False)
             differs = reduce(w.or_, (w.compare("ne", _bits(w, a), _bits(w, b)) for a, b in pairs))
             changes = w.and_(differs, w.compare("sge", self.lane, start))
-            votes = w.insert(low.BallotOp, [changes, self._members], [self._all.type]).result
-            votes = w.and_(votes, self._members)
+            votes = self._votes(w, changes)
             return w.compare("ne", votes, 0), votes, *mine, *both
 
         def adopt(w: Writer, votes: SSAValue, *three: SSAValue) -> Values:
@@ -92,7 +98,7 @@ class Team:
             below = w.and_(w.subtract(own, 1), w.and_(w.not_(own), self._all))
             first = w.resize(w.apply(math.CtPopOp, below), i32)  # or the size, if there is none
             taken = [self.take(w, x, w.and_(first, self.size - 1)) for x in mine]
-            if not self._is_warp:  # Another team of the warp may be the one that goes on.
+            if not self.is_warp:  # Another team of the warp may be the one that goes on.
                 has_changed = w.compare("ne", own, 0)
                 taken = [w.select(has_changed, *x) for x in zip(taken, state, strict=True)]
             is_later = w.compare("sgt", self.lane, first)

@@ -24,7 +24,7 @@ from pumice.plan.formulas import Formula, binary, chain, leaf
 _SYMBOLS = {arith.AddiOp: "+", arith.SubiOp: "-", arith.MuliOp: "*"}
 _RESIZES = (arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp)
 _MAX_DEPTH = 8
-_UNKNOWN_TRIPS = 16
+_UNKNOWN_TRIPS = 8
 
 
 def typical(function: FuncOp, value: SSAValue, depth: int = _MAX_DEPTH) -> Formula | None:

@@ -15,7 +15,7 @@ from pumice.dialects.types import Space
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import MAX_BLOCK, MAX_BLOCK_SIZE
 from pumice.passes.analyses.dependence import computation_of, enclosing, is_inside
-from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, exit_of
+from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, exit_of, is_ragged
 from pumice.passes.analyses.nests.trips import are_apart_by_trip, trip_of, why_not_split
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
 from pumice.passes.base import assume
@@ -118,9 +118,19 @@ def _why_not_trips(nest: Nest, plan: Schedule, loop: scf.ForOp, split: Split) ->
         return Obstacle(loop, "all loops are shared among one number of threads, within a warp")
     if any(x.threads > 1 for x in around) or select(nest.ops, low.PollOp):
         return Obstacle(loop, "the threads that would share this loop do not reach it together")
+    is_even = stays_together(nest, loop) and not (is_ragged(nest, loop) and find(loop, scf.ForOp))
+    if split.threads < min(nest.function.warp_size, math.prod(plan.block)) and not is_even:
+        return Obstacle(loop, "the work items of a warp do not reach this loop together")
     if needs_barriers(nest, loop) and (around or not nest.is_together(loop)):
         return Obstacle(loop, "the loop needs a barrier, and not all work items reach it")
     return None
+
+
+def stays_together(nest: Nest, loop: scf.ForOp) -> bool:
+    """Return whether all work items reach a loop together, and each place where they read back."""
+    reads = (op for op in nest.accesses if op.array in nest.written and op.results)
+    outside = [op for op in reads if not op.atomic_kind and not loop.is_ancestor(op)]
+    return nest.is_together(loop) and all(map(nest.is_together, outside))
 
 
 def needs_barriers(nest: Nest, loop: scf.ForOp) -> bool:

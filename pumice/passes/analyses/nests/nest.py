@@ -41,10 +41,15 @@ def exit_of(loop: Operation) -> schedule.ExitOp | None:
     return next(iter(select(body_of(loop.regions[0].block)[-1:], schedule.ExitOp)), None)
 
 
+def is_ragged(nest: "Nest", loop: scf.ForOp) -> bool:
+    """Return whether a loop's bounds may differ between work items."""
+    return not nest.own.isdisjoint(controls_of(loop))
+
+
 def is_rare(op: Operation) -> bool:
-    """Return whether an operation is on a path that is taken only to report a fault."""
+    """Return whether an operation is on a path that few work items take: to a fault, or at an edge."""
     marks = (outer.attributes for outer in (*enclosing(op), op))
-    return any(low.RARE in attributes for attributes in marks)
+    return any(low.RARE in x or schedule.EDGE in x for x in marks)
 
 
 def _causes(op: Operation) -> Sequence[SSAValue]:

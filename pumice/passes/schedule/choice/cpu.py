@@ -150,13 +150,15 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
 
     found = (scalar if is_scalar else model).search(split)
     is_short = any(survey.short_length(axis) for axis in survey.axes[1:])
+    is_short |= survey.is_peeled
     if not (has_loops or is_scalar or is_short or len(found) > 1 or lanes != survey.axes[-1]):
         return
     width = 1 if is_scalar else WARP_SIZE
     jam = next((x for x in found[:0:-2] if survey.has_items(4 * width * jams.item_count(x))), {})
     # A block should be long enough to be worth its start, and short enough that each core gets some.
     total = 256 if survey.has_items(1 << 14) else max(width, 4)
-    axes = survey.deal(lanes, jams.axes_of(jam), total, total, is_exact=True)
+    widest = WARP_SIZE if survey.is_peeled and len(survey.axes) > 1 else total  # for narrow edges
+    axes = survey.deal(lanes, jams.axes_of(jam), widest, total, is_exact=True)
     if not is_scalar and axes[lanes].threads < min(length or 8, 8):
         axes = survey.deal(lanes, {}, total, total, is_exact=True)
     reason = "neighbouring work items share loads" if jam else "that suits the launch's shape"

@@ -13,10 +13,10 @@ from xdsl.dialects import scf
 
 from pumice.dialects.schedule import Schedule, Split
 from pumice.passes.analyses.dependence import enclosing
-from pumice.passes.analyses.nests.nest import Coordinate, exit_of
+from pumice.passes.analyses.nests.legality import stays_together
+from pumice.passes.analyses.nests.nest import Coordinate, exit_of, is_ragged
 from pumice.passes.analyses.nests.sites import Site
 from pumice.passes.analyses.nests.trips import trip_of
-from pumice.passes.channels import controls_of
 from pumice.passes.rewriting import find
 from pumice.passes.schedule.choice import jams
 from pumice.passes.schedule.choice.jams import Costs, Jam, JamModel
@@ -111,6 +111,10 @@ def _teams(survey: Survey) -> Iterator[Proposal]:
     if main is None:
         return
     size = min(_team_size(survey, main, walks, len(loops)), survey.function.warp_size)
+    if not all(stays_together(survey.nest, loop) for loop in loops):
+        size = survey.function.warp_size
+        if not survey.has_trips(main, 2 * size):
+            return
     axes = survey.deal(survey.lanes, {}, 128, 128, team=size)
     trips = tuple((loop, _share(survey, loop, size)) for loop in loops)
     is_starved = not survey.has_items(4 * _BUSY // size)
@@ -138,8 +142,7 @@ def _share(survey: Survey, loop: scf.ForOp, threads: int) -> Split:
     if find(loop, scf.ForOp):
         return Split(threads)
     run, items = 1, 4
-    is_ragged = not survey.nest.loaded.isdisjoint(controls_of(loop))
-    if rows and not is_ragged:
+    if rows and not is_ragged(survey.nest, loop):
         run = min(_WIDEST_BYTES // max(x.op.dtype.itemsize for x in rows), 8)
         items = run * (1 if exit_of(loop) else 2)
     if trip.chained and not trip.selects and not survey.has_items(_BUSY // threads):
@@ -160,8 +163,11 @@ def _transposes(survey: Survey) -> Iterator[Proposal]:
         return
     sites = [x for x in crossing if x.is_near(other)]
     side = 4 if max(x.op.dtype.itemsize for x in sites) * len(sites) <= 4 else 2
-    wide = survey.fit(lanes, _square(16, side))
-    tall = survey.fit(other, Split(min(256, survey.threads) // wide.threads, side))
+    run = survey.aligned_run([x for x in survey.sites if x.is_near(lanes)], lanes, side)
+    wide = survey.fit(lanes, Split(16, side, run) if run > 1 else Split(32, side // 2))
+    tall = survey.fit(
+        other, Split(min(256, survey.threads) // wide.threads, 2 * side // min(run, 2))
+    )
     if min(wide.extent, tall.extent) >= 8:
         axes = tuple({lanes: wide, other: tall}.get(axis, Split()) for axis in survey.axes)
         plan = Schedule(axes, lanes, staged=staged(sites, None))
@@ -189,9 +195,9 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
 
     found = model.search(split)
     is_useful = len(found) > 1 and model.cost(found[-1]) * 1.2 < model.cost({})
-    if not survey.loops and found[-1].keys() == {survey.axes[-1]}:
+    if not (survey.loops or survey.is_peeled) and found[-1].keys() == {survey.axes[-1]}:
         is_useful = False  # That is what `widen` does, with wider accesses.
-    if not (is_useful or is_short or lanes != survey.axes[-1]):
+    if not (is_useful or is_short or survey.is_peeled or lanes != survey.axes[-1]):
         return
     # Few items are better spread over many threads. Each question halves the candidates.
     sizes = [found[-1], *found[-3:0:-2]] if is_useful else []

@@ -13,7 +13,7 @@ from itertools import product
 from xdsl.dialects import arith, scf
 from xdsl.dialects import math as maths
 
-from pumice.dialects import kernel
+from pumice.dialects import kernel, schedule
 from pumice.dialects.access import Access
 from pumice.dialects.schedule import Split
 from pumice.dialects.types import is_integer
@@ -68,6 +68,8 @@ class JamModel:
             cost = _SLOW_COST if isinstance(op, _SLOW) else length_of(op)
             # Most index arithmetic becomes an offset, and a shared access is written only once.
             share = 0.25 if is_index or isinstance(op, Access) else 1
+            if any(schedule.EDGE in outer.attributes for outer in around):
+                continue
             self._length[key] += share * (4 if is_rare(op) else 1) * math.sqrt(cost)  # pyright: ignore
             if not isinstance(op, Access):
                 cost *= share * (1 if lanes in moving else costs.uniform)

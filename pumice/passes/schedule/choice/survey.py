@@ -9,6 +9,7 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
+from pumice.dialects import schedule
 from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.types import bit_width
 from pumice.language.python.lazy import cached_property
@@ -87,6 +88,10 @@ class Survey:
     def loops(self) -> list[scf.ForOp]:
         return [loop for loop in self.nest.loops if not is_rare(loop)]
 
+    @cached_property
+    def is_peeled(self) -> bool:
+        return any(schedule.EDGE in op.attributes for op in self.nest.ops)
+
     def walks_rows(self, loop: scf.ForOp) -> list[Site]:
         """Return the accesses that move along a row from trip to trip, a row for each item."""
         return [x for x in self.sites if x.is_near(loop) and x.is_far(self.lanes)]
@@ -155,8 +160,8 @@ class Survey:
         """
         threads, items = wanted.threads, wanted.items
         if wanted.extent > 1 and is_exact and (length := self.short_length(axis)):
-            items = max(n for n in range(1, items + 1) if length % n == 0)
-            threads = max(n for n in range(1, threads + 1) if length // items % n == 0)
+            threads = max(n for n in range(1, threads + 1) if length % n == 0)
+            items = max(n for n in range(1, items + 1) if length // threads % n == 0)
             return Split(threads, items, wanted.run if items % wanted.run == 0 else 1)
         while not self.suits(axis, threads * items):
             threads, items = (threads // 2, items) if threads > 1 else (1, items // 2)
