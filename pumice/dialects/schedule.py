@@ -9,7 +9,16 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, fields
 from typing import Self
 
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, IntegerAttr, StringAttr, UnitAttr, i1, i64
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    IntAttr,
+    IntegerAttr,
+    StringAttr,
+    UnitAttr,
+    f32,
+    i1,
+    i64,
+)
 from xdsl.dialects.scf import ForOp
 from xdsl.ir import Data, Dialect, Operation
 from xdsl.irdl import (
@@ -23,7 +32,9 @@ from xdsl.irdl import (
 )
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
-from xdsl.traits import HasParent, MemoryWriteEffect, Pure
+from xdsl.traits import HasParent, MemoryReadEffect, MemoryWriteEffect, Pure
+
+from pumice.dialects.types import ArrayType
 
 WANTED = "schedule.wanted"
 """On a kernel: its launch is large enough to be worth a schedule."""
@@ -37,11 +48,15 @@ CHUNK = "schedule.chunk"
 """On a loop: for how many trips at a time its staged accesses are made."""
 AHEAD = "schedule.ahead"
 """On a loop: its loads are issued one chunk before they are needed."""
+CORES = "schedule.cores"
+"""On a loop: the tensor cores make each chunk's trips."""
 STAGED = "schedule.staged"
 """On an access: it goes through shared memory. The value says along what its elements are
 neighbours in global memory: "chunk", "trips", or the number of an axis of the launch."""
 EDGE = "schedule.edge"
 """On a branch that few work items take: a thread runs it for one of its items after another."""
+FEW = "schedule.few"
+"""On a loop: it makes too few trips to matter."""
 FOR_BLOCK = "schedule.for_block"
 """On a store that a thread makes for its whole block, and not for each of its work items."""
 
@@ -103,6 +118,7 @@ class Schedule:
     chunks: tuple[tuple[ForOp, int], ...] = ()
     staged: tuple[tuple[Operation, str], ...] = ()
     ahead: tuple[ForOp, ...] = ()
+    cores: tuple[ForOp, ...] = ()
 
     @property
     def team(self) -> int:
@@ -131,6 +147,8 @@ class Schedule:
             access.attributes[STAGED] = StringAttr(along)
         for loop in self.ahead:
             loop.attributes[AHEAD] = UnitAttr()
+        for loop in self.cores:
+            loop.attributes[CORES] = UnitAttr()
 
     @classmethod
     def read(cls, function: Operation) -> Self:
@@ -149,12 +167,13 @@ class Schedule:
             tuple((loop, length) for loop in loops if (length := chunk_of(loop))),
             tuple((op, along) for op in ops if (along := staging_of(op))),
             tuple(loop for loop in loops if AHEAD in loop.attributes),
+            tuple(loop for loop in loops if CORES in loop.attributes),
         )
 
     @staticmethod
     def erase(function: Operation) -> None:
         for op in function.walk():
-            for key in (AXES, LANES, TRIPS, CHUNK, AHEAD, STAGED):
+            for key in (AXES, LANES, TRIPS, CHUNK, AHEAD, CORES, STAGED):
                 op.attributes.pop(key, None)
 
 
@@ -233,4 +252,28 @@ class RoundOp(IRDLOperation):
     assembly_format = "$counter attr-dict"
 
 
-Scheduling = Dialect("schedule", [ExitOp, SpanOp, ItemOp, RoundOp], [SplitAttr])
+@irdl_op_definition
+class ProductOp(IRDLOperation):
+    """A total, plus the products of a row and a column of two staged buffers, over a chunk.
+
+    `depths` says along which axis of each buffer the chunk's `length` trips lie.
+    """
+
+    name = "schedule.product"
+
+    total = operand_def(f32)
+    rows = operand_def(ArrayType)
+    columns = operand_def(ArrayType)
+    row = operand_def(i64)
+    column = operand_def(i64)
+    depths = prop_def(ArrayAttr[IntAttr])
+    length = prop_def(IntAttr)
+    result = result_def(f32)
+    traits = traits_def(MemoryReadEffect())
+    assembly_format = (
+        "$total `,` $rows `[` $row `]` `,` $columns `[` $column `]` `for` $length `along` $depths "
+        "attr-dict `:` type($rows) `,` type($columns)"
+    )
+
+
+Scheduling = Dialect("schedule", [ExitOp, SpanOp, ItemOp, RoundOp, ProductOp], [SplitAttr])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from pumice.dialects import kernel, schedule
 from pumice.dialects.schedule import Schedule, Split
-from pumice.passes.analyses.nests.legality import conditions, why_not, why_unschedulable
+from pumice.passes.analyses.nests.legality import Limits, conditions, why_not, why_unschedulable
 from pumice.passes.analyses.nests.nest import Nest
 from pumice.passes.base import KernelPass
 from pumice.passes.loops.fix_trips import FixTrips
@@ -51,7 +51,7 @@ def _is_usable(context, nest, plan):
     copies = 1
     for split in (*plan.axes, *(split for _, split in plan.trips)):
         copies *= split.items
-    if copies * len(nest.ops) > MAX_JAMMED_OPS or why_not(nest, plan, 256, 16 * 1024):
+    if copies * len(nest.ops) > MAX_JAMMED_OPS or why_not(nest, plan, Limits(256, 16 * 1024)):
         return False
     return all(
         x if isinstance(x, bool) else context.launch_meets(x) for x in conditions(nest, plan)

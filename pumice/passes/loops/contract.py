@@ -20,9 +20,11 @@ from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.calls import with_callees
 from pumice.passes.analyses.nests.nest import is_nest
 from pumice.passes.base import KernelPass
-from pumice.passes.rewriting import erase, find, replace
+from pumice.passes.rewriting import defining_op, erase, find, replace
 
 _SUMS = (arith.AddfOp, arith.SubfOp)
+_POWERS = {2: (1, 1), 3: (2, 1), 4: (2, 2)}
+"""The powers that become products, with the exponents of their last two factors."""
 
 
 class Contract(KernelPass):
@@ -42,15 +44,23 @@ class Contract(KernelPass):
 
 def _is_fusible(product: SSAValue) -> bool:
     op = product.owner
-    is_product = isinstance(op, arith.MulfOp) or constant_of(op.operands[1]) == 2  # pyright: ignore
+    is_product = isinstance(op, arith.MulfOp) or _exponent_of(product) in _POWERS
     is_summed = all(isinstance(use.operation, _SUMS) for use in product.uses)
     return is_product and is_summed and product.type in (f32, f64)
+
+
+def _exponent_of(value: SSAValue) -> float | None:
+    power = defining_op(value, math.PowFOp)
+    return power and constant_of(power.rhs)
 
 
 def _fuse(total: Operation, position: int) -> None:
     w, product = Writer.before(total), total.operands[position].owner
     assert isinstance(product, Operation)
-    factors = product.operands[:] if isinstance(product, arith.MulfOp) else product.operands[:1] * 2
+    factors = product.operands[:]
+    if exponents := _POWERS.get(_exponent_of(product.results[0]) or 0):  # pyright: ignore
+        powers = {n: w.apply(math.PowFOp, factors[0], n) for n in exponents}
+        factors = [powers[n] for n in exponents]
     operands = [*factors, total.operands[1 - position]]
     if isinstance(total, arith.SubfOp):
         negated = 0 if position else 2

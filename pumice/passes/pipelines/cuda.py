@@ -24,6 +24,7 @@ from pumice.passes.schedule.aggregate_atomics import AggregateAtomics
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.describe_accesses import DescribeAccesses
 from pumice.passes.schedule.merge_accesses import MergeAccesses
+from pumice.passes.schedule.use_tensor_cores import UseTensorCores
 from pumice.passes.schedule.widen import Widen
 from pumice.passes.tile.choose_layouts import ChooseLayouts
 from pumice.passes.tile.lower_tiles import LowerTiles
@@ -60,11 +61,12 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
         .insert_before("lower-accesses", InlineMaths(32, max_growth=2048, min_uses=12))
     )
+    choose = ChooseSchedule(
+        shared_bytes=min(max_shared_bytes, 48 * 1024), has_tensor_cores=capability >= 80
+    )
     return Pipeline(
         [
-            *with_scheduler(
-                start, ChooseSchedule(shared_bytes=min(max_shared_bytes, 48 * 1024))
-            ).passes,
+            *with_scheduler(start, choose).insert_after("jam", UseTensorCores()).passes,
             *TIDY,  # before the body is copied for each item
             Widen(),
             MergeAccesses(in_shared=True),

@@ -8,6 +8,7 @@ from pumice.passes.loops.lower_exits import LowerExits
 from pumice.passes.loops.speculate import Speculate
 from pumice.passes.loops.weigh_launch import WeighLaunch
 from pumice.passes.pipeline import Pipeline
+from pumice.passes.schedule.align_trips import AlignTrips
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.form_blocks import FormBlocks
 from pumice.passes.schedule.jam import Jam
@@ -19,6 +20,7 @@ from pumice.passes.schedule.stage import Stage
 
 def with_scheduler(start: Pipeline, choose: ChooseSchedule) -> Pipeline:
     """Put the scheduler among the passes that every target begins with."""
+    has_lanes = choose.vector_bytes is not None
     return (
         start.insert_before("resolve-updates", CountLoops())
         # Products are fused before any pass that depends on the launch's size.
@@ -26,10 +28,11 @@ def with_scheduler(start: Pipeline, choose: ChooseSchedule) -> Pipeline:
         .insert_after("remove-checks", Speculate(), CarryElements())
         .insert_before(
             "lower-accesses",  # and after `inline-maths`, which counts a function's uses
-            PeelEdges(),
+            PeelEdges(needs_reuse=not has_lanes),
+            AlignTrips(),
             choose,
-            FormBlocks(choose.threads, choose.shared_bytes),
-            Stage(has_lanes=choose.vector_bytes is not None),
+            FormBlocks(choose.threads, choose.shared_bytes, choose.has_tensor_cores),
+            Stage(has_lanes),
             ShareOut(),
             Jam(),
             Prefetch(),

@@ -21,7 +21,7 @@ from pumice.dialects import schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
-from pumice.passes.analyses.nests.legality import meets_conditions, why_unschedulable
+from pumice.passes.analyses.nests.legality import Limits, meets_conditions, why_unschedulable
 from pumice.passes.analyses.nests.nest import Nest
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.base import KernelPass
@@ -39,6 +39,7 @@ class ChooseSchedule(KernelPass):
     threads: int = MAX_BLOCK_SIZE
     shared_bytes: int = 48 * 1024
     """The most threads, and the most shared memory, that a block may have."""
+    has_tensor_cores: bool = False
     vector_bytes: int | None = None
     """For a CPU, the length of a vector register."""
 
@@ -51,7 +52,9 @@ class ChooseSchedule(KernelPass):
         if obstacle := why_unschedulable(context, nest := Nest(function)):
             message = f"not scheduled, since {obstacle.reason}"
             return remark(context, obstacle.op, message, obstacle.help)
-        survey = Survey(context, nest, self.threads, self.shared_bytes)
+        survey = Survey(
+            context, nest, Limits(self.threads, self.shared_bytes, self.has_tensor_cores)
+        )
         if self.vector_bytes is None:
             proposals = gpu.proposals(survey)
         else:
@@ -82,6 +85,8 @@ def _describe(context: Context, survey: Survey, chosen: Proposal | None) -> None
         loop = dict(plan.chunks).get(op.parent_op())  # pyright: ignore[reportArgumentType]
         when = f", {loop} trips at a time" if loop else ""
         remark(context, op, f"{array_name(op.operands[0])} is staged by the whole block{when}")
+    for loop in plan.cores:
+        remark(context, loop, "the tensor cores run this loop")
     for loop, split in plan.trips:
         if split.threads == 1:
             remark(context, loop, f"{split.items} trips of this loop run in step")

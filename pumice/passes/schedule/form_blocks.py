@@ -5,7 +5,8 @@
 
 Every block is full: the last one along an axis is moved back, so that it ends at the edge. It then
 repeats some items of the block before. Their writes are left out, unless they would only store the
-same values again. So no load needs a guard, and all threads reach every barrier.
+same values again. So no load needs a guard, and all threads reach every barrier. Only where
+threads have one item each, and do not cooperate, may those past the edge stay idle instead.
 
 A schedule that would change the kernel's meaning or does not fit the device is dropped, with a
 remark. So is one whose conditions the launch does not meet.
@@ -14,6 +15,7 @@ Needs: a schedule. Leaves: `schedule.item` for `jam`, and the schedule's attribu
 """
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import reduce
 
 from xdsl.context import Context
@@ -24,9 +26,15 @@ from xdsl.ir import SSAValue
 from pumice.dialects import kernel, schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule, Split, SplitAttr
-from pumice.dialects.writer import Writer, constant_of
+from pumice.dialects.writer import Writer
 from pumice.language.signature import MAX_BLOCK_SIZE
-from pumice.passes.analyses.nests.legality import meets_conditions, why_not, why_unschedulable
+from pumice.passes.analyses.nests.legality import (
+    Limits,
+    can_be_partial,
+    meets_conditions,
+    why_not,
+    why_unschedulable,
+)
 from pumice.passes.analyses.nests.nest import Nest, Obstacle
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.lowering.lower_over import launch_by_blocks
@@ -44,6 +52,7 @@ class FormBlocks(KernelPass):
     threads: int = MAX_BLOCK_SIZE
     shared_bytes: int = 48 * 1024
     """The most threads, and the most shared memory, that a block may have."""
+    has_tensor_cores: bool = False
 
     def run(self, context: Context, function: FuncOp) -> None:
         function.attributes.pop(schedule.WANTED, None)
@@ -58,7 +67,9 @@ class FormBlocks(KernelPass):
         except ValueError as problem:
             raise error(context, function, str(problem)) from None
         obstacle = why_unschedulable(context, nest)
-        obstacle = obstacle or why_not(nest, plan, self.threads, self.shared_bytes)
+        obstacle = obstacle or why_not(
+            nest, plan, Limits(self.threads, self.shared_bytes, self.has_tensor_cores)
+        )
         if not obstacle and not meets_conditions(context, nest, plan):
             obstacle = Obstacle(function, "this launch does not meet the schedule's conditions")
         if obstacle:
@@ -76,34 +87,79 @@ def _form(context: Context, nest: Nest, plan: Schedule) -> None:
     numbers = launch_by_blocks(context, function, w, (x, y, z), counts)
 
     dimension, items = int(plan.team > 1), dict[int, schedule.ItemOp]()
+    exist, are_own = list[SSAValue](), list[SSAValue]()
     for axis, number in zip(plan.order, numbers, strict=True):
-        split, size, first = plan.axes[axis], sizes[axis], w.constant(0, i64)
+        split, size, edge = (
+            plan.axes[axis],
+            sizes[axis],
+            _edge(context, nest, plan, axis, sizes[axis]),
+        )
+        first = repeated = w.constant(0, i64)
         if split.threads > 1:
             first = w.multiply(w.index(kernel.ThreadIdxOp, dimension), split.run)
             dimension += 1
-        is_repeatable = split.extent == 1 or nest.is_idempotent
-        is_even = not is_repeatable and assume(context, function, size.multiple_of(split.extent))
         origin = nominal = w.multiply(number, split.extent)
-        if split.extent > 1 and not is_even:
+        if edge in (_Edge.REPEATS, _Edge.SKIPS):
             origin = _moved_back(context, function, w, number, size, split)
-        repeated = w.constant(0, i64) if is_repeatable or is_even else w.subtract(nominal, origin)
+        if edge is _Edge.SKIPS:
+            repeated = w.subtract(nominal, origin)
         properties = {"axis": IntAttr(axis), "split": SplitAttr(split)}
         items[axis] = w.insert(
             schedule.ItemOp, [origin, first, repeated], [i64] * 2, (), **properties
         )
+        if edge is _Edge.SKIPS:
+            are_own.append(w.compare("sge", items[axis].place, repeated))
+        elif edge is _Edge.IDLES:
+            exist.append(w.compare("slt", w.add(origin, first), w.launch_value(size)))
 
-    shifted = [op for op in items.values() if constant_of(op.repeated) is None]
-    if are_own := [w.compare("sge", op.place, op.repeated) for op in shifted]:
-        is_own = reduce(w.and_, are_own)
-        for op in nest.accesses:
-            if op.writes and schedule.STAGED not in op.attributes:
-                guard(op, is_own)
+    is_own = reduce(w.and_, are_own) if are_own else None
+    if exist:
+        branch = w.branch(reduce(w.and_, exist), lambda _: None)
+        inside = Writer.at_start(branch.true_region.block, w.location)
+        while branch.next_op:
+            inside.place(branch.next_op)
+    for op in nest.accesses:
+        if is_own and op.writes and schedule.STAGED not in op.attributes:
+            guard(op, is_own)
     for op in select(nest.ops, kernel.GlobalIdOp):
         replace(op, Writer.before(op).resize(items[op.axis.data].id, op.result.type))
     for op in select(nest.ops, schedule.SpanOp):
         # A warp should take one path, and where there are barriers, so must the whole block.
-        is_block_wide = op.axis.data == plan.lanes or bool(plan.chunks) or plan.team > 1
+        is_block_wide = (
+            op.axis.data == plan.lanes or bool(plan.staged or plan.chunks) or plan.team > 1
+        )
         replace(op, *_span(Writer.before(op), items[op.axis.data], is_block_wide))
+
+
+class _Edge(Enum):
+    """What the last block along an axis does about the items that it has too many of."""
+
+    NOTHING = auto()
+    IDLES = auto()
+    REPEATS = auto()
+    """It is moved back, and stores some values a second time."""
+    SKIPS = auto()
+    """It is moved back, and leaves out the writes of the items that it repeats."""
+
+
+def _edge(context: Context, nest: Nest, plan: Schedule, axis: int, size: Formula) -> _Edge:
+    function, split = nest.function, plan.axes[axis]
+    if split.extent == 1:
+        return _Edge.NOTHING
+    if can_be_partial(plan, split):
+        # On a CPU, a full block needs no masks.
+        has_vectors = function.lanes is not None and function.lanes.data > 1
+        if not (
+            has_vectors
+            and nest.is_idempotent
+            and assume(context, function, size.at_least(split.extent))
+        ):
+            return _Edge.IDLES
+    if nest.is_idempotent:
+        return _Edge.REPEATS
+    return (
+        _Edge.NOTHING if assume(context, function, size.multiple_of(split.extent)) else _Edge.SKIPS
+    )
 
 
 def _span(w: Writer, item: schedule.ItemOp, is_block_wide: bool) -> tuple[SSAValue, SSAValue]:

@@ -79,7 +79,7 @@ class Lockstep:
 
     def offset(self, w: Writer, value: SSAValue, amount: int) -> SSAValue:
         """Emit `value + amount`, or find it."""
-        base, constant = _parts(value)
+        base, constant = parts_of(value)
         return self._sum(w, base, constant + amount)
 
     def _any_varies(self, *groups: Iterable[SSAValue]) -> bool:
@@ -106,7 +106,7 @@ class Lockstep:
 
     def _ring(self, w: Writer, kind: type[Operation], a: SSAValue, b: SSAValue) -> SSAValue | None:
         """Emit a sum, a difference or a product as `base + constant`, if it has that form."""
-        (x, m), (y, n) = _parts(a), _parts(b)
+        (x, m), (y, n) = parts_of(a), parts_of(b)
         if kind is arith.MuliOp:
             if y is not None or x is None or abs(m * n) > _MAX_OFFSET:
                 return None
@@ -172,7 +172,7 @@ class Lockstep:
         bind(op.results, copy.results)
 
 
-def _parts(value: SSAValue) -> tuple[SSAValue | None, int]:
+def parts_of(value: SSAValue) -> tuple[SSAValue | None, int]:
     """Split an integer into a value, or `None` for 0, and a small constant that is added to it."""
     if (number := constant_of(value)) is not None and abs(number) <= _MAX_OFFSET:
         return None, number

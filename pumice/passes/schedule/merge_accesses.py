@@ -29,6 +29,7 @@ from pumice.passes.analyses.overlap import unwritten_arrays
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.effects import EVERYTHING, alias_class, is_pure, written
 from pumice.passes.rewriting import erase, replace
+from pumice.plan.formulas import leaf
 
 Run = list[tuple[int, low.FlatAccess]]
 """Accesses whose offsets differ by constants, in program order, each with its constant."""
@@ -62,6 +63,23 @@ class MergeAccesses(KernelPass):
                 condition = alignment_condition(function, op, base + start, expressions, width)
                 return condition is not None and assume(context, function, condition)
 
+            places = sorted({position for position, _ in run})
+            if (
+                op.array in steady
+                and op.dtype.itemsize == 4
+                and places == [*range(places[0], places[0] + 3)]
+            ):
+                # Three numbers that are padded to four are read with their padding.
+                is_padded = all(factor % 4 == 0 for factor in (base + places[0]).terms.values())
+                span = leaf("span", function.name_of(op.array))
+                if (
+                    is_padded
+                    and self.bytes >= 16
+                    and is_aligned(places[0], 4)
+                    and assume(context, function, span.multiple_of(4))
+                ):
+                    merge(run, places[0], 4)
+                    continue
             widths = [n for n in (16, 8, 4, 2) if n * op.dtype.itemsize <= self.bytes]
             for group, start, width in groups_in(run, widths, is_aligned):
                 merge(group, start, width)

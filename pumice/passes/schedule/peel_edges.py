@@ -11,6 +11,7 @@ Needs: a kernel that `weigh-launch` has marked, and lowered arithmetic. Leaves: 
 `form-blocks`, and the mark `schedule.edge` on the original body.
 """
 
+from dataclasses import dataclass
 from functools import reduce
 
 from xdsl.context import Context
@@ -26,8 +27,10 @@ from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.nests.edges import Edges
 from pumice.passes.analyses.nests.legality import why_unschedulable
 from pumice.passes.analyses.nests.nest import Nest, is_rare
+from pumice.passes.analyses.nests.sites import Site, sites_of
 from pumice.passes.base import KernelPass
 from pumice.passes.channels import LOOPS
+from pumice.passes.loops.fix_trips import FixTrips
 from pumice.passes.optimize.tidy import tidy
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import find, ops_of, replace, select
@@ -35,8 +38,12 @@ from pumice.passes.rewriting import find, ops_of, replace, select
 _TESTS = (arith.CmpiOp, arith.MinSIOp, arith.MaxSIOp)
 
 
+@dataclass(frozen=True)
 class PeelEdges(KernelPass):
     name = "peel-edges"
+
+    needs_reuse: bool = False
+    """Whether to peel only if items read the same elements. A GPU gains little otherwise."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         if schedule.WANTED not in function.attributes or not find(function, _TESTS):
@@ -44,19 +51,37 @@ class PeelEdges(KernelPass):
         nest = Nest(function)
         if why_unschedulable(context, nest):
             return
+        if self.needs_reuse and not _has_reuse(sites_of(context, nest)):
+            return
         edges = Edges(context, nest)
         loops = [
             x
             for x in select(nest.ops, LOOPS)
             if not is_rare(x) and constant_of(x.operands[1]) is None
         ]
-        if edges.interior.goals and edges.interior.loops.issuperset(loops):
+        if (
+            edges.interior.goals
+            and not edges.interior.is_thin
+            and edges.interior.loops.issuperset(loops)
+        ):
             first = next(
                 iter([*edges.interior.truths, *edges.interior.choices, *edges.interior.safe])
             )
             remark(context, first, "only the work items near the edges test this, and its like")
             _peel(nest, edges)
             tidy(context, function)
+            FixTrips().run(context, function)  # for the windows that are no longer clipped
+
+
+def _has_reuse(sites: list[Site]) -> bool:
+    loads = [site for site in sites if site.op.reads]
+    is_sliding = any(
+        site.slopes[loop] in (site.slopes[x] for x in site.slopes if isinstance(x, int))
+        for site in loads
+        for loop in site.loops
+        if site.slopes.get(loop)
+    )
+    return is_sliding or len({site.family for site in loads}) < len(loads)
 
 
 def _peel(nest: Nest, edges: Edges) -> None:

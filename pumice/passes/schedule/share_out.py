@@ -33,6 +33,8 @@ from pumice.passes.rewriting import find, guard, replace, yielded
 from pumice.passes.schedule.lockstep import Copies, Lockstep, is_for_each_item
 from pumice.passes.schedule.teams import Team, Values
 
+_SHORT_RUN = 4
+
 
 class ShareOut(KernelPass):
     name = "share-out"
@@ -116,7 +118,14 @@ class _Sharing:
     def _rounds_and_remainder(
         self, w: Writer, trips: SSAValue, split: Split, state: Values
     ) -> list[SSAValue]:
-        """Write the full rounds, and then short ones in which a lane takes at most one trip."""
+        """Write the full rounds, and then short ones for the trips that are left."""
+        # Each turn of a relay costs a shuffle, so there a lane takes a few trips even at the end.
+        run = (
+            min(split.run, _SHORT_RUN)
+            if self.team and self.trip.chained and not self.trip.selects
+            else 1
+        )
+        short = Split(split.threads, run, run)
         full = w.apply(arith.ShRUIOp, trips, split.extent.bit_length() - 1)
 
         def round(w: Writer, number: SSAValue, *state: SSAValue) -> Values:
@@ -125,15 +134,13 @@ class _Sharing:
 
         def short_round(w: Writer, origin: SSAValue, *state: SSAValue) -> Values:
             limit = trips if self.team else None
-            return self._leave_if_done(
-                w, self._round(w, origin, Split(split.threads), state, limit=limit)
-            )
+            return self._leave_if_done(w, self._round(w, origin, short, state, limit=limit))
 
         rounds = w.loop((w.constant(0, i64), full, 1), round, *state)
         rounds.attributes[low.ROLLED] = UnitAttr()
         if schedule.AHEAD in self.loop.attributes:
             rounds.attributes[schedule.AHEAD] = UnitAttr()
-        bounds = w.multiply(full, split.extent), trips, split.threads
+        bounds = w.multiply(full, split.extent), trips, short.extent
         remainder = w.loop(bounds, short_round, *rounds.results)
         remainder.attributes[low.ROLLED] = UnitAttr()
         return list(remainder.results)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import bf16, f8E4M3FN, f8E5M2, f16, f32, i32, i64
+from xdsl.dialects.builtin import f32, i32, i64
 from xdsl.ir import SSAValue
 
 from pumice.dialects import tile
@@ -22,7 +22,7 @@ from pumice.passes.tile.placements import (
     log2,
     spread_of,
 )
-from pumice.passes.tile.ptx import ptx, registers
+from pumice.passes.tile.ptx import MATRIX_TYPES, load_matrices, multiply_matrices, ptx, registers
 from pumice.passes.tile.storage import (
     Index,
     Registers,
@@ -36,7 +36,6 @@ from pumice.passes.tile.storage import (
     total,
 )
 
-_TYPES = {f16: "f16", bf16: "bf16", f8E4M3FN: "e4m3", f8E5M2: "e5m2", f32: "tf32"}
 _SWIZZLES = {128: 1, 64: 2, 32: 3}
 """A descriptor's code for the swizzle, by the bytes in a line of a panel."""
 
@@ -51,20 +50,17 @@ def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Re
     found = [*spread.registers[:packed], *spread.threads[:LANE_BITS]]
     is_turned = size == 2 and found == [*bits(other, 0, 3), *bits(own, 0, 3)]
     is_plain = found == [*bits(own, 0, packed + 2), *bits(other, 0, 3)]
-    has_matrices = size <= 2 and element in _TYPES and len(spread.registers) >= packed + 2
+    has_matrices = size <= 2 and element in MATRIX_TYPES and len(spread.registers) >= packed + 2
     if not (has_matrices and lines.is_swizzled and (is_plain or is_turned)):
         elements.take(w, storage, source, spread, result)
         return
     # Each lane gives the address of one line of one of the four.
     lanes = *bits(other, 0, 3), *spread.registers[packed : packed + 2]
     pointing = Spread(spread.registers[packed + 2 :], (*lanes, *spread.threads[LANE_BITS:]))
-    text = (
-        f"ldmatrix.sync.aligned.m8n8.x4{'.trans' * is_turned}.shared.b16 {registers(0, 4)}, [%4];"
-    )
 
     def body(w: Writer, number: Index) -> None:
         at = source.address(w, storage.position(w, pointing, number))
-        result.write_words(w, times(w, number, 4 << packed), ptx(w, text, at, gives=[i32] * 4))
+        result.write_words(w, times(w, number, 4 << packed), load_matrices(w, at, is_turned))
 
     each(w, pointing.count, body)
 
@@ -97,9 +93,7 @@ def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> 
     Each instruction adds to 16 by 8 elements of `result`, from operands in registers.
     """
     left, patches = tile_type(op.operands[0]), spread_of(op.results[0]).registers[2:]
-    step, kind = STEP_BYTES // element_bytes(left), _TYPES[left.element]
-    text = f"mma.sync.aligned.m16n8k{step}.row.col.f32.{kind}.{kind}.f32 {registers(0, 4)}, "
-    text += f"{registers(4, 4)}, {registers(8, 2)}, {registers(0, 4)};"
+    step = STEP_BYTES // element_bytes(left)
 
     def deeper(w: Writer, k: Index) -> None:
         factors = [_step_of(w, storage, op, side, k) for side in (ROWS, COLUMNS)]
@@ -112,7 +106,7 @@ def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> 
         def one(w: Writer, patch: Index) -> None:
             operands = *fragment(w, ROWS, patch, 4), *fragment(w, COLUMNS, patch, 2)
             places = [total(w, times(w, patch, 4), n) for n in range(4)]
-            sums = ptx(w, text, *operands, updates=[result.read(w, n) for n in places])
+            sums = multiply_matrices(w, left.element, operands, [result.read(w, n) for n in places])
             for place, value in zip(places, sums, strict=True):
                 result.write(w, place, value)
 
@@ -146,7 +140,7 @@ def by_groups(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) ->
     """
     left, b, spread = op.operands[0], storage.shared[op.operands[1]], spread_of(op.results[0])
     size, (depth, columns), a = element_bytes(b.type), b.type.shape, storage.shared.get(left)
-    step, kind, per_block = STEP_BYTES // size, _TYPES[b.type.element], columns // 2
+    step, kind, per_block = STEP_BYTES // size, MATRIX_TYPES[b.type.element], columns // 2
     blocks = along(ROWS, spread.registers[log2(per_block) :])
     rows: Sequence[int] = [moved(w, n, blocks) for n in range(1 << len(blocks))]  # pyright: ignore
     operands = [_descriptor(w, b)]

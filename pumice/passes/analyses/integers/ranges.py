@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from xdsl.dialects import arith, math, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from pumice.dialects import kernel
+from pumice.dialects import kernel, schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_integer
 from pumice.dialects.writer import constant_of
@@ -19,7 +19,9 @@ from pumice.language.signature import MAX_BLOCK
 from pumice.passes.analyses.integers.conditions import Comparison, implied, on_entry
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.launch import LaunchBounds, formula_of, grid_of
-from pumice.passes.rewriting import ops_of
+from pumice.passes.rewriting import ops_of, yielded
+
+_MAX_CHANGES = 4
 
 Transfer = Callable[..., Interval | None]
 
@@ -140,6 +142,8 @@ class Ranges:
                     for result in op.results if len(op.results) == 1 else ():
                         if is_integer(result.type):
                             self._defined[result] = self._compute(op, result)
+                    if type(op) is schedule.SpanOp:
+                        self._defined |= dict.fromkeys(op.results, self._ids(op.axis.data))
                 case scf.IfOp():
                     self._branch(op)
                 case scf.ForOp():
@@ -177,9 +181,7 @@ class Ranges:
                 blocks = self.launch.of(grid_of(function)[op.axis.data])
                 return Interval(0, min(blocks.high, 2**31 - 1) - 1)
             case kernel.GlobalIdOp() if function.over:
-                return Interval(
-                    0, min(self.launch.of(function.domain[op.axis.data]).high, 2**63 - 1) - 1
-                )
+                return self._ids(op.axis.data)
             case arith.ExtUIOp():
                 return Interval(0, (1 << bit_width(operands[0].type)) - 1)
             case arith.ShRUIOp() if (count := self._current(operands[1])).within(Interval(1, 63)):
@@ -193,6 +195,9 @@ class Ranges:
                 return then.hull(self._interval_given(implied(operands[0], False), operands[2]))
             case _:
                 return None
+
+    def _ids(self, axis: int) -> Interval:
+        return Interval(0, min(self.launch.of(self.function.domain[axis]).high, 2**63 - 1) - 1)
 
     def _interval_given(self, comparisons: Iterable[Comparison], value: SSAValue) -> Interval:
         outer = self._tighten(comparisons)
@@ -240,7 +245,37 @@ class Ranges:
         self._iterate_to_fixed_point(
             carried, op.operands[3:], lambda: self._walk_guarded(op.body.block)
         )
+        if self._bound_totals(op, max(stop.high - start.low, 0)):
+            self._walk_guarded(op.body.block)
         self._define(op.results, map(self._defined.get, carried))
+
+    def _bound_totals(self, op: scf.ForOp, trips: int) -> bool:
+        """Tighten each variable that a trip changes by a bounded amount, and say if any was."""
+        (_, *carried), is_tighter = op.body.block.args, False
+        for variable, first, last in zip(
+            carried, op.operands[3:], yielded(op.body.block), strict=True
+        ):
+            if is_integer(variable.type) and (change := self._change(last, variable, _MAX_CHANGES)):
+                reach = self._current(first) + change * Interval(0, trips)
+                if reach.within(whole_range(variable)) and not self.of(variable).within(reach):
+                    self._defined[variable], is_tighter = (
+                        self.of(variable).clip(reach.low, reach.high),
+                        True,
+                    )
+        return is_tighter
+
+    def _change(self, value: SSAValue, variable: SSAValue, depth: int) -> Interval | None:
+        """Return the interval of `value - variable`, if it comes from sums and choices."""
+        op = value.owner
+        if value is variable or not depth:
+            return Interval.exactly(0) if value is variable else None
+        if type(op) is arith.AddiOp:
+            change = self._change(op.lhs, variable, depth - 1)
+            return change and change + self.of(op.rhs)
+        if type(op) is arith.SelectOp:
+            then, otherwise = (self._change(x, variable, depth - 1) for x in op.operands[1:])
+            return then and otherwise and then.hull(otherwise)
+        return None
 
     def _while(self, op: scf.WhileOp) -> None:
         before, after = op.before_region.block, op.after_region.block

@@ -26,6 +26,8 @@ from pumice.passes.rewriting import defining_op
 from pumice.plan.formulas import Formula, binary, chain, leaf
 
 _NO_OVERFLOW = Interval.signed(60)
+_LEAST_SIZE = 96
+"""Along a shorter axis, most blocks touch an edge."""
 _SMALL = 64
 """A constant up to this size does not decide whether a test mostly holds."""
 
@@ -42,7 +44,9 @@ class Interior:
     """The operand that some minima and maxima give."""
     safe: dict[kernel.IndexedAccess, list[int]] = field(default_factory=dict)
     loops: set[Operation] = field(default_factory=set)
-    """The loops whose counters take part in a test."""
+    """The loops whose counters take part in a test, or whose bounds are clamped."""
+    is_thin: bool = False
+    """Whether some test is along an axis that is too short to have an interior."""
 
 
 class Edges:
@@ -54,6 +58,9 @@ class Edges:
         for op in nest.ops:
             if not nest.own.isdisjoint(op.operands) and not is_rare(op):
                 self._decide(op)
+        clamps = (op.results[0] for op in self.interior.choices)
+        clipped = nest.dependences.on(clamps)
+        self.interior.loops |= {x for x in nest.loops if not clipped.isdisjoint(x.operands[:2])}
 
     def axis_of(self, atom: int) -> int | None:
         value = self._expressions.values[atom] if atom >= 0 else None
@@ -134,6 +141,9 @@ class Edges:
             return False
         function, sides = self._nest.function, ([leaf("number", 0)], [leaf("number", 0)])
         size = function.domain[self.axis_of(ids[0]) or 0]
+        if not prefer(self._context, function, size.at_least(_LEAST_SIZE)):
+            self.interior.is_thin = True
+            return False
         worst = size // 8 if linear[0].constant > 0 else binary("-", size, size // 8)
         for monomial, factor in goal.terms.items():
             parts = [worst if atom in ids else self._formula(atom) for atom in monomial]

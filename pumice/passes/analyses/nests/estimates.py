@@ -10,9 +10,9 @@ import math
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import kernel
+from pumice.dialects import kernel, schedule
 from pumice.dialects.function import FuncOp
-from pumice.dialects.types import Space
+from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import constant_of
 from pumice.passes.analyses.dependence import enclosing
 from pumice.passes.analyses.integers.expressions import Expressions
@@ -29,6 +29,8 @@ _UNKNOWN_TRIPS = 8
 
 def typical(function: FuncOp, value: SSAValue, depth: int = _MAX_DEPTH) -> Formula | None:
     """Return a typical value of an integer, or `None` if it depends on data or is too intricate."""
+    if not is_integer(value.type):
+        return None
     if (number := constant_of(value)) is not None:
         return leaf("number", number)
     if known := formula_of(function, value):
@@ -39,7 +41,7 @@ def typical(function: FuncOp, value: SSAValue, depth: int = _MAX_DEPTH) -> Formu
             return None
         start, stop = (typical(function, x, depth - 1) for x in loop.operands[:2])
         return start and stop and (start + stop) // 2
-    if isinstance(op, kernel.GlobalIdOp):
+    if isinstance(op, kernel.GlobalIdOp | schedule.SpanOp):
         return function.domain[op.axis.data] // 2
     if not depth or not op.operands or isinstance(op, kernel.IndexedAccess) or op.regions:
         return None
@@ -80,6 +82,12 @@ def exact_count(expressions: Expressions, loop: scf.ForOp) -> Formula | None:
     if not distance.atoms:
         return leaf("number", max(distance.constant, 0))
     return sides[0] if positive == distance else binary("-", *sides)
+
+
+def is_multiple(expressions: Expressions, loop: scf.ForOp, factor: int) -> bool:
+    """Return whether `stop - start` is a multiple of a factor in every launch."""
+    distance = expressions.of(loop.ub) - expressions.of(loop.lb)
+    return all(n % factor == 0 for n in distance.terms.values())
 
 
 def trips_of(function: FuncOp, loop: scf.ForOp) -> Formula:

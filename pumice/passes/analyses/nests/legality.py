@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from xdsl.context import Context
@@ -15,7 +16,9 @@ from pumice.dialects.types import Space
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import MAX_BLOCK, MAX_BLOCK_SIZE
 from pumice.passes.analyses.dependence import computation_of, enclosing, is_inside
+from pumice.passes.analyses.nests.estimates import is_multiple
 from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, exit_of, is_ragged
+from pumice.passes.analyses.nests.products import DEPTH, narrow_factors, suits_tensor_cores
 from pumice.passes.analyses.nests.trips import are_apart_by_trip, trip_of, why_not_split
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
 from pumice.passes.base import assume
@@ -56,13 +59,22 @@ def why_unschedulable(context: Context, nest: Nest) -> Obstacle | None:
     return None
 
 
-def why_not(nest: Nest, plan: Schedule, threads: int, shared_bytes: int) -> Obstacle | None:
+@dataclass(frozen=True)
+class Limits:
+    """What a block may have on a device."""
+
+    threads: int
+    shared_bytes: int
+    has_tensor_cores: bool = False
+
+
+def why_not(nest: Nest, plan: Schedule, limits: Limits) -> Obstacle | None:
     """Return why a kernel, or a device with these limits, cannot have a schedule in any launch."""
     function, block = nest.function, plan.block
     if len(plan.axes) != len(function.domain) or plan.lanes not in range(len(plan.axes)):
         return Obstacle(function, "the schedule's axes are not those of the launch")
     is_too_long = len(block) > 3 or any(map(int.__gt__, block, MAX_BLOCK))
-    if is_too_long or math.prod(block) > min(threads, MAX_BLOCK_SIZE):
+    if is_too_long or math.prod(block) > min(limits.threads, MAX_BLOCK_SIZE):
         return Obstacle(function, "the schedule's block is too large for the device")
     numbers = [*(x.extent for _, x in plan.trips), *(length for _, length in plan.chunks)]
     numbers += (x.extent for x in plan.axes if plan.staged or plan.team > 1)
@@ -72,23 +84,31 @@ def why_not(nest: Nest, plan: Schedule, threads: int, shared_bytes: int) -> Obst
         *(_why_not_trips(nest, plan, loop, split) for loop, split in plan.trips),
         *(_why_not_chunk(nest, plan, loop, length) for loop, length in plan.chunks),
         *(_why_not_staged(nest, plan, op) for op, _ in plan.staged),
+        *(_why_not_cores(nest, plan, loop, limits) for loop in plan.cores),
     )
     if obstacle := next(filter(None, found), None):
         return obstacle
-    if sum(_buffer_bytes(nest, plan, op) for op in _staged(plan)) > shared_bytes:
+    if sum(_buffer_bytes(nest, plan, op) for op in _staged(plan)) > limits.shared_bytes:
         return Obstacle(function, "the schedule needs more shared memory than the device has")
     return None
+
+
+def can_be_partial(plan: Schedule, split: Split) -> bool:
+    """Return whether the threads past the end of an axis can simply do nothing."""
+    return split.items == 1 and not (plan.staged or plan.chunks) and plan.team == 1
 
 
 def conditions(nest: Nest, plan: Schedule) -> Iterator[Formula | bool]:
     """Yield what a launch must meet for a schedule. Each block and each chunk must be full."""
     for size, split in zip(nest.function.domain, plan.axes, strict=True):
-        if split.extent > 1:
+        if split.extent > 1 and not can_be_partial(plan, split):
             yield size.at_least(split.extent)
             yield nest.can_run_twice or size.multiple_of(split.extent)
     lengths = [(loop, x.extent) for loop, x in plan.trips if find(loop, scf.ForOp)]
     for loop, length in (*plan.chunks, *lengths):
         start, stop, step = map(nest.bounds.expressions.of, loop.operands[:3])
+        if (loop, length) in plan.chunks and is_multiple(nest.bounds.expressions, loop, length):
+            continue
         yield nest.bounds.condition(loop, stop - start - step * (length - 1) - 1)
 
 
@@ -157,6 +177,27 @@ def _why_not_chunk(nest: Nest, plan: Schedule, loop: scf.ForOp, length: int) -> 
     return None
 
 
+def _why_not_cores(nest: Nest, plan: Schedule, loop: scf.ForOp, limits: Limits) -> Obstacle | None:
+    if not limits.has_tensor_cores or not (factors := narrow_factors(loop)):
+        return Obstacle(loop, "this device has no tensor cores for what this loop does")
+    if not nest.function.fastmath:
+        help = "`fastmath=True` would allow that"
+        return Obstacle(loop, "the tensor cores would add up these products in another order", help)
+    rows = [x for x, split in enumerate(plan.axes) if split.extent > 1 and x != plan.lanes]
+    shapes = {frozenset(coordinates_of(nest, plan, op)) for op in factors}
+    is_product = len(rows) == 1 and shapes == {frozenset((loop, x)) for x in (*rows, plan.lanes)}
+    is_staged = {*factors} == {op for op in _staged(plan) if op.parent_op() is loop}
+    is_deep = dict(plan.chunks).get(loop, 0) >= DEPTH and not plan.trips
+    if (
+        is_product
+        and is_staged
+        and is_deep
+        and suits_tensor_cores(plan.axes[rows[0]], plan.axes[plan.lanes])
+    ):
+        return None
+    return Obstacle(loop, "the threads do not hold their items as the tensor cores do")
+
+
 def coordinates_of(nest: Nest, plan: Schedule, op: Access) -> dict[Coordinate, int]:
     """Return the axes of an access's buffer, with their lengths. Threads lie along the last."""
     lengths: dict[Coordinate, int] = {x: n for x, n in plan.chunks if x is op.parent_op()}
@@ -168,7 +209,9 @@ def coordinates_of(nest: Nest, plan: Schedule, op: Access) -> dict[Coordinate, i
 
 def _buffer_bytes(nest: Nest, plan: Schedule, op: Access) -> int:
     *rows, last = 1, 1, *coordinates_of(nest, plan, op).values()
-    return math.prod(rows) * (last * op.dtype.itemsize + PADDING)
+    size = math.prod(rows) * last
+    shortest = min([last, *rows[2:]]) if op.parent_op() in plan.cores else last
+    return size * op.dtype.itemsize + size // shortest * PADDING
 
 
 def index_computation(nest: Nest, plan: Schedule, op: Access) -> list[Operation]:

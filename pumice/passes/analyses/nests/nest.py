@@ -21,6 +21,8 @@ from pumice.passes.rewriting import body_of, find, select
 Coordinate: TypeAlias = int | scf.ForOp
 """An axis of the launch, by its number, or a loop."""
 
+_SELDOM = frozenset((low.RARE, schedule.EDGE, schedule.FEW))
+
 
 class Obstacle(NamedTuple):
     """Why a kernel cannot have some schedule, and what the user could change."""
@@ -49,7 +51,7 @@ def is_ragged(nest: "Nest", loop: scf.ForOp) -> bool:
 def is_rare(op: Operation) -> bool:
     """Return whether an operation is on a path that few work items take: to a fault, or at an edge."""
     marks = (outer.attributes for outer in (*enclosing(op), op))
-    return any(low.RARE in x or schedule.EDGE in x for x in marks)
+    return any(not _SELDOM.isdisjoint(x) for x in marks)
 
 
 def _causes(op: Operation) -> Sequence[SSAValue]:

@@ -102,9 +102,12 @@ class _Indices:
         }
         sizes = [x.args[0] if x.head == "number" else FAR for x in strides]
         sizes += [1] * len(indices)  # for the axes of a field
+        guesses = {
+            x: slopes[x] or self._slopes([self._smooth(i, x) for i in indices], x) for x in slopes
+        }
         steps = {
             x: FAR if found is None else sum(map(abs, map(int.__mul__, found, sizes)))
-            for x, found in slopes.items()
+            for x, found in guesses.items()
         }
         family = (
             op.array,
@@ -127,6 +130,14 @@ class _Indices:
         splits = [None if index.atoms & opaque else index.split(own) for index in indices]
         slopes = [split[0].constant for split in splits if split and not split[0].atoms]
         return tuple(slopes) if len(slopes) == len(indices) else None
+
+    def _smooth(self, index: Polynomial, coordinate: Coordinate) -> Polynomial:
+        """Take what is computed from a coordinate with no data, such as `int(x * s)`, to follow it."""
+        for value, atom in list(self._atoms.items()):
+            if atom in index.atoms and value in self._nest.varying(coordinate):
+                is_computed = isinstance(value, SSAValue) and value not in self._nest.loaded
+                index = index.substitute(atom, self._atom(coordinate)) if is_computed else index
+        return index
 
     def _number(self, key: Coordinate | SSAValue) -> int:
         return self._atoms.setdefault(key, len(self._atoms))

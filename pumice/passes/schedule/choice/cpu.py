@@ -12,7 +12,7 @@ from xdsl.dialects import scf
 
 from pumice.dialects.schedule import Schedule, Split
 from pumice.language.signature import WARP_SIZE
-from pumice.passes.analyses.nests.nest import Coordinate, exit_of
+from pumice.passes.analyses.nests.nest import exit_of
 from pumice.passes.analyses.nests.sites import Site
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.channels import LOOPS, controls_of
@@ -25,13 +25,12 @@ from pumice.passes.schedule.choice.survey import (
     Survey,
     length_of_body,
     staged,
-    words_carried,
 )
 
 _GATHER_COST = 48
 _SCALAR_COST = 10
 """The cost of one operation for each of 32 items in turn, where that of a vector is 1."""
-_MAX_TILED_OPS = 200
+_MAX_TILED_OPS, _MAX_JAMMED_OPS = 200, 600
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def _tiles(survey: Survey, product: Product, vectors: Vectors) -> Iterator[Propo
         lanes, other, sites = product.rows, product.columns, product.by_row
     if not isinstance(other, int) and not survey.can_split(other, among_threads=False):
         return
-    most = min(vectors.spare // words_carried(loop), _MAX_TILED_OPS // length_of_body(loop))
+    most = min(vectors.spare // survey.words_carried(loop), _MAX_TILED_OPS // length_of_body(loop))
     most = 1 << max(most, 1).bit_length() - 1
     is_large = isinstance(other, int) and survey.has_items(1 << 16)
     across = 2 if most >= 8 and is_large and survey.suits(lanes, 2 * vectors.lanes) else 1
@@ -135,20 +134,21 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
     """Give each thread the items that share most, as vectors or, if those gather, as scalars."""
     lanes, hot, function = survey.lanes, survey.hot_loop, survey.function
     has_loops, length = bool(find(function, LOOPS)), survey.short_length(lanes)
-    spare = vectors.spare * vectors.lanes // WARP_SIZE
-    costs = Costs(partial(_access_cost, survey, lanes), max(spare, 1), latency=4, uniform=0.25)
-    model = JamModel(survey, lanes, costs, None)
-    scalar = JamModel(survey, lanes, Costs(lambda *_: 1, 8, latency=12), None)
-    filled = (length or WARP_SIZE) / WARP_SIZE
+    # Up to 16 lanes fit in one register, so such a vector costs half, and twice as many fit.
+    halves = 1 if length else 2
+    spare = max(vectors.spare * vectors.lanes // 16 // halves, 1)
+    access = partial(_access_cost, survey, lanes)
+    model = JamModel(
+        survey, lanes, Costs(access, spare, _MAX_JAMMED_OPS, 8 / halves, 0.5 / halves), None
+    )
+    found = model.search(lambda x, n: Split(WARP_SIZE, n) if x == lanes else Split(1, n, n))
+    scalar = JamModel(survey, lanes, Costs(lambda *_: 1, 8, _MAX_JAMMED_OPS // 2, latency=12), None)
+    filled = (length or WARP_SIZE) / (16 * halves)
     if any(_is_ragged(survey, loop) for loop in survey.loops):
         filled /= 2
-    is_scalar = scalar.cost({}) * _SCALAR_COST < model.cost({}) / filled and length != 1
-
-    def split(coordinate: Coordinate, items: int) -> Split:
-        is_spread = coordinate == lanes and not is_scalar
-        return Split(WARP_SIZE, items) if is_spread else Split(1, items, items)
-
-    found = (scalar if is_scalar else model).search(split)
+    is_scalar = scalar.cost({}) * _SCALAR_COST < model.cost(found[-1]) / filled and length != 1
+    if is_scalar:
+        found = scalar.search(lambda _, n: Split(1, n, n))
     is_short = any(survey.short_length(axis) for axis in survey.axes[1:])
     is_short |= survey.is_peeled
     if not (has_loops or is_scalar or is_short or len(found) > 1 or lanes != survey.axes[-1]):
@@ -157,7 +157,8 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
     jam = next((x for x in found[:0:-2] if survey.has_items(4 * width * jams.item_count(x))), {})
     # A block should be long enough to be worth its start, and short enough that each core gets some.
     total = 256 if survey.has_items(1 << 14) else max(width, 4)
-    widest = WARP_SIZE if survey.is_peeled and len(survey.axes) > 1 else total  # for narrow edges
+    is_long = len(survey.axes) == 1 or (not survey.is_peeled and survey.suits(lanes, 2 * total))
+    widest = total if is_long or is_scalar else WARP_SIZE
     axes = survey.deal(lanes, jams.axes_of(jam), widest, total, is_exact=True)
     if not is_scalar and axes[lanes].threads < min(length or 8, 8):
         axes = survey.deal(lanes, {}, total, total, is_exact=True)
@@ -174,7 +175,7 @@ def _is_ragged(survey: Survey, loop: scf.ForOp) -> bool:
 def _access_cost(survey: Survey, lanes: int, site: Site, jam: Jam) -> float:
     if lanes not in site.steps:
         return 0.5
-    if site.is_far(lanes):
+    if site.is_far(lanes) or not site.slopes[lanes]:
         return _GATHER_COST * (1 + (site.op.writes or site.op.dtype.itemsize < 4))
     # Far strides defeat the prefetcher, unless a thread takes a long stretch of each row.
     stretch = jam.get(lanes, Split()).items

@@ -5,6 +5,7 @@ most GPUs: some hundred multiprocessors that each want several hundred threads, 
 128 bytes in the time of four arithmetic instructions, and a trip to memory of some 700 cycles.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -15,6 +16,7 @@ from pumice.dialects.schedule import Schedule, Split
 from pumice.passes.analyses.dependence import enclosing
 from pumice.passes.analyses.nests.legality import stays_together
 from pumice.passes.analyses.nests.nest import Coordinate, exit_of, is_ragged
+from pumice.passes.analyses.nests.products import narrow_factors
 from pumice.passes.analyses.nests.sites import Site
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.rewriting import find
@@ -26,31 +28,54 @@ from pumice.passes.schedule.choice.survey import (
     Survey,
     length_of_body,
     staged,
-    words_carried,
 )
 
 _BUSY = 1 << 16
 """So many threads keep a large GPU busy."""
 _LINE_BYTES, _LINE_COST, _WIDEST_BYTES = 128, 4, 16
 _REGISTERS = 64
+_START_COST = 160
+"""What it costs to start a warp, and to wait for its first loads."""
+_BYTE_COST = 9
+"""What it costs to move a byte for each lane between memory and the cache."""
 # For a product: the fewest items in the launch, a thread's items along each side, the block's
 # threads, and the longest chunk. Fewer items are cut finer, and wait longer for each chunk.
 _TILINGS = (
-    (3 << 20, 8, 256, 16),
+    (3 << 20, 8, 256, 8),
     (3 << 17, 4, 256, 32),
-    (1 << 16, 2, 256, 32),
+    (1 << 16, 2, 256, 64),
     (1 << 14, 1, 256, 64),
     (0, 1, 64, 128),
 )
-_MAX_TILED_OPS = 400
+_MAX_TILED_OPS, _MAX_JAMMED_OPS = 160, 1400
+_TENSOR_ROWS = (Split(64, 4), Split(32, 2), Split(8, 2))
+_TENSOR_COLUMNS = (Split(4, 16, 2), Split(4, 4, 2))
 
 
 def proposals(survey: Survey) -> Iterator[Proposal]:
     if survey.product:
+        yield from _tensor_tiles(survey, survey.product)
         yield from _tiles(survey, survey.product)
     yield from _teams(survey)
     yield from _transposes(survey)
     yield from _jams(survey)
+
+
+def _tensor_tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
+    loop, rows, columns = product.loop, product.rows, product.columns
+    if not (survey.limits.has_tensor_cores and isinstance(columns, int) and narrow_factors(loop)):
+        return
+    is_large = survey.function.fastmath and survey.has_items(1 << 21)
+    sites = staged([*product.by_row, *product.by_column], loop)
+    for tall, wide in itertools.product(_TENSOR_ROWS[0 if is_large else 1 :], _TENSOR_COLUMNS):
+        axes = tuple({rows: tall, columns: wide}.get(axis, Split()) for axis in survey.axes)
+        for length in (32, 16):
+            plan = Schedule(axes, columns, (), ((loop, length),), sites, (loop,), (loop,))
+            if not survey.allows(plan):
+                return
+            fits = survey.suits(rows, tall.extent) and survey.suits(columns, wide.extent)
+            if fits and survey.has_trips(loop, length):
+                yield Proposal(plan, loop, "it adds up products of narrow floats")
 
 
 def _tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
@@ -59,11 +84,11 @@ def _tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
     if isinstance(columns, int):
         _, side, threads, chunk = next(x for x in _TILINGS if not x[0] or survey.has_items(x[0]))
     elif survey.can_split(columns, among_threads=True) and survey.has_trips(columns, 16):
-        side, threads, chunk = (8 if survey.has_items(_BUSY // 2) else 2), 256, 16
+        side, threads, chunk = (8 if survey.has_items(_BUSY // 2) else 2), 256, 8
     else:
         return
     ops = length_of_body(loop) - len(product.by_row + product.by_column + product.common) - 1
-    most = min(_REGISTERS // words_carried(loop), _MAX_TILED_OPS // max(ops, 1))
+    most = min(_REGISTERS // survey.words_carried(loop), _MAX_TILED_OPS // max(ops, 1))
     across = min(side, 1 << max(most, 1).bit_length() // 2)
     down = min(side, 1 << max(most // across, 1).bit_length() - 1)
     if isinstance(columns, int):
@@ -100,27 +125,36 @@ def _teams(survey: Survey) -> Iterator[Proposal]:
     if hot is None:
         return
     walks = any(survey.walks_rows(x) for x in (*enclosing(hot), hot) if isinstance(x, scf.ForOp))
-    if not walks and survey.has_items(_BUSY // 2):
+    if not walks and survey.has_items(2 * _BUSY):
         return
     loops: list[scf.ForOp] = []
     for loop in reversed(survey.loops):  # inner loops first
         is_free = not any(loop.is_ancestor(inner) for inner in loops)
-        if is_free and survey.has_trips(loop, 12 if walks else 32):
+        if is_free and survey.has_trips(loop, 6 if walks and not _is_nested(loop) else 32):
             loops += [loop] if survey.can_split(loop, among_threads=True) else []
     main = next((loop for loop in loops if loop.is_ancestor(hot)), None)
     if main is None:
         return
+    if not walks and survey.has_items(_BUSY // 2):
+        # Half a GPU's threads are enough, unless slow arithmetic makes each of them wait.
+        trip = trip_of(survey.nest, main)
+        if sum(map(jams.cost_of, trip.head)) < 4 * len(trip.chain) + 16:
+            return
     size = min(_team_size(survey, main, walks, len(loops)), survey.function.warp_size)
     if not all(stays_together(survey.nest, loop) for loop in loops):
         size = survey.function.warp_size
         if not survey.has_trips(main, 2 * size):
             return
     axes = survey.deal(survey.lanes, {}, 128, 128, team=size)
-    trips = tuple((loop, _share(survey, loop, size)) for loop in loops)
+    trips = tuple((loop, _share(survey, loop, size, len(loops))) for loop in loops)
     is_starved = not survey.has_items(4 * _BUSY // size)
     ahead = tuple(x for x in loops if is_starved and not exit_of(x))
     reason = "each work item walks a row" if walks else "there are too few work items"
     yield Proposal(Schedule(axes, survey.lanes, trips, ahead=ahead), main, reason)
+
+
+def _is_nested(loop: scf.ForOp) -> bool:
+    return any(isinstance(outer, scf.ForOp) for outer in enclosing(loop))
 
 
 def _team_size(survey: Survey, loop: scf.ForOp, walks: bool, passes: int) -> int:
@@ -129,28 +163,41 @@ def _team_size(survey: Survey, loop: scf.ForOp, walks: bool, passes: int) -> int
         is_coalesced = any(x.is_near(survey.lanes) and x.is_far(loop) for x in survey.sites)
         return 16 if is_coalesced else 32
     if not walks:
-        return 4 if survey.has_items(_BUSY // 4) else 8
-    if passes > 1 and survey.has_trips(loop, 512):
-        return 16  # so that few enough rows are under way to stay in the cache between passes
-    return 8 if survey.has_trips(loop, 64) else 4
+        return next((n for n in (2, 4) if survey.has_items(_BUSY // n)), 8)
+    # With several passes, few enough rows should be under way to stay in the cache between them.
+    if (passes > 1 or find(loop, scf.ForOp)) and survey.has_trips(loop, 512):
+        return 32
+    return next((n for n, trips in ((8, 64), (4, 24)) if survey.has_trips(loop, trips)), 2)
 
 
-def _share(survey: Survey, loop: scf.ForOp, threads: int) -> Split:
+def _share(survey: Survey, loop: scf.ForOp, threads: int, passes: int) -> Split:
     """Return how many trips each thread of a team takes in a round, and how many in a run."""
     trip, rows = trip_of(survey.nest, loop), survey.walks_rows(loop)
     most = min(max(256 // length_of_body(loop), 1), 32)
     if find(loop, scf.ForOp):
         return Split(threads)
-    run, items = 1, 4
-    if rows and not is_ragged(survey.nest, loop):
+    is_relayed, is_starved = (
+        trip.chained and not trip.selects,
+        not survey.has_items(2 * _BUSY // threads),
+    )
+    run, items = (4, 4) if is_relayed else (1, 4)
+    if is_ragged(survey.nest, loop):
+        run = items = 8  # Its rounds are mostly cut short, so there should be few of them.
+    elif rows:
         run = min(_WIDEST_BYTES // max(x.op.dtype.itemsize for x in rows), 8)
-        items = run * (1 if exit_of(loop) else 2)
-    if trip.chained and not trip.selects and not survey.has_items(_BUSY // threads):
+        run = run if survey.aligned_run(rows, None, 4) == 4 else 1
+        items = max(run, 4) * (1 if exit_of(loop) else 4 if is_starved else 2)
+        if passes > 1 and threads == 32:
+            run, items = 8, 32
+    if is_relayed and not survey.has_items(_BUSY // threads):
         # The chain's latency decides, and a lane's turn costs as much as six of its trips.
         run = items = 32 if not rows else 16
     items = min(items, 1 << most.bit_length() - 1)
-    while items > 1 and not survey.has_trips(loop, threads * items):
-        items //= 4 if items > 4 else 2
+    if is_ragged(survey.nest, loop):
+        items = items if survey.has_trips(loop, threads * items // 2 + 1) else items // 2
+    else:
+        choices = (n for n in (32, 16, 8, 4, 2) if n == items or (n < items and n != 16))
+        items = next((n for n in choices if survey.fills_rounds(loop, threads * n)), 1)
     return Split(threads, items, min(run, items))
 
 
@@ -166,9 +213,9 @@ def _transposes(survey: Survey) -> Iterator[Proposal]:
     run = survey.aligned_run([x for x in survey.sites if x.is_near(lanes)], lanes, side)
     wide = survey.fit(lanes, Split(16, side, run) if run > 1 else Split(32, side // 2))
     tall = survey.fit(
-        other, Split(min(256, survey.threads) // wide.threads, 2 * side // min(run, 2))
+        other, Split(min(256, survey.limits.threads) // wide.threads, 2 * side // min(run, 2))
     )
-    if min(wide.extent, tall.extent) >= 8:
+    if wide.extent >= 8 and tall.extent >= 32:
         axes = tuple({lanes: wide, other: tall}.get(axis, Split()) for axis in survey.axes)
         plan = Schedule(axes, lanes, staged=staged(sites, None))
         yield Proposal(plan, sites[0].op, "it lies along another axis than the stores do")
@@ -179,7 +226,18 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
     lanes, hot = survey.lanes, survey.hot_loop
     is_short = any(survey.short_length(axis) for axis in survey.axes[1:])
     unrolled = hot if hot and not find(hot, scf.ForOp) and survey.can_split(hot, False) else None
-    model = JamModel(survey, lanes, Costs(partial(_access_cost, lanes), _REGISTERS // 2), unrolled)
+    model = JamModel(
+        survey,
+        lanes,
+        Costs(
+            partial(_access_cost, lanes),
+            _REGISTERS // 2,
+            _MAX_JAMMED_OPS,
+            start=_START_COST,
+            byte=_BYTE_COST,
+        ),
+        unrolled,
+    )
     near = [x for x in survey.sites if x.is_near(lanes)]
     widest = _WIDEST_BYTES // max((x.op.dtype.itemsize for x in near), default=4)
     is_aligned = all(x.offsets[-1] % 4 == 0 for x in near if x.op.writes and x.steps[lanes] == 1)
@@ -191,18 +249,31 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
         if coordinate != lanes:
             return Split(1, items, items)
         runs[:] = runs or [survey.aligned_run(near, lanes, widest) if is_aligned else 1]
-        return Split(32, items, min(items, runs[0]))
+        return Split(32, items, min(items, 4) if runs[0] > 1 else 1)
 
     found = model.search(split)
-    is_useful = len(found) > 1 and model.cost(found[-1]) * 1.2 < model.cost({})
-    if not (survey.loops or survey.is_peeled) and found[-1].keys() == {survey.axes[-1]}:
-        is_useful = False  # That is what `widen` does, with wider accesses.
+    # Where a load lies along another axis, the plain square block lets its threads share sectors.
+    is_crossed = not survey.loops and any(
+        x.is_far(lanes) and any(map(x.is_near, survey.axes)) for x in survey.sites
+    )
+    is_useful = not is_crossed and len(found) > 1 and model.cost(found[-1]) * 1.15 < model.cost({})
+    is_streaming = all(
+        x.slopes.keys() == {*survey.axes} and x.slopes[lanes] and x.is_near(lanes)
+        for x in survey.sites
+    )
+    has_one_stream = any(x.steps.get(lanes) == 1 for x in survey.sites)
+    is_stencil = len({(x.family, x.offsets[:-1]) for x in survey.sites}) > len(
+        {x.family for x in survey.sites}
+    )
+    if is_streaming and has_one_stream and not (survey.loops or survey.is_peeled or is_stencil):
+        is_useful = False  # `widen` gives such a kernel wider accesses.
     if not (is_useful or is_short or survey.is_peeled or lanes != survey.axes[-1]):
         return
     # Few items are better spread over many threads. Each question halves the candidates.
     sizes = [found[-1], *found[-3:0:-2]] if is_useful else []
     jam = next((x for x in sizes if survey.has_items(_BUSY // 2 * jams.item_count(x))), {})
-    widest = 32 if len(survey.axes) > 1 else 128
+    is_square = survey.is_peeled or jam.get(lanes, Split()).run > 1 or bool(survey.loops)
+    widest = 32 if is_square and len(survey.axes) > 1 else 128
     axes = survey.deal(lanes, jams.axes_of(jam), widest, 128, is_exact=True)
     plan = Schedule(axes, lanes, jams.loops_of(jam))
     reason = "neighbouring work items share loads" if jam else "that suits the launch's shape"

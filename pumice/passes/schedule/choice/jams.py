@@ -12,6 +12,7 @@ from itertools import product
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects import math as maths
+from xdsl.ir import Operation
 
 from pumice.dialects import kernel, schedule
 from pumice.dialects.access import Access
@@ -22,14 +23,14 @@ from pumice.passes.analyses.nests.nest import Coordinate, is_rare
 from pumice.passes.analyses.nests.sites import Site, weight_of
 from pumice.passes.analyses.work import length_of
 from pumice.passes.channels import controls_of
-from pumice.passes.schedule.choice.survey import Survey, words_carried
+from pumice.passes.schedule.choice.survey import Survey
 
 Jam = dict[Coordinate, Split]
 
 _LEAST_GAIN = 1.08
-_MAX_OPS = 1400
-"""The most operations that a jammed kernel may have. Compile time grows with them."""
 _MAX_ALONG = 8
+_ENOUGH_ITEMS = 4
+"""With so many items, a thread has enough loads under way to hide what its start costs."""
 _SLOW = (arith.DivfOp, arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp, kernel.LibmOp)
 _SLOW += (*(set(maths.Math.operations) - {maths.FmaOp, maths.AbsFOp}),)
 _SLOW_COST = 10
@@ -43,10 +44,16 @@ class Costs:
     """The cost of one of the accesses of a site."""
     registers: int
     """How many words of its loops' variables a thread can hold."""
+    length: int
+    """The most operations that a jammed kernel may have. Compile time grows with them."""
     latency: float = 0
     """The least that a trip costs if it must wait for the trip before."""
     uniform: float = 1
     """The cost of arithmetic that is the same in all lanes."""
+    start: float = 0
+    """The cost of a thread, whatever it does."""
+    byte: float = 0
+    """The cost of each byte that an item brings from memory, which no jam can save."""
 
 
 class JamModel:
@@ -55,7 +62,7 @@ class JamModel:
         nest, self._survey, self._costs, self._loop = survey.nest, survey, costs, loop
         self.coordinates: list[Coordinate] = [*survey.axes, *([loop] if loop else [])]
         self._work, self._length = Counter[Hashable](), Counter[Hashable]()
-        self._fixed: set[Coordinate] = set()
+        self._words = max(map(survey.words_carried, survey.loops), default=1)
         for op in nest.ops:
             if not op.operands or op.regions or isinstance(op, scf.YieldOp | scf.ConditionOp):
                 continue
@@ -65,18 +72,24 @@ class JamModel:
             is_inside = loop in around
             key = tuple(x for x in moving if x is not loop or is_inside), is_inside
             is_index = all(is_integer(x.type) and x not in nest.loaded for x in op.results)
-            cost = _SLOW_COST if isinstance(op, _SLOW) else length_of(op)
+            cost = cost_of(op)
             # Most index arithmetic becomes an offset, and a shared access is written only once.
             share = 0.25 if is_index or isinstance(op, Access) else 1
             if any(schedule.EDGE in outer.attributes for outer in around):
                 continue
-            self._length[key] += share * (4 if is_rare(op) else 1) * math.sqrt(cost)  # pyright: ignore
+            self._length[key] += share * (2 if is_rare(op) else 1) * math.sqrt(cost)  # pyright: ignore
             if not isinstance(op, Access):
                 cost *= share * (1 if lanes in moving else costs.uniform)
                 self._work[key] += cost * weight_of(op)  # pyright: ignore[reportArgumentType]
         self._families: dict[Hashable, list[Site]] = defaultdict(list)
         for site in survey.sites:
             self._families[site.family].append(site)
+        streams = {
+            x.op.array: x.op.dtype.itemsize
+            for x in survey.sites
+            if x.steps.keys() >= {*survey.axes}
+        }
+        self._traffic = costs.byte * sum(streams.values())
         # Items that may leave a loop at different trips cannot go through it together.
         self._apart = {
             site: {
@@ -105,7 +118,8 @@ class JamModel:
         hot = self._survey.hot_loop
         if hot and any(not is_integer(x.type) for x in hot.results):
             busiest = max(busiest, self._costs.latency * weight_of(hot.body.block.last_op))  # pyright: ignore
-        return busiest / _copies(jam, self._survey.axes)
+        items = item_count(jam)
+        return busiest / items + self._costs.start / min(items, _ENOUGH_ITEMS) + self._traffic
 
     def _distinct(self, sites: list[Site], jam: Jam) -> int:
         """Return how many different elements the copies of some accesses of one family take."""
@@ -124,9 +138,8 @@ class JamModel:
 
     def _fits(self, jam: Jam) -> bool:
         length = sum(n * _copies(jam, moving) for (moving, _), n in self._length.items())  # pyright: ignore
-        words = max(map(words_carried, self._survey.loops), default=1)
         items = _copies(jam, self._survey.axes)
-        return length <= _MAX_OPS and items * words <= self._costs.registers
+        return length <= self._costs.length and items * self._words <= self._costs.registers
 
     def search(self, split: Callable[[Coordinate, int], Split | None]) -> list[Jam]:
         """Return ever larger jams, each faster than the last, from the one of a single item.
@@ -159,6 +172,10 @@ class JamModel:
 
 def _copies(jam: Jam, coordinates: "list[Coordinate] | range | tuple[Coordinate, ...]") -> int:
     return math.prod(jam[x].items for x in coordinates if x in jam)
+
+
+def cost_of(op: Operation) -> int:
+    return _SLOW_COST if isinstance(op, _SLOW) else length_of(op)
 
 
 def item_count(jam: Jam) -> int:

@@ -11,16 +11,17 @@ from xdsl.ir import Operation
 
 from pumice.dialects import schedule
 from pumice.dialects.schedule import Schedule, Split
-from pumice.dialects.types import bit_width
+from pumice.dialects.types import bit_width, is_integer
 from pumice.language.python.lazy import cached_property
+from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.nests.estimates import item_count, trips_of
-from pumice.passes.analyses.nests.legality import why_not
+from pumice.passes.analyses.nests.legality import Limits, why_not
 from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, is_rare
 from pumice.passes.analyses.nests.sites import Site, sites_of, weight_of
 from pumice.passes.analyses.nests.trips import why_not_split
 from pumice.passes.base import assume, prefer
 from pumice.passes.rewriting import find
-from pumice.plan.formulas import chain
+from pumice.plan.formulas import binary, chain
 
 _EXACT_BELOW = 16
 """An axis with fewer items than this gets a block of exactly its length."""
@@ -52,9 +53,9 @@ class Product:
 
 
 class Survey:
-    def __init__(self, context: Context, nest: Nest, threads: int, shared_bytes: int) -> None:
+    def __init__(self, context: Context, nest: Nest, limits: Limits) -> None:
         self.context, self.nest, self.function = context, nest, nest.function
-        self.threads, self.shared_bytes = threads, shared_bytes
+        self.limits = limits
         self.sites = sites_of(context, nest)
         self.weights = {site: weight_of(site.op) for site in self.sites}
         self.axes = range(len(self.function.domain))
@@ -115,13 +116,20 @@ class Survey:
                 return Product(loop, rows, columns, by_row, by_column, common)
         return None
 
+    def words_carried(self, loop: scf.ForOp) -> int:
+        """Return how many 32-bit registers a loop's variables take."""
+        ranges, small = self.nest.bounds.ranges, Interval.signed(32)
+        wide = [x for x in loop.results if bit_width(x.type) > 32]
+        wide = [x for x in wide if not (is_integer(x.type) and ranges.of(x).within(small))]
+        return max(len(wide) + sum(bit_width(x.type) > 1 for x in loop.results), 1)
+
     def can_split(self, loop: scf.ForOp, among_threads: bool) -> bool:
         obstacle = why_not_split(self.nest, loop, among_threads)
         self.obstacles += [obstacle] if obstacle and among_threads else []
         return obstacle is None
 
     def allows(self, plan: Schedule) -> bool:
-        obstacle = why_not(self.nest, plan, self.threads, self.shared_bytes)
+        obstacle = why_not(self.nest, plan, self.limits)
         self.obstacles += [obstacle] if obstacle and obstacle.op is not self.function else []
         return obstacle is None
 
@@ -133,6 +141,14 @@ class Survey:
         if all(part.head == "number" for part in trips.leaves()):
             return trips.evaluate(lambda part: part.args[0]) >= least
         return prefer(self.context, self.function, trips.at_least(least))
+
+    def fills_rounds(self, loop: scf.ForOp, extent: int) -> bool:
+        """Return whether few of a loop's trips are left over after its rounds of some length."""
+        trips = trips_of(self.function, loop)
+        is_whole = binary("and", binary("%", trips, extent).at_most(0), trips.at_least(1))
+        return prefer(
+            self.context, self.function, binary("or", trips.at_least(3 * extent), is_whole)
+        )
 
     def suits(self, axis: int, extent: int) -> bool:
         """Return whether blocks of some length fit along an axis, and repeat few of its items."""
@@ -156,13 +172,21 @@ class Survey:
     def fit(self, axis: int, wanted: Split, is_exact: bool = False) -> Split:
         """Return the split that is most like the one wanted, and suits the launch.
 
-        It gives up threads first. With `is_exact`, it need not be in powers of two.
+        It gives up threads first. With `is_exact`, threads do not cooperate, so a block may have any
+        length.
         """
         threads, items = wanted.threads, wanted.items
         if wanted.extent > 1 and is_exact and (length := self.short_length(axis)):
             threads = max(n for n in range(1, threads + 1) if length % n == 0)
             items = max(n for n in range(1, items + 1) if length // threads % n == 0)
             return Split(threads, items, wanted.run if items % wanted.run == 0 else 1)
+        if is_exact and items == 1:  # The last block may be partial.
+            size = self.function.domain[axis]
+            while threads > 16 and not prefer(
+                self.context, self.function, size.at_least(3 * threads // 4 - 4)
+            ):
+                threads //= 2
+            return Split(threads)
         while not self.suits(axis, threads * items):
             threads, items = (threads // 2, items) if threads > 1 else (1, items // 2)
         return Split(threads, items, min(wanted.run, items))
@@ -179,7 +203,7 @@ class Survey:
         """Give a block up to `total` threads, of which up to `widest` lie along the lanes' axis."""
         splits, left, dimensions = (
             dict[int, Split](),
-            min(total, self.threads) // team,
+            min(total, self.limits.threads) // team,
             int(team > 1),
         )
         for axis in Schedule((Split(),) * len(self.axes), lanes).order:
@@ -193,20 +217,17 @@ class Survey:
             dimensions += splits[axis].threads > 1
         return tuple(splits[axis] for axis in self.axes)
 
-    def aligned_run(self, sites: Iterable[Site], axis: int, most: int) -> int:
+    def aligned_run(self, sites: Iterable[Site], axis: int | None, most: int) -> int:
         """Return how many neighbours along an axis can be moved at once, in all these accesses."""
         function = self.function
-        needs = dict.fromkeys([function.domain[axis], *(x for site in sites for x in site.pitches)])
+        needs = dict.fromkeys(x for site in sites for x in site.pitches)
+        needs |= {} if axis is None else {function.domain[axis]: None}
         for run in (n for n in (4, 2) if n <= most):
-            condition = chain("and", [x.multiple_of(run) for x in needs])
-            if assume(self.context, function, condition):
+            if not needs or assume(
+                self.context, function, chain("and", [x.multiple_of(run) for x in needs])
+            ):
                 return run
         return 1
-
-
-def words_carried(loop: scf.ForOp) -> int:
-    """Return how many 32-bit registers a loop's variables take."""
-    return max(sum(bit_width(x.type) // 32 or bit_width(x.type) > 1 for x in loop.results), 1)
 
 
 def length_of_body(loop: Operation) -> int:
