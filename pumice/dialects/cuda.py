@@ -24,8 +24,8 @@ from xdsl.utils.exceptions import VerifyException
 from pumice.dialects.access import Pointing
 from pumice.dialects.types import SCALAR_TYPES, ArrayType, bit_width
 
-ALONE = "cuda.alone"
-"""Marks a kernel whose block may have all the registers of a multiprocessor."""
+RESIDENT = "cuda.resident"
+"""On a kernel: how many of its blocks share the registers of a multiprocessor."""
 
 
 def numbering_problem(text: str, count: int) -> str | None:

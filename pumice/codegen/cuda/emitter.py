@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import i1, i8, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, i1, i8, i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from pumice.codegen.c.expressions import Binds, Expression, call
@@ -52,8 +52,8 @@ class _Emitter(Printer):
         # The suffix keeps a kernel that is named `main` or `exp` from being that function.
         listing = Listing(f"{plain(function.sym_name.data)}_kernel", function.fastmath is not None)
         bounds = f"{math.prod(function.block_shape or ())}"
-        if cuda.ALONE in function.attributes:
-            bounds += ", 1"
+        if isinstance(resident := function.attributes.get(cuda.RESIDENT), IntegerAttr):
+            bounds += f", {resident.value.data}"
         cluster = f"__cluster_dims__{function.form.cluster} " if function.cluster else ""
         head = f'extern "C" __global__ void {cluster}__launch_bounds__({bounds}) {listing.symbol}'
         lines = self.program(head, parameters)

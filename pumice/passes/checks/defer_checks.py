@@ -31,6 +31,7 @@ from pumice.dialects.access import QUIET
 from pumice.dialects.building import clone
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
+from pumice.passes.analyses.dependence import computation_of
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import KernelPass, assume
@@ -53,17 +54,21 @@ class DeferChecks(KernelPass):
 
     max_ops: int = 512
     """The most operations that the replays may add to a kernel."""
+    takes_rows: bool = True
+    """Whether to copy loops whose bounds are data. A CPU runs those as scalar code, for which a
+    branch that is never taken costs less than a flag."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         if holds_checks(function):
-            _Deferrer(context, function, self.max_ops).block(function.body.block)
+            _Deferrer(context, function, self.max_ops, self.takes_rows).block(function.body.block)
 
 
 class _Deferrer:
     """The fast path is the original, edited, and a replay is a copy: analyses know the original."""
 
-    def __init__(self, context: Context, function: FuncOp, budget: int) -> None:
+    def __init__(self, context: Context, function: FuncOp, budget: int, takes_rows: bool) -> None:
         self._context, self._function, self._budget = context, function, budget
+        self._takes_rows = takes_rows
 
     @cached_property
     def _ranges(self) -> Ranges:
@@ -98,6 +103,10 @@ class _Deferrer:
 
     def _can_copy(self, loop: scf.ForOp) -> bool:
         inner = find(loop, Operation)
+        if not self._takes_rows and select(
+            computation_of(loop.operands[:2], lambda _: True), kernel.LoadOp
+        ):
+            return False
         if len(inner) > self._budget or not all(map(_stands_alone, inner)):
             return False
         # A result that a warp shares may decide whether it reaches a collective. After a branch on

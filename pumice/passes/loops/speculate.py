@@ -10,6 +10,8 @@ holds for the whole launch, such as `if i < n`, is removed.
 Needs: a kernel that `weigh-launch` has marked, and removed checks. Leaves: quiet loads.
 """
 
+from collections import Counter
+
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import UnitAttr, i1
@@ -31,6 +33,8 @@ from pumice.passes.optimize.tidy import tidy
 from pumice.passes.rewriting import blocks_of, body_of, defining_op, find, guard
 from pumice.plan.formulas import chain
 
+_STENCIL_ACCESSES = 3
+
 
 class Speculate(KernelPass):
     name = "speculate"
@@ -42,7 +46,9 @@ class Speculate(KernelPass):
         nest = Nest(function)
         usual = [(op, truth) for op in branches if (truth := _usual(context, nest, op)) is not None]
         certain = {op for op, truth in usual if _always_holds(context, nest, op, truth)}
-        hoisted = [(op, truth) for op, truth in usual if _can_run(nest, op, truth)]
+        hoisted = [
+            (op, truth) for op, truth in usual if _pays(nest, op) and _can_run(nest, op, truth)
+        ]
         for op, truth in usual:
             if op in certain:
                 op.operands[0] = Writer.before(op).constant(truth, i1)
@@ -116,6 +122,13 @@ def _always_holds(context: Context, nest: Nest, op: scf.IfOp, truth: bool) -> bo
     of = nest.bounds.expressions.of
     condition = nest.bounds.condition(op, *(of(x.right) - of(x.left) - x.gap for x in clauses))
     return assume(context, nest.function, condition)
+
+
+def _pays(nest: Nest, op: scf.IfOp) -> bool:
+    """Return false for the guards of a stencil with no loop, which `peel-edges` removes."""
+    if find(op, scf.ForOp) or not all(isinstance(outer, scf.IfOp) for outer in enclosing(op)):
+        return True
+    return max(Counter(x.array for x in nest.accesses).values(), default=0) < _STENCIL_ACCESSES
 
 
 def _can_run(nest: Nest, branch: scf.IfOp, truth: bool) -> bool:

@@ -6,6 +6,7 @@ from pumice.dialects import kernel, lanes, low
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.calls.inline_maths import InlineMaths
+from pumice.passes.checks.defer_checks import DeferChecks
 from pumice.passes.cpu.choose_lanes import ChooseLanes
 from pumice.passes.cpu.converge_warps import ConvergeWarps
 from pumice.passes.cpu.emulate_warps import EmulateWarps
@@ -55,6 +56,7 @@ def cpu_pipeline(
     start = (
         to_flat_accesses(validate, InlineCalls(), tiles, narrow_floats)
         .insert_before("lower-collectives", ChooseLanes(), SerializeCollectives())
+        .replace("defer-checks", DeferChecks(takes_rows=False))
         .insert_before("lower-accesses", InlineMaths())  # after `x ** 2` has become a product
     )
     choose = ChooseSchedule(shared_bytes=max_shared_bytes // 2, vector_bytes=vector_bytes)

@@ -21,6 +21,7 @@ from pumice.passes.pipeline import Pipeline
 from pumice.passes.pipelines.common import to_flat_accesses
 from pumice.passes.pipelines.scheduling import with_scheduler
 from pumice.passes.schedule.aggregate_atomics import AggregateAtomics
+from pumice.passes.schedule.cap_registers import CapRegisters
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.describe_accesses import DescribeAccesses
 from pumice.passes.schedule.merge_accesses import MergeAccesses
@@ -77,6 +78,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
             *narrow_floats,  # for the atomics on them
             NarrowIndices(),  # after the last pass that makes 64-bit indices
             *TIDY,
+            CapRegisters(),
             ConvertReports(has_ptx=True),
             PlaceMemory(48 * 1024, 64 * 1024, max_shared_bytes),
             BindArguments(),

@@ -5,6 +5,7 @@ from pumice.passes.loops.contract import Contract
 from pumice.passes.loops.count_loops import CountLoops
 from pumice.passes.loops.fix_trips import FixTrips
 from pumice.passes.loops.lower_exits import LowerExits
+from pumice.passes.loops.narrow_totals import NarrowTotals
 from pumice.passes.loops.speculate import Speculate
 from pumice.passes.loops.weigh_launch import WeighLaunch
 from pumice.passes.pipeline import Pipeline
@@ -25,10 +26,10 @@ def with_scheduler(start: Pipeline, choose: ChooseSchedule) -> Pipeline:
         start.insert_before("resolve-updates", CountLoops())
         # Products are fused before any pass that depends on the launch's size.
         .insert_after("resolve-updates", Contract(), WeighLaunch(), FixTrips())
-        .insert_after("remove-checks", Speculate(), CarryElements())
+        .insert_after("remove-checks", Speculate(), CarryElements(), NarrowTotals())
         .insert_before(
             "lower-accesses",  # and after `inline-maths`, which counts a function's uses
-            PeelEdges(needs_reuse=not has_lanes),
+            PeelEdges(has_lanes),
             AlignTrips(),
             choose,
             FormBlocks(choose.threads, choose.shared_bytes, choose.has_tensor_cores),

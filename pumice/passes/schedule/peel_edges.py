@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from xdsl.context import Context
-from xdsl.dialects import arith
+from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntAttr, UnitAttr, i1, i64
 from xdsl.ir import Operation, SSAValue
 
@@ -42,8 +42,8 @@ _TESTS = (arith.CmpiOp, arith.MinSIOp, arith.MaxSIOp)
 class PeelEdges(KernelPass):
     name = "peel-edges"
 
-    needs_reuse: bool = False
-    """Whether to peel only if items read the same elements. A GPU gains little otherwise."""
+    has_lanes: bool = False
+    """Whether the target is a CPU, which gains from every clamp that goes, but not from one guard."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         if schedule.WANTED not in function.attributes or not find(function, _TESTS):
@@ -51,9 +51,11 @@ class PeelEdges(KernelPass):
         nest = Nest(function)
         if why_unschedulable(context, nest):
             return
-        if self.needs_reuse and not _has_reuse(sites_of(context, nest)):
+        if not self.has_lanes and not _has_reuse(sites_of(context, nest)):
             return
         edges = Edges(context, nest)
+        if self.has_lanes and _is_one_guard(nest, edges):
+            return
         loops = [
             x
             for x in select(nest.ops, LOOPS)
@@ -71,6 +73,12 @@ class PeelEdges(KernelPass):
             _peel(nest, edges)
             tidy(context, function)
             FixTrips().run(context, function)  # for the windows that are no longer clipped
+
+
+def _is_one_guard(nest: Nest, edges: Edges) -> bool:
+    users = (use.operation for op in edges.interior.truths for use in op.results[0].uses)
+    has_clamps = edges.interior.choices or edges.interior.safe or select(users, arith.SelectOp)
+    return not has_clamps and len(select(nest.ops, scf.IfOp)) <= 1
 
 
 def _has_reuse(sites: list[Site]) -> bool:

@@ -10,7 +10,7 @@ Needs: pipelined loads. Leaves: a block that is larger by four warps.
 """
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, UnitAttr, i32
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, i32
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import cuda, kernel, staging, tile
@@ -60,7 +60,7 @@ class SpecializeWarps(KernelPass):
             if isinstance(op, staging.SendOp):
                 erase(op)
         function.block = ArrayAttr(map(IntAttr, (workers + SENDERS, 1, 1)))
-        function.attributes |= {cuda.ALONE: UnitAttr()} if trades else {}
+        function.attributes |= {cuda.RESIDENT: IntegerAttr(1, i64)} if trades else {}
 
 
 def _leave_only_sends(ops: list[Operation]) -> None:

@@ -255,7 +255,7 @@ class Ranges:
         for variable, first, last in zip(
             carried, op.operands[3:], yielded(op.body.block), strict=True
         ):
-            if is_integer(variable.type) and (change := self._change(last, variable, _MAX_CHANGES)):
+            if is_integer(variable.type) and (change := self.change(last, variable)):
                 reach = self._current(first) + change * Interval(0, trips)
                 if reach.within(whole_range(variable)) and not self.of(variable).within(reach):
                     self._defined[variable], is_tighter = (
@@ -264,16 +264,18 @@ class Ranges:
                     )
         return is_tighter
 
-    def _change(self, value: SSAValue, variable: SSAValue, depth: int) -> Interval | None:
+    def change(
+        self, value: SSAValue, variable: SSAValue, depth: int = _MAX_CHANGES
+    ) -> Interval | None:
         """Return the interval of `value - variable`, if it comes from sums and choices."""
         op = value.owner
         if value is variable or not depth:
             return Interval.exactly(0) if value is variable else None
         if type(op) is arith.AddiOp:
-            change = self._change(op.lhs, variable, depth - 1)
+            change = self.change(op.lhs, variable, depth - 1)
             return change and change + self.of(op.rhs)
         if type(op) is arith.SelectOp:
-            then, otherwise = (self._change(x, variable, depth - 1) for x in op.operands[1:])
+            then, otherwise = (self.change(x, variable, depth - 1) for x in op.operands[1:])
             return then and otherwise and then.hull(otherwise)
         return None
 

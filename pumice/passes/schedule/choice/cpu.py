@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from xdsl.dialects import scf
+from xdsl.ir import Operation
 
+from pumice.dialects import kernel
 from pumice.dialects.schedule import Schedule, Split
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.nests.nest import exit_of
 from pumice.passes.analyses.nests.sites import Site
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.channels import LOOPS, controls_of
+from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import find
 from pumice.passes.schedule.choice import jams
 from pumice.passes.schedule.choice.jams import Costs, Jam, JamModel
@@ -25,9 +28,15 @@ from pumice.passes.schedule.choice.survey import (
     Survey,
     length_of_body,
     staged,
+    words_carried,
 )
 
 _GATHER_COST = 48
+_BYTE_COST = 3
+_CACHED_ITEMS = 1 << 19
+"""A launch of fewer items is taken to find its arrays in the cache."""
+_ROW_CHUNK = 16
+"""A cache line of each row at a time keeps loads under way while the last chunk is used."""
 _SCALAR_COST = 10
 """The cost of one operation for each of 32 items in turn, where that of a vector is 1."""
 _MAX_TILED_OPS, _MAX_JAMMED_OPS = 200, 600
@@ -48,7 +57,8 @@ def proposals(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
         yield from _tiles(survey, survey.product, vectors)
     if walking := [loop for loop in survey.loops if survey.walks_rows(loop)]:
         yield from _along_loops(survey, walking)
-        yield from _across_rows(survey, walking)
+        if not all(map(_is_light_update, walking)):
+            yield from _across_rows(survey, walking)
     yield from _transposes(survey)
     yield from _jams(survey, vectors)
 
@@ -60,7 +70,7 @@ def _tiles(survey: Survey, product: Product, vectors: Vectors) -> Iterator[Propo
         lanes, other, sites = product.rows, product.columns, product.by_row
     if not isinstance(other, int) and not survey.can_split(other, among_threads=False):
         return
-    most = min(vectors.spare // survey.words_carried(loop), _MAX_TILED_OPS // length_of_body(loop))
+    most = min(vectors.spare // words_carried(loop), _MAX_TILED_OPS // length_of_body(loop))
     most = 1 << max(most, 1).bit_length() - 1
     is_large = isinstance(other, int) and survey.has_items(1 << 16)
     across = 2 if most >= 8 and is_large and survey.suits(lanes, 2 * vectors.lanes) else 1
@@ -79,7 +89,6 @@ def _tiles(survey: Survey, product: Product, vectors: Vectors) -> Iterator[Propo
         plan = Schedule(axes, lanes, trips, ((loop, length),), staged(sites, loop))
         if survey.allows(plan) and survey.has_trips(loop, length * (1 + (length > 16))):
             yield Proposal(plan, loop, "its loads are the same for many work items")
-            return
 
 
 def _along_loops(survey: Survey, walking: list[scf.ForOp]) -> Iterator[Proposal]:
@@ -99,20 +108,25 @@ def _along_loops(survey: Survey, walking: list[scf.ForOp]) -> Iterator[Proposal]
         yield Proposal(plan, loops[0], "each work item walks a row")
 
 
+def _is_light_update(loop: scf.ForOp) -> bool:
+    """Return whether a loop stores, and computes too little to pay for two transposes."""
+    arithmetic = [op for op in find(loop, Operation) if op.operands and is_pure(op)]
+    return bool(find(loop, kernel.StoreOp)) and sum(map(jams.cost_of, arithmetic)) <= 4
+
+
 def _across_rows(survey: Survey, walking: list[scf.ForOp]) -> Iterator[Proposal]:
     """Give each lane a row, and transpose the rows a chunk at a time."""
-    wide = survey.fit(survey.lanes, Split(16 if survey.has_items(32) else 4))
+    loops = [x for x in walking if survey.has_trips(x, _ROW_CHUNK)]
+    own = {x: [site for site in survey.walks_rows(x) if site.loops[-1] is x] for x in loops}
+    # Stores to rows that are not aligned take two cache lines each, and fewer can be under way.
+    stores = [site for sites in own.values() for site in sites if site.op.writes]
+    count = 8 if stores and survey.aligned_run(stores, None, 4) < 4 else 16
+    wide = survey.fit(survey.lanes, Split(count if survey.has_items(32) else 4))
     axes = tuple(wide if axis == survey.lanes else Split() for axis in survey.axes)
-    chunks, sites = list[tuple[scf.ForOp, int]](), ()
-    for loop in walking:
-        own = [x for x in survey.walks_rows(loop) if x.loops[-1] is loop]
-        if own and (
-            length := next((n for n in (64, 16) if survey.has_trips(loop, n + n // 64 * 192)), 0)
-        ):
-            chunks.append((loop, length))
-            sites += staged(own, loop)
+    chunks = tuple((loop, _ROW_CHUNK) for loop in loops if own[loop])
     if chunks and wide.threads >= 4:
-        plan = Schedule(axes, survey.lanes, chunks=tuple(chunks), staged=sites)
+        sites = tuple(x for loop in loops for x in staged(own[loop], loop))
+        plan = Schedule(axes, survey.lanes, chunks=chunks, staged=sites)
         yield Proposal(plan, chunks[0][0], "each work item walks a row")
 
 
@@ -123,7 +137,7 @@ def _transposes(survey: Survey) -> Iterator[Proposal]:
     if (other := next(others, None)) is None:
         return
     sites = [x for x in crossing if x.is_near(other)]
-    wide, tall = survey.fit(lanes, Split(16, 4)), survey.fit(other, Split(64))
+    wide, tall = survey.fit(lanes, Split(16, 4)), survey.fit(other, Split(16))
     if min(wide.threads, tall.threads) >= 8:
         axes = tuple({lanes: wide, other: tall}.get(axis, Split()) for axis in survey.axes)
         plan = Schedule(axes, lanes, staged=staged(sites, None))
@@ -132,47 +146,52 @@ def _transposes(survey: Survey) -> Iterator[Proposal]:
 
 def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
     """Give each thread the items that share most, as vectors or, if those gather, as scalars."""
-    lanes, hot, function = survey.lanes, survey.hot_loop, survey.function
-    has_loops, length = bool(find(function, LOOPS)), survey.short_length(lanes)
-    # Up to 16 lanes fit in one register, so such a vector costs half, and twice as many fit.
-    halves = 1 if length else 2
-    spare = max(vectors.spare * vectors.lanes // 16 // halves, 1)
-    access = partial(_access_cost, survey, lanes)
-    model = JamModel(
-        survey, lanes, Costs(access, spare, _MAX_JAMMED_OPS, 8 / halves, 0.5 / halves), None
+    lanes, length = survey.lanes, survey.short_length(survey.lanes)
+    is_flat = len(survey.axes) == 1 or survey.is_long(lanes, 2048 if survey.is_peeled else 192)
+    # Short rows are cut into vectors of one register, which waste fewer lanes.
+    width = WARP_SIZE if is_flat or (not length and survey.suits(lanes, WARP_SIZE)) else 16
+    registers, byte = width // 16, _BYTE_COST if survey.has_items(_CACHED_ITEMS) else 0
+    costs = Costs(
+        partial(_access_cost, lanes),
+        max(vectors.spare * vectors.lanes // width, 1),
+        _MAX_JAMMED_OPS,
+        latency=8 / registers,
+        uniform=0.5 / registers,
+        byte=byte * (length or WARP_SIZE) / WARP_SIZE,
     )
-    found = model.search(lambda x, n: Split(WARP_SIZE, n) if x == lanes else Split(1, n, n))
+    model = JamModel(survey, lanes, costs, None)
+    found = model.search(lambda x, n: Split(width, n) if x == lanes else Split(1, n, n))
     scalar = JamModel(survey, lanes, Costs(lambda *_: 1, 8, _MAX_JAMMED_OPS // 2, latency=12), None)
-    filled = (length or WARP_SIZE) / (16 * halves)
-    if any(_is_ragged(survey, loop) for loop in survey.loops):
-        filled /= 2
-    is_scalar = scalar.cost({}) * _SCALAR_COST < model.cost(found[-1]) / filled and length != 1
-    if is_scalar:
-        found = scalar.search(lambda _, n: Split(1, n, n))
-    is_short = any(survey.short_length(axis) for axis in survey.axes[1:])
-    is_short |= survey.is_peeled
-    if not (has_loops or is_scalar or is_short or len(found) > 1 or lanes != survey.axes[-1]):
+    filled = (length or width) / width / (1 + any(_is_uneven(survey, x) for x in survey.loops))
+    vector_cost = (model.cost(found[-1]) - model.traffic) / filled
+    if is_scalar := scalar.cost({}) * _SCALAR_COST < vector_cost and length != 1:
+        found, width = scalar.search(lambda _, n: Split(1, n, n)), 1
+
+    is_plain = lanes == survey.axes[-1] and not any(map(survey.short_length, survey.axes[1:]))
+    if (
+        is_plain
+        and len(found) == 1
+        and not (is_scalar or survey.is_peeled or find(survey.function, LOOPS))
+    ):
         return
-    width = 1 if is_scalar else WARP_SIZE
     jam = next((x for x in found[:0:-2] if survey.has_items(4 * width * jams.item_count(x))), {})
     # A block should be long enough to be worth its start, and short enough that each core gets some.
     total = 256 if survey.has_items(1 << 14) else max(width, 4)
-    is_long = len(survey.axes) == 1 or (not survey.is_peeled and survey.suits(lanes, 2 * total))
-    widest = total if is_long or is_scalar else WARP_SIZE
+    widest = total if is_flat or is_scalar else width
     axes = survey.deal(lanes, jams.axes_of(jam), widest, total, is_exact=True)
     if not is_scalar and axes[lanes].threads < min(length or 8, 8):
-        axes = survey.deal(lanes, {}, total, total, is_exact=True)
+        axes = survey.deal(lanes, {}, widest, total, is_exact=True)
     reason = "neighbouring work items share loads" if jam else "that suits the launch's shape"
     reason = "a vector's accesses would be scattered" if is_scalar else reason
-    yield Proposal(Schedule(axes, lanes), hot or function, reason, is_scalar)
+    yield Proposal(Schedule(axes, lanes), survey.hot_loop or survey.function, reason, is_scalar)
 
 
-def _is_ragged(survey: Survey, loop: scf.ForOp) -> bool:
+def _is_uneven(survey: Survey, loop: scf.ForOp) -> bool:
     """Return whether neighbouring items make different numbers of trips, and so leave lanes idle."""
     return bool(exit_of(loop)) or not survey.nest.loaded.isdisjoint(controls_of(loop))
 
 
-def _access_cost(survey: Survey, lanes: int, site: Site, jam: Jam) -> float:
+def _access_cost(lanes: int, site: Site, jam: Jam) -> float:
     if lanes not in site.steps:
         return 0.5
     if site.is_far(lanes) or not site.slopes[lanes]:

@@ -28,6 +28,7 @@ from pumice.passes.schedule.choice.survey import (
     Survey,
     length_of_body,
     staged,
+    words_carried,
 )
 
 _BUSY = 1 << 16
@@ -88,7 +89,7 @@ def _tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
     else:
         return
     ops = length_of_body(loop) - len(product.by_row + product.by_column + product.common) - 1
-    most = min(_REGISTERS // survey.words_carried(loop), _MAX_TILED_OPS // max(ops, 1))
+    most = min(_REGISTERS // words_carried(loop), _MAX_TILED_OPS // max(ops, 1))
     across = min(side, 1 << max(most, 1).bit_length() // 2)
     down = min(side, 1 << max(most // across, 1).bit_length() - 1)
     if isinstance(columns, int):
@@ -112,7 +113,6 @@ def _tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
         plan = Schedule(axes, lanes, trips, ((loop, length),), sites, (loop,))
         if survey.allows(plan) and survey.has_trips(loop, length):
             yield Proposal(plan, loop, "its loads are the same for many work items")
-            return
 
 
 def _square(threads: int, items: int) -> Split:
@@ -138,7 +138,7 @@ def _teams(survey: Survey) -> Iterator[Proposal]:
     if not walks and survey.has_items(_BUSY // 2):
         # Half a GPU's threads are enough, unless slow arithmetic makes each of them wait.
         trip = trip_of(survey.nest, main)
-        if sum(map(jams.cost_of, trip.head)) < 4 * len(trip.chain) + 16:
+        if sum(map(jams.cost_of, trip.head)) < 2 * len(trip.chain) + 16:
             return
     size = min(_team_size(survey, main, walks, len(loops)), survey.function.warp_size)
     if not all(stays_together(survey.nest, loop) for loop in loops):
@@ -248,6 +248,8 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
             return Split(1, items, items)
         if coordinate != lanes:
             return Split(1, items, items)
+        if not survey.is_long(lanes, 64):  # A warp should take the whole of a short row.
+            return None
         runs[:] = runs or [survey.aligned_run(near, lanes, widest) if is_aligned else 1]
         return Split(32, items, min(items, 4) if runs[0] > 1 else 1)
 
@@ -267,7 +269,9 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
     )
     if is_streaming and has_one_stream and not (survey.loops or survey.is_peeled or is_stencil):
         is_useful = False  # `widen` gives such a kernel wider accesses.
-    if not (is_useful or is_short or survey.is_peeled or lanes != survey.axes[-1]):
+    # A block lasts as long as its slowest item, so uneven items are better in small blocks.
+    is_uneven = any(is_ragged(survey.nest, loop) for loop in survey.loops)
+    if not (is_useful or is_short or is_uneven or survey.is_peeled or lanes != survey.axes[-1]):
         return
     # Few items are better spread over many threads. Each question halves the candidates.
     sizes = [found[-1], *found[-3:0:-2]] if is_useful else []

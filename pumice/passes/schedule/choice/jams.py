@@ -23,7 +23,7 @@ from pumice.passes.analyses.nests.nest import Coordinate, is_rare
 from pumice.passes.analyses.nests.sites import Site, weight_of
 from pumice.passes.analyses.work import length_of
 from pumice.passes.channels import controls_of
-from pumice.passes.schedule.choice.survey import Survey
+from pumice.passes.schedule.choice.survey import Survey, words_carried
 
 Jam = dict[Coordinate, Split]
 
@@ -62,7 +62,7 @@ class JamModel:
         nest, self._survey, self._costs, self._loop = survey.nest, survey, costs, loop
         self.coordinates: list[Coordinate] = [*survey.axes, *([loop] if loop else [])]
         self._work, self._length = Counter[Hashable](), Counter[Hashable]()
-        self._words = max(map(survey.words_carried, survey.loops), default=1)
+        self._words = max(map(words_carried, survey.loops), default=1)
         for op in nest.ops:
             if not op.operands or op.regions or isinstance(op, scf.YieldOp | scf.ConditionOp):
                 continue
@@ -89,7 +89,7 @@ class JamModel:
             for x in survey.sites
             if x.steps.keys() >= {*survey.axes}
         }
-        self._traffic = costs.byte * sum(streams.values())
+        self.traffic = costs.byte * sum(streams.values())
         # Items that may leave a loop at different trips cannot go through it together.
         self._apart = {
             site: {
@@ -119,7 +119,7 @@ class JamModel:
         if hot and any(not is_integer(x.type) for x in hot.results):
             busiest = max(busiest, self._costs.latency * weight_of(hot.body.block.last_op))  # pyright: ignore
         items = item_count(jam)
-        return busiest / items + self._costs.start / min(items, _ENOUGH_ITEMS) + self._traffic
+        return busiest / items + self._costs.start / min(items, _ENOUGH_ITEMS) + self.traffic
 
     def _distinct(self, sites: list[Site], jam: Jam) -> int:
         """Return how many different elements the copies of some accesses of one family take."""

@@ -1,5 +1,6 @@
 """What the cost model knows of a kernel, and the questions that it asks about the launch's sizes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,8 @@ from xdsl.ir import Operation
 
 from pumice.dialects import schedule
 from pumice.dialects.schedule import Schedule, Split
-from pumice.dialects.types import bit_width, is_integer
+from pumice.dialects.types import bit_width
 from pumice.language.python.lazy import cached_property
-from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.nests.estimates import item_count, trips_of
 from pumice.passes.analyses.nests.legality import Limits, why_not
 from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, is_rare
@@ -116,13 +116,6 @@ class Survey:
                 return Product(loop, rows, columns, by_row, by_column, common)
         return None
 
-    def words_carried(self, loop: scf.ForOp) -> int:
-        """Return how many 32-bit registers a loop's variables take."""
-        ranges, small = self.nest.bounds.ranges, Interval.signed(32)
-        wide = [x for x in loop.results if bit_width(x.type) > 32]
-        wide = [x for x in wide if not (is_integer(x.type) and ranges.of(x).within(small))]
-        return max(len(wide) + sum(bit_width(x.type) > 1 for x in loop.results), 1)
-
     def can_split(self, loop: scf.ForOp, among_threads: bool) -> bool:
         obstacle = why_not_split(self.nest, loop, among_threads)
         self.obstacles += [obstacle] if obstacle and among_threads else []
@@ -150,24 +143,24 @@ class Survey:
             self.context, self.function, binary("or", trips.at_least(3 * extent), is_whole)
         )
 
+    def is_long(self, axis: int, least: int) -> bool:
+        return prefer(self.context, self.function, self.function.domain[axis].at_least(least))
+
     def suits(self, axis: int, extent: int) -> bool:
         """Return whether blocks of some length fit along an axis, and repeat few of its items."""
         size = self.function.domain[axis]
         needs = [size.at_least(extent)]
         if not self.nest.can_run_twice:
             needs.append((size.ceil_divide(extent) * extent).at_most(size))
-        elif extent > _EXACT_BELOW:
-            needs.append((size.ceil_divide(extent) * (3 * extent)).at_most(size * 4))
+        elif extent >= _EXACT_BELOW:
+            needs.append((size.ceil_divide(extent) * (10 * extent)).at_most(size * 13))
         return extent == 1 or prefer(self.context, self.function, chain("and", needs))
 
     def short_length(self, axis: int) -> int | None:
         """Return the number of items along an axis, if that is small."""
-        size, function = self.function.domain[axis], self.function
-        if prefer(self.context, function, size.at_least(_EXACT_BELOW)):
+        if self.is_long(axis, _EXACT_BELOW):
             return None
-        lengths = range(1, _EXACT_BELOW)
-        fits = (n for n in lengths if not prefer(self.context, function, size.at_least(n + 1)))
-        return next(fits, None)
+        return next((n for n in range(1, _EXACT_BELOW) if not self.is_long(axis, n + 1)), None)
 
     def fit(self, axis: int, wanted: Split, is_exact: bool = False) -> Split:
         """Return the split that is most like the one wanted, and suits the launch.
@@ -181,10 +174,7 @@ class Survey:
             items = max(n for n in range(1, items + 1) if length // threads % n == 0)
             return Split(threads, items, wanted.run if items % wanted.run == 0 else 1)
         if is_exact and items == 1:  # The last block may be partial.
-            size = self.function.domain[axis]
-            while threads > 16 and not prefer(
-                self.context, self.function, size.at_least(3 * threads // 4 - 4)
-            ):
+            while threads > 16 and not self.is_long(axis, 3 * threads // 4 - 4):
                 threads //= 2
             return Split(threads)
         while not self.suits(axis, threads * items):
@@ -228,6 +218,11 @@ class Survey:
             ):
                 return run
         return 1
+
+
+def words_carried(loop: scf.ForOp) -> int:
+    """Return how many 32-bit registers a loop's variables take."""
+    return max(sum(math.ceil(bit_width(x.type) // 8 / 4) for x in loop.results), 1)
 
 
 def length_of_body(loop: Operation) -> int:
