@@ -6,11 +6,12 @@ from functools import partial
 from xdsl.context import Context
 
 from pumice.aot.entries import Entry
-from pumice.aot.variants import variants
+from pumice.aot.variants import Compile, variants
 from pumice.codegen.target import Target
 from pumice.dialects.function import FuncOp
 from pumice.jit.specialization import Specialization
 from pumice.language.errors import CompileError
+from pumice.passes.loops.weigh_launch import WeighLaunch
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.spirv.check_features import CheckFeatures
 from pumice.plan.artifact import Artifact
@@ -32,12 +33,18 @@ class _ForbidFloat64(CheckFeatures):
 def compile_variants(entry: Entry, target: Target, allows_float64: bool) -> list[Artifact]:
     """The quickest first."""
 
-    def pipeline(usual: Pipeline) -> Pipeline:
+    def pipeline(usual: Pipeline, schedules: bool) -> Pipeline:
         own = entry.pipeline(usual) if callable(entry.pipeline) else entry.pipeline or usual
+        if not schedules and WeighLaunch.name in own.names:
+            own = own.without(WeighLaunch.name)
+        if allows_float64:
+            return own
         # Ahead of a target's own check, which would blame the device.
         first = next(x for x in own.names if x in (CheckFeatures.name, "remove-checks"))
         return own.insert_before(first, _ForbidFloat64())
 
-    choice = entry.pipeline if allows_float64 else pipeline
-    made = Specialization(entry.definition, choice, entry.form, list(entry.specs.values()))
-    return variants(partial(made.compile, target), entry)
+    def compiler(schedules: bool) -> Compile:
+        choice, specs = partial(pipeline, schedules=schedules), list(entry.specs.values())
+        return partial(Specialization(entry.definition, choice, entry.form, specs).compile, target)
+
+    return variants(compiler(schedules=True), compiler(schedules=False), entry)

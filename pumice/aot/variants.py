@@ -3,9 +3,12 @@
 Each question is of some kinds. The first variant is given a yes to all. Others are refused the
 kinds that a real launch may well fail, alone and together, down to one that assumes nothing. A call
 runs the first variant whose requirements it meets, so the choice here decides only speed.
+
+Those variants have no schedule. Before them come one or two that are scheduled for a large launch.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from pumice.aot.entries import Entry
@@ -13,6 +16,10 @@ from pumice.language.signature import MAX_GRID
 from pumice.passes.analyses.overlap import rows_are_apart
 from pumice.plan.artifact import Artifact
 from pumice.plan.formulas import LEAVES, Formula
+
+Compile = Callable[[Callable[[Formula], bool]], Artifact]
+"""Compiles a variant, given what answers the questions."""
+Attempt = tuple[dict[Formula, bool], Artifact]
 
 MAX_ITEMS = 1 << 48
 """The glue refuses a longer array or launch, so no variant is needed for one."""
@@ -32,6 +39,7 @@ class Kind(NamedTuple):
 
 
 ALIGNED, APART, COVERED = Kind("aligned"), Kind("apart"), Kind("covered")
+MULTIPLES = Kind("multiples")
 NARROW, WIDE = Kind("indices of 32 bits"), Kind("indices of 64 bits")
 _USUAL = frozenset([APART, ALIGNED, NARROW, COVERED, WIDE])
 """What most launches meet, whatever their shapes."""
@@ -66,7 +74,7 @@ def _kinds(condition: Formula, entry: Entry) -> Iterator[Kind]:
         case "apart", _, _:
             yield APART
         case "==", _, _:
-            yield ALIGNED if heads == {"address"} else Kind("multiples")
+            yield ALIGNED if heads == {"address"} else MULTIPLES
         case ("<=", _, Formula("number", (n,))) | ("<=", Formula("number", (n,)), _) if (
             abs(n) >= _LARGE
         ):
@@ -83,11 +91,35 @@ def _kinds(condition: Formula, entry: Entry) -> Iterator[Kind]:
             yield Kind("relations")
 
 
-def variants(
-    compile: Callable[[Callable[[Formula], bool]], Artifact], entry: Entry
-) -> list[Artifact]:
-    """The quickest first. `compile` takes what answers the questions."""
-    tried: list[tuple[dict[Formula, bool], Artifact]] = []
+def _for_large_launches(compile: Compile, entry: Entry, tried: list[Attempt]) -> list[Artifact]:
+    """Return the scheduled variants. Each also requires the sizes that its schedule was chosen for.
+
+    A kernel that no schedule is ever made for is added to `tried` instead.
+    """
+    found: list[Artifact] = []
+    for refused in ({}, {MULTIPLES}):
+        answers: dict[Formula, bool] = {}
+
+        def allows(condition: Formula, refused: Collection[Kind] = refused) -> bool:
+            return all(kind not in refused for kind in _kinds(condition, entry))
+
+        artifact = compile(lambda x, said=answers: said.setdefault(x, allows(x)))
+        requires = artifact.plan.requires
+        if not (preferred := [x for x, yes in answers.items() if yes and x not in requires]):
+            tried.append((answers, artifact))
+            break
+        found.append(
+            replace(artifact, plan=replace(artifact.plan, requires=(*requires, *preferred)))
+        )
+        if all(MULTIPLES not in _kinds(x, entry) for x in requires):
+            break
+    return found
+
+
+def variants(scheduled: Compile, compile: Compile, entry: Entry) -> list[Artifact]:
+    """The quickest first. `compile` is as `scheduled`, but leaves the scheduler out."""
+    tried: list[Attempt] = []
+    large = _for_large_launches(scheduled, entry, tried)
 
     def without(refused: frozenset[Kind], is_plain: bool = False) -> list[Kind]:
         """Make a variant, and give the kinds that it assumes. A plain one has only usual ones."""
@@ -122,4 +154,4 @@ def variants(
             # It goes before any that assumes only a part of what it does.
             lesser = (n for n, (other, _) in enumerate(ordered) if other < needs)
             ordered.insert(next(lesser, len(ordered)), (needs, artifact))
-    return [artifact for _, artifact in ordered]
+    return [*large, *(artifact for _, artifact in ordered)]

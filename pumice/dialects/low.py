@@ -100,8 +100,9 @@ class PooledOp(IRDLOperation):
 class FlatAccess(Access):
     """An unchecked access at an offset, in elements, from the array's address.
 
-    An access to several values takes neighbouring elements, and is aligned to its whole size
-    unless it is marked `low.unaligned`. With `element`, the array's bytes are taken as elements of that dtype.
+    An access to several values takes neighbouring elements, and is aligned to its whole size unless
+    it is marked `low.unaligned`. With `element`, the array's bytes are taken as elements of that
+    dtype.
     """
 
     source = operand_def(ArrayType)

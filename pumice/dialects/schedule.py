@@ -192,7 +192,7 @@ def staging_of(access: Operation) -> str | None:
 
 @irdl_op_definition
 class ExitOp(IRDLOperation):
-    """Ends the body of an `scf.for`. If `done`, no later trip changes anything, so the loop may end.
+    """Ends the body of an `scf.for`. If `done`, later trips change nothing, so the loop may end.
 
     The loop means the same without it.
     """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -28,6 +29,7 @@ from pumice.plan.arguments import ArgumentTree
 from pumice.plan.artifact import Artifact, Plan
 from pumice.plan.formulas import Formula
 from pumice.runtime.device import Device
+from pumice.runtime.views.view import View
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -38,6 +40,9 @@ if TYPE_CHECKING:
 
 MAX_VARIANTS = 12
 """Past this many, a launch takes any variant that is right for it, or one that assumes nothing."""
+_MUCH_LARGER = 16
+"""A launch that is this many times as bulky as all before it still gets a variant of its own. So
+small launches cannot leave a large one with their schedules, and compiles stay bounded."""
 
 
 class Specialization:
@@ -53,7 +58,8 @@ class Specialization:
         self.tree = ArgumentTree([x.name for x in parameters], self.specs, definition.options.float)
         self.captures = Captures()
         self._module: ModuleOp | None = None
-        self._variants: list[Variant] = []
+        self._variants: dict[Variant, int] = {}
+        """Each with the bulk of the launch that it was made for."""
 
     @burst
     def compile(
@@ -107,7 +113,9 @@ class Specialization:
     ) -> tuple[Variant, Prepared]:
         lookup = self._lookup(device)
         with layers.compile_lock(lookup.group if lookup else self):
-            is_full = len(self._variants) >= MAX_VARIANTS
+            bulk = _bulk_of(values, geometry)
+            is_larger = bulk >= _MUCH_LARGER * max(self._variants.values(), default=bulk)
+            is_full = len(self._variants) >= MAX_VARIANTS and not is_larger
             if found := self._find(values, geometry, best=not is_full):
                 return found
             holds = partial(meets, tree=self.tree, values=values, geometry=geometry)
@@ -125,7 +133,8 @@ class Specialization:
                 warn(artifact)
             variant = Variant(artifact, self.tree, device)
             if prepared := variant.prepare(values, geometry, False):
-                self._variants.append(variant)
+                # Replaced whole, since other threads may be reading it.
+                self._variants = self._variants | {variant: bulk}
                 return variant, prepared
         unmet = next(x for x in artifact.plan.requires if not holds(x))
         raise LaunchError(
@@ -172,11 +181,21 @@ class Specialization:
     def _find(
         self, values: Sequence[Any], geometry: Geometry, best: bool
     ) -> tuple[Variant, Prepared] | None:
-        for variant in self._variants:
+        variants = self._variants
+        if not best:  # The one that was made for the most similar launch is likely to be fastest.
+            bulk = _bulk_of(values, geometry)
+            variants = sorted(variants, key=lambda x: abs(math.log(self._variants[x] / bulk)))
+        for variant in variants:
             if prepared := variant.prepare(values, geometry, best):
                 layers.counts.memory_hits += 1
                 return variant, prepared
         return None
+
+
+def _bulk_of(values: Sequence[Any], geometry: Geometry) -> int:
+    """Return a rough measure of a launch's work: its items or blocks, times its elements."""
+    elements = sum(math.prod(x.layout.shape) for x in values if isinstance(x, View))
+    return max(math.prod(geometry.size or geometry.grid) * elements, 1)
 
 
 def warn(artifact: Artifact) -> None:

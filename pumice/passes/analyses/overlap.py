@@ -73,7 +73,7 @@ def are_disjoint(function: FuncOp, first: str, second: str, meets: Meets) -> boo
 
 
 def unwritten_arrays(context: Context, function: FuncOp) -> list[str]:
-    """Return the names of the arguments that a kernel reads, and that overlap none that it writes."""
+    """Return the names of the arguments that are read, and overlap none that is written."""
     reads, writes = accessed_arrays(function)
 
     def is_apart(name: str) -> bool:

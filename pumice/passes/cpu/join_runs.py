@@ -5,7 +5,7 @@
 `vectorize` then moves one run for each lane, and transposes them in registers. Otherwise it would
 gather each element.
 
-Needs: a launch by blocks, and lowered accesses. Leaves: accesses that are marked `low.unaligned`.
+Needs: a scheduled launch, and lowered accesses. Leaves: accesses that are marked `low.unaligned`.
 """
 
 from xdsl.context import Context
@@ -27,7 +27,7 @@ class JoinRuns(KernelPass):
     name = "join-runs"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if function.block is None or Rows.of(function).width == 1:
+        if function.grid is None or Rows.of(function).width == 1:
             return
         expressions = Expressions(function)
         blocks = function.walk_blocks()

@@ -112,7 +112,7 @@ def _accesses(op: Operation) -> list[kernel.IndexedAccess]:
 
 
 def _forward_earlier_store(load: kernel.LoadOp) -> None:
-    """Take the first value from a store such as `c[i] = 0`, which the later store makes needless."""
+    """Take the first value from a store such as `c[i] = 0`, which the later store replaces."""
     op = load.prev_op
     while op and not any(x.array is load.array for x in _accesses(op)):
         op = op.prev_op

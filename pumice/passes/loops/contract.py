@@ -23,7 +23,7 @@ from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import defining_op, erase, find, replace
 
 _SUMS = (arith.AddfOp, arith.SubfOp)
-_POWERS = {2: (1, 1), 3: (2, 1), 4: (2, 2)}
+_POWERS: dict[float, tuple[int, int]] = {2: (1, 1), 3: (2, 1), 4: (2, 2)}
 """The powers that become products, with the exponents of their last two factors."""
 
 
@@ -58,7 +58,7 @@ def _fuse(total: Operation, position: int) -> None:
     w, product = Writer.before(total), total.operands[position].owner
     assert isinstance(product, Operation)
     factors = product.operands[:]
-    if exponents := _POWERS.get(_exponent_of(product.results[0]) or 0):  # pyright: ignore
+    if exponents := _POWERS.get(_exponent_of(product.results[0]) or 0):
         powers = {n: w.apply(math.PowFOp, factors[0], n) for n in exponents}
         factors = [powers[n] for n in exponents]
     operands = [*factors, total.operands[1 - position]]

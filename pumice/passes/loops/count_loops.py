@@ -5,8 +5,8 @@
                                                exit if done
 
 The front end writes a `for` with a `break` or a `return` in that way. The trips after the exit
-change nothing, so every other pass may treat the result as a plain `scf.for`. Only loops that access
-memory are changed, since no schedule helps the others.
+change nothing, so every other pass may treat the result as a plain `scf.for`. Only loops that
+access memory are changed, since no schedule helps the others.
 
 Needs: a launch by size, and folded branches. Leaves: `schedule.exit`, for `lower-exits`.
 """

@@ -3,8 +3,8 @@
     if 0 <= x - 1:               v = a[x - 1]  (quiet: 0 if out of range)
         s += a[x - 1]      ->    s = s + v if 0 <= x - 1 else s
 
-Neighbouring work items, or trips, can then run in step and share their loads. A guard is a branch on
-the ids, on a loop's counter, or on whether the loop is done. Branches on data stay. A guard that
+Neighbouring work items, or trips, can then run in step and share their loads. A guard is a branch
+on the ids, on a loop's counter, or on whether the loop is done. Branches on data stay. A guard that
 holds for the whole launch, such as `if i < n`, is removed.
 
 Needs: a kernel that `weigh-launch` has marked, and removed checks. Leaves: quiet loads.
@@ -132,7 +132,7 @@ def _pays(nest: Nest, op: scf.IfOp) -> bool:
 
 
 def _can_run(nest: Nest, branch: scf.IfOp, truth: bool) -> bool:
-    """Return whether an arm ends, and cannot fault, for a work item that would not have taken it."""
+    """Return whether an arm ends, and cannot fault, for an item that would not have taken it."""
     for op in _arm(branch, truth).walk():
         if isinstance(op, schedule.ExitOp):
             if not _guards_a_trip(branch):  # With no real data, this loop may never find its exit.

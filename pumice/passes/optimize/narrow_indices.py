@@ -98,6 +98,7 @@ class _Planner:
         self.ranges = Ranges(function)
         self._bounds: Bounds | None = None
         self._fitting: set[SSAValue] = set()
+        self._unproven: set[Polynomial] = set()
 
     def narrow_groups(self, op: Operation) -> Iterator[Group]:
         if op.regions:
@@ -169,4 +170,10 @@ class _Planner:
             monomial and abs(factor) > _LARGE_FACTOR for monomial, factor in value.terms.items()
         ):
             return False
-        return self._bounds.holds(self.context, op, value - _INT32.low, -value + _INT32.high)
+        # The copies of a jammed index differ by constants, and a proof that fails is slow.
+        if (variable := value - value.constant) in self._unproven:
+            return False
+        fits = self._bounds.holds(self.context, op, value - _INT32.low, -value + _INT32.high)
+        if not fits:
+            self._unproven.add(variable)
+        return fits

@@ -1,19 +1,19 @@
 """The passes that schedule a launch by size, for any target."""
 
+from pumice.passes.loops.align_trips import AlignTrips
 from pumice.passes.loops.carry_elements import CarryElements
 from pumice.passes.loops.contract import Contract
 from pumice.passes.loops.count_loops import CountLoops
 from pumice.passes.loops.fix_trips import FixTrips
 from pumice.passes.loops.lower_exits import LowerExits
 from pumice.passes.loops.narrow_totals import NarrowTotals
+from pumice.passes.loops.peel_edges import PeelEdges
 from pumice.passes.loops.speculate import Speculate
 from pumice.passes.loops.weigh_launch import WeighLaunch
 from pumice.passes.pipeline import Pipeline
-from pumice.passes.schedule.align_trips import AlignTrips
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.form_blocks import FormBlocks
 from pumice.passes.schedule.jam import Jam
-from pumice.passes.schedule.peel_edges import PeelEdges
 from pumice.passes.schedule.prefetch import Prefetch
 from pumice.passes.schedule.share_out import ShareOut
 from pumice.passes.schedule.stage import Stage

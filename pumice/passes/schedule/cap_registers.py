@@ -2,9 +2,9 @@
 
     kernel.func @f(...) block [128, 1, 1]    ->    ... attributes {cuda.resident = 12}
 
-`defer-checks` leaves a second copy of a loop, with calls in it. NVRTC gives the whole kernel as many
-registers as that copy would like, so fewer threads fit. Where the other code keeps few values at a
-time, this pass asks for room for more blocks, and the copy spills instead.
+`defer-checks` leaves a second copy of a loop, with calls in it. NVRTC gives the whole kernel as
+many registers as that copy would like, so fewer threads fit. Where the other code keeps few values
+at a time, this pass asks for room for more blocks, and the copy spills instead.
 
 Needs: a launch by blocks, and narrowed indices. Leaves: the operations as they are.
 """

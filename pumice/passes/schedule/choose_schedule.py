@@ -82,8 +82,7 @@ def _describe(context: Context, survey: Survey, chosen: Proposal | None) -> None
         context, chosen.op, f"scheduled as {_layout(plan, chosen.is_scalar)}, since {chosen.reason}"
     )
     for op, _ in plan.staged:
-        loop = dict(plan.chunks).get(op.parent_op())  # pyright: ignore[reportArgumentType]
-        when = f", {loop} trips at a time" if loop else ""
+        when = "".join(f", {n} trips at a time" for x, n in plan.chunks if x is op.parent_op())
         remark(context, op, f"{array_name(op.operands[0])} is staged by the whole block{when}")
     for loop in plan.cores:
         remark(context, loop, "the tensor cores run this loop")
@@ -92,7 +91,7 @@ def _describe(context: Context, survey: Survey, chosen: Proposal | None) -> None
             remark(context, loop, f"{split.items} trips of this loop run in step")
             continue
         trip, said = trip_of(survey.nest, loop), f"shared out among {split.threads} threads"
-        if trip.chained and not trip.selects:
+        if trip.is_relayed:
             help = "with `fastmath=True`, a float sum may be added up in parts"
             remark(context, loop, f"this loop is {said}, but its chain runs in order", help)
         else:

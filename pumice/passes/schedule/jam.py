@@ -1,10 +1,12 @@
 """Give each thread its block of work items, which run in step and share what they have in common.
 
-    t += a[i, k] * b[k, j]    ->    p0 = a[i, k];  p1 = a[i + 1, k];  q0 = b[k, j];  q1 = b[k, j + 1]
-                                    t00 += p0 * q0;  t01 += p0 * q1;  t10 += p1 * q0;  t11 += p1 * q1
+    t += a[i, k] * b[k, j]    ->    p0, p1 = a[i, k], a[i + 1, k];  q0, q1 = b[k, j], b[k, j + 1]
+                                    t00 += p0 * q0;  t01 += p0 * q1
+                                    t10 += p1 * q0;  t11 += p1 * q1
 
-This is unroll-and-jam, and on a CPU, register blocking. Each item keeps its own order of operations.
-A branch or a loop that differs between items along an axis is repeated for each of them.
+This is unroll-and-jam, and on a CPU, register blocking. Each item keeps its own order of
+operations. A branch or a loop that differs between items along an axis is repeated for each of
+them.
 
 Needs: formed blocks. Leaves: no `schedule.item`, and runs of accesses for `merge-accesses`.
 """

@@ -3,8 +3,8 @@
     v = a[i + 1];  s += v * w[k]    ->    u = w[k];  v0 = a[i + 1];  v1 = a[i + 2]
                                           s0 += v0 * u;  s1 += v1 * u
 
-Each operation is written for every copy before the next begins, and just once if it is the same
-for all. Sums are written as `base + constant`, so that two copies that read one element are seen to,
+Each operation is written for every copy before the next begins, and just once if it is the same for
+all. Sums are written as `base + constant`, so that two copies that read one element are seen to,
 and share the load.
 """
 
@@ -14,7 +14,7 @@ from functools import reduce
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i64
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.dialects import kernel, schedule
 from pumice.dialects.access import Access
@@ -96,8 +96,8 @@ class Lockstep:
             if found := self._ring(w, type(op), *operands):
                 found.name_hint = found.name_hint or op.results[0].name_hint
                 return [found]
-        is_steady = isinstance(op, kernel.LoadOp) and op.array not in self._written
-        if not (is_pure(op) or (is_steady and op.array_type.space == Space.GLOBAL)):  # pyright: ignore
+        is_global = isinstance(op, kernel.LoadOp) and op.array_type.space == Space.GLOBAL
+        if not (is_pure(op) or (is_global and op.operands[0] not in self._written)):
             return w.copy(op, copies).results
         key = type(op), *operands, *op.result_types, *op.properties.items(), *op.attributes.items()
         if key not in self._known:
@@ -147,7 +147,7 @@ class Lockstep:
                 for copies in (self.copies if (user, n) in wide_uses else self.copies[:1])
             ]
 
-        def types(values: Sequence[SSAValue]) -> list:  # pyright: ignore
+        def types(values: Sequence[SSAValue]) -> list[Attribute]:
             return [x.type for x in values for _ in range(len(self.copies) if x in wide else 1)]
 
         def bind(values: Sequence[SSAValue], new: Sequence[SSAValue]) -> None:

@@ -43,7 +43,7 @@ class Prefetch(KernelPass):
 
 
 def _known_ahead(loop: scf.ForOp, written: set[SSAValue]) -> list[kernel.LoadOp]:
-    """Return the loads of every trip whose indices follow from the counter, and that cannot fault."""
+    """Return the loads of every trip that follow from the counter alone, and cannot fault."""
     body = loop.body.block
     later: set[SSAValue] = set(body.args[1:])
     found: list[kernel.LoadOp] = []

@@ -5,10 +5,12 @@
                                      for each lane in turn: s = s + e0 + e1 + e2 + e3
 
 A row is then read in coalesced pieces, and the sum is still added up in order. A total that
-combines exactly is kept in parts, as is a float sum under `fastmath`. All lanes run the code outside
-such loops, and lane 0 alone makes its writes. With one thread, this is unroll-and-jam of the loop.
+combines exactly is kept in parts, as is a float sum under `fastmath`. All lanes run the code
+outside such loops, and lane 0 alone makes its writes. With one thread, this is unroll-and-jam of
+the loop.
 
-Needs: formed blocks, and staged accesses. Leaves: the `low` warp operations, and no `schedule.round`.
+Needs: formed blocks, and staged accesses. Leaves: the `low` warp operations, and no
+`schedule.round`.
 """
 
 from collections.abc import Sequence
@@ -120,11 +122,7 @@ class _Sharing:
     ) -> list[SSAValue]:
         """Write the full rounds, and then short ones for the trips that are left."""
         # Each turn of a relay costs a shuffle, so there a lane takes a few trips even at the end.
-        run = (
-            min(split.run, _SHORT_RUN)
-            if self.team and self.trip.chained and not self.trip.selects
-            else 1
-        )
+        run = min(split.run, _SHORT_RUN) if self.team and self.trip.is_relayed else 1
         short = Split(split.threads, run, run)
         full = w.apply(arith.ShRUIOp, trips, split.extent.bit_length() - 1)
 
@@ -148,7 +146,7 @@ class _Sharing:
     def _ragged_rounds(
         self, w: Writer, team: Team, trips: SSAValue, split: Split, state: Values
     ) -> list[SSAValue]:
-        """Write rounds that may each be cut short, and go on until no team of the warp has any left."""
+        """Write rounds that may each be cut short, until no team of the warp has any left."""
 
         def round(w: Writer, origin: SSAValue, *state: SSAValue) -> Values:
             following = self._round(w, origin, split, state, limit=trips, may_be_empty=True)

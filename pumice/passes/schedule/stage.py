@@ -1,16 +1,16 @@
 """Have a block fetch a chunk of an operand into shared memory, in coalesced pieces.
 
     for k in range(n):          for base in range(0, n, 16):
-        t += a[i, k] * ...  ->      barrier();  s[0:16, 0:128] = a[origin : origin+128, base : base+16].T
+        t += a[i, k] * ...  ->      barrier();  s[:, :] = a[first : first+128, base : base+16].T
                                     barrier()
-                                    for k in range(16): t += s[k, i - origin] * ...
+                                    for k in range(16): t += s[k, i - first] * ...
 
-A buffer has an axis for each of the ids and counters on which the access depends, so the indices may
-be any function of those. Staged stores go out the same way after the chunk. On a CPU this is cache
-blocking, and a buffer's rows are what the lanes of a vector read.
+A buffer has an axis for each of the ids and counters on which the access depends, so the indices
+may be any function of those. Staged stores go out the same way after the chunk. On a CPU this is
+cache blocking, and a buffer's rows are what the lanes of a vector read.
 
-Every chunk is fetched whole. If the trips do not divide evenly, the first chunk makes fewer of them,
-and the second overlaps it. A load outside any loop is fetched once, where it stands.
+Every chunk is fetched whole. If the trips do not divide evenly, the first chunk makes fewer of
+them, and the second overlaps it. A load outside any loop is fetched once, where it stands.
 
 Needs: formed blocks. Leaves: shared arrays, barriers, and `schedule.round` for `share-out`.
 """
@@ -83,7 +83,7 @@ class _Chunking(NamedTuple):
     loop: scf.ForOp
     length: int
     unit: int
-    """A number that divides the loop's trips: a whole chunk, or else enough to keep runs aligned."""
+    """A number that divides the loop's trips: a whole chunk, or else enough to align runs."""
 
 
 class _Stager:
@@ -155,9 +155,8 @@ class _Stager:
     def cut(self, chunking: _Chunking, buffers: Sequence[Buffer]) -> None:
         """Replace a loop with one over its chunks."""
         (loop, length, unit), w = chunking, Writer.before(chunking.loop)
-        for outer in select(
-            {x for b in buffers for x in b.lengths} - {loop, *self._axes}, scf.ForOp
-        ):  # pyright: ignore
+        around = {x for buffer in buffers for x in buffer.lengths if not isinstance(x, int)}
+        for outer in around - {loop} - self._axes.keys():
             counter, top = (
                 outer.body.block.args[0],
                 Writer.at_start(outer.body.block, outer.location),
@@ -250,7 +249,7 @@ class _Stager:
             op.results[0].replace_all_uses_with(buffer.load(w, places))
 
     def _access(self, w: Writer, buffer: Buffer, places: Places) -> kernel.IndexedAccess:
-        """Emit the access as the work item and trip at some position of the buffer would make it."""
+        """Emit the access as the work item and trip at some position of the buffer make it."""
         axes = ((self._axes[x], place) for x, place in places.items())
         copies = {axis.value: w.add(axis.origin, place) for axis, place in axes}
         for op in buffer.indexing:

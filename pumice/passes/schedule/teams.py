@@ -109,7 +109,7 @@ class Team:
         return results[1 + count : 1 + 2 * count], results[1 + 2 * count :]
 
     def own_part(self, w: Writer, total: SSAValue, kind: type[Operation]) -> SSAValue:
-        """Emit this lane's first part of a total. Where `x op x` is `x`, each starts from it all."""
+        """Emit this lane's first part of a total. If `x op x` is `x`, each starts from it all."""
         if kind not in _IDENTITIES:
             return total
         return w.select(w.compare("eq", self.lane, 0), total, _IDENTITIES[kind])

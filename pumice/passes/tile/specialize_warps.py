@@ -10,7 +10,7 @@ Needs: pipelined loads. Leaves: a block that is larger by four warps.
 """
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, i32
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, IntegerAttr, i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import cuda, kernel, staging, tile

@@ -81,10 +81,7 @@ class Bounds:
 
     def holds(self, context: Context, op: Operation, *goals: Polynomial) -> bool:
         """Return whether no goal is negative at `op`. The launch is asked if that depends on it."""
-        condition = self.condition(op, *goals)
-        if isinstance(condition, bool):
-            return condition
-        return assume(context, self.ranges.function, condition)
+        return assume(context, self.ranges.function, self.condition(op, *goals))
 
     def interval(self, polynomial: Polynomial) -> Interval:
         total = Interval.exactly(0)

@@ -91,8 +91,9 @@ class Edges:
                 if self._take(goal):
                     interior.choices[op] = position
                     return self._alias(op.result, op.operands[position])
-        elif isinstance(op, arith.SelectOp) and op.cond.owner in interior.truths:
-            self._alias(op.result, op.lhs if interior.truths[op.cond.owner] else op.rhs)  # pyright: ignore
+        elif isinstance(op, arith.SelectOp):
+            if (test := defining_op(op.cond, arith.CmpiOp)) and test in interior.truths:
+                self._alias(op.result, op.lhs if interior.truths[test] else op.rhs)
         elif isinstance(op, kernel.IndexedAccess):
             for axis in op.checked_axes:
                 index = self._of(op.indices[axis])

@@ -5,8 +5,6 @@
 An id or a counter is taken at the middle of its range.
 """
 
-import math
-
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
@@ -116,5 +114,5 @@ def work_at_least(function: FuncOp, least: int) -> Formula:
     for loop in innermost:
         around = select([*enclosing(loop), loop], scf.ForOp)
         trips = [trips_of(function, x) for x in around]
-        counts[math.prod(trips, start=item_count(function))] = None  # pyright: ignore
+        counts[chain("*", [item_count(function), *trips])] = None
     return chain("or", [count.at_least(least) for count in counts or [item_count(function)]])

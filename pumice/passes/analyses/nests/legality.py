@@ -53,7 +53,7 @@ def why_unschedulable(context: Context, nest: Nest) -> Obstacle | None:
         name = function.name_of(store.array)
         used.pop(store.array)
         for other in map(function.name_of, used):
-            if not are_disjoint(function, *sorted((name, other)), meets):
+            if not are_disjoint(function, min(name, other), max(name, other), meets):
                 help = "pass an array of its own for the result"
                 return Obstacle(store, f"`{name}` overlaps `{other}` in this launch", help)
     return None

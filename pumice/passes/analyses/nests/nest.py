@@ -49,7 +49,7 @@ def is_ragged(nest: "Nest", loop: scf.ForOp) -> bool:
 
 
 def is_rare(op: Operation) -> bool:
-    """Return whether an operation is on a path that few work items take: to a fault, or at an edge."""
+    """Return whether an operation runs seldom: on the way to a fault, say, or at an edge."""
     marks = (outer.attributes for outer in (*enclosing(op), op))
     return any(not _SELDOM.isdisjoint(x) for x in marks)
 
@@ -80,11 +80,11 @@ class Nest:
             if isinstance(coordinate, int):
                 ids = select(self.ops, (kernel.GlobalIdOp, schedule.ItemOp))
                 makers = [x for x in ids if x.axis.data == coordinate]
-                seeds = [x for op in (*makers, *self._locals) for x in op.results]
+                seeds = list[SSAValue](x for op in (*makers, *self._locals) for x in op.results)
             else:
                 rounds = select(self.ops, schedule.RoundOp)
                 counter = coordinate.body.block.args[0]
-                seeds = [*coordinate.body.block.args]
+                seeds = list[SSAValue](coordinate.body.block.args)
                 seeds += (op.place for op in rounds if op.counter is counter)
             self._varying[coordinate] = self.dependences.on(seeds)
         return self._varying[coordinate]

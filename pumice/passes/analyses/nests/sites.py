@@ -132,7 +132,7 @@ class _Indices:
         return tuple(slopes) if len(slopes) == len(indices) else None
 
     def _smooth(self, index: Polynomial, coordinate: Coordinate) -> Polynomial:
-        """Take what is computed from a coordinate with no data, such as `int(x * s)`, to follow it."""
+        """Take what is computed from a coordinate alone, such as `int(x * s)`, to follow it."""
         for value, atom in list(self._atoms.items()):
             if atom in index.atoms and value in self._nest.varying(coordinate):
                 is_computed = isinstance(value, SSAValue) and value not in self._nest.loaded

@@ -58,6 +58,11 @@ class Trip:
     selects: bool
     """Whether a trip either leaves the chained variables as they are, or replaces them."""
 
+    @property
+    def is_relayed(self) -> bool:
+        """Whether threads that share the loop must take turns."""
+        return bool(self.chained) and not self.selects
+
 
 def trip_of(nest: Nest, loop: scf.ForOp) -> Trip:
     block, updates = loop.body.block, _EXACT | (_ROUNDED if nest.function.fastmath else {})

@@ -26,9 +26,7 @@ from pumice.passes.schedule.choice.survey import (
     Product,
     Proposal,
     Survey,
-    length_of_body,
     staged,
-    words_carried,
 )
 
 _GATHER_COST = 48
@@ -70,8 +68,7 @@ def _tiles(survey: Survey, product: Product, vectors: Vectors) -> Iterator[Propo
         lanes, other, sites = product.rows, product.columns, product.by_row
     if not isinstance(other, int) and not survey.can_split(other, among_threads=False):
         return
-    most = min(vectors.spare // words_carried(loop), _MAX_TILED_OPS // length_of_body(loop))
-    most = 1 << max(most, 1).bit_length() - 1
+    most = survey.most_items(loop, vectors.spare, _MAX_TILED_OPS)
     is_large = isinstance(other, int) and survey.has_items(1 << 16)
     across = 2 if most >= 8 and is_large and survey.suits(lanes, 2 * vectors.lanes) else 1
     wide, down = survey.fit(lanes, Split(vectors.lanes, across)), most // across
@@ -84,7 +81,7 @@ def _tiles(survey: Survey, product: Product, vectors: Vectors) -> Iterator[Propo
         while down > 1 and not survey.has_trips(other, down):
             down //= 2
         splits, trips = {lanes: wide}, ((other, Split(1, down, down)),)
-    axes = tuple(splits.get(axis, Split()) for axis in survey.axes)
+    axes = survey.splits(splits)
     for length in (128, 16):
         plan = Schedule(axes, lanes, trips, ((loop, length),), staged(sites, loop))
         if survey.allows(plan) and survey.has_trips(loop, length * (1 + (length > 16))):
@@ -122,7 +119,7 @@ def _across_rows(survey: Survey, walking: list[scf.ForOp]) -> Iterator[Proposal]
     stores = [site for sites in own.values() for site in sites if site.op.writes]
     count = 8 if stores and survey.aligned_run(stores, None, 4) < 4 else 16
     wide = survey.fit(survey.lanes, Split(count if survey.has_items(32) else 4))
-    axes = tuple(wide if axis == survey.lanes else Split() for axis in survey.axes)
+    axes = survey.splits({survey.lanes: wide})
     chunks = tuple((loop, _ROW_CHUNK) for loop in loops if own[loop])
     if chunks and wide.threads >= 4:
         sites = tuple(x for loop in loops for x in staged(own[loop], loop))
@@ -131,15 +128,12 @@ def _across_rows(survey: Survey, walking: list[scf.ForOp]) -> Iterator[Proposal]
 
 
 def _transposes(survey: Survey) -> Iterator[Proposal]:
-    lanes = survey.lanes
-    crossing = [x for x in survey.sites if not x.loops and x.op.reads and x.is_far(lanes)]
-    others = (axis for axis in survey.axes if any(x.is_near(axis) for x in crossing))
-    if (other := next(others, None)) is None:
+    if not survey.crossing:
         return
-    sites = [x for x in crossing if x.is_near(other)]
+    lanes, (other, sites) = survey.lanes, survey.crossing
     wide, tall = survey.fit(lanes, Split(16, 4)), survey.fit(other, Split(16))
     if min(wide.threads, tall.threads) >= 8:
-        axes = tuple({lanes: wide, other: tall}.get(axis, Split()) for axis in survey.axes)
+        axes = survey.splits({lanes: wide, other: tall})
         plan = Schedule(axes, lanes, staged=staged(sites, None))
         yield Proposal(plan, sites[0].op, "it lies along another axis than the stores do")
 
@@ -159,9 +153,9 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
         uniform=0.5 / registers,
         byte=byte * (length or WARP_SIZE) / WARP_SIZE,
     )
-    model = JamModel(survey, lanes, costs, None)
+    model = JamModel(survey, costs)
     found = model.search(lambda x, n: Split(width, n) if x == lanes else Split(1, n, n))
-    scalar = JamModel(survey, lanes, Costs(lambda *_: 1, 8, _MAX_JAMMED_OPS // 2, latency=12), None)
+    scalar = JamModel(survey, Costs(lambda *_: 1, 8, _MAX_JAMMED_OPS // 2, latency=12))
     filled = (length or width) / width / (1 + any(_is_uneven(survey, x) for x in survey.loops))
     vector_cost = (model.cost(found[-1]) - model.traffic) / filled
     if is_scalar := scalar.cost({}) * _SCALAR_COST < vector_cost and length != 1:
@@ -175,7 +169,7 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
     ):
         return
     jam = next((x for x in found[:0:-2] if survey.has_items(4 * width * jams.item_count(x))), {})
-    # A block should be long enough to be worth its start, and short enough that each core gets some.
+    # A block should be worth its start, yet short enough that each core gets some.
     total = 256 if survey.has_items(1 << 14) else max(width, 4)
     widest = total if is_flat or is_scalar else width
     axes = survey.deal(lanes, jams.axes_of(jam), widest, total, is_exact=True)
@@ -187,7 +181,7 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
 
 
 def _is_uneven(survey: Survey, loop: scf.ForOp) -> bool:
-    """Return whether neighbouring items make different numbers of trips, and so leave lanes idle."""
+    """Return whether neighbouring items make different numbers of trips, which idles lanes."""
     return bool(exit_of(loop)) or not survey.nest.loaded.isdisjoint(controls_of(loop))
 
 

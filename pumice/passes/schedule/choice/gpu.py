@@ -1,6 +1,6 @@
 """The schedules that suit a GPU, from the best to the least.
 
-The numbers here were measured on an H100 and an H200. They follow from a few facts that hold for
+The numbers here were measured on an H100. They follow from a few facts that hold for
 most GPUs: some hundred multiprocessors that each want several hundred threads, a cache that serves
 128 bytes in the time of four arithmetic instructions, and a trip to memory of some 700 cycles.
 """
@@ -8,7 +8,7 @@ most GPUs: some hundred multiprocessors that each want several hundred threads, 
 import itertools
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from xdsl.dialects import scf
 
@@ -27,14 +27,15 @@ from pumice.passes.schedule.choice.survey import (
     Proposal,
     Survey,
     length_of_body,
+    power_below,
     staged,
-    words_carried,
 )
 
 _BUSY = 1 << 16
 """So many threads keep a large GPU busy."""
 _LINE_BYTES, _LINE_COST, _WIDEST_BYTES = 128, 4, 16
 _REGISTERS = 64
+_LEAST_SPEEDUP = 1.15
 _START_COST = 160
 """What it costs to start a warp, and to wait for its first loads."""
 _BYTE_COST = 9
@@ -69,7 +70,7 @@ def _tensor_tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
     is_large = survey.function.fastmath and survey.has_items(1 << 21)
     sites = staged([*product.by_row, *product.by_column], loop)
     for tall, wide in itertools.product(_TENSOR_ROWS[0 if is_large else 1 :], _TENSOR_COLUMNS):
-        axes = tuple({rows: tall, columns: wide}.get(axis, Split()) for axis in survey.axes)
+        axes = survey.splits({rows: tall, columns: wide})
         for length in (32, 16):
             plan = Schedule(axes, columns, (), ((loop, length),), sites, (loop,), (loop,))
             if not survey.allows(plan):
@@ -88,10 +89,9 @@ def _tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
         side, threads, chunk = (8 if survey.has_items(_BUSY // 2) else 2), 256, 8
     else:
         return
-    ops = length_of_body(loop) - len(product.by_row + product.by_column + product.common) - 1
-    most = min(_REGISTERS // words_carried(loop), _MAX_TILED_OPS // max(ops, 1))
-    across = min(side, 1 << max(most, 1).bit_length() // 2)
-    down = min(side, 1 << max(most // across, 1).bit_length() - 1)
+    most = survey.most_items(loop, _REGISTERS, _MAX_TILED_OPS)
+    across = min(side, 1 << most.bit_length() // 2)
+    down = min(side, most // across)
     if isinstance(columns, int):
         lanes, trips = columns, ()
         wide = survey.fit(columns, _square(math.isqrt(threads), across))
@@ -105,7 +105,7 @@ def _tiles(survey: Survey, product: Product) -> Iterator[Proposal]:
         )
         lanes, trips = rows, ((columns, wide),)
         splits = {rows: survey.fit(rows, _square(32, min(down, 4)))}
-    axes = tuple(splits.get(axis, Split()) for axis in survey.axes)
+    axes = survey.splits(splits)
     sites = staged([*product.by_row, *product.by_column, *product.common], loop)
     if math.prod(Schedule(axes, lanes, trips).block) < 32:
         return
@@ -120,7 +120,7 @@ def _square(threads: int, items: int) -> Split:
 
 
 def _teams(survey: Survey) -> Iterator[Proposal]:
-    """Share out long loops, if each item walks a row, or there are too few items to fill the GPU."""
+    """Share out long loops, if each item walks a row, or the items are too few to fill the GPU."""
     hot = survey.hot_loop or next(iter(survey.loops), None)
     if hot is None:
         return
@@ -176,10 +176,7 @@ def _share(survey: Survey, loop: scf.ForOp, threads: int, passes: int) -> Split:
     most = min(max(256 // length_of_body(loop), 1), 32)
     if find(loop, scf.ForOp):
         return Split(threads)
-    is_relayed, is_starved = (
-        trip.chained and not trip.selects,
-        not survey.has_items(2 * _BUSY // threads),
-    )
+    is_relayed, is_starved = trip.is_relayed, not survey.has_items(2 * _BUSY // threads)
     run, items = (4, 4) if is_relayed else (1, 4)
     if is_ragged(survey.nest, loop):
         run = items = 8  # Its rounds are mostly cut short, so there should be few of them.
@@ -192,7 +189,7 @@ def _share(survey: Survey, loop: scf.ForOp, threads: int, passes: int) -> Split:
     if is_relayed and not survey.has_items(_BUSY // threads):
         # The chain's latency decides, and a lane's turn costs as much as six of its trips.
         run = items = 32 if not rows else 16
-    items = min(items, 1 << most.bit_length() - 1)
+    items = min(items, power_below(most))
     if is_ragged(survey.nest, loop):
         items = items if survey.has_trips(loop, threads * items // 2 + 1) else items // 2
     else:
@@ -203,12 +200,9 @@ def _share(survey: Survey, loop: scf.ForOp, threads: int, passes: int) -> Split:
 
 def _transposes(survey: Survey) -> Iterator[Proposal]:
     """Stage the loads that lie along another axis than the stores do."""
-    lanes = survey.lanes
-    crossing = [x for x in survey.sites if not x.loops and x.op.reads and x.is_far(lanes)]
-    others = (axis for axis in survey.axes if any(x.is_near(axis) for x in crossing))
-    if (other := next(others, None)) is None:
+    if not survey.crossing:
         return
-    sites = [x for x in crossing if x.is_near(other)]
+    lanes, (other, sites) = survey.lanes, survey.crossing
     side = 4 if max(x.op.dtype.itemsize for x in sites) * len(sites) <= 4 else 2
     run = survey.aligned_run([x for x in survey.sites if x.is_near(lanes)], lanes, side)
     wide = survey.fit(lanes, Split(16, side, run) if run > 1 else Split(32, side // 2))
@@ -216,72 +210,69 @@ def _transposes(survey: Survey) -> Iterator[Proposal]:
         other, Split(min(256, survey.limits.threads) // wide.threads, 2 * side // min(run, 2))
     )
     if wide.extent >= 8 and tall.extent >= 32:
-        axes = tuple({lanes: wide, other: tall}.get(axis, Split()) for axis in survey.axes)
+        axes = survey.splits({lanes: wide, other: tall})
         plan = Schedule(axes, lanes, staged=staged(sites, None))
         yield Proposal(plan, sites[0].op, "it lies along another axis than the stores do")
 
 
 def _jams(survey: Survey) -> Iterator[Proposal]:
     """Give each thread the items that share most, or at least a block that suits the launch."""
-    lanes, hot = survey.lanes, survey.hot_loop
+    lanes, found = survey.lanes, [] if _suits_widening(survey) else _useful_jams(survey)
     is_short = any(survey.short_length(axis) for axis in survey.axes[1:])
-    unrolled = hot if hot and not find(hot, scf.ForOp) and survey.can_split(hot, False) else None
-    model = JamModel(
-        survey,
-        lanes,
-        Costs(
-            partial(_access_cost, lanes),
-            _REGISTERS // 2,
-            _MAX_JAMMED_OPS,
-            start=_START_COST,
-            byte=_BYTE_COST,
-        ),
-        unrolled,
-    )
-    near = [x for x in survey.sites if x.is_near(lanes)]
-    widest = _WIDEST_BYTES // max((x.op.dtype.itemsize for x in near), default=4)
-    is_aligned = all(x.offsets[-1] % 4 == 0 for x in near if x.op.writes and x.steps[lanes] == 1)
-    runs: list[int] = []
+    # A block lasts as long as its slowest item, so uneven items are better in small blocks.
+    is_uneven = any(is_ragged(survey.nest, loop) for loop in survey.loops)
+    if not (found or is_short or is_uneven or survey.is_peeled or lanes != survey.axes[-1]):
+        return
+    # Few items are better spread over many threads.
+    jam = next((x for x in found if survey.has_items(_BUSY // 2 * jams.item_count(x))), {})
+    is_square = survey.is_peeled or jam.get(lanes, Split()).run > 1 or bool(survey.loops)
+    widest = 32 if is_square and len(survey.axes) > 1 else 128
+    axes = survey.deal(lanes, jams.axes_of(jam), widest, 128, is_exact=True)
+    reason = "neighbouring work items share loads" if jam else "that suits the launch's shape"
+    plan = Schedule(axes, lanes, jams.loops_of(jam))
+    yield Proposal(plan, survey.hot_loop or survey.function, reason)
+
+
+def _suits_widening(survey: Survey) -> bool:
+    """Return whether a kernel only streams through memory, for which `widen` does better.
+
+    If a load lies along another axis, the square block that `widen` leaves shares its sectors.
+    """
+    lanes, sites = survey.lanes, survey.sites
+    if survey.loops or survey.is_peeled:
+        return False
+    is_streaming = all(x.slopes[lanes] and x.is_near(lanes) for x in sites if lanes in x.steps)
+    has_rows = len({(x.family, x.offsets[:-1]) for x in sites}) > len({x.family for x in sites})
+    is_plain = is_streaming and not has_rows and sum(lanes not in x.steps for x in sites) <= 2
+    return bool(survey.crossing) or (is_plain and any(x.steps.get(lanes) == 1 for x in sites))
+
+
+def _useful_jams(survey: Survey) -> list[Jam]:
+    """Return the best jam, and then some that are each a quarter as large. Few variants result."""
+    lanes, hot = survey.lanes, survey.hot_loop
+    is_innermost = hot and not find(hot, scf.ForOp) and survey.can_split(hot, among_threads=False)
+    access = partial(_access_cost, lanes)
+    costs = Costs(access, _REGISTERS // 2, _MAX_JAMMED_OPS, start=_START_COST, byte=_BYTE_COST)
+    model = JamModel(survey, costs, hot if is_innermost else None)
+
+    @cache
+    def has_runs() -> bool:
+        near = [x for x in survey.sites if x.is_near(lanes)]
+        stores = (x for x in near if x.op.writes and x.steps[lanes] == 1)
+        widest = _WIDEST_BYTES // max((x.op.dtype.itemsize for x in near), default=4)
+        is_in_step = all(x.offsets[-1] % 4 == 0 for x in stores)
+        return is_in_step and survey.aligned_run(near, lanes, widest) > 1
 
     def split(coordinate: Coordinate, items: int) -> Split | None:
-        if not isinstance(coordinate, int):
-            return Split(1, items, items)
         if coordinate != lanes:
             return Split(1, items, items)
         if not survey.is_long(lanes, 64):  # A warp should take the whole of a short row.
             return None
-        runs[:] = runs or [survey.aligned_run(near, lanes, widest) if is_aligned else 1]
-        return Split(32, items, min(items, 4) if runs[0] > 1 else 1)
+        return Split(32, items, min(items, 4) if has_runs() else 1)
 
     found = model.search(split)
-    # Where a load lies along another axis, the plain square block lets its threads share sectors.
-    is_crossed = not survey.loops and any(
-        x.is_far(lanes) and any(map(x.is_near, survey.axes)) for x in survey.sites
-    )
-    is_useful = not is_crossed and len(found) > 1 and model.cost(found[-1]) * 1.15 < model.cost({})
-    is_streaming = all(
-        x.slopes.keys() == {*survey.axes} and x.slopes[lanes] and x.is_near(lanes)
-        for x in survey.sites
-    )
-    has_one_stream = any(x.steps.get(lanes) == 1 for x in survey.sites)
-    is_stencil = len({(x.family, x.offsets[:-1]) for x in survey.sites}) > len(
-        {x.family for x in survey.sites}
-    )
-    if is_streaming and has_one_stream and not (survey.loops or survey.is_peeled or is_stencil):
-        is_useful = False  # `widen` gives such a kernel wider accesses.
-    # A block lasts as long as its slowest item, so uneven items are better in small blocks.
-    is_uneven = any(is_ragged(survey.nest, loop) for loop in survey.loops)
-    if not (is_useful or is_short or is_uneven or survey.is_peeled or lanes != survey.axes[-1]):
-        return
-    # Few items are better spread over many threads. Each question halves the candidates.
-    sizes = [found[-1], *found[-3:0:-2]] if is_useful else []
-    jam = next((x for x in sizes if survey.has_items(_BUSY // 2 * jams.item_count(x))), {})
-    is_square = survey.is_peeled or jam.get(lanes, Split()).run > 1 or bool(survey.loops)
-    widest = 32 if is_square and len(survey.axes) > 1 else 128
-    axes = survey.deal(lanes, jams.axes_of(jam), widest, 128, is_exact=True)
-    plan = Schedule(axes, lanes, jams.loops_of(jam))
-    reason = "neighbouring work items share loads" if jam else "that suits the launch's shape"
-    yield Proposal(plan, hot or survey.function, reason)
+    is_useful = model.cost(found[-1]) * _LEAST_SPEEDUP < model.cost({})
+    return found[:0:-2] if is_useful else []
 
 
 def _access_cost(lanes: int, site: Site, jam: Jam) -> float:

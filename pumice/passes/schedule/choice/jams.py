@@ -5,14 +5,15 @@ items along whichever coordinate gains most, until registers or code run out, or
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects import math as maths
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, schedule
 from pumice.dialects.access import Access
@@ -23,6 +24,8 @@ from pumice.passes.analyses.nests.nest import Coordinate, is_rare
 from pumice.passes.analyses.nests.sites import Site, weight_of
 from pumice.passes.analyses.work import length_of
 from pumice.passes.channels import controls_of
+from pumice.passes.effects import is_terminator
+from pumice.passes.rewriting import ops_of
 from pumice.passes.schedule.choice.survey import Survey, words_carried
 
 Jam = dict[Coordinate, Split]
@@ -56,68 +59,73 @@ class Costs:
     """The cost of each byte that an item brings from memory, which no jam can save."""
 
 
+class _Spread(NamedTuple):
+    """What decides how many copies a jam makes of an operation."""
+
+    along: tuple[Coordinate, ...]
+    is_unrolled: bool
+    """Whether it is inside the loop of which several trips may be taken at once."""
+
+
 class JamModel:
-    def __init__(self, survey: Survey, lanes: int, costs: Costs, loop: scf.ForOp | None) -> None:
+    def __init__(self, survey: Survey, costs: Costs, loop: scf.ForOp | None = None) -> None:
         """Items may be taken along each axis, and along `loop` if there is one."""
-        nest, self._survey, self._costs, self._loop = survey.nest, survey, costs, loop
+        self._survey, self._costs, self._loop = survey, costs, loop
         self.coordinates: list[Coordinate] = [*survey.axes, *([loop] if loop else [])]
-        self._work, self._length = Counter[Hashable](), Counter[Hashable]()
-        self._words = max(map(words_carried, survey.loops), default=1)
-        for op in nest.ops:
-            if not op.operands or op.regions or isinstance(op, scf.YieldOp | scf.ConditionOp):
-                continue
-            around = enclosing(op)
-            deciding = [*op.operands, *(x for outer in around for x in controls_of(outer))]
-            moving = [x for x in self.coordinates if not nest.varying(x).isdisjoint(deciding)]
-            is_inside = loop in around
-            key = tuple(x for x in moving if x is not loop or is_inside), is_inside
-            is_index = all(is_integer(x.type) and x not in nest.loaded for x in op.results)
-            cost = cost_of(op)
-            # Most index arithmetic becomes an offset, and a shared access is written only once.
-            share = 0.25 if is_index or isinstance(op, Access) else 1
-            if any(schedule.EDGE in outer.attributes for outer in around):
-                continue
-            self._length[key] += share * (2 if is_rare(op) else 1) * math.sqrt(cost)  # pyright: ignore
-            if not isinstance(op, Access):
-                cost *= share * (1 if lanes in moving else costs.uniform)
-                self._work[key] += cost * weight_of(op)  # pyright: ignore[reportArgumentType]
+        self._work, self._length = (
+            defaultdict[_Spread, float](float),
+            defaultdict[_Spread, float](float),
+        )
+        for op in survey.nest.ops:
+            if op.operands and not op.regions and not is_terminator(op):
+                self._count(op)
+        self._words = max(map(words_carried, survey.loops), default=1) + survey.local_words
         self._families: dict[Hashable, list[Site]] = defaultdict(list)
         for site in survey.sites:
             self._families[site.family].append(site)
-        streams = {
-            x.op.array: x.op.dtype.itemsize
-            for x in survey.sites
-            if x.steps.keys() >= {*survey.axes}
-        }
-        self.traffic = costs.byte * sum(streams.values())
-        # Items that may leave a loop at different trips cannot go through it together.
-        self._apart = {
-            site: {
-                x
-                for x in survey.axes
-                for outer in enclosing(site.op)
-                if not nest.varying(x).isdisjoint(controls_of(outer))
-            }
-            for site, *_ in self._families.values()
-        }
+        # Items that take different paths to an access cannot share it.
+        self._apart = {x: self._moving(_controls(x.op)) for x, *_ in self._families.values()}
+        streams = {x.op.array: x.op.dtype for x in survey.sites if x.steps.keys() >= {*survey.axes}}
+        self.traffic = costs.byte * sum(dtype.itemsize for dtype in streams.values())
+        hot = survey.hot_loop
+        has_chain = hot and any(not is_integer(x.type) for x in hot.results)
+        self._latency = (
+            costs.latency * weight_of(ops_of(hot.body.block)[0]) if hot and has_chain else 0
+        )
+
+    def _moving(self, values: Sequence[SSAValue]) -> list[Coordinate]:
+        nest = self._survey.nest
+        return [x for x in self.coordinates if not nest.varying(x).isdisjoint(values)]
+
+    def _count(self, op: Operation) -> None:
+        around, moving = enclosing(op), self._moving([*op.operands, *_controls(op)])
+        if any(schedule.EDGE in outer.attributes for outer in around):
+            return
+        is_unrolled, cost = self._loop in around, cost_of(op)
+        spread = _Spread(
+            tuple(x for x in moving if x is not self._loop or is_unrolled), is_unrolled
+        )
+        # Most index arithmetic becomes an offset, and a shared access is written only once.
+        is_index = all(is_integer(x.type) and x not in self._survey.nest.loaded for x in op.results)
+        share = 0.25 if is_index or isinstance(op, Access) else 1
+        self._length[spread] += share * (2 if is_rare(op) else 1) * math.sqrt(cost)
+        if not isinstance(op, Access):
+            share *= 1 if self._survey.lanes in moving else self._costs.uniform
+            self._work[spread] += share * cost * weight_of(op)
 
     def cost(self, jam: Jam) -> float:
         """Return the cost of one work item."""
-        unrolled = jam[self._loop].items if self._loop in jam else 1
+        unrolled = _copies(jam, [self._loop] if self._loop else [])
         arithmetic = sum(
-            work * _copies(jam, moving) / (unrolled if is_inside else 1)
-            for (moving, is_inside), work in self._work.items()  # pyright: ignore
+            work * _copies(jam, spread.along) / (unrolled if spread.is_unrolled else 1)
+            for spread, work in self._work.items()
         )
         memory = issued = 0.0
         for sites in self._families.values():
-            site, is_inside = sites[0], self._loop in sites[0].loops
-            count = self._distinct(sites, jam) * self._survey.weights[site]
-            count /= unrolled if is_inside else 1
-            memory, issued = memory + count * self._costs.access(site, jam), issued + count / 2
-        busiest = max(arithmetic + issued, memory) + min(arithmetic, memory) / 4
-        hot = self._survey.hot_loop
-        if hot and any(not is_integer(x.type) for x in hot.results):
-            busiest = max(busiest, self._costs.latency * weight_of(hot.body.block.last_op))  # pyright: ignore
+            count = self._distinct(sites, jam) * self._survey.weights[sites[0]]
+            count /= unrolled if self._loop in sites[0].loops else 1
+            memory, issued = memory + count * self._costs.access(sites[0], jam), issued + count / 2
+        busiest = max(max(arithmetic + issued, memory) + min(arithmetic, memory) / 4, self._latency)
         items = item_count(jam)
         return busiest / items + self._costs.start / min(items, _ENOUGH_ITEMS) + self.traffic
 
@@ -137,8 +145,8 @@ class JamModel:
         return len(places) * repeats
 
     def _fits(self, jam: Jam) -> bool:
-        length = sum(n * _copies(jam, moving) for (moving, _), n in self._length.items())  # pyright: ignore
-        items = _copies(jam, self._survey.axes)
+        length = sum(n * _copies(jam, moving) for (moving, _), n in self._length.items())
+        items = item_count(jam)
         return length <= self._costs.length and items * self._words <= self._costs.registers
 
     def search(self, split: Callable[[Coordinate, int], Split | None]) -> list[Jam]:
@@ -170,7 +178,11 @@ class JamModel:
             found.append(best[1])
 
 
-def _copies(jam: Jam, coordinates: "list[Coordinate] | range | tuple[Coordinate, ...]") -> int:
+def _controls(op: Operation) -> list[SSAValue]:
+    return [value for outer in enclosing(op) for value in controls_of(outer)]
+
+
+def _copies(jam: Jam, coordinates: Iterable[Coordinate]) -> int:
     return math.prod(jam[x].items for x in coordinates if x in jam)
 
 

@@ -1,4 +1,4 @@
-"""What the cost model knows of a kernel, and the questions that it asks about the launch's sizes."""
+"""What the cost model knows of a kernel, and what it asks about the launch's sizes."""
 
 import math
 from collections import Counter
@@ -10,7 +10,8 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from pumice.dialects import schedule
+from pumice.dialects import kernel, schedule
+from pumice.dialects.access import Access
 from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.types import bit_width
 from pumice.language.python.lazy import cached_property
@@ -20,12 +21,13 @@ from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, is_rar
 from pumice.passes.analyses.nests.sites import Site, sites_of, weight_of
 from pumice.passes.analyses.nests.trips import why_not_split
 from pumice.passes.base import assume, prefer
-from pumice.passes.rewriting import find
+from pumice.passes.rewriting import find, select
 from pumice.plan.formulas import binary, chain
 
 _EXACT_BELOW = 16
 """An axis with fewer items than this gets a block of exactly its length."""
 _MAX_STAGED = 6
+_MAX_COPIED_OPS = 4096
 
 
 class Proposal(NamedTuple):
@@ -88,6 +90,30 @@ class Survey:
     @cached_property
     def loops(self) -> list[scf.ForOp]:
         return [loop for loop in self.nest.loops if not is_rare(loop)]
+
+    @cached_property
+    def local_words(self) -> int:
+        return sum(op.array_type.nbytes // 4 for op in select(self.nest.ops, kernel.LocalOp))
+
+    def most_items(self, loop: scf.ForOp, registers: int, ops: int) -> int:
+        """Return the power of two of items that a thread can take through a loop.
+
+        Their variables must fit its registers, and their copies of the loop some number of `ops`.
+        """
+        arithmetic = length_of_body(loop) - len(find(loop, Access)) - 1
+        limits = registers // (words_carried(loop) + self.local_words), ops // max(arithmetic, 1)
+        return power_below(min(*limits, _MAX_COPIED_OPS // length_of_body(self.function)))
+
+    @cached_property
+    def crossing(self) -> tuple[int, list[Site]] | None:
+        """Another axis than the lanes', and the loads outside loops that are coalesced along it."""
+        far = [x for x in self.sites if not x.loops and x.op.reads and x.is_far(self.lanes)]
+        found = ((axis, [x for x in far if x.is_near(axis)]) for axis in self.axes)
+        return next((pair for pair in found if pair[1]), None)
+
+    def splits(self, given: dict[int, Split]) -> tuple[Split, ...]:
+        """Return the splits of all the axes, given those of some."""
+        return tuple(given.get(axis, Split()) for axis in self.axes)
 
     @cached_property
     def is_peeled(self) -> bool:
@@ -165,8 +191,8 @@ class Survey:
     def fit(self, axis: int, wanted: Split, is_exact: bool = False) -> Split:
         """Return the split that is most like the one wanted, and suits the launch.
 
-        It gives up threads first. With `is_exact`, threads do not cooperate, so a block may have any
-        length.
+        It gives up threads first. With `is_exact`, threads do not cooperate, so a block may have
+        any length.
         """
         threads, items = wanted.threads, wanted.items
         if wanted.extent > 1 and is_exact and (length := self.short_length(axis)):
@@ -201,7 +227,7 @@ class Survey:
             most = min(most, (1024, 1024, 64, 1)[dimensions])
             wanted = items.get(axis, Split())
             splits[axis] = self.fit(
-                axis, Split(_power_below(most), wanted.items, wanted.run), is_exact
+                axis, Split(power_below(most), wanted.items, wanted.run), is_exact
             )
             left //= splits[axis].threads
             dimensions += splits[axis].threads > 1
@@ -239,5 +265,5 @@ def staged(sites: Sequence[Site], loop: scf.ForOp | None) -> tuple[tuple[Operati
     return tuple((site.op, along(site)) for site in sites)
 
 
-def _power_below(number: int) -> int:
+def power_below(number: int) -> int:
     return 1 << max(number, 1).bit_length() - 1

@@ -47,7 +47,7 @@ class AlignTrips(KernelPass):
 
 
 def _triangular_axis(nest: Nest, loop: scf.ForOp) -> int | None:
-    """Return the axis in whose id an innermost loop's bounds are linear, if loads do not vary so."""
+    """Return the axis in whose id an innermost loop's bounds are linear, if it shares a load."""
     is_plain = constant_of(loop.step) == 1 and not (exit_of(loop) or find(loop, LOOPS))
     if not is_plain or is_rare(loop) or not is_ragged(nest, loop) or not nest.is_together(loop):
         return None

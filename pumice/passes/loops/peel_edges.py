@@ -43,7 +43,7 @@ class PeelEdges(KernelPass):
     name = "peel-edges"
 
     has_lanes: bool = False
-    """Whether the target is a CPU, which gains from every clamp that goes, but not from one guard."""
+    """Whether the target is a CPU, which gains when a clamp goes, but not from one guard."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         if schedule.WANTED not in function.attributes or not find(function, _TESTS):
