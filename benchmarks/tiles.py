@@ -13,6 +13,15 @@ from examples.tile_matmul import dense, matmul
 GRAPH_LAUNCHES = 100
 
 
+@pm.kernel(fastmath=True)
+def plain_matmul(c, a, b):
+    i, j = pm.global_id(0), pm.global_id(1)
+    total = pm.float32(0)
+    for k in range(a.shape[1]):
+        total += a[i, k] * b[k, j]
+    c[i, j] = total
+
+
 def _normal(seed, *shape, dtype=torch.bfloat16):
     generator = torch.Generator("cuda").manual_seed(seed)
     return torch.randn(shape, generator=generator, device="cuda").to(dtype)
@@ -52,6 +61,7 @@ def matmul_case(n):
     contenders = [
         _ours(f"matmul, {sizes}", matmul.tiles(n // sizes[0], n // sizes[1]), (n, n), a, b, *sizes),
         _staying(a, b, *sizes),
+        _ours("plain loops, fastmath", plain_matmul.over(n, n), (n, n), a, b),
         _peer("cuBLAS", lambda: a @ b),
     ]
     name, work, expected = f"bfloat16, {n}", 2 * n**3 / 1e12, a.double() @ b.double()

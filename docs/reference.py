@@ -14,6 +14,7 @@ from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
 from xdsl.passes import ModulePass
 
 from pumice import ir
+from pumice.dialects import schedule
 from pumice.dialects.array import Array
 from pumice.dialects.kernel import Kernel
 from pumice.dialects.tile import Tile, TileOp, Window
@@ -94,13 +95,25 @@ def _tile_dialect() -> Iterator[str]:
         yield from (_own_doc(x) for x in kind.__mro__ if x in (kind, Window))
 
 
-def _option_docs(kind: type) -> dict[str, str]:
-    """The strings under the fields, which Python keeps only in the source."""
-    (definition,) = ast.parse(inspect.getsource(kind)).body
+def _schedule_dialect() -> Iterator[str]:
+    yield "## The schedule dialect"
+    yield "[A schedule](scheduling.md) is these attributes. The dialect's operations are private."
+    docs = _docs_of_names(ast.parse(inspect.getsource(schedule)).body)
+    keys = "AXES", "LANES", "TRIPS", "CHUNK", "STAGED", "AHEAD", "CORES"
+    rows = (f"| `{getattr(schedule, key)}` | {docs[key]} |" for key in keys)
+    yield "\n".join(["| Attribute | |", "|---|---|", *rows])
+    yield from (_own_doc(schedule.SplitAttr), _own_doc(schedule.Split))
+
+
+def _docs_of_names(statements: list[ast.stmt]) -> dict[str, str]:
+    """The strings under assignments, which Python keeps only in the source."""
     found = {}
-    for pair in itertools.pairwise(definition.body):
+    for pair in itertools.pairwise(statements):
         match pair:
-            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+            case (
+                ast.AnnAssign(ast.Name(name)) | ast.Assign([ast.Name(name)]),
+                ast.Expr(ast.Constant(str(text))),
+            ):
                 found[name] = " ".join(text.split())
     return found
 
@@ -108,7 +121,7 @@ def _option_docs(kind: type) -> dict[str, str]:
 def _pass(kind: type[ModulePass]) -> Iterator[str]:
     yield f"### `{kind.name}`"
     yield inspect.getdoc(sys.modules[kind.__module__])
-    docs = _option_docs(kind)
+    docs = _docs_of_names(ast.parse(inspect.getsource(kind)).body[0].body)
     rows = [
         f"| `{x.name}` | `{x.default!r}` | {docs.get(x.name, '')} |"
         for x in dataclasses.fields(kind)
@@ -123,6 +136,7 @@ def _paragraphs() -> Iterator[str]:
     yield from _dialect()
     yield from _tile_dialect()
     yield from _array_dialect()
+    yield from _schedule_dialect()
     yield "## Pipelines"
     yield "`pumice-opt --target TARGET --print-pipeline` prints one with its options."
     for target in ("cuda", "cpu", "vulkan"):

@@ -33,7 +33,9 @@ from xdsl.irdl import (
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, MemoryReadEffect, MemoryWriteEffect, Pure
+from xdsl.utils.exceptions import VerifyException
 
+from pumice.dialects.function import enclosing_kernel
 from pumice.dialects.types import ArrayType
 
 WANTED = "schedule.wanted"
@@ -155,6 +157,15 @@ class Schedule:
         """Return the schedule that a kernel's attributes state, or raise `ValueError`."""
         ops = [op for op in function.walk() if op.attributes]
         loops = [op for op in ops if isinstance(op, ForOp)]
+        for op in ops:
+            along = staging_of(op) or ""
+            is_valid = {
+                TRIPS: split_of(op) is not None and op in loops,
+                CHUNK: chunk_of(op) is not None and op in loops,
+                STAGED: along in ("chunk", "trips") or along.isdecimal(),
+            }
+            for key in (key for key in op.attributes if not is_valid.get(key, True)):
+                raise ValueError(f"`{op.name}` cannot have `{key} = {op.attributes[key]}`")
         match function.attributes.get(AXES), function.attributes.get(LANES):
             case ArrayAttr() as listed, IntegerAttr() as lanes:
                 axes = tuple(x.data for x in listed.data if isinstance(x, SplitAttr))
@@ -203,6 +214,10 @@ class ExitOp(IRDLOperation):
     traits = traits_def(MemoryWriteEffect(), HasParent(ForOp))
     assembly_format = "$done attr-dict"
 
+    def verify_(self) -> None:
+        if self.parent and self.next_op is not self.parent.last_op:
+            raise VerifyException("this must come last in its loop")
+
 
 @irdl_op_definition
 class ItemOp(IRDLOperation):
@@ -236,6 +251,10 @@ class SpanOp(IRDLOperation):
     highest = result_def(i64)
     traits = traits_def(Pure())
     assembly_format = "$axis attr-dict"
+
+    def verify_(self) -> None:
+        if self.axis.data not in range(len(enclosing_kernel(self).domain)):
+            raise VerifyException(f"the launch has no axis {self.axis.data}")
 
 
 @irdl_op_definition

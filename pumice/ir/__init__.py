@@ -1,6 +1,7 @@
 """The compiler's public side: the builder, IR text, pipelines, and the kit for writing passes."""
 
 from pumice.dialects.extension import Extension
+from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.writer import Writer, constant_of
 from pumice.ir import kernel, tile
 from pumice.ir.kernels import KernelBuilder, load, pipeline
@@ -20,6 +21,8 @@ __all__ = [
     "KernelPass",
     "Pipeline",
     "Ranges",
+    "Schedule",
+    "Split",
     "Uniformity",
     "Writer",
     "constant_of",

@@ -32,6 +32,8 @@ MADE_BY_PUMICE = (pm.Array, pm.Device, pm.Event, pm.Graph, pm.Kernel, pm.Stream)
 ONLY = {
     ir.Writer: """before after constant apply convert compare select insert load store atomic
         assert_ branch loop""",
+    ir.Schedule: "__init__ write",
+    ir.Split: "__init__",
     ir.Ranges: "__init__ of at is_exact",
     pm.KernelError: "__init__ file line location message",
     pm.vec: "__init__",

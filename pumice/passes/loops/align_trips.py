@@ -22,7 +22,7 @@ from pumice.passes.analyses.dependence import computation_of
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.nests.estimates import trips_of
 from pumice.passes.analyses.nests.legality import why_unschedulable
-from pumice.passes.analyses.nests.nest import Nest, exit_of, is_ragged, is_rare
+from pumice.passes.analyses.nests.nest import Nest, exit_of, is_ragged, is_rare, wants_schedule
 from pumice.passes.base import KernelPass, prefer
 from pumice.passes.channels import LOOPS
 from pumice.passes.effects import can_speculate
@@ -36,7 +36,7 @@ class AlignTrips(KernelPass):
     name = "align-trips"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if schedule.WANTED not in function.attributes or len(function.domain) < 2:
+        if not wants_schedule(function) or len(function.domain) < 2:
             return
         nest = Nest(function)
         found = [(x, axis) for x in nest.loops if (axis := _triangular_axis(nest, x)) is not None]
@@ -49,7 +49,13 @@ class AlignTrips(KernelPass):
 def _triangular_axis(nest: Nest, loop: scf.ForOp) -> int | None:
     """Return the axis in whose id an innermost loop's bounds are linear, if it shares a load."""
     is_plain = constant_of(loop.step) == 1 and not (exit_of(loop) or find(loop, LOOPS))
-    if not is_plain or is_rare(loop) or not is_ragged(nest, loop) or not nest.is_together(loop):
+    if (
+        not is_plain
+        or loop.step.type != i64
+        or is_rare(loop)
+        or not is_ragged(nest, loop)
+        or not nest.is_together(loop)
+    ):
         return None
     expressions, axes = nest.bounds.expressions, set[int]()
     for bound in (loop.lb, loop.ub):

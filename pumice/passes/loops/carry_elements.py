@@ -18,13 +18,13 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import kernel, schedule
+from pumice.dialects import kernel
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
 from pumice.passes.analyses.dependence import computation_of, is_inside
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.nests.legality import why_unschedulable
-from pumice.passes.analyses.nests.nest import Nest
+from pumice.passes.analyses.nests.nest import Nest, wants_schedule
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.effects import can_speculate
 from pumice.passes.remarks import remark
@@ -35,7 +35,7 @@ class CarryElements(KernelPass):
     name = "carry-elements"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if schedule.WANTED not in function.attributes:
+        if not wants_schedule(function):
             return
         while _carry_one(context, function):
             pass

@@ -16,21 +16,21 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from pumice.dialects import low, schedule
+from pumice.dialects import low
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.analyses.nests.estimates import exact_count
-from pumice.passes.analyses.nests.nest import exit_of
+from pumice.passes.analyses.nests.nest import exit_of, wants_schedule
 from pumice.passes.base import KernelPass, assume, prefer
 from pumice.passes.channels import LOOPS
 from pumice.passes.optimize.tidy import tidy
 from pumice.passes.optimize.unroll import unroll
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import find, substitute
-from pumice.plan.formulas import Formula, leaf
+from pumice.plan.formulas import LEAVES, Formula, leaf
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class FixTrips(KernelPass):
 
     def run(self, context: Context, function: FuncOp) -> None:
         loops = find(function, scf.ForOp)
-        if schedule.WANTED not in function.attributes or not loops:
+        if not wants_schedule(function) or not loops:
             return
         expressions = Expressions(function, Ranges(function))
         counts = {loop: exact_count(expressions, loop) for loop in loops}
@@ -69,13 +69,18 @@ class FixTrips(KernelPass):
 
 def _solve(count: Formula, trips: int) -> dict[Formula, int]:
     """Return the value of the launch that a count of trips gives away, if the count is linear."""
-    unknown = [part for part in count.leaves() if part.head != "number"]
-    if len(set(unknown)) != 1:
+    unknown = {part for part in count.leaves() if part.head != "number"}
+    if len(unknown) != 1 or not _is_linear(count):
         return {}
-    a, b, c = (count.evaluate(lambda x, n=n: n if x in unknown else x.args[0]) for n in range(3))
-    # A count has degree three at most, and then these differences are not all alike.
-    is_linear = b - a == c - b == count.evaluate(lambda x: 3 if x in unknown else x.args[0]) - c
-    return {unknown[0]: (trips - a) // (b - a)} if is_linear and b != a else {}
+    at_0, at_1 = (count.evaluate(lambda x, n=n: n if x in unknown else x.args[0]) for n in (0, 1))
+    return {unknown.pop(): (trips - at_0) // (at_1 - at_0)} if at_1 != at_0 else {}
+
+
+def _is_linear(formula: Formula) -> bool:
+    if formula.head in LEAVES:
+        return True
+    is_scaling = formula.head == "*" and any(x.head == "number" for x in formula.args)
+    return (is_scaling or formula.head in ("+", "-")) and all(map(_is_linear, formula.args))
 
 
 def _substitute(function: FuncOp, settled: dict[Formula, int]) -> None:

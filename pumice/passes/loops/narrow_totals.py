@@ -14,11 +14,11 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import SSAValue
 
-from pumice.dialects import schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.ranges import Ranges
+from pumice.passes.analyses.nests.nest import wants_schedule
 from pumice.passes.base import KernelPass
 from pumice.passes.optimize.tidy import tidy
 from pumice.passes.rewriting import carry_more, find, substitute, yielded
@@ -29,7 +29,7 @@ class NarrowTotals(KernelPass):
 
     def run(self, context: Context, function: FuncOp) -> None:
         loops = [x for x in find(function, scf.ForOp) if i64 in x.result_types]
-        if schedule.WANTED not in function.attributes or not loops:
+        if not wants_schedule(function) or not loops:
             return
         ranges, small = Ranges(function), Interval.signed(32)
         found = {

@@ -26,7 +26,7 @@ from pumice.passes.analyses.dependence import computation_of
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.nests.edges import Edges
 from pumice.passes.analyses.nests.legality import why_unschedulable
-from pumice.passes.analyses.nests.nest import Nest, is_rare
+from pumice.passes.analyses.nests.nest import Nest, is_rare, wants_schedule
 from pumice.passes.analyses.nests.sites import Site, sites_of
 from pumice.passes.base import KernelPass
 from pumice.passes.channels import LOOPS
@@ -46,7 +46,7 @@ class PeelEdges(KernelPass):
     """Whether the target is a CPU, which gains when a clamp goes, but not from one guard."""
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if schedule.WANTED not in function.attributes or not find(function, _TESTS):
+        if not wants_schedule(function) or not find(function, _TESTS):
             return
         nest = Nest(function)
         if why_unschedulable(context, nest):

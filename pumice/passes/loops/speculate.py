@@ -24,7 +24,7 @@ from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.dependence import enclosing
 from pumice.passes.analyses.integers.conditions import Comparison
 from pumice.passes.analyses.nests.estimates import typical
-from pumice.passes.analyses.nests.nest import Nest, exit_of
+from pumice.passes.analyses.nests.nest import Nest, exit_of, wants_schedule
 from pumice.passes.arrays import access_extent
 from pumice.passes.base import KernelPass, assume, prefer
 from pumice.passes.channels import controls_of
@@ -41,7 +41,7 @@ class Speculate(KernelPass):
 
     def run(self, context: Context, function: FuncOp) -> None:
         branches = [x for x in find(function, scf.IfOp) if find(x, kernel.LoadOp)]
-        if schedule.WANTED not in function.attributes or not branches:
+        if not wants_schedule(function) or not branches:
             return
         nest = Nest(function)
         usual = [(op, truth) for op in branches if (truth := _usual(context, nest, op)) is not None]

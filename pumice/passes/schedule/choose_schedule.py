@@ -22,7 +22,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
 from pumice.passes.analyses.nests.legality import Limits, meets_conditions, why_unschedulable
-from pumice.passes.analyses.nests.nest import Nest
+from pumice.passes.analyses.nests.nest import Nest, wants_schedule
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.base import KernelPass
 from pumice.passes.finding import array_name
@@ -44,7 +44,7 @@ class ChooseSchedule(KernelPass):
     """For a CPU, the length of a vector register."""
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if schedule.WANTED not in function.attributes or schedule.AXES in function.attributes:
+        if not wants_schedule(function) or schedule.AXES in function.attributes:
             return
         if function.lanes and function.lanes.data != WARP_SIZE:
             return remark(context, function, "not scheduled, since the kernel has its own `lanes`")

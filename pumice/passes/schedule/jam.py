@@ -43,7 +43,7 @@ def _jam(function: FuncOp, item: schedule.ItemOp) -> None:
 
     def number_items(w: Writer, op: Operation) -> bool:
         if op is item:
-            origin, first = (lockstep.copies[0][x] for x in (item.origin, item.first))
+            origin, first = (lockstep.copies[0].get(x, x) for x in (item.origin, item.first))
             start = w.add(origin, first)
             for copies, offset in zip(lockstep.copies, offsets, strict=True):
                 copies[item.id] = lockstep.offset(w, start, offset)
@@ -71,12 +71,20 @@ def _one_by_one(
 
     def one_item(w: Writer, number: SSAValue) -> None:
         run, within = (w.apply(kind, number, split.run) for kind in (arith.DivUIOp, arith.RemUIOp))
-        place = w.add(shared[item.first], w.add(w.multiply(run, split.run * split.threads), within))
-        copies = shared | {item.id: w.add(shared[item.origin], place), item.place: place}
+        place = w.add(
+            shared.get(item.first, item.first),
+            w.add(w.multiply(run, split.run * split.threads), within),
+        )
+        copies = shared | {
+            item.id: w.add(shared.get(item.origin, item.origin), place),
+            item.place: place,
+        }
         for op in (*steps, *body_of(branch.regions[0].block)):
             w.copy(op, copies)
 
     def all_items(w: Writer) -> None:
         w.loop((w.constant(0, i64), split.items, 1), one_item).attributes[low.ROLLED] = UnitAttr()
 
-    w.branch(shared[branch.operands[0]], all_items).attributes |= branch.attributes
+    w.branch(
+        shared.get(branch.operands[0], branch.operands[0]), all_items
+    ).attributes |= branch.attributes

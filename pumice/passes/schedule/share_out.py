@@ -28,7 +28,7 @@ from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.dependence import inputs_of
 from pumice.passes.analyses.nests.legality import needs_barriers
-from pumice.passes.analyses.nests.nest import Nest, exit_of, is_ragged
+from pumice.passes.analyses.nests.nest import Nest, exit_of, is_formed, is_ragged
 from pumice.passes.analyses.nests.trips import Trip, trip_of
 from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import find, guard, replace, yielded
@@ -42,7 +42,7 @@ class ShareOut(KernelPass):
     name = "share-out"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if not find(function, schedule.ItemOp) or not (plan := Schedule.read(function)).trips:
+        if not is_formed(function) or not (plan := Schedule.read(function)).trips:
             return
         team = _form_team(Nest(function), plan) if plan.team > 1 else None
         while loops := [x for x in find(function, scf.ForOp) if schedule.TRIPS in x.attributes]:

@@ -33,7 +33,7 @@ from pumice.dialects.types import DTYPES, ArrayType, Space
 from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.nests.estimates import exact_count, is_multiple
 from pumice.passes.analyses.nests.legality import PADDING, coordinates_of, index_computation
-from pumice.passes.analyses.nests.nest import Coordinate, Nest
+from pumice.passes.analyses.nests.nest import Coordinate, Nest, is_formed
 from pumice.passes.analyses.strides import strides_of
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import erase, find, guard, inline, replace, select
@@ -53,7 +53,7 @@ class Stage(KernelPass):
     """Whether the target is a CPU, whose vectors move whole cache lines and transpose them."""
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if not find(function, schedule.ItemOp):
+        if not is_formed(function):
             return
         plan = Schedule.read(function)
         if not plan.staged and not plan.chunks:

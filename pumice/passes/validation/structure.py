@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, i1
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.exceptions import DiagnosticException
 
-from pumice.dialects import collectives, kernel, lanes, low, tile
+from pumice.dialects import collectives, kernel, lanes, low, schedule, tile
 from pumice.dialects.access import Access, Pointing
 from pumice.dialects.extension import Extension
 from pumice.dialects.function import FuncOp
@@ -23,6 +23,7 @@ from pumice.passes.validation.stages import SPIRV, TAKES_BOOLEANS, TAKES_TILES, 
 MAX_NESTING = 96
 
 _TAKES_ARRAYS = (
+    schedule.ProductOp,
     Access,
     Pointing,
     kernel.Allocation,

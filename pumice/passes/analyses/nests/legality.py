@@ -7,6 +7,7 @@ from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects import scf
+from xdsl.dialects.builtin import i64
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low, schedule
@@ -36,6 +37,8 @@ PADDING = 16
 def why_unschedulable(context: Context, nest: Nest) -> Obstacle | None:
     """Return why a kernel can have no schedule at all in this launch, or `None` if it can."""
     for op in nest.ops:
+        if schedule.FOR_BLOCK in op.attributes or not _is_sound_edge(nest, op):
+            return Obstacle(op, "this has a mark that only the scheduler's own passes may set")
         if isinstance(op, kernel.AtomicOp):
             is_ordered = op.order or op.atomic_kind in ("store", "load", "compare_exchange")
             if is_ordered or any(x.uses for x in op.results):
@@ -57,6 +60,14 @@ def why_unschedulable(context: Context, nest: Nest) -> Obstacle | None:
                 help = "pass an array of its own for the result"
                 return Obstacle(store, f"`{name}` overlaps `{other}` in this launch", help)
     return None
+
+
+def _is_sound_edge(nest: Nest, op: Operation) -> bool:
+    """An edge is a branch with one arm, on a condition that all of a thread's items share."""
+    if schedule.EDGE not in op.attributes:
+        return True
+    is_plain = isinstance(op, scf.IfOp) and not op.results and op.false_region.first_block is None
+    return is_plain and op.operands[0] not in nest.own
 
 
 @dataclass(frozen=True)
@@ -164,6 +175,8 @@ def needs_barriers(nest: Nest, loop: scf.ForOp) -> bool:
 def _why_not_chunk(nest: Nest, plan: Schedule, loop: scf.ForOp, length: int) -> Obstacle | None:
     if loop in dict(plan.trips):
         return Obstacle(loop, "a loop cannot be both split and cut into chunks")
+    if length < 2 or loop.step.type != i64:
+        return Obstacle(loop, "a chunk has at least two trips, of a loop that counts in 64 bits")
     if constant_of(loop.step) != 1 or exit_of(loop):
         return Obstacle(loop, "the loop has a step, or may end early")
     around = [outer for outer, _ in plan.trips if outer in enclosing(loop)]

@@ -39,6 +39,16 @@ def is_nest(function: FuncOp) -> bool:
     return len(function.over) > 1 or bool(find(function, LOOPS))
 
 
+def wants_schedule(function: FuncOp) -> bool:
+    """Return whether `weigh-launch` has found a launch by size to be worth a schedule."""
+    return schedule.WANTED in function.attributes and function.over is not None
+
+
+def is_formed(function: FuncOp) -> bool:
+    """Return whether a kernel has a schedule, whose blocks `form-blocks` has made."""
+    return schedule.AXES in function.attributes and bool(find(function, schedule.ItemOp))
+
+
 def exit_of(loop: Operation) -> schedule.ExitOp | None:
     return next(iter(select(body_of(loop.regions[0].block)[-1:], schedule.ExitOp)), None)
 

@@ -10,6 +10,7 @@ for k in range(n):
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, math, scf
+from xdsl.dialects.builtin import i64
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low, schedule
@@ -134,6 +135,8 @@ def why_not_split(nest: Nest, loop: scf.ForOp, among_threads: bool) -> Obstacle 
     """Return why the heads of several trips cannot run at once, or `None` if they can."""
     if constant_of(loop.step) is None:
         return Obstacle(loop, "the loop's step is not a constant")
+    if loop.step.type != i64:
+        return Obstacle(loop, "the loop does not count in 64 bits")
     inside = find(loop, Operation)
     for op in inside:
         if can_fault(op):
