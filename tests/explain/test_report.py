@@ -45,7 +45,7 @@ def unaligned(y):  # widen: the arrays are not aligned
     y[pm.global_id()] = 1
 
 
-@case("widen", V, 3)
+@case("widen", V, 30)
 def loops(y, n):
     for _ in range(n):  # widen: not widened, since this loop
         y[pm.global_id()] *= 2

@@ -211,7 +211,7 @@ class Writer:
         body, self.lines, self.indent = "\n".join(self.lines), lines, indent
         self.change_scope(jumps=outer.jumps)
 
-        known = {*re.findall(r"\b[a-z]+\d+\b", "\n".join(lines)), *self.sizes, *"ijb"}
+        known = {*re.findall(r"(?<!\.)\b[a-z]+\d+\b", "\n".join(lines)), *self.sizes, *"ijb"}
         known |= {name for x in self.arrays for name in (x.name, x.alias)}
         used = dict.fromkeys(re.findall(r"\b\w+\b(?!\()", body))
         parameters = [name for name in used if name in known or "_pitch" in name]

@@ -152,7 +152,7 @@ def _why_not_trips(nest: Nest, plan: Schedule, loop: scf.ForOp, split: Split) ->
     is_even = stays_together(nest, loop) and not (is_ragged(nest, loop) and find(loop, scf.ForOp))
     if split.threads < min(nest.function.warp_size, math.prod(plan.block)) and not is_even:
         return Obstacle(loop, "the work items of a warp do not reach this loop together")
-    if needs_barriers(nest, loop) and (around or not nest.is_together(loop)):
+    if needs_barriers(nest, loop) and (around or not _allows_barriers(nest, plan, loop)):
         return Obstacle(loop, "the loop needs a barrier, and not all work items reach it")
     return None
 
@@ -162,6 +162,18 @@ def stays_together(nest: Nest, loop: scf.ForOp) -> bool:
     reads = (op for op in nest.accesses if op.array in nest.written and op.results)
     outside = [op for op in reads if not op.atomic_kind and not loop.is_ancestor(op)]
     return nest.is_together(loop) and all(map(nest.is_together, outside))
+
+
+def _allows_barriers(nest: Nest, plan: Schedule, loop: scf.ForOp) -> bool:
+    """Return whether a whole block provably reaches a loop. What a team computes is its own."""
+    return nest.is_together(loop) and _from_teams(nest, plan).isdisjoint(
+        x for op in enclosing(loop) for x in controls_of(op)
+    )
+
+
+def _from_teams(nest: Nest, plan: Schedule) -> set[SSAValue]:
+    shared = (loop for loop, split in plan.trips if split.threads > 1)
+    return nest.dependences.on(x for loop in shared for x in loop.results)
 
 
 def needs_barriers(nest: Nest, loop: scf.ForOp) -> bool:
@@ -181,7 +193,7 @@ def _why_not_chunk(nest: Nest, plan: Schedule, loop: scf.ForOp, length: int) -> 
         return Obstacle(loop, "the loop has a step, or may end early")
     around = [outer for outer, _ in plan.trips if outer in enclosing(loop)]
     deciding = [x for op in (*enclosing(loop), loop) for x in controls_of(op)]
-    differing = [nest.own, *map(nest.varying, around)]
+    differing = [nest.own, _from_teams(nest, plan), *map(nest.varying, around)]
     if not nest.is_together(loop) or not all(x.isdisjoint(deciding) for x in differing):
         help = "give the loop, and those around it, the same bounds for all work items"
         return Obstacle(loop, "work items do not make the same trips of this loop", help)

@@ -118,7 +118,7 @@ def _across_rows(survey: Survey, walking: list[scf.ForOp]) -> Iterator[Proposal]
     # Stores to rows that are not aligned take two cache lines each, and fewer can be under way.
     stores = [site for sites in own.values() for site in sites if site.op.writes]
     count = 8 if stores and survey.aligned_run(stores, None, 4) < 4 else 16
-    wide = survey.fit(survey.lanes, Split(count if survey.has_items(32) else 4))
+    wide = survey.fit(survey.lanes, Split(count if survey.has_items(64) else 4))
     axes = survey.splits({survey.lanes: wide})
     chunks = tuple((loop, _ROW_CHUNK) for loop in loops if own[loop])
     if chunks and wide.threads >= 4:
@@ -170,7 +170,7 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
         return
     jam = next((x for x in found[:0:-2] if survey.has_items(4 * width * jams.item_count(x))), {})
     # A block should be worth its start, yet short enough that each core gets some.
-    total = 256 if survey.has_items(1 << 14) else max(width, 4)
+    total = 256 if survey.has_items(1 << 14) else max(width, 4 if survey.has_items(256) else 1)
     widest = total if is_flat or is_scalar else width
     axes = survey.deal(lanes, jams.axes_of(jam), widest, total, is_exact=True)
     if not is_scalar and axes[lanes].threads < min(length or 8, 8):

@@ -227,7 +227,8 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
     jam = next((x for x in found if survey.has_items(_BUSY // 2 * jams.item_count(x))), {})
     is_square = survey.is_peeled or jam.get(lanes, Split()).run > 1 or bool(survey.loops)
     widest = 32 if is_square and len(survey.axes) > 1 else 128
-    axes = survey.deal(lanes, jams.axes_of(jam), widest, 128, is_exact=True)
+    total = 128 if survey.is_long(lanes, 64) else 256
+    axes = survey.deal(lanes, jams.axes_of(jam), widest, total, is_exact=True)
     reason = "neighbouring work items share loads" if jam else "that suits the launch's shape"
     plan = Schedule(axes, lanes, jams.loops_of(jam))
     yield Proposal(plan, survey.hot_loop or survey.function, reason)
@@ -264,9 +265,10 @@ def _useful_jams(survey: Survey) -> list[Jam]:
         return is_in_step and survey.aligned_run(near, lanes, widest) > 1
 
     def split(coordinate: Coordinate, items: int) -> Split | None:
-        if coordinate != lanes:
-            return Split(1, items, items)
-        if not survey.is_long(lanes, 64):  # A warp should take the whole of a short row.
+        is_short = not survey.is_long(lanes, 64)
+        if coordinate != lanes:  # Many short rows to a thread would scatter a block's accesses.
+            return None if is_short and not survey.loops and items > 2 else Split(1, items, items)
+        if is_short:  # A warp should take the whole of a short row.
             return None
         return Split(32, items, min(items, 4) if has_runs() else 1)
 
