@@ -19,7 +19,7 @@ from pumice.passes.analyses.integers.conditions import Comparison, choice_of, im
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.interval import Interval
 from pumice.passes.analyses.integers.launch import grid_of
-from pumice.passes.analyses.integers.polynomial import Polynomial
+from pumice.passes.analyses.integers.polynomial import Monomial, Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.base import assume
 from pumice.passes.channels import LOOPS, channels_of
@@ -54,6 +54,7 @@ class Bounds:
         self._facts: dict[Block, tuple[Fact, ...]] = {}
         self._definitions: dict[int, list[Fact]] = {}
         self._proofs: dict[tuple[Block, Polynomial, tuple[SSAValue, ...]], Proof] = {}
+        self._intervals: dict[Monomial, Interval] = {}
         self._steps = 0
 
     def condition(
@@ -84,16 +85,21 @@ class Bounds:
         return assume(context, self.ranges.function, self.condition(op, *goals))
 
     def interval(self, polynomial: Polynomial) -> Interval:
-        total = Interval.exactly(0)
+        low = high = 0
         for monomial, factor in polynomial.terms.items():
-            term = Interval.exactly(factor)
-            for atom in monomial:
-                if atom < 0:
-                    term *= self.ranges.launch.of(self.expressions.formulas[atom])
-                else:
-                    term *= self.ranges.of(self.expressions.values[atom])
-            total += term
-        return total
+            term = self._intervals.get(monomial) or self._interval_of(monomial)
+            low += factor * (term.low if factor > 0 else term.high)
+            high += factor * (term.high if factor > 0 else term.low)
+        return Interval(low, high)
+
+    def _interval_of(self, monomial: Monomial) -> Interval:
+        term = Interval.exactly(1)
+        for atom in monomial:
+            if atom < 0:
+                term *= self.ranges.launch.of(self.expressions.formulas[atom])
+            else:
+                term *= self.ranges.of(self.expressions.values[atom])
+        return self._intervals.setdefault(monomial, term)
 
     def _prove(self, goal: Polynomial, facts: tuple[Fact, ...], used: tuple[Fact, ...]) -> Proof:
         self._steps += 1
