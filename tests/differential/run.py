@@ -6,23 +6,21 @@ python tests/differential/run.py --first 1234 --count 1 --shrink
 
 import argparse
 import math
-import multiprocessing
 import os
 import sys
 import time
 from collections import Counter
 from dataclasses import replace
-from multiprocessing.connection import wait
+from functools import partial
+from itertools import takewhile
 
 from comparison import MAX_REFUSED, Kind, Verdict, compare
 from shrinking import shrink
 from statements import generate
+from workers import verdicts
 
 import pumice as pm
 from pumice.language.signature import LANES
-
-PATIENCE = 180
-"""The seconds after which a kernel is taken to hang."""
 
 
 def differs_alike(verdict, original):
@@ -48,66 +46,8 @@ def judge(seed, options):
     return Verdict(Kind.DIFFERED, f"{case}{verdict.detail}")
 
 
-def serve(connection, options):
-    with pm.device(options.device):
-        while True:
-            connection.send(judge(connection.recv(), options))
-
-
-class Worker:
-    """A process that takes one seed at a time, so that a crash or a hang can be put down to one."""
-
-    def __init__(self, options):
-        context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-        self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(theirs, options), daemon=True)
-        self.process.start()
-        theirs.close()
-
-    def begin(self, seed):
-        self.seed, self.deadline = seed, time.monotonic() + PATIENCE
-        self.connection.send(seed)
-
-    def verdict(self):
-        """The verdict on its seed, or None so far."""
-        if self.connection.poll():
-            try:
-                return self.connection.recv()
-            except (EOFError, ConnectionError):
-                problem = "the process died"
-        elif time.monotonic() > self.deadline:
-            problem = f"no answer in {PATIENCE} seconds"
-        else:
-            return None
-        self.stop()
-        return Verdict(Kind.DIFFERED, f"{generate(self.seed)}{problem}")
-
-    def stop(self):
-        self.process.kill()
-        self.process.join()
-
-
-def verdicts(options):
-    """Each seed and its verdict, as they come in."""
-    seeds = iter(range(options.first, options.first + options.count))
-    end, busy = time.monotonic() + options.seconds, []
-
-    def employ(worker=None):
-        if time.monotonic() < end and (seed := next(seeds, None)) is not None:
-            busy.append(worker if worker and worker.process.is_alive() else Worker(options))
-            busy[-1].begin(seed)
-        elif worker:
-            worker.stop()
-
-    for _ in range(options.processes):
-        employ()
-    while busy:
-        wait([worker.connection for worker in busy], timeout=1)
-        for worker in busy.copy():
-            if verdict := worker.verdict():
-                yield worker.seed, verdict
-                busy.remove(worker)
-                employ(worker)
+def failure(seed, problem):
+    return Verdict(Kind.DIFFERED, f"{generate(seed)}{problem}")
 
 
 def main(arguments=None):
@@ -127,7 +67,10 @@ def main(arguments=None):
         parser.error(str(error))
 
     counts, start = Counter(), time.monotonic()
-    for seed, verdict in verdicts(options):
+    seeds = range(options.first, options.first + options.count)
+    in_time = takewhile(lambda _: time.monotonic() < start + options.seconds, seeds)
+    work = partial(judge, options=options), failure, in_time, options.device, options.processes
+    for seed, verdict in verdicts(*work):
         counts[verdict.kind] += 1
         if verdict.kind is Kind.DIFFERED or (verdict.kind is Kind.REFUSED and options.refusals):
             print(f"# seed {seed}\n{verdict.detail}\n", flush=True)
