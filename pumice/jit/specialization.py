@@ -39,10 +39,11 @@ if TYPE_CHECKING:
     from pumice.passes.pipeline import Watch
 
 MAX_VARIANTS = 12
-"""Past this many, a launch takes any variant that is right for it, or one that assumes nothing."""
+"""Past this many, a launch takes a variant that is right for it and was made for a similar bulk.
+Failing that, as many again are made that fix no length. The last resort assumes nothing."""
 _MUCH_LARGER = 16
-"""A launch that is this many times as bulky as all before it still gets a variant of its own. So
-small launches cannot leave a large one with their schedules, and compiles stay bounded."""
+"""The ratio at which two bulks are not similar. A launch that exceeds all before it by so much
+always gets a variant, so small launches cannot leave a large one with their schedules."""
 
 
 class Specialization:
@@ -113,22 +114,26 @@ class Specialization:
     ) -> tuple[Variant, Prepared]:
         lookup = self._lookup(device)
         with layers.compile_lock(lookup.group if lookup else self):
-            bulk = _bulk_of(values, geometry)
-            is_larger = bulk >= _MUCH_LARGER * max(self._variants.values(), default=bulk)
-            is_full = len(self._variants) >= MAX_VARIANTS and not is_larger
-            if found := self._find(values, geometry, best=not is_full):
+            bulk, made = _bulk_of(values, geometry), self._variants
+            is_larger = bulk >= _MUCH_LARGER * max(made.values(), default=bulk)
+            is_general = len(made) >= MAX_VARIANTS
+            is_full = len(made) >= 2 * MAX_VARIANTS and not is_larger
+            found = self._find(values, geometry, best=not is_general)
+            if found and (not is_general or is_full or bulk < _MUCH_LARGER * made[found[0]]):
                 return found
             holds = partial(meets, tree=self.tree, values=values, geometry=geometry)
 
+            def answer(condition: Formula) -> bool:
+                is_declined = is_full or (is_general and _fixes_length(condition))
+                return not is_declined and holds(condition)
+
             def suits(plan: Plan) -> bool:
-                if is_full:
-                    return not plan.requires
-                return all(map(holds, plan.requires)) and not any(map(holds, plan.lacks))
+                return all(map(answer, plan.requires)) and not any(map(answer, plan.lacks))
 
             if cached := lookup and lookup.find(suits):
                 artifact, self.captures = cached
             else:
-                artifact = self._build(device, lookup, lambda x: not is_full and holds(x))
+                artifact = self._build(device, lookup, answer)
             if not self._variants:
                 warn(artifact)
             variant = Variant(artifact, self.tree, device)
@@ -190,6 +195,14 @@ class Specialization:
                 layers.counts.memory_hits += 1
                 return variant, prepared
         return None
+
+
+def _fixes_length(condition: Formula) -> bool:
+    """Return whether a condition is like `shape(a, 1) == 7`, which few other launches meet."""
+    if condition.head != "==" or condition.args[1].head != "number":
+        return False
+    left, (number,) = condition.args[0], condition.args[1].args
+    return number > 1 and all(part.head != "stride" for part in left.leaves())
 
 
 def _bulk_of(values: Sequence[Any], geometry: Geometry) -> int:

@@ -67,7 +67,7 @@ def test_a_slow_first_launch_does_not_keep_a_later_one_slow(device, compiles):
 
 
 def test_the_number_of_variants_stays_bounded(device, compiles, monkeypatch):
-    monkeypatch.setattr(specialization, "MAX_VARIANTS", 3)
+    monkeypatch.setattr(specialization, "MAX_VARIANTS", 2)
     kernel, host = pm.kernel(scale), np.arange(64, dtype=np.int32)
     keys, a = np.s_[:20, 1:21, 2:22, :40:2, 19::-1], pm.asarray(host)
     for written in keys:
@@ -75,7 +75,7 @@ def test_the_number_of_variants_stays_bounded(device, compiles, monkeypatch):
             out = pm.zeros(64, pm.int32)
             kernel.over(20)(out[written], a[read], -3)
             np.testing.assert_array_equal(out.numpy()[written], -3 * host[read])
-    assert len(compiles) <= 4
+    assert len(compiles) <= 2 * 2 + 1
 
 
 def test_each_compile_time_value_is_compiled_once(device, compiles):

@@ -8,7 +8,8 @@ from xdsl.dialects import scf
 
 import pumice as pm
 from pumice import ir
-from pumice.jit import specialization
+from pumice.jit import geometry, specialization
+from pumice.jit.inspection import inspect_launch
 from pumice.language.vulkan import Features
 
 MATRIX = pm.ArraySpec(pm.float32, 2)
@@ -174,6 +175,45 @@ def test_a_schedule_fits_a_small_device(threads, shared):
         assert compiled.plan.shared_bytes + compiled.plan.pool_bytes <= shared
 
 
+def test_a_schedule_leaves_room_for_gathered_atomics():
+    @pm.kernel
+    def odd_pairs(count, a, b):
+        i, j = pm.global_id(0), pm.global_id(1)
+        total = 0
+        for k in range(a.shape[1]):
+            total += abs(a[i, k] - b[j, k])
+        if total % 2:
+            count[i] += 1
+
+    count, a = np.zeros(1025, np.int32), np.ones((1025, 130), np.int32)
+    form = geometry.by_size((1025, 513))
+    target = Features(shared=32768).name
+    compiled = inspect_launch(odd_pairs, odd_pairs.bind((count, a, a), {}), form, target)
+    assert {"stage", "aggregate-atomics"} <= {name for name, _ in compiled.stages}
+    assert 16384 < compiled.plan.shared_bytes + compiled.plan.pool_bytes <= 32768
+
+
+def test_a_maths_function_rounds_alike_in_small_and_large_launches(device):
+    @pm.kernel(float=pm.float32)
+    def series(out, x, n, m):
+        i = pm.global_id()
+        total, power = 0.0, 3.0
+        for k in range(n):
+            total += x[i] ** k + math.exp(-k / 0.7)
+        for _ in range(n):
+            total += abs(x[i]) ** power
+            power += x[i]
+        for k in range(m):
+            total += x[i] * k
+        out[i] = total + x[i] ** m
+
+    x = pm.asarray(np.random.default_rng(0).standard_normal(50_000, np.float32), device=device)
+    small, large = (pm.zeros(n, pm.float32, device=device) for n in (500, 50_000))
+    for out in small, large:
+        series.over(out.size)(out, x, 5, 4)
+    assert small.numpy().tobytes() == large.numpy()[:500].tobytes()
+
+
 def test_an_unsound_schedule_is_dropped_with_a_remark():
     class Reckless(ir.KernelPass):
         name = "reckless"
@@ -212,6 +252,26 @@ def test_new_sizes_cause_few_compiles_and_a_much_larger_one_gets_its_own(monkeyp
 
     for _ in range(100):
         launch(*rng.integers(24, 48, 3).tolist())
-    assert len(made) <= 4
+    assert len(made) <= 7
     launch(512, 512, 256)
     assert made[-1].plan.block == kernel.compile(MATRIX, MATRIX, MATRIX, target="cpu").plan.block
+
+
+def test_a_sweep_of_short_loops_leaves_later_launches_their_bits(monkeypatch):
+    def accumulate(c, a, b):
+        i, j = pm.global_id(0), pm.global_id(1)
+        for k in range(a.shape[1]):
+            c[i, j] += a[i, k] * b[k, j]
+
+    monkeypatch.setattr(specialization, "MAX_VARIANTS", 3)
+    used, fresh = (pm.kernel(accumulate, pipeline=lambda p: p) for _ in range(2))
+
+    def launch(kernel, depth):
+        rng = np.random.default_rng(depth)
+        a, b = (rng.standard_normal(shape, np.float32) for shape in ((128, depth), (depth, 128)))
+        kernel.over(128, 128)(c := np.zeros((128, 128), np.float32), a, b)
+        return c.tobytes()
+
+    for depth in range(2, 16):
+        launch(used, depth)
+    assert launch(used, 100) == launch(fresh, 100)

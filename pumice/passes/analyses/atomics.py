@@ -17,6 +17,8 @@ from pumice.plan.formulas import Formula, chain, leaf
 
 _COMMUTING_KINDS = ({"add", "sub"}, {"min"}, {"max"}, {"and"}, {"or"}, {"xor"})
 _MAX_TOTALS = 8
+TABLE_BYTES = (4 * 1024, 16 * 1024)
+"""The sizes that a block's table of gathered updates may have."""
 
 Updates = Sequence[low.UpdateOp]
 

@@ -38,13 +38,25 @@ class Dependences:
 
     def on(self, values: Iterable[SSAValue]) -> set[SSAValue]:
         """Return some values, with all that depend on them."""
-        pending = list(values)
-        reached = set(pending)
-        while pending:
-            fresh = set(self._influenced.get(pending.pop(), ())) - reached
-            reached |= fresh
-            pending += fresh
-        return reached
+        return _reachable(self._influenced, values)
+
+    def behind(self, values: Iterable[SSAValue]) -> set[SSAValue]:
+        """Return some values, with all that they depend on."""
+        causes: dict[SSAValue, list[SSAValue]] = defaultdict(list)
+        for cause, effects in self._influenced.items():
+            for effect in effects:
+                causes[effect].append(cause)
+        return _reachable(causes, values)
+
+
+def _reachable(edges: dict[SSAValue, list[SSAValue]], values: Iterable[SSAValue]) -> set[SSAValue]:
+    pending = list(values)
+    reached = set(pending)
+    while pending:
+        fresh = set(edges.get(pending.pop(), ())) - reached
+        reached |= fresh
+        pending += fresh
+    return reached
 
 
 def inputs_of(op: Operation) -> list[SSAValue]:

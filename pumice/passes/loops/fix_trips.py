@@ -4,7 +4,8 @@
         s += a[v]                              s += a[y - r];  s += a[y - r + 1];  s += a[y - r + 2]
 
 A filter whose size is an argument then shares loads between work items, as one of a fixed size
-does. A longer loop whose trips are the same for all work items is made to count from 0.
+does. A longer loop whose trips are the same for all work items is made to count from 0. Nothing is
+fixed that would give a maths function a constant, since `x ** 3` need not round as `x ** k` does.
 
 Needs: a kernel that `weigh-launch` has marked, and resolved launch values. Leaves: folded
 arithmetic.
@@ -13,12 +14,14 @@ arithmetic.
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import scf
-from xdsl.ir import Operation
+from xdsl.dialects import math, scf
+from xdsl.dialects.builtin import AnyFloat
+from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import low
+from pumice.dialects import kernel, low
 from pumice.dialects.function import FuncOp
-from pumice.dialects.writer import Writer
+from pumice.dialects.writer import Writer, constant_of
+from pumice.passes.analyses.dependence import Dependences
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.analyses.integers.ranges import Ranges
@@ -31,6 +34,9 @@ from pumice.passes.optimize.unroll import unroll
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import find, substitute
 from pumice.plan.formulas import LEAVES, Formula, leaf
+
+_EXACT = math.AbsFOp, math.CopySignOp, math.FmaOp, math.SqrtOp, math.FloorOp, math.CeilOp
+_INEXACT = {*math.Math.operations, kernel.LibmOp} - {*_EXACT}
 
 
 @dataclass(frozen=True)
@@ -49,10 +55,12 @@ class FixTrips(KernelPass):
         counts = {loop: exact_count(expressions, loop) for loop in loops}
         starts = {loop: loop.lb for loop in loops}
         settled: dict[Formula, int] = {}
+        sensitive = _sensitive_values(function)
         for loop in reversed(loops):  # inner loops first
             if (count := counts[loop]) is None:
                 continue
             is_straight = not find(loop, LOOPS) and not exit_of(loop)
+            is_straight &= sensitive.isdisjoint(loop.body.block.args)
             most = min(self.max_trips, self.max_ops // len(find(loop, Operation)))
             trips = _value_of(context, function, count, most) if is_straight else None
             if trips is not None:
@@ -63,8 +71,21 @@ class FixTrips(KernelPass):
             elif max(expressions.of(loop.lb).atoms, default=-1) >= 0:
                 _count_from_zero(loop, count)
         if any(loop.parent is None or loop.lb is not starts[loop] for loop in loops):
-            _substitute(function, settled)
+            _substitute(function, settled, sensitive)
             tidy(context, function)
+
+
+def _sensitive_values(function: FuncOp) -> set[SSAValue]:
+    """Return the values from which alone an operand of an inexact maths function may come."""
+    data: set[SSAValue] = {x for x in function.body.block.args if isinstance(x.type, AnyFloat)}
+    operands: list[SSAValue] = []
+    for op in find(function, Operation):
+        operands += op.operands if type(op) in _INEXACT else ()
+        is_computed = not op.regions and not data.isdisjoint(op.operands)
+        if isinstance(op, kernel.GlobalIdOp | kernel.LoadOp) or is_computed:
+            data.update(op.results)
+    foldable = [x for x in operands if x not in data and constant_of(x) is None]
+    return Dependences(function).behind(foldable) if foldable else set()
 
 
 def _solve(count: Formula, trips: int) -> dict[Formula, int]:
@@ -83,12 +104,12 @@ def _is_linear(formula: Formula) -> bool:
     return (is_scaling or formula.head in ("+", "-")) and all(map(_is_linear, formula.args))
 
 
-def _substitute(function: FuncOp, settled: dict[Formula, int]) -> None:
+def _substitute(function: FuncOp, settled: dict[Formula, int], kept: set[SSAValue]) -> None:
     """Put constants for some values of the launch, such as a radius, wherever they are used."""
     w = Writer.at_start(function.body.block, function.location)
     passed = (op.result for op in find(function, low.LaunchValueOp))
     for value in (*function.body.block.args, *passed) if settled else ():
-        if (formula := formula_of(function, value)) in settled:
+        if value not in kept and (formula := formula_of(function, value)) in settled:
             substitute(value, w.constant(settled[formula], value.type))
 
 

@@ -21,7 +21,13 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, is_integer
 from pumice.dialects.writer import Writer, constant_of
 from pumice.language import dtypes
-from pumice.passes.analyses.atomics import Updates, deferrable_updates, fits_table, totals_among
+from pumice.passes.analyses.atomics import (
+    TABLE_BYTES,
+    Updates,
+    deferrable_updates,
+    fits_table,
+    totals_among,
+)
 from pumice.passes.analyses.integers.conditions import on_entry
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.lowering.lower_atomics import make_additive, updated
@@ -30,7 +36,6 @@ from pumice.passes.rewriting import erase, find, replace
 from pumice.passes.threads import Threads, in_loop, read, write
 from pumice.plan.formulas import binary, leaf
 
-_TABLE_BYTES = (4 * 1024, 16 * 1024)
 _MAX_BLOCKS = 2048
 """The most blocks that a launch by size keeps: enough to fill a large GPU twice over."""
 
@@ -84,7 +89,7 @@ def _table_pays(function: FuncOp, updates: Updates) -> bool:
 
 
 def _table_length(context: Context, function: FuncOp, name: str, op: low.UpdateOp) -> int | None:
-    for length in (size // op.dtype.itemsize for size in _TABLE_BYTES):
+    for length in (size // op.dtype.itemsize for size in TABLE_BYTES):
         if assume(context, function, fits_table(name, op, length)):
             return length
     return None

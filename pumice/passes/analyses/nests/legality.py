@@ -16,6 +16,7 @@ from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.types import Space
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import MAX_BLOCK, MAX_BLOCK_SIZE
+from pumice.passes.analyses.atomics import TABLE_BYTES
 from pumice.passes.analyses.dependence import computation_of, enclosing, is_inside
 from pumice.passes.analyses.nests.estimates import is_multiple
 from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, exit_of, is_ragged
@@ -99,7 +100,8 @@ def why_not(nest: Nest, plan: Schedule, limits: Limits) -> Obstacle | None:
     )
     if obstacle := next(filter(None, found), None):
         return obstacle
-    if sum(_buffer_bytes(nest, plan, op) for op in _staged(plan)) > limits.shared_bytes:
+    room = limits.shared_bytes - (max(TABLE_BYTES) if select(nest.ops, kernel.AtomicOp) else 0)
+    if sum(_buffer_bytes(nest, plan, op) for op in _staged(plan)) > max(room, 0):
         return Obstacle(function, "the schedule needs more shared memory than the device has")
     return None
 
