@@ -53,6 +53,14 @@ def blur(out, a):
     out[y, x] = total
 
 
+def halve(out, a):
+    y, x = pm.global_id(0), pm.global_id(1)
+    value = a[y, max(x - 1, 0)] + a[y, x]
+    while value > 0.1:
+        value *= 0.5
+    out[y, x] = value
+
+
 def transpose(out, a):
     i, j = pm.global_id(0), pm.global_id(1)
     out[i, j] = a[j, i]
@@ -100,6 +108,7 @@ def remarks_of(function, *arguments, target="cuda:sm_90"):
         (softmax, (500,), [(500, 51), (500, 51)]),
         (causal, (150, 64), [(150, 64), (150, 150), (150, 64)]),
         (blur, (300, 260), [(260, 300), (260, 300)]),
+        (halve, (260, 300), [(260, 300), (260, 300)]),
         (transpose, (300, 333), [(300, 333), (333, 300)]),
     ],
 )

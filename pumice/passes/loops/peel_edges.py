@@ -56,11 +56,7 @@ class PeelEdges(KernelPass):
         edges = Edges(context, nest)
         if self.has_lanes and _is_one_guard(nest, edges):
             return
-        loops = [
-            x
-            for x in select(nest.ops, LOOPS)
-            if not is_rare(x) and constant_of(x.operands[1]) is None
-        ]
+        loops = [x for x in select(nest.ops, LOOPS) if not (is_rare(x) or _is_fixed(x))]
         if (
             edges.interior.goals
             and not edges.interior.is_thin
@@ -73,6 +69,10 @@ class PeelEdges(KernelPass):
             _peel(nest, edges)
             tidy(context, function)
             FixTrips().run(context, function)  # for the windows that are no longer clipped
+
+
+def _is_fixed(loop: Operation) -> bool:
+    return isinstance(loop, scf.ForOp) and constant_of(loop.ub) is not None
 
 
 def _is_one_guard(nest: Nest, edges: Edges) -> bool:
