@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 MAX_VARIANTS = 12
 """Past this many, a launch takes a variant that is right for it and was made for a similar bulk.
-Failing that, as many again are made that fix no length. The last resort assumes nothing."""
+Failing that, it gets a new one. With each further such number, new ones are more general."""
 _MUCH_LARGER = 16
 """The ratio at which two bulks are not similar. A launch that exceeds all before it by so much
 always gets a variant, so small launches cannot leave a large one with their schedules."""
@@ -116,16 +116,14 @@ class Specialization:
         with layers.compile_lock(lookup.group if lookup else self):
             bulk, made = _bulk_of(values, geometry), self._variants
             is_larger = bulk >= _MUCH_LARGER * max(made.values(), default=bulk)
-            is_general = len(made) >= MAX_VARIANTS
-            is_full = len(made) >= 2 * MAX_VARIANTS and not is_larger
-            found = self._find(values, geometry, best=not is_general)
-            if found and (not is_general or is_full or bulk < _MUCH_LARGER * made[found[0]]):
+            level = sum(len(made) >= n * MAX_VARIANTS for n in ((1,) if is_larger else (1, 2, 3)))
+            found = self._find(values, geometry, best=not level)
+            if found and (level != 1 or bulk < _MUCH_LARGER * made[found[0]]):
                 return found
             holds = partial(meets, tree=self.tree, values=values, geometry=geometry)
 
             def answer(condition: Formula) -> bool:
-                is_declined = is_full or (is_general and _fixes_length(condition))
-                return not is_declined and holds(condition)
+                return not _is_declined(condition, level) and holds(condition)
 
             def suits(plan: Plan) -> bool:
                 return all(map(answer, plan.requires)) and not any(map(answer, plan.lacks))
@@ -195,6 +193,20 @@ class Specialization:
                 layers.counts.memory_hits += 1
                 return variant, prepared
         return None
+
+
+def _is_declined(condition: Formula, level: int) -> bool:
+    """Return whether a variant at some level of generality does without a condition."""
+    return (
+        level > 2
+        or (level > 1 and _has_equality(condition))
+        or (level > 0 and _fixes_length(condition))
+    )
+
+
+def _has_equality(condition: Formula) -> bool:
+    parts = (x for x in condition.args if isinstance(x, Formula))
+    return condition.head == "==" or any(map(_has_equality, parts))
 
 
 def _fixes_length(condition: Formula) -> bool:

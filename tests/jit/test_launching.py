@@ -75,7 +75,7 @@ def test_the_number_of_variants_stays_bounded(device, compiles, monkeypatch):
             out = pm.zeros(64, pm.int32)
             kernel.over(20)(out[written], a[read], -3)
             np.testing.assert_array_equal(out.numpy()[written], -3 * host[read])
-    assert len(compiles) <= 2 * 2 + 1
+    assert len(compiles) <= 3 * 2 + 1
 
 
 def test_each_compile_time_value_is_compiled_once(device, compiles):

@@ -261,7 +261,7 @@ def test_new_sizes_cause_few_compiles_and_a_much_larger_one_gets_its_own(monkeyp
 
     for _ in range(100):
         launch(*rng.integers(24, 48, 3).tolist())
-    assert len(made) <= 7
+    assert len(made) <= 3 * 3 + 1
     launch(512, 512, 256)
     assert made[-1].plan.block == kernel.compile(MATRIX, MATRIX, MATRIX, target="cpu").plan.block
 
@@ -284,3 +284,22 @@ def test_a_sweep_of_short_loops_leaves_later_launches_their_bits(monkeypatch):
     for depth in range(2, 16):
         launch(used, depth)
     assert launch(used, 100) == launch(fresh, 100)
+
+
+def test_remarks_name_an_uncounted_loop_and_give_no_float_advice_for_integers():
+    def every_other(out, a):
+        i, k = pm.global_id(), 0
+        while k < a.shape[1]:
+            out[i] += a[i, k]
+            k += 2
+
+    def hashes(out, a):
+        i, state = pm.global_id(), 7
+        for x in a[i]:
+            state = (state ^ x) * 16777619
+        out[i] = state
+
+    arrays = pm.ArraySpec(pm.int64, 1), pm.ArraySpec(pm.int64, 2)
+    assert "its trips are not counted" in str(pm.kernel(every_other).compile(*arrays).explain())
+    helps = [help for _, text, help in remarks_of(hashes, *arrays) if "in order" in text]
+    assert [bool(x) for x in helps] == [False]

@@ -19,14 +19,13 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i1, i64
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import kernel, schedule
+from pumice.dialects import schedule
 from pumice.dialects.function import FuncOp
-from pumice.dialects.types import Space
 from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.atomics import may_spin
 from pumice.passes.analyses.dependence import is_inside
 from pumice.passes.analyses.integers.conditions import implied
-from pumice.passes.analyses.nests.nest import is_nest
+from pumice.passes.analyses.nests.nest import is_nest, touches_memory
 from pumice.passes.base import KernelPass
 from pumice.passes.effects import is_pure, is_terminator
 from pumice.passes.optimize.tidy import tidy
@@ -49,8 +48,7 @@ class CountLoops(KernelPass):
         if not is_nest(function) or may_spin(function):
             return
         for loop in reversed(find(function, scf.WhileOp)):  # inner loops first
-            spaces = (op.array_type.space for op in find(loop, kernel.IndexedAccess))
-            if Space.GLOBAL in spaces and (count := _count_of(loop)):
+            if touches_memory(loop) and (count := _count_of(loop)):
                 _rewrite(loop, count)
         if find(function, schedule.ExitOp):
             tidy(context, function)

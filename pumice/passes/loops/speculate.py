@@ -101,9 +101,9 @@ def _usual(context: Context, nest: Nest, op: scf.IfOp) -> bool | None:
     clauses = _clauses(op.cond, truth)
     if clauses is None or any(x.predicate == "eq" for x in clauses):
         return None
-    if loops and not find(op, scf.ForOp):
+    if loops and op.cond in nest.own and not find(op, scf.ForOp):
         return truth
-    # So much work is at stake that the launch is asked about the work item in its middle.
+    # So much work is at stake that the launch is asked about its middle work item and trip.
     sides = [
         (typical(nest.function, x.left), typical(nest.function, x.right), x.gap)
         for x in clauses

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import UnitAttr
 from pumice.dialects import schedule
 from pumice.dialects.function import FuncOp
 from pumice.passes.analyses.nests.estimates import work_at_least
-from pumice.passes.analyses.nests.nest import is_nest
+from pumice.passes.analyses.nests.nest import is_nest, touches_memory
 from pumice.passes.base import KernelPass, prefer
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import find
@@ -35,8 +35,14 @@ class WeighLaunch(KernelPass):
     def run(self, context: Context, function: FuncOp) -> None:
         if not is_nest(function):
             return
-        least = self.trips if find(function, scf.ForOp) else self.items
+        is_counted = bool(find(function, scf.ForOp))
+        least = self.trips if is_counted else self.items
         if not least or prefer(context, function, work_at_least(function, least)):
             function.attributes[schedule.WANTED] = UnitAttr()
         else:
-            remark(context, function, "not scheduled, since this launch is small")
+            reason = "is small" if is_counted else "has few work items"
+            remark(context, function, f"not scheduled, since this launch {reason}")
+        for loop in filter(touches_memory, find(function, scf.WhileOp)):
+            message = "no schedule can split this loop, since its trips are not counted"
+            help = "write it as a `for` over a `range`, whose step is 1 if it may end early"
+            remark(context, loop, message, help)

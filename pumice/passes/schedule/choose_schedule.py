@@ -20,6 +20,7 @@ from xdsl.dialects.builtin import IntAttr
 from pumice.dialects import schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule
+from pumice.dialects.types import is_integer
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
 from pumice.passes.analyses.nests.legality import Limits, meets_conditions, why_unschedulable
 from pumice.passes.analyses.nests.nest import Nest, wants_schedule
@@ -92,7 +93,11 @@ def _describe(context: Context, survey: Survey, chosen: Proposal | None) -> None
             continue
         trip, said = trip_of(survey.nest, loop), f"shared out among {split.threads} threads"
         if trip.is_relayed:
-            help = "with `fastmath=True`, a float sum may be added up in parts"
+            has_floats = not all(is_integer(loop.results[n].type) for n in trip.chained)
+            may_help = has_floats and not survey.function.fastmath
+            help = (
+                "with `fastmath=True`, a float sum may be added up in parts" if may_help else None
+            )
             remark(context, loop, f"this loop is {said}, but its chain runs in order", help)
         else:
             remark(context, loop, f"this loop is {said}")

@@ -39,6 +39,10 @@ def is_nest(function: FuncOp) -> bool:
     return len(function.over) > 1 or bool(find(function, LOOPS))
 
 
+def touches_memory(loop: Operation) -> bool:
+    return any(op.array_type.space == Space.GLOBAL for op in find(loop, kernel.IndexedAccess))
+
+
 def wants_schedule(function: FuncOp) -> bool:
     """Return whether `weigh-launch` has found a launch by size to be worth a schedule."""
     return schedule.WANTED in function.attributes and function.over is not None

@@ -153,7 +153,8 @@ def why_not_split(nest: Nest, loop: scf.ForOp, among_threads: bool) -> Obstacle 
         own = [op for op in accesses if op.array is array]
         if not (_commute(own) or are_apart_by_trip(nest, loop, own)):
             reason = f"two trips may meet at an element of {array_name(array)}"
-            return Obstacle(next(op for op in own if op.writes), reason)
+            help = "keep what a later trip needs in a variable, and store a result after the loop"
+            return Obstacle(next(op for op in own if op.writes), reason, help)
     for op in trip_of(nest, loop).chain if among_threads else ():
         if loads := select([op, *find(op, Access)], Access):
             return Obstacle(loads[0], "this access waits for the trip before")

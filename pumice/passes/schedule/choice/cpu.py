@@ -15,11 +15,11 @@ from pumice.dialects import kernel
 from pumice.dialects.schedule import Schedule, Split
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.nests.nest import exit_of
-from pumice.passes.analyses.nests.sites import Site
+from pumice.passes.analyses.nests.sites import Site, weight_of
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.channels import LOOPS, controls_of
 from pumice.passes.effects import is_pure
-from pumice.passes.rewriting import find
+from pumice.passes.rewriting import body_of, find, select
 from pumice.passes.schedule.choice import jams
 from pumice.passes.schedule.choice.jams import Costs, Jam, JamModel
 from pumice.passes.schedule.choice.survey import (
@@ -37,6 +37,8 @@ _ROW_CHUNK = 16
 """A cache line of each row at a time keeps loads under way while the last chunk is used."""
 _SCALAR_COST = 10
 """The cost of one operation for each of 32 items in turn, where that of a vector is 1."""
+_MISS_COST = 12
+"""The operations that scalar code loses, on average, at a branch that it cannot predict."""
 _MAX_TILED_OPS, _MAX_JAMMED_OPS = 200, 600
 
 
@@ -154,11 +156,16 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
         byte=byte * (length or WARP_SIZE) / WARP_SIZE,
     )
     model = JamModel(survey, costs)
-    found = model.search(lambda x, n: Split(width, n) if x == lanes else Split(1, n, n))
+    # More items would wait for the last to leave a loop, or scatter to more lines than are cached.
+    scatters = any(x.loops and x.op.writes and x.is_far(lanes) for x in survey.sites)
+    found: list[Jam] = [{}]
+    if not scatters and not any(map(exit_of, survey.loops)):
+        found = model.search(lambda x, n: Split(width, n) if x == lanes else Split(1, n, n))
     scalar = JamModel(survey, Costs(lambda *_: 1, 8, _MAX_JAMMED_OPS // 2, latency=12))
     filled = (length or width) / width / (1 + any(_is_uneven(survey, x) for x in survey.loops))
     vector_cost = (model.cost(found[-1]) - model.traffic) / filled
-    if is_scalar := scalar.cost({}) * _SCALAR_COST < vector_cost and length != 1:
+    scalar_cost = scalar.cost({}) + _MISS_COST * sum(map(weight_of, _branches_on_data(survey)))
+    if is_scalar := scalar_cost * _SCALAR_COST < vector_cost and length != 1:
         found, width = scalar.search(lambda _, n: Split(1, n, n)), 1
 
     is_plain = lanes == survey.axes[-1] and not any(map(survey.short_length, survey.axes[1:]))
@@ -180,6 +187,13 @@ def _jams(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
     yield Proposal(Schedule(axes, lanes), survey.hot_loop or survey.function, reason, is_scalar)
 
 
+def _branches_on_data(survey: Survey) -> list[scf.IfOp]:
+    """Return those that guard a store, and so cannot become selects, in loops with no exit."""
+    loops = (loop for loop in survey.loops if not exit_of(loop))
+    branches = (x for loop in loops for x in select(body_of(loop.body.block), scf.IfOp))
+    return [x for x in branches if x.cond in survey.nest.loaded and find(x, kernel.StoreOp)]
+
+
 def _is_uneven(survey: Survey, loop: scf.ForOp) -> bool:
     """Return whether neighbouring items make different numbers of trips, which idles lanes."""
     return bool(exit_of(loop)) or not survey.nest.loaded.isdisjoint(controls_of(loop))
@@ -189,7 +203,7 @@ def _access_cost(lanes: int, site: Site, jam: Jam) -> float:
     if lanes not in site.steps:
         return 0.5
     if site.is_far(lanes) or not site.slopes[lanes]:
-        return _GATHER_COST * (1 + (site.op.writes or site.op.dtype.itemsize < 4))
+        return _GATHER_COST * (1 + site.op.writes)
     # Far strides defeat the prefetcher, unless a thread takes a long stretch of each row.
     stretch = jam.get(lanes, Split()).items
     is_column = any(site.is_far(loop) for loop in site.loops[-1:])
