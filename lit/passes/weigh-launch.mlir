@@ -43,7 +43,7 @@ kernel.func @few_trips(%n: i64) over ["size(0)"] lacks ["16384 <= size(0) * n"] 
 
 // CHECK-LABEL: @few_items(
 // CHECK-NOT: schedule.wanted
-// expected-remark @below {{not scheduled, since this launch is small}}
+// expected-remark @below {{not scheduled, since this launch has few work items}}
 kernel.func @few_items() over ["size(0)", "size(1)"] lacks ["65536 <= size(0) * size(1)"] {
 }
 

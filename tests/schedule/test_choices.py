@@ -303,3 +303,31 @@ def test_remarks_name_an_uncounted_loop_and_give_no_float_advice_for_integers():
     assert "its trips are not counted" in str(pm.kernel(every_other).compile(*arrays).explain())
     helps = [help for _, text, help in remarks_of(hashes, *arrays) if "in order" in text]
     assert [bool(x) for x in helps] == [False]
+
+
+def test_loops_that_read_from_the_cache_are_not_shared_out():
+    def flat(c, a, b, n, depth):
+        i, j = divmod(pm.global_id(), n)
+        total = 0.0
+        for k in range(depth):
+            total += a[i * depth + k] * b[k * n + j]
+        c[i * n + j] = total
+
+    def upper(out, a):
+        i, j = pm.global_id(0), pm.global_id(1)
+        if j > i:
+            total = 0.0
+            for k in range(a.shape[1]):
+                total += a[i, k] * a[j, k]
+            out[i, j] = total
+
+    c, a = np.zeros((1024, 1024), np.float32), np.zeros((1024, 1024), np.float32)
+    launches = (
+        (flat, (c.size,), (c.ravel(), a.ravel(), a.ravel(), 1024, 1024)),
+        (upper, c.shape, (c, a)),
+    )
+    for function, size, arguments in launches:
+        kernel = pm.kernel(function)
+        form = geometry.by_size(size)
+        compiled = inspect_launch(kernel, kernel.bind(arguments, {}), form, "cuda:sm_90")
+        assert "__shfl_sync" not in compiled.source

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel
@@ -29,6 +30,7 @@ FAR = 1 << 20
 """The step of an access that moves to another row, or by an amount that depends on data."""
 _TYPICAL_TRIPS = 64
 _MAX_TERMS = 16
+_SHORT_ROW = 8
 
 _FIRST_OPERAND = (
     *(arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.RemUIOp, arith.RemSIOp),
@@ -135,8 +137,9 @@ class _Indices:
         """Take what is computed from a coordinate alone, such as `int(x * s)`, to follow it."""
         for value, atom in list(self._atoms.items()):
             if atom in index.atoms and value in self._nest.varying(coordinate):
-                is_computed = isinstance(value, SSAValue) and value not in self._nest.loaded
-                index = index.substitute(atom, self._atom(coordinate)) if is_computed else index
+                if isinstance(value, SSAValue) and value not in self._nest.loaded:
+                    like = Polynomial.of(0) if _seldom_changes(value) else self._atom(coordinate)
+                    index = index.substitute(atom, like)
         return index
 
     def _number(self, key: Coordinate | SSAValue) -> int:
@@ -168,8 +171,16 @@ class _Indices:
             return self._of(op.operands[0])
         is_clamp = isinstance(op, arith.MinSIOp | arith.MaxSIOp)
         arms = op.operands if is_clamp else (choice_of(value) or ())[1:]
+        arms = [x for x in arms if _seldom_changes(x)] or arms
         return max(map(self._of, arms), key=self._moving_atoms, default=None)
 
     def _moving_atoms(self, index: Polynomial) -> int:
         fixed = (n for key, n in self._atoms.items() if isinstance(key, SSAValue))
         return len(index.atoms.difference(fixed))
+
+
+def _seldom_changes(value: SSAValue) -> bool:
+    """Return whether a value is a flag, or a quotient such as the row `id // n` of a flat id."""
+    if isinstance(op := value.owner, arith.DivUIOp | arith.DivSIOp):
+        return (constant_of(op.rhs) or FAR) > _SHORT_ROW
+    return value.type == i1

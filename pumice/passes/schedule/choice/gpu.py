@@ -125,7 +125,8 @@ def _teams(survey: Survey) -> Iterator[Proposal]:
     if hot is None:
         return
     walks = any(survey.walks_rows(x) for x in (*enclosing(hot), hot) if isinstance(x, scf.ForOp))
-    if not walks and survey.has_items(2 * _BUSY):
+    # The rows of a product are read by many items, and so come from the cache in any case.
+    if (not walks or survey.product) and survey.has_items(2 * _BUSY):
         return
     loops: list[scf.ForOp] = []
     for loop in reversed(survey.loops):  # inner loops first
@@ -143,7 +144,7 @@ def _teams(survey: Survey) -> Iterator[Proposal]:
     size = min(_team_size(survey, main, walks, len(loops)), survey.function.warp_size)
     if not all(stays_together(survey.nest, loop) for loop in loops):
         size = survey.function.warp_size
-        if not survey.has_trips(main, 2 * size):
+        if not survey.has_trips(main, size * (16 if survey.has_items(2 * _BUSY) else 2)):
             return
     axes = survey.deal(survey.lanes, {}, 128, 128, team=size)
     trips = tuple((loop, _share(survey, loop, size, len(loops))) for loop in loops)
