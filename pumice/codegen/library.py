@@ -22,6 +22,7 @@ from pumice.library import body_named
 from pumice.passes.base import Compilation
 from pumice.passes.calls.inliner import inline_all
 from pumice.passes.calls.outlining import outline
+from pumice.passes.loops.contract import fuse_products
 from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
 from pumice.passes.lowering.lower_ranges import LowerRanges
 from pumice.passes.lowering.lower_views import lower_views
@@ -90,7 +91,8 @@ def _is_native_in_vulkan(name: str, dtype: DType, has_fma: bool, fastmath: bool)
 def _code(function: Callable[..., Any], operation: str, dtype: DType) -> FuncOp:
     """Return a function of numbers, which stands in a module with its rare paths.
 
-    It is exempt from `fastmath`, which would undo its care about rounding. Where it uses the very
+    It is exempt from `fastmath`, which would undo its care about rounding, and its products are
+    fused here, so that it rounds alike in scalar code and in vectors. Where it uses the very
     operation that it stands for, it asks for the processor's estimate of that. It has no locations,
     so each copy of it takes that of its use.
     """
@@ -102,6 +104,7 @@ def _code(function: Callable[..., Any], operation: str, dtype: DType) -> FuncOp:
             op.attributes[low.STRICT] = strict
         if op.name == operation:
             op.attributes[low.ESTIMATE] = UnitAttr()
+    fuse_products(code)
     for branch in find(code, scf.IfOp):
         branch.attributes[low.RARE] = UnitAttr()
     for branch in [op for op in ops_of(code.body.block) if isinstance(op, scf.IfOp)]:

@@ -294,7 +294,7 @@ def test_float32_takes_neither_float64_nor_fma(name):
     text = str(portable(False, operation, FLOAT32, False))
     assert "f32" in text
     assert "f64" not in text
-    assert "math.fma" not in text
+    assert text.count("math.fma") == text.count("low.contracted")  # which need not be fused
 
 
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])

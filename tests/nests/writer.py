@@ -114,6 +114,7 @@ class Writer:
         """A tidy kernel has few oddities, any one of which could rule out a schedule."""
         self.scope, self.trips = Scope(), 0
         self.lines, self.functions, self.indent = [], [], 1
+        self.callers = []
         self.arrays, self.gathers, self.sizes = [], [], {}
         self.sources = defaultdict(set)
         self.unused = []
@@ -207,11 +208,14 @@ class Writer:
         outer, lines, indent = self.scope, self.lines, self.indent
         self.lines, self.indent = [], 1
         self.change_scope(jumps=())
+        self.callers.append(lines)
         yield
+        earlier = "\n".join(line for caller in self.callers for line in caller)
+        self.callers.pop()
         body, self.lines, self.indent = "\n".join(self.lines), lines, indent
         self.change_scope(jumps=outer.jumps)
 
-        known = {*re.findall(r"(?<!\.)\b[a-z]+\d+\b", "\n".join(lines)), *self.sizes, *"ijb"}
+        known = {*re.findall(r"(?<!\.)\b[a-z]+\d+\b", earlier), *self.sizes, *"ijb"}
         known |= {name for x in self.arrays for name in (x.name, x.alias)}
         used = dict.fromkeys(re.findall(r"\b\w+\b(?!\()", body))
         parameters = [name for name in used if name in known or "_pitch" in name]

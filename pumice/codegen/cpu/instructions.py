@@ -99,9 +99,9 @@ def compute(body: Body, op: Operation, home: FuncOp) -> str:
             for type, name in operands
         ]
     listed = f"{operands[0][0]} {', '.join(name for _, name in operands)}"
-    relaxed = "contract "
+    relaxed = ""
     if low.STRICT not in op.attributes:
-        relaxed = _RELAXED if home.fastmath else "" if home.uncontracted else relaxed
+        relaxed = _RELAXED if home.fastmath else "" if home.uncontracted else "contract "
     if kind in _BINARY:
         flags = relaxed if _BINARY[kind].startswith("f") else "" if may_wrap(op) else "nsw "
         return body.value(f"{_BINARY[kind]} {flags}{listed}", hint)

@@ -35,11 +35,15 @@ class Contract(KernelPass):
             return
         for caller in with_callees(function):
             caller.uncontracted = UnitAttr()
-            products = {op.result for op in find(caller, (arith.MulfOp, math.PowFOp))}
-            fusible = set(filter(_is_fusible, products))
-            for op in find(caller, _SUMS):
-                if op.lhs is not op.rhs and not fusible.isdisjoint(op.operands):
-                    _fuse(op, 0 if op.lhs in fusible else 1)
+            fuse_products(caller)
+
+
+def fuse_products(function: FuncOp) -> None:
+    products = {op.result for op in find(function, (arith.MulfOp, math.PowFOp))}
+    fusible = set(filter(_is_fusible, products))
+    for op in find(function, _SUMS):
+        if op.lhs is not op.rhs and not fusible.isdisjoint(op.operands):
+            _fuse(op, 0 if op.lhs in fusible else 1)
 
 
 def _is_fusible(product: SSAValue) -> bool:

@@ -5,7 +5,8 @@
 The second `min` changes no value. It shows the range of `i` to `remove-checks`, and keeps `a[i]`
 inside `a` whatever a target makes of NaN. The launch is asked whether a float holds `n` exactly.
 
-Needs: folded branches, and assumed bounds. Leaves: the conversions of floats with no known limits.
+Needs: folded branches, and assumed bounds. Leaves: the conversions of floats with no known limits,
+and of those that were integers just before, on which NVIDIA's Vulkan driver can fail once narrowed.
 """
 
 from functools import partial, reduce
@@ -34,6 +35,7 @@ class NarrowConversions(KernelPass):
             op: lows + highs
             for op in find(function, kernel.ToIntOp)
             if bit_width(op.result.type) >= 32 and not op.unsigned
+            if not isinstance(op.input.owner, arith.SIToFPOp | arith.UIToFPOp)
             if (lows := limits(op.input, BELOW)) and (highs := limits(op.input, ABOVE))
         }
         if not clamped:

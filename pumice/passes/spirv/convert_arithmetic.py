@@ -57,7 +57,7 @@ class ConvertArithmetic(KernelPass):
 
     def run(self, context: Context, function: FuncOp) -> None:
         for op in find(function, (arith.AddfOp, arith.SubfOp)):
-            if not function.uncontracted or low.STRICT in op.attributes:
+            if not function.uncontracted and low.STRICT not in op.attributes:
                 _contract(function, op)
         for op in find(function, tuple(_EXPANSIONS)):
             if (value := _EXPANSIONS[type(op)](Writer.before(op), op)) is not None:
@@ -82,8 +82,6 @@ def _contract(function: FuncOp, op: Operation) -> None:
     for position in (0, 1):
         product = defining_op(op.operands[position], arith.MulfOp)
         if product and product.parent is op.parent and product.result.has_one_use():
-            if function.uncontracted and low.STRICT not in product.attributes:
-                continue
             w, operands = Writer.before(op), [*product.operands, op.operands[1 - position]]
             if isinstance(op, arith.SubfOp):
                 negated = 0 if position else 2
