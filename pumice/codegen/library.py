@@ -104,7 +104,7 @@ def _code(function: Callable[..., Any], operation: str, dtype: DType) -> FuncOp:
             op.attributes[low.STRICT] = strict
         if op.name == operation:
             op.attributes[low.ESTIMATE] = UnitAttr()
-    fuse_products(code)
+    fuse_products(code, may_repeat=False)  # Its error terms count on a shared product's rounding.
     for branch in find(code, scf.IfOp):
         branch.attributes[low.RARE] = UnitAttr()
     for branch in [op for op in ops_of(code.body.block) if isinstance(op, scf.IfOp)]:

@@ -38,9 +38,10 @@ class Contract(KernelPass):
             fuse_products(caller)
 
 
-def fuse_products(function: FuncOp) -> None:
+def fuse_products(function: FuncOp, may_repeat: bool = True) -> None:
+    """Without `may_repeat`, leave each product that has several uses."""
     products = {op.result for op in find(function, (arith.MulfOp, math.PowFOp))}
-    fusible = set(filter(_is_fusible, products))
+    fusible = {x for x in products if _is_fusible(x) and (may_repeat or x.has_one_use())}
     for op in find(function, _SUMS):
         if op.lhs is not op.rhs and not fusible.isdisjoint(op.operands):
             _fuse(op, 0 if op.lhs in fusible else 1)
