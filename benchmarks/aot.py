@@ -3,7 +3,6 @@
 import ctypes
 import io
 import tempfile
-import time
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import pumice as pm
-from benchmarks import costs, exported
+from benchmarks import costs, exported, timing
 from examples.nbody import Body
 from pumice.cli.main import main
 
@@ -58,17 +57,7 @@ class Library:
 
 
 def _timer(launch, wait):
-    def seconds(count):
-        time.sleep(PAUSE_SECONDS)
-        launch()  # A GPU takes a while to turn from one context's work to the other's.
-        wait()
-        start = time.perf_counter()
-        for _ in range(count):
-            launch()
-        wait()
-        return (time.perf_counter() - start) / count
-
-    return partial(seconds, max(1, round(BATCH_SECONDS / seconds(1))))
+    return timing.batch_timer(launch, BATCH_SECONDS, PAUSE_SECONDS, wait)
 
 
 def _compare(case, ours, peer, results):

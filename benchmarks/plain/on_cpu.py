@@ -1,11 +1,11 @@
 """Pumice on the CPU beside Numba's parallel loops, on the same NumPy arrays."""
 
-import time
 from functools import partial
 
 import numpy as np
 
-from benchmarks.plain import numba_loops, timing
+from benchmarks import timing
+from benchmarks.plain import numba_loops
 
 PEER = "Numba"
 BATCH_SECONDS = 0.01
@@ -14,14 +14,7 @@ PAUSE_SECONDS = 0.02
 
 
 def timer(launch):
-    """A timer of batches. `launch` must have run once already."""
-
-    def seconds(count):
-        time.sleep(PAUSE_SECONDS)
-        launch()
-        return timing.seconds_each(launch, count)
-
-    return partial(seconds, max(1, round(BATCH_SECONDS / seconds(1))))
+    return timing.batch_timer(launch, BATCH_SECONDS, PAUSE_SECONDS)
 
 
 def measure(case, size):

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import pumice as pm
-from benchmarks.plain import timing
+from benchmarks import timing
 
 PEER = "CUDA C++"
 BATCH_SECONDS = 0.003

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 
 import pumice as pm
-from benchmarks.plain import timing
+from benchmarks import timing
 from benchmarks.plain.on_gpu import BATCH_SECONDS, LARGEST_BATCH, TorchSource
 
 PEER = "Pumice on CUDA"

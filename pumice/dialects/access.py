@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, Self, get_args
 
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, i64
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import IRDLOperation
+from xdsl.irdl import IRDLOperation, prop_def
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
@@ -254,3 +254,26 @@ def accessed_arrays(function: FuncOp) -> tuple[list[str], list[str]]:
         [name for name, ops in users.items() if name in seen or any(op.reads for op in ops)],
         [name for name, ops in users.items() if any(op.writes for op in ops)],
     )
+
+
+class AxisQuery(IRDLOperation):
+    """Gives numbers about one axis of an array, which is written `%a, 0`."""
+
+    axis = prop_def(IntAttr)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operand(self.operands[0])
+        printer.print_string(f", {self.axis.data}")
+        printer.print_op_attributes(self.attributes)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        array = parse_defined(parser)
+        parser.parse_punctuation(",")
+        return cls.create(
+            operands=[array],
+            result_types=[i64] * len(cls.get_irdl_definition().results),
+            properties={"axis": IntAttr(parser.parse_integer())},
+            attributes=parser.parse_optional_attr_dict(),
+        )

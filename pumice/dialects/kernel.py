@@ -40,7 +40,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from pumice.dialects.access import Access, AccessEffects, index_styles, parse_defined
+from pumice.dialects.access import Access, AccessEffects, AxisQuery, index_styles
 from pumice.dialects.calls import CallOp, ReturnOp
 from pumice.dialects.collectives import COLLECTIVE_OPS
 from pumice.dialects.collectives import BarrierOp as BarrierOp
@@ -204,36 +204,18 @@ class ConstantOp(Allocation):
 
 
 @irdl_op_definition
-class ExtentOp(IRDLOperation):
+class ExtentOp(AxisQuery):
     """The length of an array along an axis: `%n = kernel.extent %a, 0`."""
 
     name = "kernel.extent"
 
     array = operand_def(ArrayType)
-    axis = prop_def(IntAttr)
     result = result_def(i64)
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
         if self.axis.data not in range(len(array_type(self.array).shape)):
             raise VerifyException(f"this array has no axis {self.axis.data}")
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_operand(self.array)
-        printer.print_string(f", {self.axis.data}")
-        printer.print_op_attributes(self.attributes)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        array = parse_defined(parser)
-        parser.parse_punctuation(",")
-        return cls.create(
-            operands=[array],
-            result_types=[i64],
-            properties={"axis": IntAttr(parser.parse_integer())},
-            attributes=parser.parse_optional_attr_dict(),
-        )
 
 
 class IndexedAccess(Access):

@@ -22,7 +22,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from pumice.dialects.access import defined_value, index_styles, parse_defined
+from pumice.dialects.access import AxisQuery, defined_value, index_styles, parse_defined
 from pumice.dialects.types import ArrayType, array_type
 from pumice.language import records
 
@@ -175,7 +175,7 @@ class ViewOp(IRDLOperation):
 
 
 @irdl_op_definition
-class PlacementOp(IRDLOperation):
+class PlacementOp(AxisQuery):
     """Where a view lies in its whole array: `%start, %step = kernel.placement %view, 1`.
 
     The number is an axis of the whole array, or of its field. If the view has chosen one index
@@ -186,27 +186,9 @@ class PlacementOp(IRDLOperation):
     name = "kernel.placement"
 
     view = operand_def(ArrayType)
-    axis = prop_def(IntAttr)
     start = result_def(i64)
     step = result_def(i64)
     traits = traits_def(Pure())
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_operand(self.view)
-        printer.print_string(f", {self.axis.data}")
-        printer.print_op_attributes(self.attributes)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        view = parse_defined(parser)
-        parser.parse_punctuation(",")
-        return cls.create(
-            operands=[view],
-            result_types=[i64, i64],
-            properties={"axis": IntAttr(parser.parse_integer())},
-            attributes=parser.parse_optional_attr_dict(),
-        )
 
 
 def whole_array(array: SSAValue) -> SSAValue:

@@ -63,12 +63,12 @@ class Lockstep:
             elif isinstance(op, schedule.ExitOp):
                 flags = dict.fromkeys(x.get(op.done, op.done) for x in self.copies)
                 at.insert(schedule.ExitOp, [reduce(at.and_, flags)])
-            elif op.regions or is_for_each_item(op) or self._any_varies(op.operands, op.results):
-                for n, copies in enumerate(self.copies):
-                    if op.regions or is_for_each_item(op):
-                        self._copy_whole(at, op, n)
-                    else:
-                        copies.update(zip(op.results, self._copy(at, op, copies), strict=True))
+            elif op.regions or is_for_each_item(op):
+                for n in range(len(self.copies)):
+                    self._copy_whole(at, op, n)
+            elif self._any_varies(op.operands, op.results):
+                for copies in self.copies:
+                    copies.update(zip(op.results, self._copy(at, op, copies), strict=True))
             else:
                 self.bind(op.results, self._copy(at, op, self.copies[0]))
 

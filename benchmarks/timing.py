@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from functools import partial
 
 ROUNDS = 5
 
@@ -20,3 +21,14 @@ def seconds_each(launch, count, wait=lambda: None):
         launch()
     wait()
     return (time.perf_counter() - start) / count
+
+
+def batch_timer(launch, batch_seconds, pause_seconds, wait=lambda: None):
+    """A timer of batches, each after a pause. `launch` must have run once already."""
+
+    def seconds(count):
+        time.sleep(pause_seconds)
+        launch()  # A device takes a while to turn from one contender's work to another's.
+        return seconds_each(launch, count, wait)
+
+    return partial(seconds, max(1, round(batch_seconds / seconds(1))))
