@@ -171,3 +171,11 @@ class Driver(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+class HostDriver(Driver, Protocol):
+    """The driver of a device that `sees_host_memory`."""
+
+    def call(self, task: Callable[[], object], is_small: bool, stream: Any) -> None:
+        """Run Python in the stream's order. What it raises is a `DeviceError` at the next wait."""
+        ...

@@ -21,7 +21,7 @@ from pumice.plan.artifact import Artifact
 from pumice.runtime.drivers.cpu.launch import Code, Runner, aligned
 from pumice.runtime.drivers.cpu.linker import Library
 from pumice.runtime.drivers.cpu.stopping import GRACE_SECONDS, record_stop
-from pumice.runtime.drivers.cpu.stream import Point, Stream
+from pumice.runtime.drivers.cpu.stream import Point, Stream, Task
 from pumice.runtime.drivers.cpu.workers import thread_count
 from pumice.runtime.drivers.driver import Command, Properties
 
@@ -105,6 +105,12 @@ class CpuDriver:
 
     def clear(self, address: int, nbytes: int, stream: Stream) -> None:
         stream.put(partial(ctypes.memset, address, 0, nbytes))
+
+    def call(self, task: Task, is_small: bool, stream: Stream) -> None:
+        if is_small and stream.finished == stream.queued:
+            stream.run(task)
+        else:
+            stream.put(task)
 
     def barrier(self, stream: Stream) -> None:
         """A stream runs one command at a time."""

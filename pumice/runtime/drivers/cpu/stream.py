@@ -140,13 +140,17 @@ class Stream:
         elif now - since >= GRACE_SECONDS:
             self.stop_through(finished + 1)
 
+    def run(self, task: Task) -> None:
+        """Run a task whose turn has come, on the calling thread, and keep its failure."""
+        try:
+            task()
+        except Exception as error:
+            self.failure = self.failure or error
+
     def _work(self, tasks: _Queue) -> None:
         while entry := tasks.get():
             number, task, point = entry
-            try:
-                task()
-            except Exception as error:
-                self.failure = self.failure or error
+            self.run(task)
             del entry, task  # which hold code and scratch memory
             self.finished = number
             if point:
