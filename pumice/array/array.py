@@ -15,6 +15,7 @@ import pumice.array as xp
 from pumice.array import exporting, inspection, printing
 from pumice.array.core import copying, slicing
 from pumice.array.core.base import BaseArray
+from pumice.array.core.plans import planned
 from pumice.array.operations import (
     datatypes,
     dispatch,
@@ -41,6 +42,8 @@ T = TypeVar("T")
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Array[Any]]:
     def method(self: Array[Any], axis: Any = None, **options: Any) -> Array[Any]:
+        if not options:
+            return function(self, axis=axis)
         # `np.sum(x)` and its like call the method, with `None` for what they were not given.
         given = {key: value for key, value in options.items() if value is not None}
         return function(self, axis=axis, **given)
@@ -64,22 +67,27 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         return self.size * self.dtype.itemsize
 
     @property
+    @planned
     def T(self) -> Array[T]:
         return self.view_like(self.model().T)
 
     @property
+    @planned
     def mT(self) -> Array[T]:
         """A view with the last two axes swapped."""
         return linear.matrix_transpose(self)
 
+    @planned
     def reshape(self, *shape: int | Sequence[int], copy: bool | None = None) -> Array[T]:
         """A view with another shape if the steps allow one, and otherwise a copy."""
         lengths: Any = shape[0] if len(shape) == 1 else shape
         return manipulation.reshape(self, lengths, copy=copy)
 
+    @planned
     def astype(self, dtype: Any, *, copy: bool = True) -> Array[Any]:
         return datatypes.astype(self, dtype, copy=copy)
 
+    @planned
     def copy(self) -> Self:
         self.check_open()
         return copying.clone(self)
@@ -102,6 +110,7 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
     argmin, argmax = _reduction(searching.argmin), _reduction(searching.argmax)
     any, all = _reduction(statistics.any), _reduction(statistics.all)
 
+    @planned
     def _field(self, name: str) -> Array[Any]:
         """A view of one field of each record. A vector or a matrix adds its axes at the end."""
         self.check_open()
@@ -119,38 +128,49 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         return self.alias(self.address + offset, field.base, shape, steps)
 
     def __getitem__(self, key: Any) -> Any:
-        if (parts := slicing.basic(key)) is None:
+        if (view := self._select(key)) is None:
             return indexing.get(self, key)
-        view, is_element = self._select(parts)
-        if not is_element:
+        if view.layout.shape or not self._gives_element(key):
             return view
         if not view.dtype.names:
             return xp.scalars.value_of(view)
         view.is_element = True  # As in NumPy, a record is a view, and its fields are values.
         return view
 
-    def _select(self, parts: str | list[Any]) -> tuple[Array[Any], bool]:
-        """Return the view that a key gives, and whether NumPy would give a scalar for it."""
-        if isinstance(parts, str):
-            field = self._field(parts)
-            return field, self.is_element and not field.shape
-        if len(parts) != len(self.layout.shape) or not {int}.issuperset(map(type, parts)):
-            return self.view_like(self.model()[*parts, *[...] * (... not in parts)]), False
-        self.check_open()
-        return self.subview(slicing.element_offset(self.layout, parts), (), None), True
+    def _select(self, key: Any) -> Array[Any] | None:
+        """Return the view that a key selects, or `None` if it gathers."""
+        if (kind := type(key)) in slicing.BASIC:
+            key = (key,)
+        elif kind is not tuple or not slicing.BASIC.issuperset(map(type, key)):
+            if isinstance(key, str):
+                return self._field(key)
+            if (key := slicing.basic(key)) is None:
+                return None
+        if self.is_pending or self.owner.obstacles or self.home_device.is_closed:
+            self.check_open()
+        shape, steps = self.layout.shape, self.layout.steps
+        offset, shape, steps = slicing.select(shape, self.steps if 1 in shape else steps, key)
+        return self.subview(offset, shape, steps)
+
+    def _gives_element(self, key: Any) -> bool:
+        """Return whether NumPy would give a scalar for a key that leaves no axes."""
+        if isinstance(key, str):
+            return self.is_element
+        return key is not ... and not (isinstance(key, tuple) and any(x is ... for x in key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if (parts := slicing.basic(key)) is None:
+        if (view := self._select(key)) is None:
             indexing.set(self, key, value)
-            return
-        view, _ = self._select(parts)
-        if isinstance(value, Array) and value.is_uncopied:
+        elif isinstance(value, Array) and value.is_uncopied:
             value.use_in_place(indexing.assign, [view, value])
         else:
             indexing.assign(view, value)
 
     def __len__(self) -> int:
-        return len(self.model())
+        self.check_open()
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.core import deferral
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.plans import planned
 from pumice.array.operations.elementwise import OPERATIONS
 from pumice.array.operations.importing import filled
 from pumice.runtime.interop import foreign
@@ -23,14 +23,10 @@ Operator = Callable[[BaseArray[A], Any], A]
 
 def forward(name: str, otherwise: Operator[Any] | None = None) -> Operator[Any]:
     """Make the method for `self + other`. `otherwise` takes what is neither array nor number."""
-    operation, thread = OPERATIONS[name], deferral.thread
-    shortcuts = operation.shortcuts
+    operation = OPERATIONS[name]
 
+    @planned(numbers=["other"])
     def method(self: BaseArray[Any], other: Any, /) -> Any:
-        # Asking an uncopied value for its layout would copy it, and 0-d arrays have no shortcut.
-        if type(other) is type(self) and not self.is_element and thread.recorder is None:
-            if known := shortcuts.get((self.layout, other.layout)):
-                return known(self, other)
         if isinstance(other, OPERANDS):
             return operation(self, other)
         return otherwise(self, other) if otherwise else NotImplemented
@@ -63,6 +59,7 @@ def _is_array_like(x: Any) -> bool:
 
 
 def reflected(name: str) -> Operator[Any]:
+    @planned(numbers=["other"])
     def method(self: BaseArray[Any], other: Any, /) -> Any:
         is_ours = isinstance(other, OPERANDS)
         return OPERATIONS[name](other, self) if is_ours else NotImplemented
@@ -71,6 +68,7 @@ def reflected(name: str) -> Operator[Any]:
 
 
 def in_place(name: str) -> Operator[Any]:
+    @planned(numbers=["other"])
     def method(self: BaseArray[Any], other: Any, /) -> Any:
         is_ours = isinstance(other, OPERANDS)
         return OPERATIONS[name].update(self, other) if is_ours else NotImplemented

@@ -48,7 +48,9 @@ class Call:
         asked: str | Device | None,
         stream: Stream | None,
         given: Sequence[Any],
+        stand_ins: Sequence[Any] = (),
     ) -> None:
+        self._stand_ins = stand_ins or given
         self._kernel, self._geometry, self._stream = kernel, geometry, stream
         self._parameters, self._given = kernel.definition.parameters, given
         self.arguments = [*given]
@@ -138,7 +140,7 @@ class Call:
     ) -> FastLaunch | None:
         captures, library = specialization.captures, next(iter(self._libraries.values()), None)
         return make_fast_launch(
-            variant, captures, self._given, self._values, self._geometry, launch, library
+            variant, captures, self._stand_ins, self._values, self._geometry, launch, library
         )
 
     def choose(

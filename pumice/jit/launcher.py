@@ -15,7 +15,7 @@ from pumice.jit.variants.fast_launch import FastLaunch
 from pumice.language.errors import CompileError
 from pumice.language.records import vec
 from pumice.language.signature import Fixed
-from pumice.runtime import devices
+from pumice.runtime import devices, tracing
 from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream
 from pumice.runtime.views.view import View
@@ -91,22 +91,33 @@ class Launcher:
         self, args: tuple[Any, ...], keywords: dict[str, Any], stream: Stream | None
     ) -> None:
         given = self.kernel.bind(args, keywords)
+        if (tracer := tracing.thread.tracer) and stream is None:
+            tracer.launch(self, given)
+            return
         key = tuple(map(kind_of, self.kernel.definition.parameters, given))
         fast_launch = self._fast_launches.get(key)
         if not (fast_launch and fast_launch(given, stream and stream.timeline)):
-            if observer := _observer:
-                observer.before_launch(self.kernel, self.geometry, given)
-            try:
-                fast_launch = Call(self.kernel, self.geometry, self.asked, stream, given).run()
-            except CompileError as error:  # It is about the user's lines, and ours would bury it.
-                raise error.with_traceback(None)  # noqa: B904
-            if fast_launch is None:
+            if (fast_launch := self.launch_slowly(given, stream=stream)) is None:
                 return
             if len(self._fast_launches) >= MAX_FAST_LAUNCHES:
                 self._fast_launches.clear()
             self._fast_launches[key] = fast_launch
         if self.kernel.positional_count is not None:  # or it would take keywords by position
             self._latest = fast_launch
+
+    def launch_slowly(
+        self, given: Sequence[Any], stand_ins: Sequence[Any] = (), stream: Stream | None = None
+    ) -> FastLaunch | None:
+        """Launch with a value for each parameter, and return a fast launch if there can be one.
+
+        That takes arguments like any `stand_ins`, whose arrays cover the same bytes as those given.
+        """
+        if observer := _observer:
+            observer.before_launch(self.kernel, self.geometry, given)
+        try:
+            return Call(self.kernel, self.geometry, self.asked, stream, given, stand_ins).run()
+        except CompileError as error:  # It is about the user's lines, and ours would bury it.
+            raise error.with_traceback(None)  # noqa: B904
 
     def forget(self) -> None:
         self._latest, self._fast_launches = _no_fast_launch, {}

@@ -26,6 +26,9 @@ from pumice.runtime.views.view import View
 A = TypeVar("A", bound="BaseArray[Any]")
 R = TypeVar("R")
 
+PLAIN_CLASSES: set[type] = set()
+"""The classes of arrays that always have their memory: `pm.Array`, but not its lazy kinds."""
+
 
 class BaseArray(View, Generic[A]):
     """A view with NumPy's attributes, whose operations give arrays of the class `A`."""
@@ -34,6 +37,11 @@ class BaseArray(View, Generic[A]):
     """Whether the array is lazy and has no memory yet. Asking for its address gives it some."""
     is_uncopied = False
     """Whether the array is a pending value, which may still lie in the array that it came from."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if BaseArray in cls.__bases__:
+            PLAIN_CLASSES.add(cls)
 
     @property
     def device(self) -> Device:

@@ -6,6 +6,8 @@ The array itself stays on the device, where later kernels and other libraries wa
 from pumice.array.core.base import A
 from pumice.language.dtypes import DType
 from pumice.runtime.device import Device
+from pumice.runtime.tracing import step
+from pumice.runtime.views.view import View
 
 
 def is_wanted(device: Device) -> bool:
@@ -24,6 +26,10 @@ def new(array_class: type[A], device: Device, dtype: DType) -> A | None:
 def attach(result: A, host_copy: A | None) -> A:
     """Attach `host_copy` to `result`, once the kernel that writes both is launched."""
     if host_copy is not None:
-        with result.home_device.tracker.lock:
-            result.owner.memory.history.set_host_copy(host_copy)
+        step(_attach, result, host_copy)
     return result
+
+
+def _attach(result: View, host_copy: View) -> None:
+    with result.home_device.tracker.lock:
+        result.owner.memory.history.set_host_copy(host_copy)

@@ -1,22 +1,27 @@
-"""Which keys select a view, and where that view lies. NumPy does the arithmetic of slices."""
+"""Which keys select a view, and where that view lies."""
 
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
+from types import EllipsisType, NoneType
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from pumice.runtime.views.view import Layout, View
+from pumice.runtime.views.view import View
 
 _ORIGIN = np.zeros(1, np.uint8)
 _ORIGIN_ADDRESS = _ORIGIN.ctypes.data
+_LONGEST_STEP = 1 << 32
+"""A slice of one element with a longer step gets the step 1, so that its stride fits 64 bits."""
+BASIC = frozenset([int, slice, NoneType, EllipsisType])
+"""The classes of the parts that `select` takes."""
 
 
 @lru_cache(maxsize=1024)
 def model_of(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
-    """Return a NumPy array of bytes with these steps, to be sliced for its layout, never read."""
+    """Return a NumPy array of bytes with these steps, to be reshaped for its layout, never read."""
     return as_strided(_ORIGIN, shape, steps, writeable=False)
 
 
@@ -25,32 +30,56 @@ def offset_of(model: np.ndarray) -> int:
     return model.ctypes.data - _ORIGIN_ADDRESS
 
 
-def element_offset(layout: Layout, indices: Sequence[int]) -> int:
-    offset = 0
-    for axis, (index, length) in enumerate(zip(indices, layout.shape, strict=True)):
-        if not -length <= index < length:
-            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
-        offset += index % length * layout.steps[axis]
-    return offset
+def select(
+    shape: tuple[int, ...], steps: tuple[int, ...], parts: Sequence[Any]
+) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
+    """Return the offset, the shape and the steps of the view that a key's parts select."""
+    offset = axis = 0
+    new_shape = new_steps = ()
+    if len(parts) > len(shape) or ... in parts:
+        parts = _without_ellipsis(parts, len(shape))
+    for part in parts:
+        if part is None:
+            new_shape, new_steps = (*new_shape, 1), (*new_steps, 0)
+            continue
+        length, step = shape[axis], steps[axis]
+        if type(part) is slice:
+            start, stop, by = part.indices(length)
+            if count := stop - start if by == 1 and start <= stop else len(range(start, stop, by)):
+                offset += start * step
+                step *= by if count > 1 or abs(by) < _LONGEST_STEP else 1
+            new_shape += (count,)
+            new_steps += (step,)
+        elif -length <= part < length:
+            offset += part % length * step
+        else:
+            raise IndexError(f"index {part} is out of bounds for axis {axis} with size {length}")
+        axis += 1
+    return offset, new_shape + shape[axis:], new_steps + steps[axis:]
 
 
-def basic(key: Any) -> str | list[Any] | None:
-    """Return a field's name, the parts of a key that selects a view, or `None` if it gathers."""
-    if type(key) is int:
-        return [key]
-    if isinstance(key, str):
-        return key
+def _without_ellipsis(parts: Sequence[Any], ndim: int) -> Sequence[Any]:
+    if (ellipses := parts.count(...)) > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    if (spare := ndim - len(parts) + ellipses + parts.count(None)) < 0:
+        raise IndexError(
+            f"too many indices for array: array is {ndim}-dimensional, "
+            f"but {ndim - spare} were indexed"
+        )
+    at = parts.index(...) if ellipses else len(parts)
+    return (*parts[:at], *(slice(None),) * spare, *parts[at + 1 :])
+
+
+def basic(key: Any) -> tuple[Any, ...] | None:
+    """Return the parts of a key as `select` takes them, or `None` if the key gathers."""
     parts: list[Any] = []
     for part in key if isinstance(key, tuple) else (key,):
         if isinstance(part, View | np.ndarray | list | tuple | range | bool | np.bool_):
             return None
-        if part is None or part is ... or isinstance(part, slice):
-            parts.append(part)
-        elif hasattr(part, "__index__"):
-            parts.append(operator.index(part))
-        else:
+        if type(part) not in BASIC and not hasattr(part, "__index__"):
             raise IndexError(
                 "a `pm.Array` takes integers, slices, `None`, `...`, and arrays of integers or "
                 f"bools, not a {type(part).__name__}"
             )
-    return parts
+        parts.append(part if type(part) in BASIC else operator.index(part))
+    return tuple(parts)

@@ -8,13 +8,14 @@ import numpy as np
 
 from pumice.array.core import copying, deferral, host_copies
 from pumice.array.core.base import A, BaseArray, class_of
+from pumice.array.core.plans import planned
 from pumice.array.engine import operands as shapes
 from pumice.array.engine.operands import Shape
 from pumice.array.kernels.variadic import launcher, with_arguments
 from pumice.language.dtypes import DType
 from pumice.library.templates.elements import each
 from pumice.runtime.device import Device
-from pumice.runtime.views.view import Layout, layout_of
+from pumice.runtime.views.view import Layout
 
 Function = Callable[..., Any]
 Kinds = tuple[Layout | None, ...]
@@ -55,6 +56,7 @@ def _place_of(kinds: Kinds) -> tuple[Device, Shape]:
     return shapes.only_device([x.device for x in kinds if x]), shape
 
 
+@planned(numbers=["operands"])
 def apply(function: Function, dtype: DType, *operands: BaseArray[A] | object) -> A:
     """Return a new array of what `function` gives, cast to `dtype`. An operand may be a number.
 
@@ -71,27 +73,7 @@ def apply(function: Function, dtype: DType, *operands: BaseArray[A] | object) ->
     return host_copies.attach(result, host_copy)
 
 
-def shortcut(function: Function, dtype: DType, examples: Sequence[Any]) -> Function | None:
-    """Return a fast `apply` for operands laid out like `examples`, outside a fused function."""
-    device, shape = _place_of(kinds := kinds_of(examples))
-    if not shape or 0 in shape:
-        return None
-    layout = layout_of(device, dtype, shape, None, 0, True)
-    launch, settings, layouts = _plan(function, 1, (layout, *kinds))
-    new, current = class_of(examples).allocator(layout), device.current_timeline.get
-
-    def as_they_are(*operands: Any) -> Any:
-        launch(settings, result := new(current()), *operands)
-        return result
-
-    def through_views(*operands: Any) -> Any:
-        result = new(current())
-        launch(settings, *shapes.viewed((result, *operands), layouts or ()))
-        return result
-
-    return through_views if layouts else as_they_are
-
-
+@planned(numbers=["operands"])
 def apply_into(out: BaseArray[A], function: Function, *operands: Any) -> None:
     """Do `apply` into `out`. As in NumPy, operands that overlap it are read as they were."""
     device, shape = place_of((out, *operands))

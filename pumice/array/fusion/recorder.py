@@ -41,6 +41,7 @@ from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
 from pumice.language.signature import Fixed
+from pumice.runtime import tracing
 from pumice.runtime.device import Device
 from pumice.runtime.ordering.journal import caller
 from pumice.runtime.ordering.postponed import Work
@@ -84,14 +85,15 @@ class Recorder(Work):
         """What another thread met while it was launching this one's writes."""
 
     def call(self, function: Function, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        thread = deferral.thread
+        thread, was_watched = deferral.thread, tracing.thread.is_watched
         if outer := thread.recorder:
             outer.flush()
         try:
+            tracing.thread.is_watched = True
             thread.recorder, self._holds.give_way = self, self._before
             returned = [function(*args, **keywords)]
         finally:  # After an exception too, the updates so far stand, as they would unfused.
-            thread.recorder = outer
+            thread.recorder, tracing.thread.is_watched = outer, was_watched
             try:
                 self._finish()
             except BaseException as error:

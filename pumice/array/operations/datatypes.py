@@ -9,6 +9,7 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.plans import planned, refuse
 from pumice.array.core.promotion import kind_of, promote, type_of
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import is_nonzero
@@ -55,6 +56,7 @@ def _real_part(x: Any) -> Any:
     return x.real
 
 
+@planned
 def astype(
     x: BaseArray[A], dtype: Any, /, *, copy: bool = True, device: str | Device | None = None
 ) -> A:
@@ -78,6 +80,7 @@ def coerced(x: BaseArray[A], dtype: DType) -> A:
     """Cast as an assignment does, which as in NumPy drops an imaginary part with a warning."""
     if x.dtype in COMPLEX and kind_of(dtype) in ("signed", "unsigned", "float"):
         message = f"the cast to {dtype} drops the imaginary part"
+        refuse()  # or a replay would not warn
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
         return apply(_real_part, dtype, x)
     return astype(x, dtype, copy=False)

@@ -1,17 +1,17 @@
 """An elementwise operation: which function of its elements runs, and in what dtype."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.core import deferral
+from pumice.array.core import plans
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.promotion import Type, kind_of, promote, rank_of, type_of
-from pumice.array.engine.mapping import apply, apply_into, shortcut
+from pumice.array.engine.mapping import apply, apply_into
 from pumice.array.engine.operands import caster
 from pumice.language.dtypes import (
     BOOL,
@@ -30,9 +30,6 @@ from pumice.library import body_named
 Function = Callable[..., Any]
 Widen = Callable[[DType, Sequence[Type]], DType]
 
-_MAX_SHORTCUTS = 256
-_OPEN = (BaseArray, np.void)
-"""The classes that do not tell an operand's dtype."""
 _USUAL = frozenset([int, float])
 
 
@@ -116,38 +113,15 @@ class Operation:
     widen: Widen = as_promoted
     gives_bool: bool = False
     gives_real: bool = False
-    check: Callable[..., None] | None = None
-    """Checks a call that has a Python number. It is given the dtype and the operands."""
-    shortcuts: dict[Hashable, Callable[..., Any]] = field(default_factory=dict)
-    """The fast path: a ready launch for each mix of array layouts and number classes seen."""
+    check: Callable[[DType, Any], None] | None = None
+    """Checks a last operand that is a Python integer. It is given the result's dtype too."""
     _choices: dict[tuple[Type, ...], _Choice] = field(default_factory=dict)
 
     def __call__(self, *operands: Any) -> Any:
-        if deferral.thread.recorder is not None:
-            choice, typed = self._prepare(operands)
-            return apply(choice.function, choice.result, *typed)
-        key = tuple(
-            [
-                x.layout if isinstance(x, BaseArray) and not x.is_pending else type(x)
-                for x in operands
-            ]
-        )
-        if known := (shortcuts := self.shortcuts).get(key):
-            return known(*operands)
         for x in operands:
-            if isinstance(x, BaseArray):
-                if x.is_uncopied:
-                    return x.use_in_place(self, operands)
-            elif type(x) not in _USUAL and is_subclass_number(x):  # Its class tells no dtype.
-                return self(*map(as_numpy_operand, operands))
+            if isinstance(x, BaseArray) and x.is_uncopied:
+                return x.use_in_place(self, operands)
         choice, typed = self._prepare(operands)
-        is_told = not any(isinstance(x, type) and issubclass(x, _OPEN) for x in key)
-        if is_told and (short := shortcut(choice.function, choice.result, typed)):
-            if len(shortcuts) >= _MAX_SHORTCUTS:
-                shortcuts.clear()
-            shortcuts[key] = (
-                (lambda *given: short(*self._typed(choice, given))) if choice.numbers else short
-            )
         return apply(choice.function, choice.result, *typed)
 
     def update(self, target: A, other: Any) -> A:
@@ -170,11 +144,11 @@ class Operation:
         return choice, self._typed(choice, operands) if choice.numbers else operands
 
     def _typed(self, choice: _Choice, operands: Sequence[Any]) -> list[Any]:
-        if self.check:
-            self.check(choice.result, *operands)
         typed = list(operands)
+        if self.check and type(typed[-1]) is int:
+            plans.convert(partial(self.check, choice.result), typed[-1])
         for position, cast in choice.numbers:
-            typed[position] = cast(typed[position])
+            typed[position] = plans.convert(cast, typed[position])
         return typed
 
     def _choose(self, types: Sequence[Type]) -> _Choice:

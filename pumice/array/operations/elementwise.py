@@ -12,6 +12,7 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, Operand, checked
+from pumice.array.core.plans import convert, planned
 from pumice.array.core.promotion import promote, rank_of, type_of
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.operands import caster, unchanged
@@ -49,6 +50,7 @@ def _published(function: Any, operation: Operation) -> Any:
 
 
 def _unary(operation: Operation) -> Unary:
+    @planned
     def function(x: BaseArray[A], /) -> A:
         return operation(x)
 
@@ -56,6 +58,7 @@ def _unary(operation: Operation) -> Unary:
 
 
 def _binary(operation: Operation) -> Binary:
+    @planned(numbers=["x1", "x2"])
     def function(x1: Operand[A], x2: Operand[A], /) -> A:
         return operation(x1, x2)
 
@@ -67,9 +70,9 @@ def _as_in_kernels(name: str, complexes: Function | None = None) -> Operation:
     return from_table(name, getattr(np, name).__name__, complexes)
 
 
-def _check_power(dtype: DType, base: Any, exponent: Any) -> None:
+def _check_power(dtype: DType, exponent: int) -> None:
     """In an array, such an exponent is a fault of the kernel."""
-    if isinstance(exponent, int) and exponent < 0 and rank_of(dtype) == 1:
+    if exponent < 0 and rank_of(dtype) == 1:
         raise ValueError(f"an integer cannot be raised to the negative power {exponent}")
 
 
@@ -183,11 +186,13 @@ def _part(x: A, number: int) -> A:
     return x.alias(x.address + number * part.itemsize, part, x.shape, steps)
 
 
+@planned
 def real(x: BaseArray[A], /) -> A:
     """A view of the real parts."""
     return _part(array, 0) if (array := checked(x)).dtype in COMPLEX else x[...]
 
 
+@planned
 def imag(x: BaseArray[A], /) -> A:
     """A view of the imaginary parts, or zeros for real numbers."""
     return (
@@ -197,6 +202,7 @@ def imag(x: BaseArray[A], /) -> A:
     )
 
 
+@planned
 def clip(x: BaseArray[A], /, min: Operand[A] | None = None, max: Operand[A] | None = None) -> A:
     """The result has the dtype of `x`, unless a bound is a higher kind of number."""
     types = [checked(x).dtype, *(type_of(bound) for bound in (min, max) if bound is not None)]
@@ -227,12 +233,14 @@ def _selector(dtype: DType) -> Function:
     return partial(_select, caster(dtype))
 
 
+@planned(numbers=["x1", "x2"])
 def where(condition: BaseArray[A], x1: Operand[A], x2: Operand[A], /) -> A:
     """`x1` where the condition holds, and `x2` elsewhere."""
     x1, x2 = as_numpy_operand(x1), as_numpy_operand(x2)
     types = type_of(x1), type_of(x2)
     cast = number_caster(dtype := promote(types))
     arms = (
-        cast(x) if isinstance(type, str) else x for x, type in zip((x1, x2), types, strict=True)
+        convert(cast, x) if isinstance(type, str) else x
+        for x, type in zip((x1, x2), types, strict=True)
     )
     return apply(_selector(dtype), dtype, astype(condition, BOOL, copy=False), *arms)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote
 from pumice.array.engine import operands
 from pumice.array.engine.operands import Shape, axis_number, axis_numbers, common_device
@@ -44,6 +45,7 @@ def broadcast_shapes(*shapes: Sequence[int]) -> Shape:
     return operands.broadcast_shape([_extents(shape) for shape in shapes])
 
 
+@planned
 def broadcast_to(x: BaseArray[A], /, shape: Sequence[int]) -> A:
     """A view, which as in NumPy is read-only."""
     shape = _extents(shape)
@@ -54,11 +56,13 @@ def broadcast_to(x: BaseArray[A], /, shape: Sequence[int]) -> A:
     return cast(A, x.subview(0, shape, steps, is_writable=False))
 
 
+@planned
 def broadcast_arrays(*arrays: BaseArray[A]) -> tuple[A, ...]:
     shape = operands.broadcast_shape([checked(x).shape for x in arrays])
     return tuple(checked(x) if x.shape == shape else broadcast_to(x, shape) for x in arrays)
 
 
+@planned
 def reshape(x: BaseArray[A], /, shape: Axes, *, copy: bool | None = None) -> A:
     """A view if the steps allow one, and otherwise a copy. One length may be -1."""
     given = _integers(shape)
@@ -78,12 +82,14 @@ def reshape(x: BaseArray[A], /, shape: Axes, *, copy: bool | None = None) -> A:
     return x.dense_view(shape)
 
 
+@planned
 def permute_dims(x: BaseArray[A], /, axes: Sequence[int]) -> A:
     if len(order := axis_numbers(tuple(axes), checked(x).ndim)) != x.ndim:
         raise ValueError(f"the axes {axes} do not match an array of shape {x.shape}")
     return _with_axes(x, order)
 
 
+@planned
 def moveaxis(x: BaseArray[A], source: Axes, destination: Axes, /) -> A:
     moved, places = (axis_numbers(_integers(y), checked(x).ndim) for y in (source, destination))
     if len(moved) != len(places):
@@ -93,12 +99,14 @@ def moveaxis(x: BaseArray[A], source: Axes, destination: Axes, /) -> A:
     return _with_axes(x, [placed[n] if n in placed else next(rest) for n in range(x.ndim)])
 
 
+@planned
 def expand_dims(x: BaseArray[A], /, axis: Axes = 0) -> A:
     ndim = checked(x).ndim + len(given := _integers(axis))
     new, old = axis_numbers(given, ndim), iter(x.shape)
     return reshape(x, tuple(1 if n in new else next(old) for n in range(ndim)))
 
 
+@planned
 def squeeze(x: BaseArray[A], /, axis: Axes) -> A:
     dropped = axis_numbers(_integers(axis), checked(x).ndim)
     if any(x.shape[n] != 1 for n in dropped):
@@ -106,6 +114,7 @@ def squeeze(x: BaseArray[A], /, axis: Axes) -> A:
     return _with_axes(x, [n for n in range(x.ndim) if n not in dropped])
 
 
+@planned
 def flip(x: BaseArray[A], /, *, axis: Axes | None = None) -> A:
     flipped = axis_numbers(axis, checked(x).ndim)
     return x[*(slice(None, None, -1 if n in flipped else 1) for n in range(x.ndim)), ...]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pumice.array.core.base import A, BaseArray, Operand
+from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote, type_of
 from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
 from pumice.array.engine.operands import common_device, unchanged
@@ -35,16 +36,19 @@ def _first_extreme(
     return reduce(_place_if_it_is, np.minimum, INT64, [x, extreme], axis, keepdims, numbered=True)
 
 
+@planned
 def argmax(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first greatest element, or of the first NaN. With no axis, it is flat."""
     return _first_extreme("argmax", np.maximum, x, axis, keepdims)
 
 
+@planned
 def argmin(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first least element, or of the first NaN. With no axis, it is flat."""
     return _first_extreme("argmin", np.minimum, x, axis, keepdims)
 
 
+@planned
 def count_nonzero(
     x: BaseArray[A], /, *, axis: int | tuple[int, ...] | None = None, keepdims: bool = False
 ) -> A:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.plans import planned
 from pumice.array.engine import scanning
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
@@ -58,11 +59,13 @@ def _total(
     return converted(reduce(first, op, working, [x], axis, keepdims, empty), result)
 
 
+@planned
 def sum(x: BaseArray[A], /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> A:
     """Integers add up in 64 bits, unless a `dtype` is given, to which each is first cast."""
     return _total("sum", operator.add, 0, x, axis, dtype, keepdims)
 
 
+@planned
 def prod(x: BaseArray[A], /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> A:
     """Integers multiply in 64 bits, unless a `dtype` is given, to which each is first cast."""
     return _total("prod", operator.mul, 1, x, axis, dtype, keepdims)
@@ -74,11 +77,13 @@ def _extreme(op: Function, dtype: DType, x: BaseArray[A], axis: Axes, keepdims: 
     return converted(reduce(unchanged, op, working, [x], axis, keepdims), dtype)
 
 
+@planned
 def min(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """The least element, or NaN if there is one."""
     return _extreme(np.minimum, real_type("min", x), x, axis, keepdims)
 
 
+@planned
 def max(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """The greatest element, or NaN if there is one."""
     return _extreme(np.maximum, real_type("max", x), x, axis, keepdims)
@@ -89,12 +94,14 @@ def _truth_of(x: BaseArray[A]) -> Function:
     return unchanged if x.dtype == BOOL else is_nonzero
 
 
+@planned
 def all(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether no element is zero."""
     number_type("all", x)
     return reduce(_truth_of(x), np.logical_and, BOOL, [x], axis, keepdims, True)
 
 
+@planned
 def any(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether some element is not zero."""
     number_type("any", x)
@@ -122,6 +129,7 @@ def _mean(x: BaseArray[A], axis: Axes, keepdims: bool, working: DType, result: D
     return apply(divide, result, total, COMPLEX.get(working, working).type(_count(x, axis)))
 
 
+@planned
 def mean(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """It is float64 for integers, and NaN for no elements."""
     return _mean(x, axis, keepdims, *_averaged("mean", x))
@@ -152,6 +160,7 @@ def _spread(
     return apply(finish, result, total, working.type(freedom if freedom > 0 else math.nan))
 
 
+@planned
 def var(
     x: BaseArray[A], /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> A:
@@ -160,6 +169,7 @@ def var(
     return _spread("var", operator.truediv, x, axis, correction, keepdims)
 
 
+@planned
 def std(
     x: BaseArray[A], /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> A:
@@ -188,6 +198,7 @@ def _running(
     return longer
 
 
+@planned
 def cumulative_sum(
     x: BaseArray[A], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> A:
@@ -195,6 +206,7 @@ def cumulative_sum(
     return _running("cumulative_sum", operator.add, x, axis, dtype, 0 if include_initial else None)
 
 
+@planned
 def cumulative_prod(
     x: BaseArray[A], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> A:
@@ -202,6 +214,7 @@ def cumulative_prod(
     return _running("cumulative_prod", operator.mul, x, axis, dtype, 1 if include_initial else None)
 
 
+@planned
 def diff(
     x: BaseArray[A],
     /,

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pumice.cache.layers import counts
 from pumice.jit.variants import libraries
 from pumice.jit.variants.guards import Given, Guards, given_as
-from pumice.jit.variants.plan_code import LaunchSize, as_numpy_array
+from pumice.jit.variants.plan_code import LaunchSize, as_guarded_view, as_numpy_array
 from pumice.jit.variants.script import Script, listed
 from pumice.jit.variants.variant import Variant
 from pumice.language.captures import Captures
@@ -99,9 +99,8 @@ class _Writer:
 
     def __init__(self, script: Script, variant: Variant, case: _Case) -> None:
         self.script, self.variant, self.case = script, variant, case
-        self.device, self.code = variant.device, variant.code
-        if "numpy array" in case.given:
-            self.code = self.code._replace(access=as_numpy_array)
+        access = as_numpy_array if "numpy array" in case.given else as_guarded_view
+        self.device, self.code = variant.device, variant.code._replace(access=access)
         script.use(
             counts=counts,
             current_stream=self.device.current_timeline.get,

@@ -6,7 +6,7 @@
                                    if not (a0.layout is layout0 and type(a1) is type1 and ...): ...
                                    a1 = convert1(a1); a2 = convert2(a2)
 
-No number is ever compared with an earlier one, so each launch reads all of its numbers afresh.
+Numbers are compared with earlier ones only by identity, which tells 0.0 from -0.0.
 """
 
 import ctypes
@@ -85,7 +85,8 @@ class Guards:
             if self._tree.leaves[n].spec == FLOAT:
                 script.add(f"if type{n} is not float: a{n} = {call}")
             else:
-                script.add(f"a{n} = {call}")
+                script.setup(f"first{n}, converted{n} = a{n}, values[{n}]")
+                script.add(f"a{n} = converted{n} if a{n} is first{n} else {call}")
 
     def _variable(self, number: int) -> str:
         return f"theirs{number}" if self._given[number] == "library array" else f"a{number}"
@@ -117,7 +118,8 @@ class Guards:
             case "constant":
                 script.use(Fixed=Fixed)
                 fixed = script.name(f"fixed{n}", leaf.spec)
-                return [f"(a{n} is {fixed}.value or Fixed(a{n}) == {fixed})"]
+                script.setup(f"constant{n} = a{n}")
+                return [f"(a{n} is constant{n} or Fixed(a{n}) == {fixed})"]
             case "number":
                 return [] if leaf.is_exact else [self._has_same_class(n)]
             case "view":
@@ -134,8 +136,10 @@ class Guards:
         return f"type({self._variable(n)}) is type{n}"
 
     def _has_same_layout(self, n: int) -> str:
-        self._script.setup(f"layout{n} = values[{n}].layout")
-        return f"a{n}.layout is layout{n}"
+        """A view may stand in for one of another layout, which covers the same bytes."""
+        first = f"a{n}" if self._given[n] == "view" else f"values[{n}]"
+        self._script.setup(f"layout{n}, given_layout{n} = values[{n}].layout, {first}.layout")
+        return f"a{n}.layout is given_layout{n}"
 
     def _is_same_numpy_array(self, n: int) -> list[str]:
         """Return conditions on all but the address, which they leave in its variable."""

@@ -44,6 +44,12 @@ def as_view(number: int) -> Access:
 
 
 @cache
+def as_guarded_view(number: int) -> Access:
+    """Return the access to a `View` whose layout has a variable of its own."""
+    return as_view(number)._replace(layout=f"layout{number}")
+
+
+@cache
 def as_numpy_array(number: int) -> Access:
     """Return the access to a NumPy array, whose layout and address have variables of their own."""
     layout, address = f"layout{number}", f"address{number}"

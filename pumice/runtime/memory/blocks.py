@@ -56,7 +56,15 @@ class Borrowed(Memory):
 class Allocation:
     """What the views of one array share: their hold on its memory, until it is closed."""
 
-    __slots__ = ("is_mapped", "is_pinned", "lease", "memory", "obstacles", "outlasting")
+    __slots__ = (
+        "__weakref__",
+        "is_mapped",
+        "is_pinned",
+        "lease",
+        "memory",
+        "obstacles",
+        "outlasting",
+    )
 
     def __init__(self, memory: Memory, lease: Lease[Any] | None) -> None:
         self.memory, self.lease = memory, lease

@@ -24,6 +24,8 @@ from pumice.runtime.ordering.timeline import Timeline
 from pumice.runtime.ordering.tracker import Tracker
 
 _SMALLEST, _COARSEST_STEP = 256, 32 << 20
+_MAX_DROPPED = 8
+"""Up to this many blocks that have just been dropped are searched for one of the very size."""
 _TRIES = 4
 """How many of the newest idle blocks of a size, and then of the oldest, are considered."""
 
@@ -48,17 +50,26 @@ class Pool:
     def take(self, nbytes: int, on_host: bool, timeline: Timeline | None) -> Lease[Memory]:
         """Memory that `timeline` can use without waiting or, with none, that the host can."""
         tracker, dropped = self._tracker, self._dropped
-        while True:
-            with tracker.lock:
-                # A temporary that has just gone is usually like the next, and need not be shelved.
-                if len(dropped) == 1 and (block := dropped[0]).nbytes == nbytes:
-                    if block.on_host == on_host and not (block.is_shared or tracker.unusable):
-                        if block.history.is_only_of(timeline) and not tracker.recordings:
+        for _ in tracker.lock.acquisitions:  # This is `with tracker.lock:`, less a call.
+            break
+        try:
+            # A temporary that has just gone is usually like the next, and need not be shelved.
+            if (place := len(dropped)) <= _MAX_DROPPED and not (
+                tracker.unusable or tracker.recordings
+            ):
+                while place:
+                    block = dropped[place := place - 1]
+                    if block.nbytes == nbytes and block.on_host == on_host and not block.is_shared:
+                        if block.history.is_only_of(timeline):
                             lease, give_back = Lease(block), MethodType(dropped.append, block)
                             block.is_lent, block.history.host_copy = False, None
-                            del dropped[0]
+                            del dropped[place]
                             lease.__del__ = give_back
                             return lease
+        finally:
+            tracker.lock.release()
+        while True:
+            with tracker.lock:
                 tracker.check_usable()
                 if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
                     return self._lease(block, nbytes)

@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from pumice.language.python.locks import RLock
+from pumice.runtime import tracing
 from pumice.runtime.ordering.journal import caller
 from pumice.runtime.ordering.operands import Operand
 
@@ -84,6 +85,8 @@ class Postponed:
 
         For the reads, `None` stands for all that this thread has asked for.
         """
+        if tracer := tracing.thread.tracer:
+            tracer.note_access(writes)
         if self.thread.is_catching_up:
             return
         if held_back := self.thread.held_back:
@@ -98,6 +101,7 @@ class Postponed:
         """Submit the work that may be keeping dropped arrays in memory."""
         if not self.thread.is_catching_up:
             for hold in self.borrowers.copy():
+                tracing.refuse()  # That work is no part of the call that is being traced.
                 hold.give_way((), ())
 
     def catch_up(self, submit: Callable[..., R], *arguments: Any) -> R:
@@ -132,7 +136,7 @@ class Postponed:
 
     def allow_fast_launches(self) -> None:
         """Note that this thread has made a launch the long way."""
-        self.thread.may_hurry = self.thread.held_back is None
+        self.thread.may_hurry = self.thread.held_back is None and tracing.thread.tracer is None
 
 
 def has_obstacles(views: Sequence[Operand]) -> bool:

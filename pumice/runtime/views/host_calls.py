@@ -18,6 +18,7 @@ import numpy as np
 
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.driver import HostDriver
+from pumice.runtime.tracing import step
 from pumice.runtime.views.view import View
 
 _FIRST_ADDRESS = 1
@@ -47,6 +48,9 @@ class HostCall:
         self._outputs, self._is_small = outputs, is_small
 
     def __call__(self, *views: View) -> None:
+        step(self._submit, *views)
+
+    def _submit(self, *views: View) -> None:
         device = views[0].home_device
         task = partial(self._function, *map(_as_numpy, views))
         command = partial(cast(HostDriver, device.driver).call, task, self._is_small)

@@ -8,6 +8,7 @@ import numpy as np
 from pumice.language.dtypes import UINT8
 from pumice.language.errors import Misuse
 from pumice.runtime.ordering.timeline import Timeline
+from pumice.runtime.tracing import as_step
 from pumice.runtime.views import gaps, host
 from pumice.runtime.views.view import View
 
@@ -16,6 +17,7 @@ _CHUNKS_IN_FLIGHT = 4
 _WORTH_AN_EVENT = 64 << 10
 
 
+@as_step
 def copy(destination: View, source: View, timeline: Timeline) -> int:
     tracker, nbytes = destination.home_device.tracker, source.high_address - source.low_address
     command = partial(tracker.driver.copy, destination.low_address, source.low_address, nbytes)
@@ -25,6 +27,7 @@ def copy(destination: View, source: View, timeline: Timeline) -> int:
     return number
 
 
+@as_step
 def clear(view: View, timeline: Timeline) -> None:
     tracker = view.home_device.tracker
     command = partial(tracker.driver.clear, view.low_address, view.high_address - view.low_address)

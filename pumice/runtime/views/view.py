@@ -13,6 +13,7 @@ import numpy as np
 from pumice.language.dtypes import UINT8, DType
 from pumice.language.errors import Misuse
 from pumice.language.signature import ArraySpec
+from pumice.runtime import tracing
 from pumice.runtime.memory.blocks import HOST_VIEW, Allocation, Borrowed
 from pumice.runtime.ordering.history import UNUSED
 
@@ -109,23 +110,22 @@ class View:
     ) -> Self:
         """Return a new dense array. With no `timeline`, the host can write its memory at once."""
         layout = layout_of(device, dtype, tuple(shape), None, 0, True)
-        on_host = on_host or device.driver.properties.sees_host_memory
-        if (postponed := device.tracker.postponed).borrowers:
-            postponed.release_memory()
-        lease = device.pool.take(layout.above, on_host, timeline)
-        return cls(Allocation(lease.held, lease), lease.held.address, layout)
+        view = cls.allocator(layout, on_host)(timeline)
+        if tracer := tracing.thread.tracer:
+            tracer.note_allocation(view, on_host, timeline)
+        return view
 
     @classmethod
-    def allocator(cls, layout: Layout) -> Callable[[Timeline], Self]:
-        """Return a quicker form of `allocate`, for many arrays of one dense layout."""
+    def allocator(cls, layout: Layout, on_host: bool) -> Callable[[Timeline | None], Self]:
+        """Return a function that allocates arrays of one dense layout."""
         device: Any = layout.device
-        take, on_host = device.pool.take, device.driver.properties.sees_host_memory
-        postponed = device.tracker.postponed
+        take, postponed, nbytes = device.pool.take, device.tracker.postponed, layout.above
+        on_host = on_host or device.driver.properties.sees_host_memory
 
-        def new(timeline: Timeline) -> Self:
+        def new(timeline: Timeline | None) -> Self:
             if postponed.borrowers:
                 postponed.release_memory()
-            memory = (lease := take(layout.above, on_host, timeline)).held
+            memory = (lease := take(nbytes, on_host, timeline)).held
             return cls(Allocation(memory, lease), memory.address, layout)
 
         return new
@@ -193,6 +193,10 @@ class View:
             return {}
         return {"is_element": self.is_element, "given_steps": self.given_steps}
 
+    def with_traits(self, traits: dict[str, Any]) -> Self:
+        self.is_element, self.given_steps = traits["is_element"], traits["given_steps"]
+        return self
+
     def read_in_place(self) -> np.ndarray | None:
         """Return a copy of the values, if the view has no memory yet and needs none for that."""
         return None
@@ -206,8 +210,7 @@ class View:
     ) -> Self:
         """Return another view of the same elements, which starts `offset` elements further on."""
         dtype = self.layout.spec.dtype
-        address = self.address + offset * dtype.itemsize
-        return self.alias(address, dtype, shape, steps, is_writable)
+        return self.alias(self.address + offset * dtype.itemsize, dtype, shape, steps, is_writable)
 
     def whole_memory(self) -> Self:
         """Return a view of all the bytes of the memory that this view is in."""

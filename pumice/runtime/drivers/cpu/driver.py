@@ -57,13 +57,17 @@ class _Launch:
             if runner.run(arguments, scratch, limit, stream.finished):
                 record_stop(arguments)
 
-        def fire() -> None:
-            if runner.is_small and stream.finished == stream.queued:
-                runner.run(bytes(arguments), scratch)
-            else:
-                stream.put(partial(in_turn, bytes(arguments)))
+        def queue() -> None:
+            stream.put(partial(in_turn, bytes(arguments)))
 
-        return fire
+        def at_once_if_idle() -> None:
+            if stream.finished == stream.queued:
+                entry(bytes(arguments), scratch.pointer, alone)
+            else:
+                queue()
+
+        entry, alone = runner.entry, runner.alone
+        return at_once_if_idle if runner.is_small else queue
 
     def recover(self, status: Any) -> None:
         """A launch gives no status."""

@@ -78,13 +78,13 @@ class Runner:
         self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)
         self.scratch_bytes = self._parts * self._slot_bytes
         self._needs_scratch = self._parts > 1 or pool_bytes > 0
-        # A launch on one thread and no stream is `self._entry(arguments, pool, self._alone)`.
+        # A launch on one thread and no stream is `self.entry(arguments, pool, self.alone)`.
         if self.is_small:
-            self._entry = _KERNEL(code.entry)
-            self._alone = struct.pack("=7Q", *grid, 0, blocks, 0, 0)
+            self.entry = _KERNEL(code.entry)
+            self.alone = struct.pack("=7Q", *grid, 0, blocks, 0, 0)
         else:
-            self._entry = _LAUNCH(native()["launch"])  # A stream's thread must never wait for LLVM.
-            self._alone = JOB.pack(code.entry, *grid, 1, 0, 0, 0, 0, 0, 0)
+            self.entry = _LAUNCH(native()["launch"])  # A stream's thread must never wait for LLVM.
+            self.alone = JOB.pack(code.entry, *grid, 1, 0, 0, 0, 0, 0, 0)
 
     def run(self, arguments: bytes, scratch: Scratch, limit: int = 0, place: int = 0) -> bool:
         """Run the kernel, and return whether it was stopped.
@@ -93,7 +93,7 @@ class Runner:
         a signal handler has raised, and this raises that exception too.
         """
         if self.is_small:
-            self._entry(arguments, scratch.pointer, self._alone)
+            self.entry(arguments, scratch.pointer, self.alone)
             return False
         parts, addresses = self._parts, (0, 0)
         if parts > 1:
@@ -101,11 +101,11 @@ class Runner:
             parts, addresses = min(parts, pool.count), pool.addresses
         sharing = parts, self._chunk, self._slot_bytes, *addresses
         job = JOB.pack(self._code.entry, *self._grid, *sharing, limit, place)
-        return self._entry(arguments, scratch.pointer, job)
+        return self.entry(arguments, scratch.pointer, job)
 
     def here(self) -> Callable[[bytes], None]:
         """Return a function that runs the kernel on its calling thread, beside all streams."""
-        entry, alone = self._entry, self._alone
+        entry, alone = self.entry, self.alone
 
         def with_scratch(arguments: bytes) -> None:
             spare = _own.spare
