@@ -1,6 +1,5 @@
 """Reading and writing the elements at places that other arrays hold."""
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -112,18 +111,3 @@ def rises(counts: BaseArray[A]) -> A:
     if places.size:
         selecting.find_rises.over(counts.size)(places, counts)
     return places
-
-
-def _coordinate(place: Any, step: int, length: int) -> Any:
-    return place // step % length
-
-
-def coordinates(x: BaseArray[A]) -> tuple[A, ...]:
-    """Return the nonzero elements' indices along each axis. A 0-d array counts as a vector."""
-    places = rises(running_count(x))
-    if x.ndim <= 1:
-        return (places,)
-    return tuple(
-        apply(_coordinate, INT64, places, math.prod(x.shape[axis + 1 :]), length)
-        for axis, length in enumerate(x.shape)
-    )

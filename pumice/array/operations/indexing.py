@@ -8,7 +8,7 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
-from pumice.array.engine import selecting
+from pumice.array.engine import compacting, selecting
 from pumice.array.engine.mapping import apply, apply_into
 from pumice.array.engine.numbers import converted
 from pumice.array.engine.operands import axis_number, common_device
@@ -91,7 +91,7 @@ def _split(x: BaseArray[A], parts: Sequence[Any]) -> tuple[A, list[_Index], int]
                     f"a mask of shape {part.shape} does not match the shape {x.shape} "
                     f"from axis {given} on"
                 )
-            found = selecting.coordinates(part)
+            found = compacting.coordinates(part)
             indices += [_Index(values, axis + n, None) for n, values in enumerate(found)]
             plain = [_ALL] * width or [None]
         elif isinstance(part, BaseArray):
@@ -150,7 +150,10 @@ def _select(
 
 def get(array: BaseArray[A], key: Any) -> A:
     """`array[key]`, which is a copy if the key has a mask or an array of integers."""
-    view, indices, place = _split(array, _parts(array, key))
+    parts = _parts(array, key)
+    if len(parts) == 1 and _is_mask(mask := parts[0]) and mask.shape == array.shape:
+        return compacting.masked(array, mask)
+    view, indices, place = _split(array, parts)
     return selecting.gather(view, _select(array, view, indices, place)) if indices else view
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from pumice.array.core.base import A, BaseArray, Operand
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote, type_of
+from pumice.array.engine.compacting import coordinates
 from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
 from pumice.array.engine.operands import common_device, unchanged
 from pumice.array.engine.reducing import reduce
-from pumice.array.engine.selecting import coordinates
 from pumice.array.kernels import searching
 from pumice.array.operations.importing import filled
 from pumice.array.operations.indexing import take

@@ -4,7 +4,7 @@ import math
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import lanes, low
 from pumice.dialects.calls import callee_of
@@ -64,11 +64,17 @@ def operations_run(block: Block) -> float:
 def most_trips(op: Operation) -> int | None:
     """Return the most times that an operation runs its regions, or `None` if that is unknown."""
     if type(op) is scf.ForOp:
-        start, stop, step = bounds = [constant_of(x) for x in op.operands[:3]]
+        start, stop, step = bounds = constant_of(op.lb), _upper_limit(op.ub), constant_of(op.step)
         return None if None in bounds or step <= 0 else max(-((start - stop) // step), 0)
     if type(op) is scf.WhileOp:
         return WARP_SIZE if low.OVER_LANES in op.attributes else None
     return None if type(op) is lanes.BlocksOp else 1
+
+
+def _upper_limit(value: SSAValue) -> int | None:
+    """Return a constant, or the one in `min(n, constant)`."""
+    parts = value.owner.operands if type(value.owner) is arith.MinSIOp else [value]
+    return min((x for x in map(constant_of, parts) if x is not None), default=None)
 
 
 def _repeated(op: Operation, cost: float) -> float:

@@ -1,0 +1,117 @@
+"""One number, sent from a kernel to the host as soon as it is known.
+
+    count, marks = ask(x, launch_count, x)    # calls `launch_count(slot, tally, x)`
+
+The kernel stores the number in `slot`, a word of the host's memory, and the host polls that word.
+This costs far less than a copy or an event, and waits for nothing that was launched afterwards.
+`kernels/posting.py` is the kernels' side.
+"""
+
+import ctypes
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pumice.array.core.base import BaseArray
+from pumice.array.kernels.posting import TALLY_LENGTH
+from pumice.language.dtypes import INT64, DType
+from pumice.language.errors import Misuse
+from pumice.runtime.device import Device
+from pumice.runtime.memory.blocks import Allocation, Memory
+from pumice.runtime.memory.scratch import Scratch
+from pumice.runtime.views import transfers
+from pumice.runtime.views.view import layout_of
+
+R = TypeVar("R")
+
+_EMPTY = -1
+_POLL_SECONDS = 0.001
+"""After this, an ordinary wait adds little. It also notices a lost device, and frees the GIL."""
+
+
+class _Mailbox:
+    """Its memory lasts as long as the device, and so counts as no array's."""
+
+    def __init__(self, like: BaseArray[Any]) -> None:
+        self.device, self._memory = like.device, []
+        self.slot = self._zeros(like, INT64, 1, on_host=True)
+        self.word = ctypes.c_int64.from_address(self._memory[0].host_address)
+        self.tally = self._zeros(like, np.dtype(np.uint32), TALLY_LENGTH, on_host=False)
+        self.is_in_use = False
+        """It stays true if an exception cuts a use short, whose kernels may still be running."""
+
+    def _zeros(self, like: BaseArray[Any], dtype: DType, length: int, on_host: bool) -> Any:
+        device, size = self.device, length * dtype.itemsize
+        on_host = on_host or device.driver.properties.sees_host_memory
+        side = device.side_stream.timeline
+        self._memory.append(
+            memory := Scratch(device.tracker, device.resources, side, size, on_host)
+        )
+        owner = Allocation(Memory(memory.address, size, on_host, lambda _: None), None)
+        layout = layout_of(device, dtype, (length,), None, 0, True)
+        return like.array_class(owner, memory.address, layout)
+
+    def reset(self) -> None:
+        self.device.tracker.await_access(self.slot, True)
+        transfers.clear(self.tally, self.device.timeline_for(None))
+
+    def receive(self) -> int:
+        """Wait for the number. As any read does, this raises a fault that has spoiled it."""
+        device, word = self.device, self.word
+        if word.value == _EMPTY and not device.driver.properties.sees_host_memory:
+            with device.tracker.lock:  # On a CPU, polling would take a core from the kernel.
+                device.driver.flush(device.current_timeline.get().handle)
+            end = time.perf_counter() + _POLL_SECONDS
+            while word.value == _EMPTY and time.perf_counter() < end:
+                pass
+        if word.value == _EMPTY or device.tracker.journal.entries or self.slot.owner.obstacles:
+            device.await_host(self.slot, False)
+        else:
+            device.faults.log.flush()
+            device.faults.check()
+        return word.value
+
+
+_spare: defaultdict[Device, list[_Mailbox]] = defaultdict(list)
+
+
+def is_captured(device: Device) -> bool:
+    """Return whether this thread's work goes into a graph, of Pumice's or another library's."""
+    timeline = device.current_timeline.get()
+    if timeline.recording is not None:
+        return True
+    return timeline is device.tracker.default and device.foreign_graphs.is_capturing()
+
+
+def refuse_capture(device: Device) -> None:
+    if is_captured(device):
+        raise Misuse(
+            "the host cannot use an array's values during a capture, where nothing runs, "
+            "and the size of this result depends on them"
+        )
+
+
+def ask(like: BaseArray[Any], launch: Callable[..., R], *arguments: Any) -> tuple[int, R]:
+    """Call `launch(slot, tally, *arguments)`. Return the number that it posts, and its result.
+
+    Its kernels must post exactly one number, which is not negative, on the device of `like`. That
+    device must not be captured.
+    """
+    spare = _spare[like.home_device]
+    try:
+        mailbox = spare.pop()
+    except IndexError:
+        mailbox = _Mailbox(like)
+    try:
+        if mailbox.is_in_use:
+            mailbox.reset()
+        mailbox.is_in_use, mailbox.word.value = True, _EMPTY
+        result = launch(mailbox.slot, mailbox.tally, *arguments)
+        number = mailbox.receive()
+        mailbox.is_in_use = False
+        return number, result
+    finally:
+        spare.append(mailbox)

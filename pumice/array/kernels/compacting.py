@@ -1,0 +1,162 @@
+"""Keeping some places of a range, in order. `engine/compacting.py` says what `keep` and `emit` are.
+
+The first pass notes the kept places as bits, in `marks`, and each block leaves their number in
+`counts`. The second adds up the counts of the blocks before it, and writes what `emit` gives. It
+reads only the marks, so it stays within the results even if the operands have changed meanwhile.
+
+A block takes `share` neighbouring words of marks. Each template ends its arguments with the results
+and then the operands.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from pumice.array.kernels.posting import add_up
+from pumice.language.names import (
+    barrier,
+    block,
+    block_dim,
+    block_idx,
+    popcount,
+    shared,
+    thread_idx,
+    warp,
+)
+
+SMALL = 4096
+"""The most places that one launch takes."""
+
+THREAD_BITS = 16
+"""On a GPU, the places in a word of marks. A thread reads that many bools in one access."""
+_IN_FLIGHT = 8
+"""How many elements a thread loads before it stores the first."""
+
+LANE_BITS = 32
+"""On a CPU, the places in a word of marks: one for each lane of a vector."""
+
+
+def _store(results: Any, rank: Any, values: Any) -> None:
+    for result, value in zip(results, values, strict=True):
+        result[rank] = value
+
+
+def _post_count(slot: Any, tally: Any, counts: Any, count: Any) -> None:
+    if thread_idx.x == 0:
+        counts[block_idx.x] = count
+        if (total := add_up(tally, count)) >= 0:
+            slot[0] = total
+
+
+def _mark_word(word: int, length: int, keep: Any, operands: Any) -> Any:
+    first, bits = word * THREAD_BITS, np.uint32(0)
+    if first + THREAD_BITS <= length:
+        for n in (*range(THREAD_BITS),):
+            bits |= np.uint32(bool(keep(first + n, *operands))) << n
+    else:
+        for n in range(length - first):
+            bits |= np.uint32(bool(keep(first + n, *operands))) << np.uint32(n)
+    return bits
+
+
+def _write_tile(bits: Any, first: int, rank: int, emit: Any, results: Any, operands: Any) -> int:
+    """Write the kept places of a word from each thread, from `first` on. Return their number.
+
+    The threads pool their words, so that neighbouring threads read and write neighbouring elements.
+    """
+    through = block.scan(np.uint32(popcount(bits)), operator.add)
+    words = shared(block_dim.x, np.uint32)
+    words[thread_idx.x] = (through - np.uint32(popcount(bits))) << THREAD_BITS | bits
+    barrier()
+    own = np.uint32(1) << np.uint32(thread_idx.x % THREAD_BITS)
+    for start in (*range(0, THREAD_BITS, _IN_FLIGHT),):
+        places = tuple((start + n) * block_dim.x + thread_idx.x for n in (*range(_IN_FLIGHT),))
+        found = tuple(words[place // THREAD_BITS] for place in places)
+        # A place that is not kept reads the first one, so that no branch holds the loads apart.
+        values = tuple(
+            emit(first + (place if word & own else 0), *operands)
+            for place, word in zip(places, found, strict=True)
+        )
+        for word, value in zip(found, values, strict=True):
+            if word & own:
+                before = int(word >> THREAD_BITS) + popcount(word & (own - 1))
+                _store(results, rank + before, value)
+    last = words[block_dim.x - 1]
+    barrier()
+    return int(last >> THREAD_BITS) + popcount(np.uint16(last))
+
+
+def in_one_block(arguments: Any, keep: Any, emit: Any, outputs: int) -> None:
+    """Both passes, for as many places as the results are long."""
+    slot, results, operands = arguments[0], arguments[1 : 1 + outputs], arguments[1 + outputs :]
+    length, rank = len(results[0]), 0
+    for first in range(0, length, block_dim.x * THREAD_BITS):
+        bits = _mark_word(first // THREAD_BITS + thread_idx.x, length, keep, operands)
+        rank += _write_tile(bits, first, rank, emit, results, operands)
+    if thread_idx.x == 0:
+        slot[0] = rank
+
+
+def mark(arguments: Any, keep: Any) -> None:
+    slot, tally, counts, marks, share, length, *operands = arguments
+    start, count = block_idx.x * share, np.uint32(0)
+    for word in range(start + thread_idx.x, min(start + share, len(marks)), block_dim.x):
+        marks[word] = bits = _mark_word(word, length, keep, operands)
+        count += np.uint32(popcount(bits))
+    _post_count(slot, tally, counts, block.sum(count))
+
+
+def write(arguments: Any, emit: Any, outputs: int) -> None:
+    counts, marks, share = arguments[:3]
+    results, operands = arguments[3 : 3 + outputs], arguments[3 + outputs :]
+    start, rank = block_idx.x * share, 0
+    for earlier in range(thread_idx.x, block_idx.x, block_dim.x):
+        rank += int(counts[earlier])
+    rank = int(block.sum(rank))
+    for first in range(start, min(start + share, len(marks)), block_dim.x):
+        word = first + thread_idx.x
+        bits = np.uint32(marks[word] if word < len(marks) else 0)
+        rank += _write_tile(bits, first * THREAD_BITS, rank, emit, results, operands)
+
+
+def in_one_loop(arguments: Any, keep: Any, emit: Any, outputs: int) -> None:
+    """`in_one_block` for a CPU. Each place is written, and the next overwrites one that is not
+    kept, which is quicker than a branch that cannot be predicted."""
+    slot, results, operands = arguments[0], arguments[1 : 1 + outputs], arguments[1 + outputs :]
+    rank = 0
+    for place in range(min(len(results[0]), SMALL)):
+        _store(results, rank, emit(place, *operands))
+        rank += bool(keep(place, *operands))
+    slot[0] = rank
+
+
+def mark_by_lanes(arguments: Any, keep: Any) -> None:
+    """`mark` for a CPU, on which a block is one vector."""
+    slot, tally, counts, marks, share, length, *operands = arguments
+    start, count = block_idx.x * share, 0
+    for word in range(start, min(start + share, len(marks))):
+        place = word * LANE_BITS + thread_idx.x
+        bits = warp.ballot(place < length and keep(place, *operands))
+        count += popcount(bits)
+        if thread_idx.x == 0:
+            marks[word] = bits
+    _post_count(slot, tally, counts, count)
+
+
+def write_in_loop(arguments: Any, emit: Any, outputs: int) -> None:
+    """`write` for a CPU, on which a block is one thread. It visits only the bits that are set."""
+    counts, marks, share = arguments[:3]
+    results, operands = arguments[3 : 3 + outputs], arguments[3 + outputs :]
+    start, rank = block_idx.x * share, 0
+    for earlier in range(block_idx.x):
+        rank += int(counts[earlier])
+    # Two words at a time, since the end of the inner loop is mispredicted.
+    for word in range(start, min(start + share, len(marks)), 2):
+        bits = np.uint64(marks[word])
+        if word + 1 < len(marks):
+            bits |= np.uint64(marks[word + 1]) << LANE_BITS
+        for _ in range(popcount(bits)):
+            lowest = popcount(~bits & (bits - 1))
+            _store(results, rank, emit(word * LANE_BITS + lowest, *operands))
+            bits, rank = bits & (bits - 1), rank + 1
