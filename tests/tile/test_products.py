@@ -44,6 +44,15 @@ def fitting(*sizes):
     )
 
 
+@pm.kernel
+def wide_matmul(c, a, b, BM: pm.Const[int], BN: pm.Const[int], BK: pm.Const[int]):
+    m, n = pm.block_idx.x * BM, pm.block_idx.y * BN
+    acc = tile.zeros((BM, BN), a.dtype)
+    for k in range(0, a.shape[1], BK):
+        acc += tile.dot(tile.load(a, (m, k), (BM, BK)), tile.load(b, (k, n), (BK, BN)))
+    tile.store(c, (m, n), acc)
+
+
 def small_integers(rng, shape, dtype, is_turned=False):
     """Whose products and sums are exact."""
     host = rng.integers(-3, 4, shape).astype(dtype)
@@ -65,6 +74,11 @@ def small_integers(rng, shape, dtype, is_turned=False):
         (E4M3, (200, 136, 400), (128, 128, 128), (0, 1), {}),
         (pm.float8_e5m2, (80, 48, 112), (64, 32, 32), (0, 0), {}),
         (pm.float32, (131, 77, 203), (64, 128, 16), (0, 0), {}),
+        (pm.float32, (136, 72, 200), (64, 32, 64), (1, 1), {}),
+        (pm.float32, (20, 12, 24), (4, 8, 4), (0, 0), {"warps": 2}),
+        (pm.float64, (72, 40, 88), (64, 32, 16), (0, 1), {}),
+        (pm.float64, (40, 72, 50), (16, 32, 32), (1, 0), {"warps": 4}),
+        (pm.int64, (20, 36, 70), (16, 32, 32), (0, 0), {}),
         (pm.int8, (33, 65, 70), (32, 32, 32), (1, 0), {}),
     ],
 )
@@ -72,7 +86,8 @@ def test_a_product_is_exact(on, rng, dtype, shape, sizes, turned, options):
     (m, n, k), sizes = shape, fitting(*sizes)
     (a, x), (b, y) = map(small_integers, [rng] * 2, ((m, k), (k, n)), [dtype] * 2, turned)
     whole = pm.full((m + 1, n + 8), -1, pm.float32)
-    launch = on(matmul).tiles(-(-m // sizes[0]), -(-n // sizes[1]), **options)
+    kernel = wide_matmul if np.dtype(dtype).itemsize == 8 else matmul
+    launch = on(kernel).tiles(-(-m // sizes[0]), -(-n // sizes[1]), **options)
     for _ in range(2):  # The second launch takes a route.
         launch(whole[:m, :n], a, b, *sizes)
     np.testing.assert_array_equal(
@@ -210,6 +225,32 @@ def test_tf32_is_exact_on_small_integers(on, rng, is_turned):
     b, y = small_integers(rng, (32, 28), pm.float32, is_turned)
     on(rough).tiles(1)(c, a, b)
     np.testing.assert_array_equal(c.numpy(), x @ y)
+
+
+@pm.kernel
+def cubed(c, a):
+    x = tile.load(a, (0, 0), (32, 32))
+    tile.store(c, (0, 0), (x @ (x + 1)).T @ tile.load(a, (0, 0), (32, 32)).T)
+
+
+@pytest.mark.parametrize("dtype", [pm.float32, pm.float64, pm.int32])
+def test_wide_operands_may_be_computed(on, rng, dtype):
+    (a, x), c = small_integers(rng, (32, 32), dtype), pm.empty((32, 32), dtype)
+    on(cubed).tiles(1)(c, a)
+    np.testing.assert_array_equal(c.numpy(), (x @ (x + 1)).T @ x.T)
+
+
+@pytest.mark.parametrize(("target", "shape"), [("cuda:sm_80", "m8n8k4"), ("cuda:sm_90", "m16n8k8")])
+def test_float64_goes_to_the_tensor_cores(target, shape):
+    matrix = pm.ArraySpec(pm.float64, 2)
+    assert f"{shape}.row.col.f64" in cubed.compile(matrix, matrix, target=target).assembly
+
+
+def test_unaligned_float32_is_loaded_ahead_singly_unless_rings_do_not_fit():
+    odd = np.zeros((99, 99), np.float32)
+    arguments = odd.copy(), odd, odd, 64, 64, 32
+    assert "cp.async.ca" in matmul.compile(*arguments).assembly
+    assert "cp.async" not in matmul.compile(*arguments, stages=16).assembly
 
 
 def test_float32_stays_off_the_tensor_cores():

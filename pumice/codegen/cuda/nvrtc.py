@@ -54,7 +54,7 @@ def assembly_with_lines(architecture: str, listing: Listing) -> str:
 def build(architecture: str, listing: Listing, with_assembly: bool, *extra: str) -> Binary:
     """Compile a listing to a CUBIN. A driver refuses PTX from an NVRTC newer than itself."""
     # The code for "sm_90a" runs on no later GPU, but nor is the code for "sm_90" used on one.
-    if architecture == "sm_90" and "wgmma." in listing.text:
+    if architecture == "sm_90" and any(x in listing.text for x in ("wgmma.", "setmaxnreg.")):
         architecture += "a"
     options = (f"--gpu-architecture={architecture}", *_OPTIONS, *extra)
     options += ("-lineinfo",) if listing.lineinfo else ()

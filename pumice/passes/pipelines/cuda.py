@@ -52,9 +52,13 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
     cores = "wgmma" if capability == 90 else "mma" if capability >= 80 else "fma"
     tiles = (
         ChooseLayouts(cores, fp8=capability >= 89),
-        *((PipelineLoads(), SpecializeWarps()) if capability >= 80 else ()),
+        *(
+            (PipelineLoads(max_bytes=max_shared_bytes), SpecializeWarps(tma=capability == 90))
+            if capability >= 80
+            else ()
+        ),
         PlanShared(max_shared_bytes),
-        LowerTiles(tma=capability == 90),
+        LowerTiles(tma=capability == 90, tall_float64=capability >= 90),
     )
     start = (
         to_flat_accesses(validate, InlineCalls(min_ops=128, max_growth=1024), tiles, narrow_floats)

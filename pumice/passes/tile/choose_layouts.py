@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, f32
+from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, f32, f64
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
@@ -32,9 +32,11 @@ from pumice.passes.channels import CONTROL_FLOW, channels_of
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.passes.tile import fragments, sources
-from pumice.passes.tile.fragments import METHOD, STEP_BYTES, method_of
+from pumice.passes.tile.fragments import METHOD, method_of, step_of
 from pumice.passes.tile.placements import (
+    CHUNK_BYTES,
     COLUMNS,
+    ROWS,
     Lines,
     Place,
     Spread,
@@ -45,6 +47,8 @@ from pumice.passes.tile.placements import (
 
 _MAX_HELD = 256
 """The most elements of one tile that one thread of a GPU may hold."""
+_MAX_SUMS_BYTES = 512
+"""A thread that has more of a product's sums than this takes them a patch at a time."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ class ChooseLayouts(KernelPass):
     def _block_size(self, function: FuncOp, ops: list[Operation]) -> int:
         if self.has_lanes:
             return WARP_SIZE
-        quick = [x for x in select(ops, tile.DotOp) if self._method(x, WARP_SIZE) != "fma"]
+        quick = [x for x in select(ops, tile.DotOp) if self._suits_tensor_cores(x)]
         largest = max(
             (tile_type(x).size for op in ops for x in op.results if is_tile(x)), default=1
         )
@@ -93,16 +97,23 @@ class ChooseLayouts(KernelPass):
         most = 1 << self.threads.bit_length() - 1
         return min(max(warps * WARP_SIZE, function.warp_size), most)
 
+    def _suits_tensor_cores(self, dot: tile.DotOp) -> bool:
+        left = tile_type(dot.operands[0])
+        is_taken = is_narrow_float(left.element) or left.element == f64 or dot.number("tf32")
+        if self.cores == "fma" or not is_taken or (element_bytes(left) == 1 and not self.fp8):
+            return False
+        return min(dot.made.shape) >= 16 and left.shape[COLUMNS] >= step_of(left)
+
     def _method(self, dot: tile.DotOp, threads: int) -> str:
         left, (rows, columns) = tile_type(dot.operands[0]), dot.made.shape
         size = element_bytes(left)
-        is_narrow = is_narrow_float(left.element) or dot.number("tf32")
-        if self.cores == "fma" or not is_narrow or (size == 1 and not self.fp8):
-            return "fma"
-        if min(rows, columns) < 16 or left.shape[1] * size < STEP_BYTES:
-            return "fma"
-        suits_groups = 128 <= threads <= 2 * rows and columns <= 256
-        return self.cores if suits_groups else "mma"
+        if self._suits_tensor_cores(dot):
+            suits_groups = 128 <= threads <= 2 * rows and columns <= 256 and size < 8
+            return self.cores if suits_groups else "mma"
+        # A GPU that has these tensor cores also has rings, which want their tiles swizzled.
+        has_runs = size >= 4 and min(rows, columns, left.shape[COLUMNS]) * size >= CHUNK_BYTES
+        fits = dot.made.size * size <= threads * _MAX_SUMS_BYTES
+        return "swizzled-fma" if self.cores != "fma" and has_runs and fits else "fma"
 
 
 def _check_registers(dot: tile.DotOp, threads: int) -> None:
@@ -130,14 +141,21 @@ class _LayoutChoice:
         self.spreads: dict[SSAValue, Spread] = {}
         dots = select(ops, tile.DotOp)
         for dot in dots:
-            shape, method = dot.made.shape, method_of(dot)
-            if method != "fma":
-                is_square = method == "mma" and len(dots) == 1
-                self.spreads[dot.results[0]] = fragments.for_accumulator(shape, threads, is_square)
-            elif has_lanes:
-                self.spreads[dot.results[0]] = self._for_memory(dot.results[0])
-            else:
-                self.spreads[dot.results[0]] = fragments.for_plain_product(shape, threads)
+            self.spreads[dot.results[0]] = self._for_sums(dot, is_alone=len(dots) == 1)
+
+    def _for_sums(self, dot: tile.DotOp, is_alone: bool) -> Spread:
+        shape, method, threads = dot.made.shape, method_of(dot), self._threads
+        if self._has_lanes:
+            return self._for_memory(dot.results[0])
+        if method == "fma":
+            return fragments.for_plain_product(shape, threads)
+        if method != "swizzled-fma" and dot.made.element != f64:
+            return fragments.for_accumulator(shape, threads, method == "mma" and is_alone)
+        is_deep = [self._contiguous(dot.operands[n], 1 - n) != n for n in (ROWS, COLUMNS)]
+        if method == "mma":
+            return fragments.for_float64(fragments.for_accumulator(shape, threads, True), is_deep)
+        run = CHUNK_BYTES // element_bytes(dot.made)
+        return fragments.for_swizzled_product(shape, threads, run, is_deep)
 
     def _contiguous(self, value: SSAValue, otherwise: int = COLUMNS) -> int:
         load, is_turned = sources.load_behind(value)
@@ -166,9 +184,10 @@ class _LayoutChoice:
             return result if index == 2 else Lines(COLUMNS)
         # One that is loaded stays in shared memory, so that it can be loaded ahead.
         is_computed = sources.load_behind(value)[0] is None
-        if is_computed and (method == "mma" or (index == 0 and element_bytes(type) == 2)):
+        is_left_half = index == 0 and element_bytes(type) == 2
+        if is_computed and ((method == "mma" and type.element != f64) or is_left_half):
             return fragments.for_operand(type, index, result)
-        can_turn = method == "mma" or element_bytes(type) == 2
+        can_turn = method != "wgmma" or element_bytes(type) == 2
         return Lines(self._contiguous(value, depth) if can_turn else depth, True)
 
     def _suggestions(self) -> Iterator[tuple[SSAValue, Spread]]:

@@ -8,12 +8,23 @@ from xdsl.ir import Block, SSAValue
 
 from pumice.dialects import staging, tile
 from pumice.dialects.tile import TileType
-from pumice.dialects.types import is_integer
+from pumice.dialects.types import bit_width, is_integer
 from pumice.dialects.writer import Writer
 from pumice.passes.rewriting import inline
 from pumice.passes.threads import Threads
-from pumice.passes.tile.placements import COLUMNS, ROWS, Bit, Lines, Spread, log2, spread_of
+from pumice.passes.tile.placements import (
+    CHUNK_BYTES,
+    COLUMNS,
+    ROWS,
+    Bit,
+    Lines,
+    Spread,
+    element_bytes,
+    log2,
+    spread_of,
+)
 from pumice.passes.tile.plan_shared import bits_across_warps
+from pumice.passes.tile.ptx import ptx, registers
 from pumice.passes.tile.storage import (
     Index,
     Registers,
@@ -22,6 +33,8 @@ from pumice.passes.tile.storage import (
     along,
     each,
     moved,
+    offsets,
+    times,
     total,
     value_of,
 )
@@ -126,6 +139,23 @@ def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Re
         result.write(w, number, source.read(w, storage.position(w, spread, number)))
 
     each(w, spread.count, body)
+
+
+def take_runs(
+    w: Writer, storage: Storage, source: Shared, spread: Spread, result: Registers
+) -> None:
+    """On CUDA, `take` numbers of 4 or 8 bytes, up to 16 bytes at a time and with few addresses."""
+    element = source.type.element
+    run = min(spread.run(source.lines.along), CHUNK_BYTES // element_bytes(source.type))
+    first, vector = offsets(w, storage.thread, spread.threads), f".v{run}" * (run > 1)
+    text = f"ld.shared{vector}.b{bit_width(element)} {registers(0, run)}, [%{run}];"
+
+    def body(w: Writer, number: Index) -> None:
+        at = source.split_address(w, first, offsets(w, number, spread.registers[log2(run) :]))
+        for n, value in enumerate(ptx(w, text, at, gives=[element] * run)):
+            result.write(w, total(w, times(w, number, run), n), value)
+
+    each(w, spread.count // run, body)
 
 
 def trade(w: Writer, storage: Storage, op: staging.TradeOp, result: Registers) -> None:

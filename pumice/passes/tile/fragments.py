@@ -1,5 +1,7 @@
 """The spreads that suit the tensor cores, plain products, and memory."""
 
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import StringAttr
 
 from pumice.dialects import tile
@@ -17,11 +19,14 @@ from pumice.passes.tile.placements import (
 )
 
 METHOD = "by"
-"""The attribute of a `tile.dot` that names its method: "fma", "mma" or "wgmma"."""
+"""The attribute of a `tile.dot` that names its method: "fma", "swizzled-fma", "mma" or "wgmma"."""
 
 LANE_BITS = 5
-STEP_BYTES = 32
-"""How far one tensor-core instruction goes along the depth of its operands."""
+
+
+def step_of(type: TileType) -> int:
+    """Return how many elements one tensor-core instruction goes along the depth of an operand."""
+    return max(32 // element_bytes(type), 8)
 
 
 def method_of(dot: tile.DotOp) -> str:
@@ -74,6 +79,24 @@ def for_plain_product(shape: Shape, threads: int) -> Spread:
     return _dealt(order, 4, threads, shape)
 
 
+def for_swizzled_product(shape: Shape, threads: int, run: int, is_deep: Sequence[bool]) -> Spread:
+    """Return the spread for the result of a product whose threads read `run` numbers at a time.
+
+    `is_deep` says whether each operand is contiguous along the depth. Neighbouring threads then
+    take neighbouring lines of it, and otherwise neighbouring runs, so that no banks conflict.
+    """
+    sides = [bits(axis, 0, log2(shape[axis])) for axis in (ROWS, COLUMNS)]
+    held = max(len(sides[ROWS]) + len(sides[COLUMNS]) - log2(threads), 0)
+    down = min(max(held // 2, held - len(sides[COLUMNS])), len(sides[ROWS]))
+    rows, columns = (
+        own[0 if deep else min(log2(run), count) :][: len(own) - count]
+        for own, count, deep in zip(sides, (down, held - down), is_deep, strict=True)
+    )
+    # A wide load takes half the time if each pair of lanes, 1 or 2 apart, has one address.
+    order = (*rows[:1], *columns[:3], *rows[1:], *columns[3:], *[None] * log2(threads))
+    return Spread.of((), order[: log2(threads)], shape)
+
+
 def for_accumulator(shape: Shape, threads: int, is_square: bool) -> Spread:
     """Return the spread for the accumulator of a product on tensor cores.
 
@@ -90,13 +113,30 @@ def for_accumulator(shape: Shape, threads: int, is_square: bool) -> Spread:
     return Spread.of([Bit(COLUMNS, 0), Bit(ROWS, 3)], [*lanes, *warps], shape)
 
 
+def for_float64(accumulator: Spread, is_deep: Sequence[bool]) -> Spread:
+    """Reorder each 16 rows and columns of an accumulator, so that no banks conflict in its loads.
+
+    The tensor cores do not care which rows they are given. Half a warp reads 4 by 4 numbers of an
+    operand at once, and those must differ in bits that the swizzle does not mix.
+    """
+
+    def moved(bit: Bit) -> Bit:
+        order = (2, 1, 0, 3) if is_deep[bit.axis] else (0, 3, 1, 2)
+        return Bit(bit.axis, order[bit.power]) if bit.power < len(order) else bit
+
+    threads = tuple(x and moved(x) for x in accumulator.threads)
+    return Spread(tuple(map(moved, accumulator.registers)), threads)
+
+
 def for_operand(type: TileType, side: int, accumulator: Spread) -> Spread:
     """Return the spread for an operand of a product on tensor cores.
 
     The left operand is side 0, and has the result's rows. The right one has its columns.
     """
-    depth, packed = 1 - side, log2(4 // element_bytes(type))
-    first = [*bits(depth, 0, packed), *[Bit(ROWS, 3)] * (side == 0), Bit(depth, packed + 2)]
-    lanes = *bits(depth, packed, packed + 2), *bits(side, 0, 3)
+    depth, packed = 1 - side, log2(max(4 // element_bytes(type), 1))
+    (column, row, *_), threads = accumulator.registers, accumulator.threads
+    first = [*bits(depth, 0, packed), *[row] * (side == ROWS), Bit(depth, packed + 2)]
+    lines = threads[2:LANE_BITS] if side == ROWS else (column, *threads[:2])
+    lanes = *bits(depth, packed, packed + 2), *lines
     warps = (x if x and x.axis == side else None for x in accumulator.threads[LANE_BITS:])
     return Spread.of(first, [*lanes, *warps], type.shape)

@@ -28,9 +28,10 @@ from pumice.passes.rewriting import blocks_of, drop_channels, erase, find, ops_o
 from pumice.passes.tile import elements, tensor_cores, windows
 from pumice.passes.tile.fragments import method_of
 from pumice.passes.tile.placements import lines_of, spread_of
-from pumice.passes.tile.ptx import ptx
+from pumice.passes.tile.ptx import fence_proxies, ptx
 from pumice.passes.tile.rings import Ring
 from pumice.passes.tile.storage import Registers, Shared, Storage, each
+from pumice.passes.tile.thread_products import by_threads
 
 _READING_SHARED = (staging.TakeOp, tile.DotOp, tile.ReduceOp, *CONTROL_FLOW)
 
@@ -43,6 +44,8 @@ class LowerTiles(KernelPass):
     """The number of accumulators that a thread keeps at once in a product without tensor cores."""
     tma: bool = False
     """Whether rings are filled by Hopper's copy engine, and not by `cp.async`."""
+    tall_float64: bool = False
+    """Whether `mma.sync` takes 16 rows of float64 at once, as it does from Hopper on."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         if function.tiles is None:
@@ -84,7 +87,7 @@ class _Lowering:
                 is_writing = True
             elif is_writing and (isinstance(op, _READING_SHARED) or is_terminator(op)):
                 if "wgmma" in self._methods:
-                    ptx(w, "fence.proxy.async.shared::cta;")
+                    fence_proxies(w)
                 storage.barrier(w)
                 is_writing = False
             self._pass_on(w, op)
@@ -94,11 +97,8 @@ class _Lowering:
             elif isinstance(op, CONTROL_FLOW):
                 for inner in blocks_of(op):
                     self.block(inner, originals)
-                if (
-                    not self._options.tma
-                    and find(op, staging.SendOp)
-                    and op.parent_op() is storage.function
-                ):
+                rings = (self._rings[x.operands[0]] for x in find(op, staging.SendOp))
+                if op.parent_op() is storage.function and not all(x.has_engine for x in rings):
                     ptx(Writer.after(op), "cp.async.wait_all;")  # before the senders end
             elif _is_effect(op):
                 self._run_in_one_thread(w, op)
@@ -163,10 +163,20 @@ class _Lowering:
                 self._slots[op.results[0]] = ring, slot
             case staging.ReleaseOp():
                 ring, slot = self._slots[op.operands[0]]
+                # A barrier does not keep the copy engine from overtaking loads that are under way.
+                if self._is_overtakable(op) and not self._is_overtakable(op.prev_op):
+                    fence_proxies(w)
                 ring.release(w, slot)
             case _:
                 result = storage.registers[op.results[0]] = self._result_registers(op, spent)
                 self._compute(w, op, result)
+
+    def _is_overtakable(self, op: Operation | None) -> bool:
+        """Return whether `op` gives the copy engine a buffer that the threads have loaded from."""
+        if not (isinstance(op, staging.ReleaseOp) and self._slots[op.operands[0]][0].has_engine):
+            return False
+        users = (x.operation for x in op.operands[0].uses if x.operation is not op)
+        return not all(isinstance(x, tile.DotOp) and method_of(x) == "wgmma" for x in users)
 
     def _result_registers(self, op: tile.TileOp, spent: list[SSAValue]) -> Registers:
         if isinstance(op, tile.TransposeOp) and spent:
@@ -210,11 +220,15 @@ class _Lowering:
             return
         if len(op.operands) > 2:
             self._begin_with(w, op.operands[2], result)
-        elif method == "mma":
+        elif method != "wgmma":
             zero = w.constant(0, op.made.element)
             each(w, spread_of(op.results[0]).count, lambda w, n: result.write(w, n, zero))
-        by = tensor_cores.by_warps if method == "mma" else tensor_cores.by_groups
-        by(w, self._storage, op, result)
+        if method == "mma":
+            tensor_cores.by_warps(w, self._storage, op, result, self._options.tall_float64)
+        elif method == "wgmma":
+            tensor_cores.by_groups(w, self._storage, op, result)
+        else:
+            by_threads(w, self._storage, op, result)
 
 
 def _agree_on(w: Writer, number: SSAValue) -> None:

@@ -3,8 +3,9 @@
     x = load(a, i, k);  s = put(x);  dot(s, ..)    ->    send(ring, a, i, k);  s = receive(ring)
                                                          dot(s, ..);  release(s)
 
-The copy takes whole chunks of 16 bytes, so the array and the index must be aligned to those. It may
-be made early, so the array must be apart from all that are written. Other loads stay as they are.
+The copy takes whole chunks of 16 bytes where the array and the index are aligned to those, and else
+single elements if they have 4 bytes or more. It may be made early, so the array must be apart from
+all that are written. Other loads stay as they are.
 
 Needs: chosen layouts. Leaves: rings that are `stages` deep for the loads in loops.
 """
@@ -15,7 +16,7 @@ from math import copysign
 
 from xdsl.context import Context
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IntAttr
+from xdsl.dialects.builtin import IntAttr, UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import cuda, kernel, staging, tile
@@ -27,11 +28,15 @@ from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import erase, find, ops_of, replace
 from pumice.passes.threads import in_loop
 from pumice.passes.tile import sources
+from pumice.passes.tile.fragments import method_of
 from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, lines_of
+from pumice.passes.tile.plan_shared import SWIZZLE_BYTES, slot_bytes
 from pumice.plan.formulas import Formula, binary, chain, leaf
 
 LONGEST = 2**31 - 512
 """The longest axis that a ring can copy from, since the copy engine counts in 32 bits."""
+BY_ELEMENTS = "by_elements"
+"""The attribute of a ring that is filled with single elements."""
 _MAX_RANK, _MAX_LINES = 5, 256
 
 
@@ -41,6 +46,8 @@ class PipelineLoads(KernelPass):
 
     stages: int = 4
     """The depth of a ring in a loop, unless the launch gives `stages`."""
+    max_bytes: int = 48 << 10
+    """The shared memory of a block. Rings never share room, so wide numbers may go without them."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         tiling = function.form.tiles
@@ -52,13 +59,19 @@ class PipelineLoads(KernelPass):
         on_elements = {x for op in find(function, tile.TileOp) for x in find(op, cuda.PtxOp)}
         if set(find(function, cuda.PtxOp)) - on_elements:
             return
-        for put in find(function, staging.PutOp):
+        puts = find(function, staging.PutOp)
+        slots = sum(slot_bytes(x.made) * (tiling.stages or 1) + SWIZZLE_BYTES for x in puts)
+        if slots + SWIZZLE_BYTES > self.max_bytes:
+            puts = [x for x in puts if element_bytes(x.made) < 4]
+        for put in puts:
             load, is_turned = sources.load_behind(put.operands[0])
             if load and _can_send(put, load):
                 along = len(load.indices) - 2 + (lines_of(put.results[0]).along ^ is_turned)
-                if _suits(context, function, load, along):
+                has_chunks = _has_chunks(context, function, load, along)
+                if (has_chunks or _suits_elements(put)) and _is_apart(context, function, load):
                     depth = (tiling.stages or self.stages) if in_loop(load) else 1
-                    _send(function, put, load, along, depth)
+                    ring = _send(function, put, load, along, depth)
+                    ring.attributes |= {} if has_chunks else {BY_ELEMENTS: UnitAttr()}
 
 
 def _chain(put: staging.PutOp, load: tile.LoadOp) -> list[Operation]:
@@ -76,7 +89,14 @@ def _can_send(put: staging.PutOp, load: tile.LoadOp) -> bool:
     return is_own and has_room and lines.is_swizzled and fill == 0 and copysign(1, fill) > 0
 
 
-def _suits(context: Context, function: FuncOp, load: tile.LoadOp, along: int) -> bool:
+def _suits_elements(put: staging.PutOp) -> bool:
+    """`wgmma` would not see what `cp.async` writes, and only a product is worth the senders."""
+    users = (use.operation for use in put.results[0].uses)
+    is_multiplied = all(isinstance(x, tile.DotOp) and method_of(x) != "wgmma" for x in users)
+    return is_multiplied and element_bytes(put.made) >= 4
+
+
+def _has_chunks(context: Context, function: FuncOp, load: tile.LoadOp, along: int) -> bool:
     name, chunk = function.name_of(load.array), CHUNK_BYTES // element_bytes(load.made)
     needs: list[Formula] = [leaf("address", name).multiple_of(CHUNK_BYTES)]
     for axis in range(len(load.indices)):
@@ -86,30 +106,38 @@ def _suits(context: Context, function: FuncOp, load: tile.LoadOp, along: int) ->
         needs.append(
             stride.equals(1) if axis == along else binary("or", length.equals(1), is_whole)
         )
+    is_whole = sources.is_multiple(context, function, load.indices[along], chunk)
+    return is_whole and assume(context, function, chain("and", needs))
+
+
+def _is_apart(context: Context, function: FuncOp, load: tile.LoadOp) -> bool:
     # The sender reads the kernel's numbers too, and as early.
     accesses = [x for x in find(function, Access) if x.array_type.space == Space.GLOBAL]
     read = {load.array, *(x.array for x in accesses if isinstance(x, kernel.LoadOp))}
     written = {x.array for x in accesses if x.writes or x.atomic_kind}
     written |= {x.array for x in find(function, tile.StoreOp)}
-    if read & written or not sources.is_multiple(context, function, load.indices[along], chunk):
+    if read & written:
         return False
     names = (sorted(map(function.name_of, arrays)) for arrays in (read, written))
-    needs += (leaf("apart", x, y) for x, y in product(*names))
-    return assume(context, function, chain("and", needs))
+    needs = [leaf("apart", x, y) for x, y in product(*names)]
+    return not needs or assume(context, function, chain("and", needs))
 
 
-def _send(function: FuncOp, put: staging.PutOp, load: tile.LoadOp, along: int, depth: int) -> None:
+def _send(
+    function: FuncOp, put: staging.PutOp, load: tile.LoadOp, along: int, depth: int
+) -> Operation:
     top, across = Writer.at_start(function.body.block, load.location), 2 * len(load.indices) - 3
-    ring = top.insert(staging.RingOp, (), [put.made], depth=IntAttr(depth)).results[0]
+    ring = top.insert(staging.RingOp, (), [put.made], depth=IntAttr(depth))
     axes = {"along": IntAttr(along), "across": IntAttr(across - along)}
-    Writer.before(load).insert(staging.SendOp, [ring, *load.operands[:-1]], (), (), **axes)
+    Writer.before(load).insert(staging.SendOp, [*ring.results, *load.operands[:-1]], (), (), **axes)
     first, last = _users(put.results[0])
-    received = Writer.before(first).insert(staging.ReceiveOp, [ring], [put.made]).results[0]
+    received = Writer.before(first).insert(staging.ReceiveOp, ring.results, [put.made]).results[0]
     Writer.after(last).insert(staging.ReleaseOp, [received])
     gone = _chain(put, load)
     replace(put, received)
     for op in gone:
         erase(op)
+    return ring
 
 
 def _users(value: SSAValue) -> tuple[Operation, Operation]:

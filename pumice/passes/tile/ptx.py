@@ -47,6 +47,12 @@ def ptx(
     ).results
 
 
+def fence_proxies(w: Writer) -> None:
+    """Order a thread's own use of shared memory before that by the copy engine or by `wgmma`."""
+    # Without its state space, this fence would wait for global memory too.
+    ptx(w, "fence.proxy.async.shared::cta;")
+
+
 def registers(first: int, count: int) -> str:
     return "{" + ", ".join(f"%{n}" for n in range(first, first + count)) + "}"
 
@@ -66,4 +72,22 @@ def multiply_matrices(
     depth, kind = 256 // bit_width(element), MATRIX_TYPES[element]
     text = f"mma.sync.aligned.m16n8k{depth}.row.col.f32.{kind}.{kind}.f32 {registers(0, 4)}, "
     text += f"{registers(4, 4)}, {registers(8, 2)}, {registers(0, 4)};"
+    return ptx(w, text, *fragments, updates=sums)
+
+
+def multiply_float64(
+    w: Writer, fragments: Sequence[SSAValue], sums: Sequence[SSAValue], is_tall: bool
+) -> Sequence[SSAValue]:
+    """As `multiply_matrices`. Unless the instruction `is_tall`, it takes four of 8 by 8 by 4."""
+    head = "mma.sync.aligned.{}.row.col.f64.f64.f64.f64"
+    if is_tall:
+        text = f"{head.format('m16n8k8')} {registers(0, 4)}, "
+        text += f"{registers(4, 4)}, {registers(8, 2)}, {registers(0, 4)};"
+    else:
+        text = "\n".join(
+            f"{head.format('m8n8k4')} {registers(2 * half, 2)}, {registers(4 + 2 * k + half, 1)}, "
+            f"{registers(8 + k, 1)}, {registers(2 * half, 2)};"
+            for k in (0, 1)
+            for half in (0, 1)
+        )
     return ptx(w, text, *fragments, updates=sums)

@@ -5,7 +5,6 @@ passes when every warp has released it.
 """
 
 from collections.abc import Sequence
-from functools import reduce
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i32, i64
@@ -14,14 +13,13 @@ from xdsl.ir import SSAValue
 from pumice.dialects import cuda, staging
 from pumice.dialects.writer import Writer
 from pumice.language.signature import WARP_SIZE
-from pumice.passes.arrays import extent
 from pumice.passes.threads import Threads, read, write
-from pumice.passes.tile.pipeline_loads import LONGEST
-from pumice.passes.tile.placements import CHUNK_BYTES, element_bytes, lines_of, log2
+from pumice.passes.tile import async_copies
+from pumice.passes.tile.pipeline_loads import BY_ELEMENTS, LONGEST
+from pumice.passes.tile.placements import element_bytes, lines_of
 from pumice.passes.tile.plan_shared import BARRIER_BYTES, slot_bytes
-from pumice.passes.tile.ptx import ptx, registers
-from pumice.passes.tile.storage import Shared, Storage, address, field, times, total
-from pumice.plan.formulas import leaf
+from pumice.passes.tile.ptx import fence_proxies, ptx, registers
+from pumice.passes.tile.storage import Shared, Storage, address, times, total
 
 _FULL, _EMPTY = 0, 1
 _WAIT = """{{
@@ -36,11 +34,13 @@ class Ring:
     """Emits the sends, receives and releases of one ring.
 
     With `tma`, one thread has Hopper's copy engine send a tile. Otherwise all the senders copy
-    chunks of it with `cp.async`.
+    chunks of it with `cp.async`. They copy single elements for a ring that is marked so.
     """
 
     def __init__(self, w: Writer, storage: Storage, op: staging.RingOp, tma: bool) -> None:
         self._storage, self._tma, self._type = storage, tma, op.made
+        self._by_elements = BY_ELEMENTS in op.attributes
+        self.has_engine = tma and not self._by_elements
         self._depth, self._lines = op.depth.data, lines_of(op.results[0])
         self._start = storage.start(w, op.number(staging.AT))
         threads = Threads(storage.function).count
@@ -52,13 +52,13 @@ class Ring:
             write(w, self._turns, role, w.constant(0, i32))
 
         def start_barriers(w: Writer) -> None:
-            counts = 1 if tma else self._senders, storage.workers // WARP_SIZE
+            counts = 1 if self.has_engine else self._senders, storage.workers // WARP_SIZE
             for slot in range(self._depth):
                 for kind, count in enumerate(counts):
                     at = self._barrier(w, kind, w.constant(slot, i32))
                     ptx(w, f"mbarrier.init.shared.b64 [%0], {count};", at)
-            if tma:  # Without its state space, this fence would wait for global memory too.
-                ptx(w, "fence.proxy.async.shared::cta;")
+            if self.has_engine:
+                fence_proxies(w)
 
         w.branch(w.compare("eq", storage.thread, 0), start_barriers)
 
@@ -91,11 +91,15 @@ class Ring:
         w.branch(w.compare("eq", w.and_(self._storage.thread, WARP_SIZE - 1), 0), arrive)
 
     def send(self, w: Writer, op: staging.SendOp) -> None:
-        if self._tma:
+        if self.has_engine:
             is_first = w.compare("eq", self._storage.thread, self._first_sender)
             w.branch(is_first, lambda w: self._send_boxes(w, op))
-        else:
-            self._send_chunks(w, op)
+            return
+        slot, buffer = self._next(w, _EMPTY)
+        copy = async_copies.by_elements if self._by_elements else async_copies.by_chunks
+        sender = w.subtract(self._storage.thread, self._first_sender)
+        copy(w, self._storage.function, op, buffer, sender, self._senders)
+        ptx(w, "cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", self._barrier(w, _FULL, slot))
 
     def _send_boxes(self, w: Writer, op: staging.SendOp) -> None:
         """Send a tile with the copy engine, as one box for each of its panels."""
@@ -115,32 +119,6 @@ class Ring:
             near = [w.resize(w.apply(arith.MinSIOp, x, LONGEST), i32) for x in low]
             panel = address(w, buffer.pool, total(w, buffer.start, first * box[1] * size))
             ptx(w, text, panel, full, described, *near)
-
-    def _send_chunks(self, w: Writer, op: staging.SendOp) -> None:
-        (slot, buffer), function = self._next(w, _EMPTY), self._storage.function
-        type, own, size = self._type, self._lines.along, element_bytes(self._type)
-        chunk, name, axes = CHUNK_BYTES // size, function.name_of(op.array), range(len(op.indices))
-        in_line = log2(type.shape[own] // chunk)
-        base = w.insert(cuda.AddressOp, [op.array], [i64]).result
-
-        def copy(w: Writer, number: SSAValue) -> None:
-            inside, line = times(w, field(w, number, 0, in_line), chunk), field(w, number, in_line)
-            index, lengths = list(op.indices), [extent(w, function, op.array, n) for n in axes]
-            for axis, offset in ((op.along.data, inside), (op.across.data, line)):
-                index[axis] = w.add(index[axis], w.resize(offset, i64))  # pyright: ignore
-            exists = reduce(w.and_, (w.compare("ult", index[n], lengths[n]) for n in axes))
-            left = w.apply(
-                arith.MinSIOp, w.subtract(lengths[op.along.data], index[op.along.data]), chunk
-            )
-            steps = (w.multiply(index[n], w.launch_value(leaf("stride", name, n))) for n in axes)
-            offset = w.select(exists, w.multiply(reduce(w.add, steps), size), 0)
-            nbytes = w.select(exists, w.multiply(w.resize(left, i32), size), 0)
-            to = buffer.address(w, (line, inside) if own else (inside, line))
-            ptx(w, "cp.async.cg.shared.global [%0], [%1], 16, %2;", to, w.add(base, offset), nbytes)
-
-        first = w.subtract(self._storage.thread, self._first_sender)
-        w.loop((first, type.size // chunk, self._senders), copy)
-        ptx(w, "cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", self._barrier(w, _FULL, slot))
 
 
 def _integers(numbers: Sequence[int]) -> ArrayAttr[IntegerAttr]:

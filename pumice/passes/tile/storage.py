@@ -33,6 +33,7 @@ from pumice.passes.tile.ptx import ptx
 
 Index = SSAValue | int
 """An i32 that is not negative."""
+_SWIZZLED_BITS = PANEL_BYTES - CHUNK_BYTES
 
 
 def value_of(w: Writer, x: Index) -> SSAValue:
@@ -81,6 +82,11 @@ def moved(w: Writer, x: Index, places: Sequence[int | None]) -> Index:
 
 def along(axis: int, bits: Sequence[Bit | None]) -> list[int | None]:
     return [x.power if x and x.axis == axis else None for x in bits]
+
+
+def offsets(w: Writer, number: Index, bits: Sequence[Bit | None]) -> list[Index]:
+    """Return what a thread's or a register's number adds to an element's row and column."""
+    return [moved(w, number, along(axis, bits)) for axis in (0, 1)]
 
 
 def each(
@@ -166,6 +172,20 @@ class Shared(NamedTuple):
     def address(self, w: Writer, at: Sequence[Index]) -> SSAValue:
         return address(w, self.pool, times(w, self.offset(w, at), element_bytes(self.type)))
 
+    def split_address(self, w: Writer, own: Sequence[Index], fixed: Sequence[Index]) -> SSAValue:
+        """Return the address of the element at `own + fixed`, which share no bit.
+
+        A swizzle is linear over XOR, so the offset is that of a thread's `own` position, XOR that
+        of the `fixed` one, which unrolling makes a constant. Only three bits of the two can meet,
+        and the rest of the constant is an immediate. So eight addresses serve for a whole tile.
+        """
+        size, relative = element_bytes(self.type), self._replace(start=0)
+        varying = value_of(w, times(w, relative._replace(origin=(0, 0)).offset(w, own), size))
+        constant = value_of(w, times(w, relative.offset(w, fixed), size))
+        swizzled = w.apply(arith.XOrIOp, varying, w.and_(constant, _SWIZZLED_BITS))
+        base = address(w, self.pool, total(w, self.start, swizzled))
+        return value_of(w, total(w, base, w.and_(constant, ~_SWIZZLED_BITS)))
+
 
 def address(w: Writer, pool: SSAValue, nbytes: Index) -> SSAValue:
     return value_of(w, total(w, w.insert(cuda.AddressOp, [pool], [i32]).result, nbytes))
@@ -205,8 +225,8 @@ class Storage:
 
     def position(self, w: Writer, spread: Spread, register: Index) -> list[Index]:
         """Return the row and the column of the element in one of this thread's registers."""
-        parts = (register, spread.registers), (self.thread, spread.threads)
-        return [total(w, *(moved(w, x, along(axis, own)) for x, own in parts)) for axis in (0, 1)]
+        parts = offsets(w, register, spread.registers), offsets(w, self.thread, spread.threads)
+        return [total(w, *terms) for terms in zip(*parts, strict=True)]
 
     def barrier(self, w: Writer) -> None:
         """Emit a barrier for the workers, which leaves out any warps that only send tiles."""

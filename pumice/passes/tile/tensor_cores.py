@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import f32, i32, i64
+from xdsl.dialects.builtin import f32, f64, i32, i64
 from xdsl.ir import SSAValue
 
 from pumice.dialects import tile
@@ -12,7 +12,7 @@ from pumice.dialects.tile import TileType, tile_type
 from pumice.dialects.writer import Writer
 from pumice.passes.threads import Threads
 from pumice.passes.tile import elements
-from pumice.passes.tile.fragments import LANE_BITS, STEP_BYTES, for_operand
+from pumice.passes.tile.fragments import LANE_BITS, for_operand, step_of
 from pumice.passes.tile.placements import (
     COLUMNS,
     ROWS,
@@ -22,7 +22,14 @@ from pumice.passes.tile.placements import (
     log2,
     spread_of,
 )
-from pumice.passes.tile.ptx import MATRIX_TYPES, load_matrices, multiply_matrices, ptx, registers
+from pumice.passes.tile.ptx import (
+    MATRIX_TYPES,
+    load_matrices,
+    multiply_float64,
+    multiply_matrices,
+    ptx,
+    registers,
+)
 from pumice.passes.tile.storage import (
     Index,
     Registers,
@@ -65,7 +72,7 @@ def take(w: Writer, storage: Storage, source: Shared, spread: Spread, result: Re
     each(w, pointing.count, body)
 
 
-def _step_of(
+def _fragments(
     w: Writer, storage: Storage, op: tile.DotOp, side: int, k: Index
 ) -> tuple[Registers, Spread, Index]:
     """Return an operand's fragments for one step of the depth, their spread and first register.
@@ -74,7 +81,7 @@ def _step_of(
     """
     value, depth = op.operands[side], 1 - side
     type = tile_type(value)
-    step = STEP_BYTES // element_bytes(type)
+    step = step_of(type)
     if (source := storage.shared.get(value)) is None:
         own, steps = spread_of(value), bits(depth, log2(step), log2(type.shape[depth]))
         return storage.registers[value], own, moved(w, k, [*map(own.registers.index, steps)])
@@ -83,30 +90,40 @@ def _step_of(
     part = TileType.get(shape, type.element)
     own = for_operand(part, side, spread_of(op.results[0]))
     held = Registers(storage.allocate(own.count, type.element, "fragments"), part)
-    take(w, storage, source._replace(origin=origin), own, held)
+    load = take if element_bytes(type) < 4 else elements.take_runs
+    load(w, storage, source._replace(origin=origin), own, held)
     return held, own, 0
 
 
-def by_warps(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) -> None:
+def by_warps(
+    w: Writer, storage: Storage, op: tile.DotOp, result: Registers, tall_float64: bool
+) -> None:
     """Emit a product by `mma.sync`.
 
     Each instruction adds to 16 by 8 elements of `result`, from operands in registers.
     """
     left, patches = tile_type(op.operands[0]), spread_of(op.results[0]).registers[2:]
-    step = STEP_BYTES // element_bytes(left)
+    step = step_of(left)
 
     def deeper(w: Writer, k: Index) -> None:
-        factors = [_step_of(w, storage, op, side, k) for side in (ROWS, COLUMNS)]
+        factors = [_fragments(w, storage, op, side, k) for side in (ROWS, COLUMNS)]
 
         def fragment(w: Writer, side: int, patch: Index, count: int) -> list[SSAValue]:
             source, own, first = factors[side]
             kept = [own.registers.index(x) if x.axis == side else None for x in patches]
-            return source.read_words(w, total(w, first, moved(w, patch, kept)), count)
+            first = total(w, first, moved(w, patch, kept))
+            if left.element == f64:
+                return [source.read(w, total(w, first, n)) for n in range(count)]
+            return source.read_words(w, first, count)
 
         def one(w: Writer, patch: Index) -> None:
             operands = *fragment(w, ROWS, patch, 4), *fragment(w, COLUMNS, patch, 2)
             places = [total(w, times(w, patch, 4), n) for n in range(4)]
-            sums = multiply_matrices(w, left.element, operands, [result.read(w, n) for n in places])
+            sums = [result.read(w, n) for n in places]
+            if left.element == f64:
+                sums = multiply_float64(w, operands, sums, tall_float64)
+            else:
+                sums = multiply_matrices(w, left.element, operands, sums)
             for place, value in zip(places, sums, strict=True):
                 result.write(w, place, value)
 
@@ -140,7 +157,7 @@ def by_groups(w: Writer, storage: Storage, op: tile.DotOp, result: Registers) ->
     """
     left, b, spread = op.operands[0], storage.shared[op.operands[1]], spread_of(op.results[0])
     size, (depth, columns), a = element_bytes(b.type), b.type.shape, storage.shared.get(left)
-    step, kind, per_block = STEP_BYTES // size, MATRIX_TYPES[b.type.element], columns // 2
+    step, kind, per_block = step_of(b.type), MATRIX_TYPES[b.type.element], columns // 2
     blocks = along(ROWS, spread.registers[log2(per_block) :])
     rows: Sequence[int] = [moved(w, n, blocks) for n in range(1 << len(blocks))]  # pyright: ignore
     operands = [_descriptor(w, b)]
