@@ -57,6 +57,8 @@ class Properties:
     max_block_size: int = MAX_BLOCK_SIZE
     has_lanes: bool = False
     """Whether a warp is one vector of a CPU."""
+    has_tensor_cores: bool = False
+    """Whether a product of tiles uses tensor cores, and has its operands loaded ahead."""
     interprets: bool = False
     """Whether the kernel's own function runs in Python, in place of compiled code."""
     stops_kernels: bool = False

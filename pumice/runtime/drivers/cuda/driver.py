@@ -119,6 +119,7 @@ class CudaDriver:
             idle_bytes=self._total_bytes // 8,
             queue_depth=512,  # with the submissions up to the next checkpoint, under CUDA's 1,024
             dlpack_device=(2, index),
+            has_tensor_cores=major >= 8,
             chains_blocks=True,
             cuda_index=index,
         )
