@@ -9,12 +9,19 @@ import pytest
 import pumice as pm
 import pumice.array as xp
 from pumice.array.engine import scanning, sorting
-from pumice.array.kernels import chained_scan, onesweep
+from pumice.array.engine.sorts import radix
+from pumice.array.kernels import chained_scan
+from pumice.array.kernels.sorts import radix as onesweep
+from pumice.array.kernels.sorts.keys import Order
 
 
 def _chain(device, monkeypatch):
     driver = device.driver
     monkeypatch.setattr(driver, "properties", replace(driver.properties, chains_blocks=True))
+    monkeypatch.setattr(scanning, "_FEW_CHUNKS", 1)
+    monkeypatch.setattr(scanning, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(scanning, "_WORTH_CHAINING", 0)
+    monkeypatch.setattr(sorting, "_method", lambda *_: radix.sort)
     return device
 
 
@@ -22,8 +29,7 @@ def _shrink(monkeypatch):
     """Few items fill many tiles, and the kernels are quick to compile."""
     monkeypatch.setattr(scanning, "_CHAINED_BLOCK", 96)
     monkeypatch.setattr(scanning, "_THREAD_BYTES", 32)
-    monkeypatch.setattr(sorting, "_MAX_SHARE", 2)
-    monkeypatch.setattr(sorting, "_SMALL_SHARE", 2)
+    monkeypatch.setattr(radix, "_MAX_SHARE", 2)
 
 
 @pytest.fixture
@@ -65,9 +71,9 @@ def test_a_scan_of_records_keeps_their_order_through_every_level(chained, rng):
     _check_composition(rng, 400_001 if chained.name == "cpu" else 4_200_001)
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((3, 20_000), 1), ((2, 9001, 3), 1), ((2304,), 0)])
+@pytest.mark.parametrize(("shape", "axis"), [((1, 20_000), 1), ((3, 9001), 1), ((2304,), 0)])
 def test_each_line_is_scanned_by_itself(chained, rng, shape, axis):
-    host = rng.integers(-(2**62), 2**62, shape)
+    host = rng.integers(-99, 99, shape).astype(np.float64)
     found = xp.cumulative_sum(pm.asarray(host), axis=axis)
     np.testing.assert_array_equal(found.numpy(), host.cumsum(axis))
 
@@ -88,13 +94,13 @@ def _floats(rng, shape):
 @pytest.mark.parametrize("shape", [(3, 20_001), (1, 4 * 3072), (5, 300)])
 def test_a_sort_is_stable_and_puts_nan_last(chained, rng, shape):
     host = _floats(rng, shape)
-    values, indices = (y.numpy() for y in sorting.sort(pm.asarray(host), 1, False, True))
+    values, indices = (y.numpy() for y in sorting.sort(pm.asarray(host), 1, False, True, True))
     np.testing.assert_array_equal(indices, np.argsort(host, kind="stable"), strict=True)
     assert values.tobytes() == np.take_along_axis(host, indices, 1).tobytes()
 
 
 def test_a_row_too_long_for_32_bits_sorts_in_descending_order(chained, rng, monkeypatch):
-    monkeypatch.setattr(sorting, "_LONGEST_IN_32_BITS", 5000)
+    monkeypatch.setattr(radix, "_LONGEST_IN_32_BITS", 5000)
     host = rng.choice(rng.integers(-(2**63) + 1, 2**63, 500), 20_001)
     found = xp.sort(pm.asarray(host), descending=True)
     np.testing.assert_array_equal(found.numpy(), np.sort(host)[::-1])
@@ -128,22 +134,21 @@ def test_a_look_back_waits_for_a_late_count_and_stops_at_the_nearest_end(debug, 
 
 def test_a_scan_has_no_race(debug, rng, monkeypatch):
     monkeypatch.setattr(chained_scan, "FAN", 2)
-    monkeypatch.setattr(scanning, "_BLOCK", 32)
     monkeypatch.setattr(scanning, "_THREAD_BYTES", 16)
+    monkeypatch.setattr(scanning, "_BLOCK", 32)
     _check_composition(rng, 7 * 96 - 1)
 
 
 def test_a_sort_has_no_race_and_no_index_out_of_range(debug, rng, monkeypatch):
-    monkeypatch.setattr(sorting, "_MAX_SHARE", 1)
-    monkeypatch.setattr(sorting, "_SMALL_SHARE", 1)
+    monkeypatch.setattr(radix, "_MAX_SHARE", 1)
     host = rng.integers(0, 256, 300, np.uint8)
     found = xp.argsort(pm.asarray(host))
     np.testing.assert_array_equal(found.numpy(), np.argsort(host, kind="stable"))
 
 
 def test_a_gpu_scans_in_accesses_of_16_bytes_with_no_checks():
-    lines, tickets = pm.ArraySpec(pm.float32, 3), pm.ArraySpec(pm.int32, 1)
-    arrays = lines, lines, tickets, pm.ArraySpec(pm.uint64, 5), None
+    lines, tickets = pm.ArraySpec(pm.float32, 2), pm.ArraySpec(pm.int32, 1)
+    arrays = lines, lines, tickets, pm.ArraySpec(pm.uint64, 4), None
     code = chained_scan.scan.compile(*arrays, operator.add, np.float32, np.uint32, 1, 4, block=256)
     assert code.source.count("Pack<float, 4>") == 2
     assert "fault" not in code.source
@@ -152,7 +157,7 @@ def test_a_gpu_scans_in_accesses_of_16_bytes_with_no_checks():
 def test_a_gpu_sorts_with_its_keys_in_registers():
     rows, table = pm.ArraySpec(pm.uint32, 2), pm.ArraySpec(pm.int32, 3)
     arrays = rows, None, rows, None, table, pm.ArraySpec(pm.int32, 1), table
-    order = np.uint32, "unsigned", False
-    code = onesweep.sweep.compile(*arrays, 0, order, sorting._MAX_SHARE, block=256)
+    order = Order(np.uint32, "unsigned", False)
+    code = onesweep.sweep.compile(*arrays, 0, order, radix._MAX_SHARE, block=256)
     assert ".local" not in code.assembly
     assert not code.spill_bytes

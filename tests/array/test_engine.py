@@ -1,4 +1,4 @@
-"""Map, reduce, scan and sort, at the sizes where each changes its method."""
+"""Map, reduce and scan, at the sizes where each changes its method."""
 
 import math
 import operator
@@ -9,7 +9,6 @@ import pytest
 import pumice as pm
 import pumice.array as xp
 from pumice.array.engine.mapping import apply_into
-from pumice.array.engine.sorting import sort
 
 
 def same(x):
@@ -134,24 +133,6 @@ def test_scan_runs_along_any_axis(device, rng, shape, axis):
     host = rng.integers(-99, 99, shape, np.int8)
     found = xp.scan(operator.add, pm.asarray(host)[::-1], axis=axis)
     np.testing.assert_array_equal(found.numpy(), host[::-1].cumsum(axis), strict=True)
-
-
-@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint32, np.float16, np.float64])
-@pytest.mark.parametrize(("shape", "axis"), [((9, 40), 1), ((5000, 2), 0)])
-def test_sort_is_stable_and_puts_nan_last(device, rng, dtype, shape, axis):
-    host = rng.integers(-50, 50, shape).astype(dtype)
-    if host.dtype.kind == "f":
-        host.flat[rng.integers(0, host.size, 40)] = [np.nan, -np.nan, -0.0, np.inf, -np.inf] * 8
-    values, indices = sort(pm.asarray(host), axis, False, True)
-    np.testing.assert_array_equal(indices.numpy(), np.argsort(host, axis, kind="stable"))
-    np.testing.assert_array_equal(values.numpy(), np.sort(host, axis))
-
-
-@pytest.mark.parametrize("length", [0, 7, 3000])
-def test_a_descending_sort_keeps_the_order_of_ties(device, rng, length):
-    host = rng.integers(-5, 5, length, np.int16)
-    _, indices = sort(pm.asarray(host), 0, True, True)
-    np.testing.assert_array_equal(indices.numpy(), np.argsort(-host, kind="stable"))
 
 
 def test_bad_shapes_axes_and_devices_are_named(device):

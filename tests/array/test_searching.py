@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import pumice as pm
 import pumice.array as xp
+from pumice.array.kernels import searching
 
 
 def same(found, expected):
@@ -89,7 +90,7 @@ def test_unique_elements_are_sorted_and_each_nan_is_one(device, rng, shape, dtyp
             same(found, expected[name])
 
 
-@pytest.mark.parametrize("count", [0, 1, 6])
+@pytest.mark.parametrize("count", [0, 1, 6, 600])
 def test_isin_finds_equal_elements(device, rng, count):
     a, b = sample(rng, (6, 7), np.float32), sample(rng, (count,), np.float32)
     for invert in (False, True):
@@ -99,6 +100,37 @@ def test_isin_finds_equal_elements(device, rng, count):
 def test_isin_compares_signed_and_unsigned_integers_exactly(device):
     a, b = np.uint64([2**62, 2**62 + 1, 2**64 - 1]), np.int64([-1, 2**62 + 1])
     same(xp.isin(pm.asarray(a), pm.asarray(b)), [False, True, False])
+
+
+@pytest.mark.parametrize("types", [("i1", "i8"), ("u8", "i8"), ("f8", "f2"), ("c8", "c8")])
+def test_a_hash_table_finds_equal_elements_of_any_two_types(device, rng, types):
+    a, b = (
+        rng.integers(-900, 900, size).astype(x) for size, x in zip((2000, 700), types, strict=True)
+    )
+    if a.dtype.kind in "fc":
+        a[:3], b[:3] = (0.0, np.nan, np.inf), (-0.0, np.nan, np.inf)
+        b[3:][b[3:] == 0] = 1
+    members = set(b.tolist())
+    same(xp.isin(pm.asarray(a), pm.asarray(b)), [x in members for x in a.tolist()])
+
+
+@pytest.mark.parametrize("length", [1, 3000, 3001, 3002, 20_000])
+def test_a_search_from_samples_finds_the_same_places(device, rng, length):
+    ordered, wanted = (
+        np.sort(rng.integers(0, 5000, length, np.int32)),
+        np.arange(-2, 5002, dtype="i4"),
+    )
+    for side in ("left", "right"):
+        places = pm.empty(wanted.shape, pm.int64)
+        arrays = places, pm.asarray(ordered), pm.asarray(wanted)
+        searching.search_from_samples[3, 64](*arrays, searching.precedes, side == "right")
+        same(places, np.searchsorted(ordered, wanted, side))
+
+
+def test_the_runs_of_a_long_array_are_counted_and_numbered(device, rng):
+    host = (rng.exponential(9, 20_011) ** 2).astype(np.float32).round()
+    for found, expected in zip(xp.unique_all(pm.asarray(host)), np.unique_all(host), strict=True):
+        same(found, expected)
 
 
 def test_bad_arguments_are_named(device):

@@ -2,26 +2,34 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 from pumice.array.core.base import A, BaseArray
 from pumice.language.dtypes import INT32, UINT8, DType
 from pumice.runtime.device import Device
 from pumice.runtime.views import transfers
 
+TICKETS = INT32, (1,)
+"""The dtype and the shape of the counter from which one launch's blocks take tickets."""
+
 _LINE_BYTES = 128
-"""The tickets have a cache line to themselves, so that taking one does not queue behind polls."""
+"""No two arrays share a cache line, so that taking a ticket does not queue behind polls."""
 
 
 def chains_blocks(device: Device) -> bool:
     return device.driver.properties.chains_blocks
 
 
-def cleared_board(like: BaseArray[A], dtype: DType, shape: Sequence[int]) -> tuple[A, A]:
-    """Allocate a counter of tickets, and an array on which one launch's blocks post results.
+def cleared(like: BaseArray[A], *kinds: tuple[DType, Sequence[int]]) -> list[A]:
+    """Allocate an array for each dtype and shape, such as a board on which blocks post results.
 
-    They are zeroed in stream order, so a graph does that again at each replay.
+    One command zeroes them all in stream order, so a graph does that again at each replay.
     """
-    memory = like.new(UINT8, (_LINE_BYTES + math.prod(shape) * dtype.itemsize,))
+    lines = (math.ceil(math.prod(shape) * dtype.itemsize / _LINE_BYTES) for dtype, shape in kinds)
+    *starts, total = accumulate(lines, initial=0)
+    memory = like.new(UINT8, (total * _LINE_BYTES,))
     transfers.clear(memory, like.device.timeline_for(None))
-    tickets = memory.alias(memory.address, INT32, (1,), None)
-    return tickets, memory.alias(memory.address + _LINE_BYTES, dtype, shape, None)
+    return [
+        memory.alias(memory.address + start * _LINE_BYTES, dtype, shape, None)
+        for start, (dtype, shape) in zip(starts, kinds, strict=True)
+    ]

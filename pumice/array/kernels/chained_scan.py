@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from pumice.array.kernels.chaining import take_ticket, within
+from pumice.array.kernels.scanning import after, scan_in_warp, scan_lanes
 from pumice.jit.kernel import kernel
 from pumice.language.names import (
     atomic,
@@ -28,7 +29,6 @@ from pumice.language.names import (
     warp,
 )
 from pumice.language.signature import Const
-from pumice.library.templates.elements import unflatten
 
 LEVELS = 3
 """A warp reads each, so a block has at least this many."""
@@ -62,37 +62,6 @@ def _await(board: Any, totals: Any, bits: Any, slot: Any, dtype: Any) -> Any:
     return bitcast(bits(high << 32 | np.uint64(np.uint32(low))), dtype)
 
 
-def _scan_lanes(value: Any, combine: Any, lanes: int) -> Any:
-    """The results are right in the first so many lanes."""
-    for step in (1, 2, 4, 8, 16):
-        if step < lanes:
-            earlier = warp.shuffle_up(value, step)
-            if thread_idx.x % warp.size >= step:
-                value = combine(earlier, value)
-    return value
-
-
-def _after(earlier: Any, values: Any, combine: Any) -> Any:
-    return tuple(combine(earlier, value) for value in values)
-
-
-def _scan_warp(items: Any, combine: Any, run: int) -> Any:
-    """The lanes take turns to hold a `run` of neighbouring items."""
-    done: Any = ()
-    for start in (*range(0, len(items), run),):
-        own = (items[start],)
-        for item in items[start + 1 : start + run]:
-            own += (combine(own[-1], item),)
-        through = _scan_lanes(own[-1], combine, warp.size)
-        if run > 1:
-            before = warp.shuffle_up(through, 1)
-            if thread_idx.x % warp.size > 0:
-                own = _after(before, own, combine)
-        own = (*own[:-1], through)
-        done += _after(warp.shuffle(done[-1], warp.size - 1), own, combine) if start else own
-    return done
-
-
 def _earlier_slots(level: int, tile: int) -> tuple[int, int]:
     """The first slot that a tile reads at a level, and how many."""
     own = tile if level == 0 else tile // FAN if level == 1 else tile // (FAN * FAN)
@@ -113,22 +82,22 @@ def scan(
     runs: Const[int],
     run: Const[int],
 ) -> None:
-    """Along the last of three axes. A thread takes so many `runs` of `run` neighbouring items.
+    """Along each row. A thread takes so many `runs` of `run` neighbouring items.
 
-    `board[i, k, level, slot, word]` starts as zeros. For real numbers, `bits` is the unsigned type
-    of their size. For other values it is `None`, and they go through `totals[i, k, level, slot]`.
+    `board[i, level, slot, word]` starts as zeros. For real numbers, `bits` is the unsigned type
+    of their size. For other values it is `None`, and they go through `totals[i, level, slot]`.
     """
-    (outer, inner, length), tiles = x.shape, board.shape[3]
-    i, tile, k = unflatten(take_ticket(tickets), (outer, tiles, inner))
-    i = within(i, outer)
-    source, result = x[i, k], out[i, k]
+    (rows, length), tiles = x.shape, board.shape[2]
+    i, tile = divmod(take_ticket(tickets), tiles)
+    i = within(i, rows)
+    source, result = x[i], out[i]
     (w, lane), warps = divmod(thread_idx.x, warp.size), block_dim.x // warp.size
 
     def combine(earlier: Any, later: Any) -> Any:
         return cast(op(earlier, later))
 
     def post(level: int, slot: int, value: Any) -> None:
-        _post(board, totals, bits, (i, k, level, within(slot, tiles)), value)
+        _post(board, totals, bits, (i, level, within(slot, tiles)), value)
 
     first = (tile * warps + w) * (warp.size * runs * run) + lane * run
     offsets = tuple(n // run * warp.size * run + n % run for n in (*range(runs * run),))
@@ -136,13 +105,13 @@ def scan(
         items = tuple(cast(source[first + n]) for n in offsets)
     else:  # The last element repeats, which reaches only results that are not kept.
         items = tuple(cast(source[min(first + n, length - 1)]) for n in offsets)
-    items = _scan_warp(items, combine, run)
+    items = scan_in_warp(items, combine, run, lane, warp.size)
 
     of_warps, of_levels = shared(warps, out.dtype), shared(LEVELS, out.dtype)
     if lane == warp.size - 1:
         of_warps[w] = items[-1]
     barrier()
-    through = _scan_lanes(of_warps[min(lane, warps - 1)], combine, warps)
+    through = scan_lanes(of_warps[min(lane, warps - 1)], combine, lane, warps)
     before, total = warp.shuffle(through, max(w - 1, 0)), warp.shuffle(through, warps - 1)
     if thread_idx.x == 0:
         post(0, tile, total)
@@ -150,8 +119,8 @@ def scan(
     if w < LEVELS:
         (start, count), value = _earlier_slots(w, tile), total
         if lane < count:
-            value = _await(board, totals, bits, (i, k, w, within(start + lane, tiles)), out.dtype)
-        value = _scan_lanes(value, combine, FAN)
+            value = _await(board, totals, bits, (i, w, within(start + lane, tiles)), out.dtype)
+        value = scan_lanes(value, combine, lane, FAN)
         if lane == count - 1:
             of_levels[w] = value
         if w == 0 and lane == count == FAN - 1:  # It must not wait for the other levels.
@@ -165,7 +134,7 @@ def scan(
             before = combine(of_levels[level], before) if has_earlier else of_levels[level]
             has_earlier = True
     if has_earlier:
-        items = _after(before, items, combine)
+        items = after(before, items, combine)
     if thread_idx.x == block_dim.x - 1 and (tile + 1) % (FAN * FAN) == 0:
         post(2, tile // (FAN * FAN), items[-1])
 

@@ -3,7 +3,19 @@
 from typing import Any
 
 from pumice.jit.kernel import kernel
-from pumice.language.names import global_id
+from pumice.language.names import (
+    barrier,
+    block_dim,
+    block_idx,
+    global_id,
+    grid_dim,
+    shared,
+    thread_idx,
+)
+from pumice.language.signature import Const
+
+SAMPLE_BYTES = 12_000
+"""The halves of a power of two would all start in one bank of shared memory."""
 
 
 def precedes(a: Any, b: Any) -> Any:
@@ -21,14 +33,42 @@ def complex_precedes(a: Any, b: Any) -> Any:
     return precedes(a.real, b.real) or (not precedes(b.real, a.real) and precedes(a.imag, b.imag))
 
 
-@kernel
-def search(places: Any, ordered: Any, wanted: Any, less: Any, after_equals: bool) -> None:
+def count_leading(ordered: Any, holds: Any, length: Any = None) -> int:
+    """For how many elements a test `holds`, given that those come first. With a `length`, only so
+    many are looked at.
+
+    The number of steps depends only on the length, so neighbouring threads never part ways.
+    """
+    count, left = 0, (len(ordered) if length is None else length) + 1
+    while left > 1:
+        half = left >> 1
+        count += half if holds(ordered[count + half - 1]) else 0
+        left -= half
+    return count
+
+
+def _goes_before(value: Any, less: Any, after_equals: bool) -> Any:
+    return lambda other: not less(value, other) if after_equals else less(other, value)
+
+
+@kernel(checked=False)
+def search(places: Any, ordered: Any, wanted: Any, less: Any, after_equals: Const[bool]) -> None:
     i = global_id()
-    value, low, high = wanted[i], 0, ordered.shape[0]
-    while low < high:
-        middle = (low + high) >> 1
-        if not less(value, ordered[middle]) if after_equals else less(ordered[middle], value):
-            low = middle + 1
-        else:
-            high = middle
-    places[i] = low
+    places[i] = count_leading(ordered, _goes_before(wanted[i], less, after_equals))
+
+
+@kernel(checked=False)
+def search_from_samples(
+    places: Any, ordered: Any, wanted: Any, less: Any, after_equals: Const[bool]
+) -> None:
+    """For a GPU, where the lanes of a warp take turns to read different cache lines. The first
+    steps go through evenly spaced samples in shared memory, which serves many lanes at once."""
+    samples = shared(SAMPLE_BYTES // ordered.dtype.itemsize, ordered.dtype)
+    step = len(ordered) // (len(samples) + 1) + 1
+    for n in range(thread_idx.x, len(samples), block_dim.x):
+        samples[n] = ordered[min((n + 1) * step, len(ordered)) - 1]
+    barrier()
+    for i in range(block_idx.x * block_dim.x + thread_idx.x, len(wanted), grid_dim.x * block_dim.x):
+        holds = _goes_before(wanted[i], less, after_equals)
+        start = min(count_leading(samples, holds) * step, len(ordered) - (step - 1))
+        places[i] = start + count_leading(ordered[start:], holds, step - 1)

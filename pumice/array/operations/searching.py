@@ -21,6 +21,9 @@ from pumice.language.dtypes import COMPLEX, INT64, integer_range
 
 __all__ = ["argmax", "argmin", "count_nonzero", "nonzero", "searchsorted"]
 
+_SEARCHING_BLOCKS, _SEARCHING_THREADS = 4, 512
+"""What fills one multiprocessor."""
+
 _NOWHERE = 2**63 - 1
 
 
@@ -87,6 +90,17 @@ def comparable(name: str, x1: Operand[A], x2: Operand[A]) -> tuple[A, A]:
     return converted(x1, dtype), converted(x2, dtype)
 
 
+def _searcher(ordered: BaseArray[A], count: int) -> Callable[..., None]:
+    """Samples pay on a GPU, if each block makes about as many searches as it takes samples."""
+    device, samples = ordered.device, searching.SAMPLE_BYTES // ordered.dtype.itemsize
+    blocks = _SEARCHING_BLOCKS * device.multiprocessors
+    if device.driver.properties.has_lanes or min(ordered.size, count // blocks) < samples // 2:
+        return searching.search.over(count)
+    block = min(_SEARCHING_THREADS, device.driver.properties.max_block_size)
+    return searching.search_from_samples[blocks, block]
+
+
+@planned
 def searchsorted(
     x1: BaseArray[A],
     x2: BaseArray[A] | float,
@@ -112,5 +126,5 @@ def searchsorted(
     places = x1.new(INT64, (x2.size,))
     less = searching.complex_precedes if x1.dtype in COMPLEX else searching.precedes
     if x2.size:
-        searching.search.over(x2.size)(places, x1, reshape(x2, (x2.size,)), less, side == "right")
+        _searcher(x1, x2.size)(places, x1, reshape(x2, (x2.size,)), less, side == "right")
     return places.dense_view(x2.shape)
