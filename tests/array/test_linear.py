@@ -192,8 +192,11 @@ def test_tiles_take_an_operand_of_another_dtype(with_tiles, rng):
     assert_array_equal(by_tiles(mixed).numpy(), exact, strict=True)
 
 
-@pytest.mark.parametrize("turned", ["", "ab"])
-@pytest.mark.parametrize("shape", [((2,), 90, 7, 9), ((), 5, 33, 70)])
+@pytest.mark.parametrize(
+    ("shape", "turned"),
+    [(((2,), 90, 7, 9), "ab"), (((), 5, 33, 70), ""), (((), 5, 33, 70), "b")],
+    ids=["right", "result", "left"],
+)
 def test_a_complex_product_becomes_a_real_one(with_tiles, rng, shape, turned):
     product, exact = product_of(rng, np.complex64, *shape, turned)
     assert_array_equal(by_real_tiles(product).numpy(), exact, strict=True)

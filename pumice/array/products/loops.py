@@ -57,7 +57,7 @@ def _launch(product: Product[A], c: BaseArray[A], a: BaseArray[A], b: BaseArray[
 
     if product.working in COMPLEX:
         launch = kernels.multiply_complex.over(*c.shape)
-    elif _streams_rows(product, b):
+    elif _streams_rows(product, a, b):
         bands = -(-product.height // kernels.ROWS)
         launch = kernels.multiply_rows.over(*c.shape[:-2], bands, product.width)
     else:
@@ -65,9 +65,9 @@ def _launch(product: Product[A], c: BaseArray[A], a: BaseArray[A], b: BaseArray[
     launch(c, broadcast(a), broadcast(b), caster(product.working))
 
 
-def _streams_rows(product: Product[A], b: BaseArray[A]) -> bool:
+def _streams_rows(product: Product[A], a: BaseArray[A], b: BaseArray[A]) -> bool:
     """Return whether a CPU's vectors can take `b` from the cache as it lies, with no packing."""
     is_cached = b.shape[-2] * product.width * b.dtype.itemsize <= _CACHED_BYTES
     is_roomy = product.height >= kernels.ROWS and min(product.width, product.depth) > 16
-    has_rows = b.device.driver.properties.has_lanes and b.layout.steps[-1] == 1
-    return has_rows and is_cached and is_roomy
+    has_rows = a.layout.steps[-1] == b.layout.steps[-1] == 1
+    return b.device.driver.properties.has_lanes and has_rows and is_cached and is_roomy

@@ -52,8 +52,10 @@ def _suits_blas(product: Product[A]) -> bool:
         return False
     if product.work <= blas.SMALL_WORK:
         return product.work > _WORTH_A_CALL and product.depth <= _LONGEST_FOR_BLAS
-    weight = 4 if product.result in COMPLEX else 1
-    return product.work * weight >= _LARGE_WORK and product.shorter_side * weight >= _LARGE_SIDE
+    if 1 < product.height <= _SHORT and product.width >= _LARGE_SIDE:
+        return product.b.layout.steps[-2] == 1  # Our loops would transpose it, for little use.
+    is_large = product.work >= _LARGE_WORK or product.result in COMPLEX
+    return is_large and product.shorter_side >= _LARGE_SIDE
 
 
 def _suits_a_reduction(product: Product[A]) -> bool:
@@ -64,8 +66,9 @@ def _suits_a_reduction(product: Product[A]) -> bool:
 def _suits_tiles(product: Product[A]) -> bool:
     if KINDS.get(product.result) != "float" and product.result not in COMPLEX:
         return False
-    is_tiny = max(product.height, product.width, product.depth) <= _TINY_SIDE
-    is_small = product.work <= _SMALL_WORK and product.depth <= _SMALL_DEPTH
+    scale = 2 if product.result in COMPLEX else 1  # for the further launch that tiles then need
+    is_tiny = max(product.height, product.width, product.depth) <= scale * _TINY_SIDE
+    is_small = product.work <= scale * _SMALL_WORK and product.depth <= _SMALL_DEPTH
     is_shallow = product.depth < (_SHALLOWEST_TILE if product.shorter_side > _SHORT else _SHORT + 1)
     return not (is_tiny or is_small or is_shallow)
 

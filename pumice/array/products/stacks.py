@@ -90,10 +90,14 @@ def transposed(x: BaseArray[A]) -> BaseArray[A]:
     return x.subview(0, (*batch, width, height), (*steps, across, down))
 
 
+def alignment_for(length: int, dtype: DType) -> int:
+    """Return the multiple of bytes at which rows of some length should start."""
+    return _CACHE_LINE_BYTES if length * dtype.itemsize >= 8 * _CACHE_LINE_BYTES else ALIGNMENT
+
+
 def padded(like: BaseArray[A], dtype: DType, shape: Shape) -> BaseArray[A]:
-    """Allocate matrices whose rows start at multiples of 16 bytes, or of 128 if they are long."""
-    is_long = shape[-1] * dtype.itemsize >= 8 * _CACHE_LINE_BYTES
-    unit = (_CACHE_LINE_BYTES if is_long else ALIGNMENT) // dtype.itemsize
+    """Allocate matrices whose rows are aligned."""
+    unit = alignment_for(shape[-1], dtype) // dtype.itemsize
     whole = like.new(dtype, (*shape[:-1], -(-shape[-1] // unit) * unit))
     return whole.subview(0, shape, whole.layout.dense_steps)
 

@@ -5,12 +5,12 @@ import math
 from pumice.array.core.base import A, BaseArray
 from pumice.array.kernels.linear import multiply_tiles
 from pumice.array.products import tilings
-from pumice.array.products.stacks import Product, added_up, packed
+from pumice.array.products.stacks import Product, added_up, alignment_for, packed
 from pumice.array.products.tilings import Route
 from pumice.runtime.views.view import ALIGNMENT
 
 
-def by_tiles(product: Product[A]) -> A:
+def by_tiles(product: Product[A], other_launches: int = 0) -> A:
     """Multiply the operands as numbers of the result's dtype."""
     operands = (product.a, -1), (product.b, -2)
     problem = tilings.Problem(
@@ -22,6 +22,7 @@ def by_tiles(product: Product[A]) -> A:
         tf32=product.tf32,
         operand_sizes=(product.a.size, product.b.size),
         routes=tuple(_routes(product, *x) for x in operands),
+        other_launches=other_launches,
         multiprocessors=product.a.device.multiprocessors,
         shared_bytes=product.a.device.max_shared_bytes,
     )
@@ -41,10 +42,13 @@ def by_tiles(product: Product[A]) -> A:
 def _routes(product: Product[A], x: BaseArray[A], depth_axis: int) -> tuple[Route, ...]:
     if x.dtype != product.result:
         return (Route.PACKED,)
-    if _is_aligned(x, _along(product, x, depth_axis)):
+    along, is_wide = _along(product, x, depth_axis), x.dtype.itemsize >= 4 and not product.tf32
+    if not _is_aligned(x, along, ALIGNMENT):
+        return Route.PACKED, Route.SINGLY if is_wide else Route.BY_WORKERS
+    # Only narrow floats are multiplied so fast that the loads set the pace.
+    if is_wide or _is_aligned(x, along, alignment_for(x.shape[along], x.dtype)):
         return (Route.DIRECT,)
-    is_wide = x.dtype.itemsize >= 4 and not product.tf32
-    return Route.PACKED, Route.SINGLY if is_wide else Route.BY_WORKERS
+    return Route.PACKED, Route.STRADDLING
 
 
 def _along(product: Product[A], x: BaseArray[A], depth_axis: int) -> int:
@@ -54,9 +58,9 @@ def _along(product: Product[A], x: BaseArray[A], depth_axis: int) -> int:
     return -2 if abs(x.layout.steps[-2]) < abs(x.layout.steps[-1]) else -1
 
 
-def _is_aligned(x: BaseArray[A], along: int) -> bool:
-    """Return whether `x` is made of contiguous lines that start at multiples of 16 bytes."""
-    axes, unit = list(zip(x.shape, x.layout.steps, strict=True)), ALIGNMENT // x.dtype.itemsize
+def _is_aligned(x: BaseArray[A], along: int, nbytes: int) -> bool:
+    """Return whether `x` is made of contiguous lines, a multiple of `nbytes` apart."""
+    axes, unit = list(zip(x.shape, x.layout.steps, strict=True)), nbytes // x.dtype.itemsize
     if axes.pop(along)[1] != 1 or x.layout.misalignment:
         return False
     return all(n == 1 or (step > 0 and step % unit == 0) for n, step in axes)

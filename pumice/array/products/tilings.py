@@ -15,7 +15,7 @@ _BYTES_READ = 3000
 """From memory by the whole device, in a nanosecond."""
 _BYTES_PACKED = 900
 """Of an operand, in a nanosecond."""
-_NEXT_TILE, _LATENCY, _FURTHER_LAUNCH, _LAUNCH_ON_THE_HOST = 250, 700, 2000, 7000
+_NEXT_TILE, _LATENCY, _FURTHER_LAUNCH, _LAUNCH_ON_THE_HOST = 250, 700, 2000, 8000
 """In nanoseconds."""
 _ANY_RESIDENCY = 12
 """So many blocks for each multiprocessor make whole rounds, however many of them fit at once."""
@@ -27,12 +27,13 @@ class Route(Enum):
     """How an operand's tiles come to shared memory."""
 
     DIRECT = "in whole lines, ahead of their use"
-    PACKED = "the same, from an aligned copy"
+    PACKED = "in whole lines, from an aligned copy"
+    STRADDLING = "in whole lines, each of which lies in two lines of the cache"
     SINGLY = "an element at a time, ahead of their use"
     BY_WORKERS = "an element at a time, while the block waits"
 
 
-_PER_ELEMENT = {Route.SINGLY: 0.04, Route.BY_WORKERS: 0.09}
+_PER_ELEMENT = {Route.STRADDLING: 0.015, Route.SINGLY: 0.04, Route.BY_WORKERS: 0.09}
 """The nanoseconds of a multiprocessor that these routes take."""
 
 
@@ -84,7 +85,7 @@ _FLOAT64 = (
     Tiling((128, 64, 16), warps=8, stages=4, resident=1, busy=630, alone=630),
     Tiling((64, 64, 16), warps=4, stages=4, resident=3, busy=315, alone=440, stays=False),
     Tiling((32, 32, 32), warps=4, stages=4, resident=3, busy=245, alone=350),
-    Tiling((32, 32, 16), warps=1, stages=4, resident=6, busy=130, alone=425, stays=False),
+    Tiling((32, 32, 16), warps=1, stages=4, resident=6, busy=115, alone=425, stays=False),
     Tiling((16, 64, 32), warps=4, stages=4, resident=2, busy=260, alone=425),
     Tiling((64, 16, 32), warps=4, stages=4, resident=2, busy=300, alone=460),
     Tiling((16, 16, 32), warps=1, stages=4, resident=6, busy=110, alone=270),
@@ -106,6 +107,8 @@ class Problem:
     operand_sizes: tuple[int, ...]
     routes: tuple[tuple[Route, ...], ...]
     """Those that each operand can take."""
+    other_launches: int
+    """Those that the caller makes for this product."""
     multiprocessors: int
     shared_bytes: int
 
@@ -131,7 +134,8 @@ class Division:
     def blocks(self, multiprocessors: int) -> int:
         """Return how many to launch. Loads of single elements change how many fit at once."""
         count = self.tiles * self.pieces
-        each = _ANY_RESIDENCY if _PER_ELEMENT.keys() & self.routes else self.tiling.resident
+        has_elements = Route.SINGLY in self.routes or Route.BY_WORKERS in self.routes
+        each = _ANY_RESIDENCY if has_elements else self.tiling.resident
         return min(count, each * multiprocessors) if self.tiling.stays else count
 
 
@@ -182,7 +186,8 @@ def _nanoseconds(problem: Problem, division: Division) -> float:
         sums = division.pieces * problem.matrices * problem.height * problem.width
         further.append(sums * problem.sum_bytes / _BYTES_READ)
     total += sum(further) + len(further) * _FURTHER_LAUNCH
-    return max(total, (len(further) + 1) * _LAUNCH_ON_THE_HOST) + total / 20
+    on_the_host = (problem.other_launches + len(further) + 1) * _LAUNCH_ON_THE_HOST
+    return max(total + problem.other_launches * _FURTHER_LAUNCH, on_the_host) + total / 20
 
 
 def _kernel_bounds(problem: Problem, division: Division) -> tuple[float, float]:
@@ -193,8 +198,10 @@ def _kernel_bounds(problem: Problem, division: Division) -> tuple[float, float]:
     sides = zip((high, wide), division.routes, strict=True)
     loads = sum(side * deep * _PER_ELEMENT.get(route, 0) for side, route in sides)
     alone, resident = tiling.alone + loads, tiling.resident
-    if Route.BY_WORKERS in division.routes:  # With no rings, more blocks fit.
-        alone, resident = alone + _LATENCY + loads, max(resident, 8 // tiling.warps)
+    if Route.BY_WORKERS in division.routes:
+        alone += _LATENCY + loads
+    if set(division.routes) == {Route.BY_WORKERS}:  # With no rings, more blocks fit.
+        resident = max(resident, 8 // tiling.warps)
     each = -(-division.tiles * division.pieces // problem.multiprocessors)
     busy = each * (steps * (tiling.busy + loads) + store + _NEXT_TILE)
     return busy, -(-each // resident) * (steps * alone + store + _LATENCY)
