@@ -6,8 +6,8 @@ from pumice.array.core.base import A, BaseArray
 from pumice.array.products.stacks import Product, packed
 from pumice.runtime.views.host_calls import HostCall
 
-SMALL_WORK = 1 << 22
-"""Up to some 100 µs of multiplications, which are done on the calling thread."""
+SMALL_WORK = 1 << 24
+"""Up to some 200 µs of multiplications, which are done on the calling thread."""
 
 
 def _multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
