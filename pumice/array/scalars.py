@@ -47,7 +47,7 @@ def value_of(element: Array[Any]) -> Array[Any]:
     device, recorder = element.home_device, deferral.thread.recorder
     if recorder and recorder.takes(device, (), [element]):
         return recorder.copy(element).as_value()
-    if _is_captured(device, timeline := device.timeline_for(None)):  # Each replay takes it anew.
+    if device.is_capturing(timeline := device.timeline_for(None)):  # Each replay takes it anew.
         return copy_of(element, timeline).as_value()
     if not element.owner.is_exposed:
         if not has_only_holds(element):  # A fault has spoiled the array, or it has no values yet.
@@ -58,15 +58,10 @@ def value_of(element: Array[Any]) -> Array[Any]:
     return Value(_UncopiedValues(element), element, copying.read(element))
 
 
-def _is_captured(device: Device, timeline: Timeline) -> bool:
-    is_default = timeline is device.tracker.default
-    return timeline.recording is not None or (is_default and device.foreign_graphs.is_capturing())
-
-
 def _running_stream(device: Device) -> Timeline:
     """Return the stream for a value's copy, which stays out of any capture that began since."""
     timeline = device.timeline_for(None)
-    is_running = timeline.accepts and not _is_captured(device, timeline)
+    is_running = timeline.accepts and not device.is_capturing(timeline)
     return timeline if is_running else device.side_stream.timeline
 
 
@@ -127,7 +122,7 @@ class Value(LazyArray):
         """
         values = [x for x in operands if type(x) is Value and x.is_pending]
         sources, device = {id(x): x.source for x in values}, self.home_device
-        is_kept = deferral.thread.recorder or _is_captured(device, device.timeline_for(None))
+        is_kept = deferral.thread.recorder or device.is_capturing(device.timeline_for(None))
         if not is_kept and all(isinstance(x, View) for x in sources.values()):
             try:
                 _thread.reads_in_place = True

@@ -72,7 +72,7 @@ class Cpu(Backend):
         from pumice.passes.pipelines.arrays import array_pipeline
         from pumice.passes.pipelines.cpu import cpu_pipeline
 
-        return [array_pipeline(has_lanes=True), cpu_pipeline((), 0)]
+        return [array_pipeline(has_lanes=True, chains_blocks=False), cpu_pipeline((), 0)]
 
     def platform(self) -> type[Platform]:
         from pumice.aot.platforms import cpu

@@ -59,6 +59,7 @@ class Cuda(Backend):
             assembly_with_lines=partial(nvrtc.assembly_with_lines, f"sm_{capability}"),
             measure=partial(resources.measure, capability),
             library=library.wrappers,
+            chains_blocks=True,
         )
 
     def stage(self) -> Stage:
@@ -70,7 +71,7 @@ class Cuda(Backend):
         from pumice.passes.pipelines.arrays import array_pipeline
         from pumice.passes.pipelines.cuda import cuda_pipeline
 
-        return [array_pipeline(has_lanes=False), cuda_pipeline(90, 0)]
+        return [array_pipeline(has_lanes=False, chains_blocks=True), cuda_pipeline(90, 0)]
 
     def platform(self) -> type[Platform]:
         from pumice.aot.platforms import cuda

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pumice.cli import expectations, loading
-from pumice.codegen import library, loops
+from pumice.codegen import library
 from pumice.codegen.target import Target, get_target
 from pumice.dialects import array
 from pumice.dialects.text import print_module
@@ -74,7 +74,6 @@ class _Job:
         file = "<stdin>" if self.arguments.file == "-" else self.arguments.file
         context, (expected, errors) = Compilation(), expectations.read(text, file)
         context.library = self.target.library if self.target else library.maths
-        context.loops = loops.instantiate
         context.remarks, context.leaves_reproducers, output = {}, False, ""
         if errors:
             expected = []
@@ -108,7 +107,9 @@ class _Job:
         watch = show if self.arguments.print_after_all else None
         if self.target:
             if array.functions(module) and self.arguments.passes is None:
-                array_pipeline(self.target.has_lanes).run(module, context, watch)
+                array_pipeline(self.target.has_lanes, self.target.chains_blocks).run(
+                    module, context, watch
+                )
             printed += [
                 listing.text
                 for _, listing in self.target.emit(module, context, self.pipeline, watch)

@@ -37,6 +37,8 @@ class Target:
     measure: Callable[[Artifact], Artifact] | None = None
     """Adds the code's use of hardware resources to an artifact that has its assembly."""
     library: Library = no_library
+    chains_blocks: bool = False
+    """Whether a block can go on from what other blocks of its launch have stored."""
     has_lanes: bool = False
     """Whether the target is a CPU, where a warp is one vector."""
     warp_size: int = WARP_SIZE

@@ -8,8 +8,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, SymbolRefAttr, UnitAttr
-from xdsl.ir import Attribute, Block, Dialect, Region, SSAValue
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    FloatAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    SymbolRefAttr,
+    UnitAttr,
+)
+from xdsl.ir import Attribute, Block, Dialect, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -37,6 +45,7 @@ from pumice.dialects.array_types import (
     parse_axes,
     spell,
 )
+from pumice.language.dtypes import INT64
 
 
 def _print_values(printer: Printer, values: Sequence[SSAValue]) -> None:
@@ -129,12 +138,16 @@ class Computing(IRDLOperation):
         _print_values(printer, self.sources)
         if isinstance(along := self.properties.get("along"), AlongAttr):
             printer.print_string(f" along {along.inline}")
+        if identity := self.properties.get("identity"):
+            printer.print_string(f" from {identity}")
         printer.print_string(f" : {self.result.type} ")
         printer.print_region(self.body)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         sources, properties = _parse_values(parser), _parse_along(parser)
+        if parser.parse_optional_keyword("from"):
+            properties["identity"] = parser.parse_attribute()
         parser.parse_punctuation(":")
         types, body = [parser.parse_type()], parser.parse_region()
         return cls.create(
@@ -155,11 +168,15 @@ class MapOp(Computing):
 
 @irdl_op_definition
 class ReduceOp(Computing):
-    """Each row of its operand, combined by an associative function of two elements."""
+    """Each row of its operand, combined by an associative function of two elements.
+
+    `from [0 : i32]` gives the numbers of the function's identity, which makes it faster.
+    """
 
     name = "array.reduce"
 
     along = prop_def(AlongAttr)
+    identity = opt_prop_def(ArrayAttr[IntegerAttr | FloatAttr])
 
     @property
     def kept(self) -> Axes:
@@ -170,10 +187,26 @@ class ReduceOp(Computing):
         if [elements(x).dtype for x in self.sources] != [dtype] or not along.axes:
             raise VerifyException("it takes one array of its result's type, and at least one axis")
         self.check_region(elements(self.result).parts * 2)
+        if self.identity and [x.type for x in self.identity] != elements(self.result).parts:
+            raise VerifyException("its identity must have the types of an element's numbers")
         own = set(elements(self.sources[0]).axes)
         if along.into in {*own, *along.axes}:
             raise VerifyException(f"the axis `{along.into}` must be a new one")
         self.check_axes(own - set(along.axes) | ({along.into} if along.into else set()))
+
+
+@irdl_op_definition
+class PlaceOp(IRDLOperation):
+    """The place of each element in row-major order: `%k = array.place : !array.of<i64 [i, j]>`."""
+
+    name = "array.place"
+
+    result = result_def(OfType)
+    assembly_format = "attr-dict `:` type($result)"
+
+    def verify_(self) -> None:
+        if elements(self.result).dtype != INT64:
+            raise VerifyException("a place is an i64")
 
 
 @irdl_op_definition
@@ -274,9 +307,11 @@ class KernelOp(Spanning):
         kept, rows, ops = set(self.kept_axes), self.rows, list(self.body.block.ops)
         shapes = [kept] if not rows else [kept | {*rows.axes}, kept | {rows.into or ""} - {""}]
         for op in ops:
-            if not isinstance(op, Computing | StoreOp):
+            if not isinstance(op, Computing | PlaceOp | StoreOp):
                 raise VerifyException(f"`{op.name}` cannot stand in it")
-            if any(isinstance(x.owner, Computing) and x.owner not in ops for x in op.operands):
+            if any(
+                isinstance(x.owner, Computing | PlaceOp) and x.owner not in ops for x in op.operands
+            ):
                 raise VerifyException("a value from outside must come through memory")
             if isinstance(op, ReduceOp) and (set(op.kept), op.along.data) != (kept, rows):
                 raise VerifyException("its reductions must keep its axes, and be along its rows")
@@ -297,34 +332,57 @@ class KernelOp(Spanning):
 
 @irdl_op_definition
 class LaunchOp(Spanning):
-    """Run a `kernel.func`, with a block or else a work item for each row, or piece of one.
+    """Run a `kernel.func` by size, with a work item for each row, or for each piece of one.
 
-    It is passed these operands, and then the lengths of the axes.
+    It is passed these operands, and then the length of each axis that none of them has. One that is
+    `chained` also gets the counters that `schedule.arrive` needs.
     """
 
     name = "array.launch"
 
     callee = prop_def(SymbolRefAttr)
+    is_chained = opt_prop_def(UnitAttr)
     arguments = var_operand_def()
+
+    @property
+    def launch_axes(self) -> Axes:
+        """The axes of the launch. Neighbouring work items write neighbouring totals."""
+        if not self.rows or not self.rows.into:
+            return self.kept_axes
+        kept, piece = self.kept_axes, self.rows.into
+        return (*kept, piece) if self.rows.width else (piece, *kept)
+
+    @property
+    def loose_axes(self) -> Axes:
+        """The axes of the rows that no operand has."""
+        had = {axis for x in self.arguments for axis in elements(x).axes}
+        return tuple(x for x in (self.rows.axes if self.rows else ()) if x not in had)
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.callee}")
         _print_values(printer, self.arguments)
         self.print_span(printer)
+        printer.print_string(" chained" if self.is_chained else "")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         callee, arguments = SymbolRefAttr(parser.parse_symbol_name()), _parse_values(parser)
-        return cls.create(
-            operands=arguments, properties={"callee": callee, **cls.parse_span(parser)}
-        )
+        properties = {"callee": callee, **cls.parse_span(parser)}
+        if parser.parse_optional_keyword("chained"):
+            properties["is_chained"] = UnitAttr()
+        return cls.create(operands=arguments, properties=properties)
 
 
 Array = Dialect(
     "array",
-    [FuncOp, MapOp, ReduceOp, YieldOp, StoreOp, EmptyOp, KernelOp, LaunchOp],
+    [FuncOp, MapOp, ReduceOp, PlaceOp, YieldOp, StoreOp, EmptyOp, KernelOp, LaunchOp],
     [OfType, NumberType, AlongAttr],
 )
+
+
+def inputs_of(op: Operation) -> Sequence[SSAValue]:
+    """Return the operands whose elements an operation reads."""
+    return op.operands[:1] if isinstance(op, StoreOp) else op.operands
 
 
 def functions(module: ModuleOp) -> list[FuncOp]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xdsl.ir import Attribute, Data, SSAValue, TypeAttribute
@@ -16,7 +16,6 @@ from pumice.dialects.types import VALUE_TYPES, dtype_of, element_type
 from pumice.language import records
 from pumice.language.dtypes import DType
 from pumice.language.signature import MAX_RANK
-from pumice.plan.schedules import WIDTHS, Rows
 
 Axes = tuple[str, ...]
 
@@ -89,7 +88,10 @@ def elements(value: SSAValue) -> Elements:
 @dataclass(frozen=True)
 class Along:
     axes: Axes
-    rows: Rows
+    most: int
+    count: int = 1
+    width: int = 1
+    in_order: bool = False
     into: str | None = None
     piece: int = 0
 
@@ -98,11 +100,12 @@ class Along:
 class AlongAttr(Data[Along]):
     """The rows of a reduction: `along [j] most 4096 count 256 width 8`.
 
-    The rows run along these axes, in row-major order. No row has more items than `most`, and there
-    are at least `count` rows. `width` items make one aligned access, and divide a row of up to
-    16,384; it is 0 where neighbours in memory belong to different rows. With `in_order`, the items
-    do not commute. With `into k by 256`, each 256 items have a total of their own, along the new
-    axis `k`.
+    The rows run along these axes, in row-major order. With `in_order`, their items do not commute.
+    With `into k by 256`, each 256 items have a total of their own, along the new axis `k`.
+
+    The figures are rounded, so that new lengths seldom need new code. No row has more items than
+    `most`, and there are at least `count` rows. A row's last axis has at least `width` items. That
+    is 0 instead where neighbours in memory belong to different rows.
     """
 
     name = "array.along"
@@ -115,18 +118,11 @@ class AlongAttr(Data[Along]):
                 parser.raise_error(f"`{word}` is at least {least}")
             return number
 
-        axes, most, count, width = (
-            parse_axes(parser),
-            figure("most"),
-            figure("count"),
-            figure("width", 0),
-        )
-        if width not in WIDTHS:
-            parser.raise_error(f"`width` is one of {WIDTHS}")
-        rows = Rows(most, count, width, parser.parse_optional_keyword("in_order") is not None)
+        along = Along(parse_axes(parser), figure("most"), figure("count"), figure("width", 0))
+        along = replace(along, in_order=parser.parse_optional_keyword("in_order") is not None)
         if parser.parse_optional_keyword("into") is None:
-            return Along(axes, rows)
-        return Along(axes, rows, parser.parse_identifier(), figure("by"))
+            return along
+        return replace(along, into=parser.parse_identifier(), piece=figure("by"))
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Along:
@@ -135,9 +131,9 @@ class AlongAttr(Data[Along]):
 
     @property
     def inline(self) -> str:
-        along, rows = self.data, self.data.rows
-        text = f"{spell(along.axes)} most {rows.most} count {rows.count} width {rows.width}"
-        if rows.in_order:
+        along = self.data
+        text = f"{spell(along.axes)} most {along.most} count {along.count} width {along.width}"
+        if along.in_order:
             text += " in_order"
         if along.into:
             text += f" into {along.into} by {along.piece}"

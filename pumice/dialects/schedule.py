@@ -1,13 +1,13 @@
 """The `schedule` dialect: how a launch by size is mapped to threads.
 
-A schedule is a set of attributes, on the kernel, its loops and its accesses. The operations here
-stand in the IR only while the passes that apply a schedule run.
+A schedule is a set of attributes, on the kernel, its loops and its accesses. A front end may
+write `term` and `arrive`. The other operations stand in the IR only while the scheduler runs.
 """
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, fields
-from typing import Self
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -22,10 +22,13 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.scf import ForOp
 from xdsl.ir import Data, Dialect, Operation
 from xdsl.irdl import (
+    AnyAttr,
     IRDLOperation,
+    VarConstraint,
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     result_def,
     traits_def,
@@ -35,8 +38,9 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from pumice.dialects.function import enclosing_kernel
-from pumice.dialects.types import ArrayType
+from pumice.dialects.function import FuncOp, enclosing_kernel
+from pumice.dialects.types import ArrayType, array_type
+from pumice.language.dtypes import INT32
 
 WANTED = "schedule.wanted"
 """On a kernel: its launch is large enough to be worth a schedule."""
@@ -44,6 +48,8 @@ AXES = "schedule.axes"
 """On a kernel: a `Split` for each axis of the launch."""
 LANES = "schedule.lanes"
 """On a kernel: the axis along which neighbouring threads lie."""
+OUTER = "schedule.outer"
+"""On a kernel: the threads that share a loop lie in different warps, and not side by side."""
 TRIPS = "schedule.trips"
 """On a loop: the `Split` of its trips."""
 CHUNK = "schedule.chunk"
@@ -121,6 +127,7 @@ class Schedule:
     staged: tuple[tuple[Operation, str], ...] = ()
     ahead: tuple[ForOp, ...] = ()
     cores: tuple[ForOp, ...] = ()
+    team_is_outer: bool = False
 
     @property
     def team(self) -> int:
@@ -134,13 +141,16 @@ class Schedule:
 
     @property
     def block(self) -> list[int]:
-        counts = self.team, *(self.axes[axis].threads for axis in self.order)
+        counts = [self.axes[axis].threads for axis in self.order]
+        counts.insert(len(counts) if self.team_is_outer else 0, self.team)
         return [n for n in counts if n > 1]
 
     def write(self, function: Operation) -> None:
         """Put the schedule in the IR, as attributes."""
         function.attributes[AXES] = ArrayAttr(map(SplitAttr, self.axes))
         function.attributes[LANES] = IntegerAttr(self.lanes, i64)
+        if self.team_is_outer:
+            function.attributes[OUTER] = UnitAttr()
         for loop, split in self.trips:
             loop.attributes[TRIPS] = SplitAttr(split)
         for loop, length in self.chunks:
@@ -179,12 +189,13 @@ class Schedule:
             tuple((op, along) for op in ops if (along := staging_of(op))),
             tuple(loop for loop in loops if AHEAD in loop.attributes),
             tuple(loop for loop in loops if CORES in loop.attributes),
+            OUTER in function.attributes,
         )
 
     @staticmethod
     def erase(function: Operation) -> None:
         for op in function.walk():
-            for key in (AXES, LANES, TRIPS, CHUNK, AHEAD, CORES, STAGED):
+            for key in (AXES, LANES, OUTER, TRIPS, CHUNK, AHEAD, CORES, STAGED):
                 op.attributes.pop(key, None)
 
 
@@ -217,6 +228,55 @@ class ExitOp(IRDLOperation):
     def verify_(self) -> None:
         if self.parent and self.next_op is not self.parent.last_op:
             raise VerifyException("this must come last in its loop")
+
+
+@irdl_op_definition
+class TermOp(IRDLOperation):
+    """Gives its operand, and marks it as what a trip adds to a variable of its loop.
+
+        %term = schedule.term %x into %total : f32
+
+    A loop with a term for each variable is a fold. What follows its terms must be an associative
+    function of the variables and the terms alone, whose identity the variables start as. Its trips
+    may then be combined in any grouping and, unless a term is `in_order`, in any order.
+    """
+
+    name = "schedule.term"
+    T: ClassVar = VarConstraint("T", AnyAttr())
+
+    value = operand_def(T)
+    total = operand_def(T)
+    in_order = opt_prop_def(UnitAttr)
+    result = result_def(T)
+    traits = traits_def(Pure())
+    assembly_format = "$value `into` $total (`in_order` $in_order^)? attr-dict `:` type($result)"
+
+
+@irdl_op_definition
+class ArriveOp(IRDLOperation):
+    """Whether this work item is the last to come here, of those that differ only along an axis.
+
+    The last one sees all that the others have stored before. Every work item must come here once.
+    `counters` has an `i32` for each such group of items. They are 0 before the launch, and after.
+    """
+
+    name = "schedule.arrive"
+
+    counters = operand_def(ArrayType)
+    axis = prop_def(IntAttr)
+    result = result_def(i1)
+    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect(), HasParent(FuncOp))
+    assembly_format = "$counters `along` $axis attr-dict `:` type($counters)"
+
+    def verify_(self) -> None:
+        _check_axis(self, self.axis.data)
+        if (type := array_type(self.counters)).dtype != INT32 or len(type.shape) != 1:
+            raise VerifyException("the counters must be a vector of i32")
+
+
+def _check_axis(op: Operation, axis: int) -> None:
+    if axis not in range(len(enclosing_kernel(op).domain)):
+        raise VerifyException(f"the launch has no axis {axis}")
 
 
 @irdl_op_definition
@@ -253,8 +313,7 @@ class SpanOp(IRDLOperation):
     assembly_format = "$axis attr-dict"
 
     def verify_(self) -> None:
-        if self.axis.data not in range(len(enclosing_kernel(self).domain)):
-            raise VerifyException(f"the launch has no axis {self.axis.data}")
+        _check_axis(self, self.axis.data)
 
 
 @irdl_op_definition
@@ -295,4 +354,6 @@ class ProductOp(IRDLOperation):
     )
 
 
-Scheduling = Dialect("schedule", [ExitOp, SpanOp, ItemOp, RoundOp, ProductOp], [SplitAttr])
+Scheduling = Dialect(
+    "schedule", [TermOp, ArriveOp, ExitOp, SpanOp, ItemOp, RoundOp, ProductOp], [SplitAttr]
+)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -27,7 +26,6 @@ from pumice.dialects import building, kernel, low
 from pumice.dialects.calls import Call, CallOp, ReturnOp
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import VALUE_TYPES, array_type, bit_width, is_integer
-from pumice.language.dtypes import DType
 from pumice.plan.formulas import Formula
 
 Operand: TypeAlias = SSAValue | int | float
@@ -84,17 +82,8 @@ def _integer(value: int, type: Any) -> Attribute:
     return IntegerAttr(value, type, truncate_bits=True)
 
 
-@dataclass(frozen=True, eq=False)
-class Fragment:
-    """Stands for a function that exists only as IR, in a kernel that is written in Python."""
-
-    dtype: DType
-    """The dtype of the function's result."""
-    write: Callable[[Writer, Sequence[Sequence[SSAValue]]], Sequence[SSAValue]]
-    """Emits the function's body.
-
-    It takes the real numbers of each argument, and returns those of the result.
-    """
+def number_attribute(value: Any, type: Any) -> Attribute:
+    return _integer(int(value), type) if is_integer(type) else FloatAttr(float(value), type)
 
 
 class Writer:
@@ -154,9 +143,7 @@ class Writer:
         return self.place(op)
 
     def constant(self, value: Any, type: Any) -> SSAValue:
-        attribute = (
-            _integer(int(value), type) if is_integer(type) else FloatAttr(float(value), type)
-        )
+        attribute = number_attribute(value, type)
         (result,) = self.insert(arith.ConstantOp, (), [type], value=attribute).results
         return result
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -15,15 +15,11 @@ from pumice.dialects.function import FuncOp, kernels
 from pumice.dialects.text import load_dialects, parse_module
 from pumice.language.dtypes import DType
 from pumice.language.errors import Diagnostic
-from pumice.language.signature import Spec
 from pumice.passes import plugins
 from pumice.plan.formulas import Formula
-from pumice.plan.schedules import Schedule
 
 Library = Callable[[str, DType, bool], FuncOp | None]
 """Looks up the target's own code for an operation, by its name, its type and `fastmath`."""
-Loops = Callable[[Schedule, tuple[Any, ...], dict[str, Spec]], FuncOp]
-"""Builds the kernel that runs `work` (see `templates.rows`) with a schedule and parameters."""
 
 
 def no_library(operation: str, dtype: DType, fastmath: bool) -> None:
@@ -43,7 +39,6 @@ class Compilation(Context):
         self.launch_meets = launch_meets
         self.float64_is_meant = float64_is_meant
         self.library: Library = no_library
-        self.loops: Loops | None = None
         self.warnings: list[Diagnostic] = []
         self.remarks: dict[Diagnostic, None] | None = None
         self.running = ""

@@ -149,6 +149,11 @@ class Device:
             self.resources.release([x for x in loans if not x.is_lent])
         return any(x.is_lent for x in loans)
 
+    def is_capturing(self, timeline: Timeline) -> bool:
+        """Return whether a stream's work goes into a graph, be it ours or another library's."""
+        is_default = timeline is self.tracker.default
+        return timeline.recording is not None or (is_default and self.foreign_graphs.is_capturing())
+
     def timeline_for(self, stream: Stream | None) -> Timeline:
         """Return the timeline for work that names this stream, or that names none."""
         self.tracker.check_usable()

@@ -95,20 +95,6 @@ def test_a_long_sum_is_as_accurate_as_a_pairwise_one_and_repeats_its_bits(device
         np.testing.assert_array_equal(first, again)
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((1 << 20,), None), ((64, 64), 0)])
-def test_the_rounds_of_a_sum_share_one_kernel_on_the_cpu(shape, axis):
-    x = pm.asarray(host := np.ones(shape, np.float32), device="cpu")
-    pm.cache.clear()
-    before = _kernels_loaded()
-    np.testing.assert_array_equal(xp.sum(x, axis=axis).numpy(), host.sum(axis), strict=True)
-    assert _kernels_loaded() - before == 1
-
-
-def _kernels_loaded():
-    counts = pm.cache.stats()
-    return counts.compiles + counts.disk_hits
-
-
 def test_mapreduce_applies_its_function_and_starts_from_init(device, rng):
     host = rng.random(999, np.float32)
     found = xp.mapreduce(math.sin, operator.add, pm.asarray(host), init=10)

@@ -4,6 +4,7 @@ import pytest
 
 import pumice as pm
 from pumice.jit.launcher import Launcher
+from pumice.runtime import tracing
 from pumice.runtime.drivers.cpu.driver import CpuDriver
 
 
@@ -13,6 +14,7 @@ def launches(monkeypatch):
     names, search = [], Launcher._search
 
     def counted(self, *args):
+        tracing.refuse()  # or a replay would pass this by
         search(self, *args)
         names.append(self.kernel.__name__)
         self.forget()  # or the next launch would take a route

@@ -35,15 +35,15 @@ def test_compile_shows_each_pass_and_leaves_the_examples_alone():
     x = pm.asarray(np.ones(100_000, np.float32), device="cpu")
     compiled = normalise.compile(x, target="cuda:sm_80")
     assert x.numpy().min() == 1
-    assert [kernel.target for kernel in compiled.kernels] == ["cuda:sm_80"] * 3
-    assert compiled.source.count("__global__") == 3
+    assert [kernel.target for kernel in compiled.kernels] == ["cuda:sm_80"] * 2
+    assert compiled.source.count("__global__") == 2
     stages = dict(compiled.stages[:4])
     assert list(stages) == ["validate", "split-reductions", "fuse-arrays", "lower-arrays"]
     assert stages["fuse-arrays"].count("array.kernel") == 3
     for text in stages.values():
         assert print_module(Compilation().parse(text, "<stage>")) == text
     report = str(compiled.explain())
-    assert "normalise becomes 3 kernels" in report and "goes through memory" in report
+    assert "normalise becomes 2 kernels" in report and "goes through memory" in report
     assert compiled.explain().html().count("<iframe") == 3
 
 

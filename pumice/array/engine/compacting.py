@@ -21,7 +21,7 @@ import numpy as np
 
 from pumice.array.core import mailboxes
 from pumice.array.core.base import A, BaseArray
-from pumice.array.engine.operands import at_least_one, axes_of, layout_along, merged
+from pumice.array.core.operands import at_least_one, axes_of, layout_along, merged
 from pumice.array.kernels import compacting as kernels
 from pumice.array.kernels.variadic import with_arguments
 from pumice.language.dtypes import INT64, DType

@@ -3,9 +3,9 @@
 from typing import Any, cast
 
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.operands import unchanged
 from pumice.array.engine.mapping import apply
-from pumice.array.engine.operands import unchanged
-from pumice.language.dtypes import COMPLEX, KINDS, DType
+from pumice.language.dtypes import COMPLEX, FLOAT32, KINDS, DType
 
 
 def number_type(name: str, x: Any) -> DType:
@@ -19,6 +19,11 @@ def real_type(name: str, x: Any) -> DType:
     if (dtype := number_type(name, x)) in COMPLEX:
         raise TypeError(f"`{name}` takes real numbers, not {dtype.name}")
     return dtype
+
+
+def compared_as(dtype: DType) -> DType:
+    """Narrow floats are widened once, and not again for each comparison."""
+    return FLOAT32 if KINDS[dtype] == "float" and dtype.itemsize < 4 else dtype
 
 
 def converted(x: BaseArray[A], dtype: DType) -> A:

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from pumice.array.core import copying
+from pumice.array.core import operands as shapes
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.plans import planned
-from pumice.array.engine import operands as shapes
 from pumice.array.engine.chaining import TICKETS, chains_blocks, cleared
 from pumice.array.kernels import chained_scan, scanning
 from pumice.array.kernels.scanning import Teams

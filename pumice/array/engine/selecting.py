@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice.array.core import copying
+from pumice.array.core import operands as shapes
 from pumice.array.core.base import A, BaseArray
-from pumice.array.engine import operands as shapes
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import is_nonzero
 from pumice.array.engine.scanning import scan

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pumice.array.core import copying
+from pumice.array.core import operands as shapes
 from pumice.array.core.base import A, BaseArray
-from pumice.array.engine import operands as shapes
 from pumice.array.engine.scanning import around
 from pumice.array.engine.sorts import merging, on_host, radix
 from pumice.array.kernels.sorts.keys import Order, by_counting

@@ -5,29 +5,19 @@ from __future__ import annotations
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeGuard
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
 from pumice.array.array import Array
 from pumice.array.core import copying
-from pumice.array.engine.operands import Shape
 from pumice.array.lazy import LazyArray
-from pumice.language.captures import Captures
-from pumice.language.dtypes import DType
+from pumice.array.programs.nodes import Node, Part, Place, unplaced_layout
 from pumice.runtime.views.view import ALIGNMENT, Layout
 
-Place = tuple[str, int]
-"""The user's file and line."""
-
 _OURS = str(Path(__file__).parents[2]) + os.sep
-
-unplaced_layout = lru_cache(maxsize=4096)(Layout)
-"""Never one of a real array's layouts, so no launch takes a shortcut with a deferred array."""
 
 
 def users_line() -> Place:
@@ -35,39 +25,6 @@ def users_line() -> Place:
     while frame.f_code.co_filename.startswith(_OURS) and frame.f_back:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
-
-
-@dataclass(eq=False, slots=True)
-class Node:
-    """A dense array of what a function gives, or of the totals along some axes of its operand."""
-
-    function: Any
-    """A callable, or an `Outdated` one."""
-    dtype: DType
-    shape: Shape
-    operands: Sequence[Any]
-    """Each is a `Part`, a number, or an array as it was before any write that is held back."""
-    place: Place
-    along: tuple[int, ...] | None = None
-    captured: Captures | None = None
-    """What a user's function captured when the operation was recorded."""
-    stored: Array[Any] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Outdated:
-    """A function whose captured values have changed since, with those that it had."""
-
-    function: Callable[..., Any]
-    captured: Captures
-
-
-class Part(NamedTuple):
-    """A view of a node."""
-
-    node: Node
-    offset: int
-    layout: Layout
 
 
 def arrays_under(*roots: Node) -> Iterator[Array[Any]]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from pumice.array.array import Array
 from pumice.array.creation import zeros
-from pumice.array.fusion import programs
-from pumice.array.fusion.lowering import Lowered
 from pumice.array.fusion.recorder import Made, Recorder
+from pumice.array.programs import running
+from pumice.array.programs.lowering import Lowered
 from pumice.codegen.target import get_target
 from pumice.explain import recorder
 from pumice.explain.compiled import Compiled, CompiledKernels
@@ -41,7 +41,7 @@ class Inspector(Recorder):
         self.remarks: list[Diagnostic] = []
         self.kernels: list[Compiled] = []
         self._copies: dict[int, Array[Any]] = {}
-        self._unlaunched: list[tuple[programs.Plan, Sequence[Any]]] = []
+        self._unlaunched: list[tuple[running.Plan, Sequence[Any]]] = []
         self._results: list[weakref.ref[Any]] = []
         self._writes_others = False
 
@@ -72,7 +72,7 @@ class Inspector(Recorder):
         token = self._device.current_timeline.set(self._timeline)
         try:
             for plan, arguments in self._unlaunched:
-                plan.run(self._device, arguments)
+                plan.run(arguments)
         finally:
             self._device.current_timeline.reset(token)
 
@@ -83,7 +83,7 @@ class Inspector(Recorder):
         self._writes_others = any(x.owner not in own for _, x in self._writes.values())
         super()._finish()
 
-    def _launch(self, plan: programs.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
+    def _launch(self, plan: running.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
         with no_fork():
             self._compile(plan, arguments)
         if self._has_returned:
@@ -91,20 +91,17 @@ class Inspector(Recorder):
         else:
             super()._launch(plan, arguments, made)
 
-    def _compile(self, plan: programs.Plan, arguments: Sequence[Any]) -> None:
-        graph = plan.graph._replace(has_lanes=get_target(self._target).has_lanes)
+    def _compile(self, plan: running.Plan, arguments: Sequence[Any]) -> None:
+        target = get_target(self._target)
+        graph = plan.graph._replace(has_lanes=target.has_lanes, chains_blocks=target.chains_blocks)
         lowered = Lowered(graph, Captures(), watch := recorder.Recorder(self._locations))
         self.steps += watch.steps[1:]
         self.remarks += lowered.remarks
-        program = programs.Program(lowered.data, Captures(), lowered.modules)
-        temporaries, launches = plan.steps(program)
-        values = plan.parameters(arguments)
-        values += [
-            Array.allocate(self._device, dtype, shape, self._timeline)
-            for dtype, shape in temporaries
-        ]
-        for kernel, (launch, numbers, lengths) in zip(program.kernels, launches, strict=True):
-            given, geometry = [*(values[n] for n in numbers), *lengths], launch.__self__.geometry
+        program = running.Program(lowered.data, Captures(), lowered.modules)
+        values = plan.values(steps := plan.steps(program), arguments)
+        for launch in steps.launches:
+            kernel, geometry = launch.launcher.kernel, launch.launcher.geometry
+            given = launch.given(values)
             found = inspect_launch(kernel, given, geometry, self._target, self._locations)
             self.kernels.append(replace(found, _earlier=watch.steps))
 

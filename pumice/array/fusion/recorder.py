@@ -21,22 +21,20 @@ import numpy as np
 from pumice.array import scalars
 from pumice.array.array import Array
 from pumice.array.core import deferral, host_copies
-from pumice.array.engine.operands import Shape, unchanged
-from pumice.array.fusion import programs
+from pumice.array.core.operands import Shape, unchanged
 from pumice.array.fusion.deferred import (
     Buffer,
     Deferred,
-    Node,
-    Part,
     arrays_under,
     buffer_of,
     has_memory,
     plain_result,
-    unplaced_layout,
     users_line,
 )
 from pumice.array.fusion.holds import Holds
-from pumice.array.fusion.requests import Request
+from pumice.array.programs import running
+from pumice.array.programs.nodes import Node, Part
+from pumice.array.programs.requests import Request
 from pumice.language.captures import Captures
 from pumice.language.dtypes import DType
 from pumice.language.errors import Misuse
@@ -161,7 +159,7 @@ class Recorder(Work):
         self._make_way(operands)
         with self.lock:
             items = self._node(function, dtype, shape, operands)
-            totals = Node(op, dtype, lengths, [self._whole(items)], items.place, along)
+            totals = Node(op, dtype, lengths, [items.whole(self._device)], items.place, along)
             totals.captured = self._captured_by(op)
             result = self._deferred(totals, operands, items.captured is not None)
         self._look_again()
@@ -243,19 +241,13 @@ class Recorder(Work):
             return Part(buffer.node, x.offset, x.layout)
         if isinstance(x, Array):
             if self._writes and (written := self._writes.get((x.address, x.layout))):
-                return self._whole(written[0])
+                return written[0].whole(self._device)
             self._holds.add(x, False)
         return x.copy() if type(x) is np.void else x
 
-    def _whole(self, node: Node) -> Part:
-        return Part(node, 0, self._dense(node))
-
-    def _dense(self, node: Node) -> Layout:
-        return unplaced_layout(self._device, node.dtype, node.shape, None, 0, True)
-
     def _deferred(self, node: Node, operands: Sequence[Any], must_run: bool = False) -> Deferred:
         self._buffers.append(weakref.ref(buffer := Buffer(node, self)))
-        result = Deferred(buffer, 0, self._dense(node))
+        result = Deferred(buffer, 0, node.whole(self._device).layout)
         if (self._unused and self._use(operands)) or must_run or node.captured is not None:
             self._unused[buffer] = result
         return result
@@ -404,7 +396,7 @@ class Recorder(Work):
             hosts = [None if x.shape else host_copies.new(Array, device, x.dtype) for x in nodes]
             copied = [(x, host) for x, host in zip(nodes, hosts, strict=True) if host is not None]
             request = Request(self._name, self.fastmath, [*results, *copied], writes)
-            if isinstance(plan := programs.plan_for(request), Node):
+            if isinstance(plan := running.plan_for(request), Node):
                 del results, request
                 self._compute([plan], ())
                 continue
@@ -422,5 +414,5 @@ class Recorder(Work):
             return node
         return Node(unchanged, node.dtype, node.shape, [node.stored], node.place)
 
-    def _launch(self, plan: programs.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
-        plan.run(self._device, arguments)
+    def _launch(self, plan: running.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
+        plan.run(arguments)

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from pumice.array.array import Array
 from pumice.array.core import host_copies
-from pumice.array.fusion import programs, purity
+from pumice.array.fusion import purity
 from pumice.array.fusion.deferred import Buffer, has_memory
 from pumice.array.fusion.recorder import Made, Recorder
+from pumice.array.programs import running
 from pumice.cache.layers import BoundedCache
 from pumice.language.captures import Captures
 from pumice.language.signature import Fixed
@@ -39,7 +40,7 @@ class _Witness(Recorder):
         super().__init__(name, fastmath, lambda: True)
         self._device, self._timeline = device, device.timeline_for(None)
         self._has_returned = self.is_disturbed = False
-        self.launched: list[tuple[programs.Plan, Sequence[Any], Sequence[Made]]] = []
+        self.launched: list[tuple[running.Plan, Sequence[Any], Sequence[Made]]] = []
         self.writes = False
 
     def observe(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
@@ -63,14 +64,14 @@ class _Witness(Recorder):
         self.is_disturbed = True
         super()._before_other_work(reads, writes)
 
-    def _launch(self, plan: programs.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
+    def _launch(self, plan: running.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
         self.is_disturbed |= not self._has_returned or bool(self.launched)
         self.launched = [] if self.is_disturbed else [(plan, arguments, made)]
         super()._launch(plan, arguments, made)
 
 
 class _Replay(NamedTuple):
-    plan: programs.Plan
+    plan: running.Plan
     arguments: list[Recipe]
     made: list[tuple[Layout, bool]]
     """The layout of each array that the plan fills, and whether it has a host copy."""
@@ -97,7 +98,7 @@ class _Replay(NamedTuple):
                 )
             )
         sources = _sources(arrays, made)
-        self.plan.run(device, [recipe(sources) for recipe in self.arguments])
+        self.plan.run([recipe(sources) for recipe in self.arguments])
         for result, host_copy in made:
             host_copies.attach(result, host_copy)
         return self.returned(sources)

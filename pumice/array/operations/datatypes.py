@@ -9,11 +9,11 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.operands import unchanged
 from pumice.array.core.plans import planned, refuse
 from pumice.array.core.promotion import kind_of, promote, type_of
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import is_nonzero
-from pumice.array.engine.operands import unchanged
 from pumice.language.dtypes import BOOL, COMPLEX, DType
 from pumice.language.records import as_element
 from pumice.runtime import devices

@@ -10,9 +10,9 @@ import numpy as np
 
 from pumice.array.core import plans
 from pumice.array.core.base import A, BaseArray
+from pumice.array.core.operands import caster
 from pumice.array.core.promotion import Type, kind_of, promote, rank_of, type_of
 from pumice.array.engine.mapping import apply, apply_into
-from pumice.array.engine.operands import caster
 from pumice.language.dtypes import (
     BOOL,
     COMPLEX,

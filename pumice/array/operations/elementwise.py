@@ -12,10 +12,10 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, Operand, checked
+from pumice.array.core.operands import caster, unchanged
 from pumice.array.core.plans import convert, planned
 from pumice.array.core.promotion import promote, rank_of, type_of
 from pumice.array.engine.mapping import apply
-from pumice.array.engine.operands import caster, unchanged
 from pumice.array.kernels import reals
 from pumice.array.operations.datatypes import astype
 from pumice.array.operations.dispatch import (

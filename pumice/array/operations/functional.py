@@ -8,10 +8,12 @@ import numpy as np
 
 from pumice.array.core import deferral
 from pumice.array.core.base import A, BaseArray
+from pumice.array.core.operands import axis_number, common_device
+from pumice.array.core.plans import planned, require
 from pumice.array.core.promotion import promote, type_of
-from pumice.array.engine import mapping, reducing, scanning
+from pumice.array.engine import mapping, scanning
 from pumice.array.engine.numbers import converted
-from pumice.array.engine.operands import axis_number, common_device
+from pumice.array.engine.reducing import Finish, reduce
 from pumice.language.captures import Captures
 from pumice.language.dtypes import (
     FLOAT32,
@@ -54,6 +56,7 @@ def _result_of(function: Function, types: Sequence[DType | type]) -> DType:
             found = _known[key] = result_dtype(function, types, captures), captures
     if recorder := deferral.thread.recorder:  # It may compile the function after they change.
         recorder.captured[Fixed(function)] = found[1]
+    require(found[1].current)
     return found[0]
 
 
@@ -81,12 +84,14 @@ def _combined(op: Function, dtype: DType) -> tuple[DType, DType]:
     raise TypeError(f"the function that combines values must return their type, which is {dtype}")
 
 
+@planned(numbers=["arrays"])
 def map(f: Function, /, *arrays: BaseArray[A] | object) -> A:
     """`f` of the elements of some arrays, which broadcast. An operand may also be a number."""
     common_device(arrays := tuple(as_numpy_operand(x) for x in arrays))
     return mapping.apply(f, _result_of(f, [_type_of(x) for x in arrays]), *arrays)
 
 
+@planned(numbers=["arrays"])
 def mapreduce(
     f: Function,
     op: Function,
@@ -104,15 +109,16 @@ def mapreduce(
     working, result = _combined(op, _result_of(f, [_type_of(x) for x in arrays]))
     if init is None:
         empty = {operator.add: 0, np.add: 0, operator.mul: 1, np.multiply: 1}.get(op)
-        return converted(reducing.reduce(f, op, working, arrays, axis, keepdims, empty), result)
+        return reduce(f, op, working, arrays, axis, keepdims, empty, finish=Finish(result))
     if not working.names:
         working, result = (promote([x, type_of(init)]) for x in (working, result))
     first = np.asarray(init, working)[()]
-    total = reducing.reduce(f, op, working, arrays, axis, keepdims, first)
     has_items = all(x.size for x in arrays if isinstance(x, BaseArray))
+    total = reduce(f, op, working, arrays, axis, keepdims, first)
     return mapping.apply(op, result, first, total) if has_items else converted(total, result)
 
 
+@planned
 def scan(op: Function, x: BaseArray[A], /, *, axis: int | None = None) -> A:
     """Each element combined with all before it along an axis by `op`, which must be associative."""
     common_device([x])

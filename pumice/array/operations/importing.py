@@ -11,7 +11,7 @@ import numpy as np
 
 from pumice.array.core import copying, deferral
 from pumice.array.core.base import A, BaseArray
-from pumice.array.engine.operands import common_device, unchanged
+from pumice.array.core.operands import common_device, unchanged
 from pumice.array.operations.datatypes import coerced
 from pumice.array.operations.manipulation import stack
 from pumice.jit.arguments import host_spec

@@ -8,10 +8,10 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.operands import axis_number, common_device
 from pumice.array.engine import compacting, selecting
 from pumice.array.engine.mapping import apply, apply_into
 from pumice.array.engine.numbers import converted
-from pumice.array.engine.operands import axis_number, common_device
 from pumice.array.engine.selecting import Selection
 from pumice.array.operations.datatypes import coerced
 from pumice.array.operations.importing import as_array, staged

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pumice.array.core import operands as shapes
 from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote
-from pumice.array.engine import operands as shapes
 from pumice.array.engine.numbers import number_type
 from pumice.array.operations.functional import sum_types
 from pumice.array.operations.manipulation import moveaxis, permute_dims, reshape

@@ -8,12 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from pumice.array.core import copying
+from pumice.array.core import copying, operands
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.operands import Shape, axis_number, axis_numbers, common_device
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote
-from pumice.array.engine import operands
-from pumice.array.engine.operands import Shape, axis_number, axis_numbers, common_device
 
 Axes = int | Sequence[int]
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.operands import axis_number, common_device
 from pumice.array.core.promotion import rank_of
 from pumice.array.engine.mapping import apply
-from pumice.array.engine.operands import axis_number, common_device
 from pumice.array.kernels import creation as kernels
 from pumice.array.operations import statistics
 from pumice.array.operations.datatypes import astype

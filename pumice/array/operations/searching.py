@@ -7,48 +7,72 @@ from typing import Any, Literal
 import numpy as np
 
 from pumice.array.core.base import A, BaseArray, Operand
+from pumice.array.core.operands import common_device
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote, type_of
 from pumice.array.engine.compacting import coordinates
-from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
-from pumice.array.engine.operands import common_device, unchanged
-from pumice.array.engine.reducing import reduce
+from pumice.array.engine.numbers import compared_as, converted, is_nonzero, number_type, real_type
+from pumice.array.engine.reducing import Finish, reduce
 from pumice.array.kernels import searching
 from pumice.array.operations.importing import filled
 from pumice.array.operations.indexing import take
 from pumice.array.operations.manipulation import reshape
-from pumice.language.dtypes import COMPLEX, INT64, integer_range
+from pumice.array.programs.monoids import commutative, greatest, least
+from pumice.language.dtypes import COMPLEX, INT32, INT64, integer_range
 
 __all__ = ["argmax", "argmin", "count_nonzero", "nonzero", "searchsorted"]
 
 _SEARCHING_BLOCKS, _SEARCHING_THREADS = 4, 512
 """What fills one multiprocessor."""
 
-_NOWHERE = 2**63 - 1
+
+def _with_place(x: Any, place: int) -> Any:
+    return x, place
 
 
-def _place_if_it_is(x: Any, extreme: Any, place: int) -> int:
-    return place if x == extreme or x != x else _NOWHERE
+def _first_of(is_better: bool, a: Any, b: Any) -> Any:
+    """Choose between two elements with their places. NaN beats any number, and the first a tie."""
+    x, y, is_earlier = a["value"], b["value"], b["place"] < a["place"]
+    wins = is_better | ((y == x) & is_earlier) | ((y != y) & ((x == x) | is_earlier))
+    return y if wins else x, b["place"] if wins else a["place"]
+
+
+@commutative(identity=lambda x: (least(x["value"]), greatest(x["place"])))
+def _first_greatest(a: Any, b: Any) -> Any:
+    return _first_of(b["value"] > a["value"], a, b)
+
+
+@commutative(identity=lambda x: (greatest(x["value"]), greatest(x["place"])))
+def _first_least(a: Any, b: Any) -> Any:
+    return _first_of(b["value"] < a["value"], a, b)
+
+
+def _place(best: Any) -> Any:
+    return best["place"]
 
 
 def _first_extreme(
     name: str, op: Callable[..., Any], x: BaseArray[A], axis: int | None, keepdims: bool
 ) -> A:
     axis = None if axis is None else operator.index(axis)
-    extreme = reduce(unchanged, op, real_type(name, x), [x], axis, True)
-    return reduce(_place_if_it_is, np.minimum, INT64, [x, extreme], axis, keepdims, numbered=True)
+    fields = (
+        ("value", compared_as(real_type(name, x))),
+        ("place", INT32 if x.size < 2**31 else INT64),
+    )
+    dtype, finish = np.dtype([*fields], align=True), Finish(INT64, _place)
+    return reduce(_with_place, op, dtype, [x], axis, keepdims, numbered=True, finish=finish)
 
 
 @planned
 def argmax(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first greatest element, or of the first NaN. With no axis, it is flat."""
-    return _first_extreme("argmax", np.maximum, x, axis, keepdims)
+    return _first_extreme("argmax", _first_greatest, x, axis, keepdims)
 
 
 @planned
 def argmin(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first least element, or of the first NaN. With no axis, it is flat."""
-    return _first_extreme("argmin", np.minimum, x, axis, keepdims)
+    return _first_extreme("argmin", _first_least, x, axis, keepdims)
 
 
 @planned

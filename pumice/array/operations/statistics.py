@@ -4,20 +4,22 @@ import builtins
 import math
 import operator
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.operands import axis_number, axis_numbers, caster, common_device, unchanged
 from pumice.array.core.plans import planned
 from pumice.array.engine import scanning
 from pumice.array.engine.mapping import apply
-from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
-from pumice.array.engine.operands import axis_number, axis_numbers, common_device, unchanged
-from pumice.array.engine.reducing import reduce
+from pumice.array.engine.numbers import compared_as, converted, is_nonzero, number_type, real_type
+from pumice.array.engine.reducing import Finish, reduce
 from pumice.array.operations.functional import sum_types
 from pumice.array.operations.importing import filled
 from pumice.array.operations.manipulation import broadcast_to, concat
+from pumice.array.programs.monoids import commutative
 from pumice.language.dtypes import BOOL, COMPLEX, FLOAT64, KINDS, DType
 from pumice.language.records import as_element
 
@@ -56,7 +58,7 @@ def _total(
 ) -> A:
     working, result = _accumulated(name, x, dtype)
     first = unchanged if result in (x.dtype, working) else result.type
-    return converted(reduce(first, op, working, [x], axis, keepdims, empty), result)
+    return reduce(first, op, working, [x], axis, keepdims, empty, finish=Finish(result))
 
 
 @planned
@@ -72,9 +74,7 @@ def prod(x: BaseArray[A], /, *, axis: Axes = None, dtype: Any = None, keepdims: 
 
 
 def _extreme(op: Function, dtype: DType, x: BaseArray[A], axis: Axes, keepdims: bool) -> A:
-    """Narrow floats are widened once, and not again for each comparison."""
-    working = sum_types(dtype)[0] if KINDS[dtype] == "float" else dtype
-    return converted(reduce(unchanged, op, working, [x], axis, keepdims), dtype)
+    return reduce(unchanged, op, compared_as(dtype), [x], axis, keepdims, finish=Finish(dtype))
 
 
 @planned
@@ -89,23 +89,18 @@ def max(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     return _extreme(np.maximum, real_type("max", x), x, axis, keepdims)
 
 
-def _truth_of(x: BaseArray[A]) -> Function:
-    """Bools pass unchanged, so that every round of their reduction can share a kernel."""
-    return unchanged if x.dtype == BOOL else is_nonzero
-
-
 @planned
 def all(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether no element is zero."""
     number_type("all", x)
-    return reduce(_truth_of(x), np.logical_and, BOOL, [x], axis, keepdims, True)
+    return reduce(is_nonzero, np.logical_and, BOOL, [x], axis, keepdims, True)
 
 
 @planned
 def any(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """Whether some element is not zero."""
     number_type("any", x)
-    return reduce(_truth_of(x), np.logical_or, BOOL, [x], axis, keepdims, False)
+    return reduce(is_nonzero, np.logical_or, BOOL, [x], axis, keepdims, False)
 
 
 def _averaged(name: str, x: BaseArray[A]) -> tuple[DType, DType]:
@@ -123,41 +118,64 @@ def _divide_parts(total: Any, count: Any) -> Any:
     return complex(total.real / count, total.imag / count)
 
 
-def _mean(x: BaseArray[A], axis: Axes, keepdims: bool, working: DType, result: DType) -> A:
-    total = reduce(unchanged, operator.add, working, [x], axis, keepdims, 0)
-    divide = _divide_parts if working in COMPLEX else operator.truediv
-    return apply(divide, result, total, COMPLEX.get(working, working).type(_count(x, axis)))
-
-
 @planned
 def mean(x: BaseArray[A], /, *, axis: Axes = None, keepdims: bool = False) -> A:
     """It is float64 for integers, and NaN for no elements."""
-    return _mean(x, axis, keepdims, *_averaged("mean", x))
+    working, result = _averaged("mean", x)
+    divide = _divide_parts if working in COMPLEX else operator.truediv
+    finish = Finish(result, divide, (COMPLEX.get(working, working).type(_count(x, axis)),))
+    return reduce(unchanged, operator.add, working, [x], axis, keepdims, 0, finish=finish)
 
 
-def _squared_distance(x: Any, centre: Any) -> Any:
-    return (x - centre) * (x - centre)
+def _dot(x: Any, y: Any) -> Any:
+    return x.real * y.real + x.imag * y.imag if isinstance(x, np.complexfloating) else x * y
 
 
-def _squared_complex_distance(x: Any, centre: Any) -> Any:
-    return _squared_distance(x.real, centre.real) + _squared_distance(x.imag, centre.imag)
+def _moments(cast: Any, x: Any, origin: Any) -> Any:
+    """The moments of one element. Its squared distance is NaN if it is not finite."""
+    nothing = cast(x) - cast(x)
+    return 1, cast(x) - cast(origin), nothing.real + nothing.imag
 
 
-def _root_of_ratio(total: Any, count: Any) -> Any:
-    return np.sqrt(total / count)
+@commutative(identity=lambda _: (0, 0, 0))
+def _merge_moments(a: Any, b: Any) -> Any:
+    count, distance = a["count"] + b["count"], b["mean"] - a["mean"]
+    share = b["count"] / builtins.max(count, 1)
+    between = _dot(distance * (a["count"] * share), distance)  # 0 for no elements, however far
+    return count, a["mean"] + distance * share, a["squares"] + b["squares"] + between
+
+
+@cache
+def _moments_in(working: DType) -> tuple[Function, DType]:
+    real = COMPLEX.get(working, working)
+    fields = [("count", real), ("mean", working), ("squares", real)]
+    return partial(_moments, caster(working)), np.dtype(fields, align=True)
+
+
+def _variance(moments: Any, freedom: Any) -> Any:
+    return moments["squares"] / freedom
+
+
+def _deviation(moments: Any, freedom: Any) -> Any:
+    return np.sqrt(moments["squares"] / freedom)
 
 
 def _spread(
-    name: str, finish: Function, x: BaseArray[A], axis: Axes, correction: float, keepdims: bool
+    name: str, function: Function, x: BaseArray[A], axis: Axes, correction: float, keepdims: bool
 ) -> A:
-    """Compute a variance in two passes, since the one-pass formula loses digits by cancelling."""
+    """Compute a variance in one pass, by Chan, Golub and LeVeque's merging of moments.
+
+    Each element is measured from the first of its row, so a large mean costs no digits.
+    """
     working, result = _averaged(name, x)
+    along, (moments, dtype) = axis_numbers(axis, x.ndim), _moments_in(working)
+    origins = x[*(slice(1 if n in along else None) for n in range(x.ndim)), ...]
     freedom = _count(x, axis) - float(correction)
-    centre = _mean(x, axis, True, working, working)
-    square = _squared_complex_distance if working in COMPLEX else _squared_distance
-    working, result = (COMPLEX.get(dtype, dtype) for dtype in (working, result))
-    total = reduce(square, operator.add, working, [x, centre], axis, keepdims, 0)
-    return apply(finish, result, total, working.type(freedom if freedom > 0 else math.nan))
+    divisor = dtype["count"].type(freedom if freedom > 0 else math.nan)
+    finish = Finish(COMPLEX.get(result, result), function, (divisor,))
+    return reduce(
+        moments, _merge_moments, dtype, [x, origins], axis, keepdims, (0, 0, 0), finish=finish
+    )
 
 
 @planned
@@ -166,7 +184,7 @@ def var(
 ) -> A:
     """The squared distances from the mean, over their number less `correction`. It is NaN unless
     that is positive."""
-    return _spread("var", operator.truediv, x, axis, correction, keepdims)
+    return _spread("var", _variance, x, axis, correction, keepdims)
 
 
 @planned
@@ -174,7 +192,7 @@ def std(
     x: BaseArray[A], /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> A:
     """The square root of `var`."""
-    return _spread("std", _root_of_ratio, x, axis, correction, keepdims)
+    return _spread("std", _deviation, x, axis, correction, keepdims)
 
 
 def _along(axis: int, part: int | slice) -> tuple[int | slice, ...]:

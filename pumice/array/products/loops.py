@@ -4,8 +4,8 @@ The compiler's scheduler blocks the loop for registers and caches, and keeps eac
 """
 
 from pumice.array.core.base import A, BaseArray
+from pumice.array.core.operands import caster
 from pumice.array.engine.numbers import converted
-from pumice.array.engine.operands import caster
 from pumice.array.kernels import linear as kernels
 from pumice.array.products.stacks import Product, added_up
 from pumice.language.dtypes import COMPLEX

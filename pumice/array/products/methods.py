@@ -6,8 +6,8 @@ from functools import cache, partial
 from typing import Any
 
 from pumice.array.core.base import A, BaseArray
+from pumice.array.core.operands import caster
 from pumice.array.engine.numbers import converted
-from pumice.array.engine.operands import caster
 from pumice.array.engine.reducing import reduce
 from pumice.array.products import blas
 from pumice.array.products.complexes import by_real_tiles

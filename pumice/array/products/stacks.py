@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Generic
 
 from pumice.array.core import copying
+from pumice.array.core import operands as shapes
 from pumice.array.core.base import A, BaseArray
-from pumice.array.engine import operands as shapes
+from pumice.array.core.operands import Shape
 from pumice.array.engine.mapping import apply_into
-from pumice.array.engine.operands import Shape
 from pumice.array.kernels import linear as kernels
 from pumice.language.dtypes import COMPLEX, DType
 from pumice.runtime.views.view import ALIGNMENT

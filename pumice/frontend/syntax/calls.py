@@ -6,24 +6,21 @@ from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
-from pumice.dialects.writer import Fragment
 from pumice.frontend import extensions
 from pumice.frontend.builtins import library, reducers
 from pumice.frontend.syntax.frames import Arguments, Frame, Function
 from pumice.frontend.values import objects, sequences
-from pumice.frontend.values.compound.aggregates import assemble, numbers
+from pumice.frontend.values.compound.aggregates import numbers
 from pumice.frontend.values.compound.iterators import Counted, Generator, HeldIterator, Unrolled
 from pumice.frontend.values.compound.tiles import Tile, elementwise
 from pumice.frontend.values.control.loops import is_too_narrow, narrow_sum
 from pumice.frontend.values.kinds import Traced, UserObject
-from pumice.frontend.values.layouts import flatten, layout_of
 from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.conversions import type_of
-from pumice.frontend.values.scalars.value import Value, is_numeric
+from pumice.frontend.values.scalars.value import is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
 from pumice.language.python import classes
-from pumice.language.signature import Scalar
 from pumice.language.whole_arrays import is_for_whole_arrays
 
 MAX_CALL_DEPTH = 32
@@ -67,8 +64,6 @@ class Calls:
         match function:
             case MethodType(__self__=Extremum()):
                 return function(*args)
-            case Fragment():
-                return self._splice(function, args)
             case Function():
                 return self._of_source(function, args, keywords)
             case FunctionType() if function.__module__ in _OF_NUMBERS and any(
@@ -154,13 +149,6 @@ class Calls:
             is_inlined = not library.is_known(function) and not extensions.binding_of(function)
             return self.frame.translation.function_of(function) if is_inlined else None
         return function if isinstance(function, Function) else None
-
-    def _splice(self, fragment: Fragment, args: Sequence[Traced]) -> Traced:
-        """Write the IR of a function that exists only as IR."""
-        t = self.t
-        parts = fragment.write(t, [flatten(t, x, layout_of(t, x)) for x in args])
-        pairs = zip(parts, records.leaves(fragment.dtype), strict=True)
-        return assemble(t, fragment.dtype, (Value(t, x, Scalar(of)) for x, (_, of, _) in pairs))
 
     def _reduce(
         self, function: Callable[..., object], items: Traced, start: Traced = 0, key: Traced = None

@@ -175,7 +175,7 @@ class _Fusion:
         needed = set(group.roots)
         for op in reversed(old):
             if op in needed:
-                needed.update(x.owner for x in op.operands if isinstance(x.owner, array.MapOp))
+                needed.update(select((x.owner for x in op.operands), (array.MapOp, array.PlaceOp)))
         body, copies = Block(), dict(temporaries)
         body.add_ops(op.clone(copies) for op in old if op in needed)
         w = Writer(self._block, group.roots[0].location)

@@ -33,6 +33,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer
 from pumice.passes.analyses.dependence import computation_of
 from pumice.passes.analyses.integers.ranges import Ranges
+from pumice.passes.analyses.nests.folds import has_folds
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.channels import CONTROL_FLOW
@@ -93,7 +94,7 @@ class _Deferrer:
             self._join(run, Writer.after(body_of(block)[-1]))
 
     def _control_flow(self, op: Operation) -> None:
-        if isinstance(op, scf.ForOp) and self._can_copy(op):
+        if isinstance(op, scf.ForOp) and self._can_copy(op) and not has_folds(op):
             if all(map(_only_reads, find(op, Operation))):
                 return self._flag(op)
             if check := RangeCheck(op, self._ranges):

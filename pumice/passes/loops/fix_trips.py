@@ -18,7 +18,7 @@ from xdsl.dialects import math, scf
 from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import kernel, low
+from pumice.dialects import kernel, low, schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.dependence import Dependences
@@ -26,13 +26,14 @@ from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.analyses.nests.estimates import exact_count
+from pumice.passes.analyses.nests.folds import fold_of
 from pumice.passes.analyses.nests.nest import exit_of, wants_schedule
 from pumice.passes.base import KernelPass, assume, prefer
 from pumice.passes.channels import LOOPS
 from pumice.passes.optimize.tidy import tidy
 from pumice.passes.optimize.unroll import unroll
 from pumice.passes.remarks import remark
-from pumice.passes.rewriting import find, substitute
+from pumice.passes.rewriting import find, replace, substitute
 from pumice.plan.formulas import LEAVES, Formula, leaf
 
 _EXACT = math.AbsFOp, math.CopySignOp, math.FmaOp, math.SqrtOp, math.FloorOp, math.CeilOp
@@ -55,17 +56,20 @@ class FixTrips(KernelPass):
         counts = {loop: exact_count(expressions, loop) for loop in loops}
         starts = {loop: loop.lb for loop in loops}
         settled: dict[Formula, int] = {}
-        sensitive = _sensitive_values(function)
+        sensitive, arrives = _sensitive_values(function), find(function, schedule.ArriveOp)
         for loop in reversed(loops):  # inner loops first
             if (count := counts[loop]) is None:
                 continue
             is_straight = not find(loop, LOOPS) and not exit_of(loop)
+            is_straight &= not (arrives and fold_of(loop))  # Its trips are the launch's pieces.
             is_straight &= sensitive.isdisjoint(loop.body.block.args)
             most = min(self.max_trips, self.max_ops // len(find(loop, Operation)))
             trips = _value_of(context, function, count, most) if is_straight else None
             if trips is not None:
                 _count_from_zero(loop, leaf("number", trips))
                 remark(context, loop, f"unrolled, since this launch makes {trips} trips")
+                for term in find(loop, schedule.TermOp):
+                    replace(term, term.value)
                 unroll(loop, range(trips))
                 settled |= _solve(count, trips)
             elif max(expressions.of(loop.lb).atoms, default=-1) >= 0:

@@ -16,11 +16,16 @@ from xdsl.dialects.builtin import UnitAttr
 
 from pumice.dialects import schedule
 from pumice.dialects.function import FuncOp
-from pumice.passes.analyses.nests.estimates import work_at_least
+from pumice.passes.analyses.nests.estimates import trips_of, work_at_least
+from pumice.passes.analyses.nests.folds import fold_of
 from pumice.passes.analyses.nests.nest import is_nest, touches_memory
 from pumice.passes.base import KernelPass, prefer
 from pumice.passes.remarks import remark
 from pumice.passes.rewriting import find
+from pumice.plan.formulas import chain
+
+_LONG_FOLD = 17
+"""A fold of so many trips always wants a schedule, which also makes a float sum more accurate."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,9 @@ class WeighLaunch(KernelPass):
             return
         is_counted = bool(find(function, scf.ForOp))
         least = self.trips if is_counted else self.items
-        if not least or prefer(context, function, work_at_least(function, least)):
+        folds = [trips_of(function, x) for x in find(function, scf.ForOp) if fold_of(x)]
+        signs = [work_at_least(function, least), *(x.at_least(_LONG_FOLD) for x in folds[:1])]
+        if not least or prefer(context, function, chain("or", signs)):
             function.attributes[schedule.WANTED] = UnitAttr()
         else:
             reason = "is small" if is_counted else "has few work items"

@@ -12,7 +12,7 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import bf16, f32, f64, i32
 from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects import lanes, low
+from pumice.dialects import lanes, low, schedule
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import bit_width, is_narrow_float
 from pumice.dialects.writer import Writer
@@ -20,7 +20,7 @@ from pumice.passes.base import KernelPass
 from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, find, replace
 
-_MOVES = (arith.SelectOp, arith.BitcastOp, low.PureCallOp, *lanes.VECTOR_OPS)
+_MOVES = (arith.SelectOp, arith.BitcastOp, low.PureCallOp, schedule.TermOp, *lanes.VECTOR_OPS)
 
 
 class PromoteNarrowFloats(KernelPass):

@@ -7,6 +7,8 @@ from pumice.passes.pipeline import Pipeline
 from pumice.passes.validation import Validate
 
 
-def array_pipeline(has_lanes: bool) -> Pipeline:
+def array_pipeline(has_lanes: bool, chains_blocks: bool) -> Pipeline:
     """From a function of arrays to kernels, each of which then goes through a target's pipeline."""
-    return Pipeline([Validate(), SplitReductions(has_lanes), FuseArrays(), LowerArrays(has_lanes)])
+    return Pipeline(
+        [Validate(), SplitReductions(has_lanes), FuseArrays(), LowerArrays(chains_blocks)]
+    )

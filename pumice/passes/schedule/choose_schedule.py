@@ -22,6 +22,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule
 from pumice.dialects.types import is_integer
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
+from pumice.passes.analyses.nests.folds import fold_of
 from pumice.passes.analyses.nests.legality import Limits, meets_conditions, why_unschedulable
 from pumice.passes.analyses.nests.nest import Nest, wants_schedule
 from pumice.passes.analyses.nests.trips import trip_of
@@ -92,7 +93,7 @@ def _describe(context: Context, survey: Survey, chosen: Proposal | None) -> None
             remark(context, loop, f"{split.items} trips of this loop run in step")
             continue
         trip, said = trip_of(survey.nest, loop), f"shared out among {split.threads} threads"
-        if trip.is_relayed:
+        if trip.is_relayed and not fold_of(loop):
             has_floats = not all(is_integer(loop.results[n].type) for n in trip.chained)
             may_help = has_floats and not survey.function.fastmath
             help = (
@@ -110,4 +111,5 @@ def _layout(plan: Schedule, is_scalar: bool) -> str:
         text += f", {' x '.join(str(split.items) for split in plan.axes)} to a thread"
     if is_scalar:
         return f"{text}, with no vectors"
-    return f"{text}, with lanes along {'a loop' if plan.team > 1 else f'axis {plan.lanes}'}"
+    is_along_loop = plan.team > 1 and not plan.team_is_outer
+    return f"{text}, with lanes along {'a loop' if is_along_loop else f'axis {plan.lanes}'}"

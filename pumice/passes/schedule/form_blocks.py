@@ -11,7 +11,8 @@ threads have one item each, and do not cooperate, may those past the edge stay i
 A schedule that would change the kernel's meaning or does not fit the device is dropped, with a
 remark. So is one whose conditions the launch does not meet.
 
-Needs: a schedule. Leaves: `schedule.item` for `jam`, and the schedule's attributes.
+Needs: a schedule. Leaves: `schedule.item` for `jam`, the schedule's attributes, and no
+`schedule.arrive`.
 """
 
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ from pumice.passes.base import KernelPass, assume
 from pumice.passes.lowering.lower_over import launch_by_blocks
 from pumice.passes.remarks import error, remark
 from pumice.passes.rewriting import find, guard, replace, select
+from pumice.passes.schedule.arrivals import arrive_by_blocks, arrive_by_items
 from pumice.plan.formulas import Formula, binary
 
 _RUNS = (4, 2)
@@ -58,6 +60,7 @@ class FormBlocks(KernelPass):
         function.attributes.pop(schedule.WANTED, None)
         if function.over is not None and schedule.AXES in function.attributes:
             self._form_if_possible(context, function)
+        arrive_by_items(function)
         for op in find(function, schedule.SpanOp):  # With no schedule, each item runs by itself.
             replace(op, *[Writer.before(op).index(kernel.GlobalIdOp, op.axis.data)] * 2)
 
@@ -86,7 +89,7 @@ def _form(context: Context, nest: Nest, plan: Schedule) -> None:
     x, y, z = *plan.block, *[1] * (3 - len(plan.block))
     numbers = launch_by_blocks(context, function, w, (x, y, z), counts)
 
-    dimension, items = int(plan.team > 1), dict[int, schedule.ItemOp]()
+    dimension, items = int(plan.team > 1 and not plan.team_is_outer), dict[int, schedule.ItemOp]()
     exist, are_own = list[SSAValue](), list[SSAValue]()
     for axis, number in zip(plan.order, numbers, strict=True):
         split, size, edge = (
@@ -121,6 +124,8 @@ def _form(context: Context, nest: Nest, plan: Schedule) -> None:
     for op in nest.accesses:
         if is_own and op.writes and schedule.STAGED not in op.attributes:
             guard(op, is_own)
+    places = [plan.order.index(axis) for axis in range(len(sizes))]
+    arrive_by_blocks(function, [numbers[n] for n in places], [counts[n] for n in places])
     for op in select(nest.ops, kernel.GlobalIdOp):
         replace(op, Writer.before(op).resize(items[op.axis.data].id, op.result.type))
     for op in select(nest.ops, schedule.SpanOp):

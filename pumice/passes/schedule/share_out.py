@@ -5,12 +5,12 @@
                                      for each lane in turn: s = s + e0 + e1 + e2 + e3
 
 A row is then read in coalesced pieces, and the sum is still added up in order. A total that
-combines exactly is kept in parts, as is a float sum under `fastmath`. All lanes run the code
-outside such loops, and lane 0 alone makes its writes. With one thread, this is unroll-and-jam of
-the loop.
+combines exactly is kept in parts, as is a fold, and a float sum under `fastmath`. All lanes run the
+code outside such loops, and lane 0 alone makes its writes. With one thread, this is unroll-and-jam
+of the loop.
 
 Needs: formed blocks, and staged accesses. Leaves: the `low` warp operations, and no
-`schedule.round`.
+`schedule.round` or `schedule.term`.
 """
 
 from collections.abc import Sequence
@@ -27,11 +27,15 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.writer import Writer, constant_of
 from pumice.passes.analyses.dependence import inputs_of
-from pumice.passes.analyses.nests.legality import needs_barriers
+from pumice.passes.analyses.nests.folds import fold_of
+from pumice.passes.analyses.nests.legality import is_wide, needs_barriers
 from pumice.passes.analyses.nests.nest import Nest, exit_of, is_formed, is_ragged
-from pumice.passes.analyses.nests.trips import Trip, trip_of
+from pumice.passes.analyses.nests.trips import Trip, is_free, trip_of
 from pumice.passes.base import KernelPass
+from pumice.passes.optimize.share_expressions import share_expressions
+from pumice.passes.optimize.tidy import tidy
 from pumice.passes.rewriting import find, guard, replace, yielded
+from pumice.passes.schedule.folding import Rounds
 from pumice.passes.schedule.lockstep import Copies, Lockstep, is_for_each_item
 from pumice.passes.schedule.teams import Team, Values
 
@@ -42,29 +46,44 @@ class ShareOut(KernelPass):
     name = "share-out"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if not is_formed(function) or not (plan := Schedule.read(function)).trips:
-            return
-        team = _form_team(Nest(function), plan) if plan.team > 1 else None
-        while loops := [x for x in find(function, scf.ForOp) if schedule.TRIPS in x.attributes]:
-            loop, nest = loops[-1], Nest(function)  # inner loops first
-            split = schedule.split_of(loop) or Split()
-            del loop.attributes[schedule.TRIPS]
-            _Sharing(nest, loop, trip_of(nest, loop), team if split.threads > 1 else None).write(
-                split
-            )
+        if is_formed(function) and (plan := Schedule.read(function)).trips:
+            _share(context, function, plan)
+        for op in find(function, schedule.TermOp):  # A fold that is left runs in order.
+            replace(op, op.value)
+
+
+def _share(context: Context, function: FuncOp, plan: Schedule) -> None:
+    team = _form_team(Nest(function), plan) if plan.team > 1 else None
+    free = {loop for loop, _ in plan.trips if is_free(Nest(function), loop)}
+    while loops := [x for x in find(function, scf.ForOp) if schedule.TRIPS in x.attributes]:
+        loop, nest = loops[-1], Nest(function)  # inner loops first
+        split = schedule.split_of(loop) or Split()
+        del loop.attributes[schedule.TRIPS]
+        own = team if split.threads > 1 else None
+        if loop in free:
+            Rounds(context, nest, loop, fold_of(loop), own).write(split)
+        else:
+            _Sharing(nest, loop, trip_of(nest, loop), own).write(split)
+    if free:  # A schedule's results overlap no other argument, so the others keep their values.
+        tidy(context, function)
+        share_expressions(function, {*function.body.block.args} - Nest(function).written)
 
 
 def _form_team(nest: Nest, plan: Schedule) -> Team:
     shared = [loop for loop, split in plan.trips if split.threads > 1]
     outside = [op for op in nest.accesses if not any(loop.is_ancestor(op) for loop in shared)]
     read_back = [op for op in outside if isinstance(op, kernel.LoadOp) and op.array in nest.written]
-    team = Team(nest.function, plan.team)
+    team = Team(nest.function, plan.team, plan.team_is_outer)
     for loop in [x for x in shared if needs_barriers(nest, x)]:
         for w in (Writer.before(loop), Writer.after(loop)):
             w.insert(kernel.BarrierOp)
     for op in filter(is_for_each_item, outside):
         guard(op, Writer.before(op).compare("eq", team.lane, 0))
     for op in read_back:  # Only lane 0 is sure to see what lane 0 has written.
+        if is_wide(nest, plan):
+            for w in (Writer.before(op), Writer.after(op)):
+                w.insert(kernel.BarrierOp)
+            continue
         uses, w = list(op.result.uses), Writer.after(op)
         taken = team.take(w, op.result, w.constant(0, i32))
         for use in uses:

@@ -1,7 +1,8 @@
 """The threads that share one work item, and the ways in which they pass a loop's variables on.
 
-A team is some neighbouring lanes of a warp. Lane 0 takes the first few trips of a round, lane 1 the
-next few, and so on. Between rounds, all the lanes hold the same variables.
+A team is some neighbouring lanes of a warp, though the team for a fold may span a block. Lane 0
+takes the first few trips of a round, lane 1 the next few, and so on. Between rounds, all the lanes
+hold the same variables.
 
 The teams of a warp take every path together. A GPU would otherwise run them one after another.
 """
@@ -31,14 +32,17 @@ _MAX_UNROLLED = 8
 
 
 class Team:
-    def __init__(self, function: FuncOp, size: int) -> None:
+    def __init__(self, function: FuncOp, size: int, is_outer: bool = False) -> None:
+        """An outer team lies along the block's last dimension, and uses no warp operations."""
         w, threads = Writer.at_start(function.body.block, function.location), Threads(function)
         self._lanes = min(threads.size, threads.count)
-        self.size, self.is_warp = size, size == self._lanes
-        self.lane = w.index(kernel.ThreadIdxOp, 0, i32)
+        self.size, self.size_in_warp = size, 1 if is_outer else min(size, self._lanes)
+        self.is_warp = self.size_in_warp == self._lanes
+        dimension = sum(n > 1 for n in threads.shape) - 1 if is_outer else 0
+        self.lane = w.index(kernel.ThreadIdxOp, dimension, i32)
         self._first = w.constant(0, i32) if self.is_warp else w.and_(threads.lane(w), -size)
         bits = i64 if threads.size > 32 else i32
-        self._all = w.constant((1 << size) - 1, bits)
+        self._all = w.constant((1 << self.size_in_warp) - 1, bits)
         self._members = w.constant((1 << self._lanes) - 1, bits)
 
     def in_all_teams(self, w: Writer, condition: SSAValue) -> SSAValue:

@@ -12,7 +12,7 @@ from pumice.passes.rewriting import body_of, find, ops_of, yielded
 from pumice.passes.validation import structure
 from pumice.passes.validation.stages import SOURCE
 
-_STATEMENTS = (array.Computing, array.StoreOp, array.EmptyOp, array.Spanning)
+_STATEMENTS = (array.Computing, array.PlaceOp, array.StoreOp, array.EmptyOp, array.Spanning)
 _OF_A_THREAD = (
     kernel.LaunchIndex,
     Position,

@@ -42,6 +42,7 @@ CONTROL = named(scf.Scf, "if for while yield condition")
 
 _SOURCE = _ARITHMETIC | CONTROL | (frozenset(kernel.Kernel.operations) - {kernel.FuncOp})
 _SOURCE |= {*tile.Tile.operations, *graphics.Graphics.operations, cuda.PtxOp}
+_SOURCE |= {schedule.TermOp, schedule.ArriveOp}
 CALLS = frozenset((kernel.CallOp, low.PureCallOp, kernel.ReturnOp))
 LOWERED = (
     _ARITHMETIC
@@ -58,13 +59,14 @@ _BETWEEN |= {*schedule.Scheduling.operations}
 # A boolean is not a number, and once lowered a narrow float is only storage.
 MOVES = CONTROL | CALLS | named(arith.Arith, "constant select")
 MOVES |= named(low.Low, "launch_value read write shuffle") | named(kernel.Kernel, "load store")
-MOVES |= frozenset(lanes.VECTOR_OPS) | {spirv.InstructionOp, cuda.PtxOp}
+MOVES |= frozenset(lanes.VECTOR_OPS) | {spirv.InstructionOp, cuda.PtxOp, schedule.TermOp}
 TAKES_TILES = CONTROL
 TAKES_VECTORS = CONTROL | CALLS | frozenset(lanes.VECTOR_OPS)
 TAKES_BOOLEANS = MOVES | named(arith.Arith, "andi ori xori cmpi cmpf extui uitofp")
 TAKES_BOOLEANS |= {
     kernel.AssertOp,
     schedule.ExitOp,
+    schedule.ArriveOp,
     low.BallotOp,
     *low.POLLS,
     *collectives.COLLECTIVE_OPS,

@@ -88,6 +88,21 @@ def is_multiple(expressions: Expressions, loop: scf.ForOp, factor: int) -> bool:
     return all(n % factor == 0 for n in distance.terms.values())
 
 
+def multiple_condition(function: FuncOp, value: SSAValue, factor: int) -> Formula | bool:
+    """Return a launch condition under which an integer is a multiple of a power of two."""
+    if (number := constant_of(value)) is not None:
+        return number % factor == 0
+    if known := formula_of(function, value):
+        return known.multiple_of(factor)
+    if not isinstance(op := value.owner, (*_SYMBOLS, arith.MinSIOp, arith.MaxSIOp)):
+        return False
+    sides = [multiple_condition(function, x, factor) for x in op.operands]
+    asked = [x for x in sides if isinstance(x, Formula)]
+    if isinstance(op, arith.MuliOp):
+        return any(x is True for x in sides) or (bool(asked) and chain("or", asked))
+    return all(x is not False for x in sides) and (not asked or chain("and", asked))
+
+
 def trips_of(function: FuncOp, loop: scf.ForOp) -> Formula:
     """Return how many trips a loop typically makes.
 

@@ -13,15 +13,16 @@ from xdsl.ir import Operation, SSAValue
 from pumice.dialects import kernel, low, schedule
 from pumice.dialects.access import Access
 from pumice.dialects.schedule import Schedule, Split
-from pumice.dialects.types import Space
+from pumice.dialects.types import Space, bit_width
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import MAX_BLOCK, MAX_BLOCK_SIZE
 from pumice.passes.analyses.atomics import TABLE_BYTES
 from pumice.passes.analyses.dependence import computation_of, enclosing, is_inside
 from pumice.passes.analyses.nests.estimates import is_multiple
+from pumice.passes.analyses.nests.folds import fold_of
 from pumice.passes.analyses.nests.nest import Coordinate, Nest, Obstacle, exit_of, is_ragged
 from pumice.passes.analyses.nests.products import DEPTH, narrow_factors, suits_tensor_cores
-from pumice.passes.analyses.nests.trips import are_apart_by_trip, trip_of, why_not_split
+from pumice.passes.analyses.nests.trips import are_apart_by_trip, is_free, trip_of, why_not_split
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
 from pumice.passes.base import assume
 from pumice.passes.channels import CONTROL_FLOW, controls_of
@@ -30,7 +31,10 @@ from pumice.passes.finding import array_name
 from pumice.passes.rewriting import find, select
 from pumice.plan.formulas import Formula
 
-_PLAIN_EFFECTS = (kernel.LoadOp, kernel.StoreOp, kernel.AssertOp, low.PollOp, schedule.ExitOp)
+_PLAIN_EFFECTS = (
+    *(kernel.LoadOp, kernel.StoreOp, kernel.AssertOp),
+    *(low.PollOp, schedule.ExitOp, schedule.ArriveOp),
+)
 PADDING = 16
 """The most bytes by which each row of a staged buffer is made longer, against bank conflicts."""
 
@@ -89,10 +93,12 @@ def why_not(nest: Nest, plan: Schedule, limits: Limits) -> Obstacle | None:
     if is_too_long or math.prod(block) > min(limits.threads, MAX_BLOCK_SIZE):
         return Obstacle(function, "the schedule's block is too large for the device")
     numbers = [*(x.extent for _, x in plan.trips), *(length for _, length in plan.chunks)]
-    numbers += (x.extent for x in plan.axes if plan.staged or plan.team > 1)
+    is_in_warps = plan.team > 1 and not plan.team_is_outer
+    numbers += (x.extent for x in plan.axes if plan.staged or is_in_warps)
     if any(n < 1 or n.bit_count() > 1 for n in numbers):
         return Obstacle(function, "staging and sharing out work on powers of two")
     found = (
+        *(_why_not_arrival(plan, op) for op in select(nest.ops, schedule.ArriveOp)),
         *(_why_not_trips(nest, plan, loop, split) for loop, split in plan.trips),
         *(_why_not_chunk(nest, plan, loop, length) for loop, length in plan.chunks),
         *(_why_not_staged(nest, plan, op) for op, _ in plan.staged),
@@ -101,9 +107,31 @@ def why_not(nest: Nest, plan: Schedule, limits: Limits) -> Obstacle | None:
     if obstacle := next(filter(None, found), None):
         return obstacle
     room = limits.shared_bytes - (max(TABLE_BYTES) if select(nest.ops, kernel.AtomicOp) else 0)
-    if sum(_buffer_bytes(nest, plan, op) for op in _staged(plan)) > max(room, 0):
+    buffers = sum(_buffer_bytes(nest, plan, op) for op in _staged(plan))
+    if buffers + _parts_bytes(nest, plan) > max(room, 0):
         return Obstacle(function, "the schedule needs more shared memory than the device has")
     return None
+
+
+def _why_not_arrival(plan: Schedule, op: schedule.ArriveOp) -> Obstacle | None:
+    if plan.team == 1 or plan.axes[op.axis.data].extent > 1:
+        return Obstacle(op, "a block arrives as a whole, so it needs a team and one place in line")
+    return None
+
+
+def is_wide(nest: Nest, plan: Schedule) -> bool:
+    """Return whether the threads that share a work item lie in several warps."""
+    return plan.team > (1 if plan.team_is_outer else nest.function.warp_size)
+
+
+def _parts_bytes(nest: Nest, plan: Schedule) -> int:
+    """Return a bound on the shared memory through which wide teams join their folds."""
+    if not is_wide(nest, plan):
+        return 0
+    parts = plan.team // (1 if plan.team_is_outer else nest.function.warp_size)
+    widths = (max(bit_width(x.type), 8) // 8 for loop, _ in plan.trips for x in loop.results)
+    copies = 2 if any(op.in_order for op in select(nest.ops, schedule.TermOp)) else 1
+    return sum(widths) * math.prod(x.extent for x in plan.axes) * parts * copies * 5 // 4
 
 
 def can_be_partial(plan: Schedule, split: Split) -> bool:
@@ -118,6 +146,7 @@ def conditions(nest: Nest, plan: Schedule) -> Iterator[Formula | bool]:
             yield size.at_least(split.extent)
             yield nest.can_run_twice or size.multiple_of(split.extent)
     lengths = [(loop, x.extent) for loop, x in plan.trips if find(loop, scf.ForOp)]
+    lengths = [(loop, length) for loop, length in lengths if not is_free(nest, loop)]
     for loop, length in (*plan.chunks, *lengths):
         start, stop, step = map(nest.bounds.expressions.of, loop.operands[:3])
         if (loop, length) in plan.chunks and is_multiple(nest.bounds.expressions, loop, length):
@@ -147,7 +176,9 @@ def _why_not_trips(nest: Nest, plan: Schedule, loop: scf.ForOp, split: Split) ->
     around = [x for outer, x in plan.trips if outer in enclosing(loop)]
     if not is_shared:
         return None
-    if split.threads not in range(plan.team, nest.function.warp_size + 1):
+    if is_free(nest, loop) and split.threads == plan.team and not around:
+        return _why_not_free(nest, plan, loop, split)
+    if split.threads not in range(plan.team, nest.function.warp_size + 1) or plan.team_is_outer:
         return Obstacle(loop, "all loops are shared among one number of threads, within a warp")
     if any(x.threads > 1 for x in around) or select(nest.ops, low.PollOp):
         return Obstacle(loop, "the threads that would share this loop do not reach it together")
@@ -156,6 +187,18 @@ def _why_not_trips(nest: Nest, plan: Schedule, loop: scf.ForOp, split: Split) ->
         return Obstacle(loop, "the work items of a warp do not reach this loop together")
     if needs_barriers(nest, loop) and (around or not _allows_barriers(nest, plan, loop)):
         return Obstacle(loop, "the loop needs a barrier, and not all work items reach it")
+    return None
+
+
+def _why_not_free(nest: Nest, plan: Schedule, loop: scf.ForOp, split: Split) -> Obstacle | None:
+    if select(nest.ops, low.PollOp) or not stays_together(nest, loop):
+        return Obstacle(loop, "the threads that would share this loop do not reach it together")
+    if not _allows_barriers(nest, plan, loop):
+        return Obstacle(loop, "the loop needs a barrier, and not all work items reach it")
+    if (fold := fold_of(loop)) and fold.in_order:
+        blocked = (nest.varying(axis) for axis, x in enumerate(plan.axes) if x.extent > 1)
+        if split.run < split.items or any(loop.ub in varying for varying in blocked):
+            return Obstacle(loop, "a fold in order needs one run to a thread, and equal trips")
     return None
 
 

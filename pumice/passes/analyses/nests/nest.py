@@ -85,6 +85,10 @@ class Nest:
         self._varying: dict[Coordinate, set[SSAValue]] = {}
 
     @cached_property
+    def has_folds(self) -> bool:
+        return bool(select(self.ops, schedule.TermOp))
+
+    @cached_property
     def bounds(self) -> Bounds:
         return Bounds(Ranges(self.function))
 

@@ -19,7 +19,8 @@ from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import constant_of
 from pumice.passes.analyses.dependence import computation_of, inputs_of, is_inside
 from pumice.passes.analyses.integers.conditions import choice_of
-from pumice.passes.analyses.nests.nest import Nest, Obstacle
+from pumice.passes.analyses.nests.folds import fold_of
+from pumice.passes.analyses.nests.nest import Nest, Obstacle, exit_of
 from pumice.passes.channels import channels_of, controls_of
 from pumice.passes.effects import can_fault
 from pumice.passes.finding import array_name
@@ -138,6 +139,8 @@ def why_not_split(nest: Nest, loop: scf.ForOp, among_threads: bool) -> Obstacle 
     if loop.step.type != i64:
         return Obstacle(loop, "the loop does not count in 64 bits")
     inside = find(loop, Operation)
+    if is_free(nest, loop):
+        return _why_not_apart(nest, loop)
     for op in inside:
         if can_fault(op):
             help = "a guard that implies the range, or `checked=False`, would remove the check"
@@ -148,16 +151,35 @@ def why_not_split(nest: Nest, loop: scf.ForOp, among_threads: bool) -> Obstacle 
             return Obstacle(op, "the loop writes a local array")
     if not nest.can_run_twice:
         return Obstacle(loop, "a loop or a check depends on an array that the kernel writes")
-    accesses = select(inside, kernel.IndexedAccess)
+    if obstacle := _why_not_apart(nest, loop):
+        return obstacle
+    for op in trip_of(nest, loop).chain if among_threads else ():
+        if loads := select([op, *find(op, Access)], Access):
+            return Obstacle(loads[0], "this access waits for the trip before")
+    return None
+
+
+def is_free(nest: Nest, loop: scf.ForOp) -> bool:
+    """Return whether a loop is a fold, or has no variables and stands beside folds.
+
+    Which of its trips comes first means nothing, even to a fault.
+    """
+    counts_from_zero = (constant_of(loop.lb), constant_of(loop.step)) == (0, 1)
+    if not counts_from_zero or exit_of(loop) or not nest.has_folds:
+        return False
+    stores = (x for x in find(loop, Access) if x.writes and x.array_type.space == Space.LOCAL)
+    has_own_arrays = all(is_inside(op.array, loop) for op in stores)
+    return has_own_arrays and (not loop.results or fold_of(loop) is not None)
+
+
+def _why_not_apart(nest: Nest, loop: scf.ForOp) -> Obstacle | None:
+    accesses = [x for x in find(loop, kernel.IndexedAccess) if not is_inside(x.array, loop)]
     for array in dict.fromkeys(op.array for op in accesses if op.writes):
         own = [op for op in accesses if op.array is array]
         if not (_commute(own) or are_apart_by_trip(nest, loop, own)):
             reason = f"two trips may meet at an element of {array_name(array)}"
             help = "keep what a later trip needs in a variable, and store a result after the loop"
             return Obstacle(next(op for op in own if op.writes), reason, help)
-    for op in trip_of(nest, loop).chain if among_threads else ():
-        if loads := select([op, *find(op, Access)], Access):
-            return Obstacle(loads[0], "this access waits for the trip before")
     return None
 
 

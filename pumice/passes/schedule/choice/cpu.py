@@ -20,7 +20,7 @@ from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.channels import LOOPS, controls_of
 from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import body_of, find, select
-from pumice.passes.schedule.choice import jams
+from pumice.passes.schedule.choice import folds, jams
 from pumice.passes.schedule.choice.jams import Costs, Jam, JamModel
 from pumice.passes.schedule.choice.survey import (
     Product,
@@ -53,6 +53,8 @@ class Vectors:
 
 
 def proposals(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
+    if survey.nest.has_folds:
+        yield from folds.on_cpu(survey)
     if survey.product:
         yield from _tiles(survey, survey.product, vectors)
     if walking := [loop for loop in survey.loops if survey.walks_rows(loop)]:

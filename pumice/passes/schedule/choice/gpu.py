@@ -20,7 +20,7 @@ from pumice.passes.analyses.nests.products import narrow_factors
 from pumice.passes.analyses.nests.sites import Site
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.rewriting import find
-from pumice.passes.schedule.choice import jams
+from pumice.passes.schedule.choice import folds, jams
 from pumice.passes.schedule.choice.jams import Costs, Jam, JamModel
 from pumice.passes.schedule.choice.survey import (
     Product,
@@ -55,6 +55,8 @@ _TENSOR_COLUMNS = (Split(4, 16, 2), Split(4, 4, 2))
 
 
 def proposals(survey: Survey) -> Iterator[Proposal]:
+    if survey.nest.has_folds:
+        yield from folds.on_gpu(survey)
     if survey.product:
         yield from _tensor_tiles(survey, survey.product)
         yield from _tiles(survey, survey.product)

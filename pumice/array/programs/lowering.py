@@ -5,28 +5,26 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, LocationAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from pumice.array.fusion import graphs
-from pumice.array.fusion.deferred import Outdated, Place
-from pumice.codegen import loops
+from pumice.array.programs import graphs
+from pumice.array.programs.monoids import identity_of
+from pumice.array.programs.nodes import Outdated, Place
 from pumice.dialects import array
 from pumice.dialects.array_types import Along, AlongAttr, Elements, NumberType, elements, of
 from pumice.dialects.function import kernels
 from pumice.dialects.locations import location_of, to_attribute
 from pumice.dialects.text import new_module, print_module
-from pumice.dialects.writer import Writer, name_value
+from pumice.dialects.writer import Writer, name_value, number_attribute
 from pumice.explain.sources import calls
 from pumice.frontend.regions import region_of
 from pumice.language.captures import Captures
 from pumice.language.errors import Diagnostic, Location
-from pumice.passes.array.lower_arrays import parameter_names
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Watch
 from pumice.passes.pipelines.arrays import array_pipeline
 from pumice.passes.rewriting import find
-from pumice.plan.schedules import Rows
 
 
 def _location(place: Place) -> Location:
@@ -38,6 +36,12 @@ def _attribute(place: Place) -> LocationAttr:
     return to_attribute(_location(place))
 
 
+def _identity(reduction: graphs.Operation) -> ArrayAttr[Any] | None:
+    if (numbers := identity_of(reduction.function, reduction.type)) is None:
+        return None
+    return ArrayAttr(map(number_attribute, numbers, Elements(reduction.type, ()).parts))
+
+
 def module_of(graph: graphs.Graph, captures: Captures) -> ModuleOp:
     body, values, targets = Block(), list[SSAValue](), {x.target for x in graph.stores}
     for number, x in enumerate(graph.values):
@@ -47,17 +51,22 @@ def module_of(graph: graphs.Graph, captures: Captures) -> ModuleOp:
             values.append(body.insert_arg(type, len(body.args)))
             name_value(values[-1], "out" if number in targets else "x")
             continue
-        kind, along = array.MapOp, None
+        if isinstance(x, graphs.Places):
+            w = Writer(body, _attribute(graph.stores[0].place))
+            values.append(w.insert(array.PlaceOp, (), [of(x.type, x.axes)]).result)
+            continue
+        kind, properties = array.MapOp, dict[str, Any]()
         types = [graph.values[n].type for n in x.operands]
         if x.along:
-            kind, along = array.ReduceOp, AlongAttr(Along(x.along[0], Rows(*x.along[1])))
+            kind, properties["along"] = array.ReduceOp, AlongAttr(Along(*x.along))
+            properties["identity"] = _identity(x)
             types *= 2
         function, seen = x.function, captures
         if isinstance(function, Outdated):
             function, seen = function.function, function.captured
         region = region_of(function, types, x.type, _location(x.place), seen)
         operands, w = [values[n] for n in x.operands], Writer(body, _attribute(x.place))
-        values.append(w.insert(kind, operands, [of(x.type, x.axes)], [region], along=along).result)
+        values.append(w.insert(kind, operands, [of(x.type, x.axes)], [region], **properties).result)
     for value, target, overlaps, place in graph.stores:
         operands = [values[n] for n in (value, target, *overlaps)]
         Writer(body, _attribute(place)).insert(array.StoreOp, operands)
@@ -75,10 +84,10 @@ class Lowered:
 
     def __init__(self, graph: graphs.Graph, captures: Captures, watch: Watch | None = None) -> None:
         module, context = module_of(graph, captures), Compilation()
-        context.loops, context.remarks = loops.instantiate, {} if watch else None
+        context.remarks = {} if watch else None
         if watch:
             watch("", module)
-        array_pipeline(graph.has_lanes).run(module, context, watch)
+        array_pipeline(graph.has_lanes, graph.chains_blocks).run(module, context, watch)
         self.remarks: list[Diagnostic] = list(context.remarks or ())
         (function,) = array.functions(module)
         temporaries = [op.result for op in find(function, array.EmptyOp)]
@@ -96,14 +105,21 @@ class Lowered:
             "name": kernel.sym_name.data,
             "text": print_module(module, locations=True),
             "files": sorted(set(_files(kernel))),
-            "parameters": parameter_names(op, kernel),
+            "parameters": _parameter_names(op),
             "arguments": [self._values.index(x) for x in op.arguments],
-            "kept": op.kept_axes,
+            "axes": op.launch_axes,
+            "loose": op.loose_axes,
             "along": along.axes if along else (),
             "into": along and along.into,
             "piece": along.piece if along else 0,
-            "threads": kernel.block_shape[0] if kernel.block_shape else 0,
+            "is_chained": bool(op.is_chained),
         }
+
+
+def _parameter_names(op: array.LaunchOp) -> list[str]:
+    """The kernel itself has more parameters if an argument is a complex number or a record."""
+    names = [f"x{n}" for n in range(len(op.arguments))] + [f"length_{x}" for x in op.loose_axes]
+    return [*names, "counters"] if op.is_chained else names
 
 
 def _detached(op: Operation) -> Operation:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pumice.array.engine import operands as shapes
-from pumice.array.engine.operands import Axis
-from pumice.array.fusion.requests import Key
+from pumice.array.core import operands as shapes
+from pumice.array.core.operands import Axis
+from pumice.array.programs.requests import Key
 from pumice.runtime.views.view import Layout, dense_steps
 
 MAX_VIEWS = 8

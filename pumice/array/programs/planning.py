@@ -1,21 +1,23 @@
 """From a request to a graph with the fewest axes, and what that graph's parameters stand for."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
 from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.engine import rows
-from pumice.array.engine.operands import Axis
-from pumice.array.fusion import graphs
-from pumice.array.fusion.requests import Key
-from pumice.array.fusion.views import Computed, Leaf, Views
-from pumice.plan.schedules import Rows
+from pumice.array.core.operands import Axis, size
+from pumice.array.programs import graphs
+from pumice.array.programs.monoids import commutes
+from pumice.array.programs.nodes import Places
+from pumice.array.programs.requests import Key
+from pumice.array.programs.views import Computed, Leaf, Views
 from pumice.runtime.views.view import ALIGNMENT, Layout, layout_of
 
 _NAMES = "ijklmn"
+_SHORT_ROW, _MANY_ROWS = 32, 1 << 14
+"""Shorter rows are all alike to the passes, and so are more rows."""
 
 
 class Binding(NamedTuple):
@@ -45,9 +47,7 @@ class _Planner:
         self._reductions = [x for x in views.values if isinstance(x, Computed) and x.along]
         while pair := next(filter(self._can_merge, permutations(self._lengths, 2)), None):
             self._merge(*pair)
-        self._order = sorted(
-            self._lengths, key=lambda n: -rows.closeness(self._axis(n, self._leaves))
-        )
+        self._order = sorted(self._lengths, key=self._farness, reverse=True)
         self._axes: list[set[int]] = []
         self._under: list[dict[int, None]] = []
         """For each value, the leaves that it is a map of."""
@@ -55,7 +55,15 @@ class _Planner:
             self._take_in(number, value)
 
     def _in_order(self, reduction: Computed) -> bool:
-        return rows.needs_order(self._functions[reduction.node])
+        return not commutes(self._functions[reduction.node])
+
+    def _is_places(self, leaf: Leaf) -> bool:
+        return type(self._key.arguments[leaf.argument]) is Places
+
+    def _farness(self, axis: int) -> tuple[float, float]:
+        """Order axes by their shortest steps. In a tie, neighbours should write neighbours."""
+        targets = [self._values[target] for _, target in self._views.stores]
+        return _closeness(self._axis(axis, self._leaves)), _closeness(self._axis(axis, targets))
 
     def _can_merge(self, pair: tuple[int, ...]) -> bool:
         outer, inner = pair
@@ -77,7 +85,10 @@ class _Planner:
             reduction.along = [axis for axis in reduction.along if axis != outer]
 
     def _axis(self, number: int, leaves: Sequence[Any]) -> Axis:
-        return Axis(self._lengths[number], tuple(x.steps.get(number, 0) for x in leaves))
+        return Axis(
+            self._lengths[number],
+            tuple(x.steps.get(number, 0) for x in leaves if not self._is_places(x)),
+        )
 
     def _take_in(self, number: int, value: Leaf | Computed) -> None:
         if isinstance(value, Leaf):
@@ -102,18 +113,19 @@ class _Planner:
         in_order = self._in_order(x)
         return kept, x.along if in_order else self._sorted(set(x.along)), in_order
 
-    def _rows(self, reduction: Computed) -> Rows:
+    def _rows(self, reduction: Computed) -> graphs.Rows:
         """The same for all that could share a kernel."""
         kept, along, in_order = family = self._family(reduction)
         alike = (x.operands[0] for x in self._reductions if self._family(x) == family)
         leaves: list[Any] = [
             self._values[n] for n in {n: None for x in alike for n in self._under[x]}
         ]
-        starts = [
-            (x := self._bind(leaf).layout) and (x.spec.dtype, x.misalignment) for leaf in leaves
-        ]
-        kept, along = ([self._axis(n, leaves) for n in axes] for axes in (kept, along))
-        return rows.describe(kept, along, starts, in_order)
+        rows, row = ([self._axis(n, leaves) for n in axes] for axes in (kept, along))
+        is_across = bool(rows) and _closeness(rows[-1]) <= _closeness(row[-1])
+        width = 0 if is_across else _power_below(row[-1].length, 2) if len(row) > 1 else 1
+        most = max(_power_below(2 * size(row) - 1, 2), _SHORT_ROW)
+        count = min(_power_below(size(rows), 4), _MANY_ROWS)
+        return graphs.Rows(self._named(along), most, count, width, in_order)
 
     def _own_order(self, leaf: Leaf) -> list[int]:
         return sorted(leaf.steps, key=lambda axis: -abs(leaf.steps[axis]))
@@ -128,16 +140,19 @@ class _Planner:
         layout = layout_of(old.device, dtype, shape, steps, misalignment, old.is_writable)
         return Binding(leaf.argument, offset, layout)
 
-    def _value(self, number: int, value: Leaf | Computed) -> graphs.Parameter | graphs.Operation:
+    def _value(
+        self, number: int, value: Leaf | Computed
+    ) -> graphs.Parameter | graphs.Places | graphs.Operation:
         if isinstance(value, Leaf):
+            if self._is_places(value):
+                return graphs.Places(self._named(self._own_order(value)))
             if isinstance(kind := self._key.arguments[value.argument], Layout):
                 return graphs.Parameter(kind.spec.dtype, self._named(self._own_order(value)))
             is_weak = any(kind is python for python in (bool, int, float, complex))
             return graphs.Parameter(kind if is_weak else np.dtype(kind), None)
         _, dtype, _, _, place, _ = self._key.nodes[value.node]
-        axes, along = self._named(self._sorted(self._axes[number])), None
-        if value.along:
-            along = self._named(self._family(value)[1]), astuple(self._rows(value))
+        axes = self._named(self._sorted(self._axes[number]))
+        along = self._rows(value) if value.along else None
         function = self._functions[value.node]
         return graphs.Operation(function, dtype, axes, tuple(value.operands), place, along)
 
@@ -155,6 +170,19 @@ class _Planner:
             zip(self._named(self._order), map(self._lengths.get, self._order), strict=True)
         )
         key = self._key
-        has_lanes = key.arguments[key.stores[0][1]].device.driver.properties.has_lanes
-        graph = graphs.Graph(key.name.strip("<>"), key.fastmath, values, stores, has_lanes)
-        return Planned(graph, [self._bind(x) for x in self._leaves], lengths)  # pyright: ignore
+        device = key.arguments[key.stores[0][1]].device.driver.properties
+        name, bound = key.name.strip("<>"), (x for x in self._leaves if not self._is_places(x))
+        graph = graphs.Graph(
+            name, key.fastmath, values, stores, device.has_lanes, device.chains_blocks
+        )
+        return Planned(graph, [self._bind(x) for x in bound], lengths)  # pyright: ignore
+
+
+def _closeness(axis: Axis) -> float:
+    return min((abs(step) for step in axis.steps if step), default=math.inf)
+
+
+def _power_below(number: int, base: int) -> int:
+    """Return the greatest power of 2 or of 4 that does not exceed a number."""
+    bits = base.bit_length() - 1
+    return 1 << (number.bit_length() - 1) // bits * bits

@@ -97,35 +97,12 @@ def size(axes: Sequence[Axis]) -> int:
     return math.prod(lengths(axes))
 
 
-def varying(axes: Sequence[Axis], position: int) -> tuple[int, ...]:
-    return tuple(n for n, axis in enumerate(axes) if axis.steps[position])
-
-
 def layout_along(old: Layout, axes: Sequence[Axis], position: int) -> Layout:
     steps = tuple(axis.steps[position] for axis in axes)
     if (lengths(axes), steps) == (old.shape, old.steps):
         return old  # so that the array itself is passed, which the tracker has met before
     dtype: DType = old.spec.dtype
     return layout_of(old.device, dtype, lengths(axes), steps, old.misalignment, old.is_writable)
-
-
-def narrowed(
-    kinds: Sequence[Layout | None], axes: Sequence[Axis]
-) -> tuple[list[Layout | None], Any]:
-    """Return each operand's layout over only the axes along which it varies, and those axes."""
-    numbers = tuple(old and varying(axes, n) for n, old in enumerate(kinds))
-    layouts = [
-        old and layout_along(old, [axes[k] for k in own or ()], n)
-        for n, (old, own) in enumerate(zip(kinds, numbers, strict=True))
-    ]
-    return layouts, numbers
-
-
-def viewed(operands: Sequence[Any], layouts: Sequence[Layout | None]) -> list[Any]:
-    return [
-        x if layout is None or layout is x.layout else x.array_class(x.owner, x.address, layout)
-        for x, layout in zip(operands, layouts, strict=True)
-    ]
 
 
 def unchanged(x: Any) -> Any:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pumice.array.fusion.deferred import Outdated, Place
-from pumice.language.dtypes import DType
+from pumice.array.programs.nodes import Outdated, Place
+from pumice.language.dtypes import INT64, DType
 
 Axes = tuple[str, ...]
 
@@ -16,14 +16,30 @@ class Parameter(NamedTuple):
     """A number has `None`."""
 
 
+class Places(NamedTuple):
+    """Each element's place along some axes, in row-major order."""
+
+    axes: Axes
+    type: DType = INT64
+
+
+class Rows(NamedTuple):
+    """What a reduction is along. The dialect's `along` says what each field means."""
+
+    axes: Axes
+    most: int
+    rows: int
+    width: int
+    in_order: bool
+
+
 class Operation(NamedTuple):
     function: Callable[..., Any] | Outdated
     type: DType
     axes: Axes
     operands: tuple[int, ...]
     place: Place
-    along: tuple[Axes, tuple[Any, ...]] | None
-    """For a reduction, the axes and the fields of their `Rows`."""
+    along: Rows | None
 
 
 class Store(NamedTuple):
@@ -36,6 +52,7 @@ class Store(NamedTuple):
 class Graph(NamedTuple):
     name: str
     fastmath: bool
-    values: tuple[Parameter | Operation, ...]
+    values: tuple[Parameter | Places | Operation, ...]
     stores: tuple[Store, ...]
     has_lanes: bool
+    chains_blocks: bool

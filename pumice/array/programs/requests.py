@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.array import Array
-from pumice.array.fusion.deferred import Node, Outdated, Part
+from pumice.array.core.base import BaseArray
+from pumice.array.programs.nodes import Node, Outdated, Part, Places
 from pumice.runtime.views.view import Layout
 
 
@@ -19,7 +19,7 @@ class Key(NamedTuple):
     """Each is (its function's id, dtype, shape, operands, place, along). An operand is the number
     of an argument, or a view of an earlier node: (its number, offset, layout)."""
     arguments: tuple[Any, ...]
-    """The layout of each array, and the class of each number, or a record's dtype."""
+    """The layout of each array, any `Places`, and the class of each number, or a record's dtype."""
     stores: tuple[tuple[int, int, tuple[int, ...]], ...]
     """A node, the argument that gets it, and the arguments that may share memory with that."""
 
@@ -29,8 +29,8 @@ class Request:
         self,
         name: str,
         fastmath: bool,
-        results: Sequence[tuple[Node, Array[Any]]],
-        writes: Sequence[tuple[Node, Array[Any]]],
+        results: Sequence[tuple[Node, BaseArray[Any]]],
+        writes: Sequence[tuple[Node, BaseArray[Any]]],
     ) -> None:
         """`results` go to new arrays, which overlap nothing."""
         self.nodes: dict[Node, int] = {}
@@ -63,11 +63,13 @@ class Request:
             if node.stored is None:
                 return self._node(node), offset, layout
             x = node.stored.subview(offset, layout.shape, layout.steps)
-        if isinstance(x, Array):
+        if isinstance(x, BaseArray):
             return self._array(x)
+        if type(x) is Places:
+            return self._argument(None, x)
         return self._argument(x, x.dtype if type(x) is np.void else type(x))
 
-    def _array(self, x: Array[Any]) -> int:
+    def _array(self, x: BaseArray[Any]) -> int:
         if (number := self._arrays.get(key := (x.address, x.layout))) is None:
             number = self._arrays[key] = self._argument(x, x.layout)
         return number
