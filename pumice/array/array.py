@@ -28,6 +28,7 @@ from pumice.array.operations import (
     statistics,
 )
 from pumice.array.operators import OPERANDS, equality, forward, in_place, reflected
+from pumice.cache.layers import BoundedCache
 from pumice.language import records
 from pumice.language.signature import READ_ONLY
 from pumice.runtime import devices
@@ -38,6 +39,9 @@ from pumice.runtime.views import host
 from pumice.runtime.views.view import View
 
 T = TypeVar("T")
+
+_selections = BoundedCache(8192)
+"""Where each view lies that a key has selected from a layout."""
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Array[Any]]:
@@ -139,18 +143,20 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
 
     def _select(self, key: Any) -> Array[Any] | None:
         """Return the view that a key selects, or `None` if it gathers."""
-        if (kind := type(key)) in slicing.BASIC:
-            key = (key,)
-        elif kind is not tuple or not slicing.BASIC.issuperset(map(type, key)):
+        if (name := slicing.name_of(key)) is None:
             if isinstance(key, str):
                 return self._field(key)
-            if (key := slicing.basic(key)) is None:
-                return None
+            return None if (parts := slicing.basic(key)) is None else self._select(parts)
         if self.is_pending or self.owner.obstacles or self.home_device.is_closed:
             self.check_open()
-        shape, steps = self.layout.shape, self.layout.steps
-        offset, shape, steps = slicing.select(shape, self.steps if 1 in shape else steps, key)
-        return self.subview(offset, shape, steps)
+            return self.subview(*slicing.select(self.shape, self.steps, key))
+        if known := _selections.get(name := (self.layout, self.given_steps, name)):
+            offset, layout, given_steps = known
+            view = Array(self.owner, self.address + offset, layout)
+            return view.with_steps(given_steps) if given_steps else view
+        view = self.subview(*slicing.select(self.layout.shape, self.steps, key))
+        _selections.keep(name, (view.address - self.address, view.layout, view.given_steps))
+        return view
 
     def _gives_element(self, key: Any) -> bool:
         """Return whether NumPy would give a scalar for a key that leaves no axes."""

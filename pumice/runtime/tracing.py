@@ -16,6 +16,9 @@ R = TypeVar("R")
 class Tracer(Protocol):
     def note_allocation(self, view: Any, on_host: bool, timeline: Any) -> None: ...
 
+    def note_borrowed(self, views: Sequence[Any], find: Callable[[Any], Any]) -> None:
+        """`find` gives a stream's counterparts of these views, if it has them. No graph may."""
+
     def note_access(self, writes: Sequence[Any]) -> None: ...
 
     def launch(self, launcher: Any, args: Sequence[Any]) -> None:
@@ -44,7 +47,7 @@ thread = _Thread()
 def step(function: Callable[P, R], /, *args: P.args, **keywords: P.kwargs) -> R:
     """Call a function that a replay must call too. All the arrays that it uses are arguments.
 
-    It may return an array. The traced code must not depend on anything else that it returns.
+    The traced code must not depend on what it returns.
     """
     if tracer := thread.tracer:
         return tracer.step(function, args, keywords)

@@ -74,7 +74,7 @@ def read(view: View) -> np.ndarray:
         return values
     layout, lease = view.layout, view.owner.lease
     host.await_host(view, False)
-    host_copy = view.owner.memory.history.host_copy
+    host_copy = view.owner.memory.history.valid_host_copy()
     if host_copy is not None and (layout.span, layout.spec.dtype) == (1, host_copy.dtype):
         return np.full(layout.shape, host.over(host_copy))
     if view.owner.memory.on_host:

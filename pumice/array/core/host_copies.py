@@ -31,5 +31,4 @@ def attach(result: A, host_copy: A | None) -> A:
 
 
 def _attach(result: View, host_copy: View) -> None:
-    with result.home_device.tracker.lock:
-        result.owner.memory.history.set_host_copy(host_copy)
+    result.owner.memory.history.set_host_copy(host_copy)

@@ -35,6 +35,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MAX_KEYS = 1024
 _MAX_TRACES = 4
 """Calls with one key may differ in how their arrays overlap. So many of them get a replay."""
+_MAX_MISSES = 64
+"""After so many calls that no replay took, those may be out of date, and are made anew."""
 _OWN_KEYS = frozenset([NoneType, EllipsisType, int, str, FunctionType, BuiltinFunctionType])
 """The classes whose instances are equal only if they are the same to any function."""
 _TYPED_KEYS = (bool, type, np.dtype, np.ufunc, np.bool_, np.integer, functools.partial, Device)
@@ -81,7 +83,8 @@ class Plans:
         if key is None or tracing.thread.is_watched:
             return function(*values)
         if not 0 < (calls := self._calls.get(key, 0)) <= _MAX_TRACES:
-            self._calls.keep(key, calls or 1)
+            if not self._calls.keep(key, (calls + 1) % _MAX_MISSES):
+                self.replays.pop(key, None)
             return function(*values)
 
         def keep(replay: Replay | None) -> None:

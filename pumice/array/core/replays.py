@@ -5,7 +5,7 @@
         if <anything is out of the ordinary>: return otherwise(p0, p1)
         v1 = cast(p1)
         v2 = allocate(timeline)
-        if not fast_launch((v2, p0, v1), timeline): launch(v2, p0, v1)
+        if not fast_launch((v2, p0, v1), timeline): return otherwise(p0, p1)
         return v2
 
 Only numbers and Pumice's own words go into the source. Objects are reached through its globals.
@@ -31,6 +31,7 @@ class ReplayWriter:
     def __init__(self, count: int, otherwise: Replay) -> None:
         """The function takes `count` values, and passes those that it declines to `otherwise`."""
         self.parameters = [f"p{n}" for n in range(count)]
+        self.decline = f"return otherwise({listed(self.parameters)})"
         self._globals: dict[str, Any] = {"__name__": __name__, "otherwise": otherwise}
         self._start: list[str] = []
         self._body: list[str] = []
@@ -48,12 +49,15 @@ class ReplayWriter:
         self._variables += 1
         return f"v{self._variables}"
 
+    def start_with(self, line: str) -> None:
+        self._start.insert(0, line)
+
     def prepare(self, line: str) -> None:
         """Add a line that has no effect, among those that come before all others."""
         self._start.append(line)
 
     def decline_if(self, condition: str) -> None:
-        self.prepare(f"if {condition}: return otherwise({listed(self.parameters)})")
+        self.prepare(f"if {condition}: {self.decline}")
 
     def add(self, line: str) -> None:
         self._body.append(line)

@@ -1,7 +1,7 @@
 """Which keys select a view, and where that view lies."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from types import EllipsisType, NoneType
 from typing import Any
@@ -15,8 +15,9 @@ _ORIGIN = np.zeros(1, np.uint8)
 _ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 _LONGEST_STEP = 1 << 32
 """A slice of one element with a longer step gets the step 1, so that its stride fits 64 bits."""
-BASIC = frozenset([int, slice, NoneType, EllipsisType])
-"""The classes of the parts that `select` takes."""
+_BASIC = frozenset([int, slice, NoneType, EllipsisType])
+_ANY_LENGTH = 1 << 62
+"""Slices that are the same for an axis so long are the same for every axis."""
 
 
 @lru_cache(maxsize=1024)
@@ -30,11 +31,25 @@ def offset_of(model: np.ndarray) -> int:
     return model.ctypes.data - _ORIGIN_ADDRESS
 
 
+def name_of(key: Any) -> Hashable | None:
+    """Return what stands for a key of `int`s, slices, `None` and `...`, or `None` for another."""
+    if (kind := type(key)) is slice:
+        return (key.indices(_ANY_LENGTH),)
+    if kind is not tuple:
+        return (key,) if kind in _BASIC else None
+    name = ()
+    for part in key:
+        if (kind := type(part)) not in _BASIC:
+            return None
+        name += (part.indices(_ANY_LENGTH) if kind is slice else part,)
+    return name
+
+
 def select(
-    shape: tuple[int, ...], steps: tuple[int, ...], parts: Sequence[Any]
+    shape: tuple[int, ...], steps: tuple[int, ...], key: Any
 ) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
-    """Return the offset, the shape and the steps of the view that a key's parts select."""
-    offset = axis = 0
+    """Return the offset, the shape and the steps of the view that a key with a name selects."""
+    parts, offset, axis = key if type(key) is tuple else (key,), 0, 0
     new_shape = new_steps = ()
     if len(parts) > len(shape) or ... in parts:
         parts = _without_ellipsis(parts, len(shape))
@@ -71,15 +86,15 @@ def _without_ellipsis(parts: Sequence[Any], ndim: int) -> Sequence[Any]:
 
 
 def basic(key: Any) -> tuple[Any, ...] | None:
-    """Return the parts of a key as `select` takes them, or `None` if the key gathers."""
+    """Return a key with a name that selects the same view, or `None` if the key gathers."""
     parts: list[Any] = []
     for part in key if isinstance(key, tuple) else (key,):
         if isinstance(part, View | np.ndarray | list | tuple | range | bool | np.bool_):
             return None
-        if type(part) not in BASIC and not hasattr(part, "__index__"):
+        if type(part) not in _BASIC and not hasattr(part, "__index__"):
             raise IndexError(
                 "a `pm.Array` takes integers, slices, `None`, `...`, and arrays of integers or "
                 f"bools, not a {type(part).__name__}"
             )
-        parts.append(part if type(part) in BASIC else operator.index(part))
+        parts.append(part if type(part) in _BASIC else operator.index(part))
     return tuple(parts)

@@ -77,7 +77,9 @@ def _is_ordinary(device: Device, arrays: Sequence[View]) -> bool:
     """Return whether a call is one that a replay would take."""
     owners = [x.owner for x in arrays]
     is_special = any(x.obstacles or x.is_pinned or x.is_mapped for x in owners)
-    return device.current_timeline.get().accepts and not is_special and len(arrays) <= _MAX_ARRAYS
+    timeline = device.current_timeline.get()
+    is_running = timeline.accepts and not device.is_capturing(timeline)
+    return is_running and not is_special and len(arrays) <= _MAX_ARRAYS
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ class _Tracer:
         )
         self._allocated: weakref.WeakSet[Allocation] = weakref.WeakSet()
         self._numbers: list[tuple[Any, str]] = []
-        self._is_in_step = self._is_refused = self._writes_argument = self.has_launched = False
+        self._is_in_step = self._is_refused = self._writes_argument = False
+        self._has_submitted = self.has_launched = False
         for name, array in arrays.items():
             self._add_root(name, array, is_argument=True)
         for name, number in numbers.items():
@@ -142,6 +145,18 @@ class _Tracer:
         self._add_root(name, view)
         self._allocated.add(view.owner)
 
+    def note_borrowed(self, views: Sequence[View], find: Callable[[Any], Any]) -> None:
+        if self._is_in_step:
+            return
+        writer = self._writer
+        writer.prepare(f"{(name := writer.variable())} = {writer.constant(find)}(timeline)")
+        writer.decline_if(f"not {name}")
+        if self._has_submitted:  # Otherwise the next launch is the first, and notices a capture.
+            writer.decline_if(f"{writer.constant(self._device.is_capturing)}(timeline)")
+        self._roots.pop(views[0].owner, None)
+        for n, view in enumerate(views):
+            self._add_root(f"{name}[{n}]", view)
+
     def convert(self, function: Callable[[Any], R], number: Any) -> R:
         writer, result = self._writer, function(number)
         for source in [name for x, name in self._numbers if x is number]:
@@ -157,11 +172,8 @@ class _Tracer:
         named = (f"{key}={self._argument(x)}" for key, x in keywords.items())
         call = f"{self._writer.constant(function)}({listed(map(self._argument, args))}"
         result = self._within_step(partial(function, *args, **keywords))
-        if isinstance(result, View) and not any(result is x for x in args):
-            self._roots.pop(result.owner, None)
-            self._add_root(name := self._writer.variable(), result)
-            call = f"{name} = {call}"
         self._writer.add(f"{call}{listed(named)})")
+        self._has_submitted = True
         return result
 
     def launch(self, launcher: Launcher, args: Sequence[Any]) -> None:
@@ -172,12 +184,14 @@ class _Tracer:
         own, writer = Launcher(launcher.kernel, launcher.geometry, launcher.asked), self._writer
         stand_ins = [self._stand_in(x) for x in args]
         fast_launch = self._within_step(partial(own.launch_slowly, args, stand_ins))
-        line = f"{writer.constant(own.launch)}({listed(map(self._argument, args))})"
-        if fast_launch:
-            given = listed(map(self._argument, stand_ins))
-            line = f"if not {writer.constant(fast_launch)}(({given}), timeline): {line}"
-            self.has_launched = True
-        writer.add(line)
+        # Once work has been submitted, it is too late to decline.
+        slowly = f"{writer.constant(own.launch)}({listed(map(self._argument, args))})"
+        given = listed(map(self._argument, stand_ins))
+        otherwise = slowly if self._has_submitted else writer.decline
+        writer.add(f"if not {writer.constant(fast_launch)}(({given}), timeline): {otherwise}")
+        self._is_refused |= fast_launch is None
+        self.has_launched |= fast_launch is not None
+        self._has_submitted = True
 
     def _within_step(self, call: Callable[[], R]) -> R:
         try:
@@ -252,7 +266,7 @@ class _Tracer:
             closed = (f"({name}.owner.obstacles and {name}.is_closed)" for name in self._arguments)
             writer.decline_if(" or ".join([*closed, f"{writer.constant(self._device)}.is_closed"]))
             return writer.finish(returned)
-        writer.prepare(f"timeline = {writer.constant(self._device.current_timeline.get)}()")
+        writer.start_with(f"timeline = {writer.constant(self._device.current_timeline.get)}()")
         is_special = [f"{writer.constant(tracing.thread)}.is_watched", "not timeline.accepts"]
         writer.decline_if(" or ".join([*is_special, *map(_IS_SPECIAL.format, self._arguments)]))
         return writer.finish(returned)
@@ -289,4 +303,4 @@ def _arrays_in(result: Any) -> Iterator[View]:
             yield from _arrays_in(item)
     elif isinstance(result, View) and not getattr(result, "is_pending", False):
         yield result
-        yield from _arrays_in(result.owner.memory.history.host_copy)
+        yield from _arrays_in(result.owner.memory.history.valid_host_copy())

@@ -7,8 +7,7 @@ from typing import Any
 
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import caster
-from pumice.array.engine.numbers import converted
-from pumice.array.engine.reducing import reduce
+from pumice.array.engine.reducing import Finish, reduce
 from pumice.array.products import blas
 from pumice.array.products.complexes import by_real_tiles
 from pumice.array.products.loops import by_loops
@@ -82,8 +81,8 @@ def dot(
     conjugates: bool = False,
 ) -> A:
     """Add up the products along an axis, by a reduction, which shares each sum among threads."""
-    total = reduce(_times(working, conjugates), operator.add, working, [a, b], axis, empty=0)
-    return converted(total, result)
+    times = _times(working, conjugates)
+    return reduce(times, operator.add, working, [a, b], axis, empty=0, finish=Finish(result))
 
 
 @cache

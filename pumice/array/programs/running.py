@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +31,7 @@ from pumice.language.python.forking import no_fork
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import Fixed
 from pumice.runtime import tracing
-from pumice.runtime.views.counters import counters_for
+from pumice.runtime.views import workspaces
 
 
 class Program:
@@ -88,14 +89,17 @@ class Launch:
     arguments: Sequence[int]
     """Their places among the parameters and the temporaries."""
     lengths: Sequence[np.int64]
-    counters: int
-    """How many a chained launch needs, and otherwise 0."""
+    needs: workspaces.Needs | None
+    """If the launch is chained: its counters, and the temporaries that it alone uses."""
 
     def given(self, values: Sequence[Any]) -> list[Any]:
-        given = [*(values[n] for n in self.arguments), *self.lengths]
-        if self.counters:
-            given.append(tracing.step(counters_for, given[0].home_device, self.counters))
-        return given
+        """`values` has `None` for each temporary that is left to a launch."""
+        given = [values[n] for n in self.arguments]
+        if not self.needs:
+            return [*given, *self.lengths]
+        device = next(x.home_device for x in given if isinstance(x, BaseArray))
+        borrowed = iter(workspaces.borrow(device, self.needs))
+        return [*(next(borrowed) if x is None else x for x in given), *self.lengths, *borrowed]
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class Steps:
     """A program, for some lengths of its axes."""
 
     program: Program
-    temporaries: Sequence[tuple[DType, Sequence[int]]]
+    temporaries: Sequence[tuple[DType, Sequence[int]] | None]
     launches: Sequence[Launch]
 
 
@@ -133,28 +137,29 @@ class Plan:
             is_view = layout and (offset or layout is not x.layout)
             values.append(x.array_class(x.owner, x.address + offset, layout) if is_view else x)
         like = next(x for x in values if isinstance(x, BaseArray))
-        return values + [like.new(dtype, shape) for dtype, shape in steps.temporaries]
+        return values + [x and like.new(*x) for x in steps.temporaries]
 
     def steps(self, program: Program) -> Steps:
         lengths, launches = dict(self._lengths), list[Launch]()
+        for x in (x for x in program.launches if x["into"]):
+            lengths[x["into"]] = -(-math.prod(lengths[axis] for axis in x["along"]) // x["piece"])
+        temporaries: dict[int, Any] = {
+            n: (np.dtype(self.graph.values[like].type), [lengths[axis] for axis in axes])
+            for n, (like, axes) in enumerate(program.temporaries, len(self._bindings))
+        }
+        uses = Counter(n for x in program.launches for n in x["arguments"])
         for kernel, x in zip(program.kernels, program.launches, strict=True):
-            if x["into"]:
-                lengths[x["into"]] = -(
-                    -math.prod(map(lengths.__getitem__, x["along"])) // x["piece"]
-                )
-            size = geometry.by_size(tuple(lengths[axis] for axis in x["axes"]) or (1,))
+            size, needs = tuple(lengths[axis] for axis in x["axes"]) or (1,), None
+            if x["is_chained"]:
+                own = [n for n in x["arguments"] if n in temporaries and uses[n] == 1]
+                rows = math.prod(size) // lengths[x["into"]]
+                needs = workspaces.Needs([temporaries[n] for n in own], rows)
+                temporaries |= dict.fromkeys(own)
             # A launcher that others used too would keep losing its fast launch.
-            launcher, loose = (
-                Launcher(kernel, size, None),
-                [np.int64(lengths[n]) for n in x["loose"]],
-            )
-            counters = math.prod(size.size) // lengths[x["into"]] if x["is_chained"] else 0
-            launches.append(Launch(launcher, x["arguments"], loose, counters))
-        temporaries = [
-            (np.dtype(self.graph.values[like].type), [lengths[axis] for axis in axes])
-            for like, axes in program.temporaries
-        ]
-        return Steps(program, temporaries, launches)
+            launcher = Launcher(kernel, geometry.by_size(size), None)
+            loose = [np.int64(lengths[axis]) for axis in x["loose"]]
+            launches.append(Launch(launcher, x["arguments"], loose, needs))
+        return Steps(program, list(temporaries.values()), launches)
 
     def run(self, arguments: Sequence[Any]) -> None:
         steps = self._steps

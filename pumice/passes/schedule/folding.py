@@ -216,7 +216,7 @@ class Rounds:
             for array, value in zip(arrays, part, strict=True):
                 write(w, array, w.add(w.multiply(group, count), place), value)
 
-        if in_loop(w.block.parent_op()):
+        if in_loop(self.loop.parent_op()) or (self.fold and self.fold.in_order):
             w.insert(kernel.BarrierOp)  # until all have read what the last trip put there
         w.branch(w.compare("eq", w.and_(team.lane, covered - 1), 0), publish)
         w.insert(kernel.BarrierOp)

@@ -26,6 +26,8 @@ class Memory(Resource):
         """Whether other libraries may have work on it that nothing here can see."""
         self.nbytes = 0
         """The size that the array in this block asked for."""
+        self.give_back: Any = None
+        """For a block of the pool, the finaliser of its leases."""
 
     def pending(self, tracker: Tracker | None = None) -> Pending:
         return self.history.pending(self.address, self.address + self.size)

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import gc
 from collections import defaultdict, deque
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
 from types import MethodType
@@ -47,39 +48,50 @@ class Pool:
         """Dropped blocks that another library saw. They are idle once the whole device has been."""
         self.in_use = self.peak = self.idle_bytes = 0
 
-    def take(self, nbytes: int, on_host: bool, timeline: Timeline | None) -> Lease[Memory]:
-        """Memory that `timeline` can use without waiting or, with none, that the host can."""
-        tracker, dropped = self._tracker, self._dropped
-        for _ in tracker.lock.acquisitions:  # This is `with tracker.lock:`, less a call.
-            break
-        try:
-            # A temporary that has just gone is usually like the next, and need not be shelved.
-            if (place := len(dropped)) <= _MAX_DROPPED and not (
-                tracker.unusable or tracker.recordings
-            ):
+    def taker(self, nbytes: int, on_host: bool) -> Callable[[Timeline | None], Lease[Memory]]:
+        """Return a quicker form of `take`, for memory of one size.
+
+        A temporary that has just gone is usually like the next, and need not be shelved.
+        """
+        tracker, dropped, new = self._tracker, self._dropped, object.__new__
+        acquisitions, release = tracker.lock.acquisitions, tracker.lock.release
+
+        def take(timeline: Timeline | None) -> Lease[Memory]:
+            for _ in acquisitions:  # This is `with tracker.lock:`, less the calls.
+                break
+            try:
+                is_usual = not (tracker.unusable or tracker.recordings)
+                place = count if (count := len(dropped)) <= _MAX_DROPPED and is_usual else 0
                 while place:
                     block = dropped[place := place - 1]
-                    if block.nbytes == nbytes and block.on_host == on_host and not block.is_shared:
-                        if block.history.is_only_of(timeline):
-                            lease, give_back = Lease(block), MethodType(dropped.append, block)
-                            block.is_lent, block.history.host_copy = False, None
-                            del dropped[place]
-                            lease.__del__ = give_back
-                            return lease
-        finally:
-            tracker.lock.release()
+                    if block.nbytes != nbytes or block.on_host != on_host or block.is_shared:
+                        continue
+                    if len(streams := block.history.is_used) == (timeline in streams):
+                        lease = new(Lease)
+                        del dropped[place]
+                        lease.held, lease.__del__ = block, block.give_back
+                        block.is_lent, block.history.host_copy = False, None
+                        return lease
+            finally:
+                release()
+            return self.take(nbytes, on_host, timeline)
+
+        return take
+
+    def take(self, nbytes: int, on_host: bool, timeline: Timeline | None) -> Lease[Memory]:
+        """Memory that `timeline` can use without waiting or, with none, that the host can."""
         while True:
-            with tracker.lock:
-                tracker.check_usable()
+            with self._tracker.lock:
+                self._tracker.check_usable()
                 if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
                     return self._lease(block, nbytes)
             self._allocate(nbytes, *key)
 
     def _lease(self, block: Memory, nbytes: int) -> Lease[Memory]:
-        lease, give_back = Lease(block), MethodType(self._dropped.append, block)
+        lease = Lease(block)
         del self._idle[block.size, block.on_host][block], self._by_age[block]
         self.idle_bytes -= block.size
-        lease.__del__, block.nbytes = give_back, nbytes
+        lease.__del__, block.nbytes = block.give_back, nbytes
         self.in_use += nbytes
         if self.in_use > self.peak:
             self.peak = self.in_use
@@ -131,6 +143,7 @@ class Pool:
         block = Memory(address, size, on_host, lambda address: driver.free(address, on_host))
         if (mapped := driver.host_address(address, on_host)) is not None:
             block.to_host = mapped - address
+        block.give_back = MethodType(self._dropped.append, block)
         self._resources.owned[block] = None
         self._dropped.append(block)
 

@@ -48,14 +48,22 @@ class History:
         """True if some use may not be complete. It can be read without the lock."""
         self.latest = UNUSED
         """The record that was last claimed, which the next array of that range can begin with."""
-        self.host_copy: Any = None
-        """A view on the host that holds the same one element, until the next write."""
+        self.host_copy: tuple[Any, Use, int] | None = None
+        """A view on the host with the same one element, a use, and that use's write of both."""
 
     def set_host_copy(self, host_copy: Any) -> None:
-        self.host_copy = None if self._is_foreign else host_copy
-        for uses in self._uses.values():
-            for use in uses.values():
-                use.may_write = None  # so that the next write comes to `claim`
+        """After the use that writes a new array. No other thread has it, so this needs no lock."""
+        if not self._is_foreign:
+            for uses in self._uses.values():
+                for use in uses.values():
+                    if use is not self.latest:
+                        use.may_write = None  # so that a write by it comes to `claim`
+            self.host_copy = host_copy, self.latest, self.latest.written
+
+    def valid_host_copy(self) -> Any:
+        """Return the copy on the host, if there is one and nothing has been written since."""
+        copy, use, number = self.host_copy or (None, UNUSED, 0)
+        return copy if use.written == number else None
 
     def is_only_of(self, timeline: Timeline | None) -> bool:
         """Whether no other stream has a use here, even a complete one."""

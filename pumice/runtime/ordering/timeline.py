@@ -38,8 +38,8 @@ class Timeline:
         self.accepts = True
         """Whether work goes to the driver. It does not during a capture, or after closing."""
         self.recording: Any = None
-        self.counters: Any = None
-        """The memory behind `counters_for`, once a launch has needed it."""
+        self.workspace: Any = None
+        """Memory for use within one launch, once a launch has needed some."""
         self.hazards = hazards_for(driver, partial(driver.barrier, handle))
         self.marks: deque[Mark] = deque()
         self._waited: dict[Timeline, int] = {}

@@ -119,13 +119,13 @@ class View:
     def allocator(cls, layout: Layout, on_host: bool) -> Callable[[Timeline | None], Self]:
         """Return a function that allocates arrays of one dense layout."""
         device: Any = layout.device
-        take, postponed, nbytes = device.pool.take, device.tracker.postponed, layout.above
         on_host = on_host or device.driver.properties.sees_host_memory
+        take, postponed = device.pool.taker(layout.above, on_host), device.tracker.postponed
 
         def new(timeline: Timeline | None) -> Self:
             if postponed.borrowers:
                 postponed.release_memory()
-            memory = (lease := take(nbytes, on_host, timeline)).held
+            memory = (lease := take(timeline)).held
             return cls(Allocation(memory, lease), memory.address, layout)
 
         return new
