@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import (
+    I64,
     ArrayAttr,
     IntAttr,
     IntegerAttr,
@@ -256,6 +257,8 @@ class TermOp(IRDLOperation):
 class ArriveOp(IRDLOperation):
     """Whether this work item is the last to come here, of those that differ only along an axis.
 
+        %last = schedule.arrive 1 with %counters : !kernel.array<?xi32, global>
+
     The last one sees all that the others have stored before. Every work item must come here once.
     `counters` has an `i32` for each such group of items. They are 0 before the launch, and after.
     """
@@ -263,13 +266,13 @@ class ArriveOp(IRDLOperation):
     name = "schedule.arrive"
 
     counters = operand_def(ArrayType)
-    axis = prop_def(IntAttr)
+    axis = prop_def(IntegerAttr[I64])
     result = result_def(i1)
     traits = traits_def(MemoryReadEffect(), MemoryWriteEffect(), HasParent(FuncOp))
-    assembly_format = "$counters `along` $axis attr-dict `:` type($counters)"
+    assembly_format = "$axis `with` $counters attr-dict `:` type($counters)"
 
     def verify_(self) -> None:
-        _check_axis(self, self.axis.data)
+        _check_axis(self, self.axis.value.data)
         if (type := array_type(self.counters)).dtype != INT32 or len(type.shape) != 1:
             raise VerifyException("the counters must be a vector of i32")
 

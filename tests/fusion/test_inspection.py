@@ -44,7 +44,7 @@ def test_compile_shows_each_pass_and_leaves_the_examples_alone():
         assert print_module(Compilation().parse(text, "<stage>")) == text
     report = str(compiled.explain())
     assert "normalise becomes 2 kernels" in report and "goes through memory" in report
-    assert compiled.explain().html().count("<iframe") == 3
+    assert compiled.explain().html().count("<iframe") == 2
 
 
 def test_compile_runs_what_the_function_needs_on_the_way():

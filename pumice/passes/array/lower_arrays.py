@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import IntAttr, ModuleOp, SymbolRefAttr, UnitAttr, i1, i64
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, SymbolRefAttr, UnitAttr, i1, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
@@ -97,8 +97,10 @@ def _lower(name: str, group: Sequence[array.KernelOp]) -> FuncOp:
     for second in group[1:]:
         launch.is_chained = UnitAttr()
         counters = function.add_parameter("counters", ArrayType.get([None], INT32, Space.GLOBAL))
-        pieces = IntAttr(next(n for n, axis in enumerate(axes) if axis not in first.kept_axes))
-        is_last = w.insert(schedule.ArriveOp, [counters], [i1], axis=pieces).result
+        pieces = next(n for n, axis in enumerate(axes) if axis not in first.kept_axes)
+        is_last = w.insert(
+            schedule.ArriveOp, [counters], [i1], axis=IntegerAttr(pieces, i64)
+        ).result
         w.branch(is_last, LoopNest(second, signature, index).write)
     for parameter, value in function.parameters.items():
         name_value(value, parameter)

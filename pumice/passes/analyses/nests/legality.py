@@ -114,7 +114,7 @@ def why_not(nest: Nest, plan: Schedule, limits: Limits) -> Obstacle | None:
 
 
 def _why_not_arrival(plan: Schedule, op: schedule.ArriveOp) -> Obstacle | None:
-    if plan.team == 1 or plan.axes[op.axis.data].extent > 1:
+    if plan.team == 1 or plan.axes[op.axis.value.data].extent > 1:
         return Obstacle(op, "a block arrives as a whole, so it needs a team and one place in line")
     return None
 
