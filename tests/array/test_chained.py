@@ -20,7 +20,6 @@ def _chain(device, monkeypatch):
     monkeypatch.setattr(driver, "properties", replace(driver.properties, chains_blocks=True))
     monkeypatch.setattr(scanning, "_FEW_CHUNKS", 1)
     monkeypatch.setattr(scanning, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(scanning, "_WORTH_CHAINING", 0)
     monkeypatch.setattr(sorting, "_method", lambda *_: radix.sort)
     return device
 
@@ -76,6 +75,14 @@ def test_each_line_is_scanned_by_itself(chained, rng, shape, axis):
     host = rng.integers(-99, 99, shape).astype(np.float64)
     found = xp.cumulative_sum(pm.asarray(host), axis=axis)
     np.testing.assert_array_equal(found.numpy(), host.cumsum(axis))
+
+
+def test_a_scan_leaves_its_streams_board_clear_for_the_next(chained, rng):
+    for _ in range(4):
+        host = rng.integers(-99, 99, (2, 50_001)).astype(np.float64)
+        found = xp.cumulative_sum(pm.asarray(host), axis=1)
+        assert float(xp.sum(found)) == host.cumsum(1).sum()
+        np.testing.assert_array_equal(found.numpy(), host.cumsum(1))
 
 
 def test_a_long_running_sum_is_accurate_and_repeats_its_bits(chained, rng):
@@ -148,8 +155,10 @@ def test_a_sort_has_no_race_and_no_index_out_of_range(debug, rng, monkeypatch):
 
 def test_a_gpu_scans_in_accesses_of_16_bytes_with_no_checks():
     lines, tickets = pm.ArraySpec(pm.float32, 2), pm.ArraySpec(pm.int32, 1)
-    arrays = lines, lines, tickets, pm.ArraySpec(pm.uint64, 4), None
-    code = chained_scan.scan.compile(*arrays, operator.add, np.float32, np.uint32, 1, 4, block=256)
+    arrays = lines, lines, tickets, pm.ArraySpec(pm.uint64, 3), None
+    code = chained_scan.scan.compile(
+        *arrays, operator.add, np.float32, np.uint32, 1, 4, True, block=256
+    )
     assert code.source.count("Pack<float, 4>") == 2
     assert "fault" not in code.source
 

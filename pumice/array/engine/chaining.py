@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 from pumice.array.core.base import A, BaseArray
 from pumice.language.dtypes import INT32, UINT8, DType
 from pumice.runtime.device import Device
-from pumice.runtime.views import transfers
+from pumice.runtime.views import transfers, workspaces
 
-TICKETS = INT32, (1,)
+TICKETS = INT32, (2,)
 """The dtype and the shape of the counter from which one launch's blocks take tickets."""
 
 _LINE_BYTES = 128
 """No two arrays share a cache line, so that taking a ticket does not queue behind polls."""
+_ALL_COUNTERS = workspaces.Needs((), workspaces.COUNTERS)
 
 
 def chains_blocks(device: Device) -> bool:
@@ -33,3 +35,17 @@ def cleared(like: BaseArray[A], *kinds: tuple[DType, Sequence[int]]) -> list[A]:
         memory.alias(memory.address + start * _LINE_BYTES, dtype, shape, None)
         for start, (dtype, shape) in zip(starts, kinds, strict=True)
     ]
+
+
+def board_for_launch(
+    like: BaseArray[A], dtype: DType, shape: Sequence[int]
+) -> tuple[Any, Any, bool]:
+    """Return zeroed tickets and a zeroed board, and whether the launch must leave them zeroed.
+
+    A small board lies in memory that the stream keeps, which spares an allocation and a clear.
+    """
+    if _LINE_BYTES + math.prod(shape) * dtype.itemsize > workspaces.COUNTERS * INT32.itemsize:
+        tickets, board = cleared(like, TICKETS, (dtype, shape))
+        return tickets, board, False
+    (zeros,) = workspaces.borrow(like.device, _ALL_COUNTERS)
+    return zeros, zeros.alias(zeros.address + _LINE_BYTES, dtype, shape, None), True

@@ -15,7 +15,7 @@ from pumice.array.core import copying
 from pumice.array.core import operands as shapes
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.plans import planned
-from pumice.array.engine.chaining import TICKETS, chains_blocks, cleared
+from pumice.array.engine.chaining import board_for_launch, chains_blocks
 from pumice.array.kernels import chained_scan, scanning
 from pumice.array.kernels.scanning import Teams
 from pumice.language.dtypes import BOOL, KINDS, UINT64, DType
@@ -30,8 +30,6 @@ _FEW_CHUNKS = 8
 """A GPU's team takes about as long for so many as the host does for another launch."""
 _BLOCKS_EACH = 4
 """So many blocks keep a multiprocessor busy."""
-_WORTH_CHAINING = 1 << 23
-"""In bytes. Less stays in the cache for a second pass, which costs less than clearing a board."""
 _SHORT_LINE, _FEW_COLUMNS, _WORTH_THREADS = 32, 8, 1 << 17
 """On a CPU: the longest row and the most columns for which vectors do not pay, and the longest
 line for which a second pass on all threads does not."""
@@ -124,7 +122,7 @@ def _by_teams(op: Function, out: BaseArray[A], x: BaseArray[A]) -> None:
     is_spread = blocks >= device.multiprocessors or chunks <= few
     if is_spread and (chunks <= _MOST_IN_TURN or _may_go_straight(x, out.dtype)):
         scanning.by_teams[blocks, block](result, None, lines, op, cast, chunks, False, teams)
-    elif inner == 1 and chains_blocks(device) and out.size * out.dtype.itemsize > _WORTH_CHAINING:
+    elif inner == 1 and chains_blocks(device):
         _in_one_pass(op, result, lines)
     else:
         enough = _BLOCKS_EACH * device.multiprocessors
@@ -175,12 +173,12 @@ def _in_one_pass(op: Function, out: BaseArray[A], x: BaseArray[A]) -> None:
     run = max(_RUN_BYTES // _item_bytes(dtype), 1)
     runs = max(_THREAD_BYTES // (run * _item_bytes(dtype)), 1)
     tiles = math.ceil(length / (_CHAINED_BLOCK * runs * run))
-    slots = rows, chained_scan.LEVELS, tiles
+    slots = rows, chained_scan.first_slot(chained_scan.LEVELS, tiles)
     if dtype in KINDS and dtype != BOOL:
         totals, bits = None, np.dtype(f"u{dtype.itemsize}").type
     else:
         totals, bits = x.new(dtype, slots), None
     words = math.ceil(dtype.itemsize / 4) if bits else 1
-    tickets, board = cleared(x, TICKETS, (UINT64, (*slots, words)))
+    tickets, board, clears = board_for_launch(x, UINT64, (*slots, words))
     launch = chained_scan.scan[rows * tiles, _CHAINED_BLOCK]
-    launch(out, x, tickets, board, totals, op, shapes.caster(dtype), bits, runs, run)
+    launch(out, x, tickets, board, totals, op, shapes.caster(dtype), bits, runs, run, clears)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.kernels.chaining import take_ticket, within
+from pumice.array.kernels.chaining import clear_after_use, take_ticket, within
 from pumice.array.kernels.scanning import after, scan_in_warp, scan_lanes
 from pumice.jit.kernel import kernel
 from pumice.language.names import (
@@ -62,6 +62,11 @@ def _await(board: Any, totals: Any, bits: Any, slot: Any, dtype: Any) -> Any:
     return bitcast(bits(high << 32 | np.uint64(np.uint32(low))), dtype)
 
 
+def first_slot(level: int, tiles: int) -> int:
+    """Where a level starts among a row's slots. For the level after the last, it is their end."""
+    return sum(tiles // FAN**n + 1 if n < level else 0 for n in (*range(LEVELS),))
+
+
 def _earlier_slots(level: int, tile: int) -> tuple[int, int]:
     """The first slot that a tile reads at a level, and how many."""
     own = tile if level == 0 else tile // FAN if level == 1 else tile // (FAN * FAN)
@@ -81,13 +86,16 @@ def scan(
     bits: Any,
     runs: Const[int],
     run: Const[int],
+    clears: Const[bool],
 ) -> None:
     """Along each row. A thread takes so many `runs` of `run` neighbouring items.
 
-    `board[i, level, slot, word]` starts as zeros. For real numbers, `bits` is the unsigned type
-    of their size. For other values it is `None`, and they go through `totals[i, level, slot]`.
+    `board[row, slot, word]` starts as zeros, and ends so if the launch `clears` it. For real
+    numbers, `bits` is the unsigned type of their size. For other values it is `None`, and they go
+    through `totals[row, slot]`.
     """
-    (rows, length), tiles = x.shape, board.shape[2]
+    (rows, length), size = x.shape, block_dim.x * runs * run
+    tiles = (length + size - 1) // size
     i, tile = divmod(take_ticket(tickets), tiles)
     i = within(i, rows)
     source, result = x[i], out[i]
@@ -96,8 +104,11 @@ def scan(
     def combine(earlier: Any, later: Any) -> Any:
         return cast(op(earlier, later))
 
-    def post(level: int, slot: int, value: Any) -> None:
-        _post(board, totals, bits, (i, level, within(slot, tiles)), value)
+    def slot_of(level: int, number: int) -> tuple[int, int]:
+        return i, within(first_slot(level, tiles) + number, board.shape[1])
+
+    def post(level: int, number: int, value: Any) -> None:
+        _post(board, totals, bits, slot_of(level, number), value)
 
     first = (tile * warps + w) * (warp.size * runs * run) + lane * run
     offsets = tuple(n // run * warp.size * run + n % run for n in (*range(runs * run),))
@@ -119,7 +130,7 @@ def scan(
     if w < LEVELS:
         (start, count), value = _earlier_slots(w, tile), total
         if lane < count:
-            value = _await(board, totals, bits, (i, w, within(start + lane, tiles)), out.dtype)
+            value = _await(board, totals, bits, slot_of(w, start + lane), out.dtype)
         value = scan_lanes(value, combine, lane, FAN)
         if lane == count - 1:
             of_levels[w] = value
@@ -137,6 +148,8 @@ def scan(
         items = after(before, items, combine)
     if thread_idx.x == block_dim.x - 1 and (tile + 1) % (FAN * FAN) == 0:
         post(2, tile // (FAN * FAN), items[-1])
+    if clears:
+        clear_after_use(tickets, board)
 
     if first + offsets[-1] < len(result):
         for n, item in zip(offsets, items, strict=True):

@@ -19,7 +19,7 @@ from pumice.runtime.views.view import View, layout_of
 
 V = TypeVar("V", bound=View)
 
-_COUNTERS, _BYTES, _ALIGNMENT = 4096, 1 << 20, 256
+COUNTERS, _BYTES, _ALIGNMENT = 4096, 1 << 20, 256
 _MAX_KNOWN = 1024
 
 
@@ -56,10 +56,10 @@ class _Workspace:
     def views(self, needs: Needs) -> Sequence[View] | None:
         if (found := self.known.get(needs)) is None:
             views, address = list[View](), self.memory.address
-            for dtype, shape in ((INT32, (_COUNTERS,)), *needs.temporaries):
+            for dtype, shape in ((INT32, (COUNTERS,)), *needs.temporaries):
                 views.append(view := self.memory.alias(address, dtype, shape, None))
                 address += -(-view.layout.above // _ALIGNMENT) * _ALIGNMENT
-            if address > self.memory.high_address or needs.counters > _COUNTERS:
+            if address > self.memory.high_address or needs.counters > COUNTERS:
                 return None
             if len(self.known) >= _MAX_KNOWN:
                 self.known.clear()
