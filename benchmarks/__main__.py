@@ -34,6 +34,7 @@ RUNTIME = {
     "pipeline": ("streaming", "pipeline"),
     "second-kernel": ("startup", "second_kernel"),
     "launch-torch": ("launches", "on_tensors"),
+    "launch-compiled": ("launches", "after_torch_compile"),
     "start-warm": ("startup", "warm"),
     "start-cold": ("startup", "cold"),
     "temporaries": ("streaming", "temporaries"),

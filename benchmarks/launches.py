@@ -67,13 +67,21 @@ def _raw_kernel():
     return batch, arguments[0].get
 
 
-def on_own_arrays():
+def on_own_arrays(case="launch"):
     ours = {
         "Pumice, reused launcher": _reused(*_three(pm.asarray)),
         "Pumice, written out": _written_out(*_three(pm.asarray)),
     }
     peers = {"CuPy RawKernel": _trial(*_raw_kernel())}
-    return compare("launch", "µs", ROUNDS, ours, peers, dict(zip(ours, (1.05, 1.2), strict=True)))
+    return compare(case, "µs", ROUNDS, ours, peers, dict.fromkeys(ours, 1.0))
+
+
+def after_torch_compile():
+    """Once torch is imported, each launch must ask it whether it is capturing a graph."""
+    import torch
+
+    torch.compile(lambda x: x.sin() + 1)(torch.ones(N, device="cuda"))
+    return on_own_arrays("after torch.compile")
 
 
 def on_vulkan():

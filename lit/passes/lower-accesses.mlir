@@ -16,10 +16,20 @@ kernel.func @dense_rows(%m: !matrix, %i: i64, %j: i64) {
 }
 
 // CHECK-LABEL: @huge_strided_view(
-kernel.func @huge_strided_view(%a: !floats, %i: i64) lacks ["stride(a, 0) == 1", "span(a) <= 2147483647"] {
+kernel.func @huge_strided_view(%a: !floats, %i: i64) lacks [
+    "stride(a, 0) == 1", "stride(a, 0) == 0", "stride(a, 0) == -1", "stride(a, 0) == 2",
+    "stride(a, 0) == 3", "stride(a, 0) == 4", "span(a) <= 2147483647"] {
   // CHECK: %[[STRIDE:\w+]] = low.launch_value "stride(a, 0)" : i64
   // CHECK-NEXT: %[[AT:\w+]] = arith.muli %i, %[[STRIDE]]
   // CHECK-NEXT: low.read %a[%[[AT]]]
+  %x = kernel.load %a[%i] safe [0] : f32
+}
+
+// CHECK-LABEL: @reversed_view(
+kernel.func @reversed_view(%a: !floats, %i: i64) lacks ["stride(a, 0) == 1", "stride(a, 0) == 0"] {
+  // CHECK-NEXT: requires ["stride(a, 0) == -1"
+  // CHECK-NOT: low.launch_value
+  // CHECK: low.read
   %x = kernel.load %a[%i] safe [0] : f32
 }
 

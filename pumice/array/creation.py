@@ -9,7 +9,9 @@ import numpy as np
 from pumice.array.array import Array
 from pumice.array.core import copying, deferral
 from pumice.array.core.base import checked
+from pumice.array.core.plans import planned
 from pumice.array.core.promotion import kind_of, rank_of
+from pumice.array.core.traces import NUMBERS
 from pumice.array.kernels import creation as kernels
 from pumice.array.operations.elementwise import imag, real
 from pumice.array.operations.importing import (
@@ -24,6 +26,8 @@ from pumice.array.operations.importing import (
 from pumice.array.operations.patterns import count_into
 from pumice.language.dtypes import COMPLEX, FLOAT64, INT64
 from pumice.language.records import as_element
+from pumice.runtime import devices
+from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream
 from pumice.runtime.views import transfers
 
@@ -35,7 +39,14 @@ def empty(
 
     A `mapped` one is in host memory that kernels reach directly, and `.numpy()` is a live view.
     """
-    return new_array(Array, shape, dtype, device, mapped=mapped)
+    if mapped:
+        return new_array(Array, shape, dtype, device, mapped=True)
+    return _empty(shape, dtype, devices.device(device))
+
+
+@planned
+def _empty(shape: Shape, dtype: Any, device: Device) -> Array[Any]:
+    return new_array(Array, shape, dtype, device)
 
 
 def pinned(shape: Shape, dtype: Any = None, *, device: Place = None) -> Array[Any]:
@@ -46,20 +57,34 @@ def pinned(shape: Shape, dtype: Any = None, *, device: Place = None) -> Array[An
 def zeros(
     shape: Shape, dtype: Any = None, *, device: Place = None, mapped: bool = False
 ) -> Array[Any]:
-    if deferral.thread.recorder and not mapped:
-        return full(shape, np.zeros((), dtype_and_shape(shape, dtype)[0]), device=device)
-    array = empty(shape, dtype, device=device, mapped=mapped)
-    if mapped:
-        array[...] = np.zeros((), array.dtype)
-    elif array.size:
-        transfers.clear(array, array.device.timeline_for(None))
+    if mapped or deferral.thread.recorder:
+        zero = np.zeros((), dtype_and_shape(shape, dtype)[0])
+        return full(shape, zero, device=device, mapped=mapped)
+    return _zeros(shape, dtype, devices.device(device))
+
+
+@planned
+def _zeros(shape: Shape, dtype: Any, device: Device) -> Array[Any]:
+    array = new_array(Array, shape, dtype, device)
+    if array.size:
+        transfers.clear(array, device.timeline_for(None))
     return array
 
 
 def full(
     shape: Shape, fill_value: Any, dtype: Any = None, *, device: Place = None, mapped: bool = False
 ) -> Array[Any]:
-    return filled(Array, shape, fill_value, dtype, device=device, mapped=mapped)
+    if mapped or deferral.thread.recorder or type(fill_value) not in NUMBERS:
+        return filled(Array, shape, fill_value, dtype, device=device, mapped=mapped)
+    dtype = np.asarray(fill_value).dtype if dtype is None else dtype
+    return _full(shape, fill_value, dtype, devices.device(device))
+
+
+@planned(numbers=["number"])
+def _full(shape: Shape, number: Any, dtype: Any, device: Device) -> Array[Any]:
+    array = new_array(Array, shape, dtype, device)
+    copying.fill(array, number)
+    return array
 
 
 def ones(shape: Shape, dtype: Any = None, *, device: Place = None) -> Array[Any]:
@@ -140,6 +165,8 @@ def copy(
 
 def _number(x: Any) -> Any:
     """Return an argument as a Python number, and wait for it if it is on a device."""
+    if type(x) in (int, float):
+        return x
     number = x.item() if isinstance(x, Array | np.ndarray | np.generic) and not x.shape else x
     if not isinstance(number, int | float | complex):
         raise TypeError(f"a number is needed, not {type(x).__name__}")
@@ -156,9 +183,12 @@ def arange(
     device: Place = None,
 ) -> Array[Any]:
     """From `start` up to `stop`, which is left out. Floats are computed in float64."""
-    first, end, by = (
-        _number(x) for x in ((0, start, step) if stop is None else (start, stop, step))
-    )
+    first, end = (0, _number(start)) if stop is None else (_number(start), _number(stop))
+    return _arange(first, end, _number(step), dtype, devices.device(device))
+
+
+@planned
+def _arange(first: Any, end: Any, by: Any, dtype: Any, device: Device) -> Array[Any]:
     length = _length(first, end, by)
     if dtype is None:
         dtype = INT64 if all(isinstance(x, int) for x in (first, end, by)) else FLOAT64
@@ -204,8 +234,15 @@ def linspace(
     endpoint: bool = True,
 ) -> Array[Any]:
     """`num` evenly spaced numbers, which are computed in float64."""
-    start, stop = _number(start), _number(stop)
-    if (num := operator.index(num)) < 0:
+    ends, num = (_number(start), _number(stop)), operator.index(num)
+    return _linspace(*ends, num, dtype, bool(endpoint), devices.device(device))
+
+
+@planned
+def _linspace(
+    start: complex, stop: complex, num: int, dtype: Any, endpoint: bool, device: Device
+) -> Array[Any]:
+    if num < 0:
         raise ValueError(f"cannot make {num} numbers")
     is_complex = isinstance(start, complex) or isinstance(stop, complex)
     dtype = as_element((complex if is_complex else float) if dtype is None else dtype)
@@ -216,7 +253,7 @@ def linspace(
     if dtype in COMPLEX:
         parts.append((imag(result), start.imag, stop.imag))
     for part, first, last in parts if num else ():
-        gaps = max(num - bool(endpoint), 1)
+        gaps = max(num - endpoint, 1)
         _ramp(part, first, (float(last) - float(first)) / gaps, last, gaps)
     return result
 
@@ -231,8 +268,15 @@ def eye(
     device: Place = None,
 ) -> Array[Any]:
     """Ones on the diagonal that is `k` above the main one."""
-    result = zeros((n_rows, n_rows if n_cols is None else n_cols), dtype, device=device)
-    corner = result[max(-operator.index(k), 0) :, max(operator.index(k), 0) :]
-    step = result.shape[1] + 1
-    corner.subview(0, (min(corner.shape),), (step,))[...] = 1
+    shape = n_rows, n_rows if n_cols is None else n_cols
+    return _eye(shape, operator.index(k), dtype, devices.device(device))
+
+
+@planned
+def _eye(shape: tuple[int, int], k: int, dtype: Any, device: Device) -> Array[Any]:
+    result = new_array(Array, shape, dtype, device)
+    height, width = result.shape
+    if result.size:
+        one, zero = (np.full((), x, result.dtype)[()] for x in (1, 0))
+        kernels.diagonal.over(height, width)(result, max(-height, min(k, width)), one, zero)
     return result

@@ -45,6 +45,8 @@ class Kernel(Generic[P]):
         # By type too, so that `over(8.0)` is not taken for `over(8)`.
         remembered = functools.lru_cache(MAX_LAUNCHERS, typed=True)
         self._by_size = remembered(self._launcher_by_size)
+        self._by_length: dict[int, Callable[..., None]] = {}
+        """The commonest launch, `over(n)`, is found here in a third of the time."""
         self._by_blocks = remembered(self._launcher_by_blocks)
         self._by_tiles = remembered(self._launcher_by_tiles)
         layers.holders.add(self)
@@ -56,6 +58,13 @@ class Kernel(Generic[P]):
         device: str | Device | None = None,
     ) -> Callable[P, None]:
         """A launcher for exactly this many work items along each axis, the last axis fastest."""
+        match sizes:
+            case (length,) if stream is None and device is None and type(length) is int:
+                try:
+                    return self._by_length[length]
+                except KeyError:
+                    pass  # so that an error in the size is not raised as if this one had caused it
+                return self._remember(length)
         try:
             launcher = self._by_size(device, *sizes)
         except TypeError:  # something that cannot be hashed, and is about to be refused by name
@@ -140,6 +149,12 @@ class Kernel(Generic[P]):
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
         return pickling.reduce(self)
+
+    def _remember(self, length: int) -> Callable[..., None]:
+        if len(self._by_length) >= MAX_LAUNCHERS:
+            self._by_length.clear()
+        launch = self._by_length[length] = self._by_size(None, length).launch
+        return launch
 
     def _launcher_by_size(self, device: str | Device | None, *sizes: Any) -> Launcher:
         return Launcher(self, geometries.by_size(sizes), device)

@@ -75,7 +75,8 @@ class Launcher:
         kernel.launchers.add(self)
 
     def launch(self, /, *args: Any, **keywords: Any) -> None:
-        if keywords or not self._latest(args, None):
+        latest = self._latest  # Python takes longer to call an attribute as if it were a method.
+        if keywords or not latest(args, None):
             self._search(args, keywords, None)
 
     def on(self, stream: Stream) -> Callable[..., None]:

@@ -107,7 +107,7 @@ def chosen() -> Device | None:
     """Return the device of the innermost `with`, or else of `PUMICE_DEVICE`."""
     if found := choice.innermost():
         return found
-    return device(name) if (name := os.environ.get("PUMICE_DEVICE")) else None
+    return device(name) if read_variable() and (name := os.environ.get("PUMICE_DEVICE")) else None
 
 
 def warp_size() -> int:

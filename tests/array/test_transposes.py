@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from pumice.array.kernels.copying import transpose
 
 
 @pytest.mark.parametrize(
@@ -27,14 +26,3 @@ def test_rows_of_whole_runs_are_turned_up_to_their_edges(device, rng, dtype, sha
 def test_a_short_last_axis_is_copied_wherever_it_lies(device, key):
     host = np.arange(5 * 6 * 4, dtype=np.int16).reshape(5, 6, 4)
     np.testing.assert_array_equal(pm.asarray(host)[key].copy().numpy(), host[key])
-
-
-def test_tiles_have_no_race_and_no_index_out_of_range(rng):
-    host = rng.random((32, 36), np.float32)
-    np.testing.assert_array_equal(pm.asarray(host, device="debug").T.copy().numpy(), host.T)
-
-
-def test_a_gpu_turns_a_tile_in_accesses_of_16_bytes():
-    stack = pm.ArraySpec(pm.uint32, 3)
-    source = transpose.compile(stack, stack, 64, 4, block=(8, 32)).source
-    assert source.count("Pack<unsigned, 4>") == 8

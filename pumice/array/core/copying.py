@@ -1,50 +1,23 @@
 """Copies between views of any strides, and NumPy arrays."""
 
-import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pumice.array.core import deferral
-from pumice.array.core.striding import copy_strided
-from pumice.array.kernels import copying as kernels
+from pumice.array.core.plans import planned, refuse
+from pumice.array.core.striding import copy_strided, fill_strided
 from pumice.language.dtypes import KINDS
 from pumice.language.errors import Misuse
-from pumice.language.records import alignment
+from pumice.runtime import tracing
 from pumice.runtime.stream import Stream
 from pumice.runtime.views import gaps, host, transfers
-from pumice.runtime.views.view import Layout, View
+from pumice.runtime.views.view import View
 
 V = TypeVar("V", bound=View)
 
-
-def _bits(*views: View, part: range | None = None) -> list[View]:
-    """Return the views as unsigned integers in the shape of the first, with the fewest axes that
-    serve all: each number of axes is a compile. An element of several numbers is one more axis.
-
-    With a `part`, they have only those bytes of each element.
-    """
-    shape, dtype = views[0].layout.shape, views[0].layout.spec.dtype
-    part = part or range(dtype.itemsize)
-    unit = math.gcd(alignment(dtype), part.start, part.stop)
-    count = dtype.itemsize // unit
-
-    def steps_of(layout: Layout) -> list[int]:
-        own = [step * count * (n > 1) for n, step in zip(layout.shape, layout.steps, strict=True)]
-        return [0] * (len(shape) - len(own)) + own + [1]
-
-    axes: list[tuple[int, list[int]]] = []
-    each = [steps_of(x.layout) for x in views]
-    for length, *steps in zip((*shape, len(part) // unit), *each, strict=True):
-        if axes and axes[-1][1] == [step * length for step in steps]:
-            length *= axes.pop()[0]
-        if length != 1:
-            axes.append((length, steps))
-    lengths, all_steps = zip(*(axes or [(1, [0] * len(views))]), strict=True)
-    return [
-        view.alias(view.address + part.start, np.dtype(f"u{unit}"), lengths, own)
-        for view, own in zip(views, zip(*all_steps, strict=True), strict=True)
-    ]
+_LONG_ON_CPU_BYTES = 64 << 10
+"""Past this, the C library's `memcpy` is at least as fast as a kernel."""
 
 
 def _temporary(like: V, source: View | np.ndarray, stream: Stream | None) -> V:
@@ -64,8 +37,23 @@ def clone(view: V, stream: Stream | None = None) -> V:
         return _temporary(view, view, stream)
     timeline = view.home_device.timeline_for(stream)
     result = view.allocate(view.home_device, layout.spec.dtype, layout.shape, timeline)
-    transfers.copy(result, view, timeline)
+    _copy_dense(result, view, stream)
     return result
+
+
+def _copy_dense(destination: View, source: View, stream: Stream | None) -> None:
+    """The driver needs nothing compiled, so it serves an operation's first call.
+
+    Once the operation is traced for replays, a kernel takes over. Its launch costs the host half as
+    much, and on Vulkan it also copies three times as fast.
+    """
+    device = destination.home_device
+    properties = device.driver.properties
+    is_long_on_cpu = properties.has_lanes and destination.layout.above > _LONG_ON_CPU_BYTES
+    if tracing.thread.tracer and not (stream or properties.interprets or is_long_on_cpu):
+        copy_strided(destination, source)
+    else:
+        transfers.copy(destination, source, device.timeline_for(stream))
 
 
 def read(view: View) -> np.ndarray:
@@ -90,7 +78,8 @@ def assign(destination: View, source: View | np.ndarray, stream: Stream | None =
     """Copy elements of one dtype, broadcasting the source. The two may overlap."""
     destination.check_open()
     device, layout = destination.home_device, destination.layout
-    timeline, shape, dtype = device.timeline_for(stream), layout.shape, layout.spec.dtype
+    device.timeline_for(stream)  # which refuses another device's stream
+    shape, dtype = layout.shape, layout.spec.dtype
     if isinstance(source, View) and source.home_device is not device:
         if not source.owner.is_pinned and not destination.owner.is_pinned:
             raise Misuse(
@@ -123,10 +112,24 @@ def assign(destination: View, source: View | np.ndarray, stream: Stream | None =
     if not destination.is_apart_from(source):
         source = clone(source, stream)
     if is_plain and source.layout.is_dense:
-        transfers.copy(destination, source, timeline)
+        _copy_dense(destination, source, stream)
         return
     for part in gaps.named_bytes(dtype) if keeps_gaps else [None]:
-        copy_strided(_bits(destination, source, part=part), stream)
+        copy_strided(destination, source, stream, part)
+
+
+@planned(numbers=["number"])
+def fill(destination: View, number: Any) -> None:
+    """Store a number in every element. It is cast as NumPy casts it."""
+    layout, owner = destination.layout, destination.owner
+    is_on_host = owner.is_pinned or owner.is_mapped
+    if layout.spec.dtype not in KINDS or not layout.span or is_on_host or deferral.thread.recorder:
+        refuse()  # A replay would not look at its number.
+        assign(destination, np.asarray(number, layout.spec.dtype))
+        return
+    destination.check_open()
+    destination.check_writable()
+    fill_strided(destination, number)
 
 
 def _assign_from_host(
@@ -136,9 +139,7 @@ def _assign_from_host(
     if (owner.is_pinned or owner.is_mapped) and timeline.recording is None:
         host.write(destination, source)
     elif source.size == 1 and source.dtype in KINDS and (not is_plain or timeline.recording):
-        (bits,) = _bits(destination)
-        value = source.reshape(1).view(bits.layout.spec.dtype)[0]
-        kernels.fill.over(*bits.layout.shape, stream=stream)(bits, value)
+        fill_strided(destination, source, stream)
     elif is_plain:
         transfers.upload(destination, source, timeline)
     else:

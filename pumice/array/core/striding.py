@@ -1,73 +1,128 @@
-"""A copy between views of any strides, through tiles where one is the other's transpose."""
+"""Copies and fills between views of any strides.
+
+Only bits move, so the views are first described in the plainest way that there is: with the fewest
+axes, in the order of the destination's memory, and with the widest elements.
+
+    a.T[:, 2:10] = b.T    ->    a[2:10] = b    ->    400 uint64, if a row has 100 float32
+
+That description chooses the kernel. It also keeps the number of compiled kernels small.
+"""
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from pumice.array.core.operands import Axis, axes_in, lengths, merged
+from pumice.array.core.plans import convert
 from pumice.array.kernels import copying as kernels
-from pumice.language.signature import WARP_SIZE
+from pumice.language.dtypes import DType
 from pumice.runtime.stream import Stream
 from pumice.runtime.views.view import View
 
-_SIDE, _SHORT_SIDE, _BLOCK = 64, 32, 256
-_RUN_BYTES, _LONGEST_RUN = 16, 8
-"""The most bytes, and the most elements, that a thread takes in one access."""
-_ROW_BYTES = 128
-"""What a row of a block's threads takes: all the banks of shared memory, once."""
+WIDEST_WORD = 8
+MANY_ITEMS = 1 << 14
+"""A copy of fewer items is over in microseconds, and is not worth a kernel of its own."""
+_SHORT_AXIS = 16
+"""One work item can take the whole of an axis that is no longer than this."""
+_LONG_ROW = 128
+"""From this length, the compiler gives each of a GPU's threads several items of a row."""
+_SHORTEST_TILE = 32
 
 
-def copy_strided(views: Sequence[View], stream: Stream | None) -> None:
-    """Copy the second view into the first. They have one shape, and an unsigned dtype."""
-    views = _widened(views)
-    shape = views[0].layout.shape
-    along, down = (
-        min(range(len(shape)), key=lambda n: abs(x.layout.steps[n]) or math.inf) for x in views
-    )
-    if along == down or len(shape) > 3 or min(shape[along], shape[down]) < _SHORT_SIDE:
-        kernels.copy.over(*shape, stream=stream)(*views)
+def copy_strided(
+    destination: View, source: View, stream: Stream | None = None, part: range | None = None
+) -> None:
+    """Copy elements of one dtype, or only the bytes `part` of each. The source broadcasts."""
+    destination, source = _as_words([destination, source], part)
+    shape = destination.layout.shape
+    if len(shape) == 1 or (count := math.prod(shape)) < MANY_ITEMS:
+        kernels.copy.over(*shape, stream=stream)(destination, source)
+    elif (short := _axis_to_unroll(source)) is not None:
+        _copy_runs(destination, source, short, stream)
+    elif destination.layout.is_dense and _is_better_flat(source):
+        kernels.gather.over(count, stream=stream)(destination.subview(0, [count], None), source)
     else:
-        _transpose(_stack(views[0], down, along), _stack(views[1], along, down), stream)
+        kernel = kernels.copy if _nearest_axis(source) == len(shape) - 1 else kernels.transpose
+        kernel.over(*shape, stream=stream)(destination, source)
 
 
-def _transpose(destination: View, source: View, stream: Stream | None) -> None:
-    (count, height, width), size = destination.layout.shape, source.layout.spec.dtype.itemsize
-    fits = _SIDE * (_SIDE + 1) * size <= source.home_device.max_shared_bytes
-    side = _SIDE if fits and min(height, width) > _SHORT_SIDE else _SHORT_SIDE
-    run = min(_RUN_BYTES // size, _LONGEST_RUN)
-    if not (_has_runs(destination, run) and _has_runs(source, run)):
-        run = 1
-    row = min(_ROW_BYTES // (run * size), side // run, WARP_SIZE)
-    tiles = count * math.ceil(height / side) * math.ceil(width / side)
-    launch = kernels.transpose.configure(tiles, (row, min(_BLOCK // row, side)), stream=stream)
-    launch(destination, source, side, run)
+def _nearest_axis(source: View) -> int:
+    """Return the axis along which a source is best read. The destination's is the last."""
+    steps = source.layout.steps
+    axes = range(len(steps))
+    return min(axes, key=lambda n: abs(steps[n]) or math.inf) if steps[-1] else axes[-1]
 
 
-def _widened(views: Sequence[View]) -> Sequence[View]:
-    """Turn a last axis that fits one integer, such as a complex64's parts, into that integer."""
-    *shape, count = views[0].layout.shape
-    size = count * views[0].layout.spec.dtype.itemsize
-    if not shape or size not in (2, 4, 8) or not all(_has_runs(x, count) for x in views):
-        return views
-    dtype = np.dtype(f"u{size}")
+def _axis_to_unroll(source: View) -> int | None:
+    """Return a short axis that either view has its neighbours along, as a pixel's colours are."""
+    shape, nearest = source.layout.shape, _nearest_axis(source)
+    if shape[-1] > _SHORT_AXIS:
+        return nearest if shape[nearest] <= _SHORT_AXIS else None
+    # A GPU's threads would then store far apart, where a CPU shuffles its vectors.
+    has_lanes = source.home_device.driver.properties.has_lanes
+    return len(shape) - 1 if has_lanes and abs(source.layout.steps[-1]) != 1 else None
+
+
+def _is_better_flat(source: View) -> bool:
+    """Return whether a GPU would store in narrow pieces if it went row by row."""
+    if source.home_device.driver.properties.has_lanes:
+        return False  # A CPU would have to gather each element.
+    layout = source.layout
+    if _nearest_axis(source) != len(layout.shape) - 1:
+        return layout.shape[-1] < _SHORTEST_TILE
+    return layout.shape[-1] < _LONG_ROW or layout.spec.dtype.itemsize < 4
+
+
+def fill_strided(destination: View, number: Any, stream: Stream | None = None) -> None:
+    """Store a number in each element of a view of real numbers. It is cast as NumPy casts it."""
+    (words,) = _as_words([destination])
+    word = convert(partial(_word, destination.layout.spec.dtype, words.layout.spec.dtype), number)
+    kernels.fill.over(*words.layout.shape, stream=stream)(words, word)
+
+
+def _word(dtype: DType, word: DType, number: Any) -> Any:
+    """Return the bits of a number, repeated to fill a word."""
+    return np.frombuffer(np.asarray(number, dtype).tobytes() * WIDEST_WORD, word)[0]
+
+
+def _as_words(views: Sequence[View], part: range | None = None) -> list[View]:
+    """Return the views' plainest description, as unsigned integers in one shape."""
+    itemsize = views[0].layout.spec.dtype.itemsize
+    part = part or range(itemsize)
+    addresses = [x.address + part.start for x in views]
+    axes: list[Axis] = []  # with their steps in bytes
+    for axis in axes_in(views[0].layout.shape, [x.layout for x in views]):
+        strides = [step * itemsize for step in axis.steps]
+        if strides[0] < 0:  # Walk the destination forwards.
+            addresses = [x + (axis.length - 1) * y for x, y in zip(addresses, strides, strict=True)]
+            strides = [-x for x in strides]
+        axes.append(Axis(axis.length, tuple(strides)))
+    axes.sort(key=lambda axis: -axis.steps[0])
+    ones = (1,) * len(views)
+    axes = merged([*axes, Axis(len(part), ones)])
+
+    # The bytes that are neighbours in every view are cut into words.
+    run = axes.pop().length if axes and axes[-1].steps == ones else 1
+    size = math.gcd(WIDEST_WORD, run, *addresses, *(step for axis in axes for step in axis.steps))
+    if run > size or not axes:
+        axes.append(Axis(run // size, (size,) * len(views)))
+    word = np.dtype(f"u{size}")
     return [
-        x.alias(x.address, dtype, shape, [step // count for step in x.layout.steps[:-1]])
-        for x in views
+        view.alias(address, word, lengths(axes), [axis.steps[n] // size for axis in axes])
+        for n, (view, address) in enumerate(zip(views, addresses, strict=True))
     ]
 
 
-def _stack(x: View, rows: int, columns: int) -> View:
-    """View `x` as a stack of matrices, with the axes `rows` and `columns` last."""
-    layout = x.layout
-    order = [*(n for n in range(len(layout.shape)) if n not in (rows, columns)), rows, columns]
-    spare = [1] * (3 - len(order))
-    shape, steps = ([*spare, *(own[n] for n in order)] for own in (layout.shape, layout.steps))
-    return x.alias(x.address, layout.spec.dtype, shape, steps)
+def _copy_runs(destination: View, source: View, short: int, stream: Stream | None) -> None:
+    """Give each work item the whole of a short axis."""
+    shape = destination.layout.shape
+    order = [*(n for n in range(len(shape)) if n != short), short]
+    launch = kernels.copy_runs.over(*(shape[n] for n in order[:-1]), stream=stream)
+    launch(_permuted(destination, order), _permuted(source, order), shape[short])
 
 
-def _has_runs(x: View, run: int) -> bool:
-    """Return whether each row of `x` is made of whole, aligned runs of `run` neighbours."""
-    layout = x.layout
-    *outer, last = layout.steps
-    is_aligned = x.address % (run * layout.spec.dtype.itemsize) == 0
-    return last == 1 and is_aligned and not any(n % run for n in (*outer, layout.shape[-1]))
+def _permuted(x: View, order: Sequence[int]) -> View:
+    return x.subview(0, [x.layout.shape[n] for n in order], [x.layout.steps[n] for n in order])

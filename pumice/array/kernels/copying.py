@@ -1,9 +1,9 @@
-"""The kernels behind strided copies and fills. They move bits, so only a type's size matters."""
+"""The kernels behind copies, joins and fills. They move bits, so only a type's size matters."""
 
 from typing import Any
 
 from pumice.jit.kernel import kernel
-from pumice.language.names import barrier, block_dim, block_idx, shared, thread_idx
+from pumice.language.names import global_id
 from pumice.language.signature import Const
 from pumice.library.templates.elements import unflatten, work_item
 
@@ -15,33 +15,54 @@ def copy(destination: Any, source: Any) -> None:
 
 
 @kernel
+def transpose(destination: Any, source: Any) -> None:
+    """`copy` between transposed layouts, which the scheduler stages through tiles.
+
+    A kernel has only so many variants, and other copies must not use up those that do that.
+    """
+    index = work_item(destination.ndim)
+    destination[index] = source[index]
+
+
+@kernel(checked=False)
+def copy_runs(destination: Any, source: Any, run: Const[int]) -> None:
+    """Each work item copies the whole last axis, which is `run` long."""
+    index = work_item(destination.ndim - 1)
+    values = tuple(source[(*index, k)] for k in (*range(run),))
+    for k in (*range(run),):
+        destination[(*index, k)] = values[k]
+
+
+@kernel(checked=False)
+def gather(destination: Any, source: Any) -> None:
+    """Copy into a vector, whose stores are then wide however short the source's rows are."""
+    i = global_id()
+    destination[i] = source[unflatten(i, source.shape)]
+
+
+@kernel
 def fill(destination: Any, value: Any) -> None:
     destination[work_item(destination.ndim)] = value
 
 
-@kernel(checked=False)
-def transpose(destination: Any, source: Any, side: Const[int], run: Const[int]) -> None:
-    """`destination[n, i, j] = source[n, j, i]`. A block turns a square tile in shared memory.
+def join(arguments: Any) -> None:
+    """Each row of `arguments[0]` gets that row of all the other arguments, one after another.
 
-    A thread takes a `run` of neighbours at once, so the rows of both must be whole runs.
+    A work item copies one column of each, so the launch is as wide as the widest.
     """
-    _, height, width = destination.shape
-    tiles = tuple(max(length - 1, 0) // side + 1 for length in (height, width))
-    n, down, across = unflatten(block_idx.x, (0, *tiles))
-    tile = shared((side, side + 1), source.dtype)  # the spare column keeps the banks apart
-    lines = tuple(thread_idx.y + k for k in (*range(0, side, block_dim.y),))
-    runs = tuple(thread_idx.x + k for k in (*range(0, side // run, block_dim.x),))
-    for line in lines:
-        for number in runs:
-            # Past an edge the last run repeats, so that no branch keeps the loads apart.
-            j = min(across * side + line, width - 1)
-            i = min(down * (side // run) + number, height // run - 1) * run
-            for k in (*range(run),):
-                tile[line, number * run + k] = source[n, j, i + k]
-    barrier()
-    for line in lines:
-        for number in runs:
-            i, j = down * side + line, across * side + number * run
-            if i < height and j < width:
-                for k in (*range(run),):
-                    destination[n, i, j + k] = tile[number * run + k, line]
+    destination = arguments[0]
+    *row, column = work_item(destination.ndim)
+    start = 0
+    for part in arguments[1:]:
+        if column < part.shape[-1]:
+            destination[(*row, start + column)] = part[(*row, column)]
+        start += part.shape[-1]
+
+
+def interleave(arguments: Any, widths: Any) -> None:
+    """`join` for rows so short that a work item takes a whole one. A column is a vector."""
+    row, values = global_id(), ()
+    for part, width in zip(arguments[1:], widths, strict=True):
+        values += (part[row],) if width == 1 else tuple(part[row, k] for k in (*range(width),))
+    for k, value in enumerate(values):
+        arguments[0][row, k] = value

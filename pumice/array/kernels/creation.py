@@ -21,3 +21,16 @@ def ramp(out: Any, start: Any, step: Any, stop: Any, stop_at: int, floors: Const
     # The `fma` rounds the product by itself. Fused with the sum, 5 * 0.2 - 1 would not be 0.
     value = start if i == 0 else stop if i == stop_at else fma(np.float64(i), step, 0.0) + start
     out[i] = np.floor(value) if floors else value
+
+
+@kernel
+def diagonal(out: Any, k: int, one: Any, zero: Any) -> None:
+    i, j = global_id(0), global_id(1)
+    out[i, j] = one if j - i == k else zero
+
+
+@kernel
+def band(out: Any, x: Any, height: int, lowest: int, highest: int, zero: Any) -> None:
+    """Keep the diagonals from `lowest` to `highest` of matrices whose rows follow one another."""
+    i, j = global_id(0), global_id(1)
+    out[i, j] = x[i, j] if lowest <= j - i % height <= highest else zero

@@ -8,10 +8,12 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
-from pumice.array.core.operands import axis_number, common_device
+from pumice.array.core.operands import axis_number, common_device, unchanged
+from pumice.array.core.plans import planned
+from pumice.array.core.traces import NUMBERS
 from pumice.array.engine import compacting, selecting
 from pumice.array.engine.mapping import apply, apply_into
-from pumice.array.engine.numbers import converted
+from pumice.array.engine.numbers import converted, is_nonzero
 from pumice.array.engine.selecting import Selection
 from pumice.array.operations.datatypes import coerced
 from pumice.array.operations.importing import as_array, staged
@@ -209,9 +211,19 @@ def set(array: BaseArray[A], key: Any, value: Any) -> None:
 
 def assign(view: BaseArray[Any], value: Any) -> None:
     """Do `view[...] = value`, with NumPy's casts and broadcasting."""
-    if not isinstance(value, BaseArray):
-        value = staged(value, view.dtype)
-    if isinstance(value, BaseArray):
+    if type(value) in NUMBERS:
+        copying.fill(view, value)
+    else:
+        _assign_elements(view, value if isinstance(value, BaseArray) else staged(value, view.dtype))
+
+
+@planned
+def _assign_elements(view: BaseArray[Any], value: BaseArray[Any] | np.ndarray) -> None:
+    if isinstance(value, BaseArray) and value.dtype != view.dtype:
+        are_real = value.dtype in KINDS and view.dtype in KINDS
+        if are_real and value.shape == view.shape and value.device is view.device:
+            apply_into(view, is_nonzero if view.dtype == BOOL else unchanged, value)
+            return
         value = coerced(value, view.dtype)
     spare = max(value.ndim - view.ndim, 0)  # as in NumPy, leading axes of 1 may go
     are_ones = spare and value.shape[:spare] == (1,) * spare

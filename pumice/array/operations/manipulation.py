@@ -10,6 +10,7 @@ import numpy as np
 
 from pumice.array.core import copying, operands
 from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.joining import join
 from pumice.array.core.operands import Shape, axis_number, axis_numbers, common_device
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote
@@ -124,6 +125,7 @@ def unstack(x: BaseArray[A], /, *, axis: int = 0) -> tuple[A, ...]:
     return tuple(stacked[n] for n in range(stacked.shape[0]))
 
 
+@planned
 def concat(arrays: Sequence[BaseArray[A]], /, *, axis: int | None = 0) -> A:
     """With no `axis`, the arrays are flattened first."""
     if not (arrays := [checked(x) for x in arrays]):
@@ -139,13 +141,12 @@ def concat(arrays: Sequence[BaseArray[A]], /, *, axis: int | None = 0) -> A:
             raise ValueError(
                 f"cannot join the shapes {arrays[0].shape} and {x.shape} along axis {axis}"
             )
-    ends = list(itertools.accumulate(x.shape[axis] for x in arrays))
-    result = arrays[0].new(dtype, (*before, ends[-1], *after))
-    for x, end in zip(arrays, ends, strict=True):
-        result[_along(axis, slice(end - x.shape[axis], end))] = x
+    result = arrays[0].new(dtype, (*before, sum(x.shape[axis] for x in arrays), *after))
+    join(result, arrays, axis)
     return result
 
 
+@planned
 def stack(arrays: Sequence[BaseArray[A]], /, *, axis: int = 0) -> A:
     arrays = list(arrays)
     if len(shapes := list(dict.fromkeys(checked(x).shape for x in arrays))) > 1:
@@ -153,6 +154,7 @@ def stack(arrays: Sequence[BaseArray[A]], /, *, axis: int = 0) -> A:
     return concat([expand_dims(x, operator.index(axis)) for x in arrays], axis=axis)
 
 
+@planned
 def roll(x: BaseArray[A], /, shift: Axes, *, axis: Axes | None = None) -> A:
     """With no `axis`, the elements move in row-major order."""
     if axis is None:
@@ -165,14 +167,26 @@ def roll(x: BaseArray[A], /, shift: Axes, *, axis: Axes | None = None) -> A:
         zip(shifts, axes, strict=True) if is_paired else itertools.product(shifts, axes)
     ):
         totals[axis_number(number, x.ndim)] += by
-    result = checked(x)
-    for number, (by, length) in enumerate(zip(totals, x.shape, strict=True)):
-        if length and (cut := -by % length):
-            parts = slice(cut, None), slice(cut)
-            result = concat([result[_along(number, part)] for part in parts], axis=number)
-    return copying.clone(result) if result is x else result
+    cuts = [(n, cut) for n, by in enumerate(totals) if x.size and (cut := -by % x.shape[n])]
+    if not cuts:
+        return copying.clone(checked(x))
+    result = x.new(x.dtype, x.shape)
+    _roll_into(result, x, cuts)
+    return result
 
 
+def _roll_into(result: BaseArray[A], x: BaseArray[A], cuts: Sequence[tuple[int, int]]) -> None:
+    """Cut `x` at a position along each of some axes, and swap the two parts."""
+    (axis, cut), *others = cuts
+    parts = x[_along(axis, slice(cut, None))], x[_along(axis, slice(cut))]
+    if not others:
+        join(result, parts, axis)
+        return
+    for place, part in zip((slice(-cut), slice(-cut, None)), parts, strict=True):
+        _roll_into(result[_along(axis, place)], part, others)
+
+
+@planned
 def tile(x: BaseArray[A], repetitions: Sequence[int], /) -> A:
     counts = _extents(repetitions)
     ndim = max(checked(x).ndim, len(counts))

@@ -7,9 +7,10 @@ import numpy as np
 
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
-from pumice.array.core.operands import axis_number, common_device
+from pumice.array.core.operands import axis_number, common_device, unchanged
+from pumice.array.core.plans import planned
 from pumice.array.core.promotion import rank_of
-from pumice.array.engine.mapping import apply
+from pumice.array.engine import reducing
 from pumice.array.kernels import creation as kernels
 from pumice.array.operations import statistics
 from pumice.array.operations.datatypes import astype
@@ -33,6 +34,7 @@ def _integers(like: BaseArray[A], first: int, count: int) -> A:
     return result
 
 
+@planned
 def meshgrid(*arrays: BaseArray[A], indexing: Literal["xy", "ij"] = "xy") -> tuple[A, ...]:
     """A copy of each array, spread along one axis. With "xy", the first two axes swap."""
     if indexing not in ("xy", "ij"):
@@ -47,31 +49,33 @@ def meshgrid(*arrays: BaseArray[A], indexing: Literal["xy", "ij"] = "xy") -> tup
     return tuple(copying.clone(broadcast_to(line, shape)) for line in lines)
 
 
-def _if_ordered(low: Any, high: Any, x: Any, zero: Any) -> Any:
-    return x if low <= high else zero
-
-
 def _triangle(x: BaseArray[A], k: int, is_lower: bool) -> A:
     if checked(x).ndim < 2:
         raise ValueError(f"an array of shape {x.shape} holds no matrix")
     height, width = x.shape[-2:]
     k = max(-height, min(operator.index(k), width))
-    diagonal = _integers(x, k, height)[:, None]
-    columns = _integers(x, 0, width)
-    low, high = (columns, diagonal) if is_lower else (diagonal, columns)
-    return apply(_if_ordered, x.dtype, low, high, x, np.zeros((), x.dtype)[()])
+    lowest, highest = (-height, k) if is_lower else (k, width)
+    result = x.new(x.dtype, x.shape)
+    if x.size:
+        out, rows = reshape(result, (-1, width)), reshape(x, (-1, width))
+        zero = np.zeros((), x.dtype)[()]
+        kernels.band.over(*rows.shape)(out, rows, height, lowest, highest, zero)
+    return result
 
 
+@planned
 def tril(x: BaseArray[A], /, *, k: int = 0) -> A:
     """Each matrix, with zeros above its `k`th diagonal."""
     return _triangle(x, k, is_lower=True)
 
 
+@planned
 def triu(x: BaseArray[A], /, *, k: int = 0) -> A:
     """Each matrix, with zeros below its `k`th diagonal."""
     return _triangle(x, k, is_lower=False)
 
 
+@planned
 def repeat(x: BaseArray[A], repeats: int | BaseArray[A], /, *, axis: int | None = None) -> A:
     """With an array of `repeats`, this waits for the device, since they decide the shape."""
     if axis is None:
@@ -100,7 +104,23 @@ def _sources(repeats: BaseArray[A]) -> A:
     counts = astype(repeats, INT64, copy=False)
     if not counts.size:
         return counts
-    ends = statistics.cumulative_sum(counts)
-    if (least := int(copying.read(statistics.min(counts)))) < 0:
-        raise ValueError(f"cannot repeat an element {least} times")
-    return searchsorted(ends, _integers(ends, 0, int(copying.read(ends[-1, ...]))), side="right")
+    total, ends = _total_and_ends(counts)
+    if (length := int(copying.read(total))) < 0:
+        raise ValueError(f"cannot repeat an element {length} times")
+    return _positions_in(ends, length)
+
+
+def _sum_unless_negative(a: Any, b: Any) -> Any:
+    """The least negative count wins, so that one number gives the result's length or the error."""
+    return min(a, b) if a < 0 or b < 0 else a + b
+
+
+@planned
+def _total_and_ends(counts: BaseArray[A]) -> tuple[A, A]:
+    total = reducing.reduce(unchanged, _sum_unless_negative, INT64, [counts])
+    return total, statistics.cumulative_sum(counts)
+
+
+@planned
+def _positions_in(ends: BaseArray[A], length: int) -> A:
+    return searchsorted(ends, _integers(ends, 0, length), side="right")

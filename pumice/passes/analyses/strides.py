@@ -9,10 +9,13 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.kernel import IndexedAccess
 from pumice.dialects.types import Space, array_type
 from pumice.dialects.writer import constant_of
-from pumice.passes.base import assume
+from pumice.passes.base import assume, prefer
 from pumice.plan.formulas import Formula, leaf
 
 _MAX_PACKED = 8
+_SHORT_STRIDES = -1, 2, 3, 4
+_LARGE_SPAN = 1 << 16
+"""Smaller arrays share one variant for all their strides."""
 
 
 def strides_of(context: Context, function: FuncOp, array: SSAValue) -> list[Formula]:
@@ -20,7 +23,8 @@ def strides_of(context: Context, function: FuncOp, array: SSAValue) -> list[Form
 
     For an argument, the launch is asked whether the last stride is 1. If only small constants
     index that axis, as in `rgb[y, x, 2]`, it is also asked whether those short rows are packed one
-    after another. Neighbouring work items then access neighbouring memory.
+    after another. Neighbouring work items then access neighbouring memory. If the last stride is
+    not 1, it is asked whether another is, and whether the last is short, as in `a[::-1]`.
     """
     type = array_type(array)
     axes = range(len(type.shape))
@@ -29,8 +33,11 @@ def strides_of(context: Context, function: FuncOp, array: SSAValue) -> list[Form
         return [leaf("number", stride) for stride in dense]
     strides = [leaf("stride", function.name_of(array), axis) for axis in axes]
     if not assume(context, function, strides[-1].equals(1)):
-        if len(axes) > 1 and assume(context, function, strides[0].equals(1)):  # as in `a.T`
-            strides[0] = leaf("number", 1)
+        for axis in axes[-2::-1]:  # as in `a.T` or `a.mT`
+            if assume(context, function, strides[axis].equals(1)):
+                strides[axis] = leaf("number", 1)
+                break
+        strides[-1] = _short_stride(context, function, array, strides[-1])
         return strides
     strides[-1] = leaf("number", 1)
     for length in _likely_row_lengths(array):
@@ -38,6 +45,17 @@ def strides_of(context: Context, function: FuncOp, array: SSAValue) -> list[Form
             strides[-2] = leaf("number", length)
             break
     return strides
+
+
+def _short_stride(context: Context, function: FuncOp, array: SSAValue, stride: Formula) -> Formula:
+    """Return a last stride as a constant, if a vector can then be loaded whole and shuffled."""
+    if assume(context, function, stride.equals(0)):
+        return leaf("number", 0)
+    if prefer(context, function, leaf("span", function.name_of(array)).at_least(_LARGE_SPAN)):
+        for number in _SHORT_STRIDES:
+            if assume(context, function, stride.equals(number)):
+                return leaf("number", number)
+    return stride
 
 
 def _likely_row_lengths(array: SSAValue) -> tuple[int, ...]:

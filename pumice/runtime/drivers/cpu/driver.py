@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+import struct
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -22,8 +23,13 @@ from pumice.runtime.drivers.cpu.launch import Code, Runner, aligned
 from pumice.runtime.drivers.cpu.linker import Library
 from pumice.runtime.drivers.cpu.stopping import GRACE_SECONDS, record_stop
 from pumice.runtime.drivers.cpu.stream import Point, Stream, Task
-from pumice.runtime.drivers.cpu.workers import thread_count
+from pumice.runtime.drivers.cpu.workers import native, thread_count
 from pumice.runtime.drivers.driver import Command, Properties
+
+_SMALL_BYTES = 512 << 10
+"""Some 10 µs of copying. Less is not worth waking a thread for."""
+_BLOCK_BYTES, _BLOCK_WORK = 64 << 10, 1 << 13
+"""The part of a copy that a thread takes at least, and the instructions that it is as long as."""
 
 
 def _target() -> str:
@@ -105,10 +111,28 @@ class CpuDriver:
         return address
 
     def copy(self, destination: int, source: int, nbytes: int, stream: Stream) -> None:
-        stream.put(partial(ctypes.memmove, destination, source, nbytes))
+        if self._is_worth_sharing(nbytes) and abs(destination - source) >= nbytes:
+            self._move_on_all_cores(destination, source, nbytes, stream)
+        else:
+            task = partial(ctypes.memmove, destination, source, nbytes)
+            self.call(task, nbytes <= _SMALL_BYTES, stream)
 
     def clear(self, address: int, nbytes: int, stream: Stream) -> None:
-        stream.put(partial(ctypes.memset, address, 0, nbytes))
+        if self._is_worth_sharing(nbytes):
+            self._move_on_all_cores(address, 0, nbytes, stream)
+        else:
+            self.call(partial(ctypes.memset, address, 0, nbytes), nbytes <= _SMALL_BYTES, stream)
+
+    def _is_worth_sharing(self, nbytes: int) -> bool:
+        return nbytes > _SMALL_BYTES and not self.properties.interprets
+
+    def _move_on_all_cores(
+        self, destination: int, source: int, nbytes: int, stream: Stream
+    ) -> None:
+        """Launch the kernel of `bulk.ll`, which clears if `source` is 0."""
+        code, blocks = Code(native()["move"], _BLOCK_WORK, None), -(-nbytes // _BLOCK_BYTES)
+        arguments = struct.pack("=4Q", destination, source, nbytes, _BLOCK_BYTES)
+        self.prepare(code, (blocks, 1, 1), (1, 1, 1), 0, arguments).on(stream)()
 
     def call(self, task: Task, is_small: bool, stream: Stream) -> None:
         if is_small and stream.finished == stream.queued:

@@ -37,8 +37,8 @@ def aligned(nbytes: int) -> np.ndarray:
 class Code(NamedTuple):
     entry: int
     work: int | None
-    library: Library
-    """Holds the machine code."""
+    library: Library | None
+    """Holds the machine code, unless that is never freed."""
 
 
 class Scratch:

@@ -67,13 +67,13 @@ def source(host: str, architecture: str, prefix: str = "", **constants: int) -> 
 
 @cache
 def native() -> dict[str, int]:
-    """Load the pool into this process, and return the addresses of `serve` and `launch`."""
-    host = Path(__file__).with_name("python_host.ll").read_text()
+    """Load the pool into this process, and return the addresses of its functions."""
+    host = "".join(Path(__file__).with_name(x).read_text() for x in ("python_host.ll", "bulk.ll"))
     code = compile_quickly(source(host, processors.host().architecture, "", **stopping.constants()))
     names = *_LOCKS, *stopping.PYTHON_FUNCTIONS
     imports = {x: ctypes.cast(ctypes.pythonapi[x], ctypes.c_void_p).value or 0 for x in names}
     imports |= {name: ctypes.addressof(_for_ever(x)) for name, x in stopping.VARIABLES.items()}
-    return _for_ever(Library(code, ["serve", "launch"], imports)).addresses
+    return _for_ever(Library(code, ["serve", "launch", "move"], imports)).addresses
 
 
 def _held_lock() -> int:

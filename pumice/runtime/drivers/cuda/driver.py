@@ -15,7 +15,8 @@ from pumice.language.errors import DeviceError
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import Dim3
 from pumice.plan.artifact import Artifact, Plan
-from pumice.runtime.drivers.cuda.api import OLDEST_DRIVER, api, call, device_count, failure
+from pumice.runtime.drivers.cuda.api import api, call, device_count, failure
+from pumice.runtime.drivers.cuda.direct import DirectCalls, Function
 from pumice.runtime.drivers.driver import Command, Properties
 
 _SPIN_SECONDS = 0.005
@@ -63,7 +64,7 @@ class _Launch:
         start = ctypes.addressof(self.arguments)
         each = (ctypes.c_void_p * len(code.offsets))(*(start + n for n in code.offsets))
         self._fire = partial(
-            driver.launch_kernel,
+            driver.direct.launch_kernel,
             ctypes.byref(self._config),
             ctypes.c_void_p.from_param(code.function),
             ctypes.byref(each) if code.offsets else None,
@@ -94,10 +95,13 @@ class CudaDriver:
         self._total_bytes = call(cuda.cuDeviceTotalMem, device)
         self._context, self._is_alone = call(cuda.cuDevicePrimaryCtxRetain, device), count == 1
         self._relaxed = cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        self._not_ready = cuda.CUresult.CUDA_ERROR_NOT_READY
-        self._beside_a_capture = cuda.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
-        address = call(cuda.cuGetProcAddress, b"cuLaunchKernelEx", OLDEST_DRIVER, 0)
-        self.launch_kernel = ctypes.CFUNCTYPE(ctypes.c_int)(int(address))
+        self._not_ready = int(cuda.CUresult.CUDA_ERROR_NOT_READY)
+        self._beside_a_capture = int(cuda.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+        self.direct = DirectCalls()
+        self._relaxed_number = int(self._relaxed)
+        self._context_argument = ctypes.c_void_p.from_param(int(self._context))
+        self._unwanted = ctypes.byref(ctypes.c_void_p())
+        """Where the driver puts a result that nobody reads."""
         self._own = self.create_stream()
         """For allocations and downloads. It is never made to wait."""
         self._ballast = self._call(cuda.cuMemAlloc, 1)
@@ -130,16 +134,16 @@ class CudaDriver:
         Its current context is their current device. While one of them captures a graph, most calls
         would spoil the capture unless the thread's mode is relaxed.
         """
-        cuda = self.cuda
-        _, mode = cuda.cuThreadExchangeStreamCaptureMode(self._relaxed)
+        direct, mode = self.direct, ctypes.byref(ctypes.c_int(self._relaxed_number))
+        direct.exchange_capture_mode(mode)
         try:  # Ctrl-C may be raised as any of these calls returns.
-            cuda.cuCtxPushCurrent(self._context)
+            direct.push_context(self._context_argument)
             return function(*args)
         finally:
             try:
-                cuda.cuCtxPopCurrent()
+                direct.pop_context(self._unwanted)
             finally:
-                cuda.cuThreadExchangeStreamCaptureMode(mode)
+                direct.exchange_capture_mode(mode)
 
     def enter_for_good(self) -> bool:
         """With one GPU there is no other current device to disturb, so its context can stay."""
@@ -154,12 +158,17 @@ class CudaDriver:
         """The stream, or a stand-in for the default one while any use of that spoils a capture.
 
         That is so while a blocking stream is captured. The stand-in is another blocking stream, so
-        it waits for the default stream's earlier work, and the later work waits for it.
+        it waits for the default stream's earlier work, and the later work waits for it. Call this
+        from `inside`.
         """
-        if stream:
+        if stream or self.direct.is_capturing(0, self._unwanted) != self._beside_a_capture:
             return stream
-        status, _ = self.inside(self.cuda.cuStreamIsCapturing, stream)
-        return self._stand_in if status == self._beside_a_capture else stream
+        return self._stand_in
+
+    def _enqueue(self, function: Function, stream: int, *args: int) -> None:
+        """From `inside`, make a direct call whose last parameter is the stream."""
+        if status := function(*args, self._usable(stream)):
+            raise failure(function.__name__, status)
 
     @cached_property
     def _stand_in(self) -> int:
@@ -190,10 +199,10 @@ class CudaDriver:
         return address if on_host else None
 
     def copy(self, destination: int, source: int, nbytes: int, stream: int) -> None:
-        self._call(self.cuda.cuMemcpyAsync, destination, source, nbytes, self._usable(stream))
+        self.inside(self._enqueue, self.direct.copy, stream, destination, source, nbytes)
 
     def clear(self, address: int, nbytes: int, stream: int) -> None:
-        self._call(self.cuda.cuMemsetD8Async, address, 0, nbytes, self._usable(stream))
+        self.inside(self._enqueue, self.direct.set_bytes, stream, address, 0, nbytes)
 
     def barrier(self, stream: int) -> None:
         """A stream runs one command at a time."""
@@ -249,7 +258,7 @@ class CudaDriver:
         self._call(self.cuda.cuStreamDestroy, stream)
 
     def flush(self, stream: int) -> None:
-        self.inside(self.cuda.cuStreamQuery, self._usable(stream))
+        self.inside(lambda: self.cuda.cuStreamQuery(self._usable(stream)))
 
     def is_capturing(self, stream: int) -> bool:
         if not stream:  # The default stream cannot be captured.
@@ -291,13 +300,13 @@ class CudaDriver:
         self._call(self.cuda.cuEventDestroy, event)
 
     def record(self, event: Any, stream: int) -> None:
-        self._call(self.cuda.cuEventRecord, event, self._usable(stream))
+        self.inside(self._enqueue, self.direct.record_event, stream, int(event))
 
     def wait(self, event: Any, stream: int) -> None:
-        self._call(self.cuda.cuStreamWaitEvent, self._usable(stream), event, 0)
+        self.inside(lambda: call(self.cuda.cuStreamWaitEvent, self._usable(stream), event, 0))
 
     def is_done(self, event: Any) -> bool:
-        (status,) = self.inside(self.cuda.cuEventQuery, event)
+        status = self.inside(self.direct.query_event, int(event))
         if status and status != self._not_ready:
             raise failure("cuEventQuery", status)
         return not status
@@ -332,7 +341,7 @@ class CudaDriver:
             self._call(cuda.cuGraphDestroy, graph)
 
     def launch_graph(self, graph: Any, stream: int) -> None:
-        self._call(self.cuda.cuGraphLaunch, graph, self._usable(stream))
+        self.inside(lambda: call(self.cuda.cuGraphLaunch, graph, self._usable(stream)))
 
     def destroy_graph(self, graph: Any) -> None:
         self._call(self.cuda.cuGraphExecDestroy, graph)
