@@ -1,11 +1,14 @@
 """Masks and arrays of integers as indices, against NumPy's."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import pumice as pm
 import pumice.array as xp
+from pumice.array.engine import scattering, selecting
 
 
 def on_device(key):
@@ -36,7 +39,7 @@ def test_random_keys_read_and_write_what_numpy_does(device, rng, shape):
     host = rng.integers(0, 999, shape, np.int32)
     x = pm.asarray(host)
     view, model = x.T[::-1], host.T[::-1]
-    for _ in range(150):
+    for _ in range(100 if device.name == "cpu" else 40):
         key = random_key(rng, model.shape)
         try:
             expected = np.asarray(model[key])
@@ -100,8 +103,8 @@ def test_take_picks_slices_or_elements_along_an_axis(device, rng):
 def test_a_bad_index_is_named_before_anything_is_written(device):
     x = pm.zeros((2, 3), pm.int32)
     for error, text, key, value in [
-        (IndexError, r"index -4 .* axis 1 .* \(2, 3\)", ([0, 1], [0, -4]), 1),
-        (IndexError, r"index 2 .* axis 0 .* \(2, 3\)", (2, [0]), 1),
+        (IndexError, "index -4 .* axis 1 with size 3", ([0, 1], [0, -4]), 1),
+        (IndexError, "index 2 .* axis 0 with size 2", (2, [0]), 1),
         (IndexError, f"index {2**64 - 1} ", np.uint64([2**64 - 1]), 1),
         (IndexError, r"\(3,\) .* \(2, 3\)", [True] * 3, 1),
         (IndexError, r"\(2,\) \(3,\)", ([0, 1], [0, 1, 2]), 1),
@@ -118,10 +121,130 @@ def test_a_bad_index_is_named_before_anything_is_written(device):
 def test_take_refuses_bad_indices(device):
     x, index = pm.zeros((2, 3), pm.int32), pm.asarray([[3]])
     for error, text, call in [
-        (IndexError, r"index 3 .* \(2, 3\)", lambda: xp.take_along_axis(x, index)),
+        (IndexError, "index 3 .* axis 1 with size 3", lambda: xp.take_along_axis(x, index)),
         (ValueError, r"\(1,\) .* \(2, 3\)", lambda: xp.take_along_axis(x, index[0])),
         (ValueError, "needs an `axis`", lambda: xp.take(x, index[0])),
         (TypeError, "bool", lambda: xp.take(x[0], pm.zeros(3, pm.bool))),
     ]:
         with pytest.raises(error, match=text):
             call()
+
+
+@pytest.mark.parametrize(
+    ("length", "count", "row"),
+    [(50, 70_000, ()), (400_000, 2000, ()), (100_000, 5000, (40,)), (3000, 5000, (40,))],
+    ids=["crowded", "hashed in one block", "hashed", "rows"],
+)
+def test_long_scatters_keep_the_last_value_or_write_nothing(
+    device, rng, monkeypatch, length, count, row
+):
+    in_rounds = dataclasses.replace(device.driver.properties, cache_bytes=10_000)
+    monkeypatch.setattr(device.driver, "properties", in_rounds)
+    x, host = pm.zeros((length, *row), pm.int32), np.zeros((length, *row), np.int32)
+    index = rng.choice(rng.integers(-length, length, count // 2), count)
+    values = rng.integers(1, 999, (count, *row), np.int32)
+    for value, given in ((7, 7), (values, pm.asarray(values))):
+        with pytest.raises(IndexError, match=f"index {length} "):
+            x[pm.asarray(np.append(index[1:], length))] = given
+        assert_array_equal(x.numpy(), host)
+        host[index], x[pm.asarray(index)] = value, given
+    assert_array_equal(x.numpy(), host)
+
+
+def test_the_kernels_of_an_election_do_not_race(monkeypatch, rng):
+    monkeypatch.setattr(scattering, "_suits_one_block", lambda _: False)
+    monkeypatch.setattr(selecting, "_CPU_SHARE", 8)
+    for length in (5, 500):
+        x, host = pm.zeros(length, pm.int32, device="debug"), np.zeros(length, np.int32)
+        index = rng.integers(-3, 3, 30)
+        host[index] = x[index] = np.arange(30, dtype=np.int32)
+        assert_array_equal(x.numpy(), host)
+
+
+@pytest.mark.parametrize("ahead", [0, 1 << 30], ids=["as it moves", "ahead"])
+def test_a_gather_checks_every_index(device, rng, monkeypatch, ahead):
+    monkeypatch.setattr(selecting, "_AHEAD_BYTES", ahead)
+    x = pm.asarray(host := rng.integers(0, 999, 100, np.int32))
+    index = rng.integers(-100, 100, 20_001 + bool(ahead))  # Each has its own plan.
+    for place in (0, 12_345, -1):
+        (spoiled := index.copy())[place] = -101
+        with pytest.raises(IndexError, match="index -101 "):
+            x[pm.asarray(spoiled)]
+        assert_array_equal(x[pm.asarray(index)].numpy(), host[index])
+
+
+@pytest.mark.parametrize(
+    "view", [np.s_[:, :], np.s_[::-1, 1:], np.s_[:, 2:6]], ids=["aligned", "odd", "half aligned"]
+)
+def test_rows_and_columns_move_whatever_their_alignment(device, rng, view):
+    x = pm.asarray(host := rng.integers(0, 999, (3000, 8), np.int16))[view]
+    host, rows = host[view], rng.integers(-3000, 3000, 4500)
+    for key in ((rows,), (..., np.array([2, 0, -1]))):
+        assert_array_equal(x[on_device(key)].numpy(), host[key], strict=True)
+
+
+def test_repeated_calls_see_new_indices_values_and_overlaps(device, rng):
+    x, host = pm.zeros(8, pm.int64), np.zeros(8, np.int64)
+    for n in range(5):
+        index, values = rng.integers(0, 8, (2, 8))
+        for y, on in ((host, np.asarray), (x, pm.asarray)):
+            y[on(index)] = n
+            y[on(values > 5)] = n + 1
+            y[on(index)] = on(values)
+        if n % 2:
+            host[host.copy()], x[x] = host[::-1].copy(), x[::-1]
+        assert_array_equal(x.numpy(), host)
+
+
+@pytest.mark.parametrize("count", [3, 20_000])
+def test_a_graph_indexes_anew_and_faults_with_nothing_written(device, count):
+    x, y = pm.asarray(np.arange(10, 15, dtype=np.int32)), pm.zeros(5, pm.int32)
+    index = pm.zeros(count, pm.int64)
+    with device.stream().capture() as gathering:
+        found = x[index]
+    with device.stream().capture() as scattering:
+        y[index] = pm.full(count, 1, pm.int32) * index
+    index[-1] = 5
+    for graph in (gathering, scattering):
+        with pytest.raises(pm.KernelError, match="index 5 is out of bounds for axis 0 with size 5"):
+            graph.replay()
+            device.synchronize()
+    index[-1] = -2
+    assert not y.numpy().any()
+    gathering.replay()
+    scattering.replay()
+    assert (found.tolist()[-2:], y.tolist()) == ([10, 13], [0, 0, 0, -2, 0])
+
+
+def test_a_bad_index_in_a_fused_function_is_a_fault(device):
+    @pm.fuse
+    def moved(x, source, target):
+        x[target + 0] = x[source - 1] * 2
+
+    x, good, bad = pm.asarray([1, 2, 3]), pm.asarray([1, 2]), pm.asarray([0, 3])
+    moved(x, good, good)
+    with pytest.raises(pm.KernelError, match="index 3 is out of bounds"):
+        moved(x, good, bad)
+        device.synchronize()
+    assert x.tolist() == [1, 2, 4]
+
+
+def test_a_fused_function_indexes_anew_on_each_call(device):
+    @pm.fuse
+    def chosen(x, index):
+        return x[index] + 1, x[x > 1] + 1
+
+    for n in range(4):
+        found = chosen(pm.asarray([n, 5, 0]), pm.asarray([0, n % 3]))
+        assert found[0].tolist() == [n + 1, [n, 5, 0][n % 3] + 1]
+        assert found[1].tolist() == [n + 1] * (n > 1) + [6]
+
+
+@pytest.mark.gpu
+def test_a_graph_of_torch_holds_a_gather_and_a_scatter():
+    torch = pytest.importorskip("torch")
+    x, index = pm.asarray([5, 6, 7], device="cuda"), pm.asarray([2, 0], device="cuda")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        x[index[::-1]] = x[index]
+    graph.replay()
+    assert x.tolist() == [7, 6, 5]

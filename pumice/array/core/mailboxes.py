@@ -13,17 +13,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
 from pumice.array.core.base import BaseArray
-from pumice.array.kernels.posting import TALLY_LENGTH
-from pumice.language.dtypes import INT64, DType
+from pumice.array.kernels.posting import TALLY_LENGTH, TALLY_TYPE
+from pumice.language.dtypes import INT64
 from pumice.language.errors import Misuse
 from pumice.runtime.device import Device
-from pumice.runtime.memory.blocks import Allocation, Memory
-from pumice.runtime.memory.scratch import Scratch
-from pumice.runtime.views import transfers
-from pumice.runtime.views.view import layout_of
+from pumice.runtime.tracing import refuse
+from pumice.runtime.views import host, transfers
+from pumice.runtime.views.workspaces import kept_zeros
 
 R = TypeVar("R")
 
@@ -33,26 +30,13 @@ _POLL_SECONDS = 0.001
 
 
 class _Mailbox:
-    """Its memory lasts as long as the device, and so counts as no array's."""
-
     def __init__(self, like: BaseArray[Any]) -> None:
-        self.device, self._memory = like.device, []
-        self.slot = self._zeros(like, INT64, 1, on_host=True)
-        self.word = ctypes.c_int64.from_address(self._memory[0].host_address)
-        self.tally = self._zeros(like, np.dtype(np.uint32), TALLY_LENGTH, on_host=False)
+        self.device = device = like.device
+        self.slot = kept_zeros(like.array_class, device, INT64, 1, on_host=True)
+        self.tally = kept_zeros(like.array_class, device, TALLY_TYPE, TALLY_LENGTH, on_host=False)
+        self.word = ctypes.c_int64.from_address(host.over(self.slot).ctypes.data)
         self.is_in_use = False
         """It stays true if an exception cuts a use short, whose kernels may still be running."""
-
-    def _zeros(self, like: BaseArray[Any], dtype: DType, length: int, on_host: bool) -> Any:
-        device, size = self.device, length * dtype.itemsize
-        on_host = on_host or device.driver.properties.sees_host_memory
-        side = device.side_stream.timeline
-        self._memory.append(
-            memory := Scratch(device.tracker, device.resources, side, size, on_host)
-        )
-        owner = Allocation(Memory(memory.address, size, on_host, lambda _: None), None)
-        layout = layout_of(device, dtype, (length,), None, 0, True)
-        return like.array_class(owner, memory.address, layout)
 
     def reset(self) -> None:
         self.device.tracker.await_access(self.slot, True)
@@ -61,9 +45,11 @@ class _Mailbox:
     def receive(self) -> int:
         """Wait for the number. As any read does, this raises a fault that has spoiled it."""
         device, word = self.device, self.word
-        if word.value == _EMPTY and not device.driver.properties.sees_host_memory:
-            with device.tracker.lock:  # On a CPU, polling would take a core from the kernel.
+        properties = device.driver.properties
+        if properties.batches:
+            with device.tracker.lock:
                 device.driver.flush(device.current_timeline.get().handle)
+        if not properties.sees_host_memory:  # On a CPU, polling would take a core from the kernel.
             end = time.perf_counter() + _POLL_SECONDS
             while word.value == _EMPTY and time.perf_counter() < end:
                 pass
@@ -78,16 +64,8 @@ class _Mailbox:
 _spare: defaultdict[Device, list[_Mailbox]] = defaultdict(list)
 
 
-def is_captured(device: Device) -> bool:
-    """Return whether this thread's work goes into a graph, of Pumice's or another library's."""
-    timeline = device.current_timeline.get()
-    if timeline.recording is not None:
-        return True
-    return timeline is device.tracker.default and device.foreign_graphs.is_capturing()
-
-
 def refuse_capture(device: Device) -> None:
-    if is_captured(device):
+    if device.is_capturing(device.current_timeline.get()):
         raise Misuse(
             "the host cannot use an array's values during a capture, where nothing runs, "
             "and the size of this result depends on them"
@@ -100,6 +78,7 @@ def ask(like: BaseArray[Any], launch: Callable[..., R], *arguments: Any) -> tupl
     Its kernels must post exactly one number, which is not negative, on the device of `like`. That
     device must not be captured.
     """
+    refuse()  # since a replay would not wait
     spare = _spare[like.home_device]
     try:
         mailbox = spare.pop()

@@ -105,6 +105,14 @@ def layout_along(old: Layout, axes: Sequence[Axis], position: int) -> Layout:
     return layout_of(old.device, dtype, lengths(axes), steps, old.misalignment, old.is_writable)
 
 
+def with_fewest_axes(x: BaseArray[Any]) -> Any:
+    """Return a view with the same elements in row-major order."""
+    if len(x.shape) == 1:
+        return x
+    axes = at_least_one(merged(axes_of(x.shape, [x])), 1)
+    return x.array_class(x.owner, x.address, layout_along(x.layout, axes, 0))
+
+
 def unchanged(x: Any) -> Any:
     return x
 

@@ -28,22 +28,29 @@ from pumice.runtime import tracing
 from pumice.runtime.device import Device
 from pumice.runtime.tracing import convert, refuse, require, step
 
-__all__ = ["convert", "planned", "refuse", "require", "step"]
+__all__ = ["convert", "own_key", "planned", "refuse", "require", "step"]
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T", bound=type)
 
 _MAX_KEYS = 1024
 _MAX_TRACES = 4
 """Calls with one key may differ in how their arrays overlap. So many of them get a replay."""
 _MAX_MISSES = 64
 """After so many calls that no replay took, those may be out of date, and are made anew."""
-_OWN_KEYS = frozenset([NoneType, EllipsisType, int, str, FunctionType, BuiltinFunctionType])
+_OWN_KEYS: set[type] = {NoneType, EllipsisType, int, str, FunctionType, BuiltinFunctionType}
 """The classes whose instances are equal only if they are the same to any function."""
 _TYPED_KEYS = (bool, type, np.dtype, np.ufunc, np.bool_, np.integer, functools.partial, Device)
 
 
 class Unplannable(Exception):
     """An argument has no key."""
+
+
+def own_key(kind: T) -> T:
+    """Declare that a class's instances are immutable, and the same to any function if equal."""
+    _OWN_KEYS.add(kind)
+    return kind
 
 
 def key_of(x: Any, numbers_vary: bool = False) -> Hashable:

@@ -21,17 +21,16 @@ import numpy as np
 
 from pumice.array.core import mailboxes
 from pumice.array.core.base import A, BaseArray
-from pumice.array.core.operands import at_least_one, axes_of, layout_along, merged
+from pumice.array.core.operands import with_fewest_axes
+from pumice.array.core.plans import planned
 from pumice.array.kernels import compacting as kernels
-from pumice.array.kernels.variadic import with_arguments
+from pumice.array.kernels.variadic import launch_by_blocks
 from pumice.language.dtypes import INT64, DType
-from pumice.language.signature import Options
-from pumice.library.templates.elements import unflatten
+from pumice.library.templates.elements import element_at, unflatten
 from pumice.runtime.memory.pool import size_class
 
 Function = Callable[..., Any]
 
-_UNCHECKED = Options(checked=False)
 UINT16, UINT32 = np.dtype(np.uint16), np.dtype(np.uint32)
 
 
@@ -86,52 +85,40 @@ def compact(
     return tuple([result.dense_view((count,)) for result in results])
 
 
-def _launch(template: Function, blocks: int, threads: int, settings: Any, *arguments: Any) -> None:
-    with_arguments(template, len(arguments), _UNCHECKED)[blocks, threads](settings, *arguments)
-
-
 def _share(method: _Method, words: int) -> int:
     return math.ceil(words / (method.most_blocks * method.share_step)) * method.share_step
 
 
+@planned
 def _at_once(
     slot: Any, tally: Any, length: int, keep: Function, emit: Function, dtypes: Any, *operands: Any
 ) -> tuple[Any, ...]:
     method, results = _method(slot), tuple(slot.new(dtype, (length,)) for dtype in dtypes)
     settings = keep, emit, len(results)
-    _launch(method.at_once, 1, method.writing_threads, settings, slot, *results, *operands)
+    launch_by_blocks(method.at_once, 1, method.writing_threads, settings, slot, *results, *operands)
     return results
 
 
+@planned
 def _mark(slot: Any, tally: Any, length: int, keep: Function, *operands: Any) -> tuple[Any, Any]:
     method = _method(slot)
     share = _share(method, words := math.ceil(length / (8 * method.word.itemsize)))
     counts, marks = slot.new(UINT32, (math.ceil(words / share),)), slot.new(method.word, (words,))
     arguments = slot, tally, counts, marks, share, length, *operands
-    _launch(method.mark, counts.size, method.marking_threads, (keep,), *arguments)
+    launch_by_blocks(method.mark, counts.size, method.marking_threads, (keep,), *arguments)
     return counts, marks
 
 
+@planned
 def _write(
     counts: Any, marks: Any, capacity: int, emit: Function, dtypes: Any, *operands: Any
 ) -> tuple[Any, ...]:
     method, results = _method(marks), tuple(marks.new(dtype, (capacity,)) for dtype in dtypes)
     arguments = counts, marks, _share(method, marks.size), *results, *operands
-    _launch(method.write, counts.size, method.writing_threads, (emit, len(results)), *arguments)
+    launch_by_blocks(
+        method.write, counts.size, method.writing_threads, (emit, len(results)), *arguments
+    )
     return results
-
-
-def with_fewest_axes(x: BaseArray[A]) -> A:
-    """Return a view whose elements come in the same order, for `element_at`."""
-    if x.ndim == 1:
-        return x  # pyright: ignore[reportReturnType]
-    axes = at_least_one(merged(axes_of(x.shape, [x])), 1)
-    return x.array_class(x.owner, x.address, layout_along(x.layout, axes, 0))
-
-
-def element_at(x: Any, place: int) -> Any:
-    """In a kernel: the element that comes at `place` in row-major order."""
-    return x[unflatten(place, x.shape)]
 
 
 def _is_nonzero(place: int, x: Any, *_: Any) -> Any:

@@ -1,113 +1,155 @@
-"""Reading and writing the elements at places that other arrays hold."""
+"""Gathers, and the check of indices that they share with scatters.
 
-import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple
+The kernels read the indices as they are. Where the host may wait, it learns from a mailbox whether
+any is out of range, and raises `IndexError`. In a graph or a fused function, that is a fault.
 
-import numpy as np
+A small gather is one launch. A larger one checks as it moves, and a second launch tells the host.
+Where the indices are few enough, a check comes first instead, and the host waits only for that.
+"""
 
-from pumice.array.core import copying
-from pumice.array.core import operands as shapes
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from pumice.array.core import copying, deferral, mailboxes
 from pumice.array.core.base import A, BaseArray
-from pumice.array.engine.mapping import apply
-from pumice.array.engine.numbers import is_nonzero
-from pumice.array.engine.scanning import scan
-from pumice.array.kernels import selecting
-from pumice.array.kernels.variadic import with_arguments
-from pumice.language.dtypes import BOOL, INT32, INT64, KINDS
-from pumice.language.signature import Options
-from pumice.runtime.views import host
+from pumice.array.core.operands import with_fewest_axes
+from pumice.array.core.plans import planned, refuse
+from pumice.array.engine.selections import Indexing, Move, Selection
+from pumice.array.kernels import posting
+from pumice.array.kernels import selecting as kernels
+from pumice.array.kernels.variadic import launch_by_blocks, launch_by_size
+from pumice.runtime.views import transfers
+from pumice.runtime.views.view import ALIGNMENT
+
+R = TypeVar("R")
+
+SMALL, _LONE_THREADS = 4096, 1024
+"""The most elements that one block checks and moves by itself, and its threads on a GPU."""
+_AHEAD_BYTES = 32 << 20
+"""Reading more bytes of indices again takes a GPU longer than it idles after a full wait."""
+_LONG_ROW = 128
+"""From this length, a launch by size moves even a row that is not aligned at full speed."""
+_GPU_THREADS, _GPU_SHARE, _CPU_SHARE, _MOST_BLOCKS = 256, 1024, 1 << 14, 1024
+"""A check's block: its threads, and the fewest indices that it is worth."""
 
 
-class Selection(NamedTuple):
-    """Some elements of an array, laid out in a shape."""
+def with_check(launch: Callable[..., R], x: Any, how: Indexing, indices: Any, *more: Any) -> R:
+    """Call `launch(slot, tally, x, how, indices, *more)`, and raise if it posts a bad index.
 
-    shape: shapes.Shape
-    offsets: BaseArray[Any]
-    """Each element's distance from the array's lowest one. They broadcast to the shape."""
-    steps: tuple[int, ...]
-    """What a step along each axis of the shape adds to an offset."""
+    `slot` and `tally` are `None` if the indices need no check, or if the host may not wait.
+    """
+    if how.named is None:
+        return launch(None, None, x, how, indices, *more)
+    device = x.home_device
+    if deferral.thread.recorder or device.is_capturing(device.current_timeline.get()):
+        refuse()  # or a replay would not wait either
+        return launch(None, None, x, how, indices, *more)
+    is_bad, result = mailboxes.ask(x, launch, x, how, indices, *more)
+    if not is_bad:
+        return result
+    for n in _doubted(indices):
+        values, axis, length = copying.read(indices[n]), how.named[n], x.shape[how.axes[n]]
+        if (bad := values[(values < -length) | (values >= length)]).size:
+            raise IndexError(f"index {bad[0]} is out of bounds for axis {axis} with size {length}")
+    raise IndexError("an index was out of bounds, and has since been changed")
 
 
-def origin(x: BaseArray[A]) -> int:
-    """Return the offset of the first element, which is 0 unless a stride is negative."""
-    return -x.layout.below // x.dtype.itemsize
+def _doubted(indices: Sequence[Any]) -> list[int]:
+    """Return which arrays to check. As in NumPy, only lone integers count if nothing is picked."""
+    is_empty = any(not own.size for own in indices)
+    return [n for n, own in enumerate(indices) if not (is_empty and own.ndim)]
 
 
-def gather(x: BaseArray[A], selection: Selection) -> A:
+def check(
+    slot: Any,
+    tally: Any,
+    x: Any,
+    how: Indexing,
+    indices: Sequence[Any],
+    refused: Any = None,
+    cleared: Sequence[Any] = (),
+) -> None:
+    """Launch any check that the indices need. It tells `refused` too, and clears some vectors."""
+    if how.named is None:
+        return
+    doubted, properties = _doubted(indices), x.device.driver.properties
+    lengths = [x.shape[how.axes[n]] for n in doubted]
+    indices = [with_fewest_axes(indices[n]) for n in doubted]
+    threads, share = (1, _CPU_SHARE) if properties.sees_host_memory else (_GPU_THREADS, _GPU_SHARE)
+    size = max((y.size for y in (*indices, *cleared)), default=1)
+    blocks = min(math.ceil(size / share), _MOST_BLOCKS)
+    if tally is None and blocks > 1:
+        tally = x.new(posting.TALLY_TYPE, (posting.TALLY_LENGTH,))
+        transfers.clear(tally, x.device.timeline_for(None))
+    named = tuple(how.named[n] for n in doubted) if slot is None else None
+    settings = len(indices), named, share if blocks == threads == 1 else None
+    arguments = slot, tally, refused, *lengths, *indices, *cleared
+    launch_by_blocks(kernels.check, blocks, threads, settings, *arguments)
+
+
+def launch_one_block(template: Any, slot: Any, move: Move, *settings: Any) -> None:
+    """Launch a template that checks the indices and then moves. On a CPU it has one thread."""
+    properties = move.x.device.driver.properties
+    threads = 1 if properties.sees_host_memory else min(_LONE_THREADS, properties.max_block_size)
+    most = SMALL if threads == 1 and math.prod(move.shape) <= SMALL else None
+    launch_by_blocks(template, 1, threads, (move.walk, *settings, most), slot, *move.arguments)
+
+
+def gather(x: BaseArray[A], how: Indexing, indices: tuple[BaseArray[A], ...]) -> A:
+    return with_check(_gather, x, how, indices)
+
+
+@planned
+def _gather(slot: Any, tally: Any, x: Any, how: Indexing, indices: tuple[Any, ...]) -> Any:
+    selection = Selection(x, how, indices)
     result = x.new(x.dtype, selection.shape)
-    _move(selecting.gather, x, selection, result)
+    if selection.is_void:
+        check(slot, tally, x, how, indices)
+        return result
+    move = selection.move(result)
+    if slot is None:
+        _launch(move, named=how.named)
+    elif math.prod(move.shape) <= SMALL:
+        launch_one_block(kernels.gather_in_block, slot, move)
+    elif _checks_ahead(move):
+        check(slot, tally, x, how, indices)
+        _launch(move)
+    else:
+        _launch(move, tally)
+        check(slot, tally, x, how, ())
     return result
 
 
-def scatter(x: BaseArray[A], selection: Selection, values: BaseArray[A]) -> None:
-    """`values` broadcast, and lie apart from `x`. Where an offset is negative, none is written."""
-    _move(selecting.scatter, x, selection, values)
+def _checks_ahead(move: Move) -> bool:
+    """Return whether to read the indices twice, so that the host need not wait for the move."""
+    if move.x.device.driver.properties.sees_host_memory:  # It would only take a core from them.
+        return False
+    return sum(y.size * y.dtype.itemsize for y in move.indices) <= _AHEAD_BYTES
 
 
-def _move(
-    body: Callable[..., None], x: BaseArray[A], selection: Selection, other: BaseArray[A]
-) -> None:
-    shape, offsets, steps = selection
-    if 0 in shape:
-        return
-    pairs = zip(shapes.axes_of(shape, [other, offsets]), steps, strict=True)
-    axes = [shapes.Axis(axis.length, (*axis.steps, step)) for axis, step in pairs]
-    axes = shapes.at_least_one(shapes.merged(axes), 3)
-    lengths, (own, between, rest) = shapes.lengths(axes), zip(*(y.steps for y in axes), strict=True)
-    # Numbers move as bits, so that all of one size share a kernel.
-    dtype = np.dtype(f"u{x.dtype.itemsize}") if x.dtype in KINDS else x.dtype
-    memory = x.alias(x.low_address, dtype, (x.layout.span,), None)
-    other = other.alias(other.address, dtype, lengths, own)
-    out, source = (other, memory) if body is selecting.gather else (memory, other)
-    offsets = offsets.alias(offsets.address, INT64, lengths, between)
-    checked = with_arguments(body, 3 + len(axes), Options())  # since the offsets are data
-    checked.over(*lengths)((), out, source, offsets, *rest)
+def _suits_stretches(move: Move) -> bool:
+    """Return whether a GPU would waste much on tiles of the last two axes, as `over` makes."""
+    walk, row = move.walk, move.shape[-1]
+    if walk.ndim == 1 or move.x.device.driver.properties.sees_host_memory:
+        return False
+    if walk.ndim - 1 in walk.picks:
+        return len(walk.picks) < walk.ndim
+    return row < _LONG_ROW and row * move.x.dtype.itemsize % ALIGNMENT != 0
 
 
-def _advance(index: Any, start: int, step: int) -> Any:
-    return start + index * step
-
-
-def offsets_along(x: BaseArray[A], indices: BaseArray[A], axis: int) -> BaseArray[A]:
-    """Turn indices along an axis, which must be int64 and within its length, into offsets."""
-    start, step = origin(x), x.layout.steps[axis]
-    return indices if (start, step) == (0, 1) else apply(_advance, INT64, indices, start, step)
-
-
-def has_negative(offsets: BaseArray[A]) -> bool:
-    """Return whether any offset is negative. It waits for them."""
-    flag = offsets.array_class.allocate(offsets.device, INT32, (1,), None, on_host=True)
-    host.write(flag, np.zeros(1, INT32))
-    selecting.flag_negative.over(offsets.size)(flag, offsets.dense_view((offsets.size,)))
-    return bool(copying.read(flag))
+def _launch(move: Move, tally: Any = None, named: Any = None) -> None:
+    settings = move.walk, named
+    if _suits_stretches(move):
+        blocks = math.ceil(math.prod(move.shape) / (kernels.STRETCH_ITEMS * _GPU_THREADS))
+        template = kernels.gather_in_stretches
+        launch_by_blocks(template, blocks, _GPU_THREADS, settings, tally, *move.arguments)
+    else:
+        arguments = tally, move.x, move.other, *move.indices
+        launch_by_size(kernels.gather, move.shape, settings, *arguments)
 
 
 def picked(x: BaseArray[A], indices: BaseArray[A], axis: int = 0) -> A:
-    """Gather along an axis, at int64 indices that are known to be in range. If `x` has several
-    axes, the indices have its shape."""
-    steps = x.layout.steps
-    rest = tuple(step * (n != axis) for n, step in enumerate(steps))
-    offsets = offsets_along(x, indices, axis)
-    return gather(x, Selection(indices.shape, offsets, rest if x.ndim > 1 else (0,) * indices.ndim))
-
-
-def unsorted(values: BaseArray[A], order: BaseArray[A]) -> A:
-    """Return the vector that has `values[i]` at `order[i]`. `order` is a permutation."""
-    result = values.new(values.dtype, values.shape)
-    scatter(result, Selection(order.shape, order, (0,)), values)
-    return result
-
-
-def running_count(x: BaseArray[A]) -> A:
-    """Count the nonzero elements up to and with each one, as a vector in row-major order."""
-    flags = x if x.dtype == BOOL and x.layout.is_dense else apply(is_nonzero, BOOL, x)
-    return scan(operator.add, INT64, flags.dense_view((x.size,)), 0)
-
-
-def rises(counts: BaseArray[A]) -> A:
-    """Return the places where a `running_count` goes up. This waits to learn their number."""
-    places = counts.new(INT64, (int(copying.read(counts[-1, ...])) if counts.size else 0,))
-    if places.size:
-        selecting.find_rises.over(counts.size)(places, counts)
-    return places
+    """Gather along an axis, at indices that are known to be in range. If `x` has several axes, the
+    indices have its shape."""
+    return gather(x, Indexing((axis,), None if x.ndim > 1 else 0), (indices,))

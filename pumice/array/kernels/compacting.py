@@ -30,7 +30,7 @@ SMALL = 4096
 
 THREAD_BITS = 16
 """On a GPU, the places in a word of marks. A thread reads that many bools in one access."""
-_IN_FLIGHT = 8
+_IN_FLIGHT = 4
 """How many elements a thread loads before it stores the first."""
 
 LANE_BITS = 32
@@ -63,28 +63,28 @@ def _mark_word(word: int, length: int, keep: Any, operands: Any) -> Any:
 def _write_tile(bits: Any, first: int, rank: int, emit: Any, results: Any, operands: Any) -> int:
     """Write the kept places of a word from each thread, from `first` on. Return their number.
 
-    The threads pool their words, so that neighbouring threads read and write neighbouring elements.
+    The threads first list the places, so that neighbouring threads write neighbouring elements.
     """
-    through = block.scan(np.uint32(popcount(bits)), operator.add)
-    words = shared(block_dim.x, np.uint32)
-    words[thread_idx.x] = (through - np.uint32(popcount(bits))) << THREAD_BITS | bits
+    places, total = shared(block_dim.x * THREAD_BITS, np.uint16), shared(1, np.int32)
+    through = block.scan(np.int32(popcount(bits)), operator.add)
+    end = through - popcount(bits)
+    for n in (*range(THREAD_BITS),):
+        if bits >> n & 1:
+            places[end] = thread_idx.x * THREAD_BITS + n
+            end += 1
+    if thread_idx.x == block_dim.x - 1:
+        total[0] = through
     barrier()
-    own = np.uint32(1) << np.uint32(thread_idx.x % THREAD_BITS)
-    for start in (*range(0, THREAD_BITS, _IN_FLIGHT),):
-        places = tuple((start + n) * block_dim.x + thread_idx.x for n in (*range(_IN_FLIGHT),))
-        found = tuple(words[place // THREAD_BITS] for place in places)
-        # A place that is not kept reads the first one, so that no branch holds the loads apart.
-        values = tuple(
-            emit(first + (place if word & own else 0), *operands)
-            for place, word in zip(places, found, strict=True)
-        )
-        for word, value in zip(found, values, strict=True):
-            if word & own:
-                before = int(word >> THREAD_BITS) + popcount(word & (own - 1))
-                _store(results, rank + before, value)
-    last = words[block_dim.x - 1]
+    count = int(total[0])
+    for start in range(thread_idx.x, count, _IN_FLIGHT * block_dim.x):
+        own = tuple(start + n * block_dim.x for n in (*range(_IN_FLIGHT),))
+        # Past the end the last place repeats, so that no branch holds the loads apart.
+        values = tuple(emit(first + int(places[min(n, count - 1)]), *operands) for n in own)
+        for n, value in zip(own, values, strict=True):
+            if n < count:
+                _store(results, rank + n, value)
     barrier()
-    return int(last >> THREAD_BITS) + popcount(np.uint16(last))
+    return count
 
 
 def in_one_block(arguments: Any, keep: Any, emit: Any, outputs: int) -> None:

@@ -1,45 +1,172 @@
-"""Moving elements to and from places that are themselves data.
+"""Moving elements from and to the places that arrays of indices name.
 
-`memory` is all that an array spans, as one axis. An element's place in it is its entry of
-`offsets`, which covers the axes that arrays index, plus its index times the `steps` of the rest.
+`x` has an axis for each array of indices, and then those of the selection's axes along which it
+moves by itself. As in `element`, every other array has only the axes along which it varies:
+
+    x[i, :]    has the shape (n, width)    out[a, b] = x[i[a], b]
+
+A *pick* is an element of the indices, and its *target* is the place that it names. An index that is
+out of range counts as 0, so no kernel here leaves its arrays. Unless `named` is `None`, such an
+index is a fault too, and `named` has the axis that its message names for each array.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
-from pumice.jit.kernel import kernel
-from pumice.language.names import atomic, global_id
-from pumice.library.templates.elements import work_item
+import numpy as np
 
+from pumice.array.kernels.posting import add_up, raise_flag
+from pumice.language.names import block, block_dim, block_idx, grid_dim, thread_idx, uniform
+from pumice.library.templates.elements import element, element_at, unflatten, work_item
 
-def _distance(index: tuple[int, ...], steps: Any) -> int:
-    return sum(i * step for i, step in zip(index, steps, strict=True))
-
-
-def gather(arguments: Any) -> None:
-    out, memory, offsets, *steps = arguments
-    index = work_item(out.ndim)
-    out[index] = memory[offsets[index] + _distance(index, steps)]
+STRETCH_ITEMS, _IN_FLIGHT = 8, 4
+"""The elements that a thread of a stretch takes, and how many it loads before it stores any."""
 
 
-def scatter(arguments: Any) -> None:
-    """A negative offset writes nothing."""
-    memory, values, offsets, *steps = arguments
-    index = work_item(values.ndim)
-    if offsets[index] >= 0:
-        memory[offsets[index] + _distance(index, steps)] = values[index]
+class Walk(NamedTuple):
+    """The axes of a selection along which each array varies."""
+
+    ndim: int
+    x: tuple[int, ...]
+    other: tuple[int, ...] | None
+    """The result of a gather or the values of a scatter. It is `None` for a number."""
+    picks: tuple[int, ...]
+    """The indices taken together. In a scatter, these axes are neighbours."""
+    indices: tuple[tuple[int, ...], ...]
+
+    @property
+    def first_pick(self) -> int:
+        return self.picks[0] if self.picks else 0
 
 
-@kernel
-def flag_negative(flag: Any, offsets: Any) -> None:
-    """Set `flag[0]` if any offset is negative. It compiles far sooner than a reduction would."""
-    if offsets[global_id()] < 0:
-        atomic.store(flag, 0, 1)
+def _resolved(index: Any, length: int, axis: int | None) -> tuple[int, Any]:
+    """Return an index counted from 0, and whether it is in range."""
+    at = int(index) + (length if index < 0 else 0)
+    is_good = np.uint64(at) < np.uint64(length)
+    if axis is not None:
+        assert is_good, f"index {index} is out of bounds for axis {axis} with size {length}"
+    return at if is_good else 0, is_good
 
 
-@kernel(checked=False)
-def find_rises(places: Any, counts: Any) -> None:
-    """Write each place where a running count goes up. `places` is as long as its last count."""
-    i = global_id()
-    before = counts[i - 1] if i > 0 else 0
-    if counts[i] != before:
-        places[before] = i
+def target_of(item: Any, x: Any, indices: Any, walk: Walk, named: Any = None) -> tuple[Any, bool]:
+    """Return what the indices say at a place of the selection, and whether that is in range."""
+    target, are_good = (), True
+    for n, (own, axes) in enumerate(zip(indices, walk.indices, strict=True)):
+        axis = None if named is None else named[n]
+        at, is_good = _resolved(element(own, axes, item), x.shape[n], axis)
+        target, are_good = (*target, at), are_good & is_good
+    return target, are_good
+
+
+def place_of(item: Any, target: Any, walk: Walk) -> Any:
+    """Return the index in `x` of a place of the selection."""
+    return (*target, *tuple(item[axis] for axis in walk.x))
+
+
+def gather(arguments: Any, walk: Walk, named: Any) -> None:
+    """If there is a `tally`, a bad index raises its flag."""
+    tally, x, out, *indices = arguments
+    item = work_item(walk.ndim)
+    target, are_good = target_of(item, x, indices, walk, named)
+    out[item[: out.ndim]] = x[place_of(item, target, walk)]
+    if tally is not None and not are_good:
+        raise_flag(tally)
+
+
+def capped(count: int, most: int | None) -> int:
+    """Apply a limit that is never passed, but which shows a CPU that the launch is small."""
+    return count if most is None else min(count, most)
+
+
+def _any_in_block(condition: Any) -> Any:
+    """A lone thread does without the collective, whose cost a CPU cannot foresee."""
+    return np.int32(condition) if block_dim.x == 1 else block.max(np.int32(condition))
+
+
+def parts_of(arguments: Any, walk: Walk) -> Any:
+    """Return what ends some arguments: `x`, the other array, the indices and the shape."""
+    x, other, *rest = arguments[-(2 + len(walk.indices) + walk.ndim) :]
+    return x, other, rest[: len(walk.indices)], rest[len(walk.indices) :]
+
+
+def of_picks(whole: Any, walk: Walk) -> Any:
+    return tuple(whole[axis] for axis in walk.picks)
+
+
+def target_of_pick(pick: int, arguments: Any, walk: Walk, named: Any = None) -> tuple[Any, bool]:
+    """Do `target_of` for a pick's number in row-major order."""
+    x, _, indices, shape = parts_of(arguments, walk)
+    lengths = tuple(shape[axis] if axis in walk.picks else 1 for axis in (*range(walk.ndim),))
+    item = unflatten(pick, lengths)
+    return target_of(item, x, indices, walk, named)
+
+
+def check_in_block(arguments: Any, walk: Walk, named: Any, most: int | None) -> bool:
+    """Return whether all the indices are in range. Tell the first argument too, if it is a slot."""
+    slot, shape, are_good = arguments[0], parts_of(arguments, walk)[3], True
+    for pick in range(thread_idx.x, capped(math.prod(of_picks(shape, walk)), most), block_dim.x):
+        are_good &= target_of_pick(pick, arguments, walk, named)[1]
+    is_bad = _any_in_block(not are_good)
+    if slot is not None and thread_idx.x == 0:
+        slot[0] = is_bad
+    return not uniform(is_bad)
+
+
+def gather_in_stretches(arguments: Any, walk: Walk, named: Any) -> None:
+    """`gather`, with a block for each stretch of the selection in row-major order.
+
+    Rows of any length then fill the warps, and a block that picks from one row has it in its cache.
+    """
+    tally, (x, out, indices, shape) = arguments[0], parts_of(arguments, walk)
+    stretch, size = STRETCH_ITEMS * block_dim.x, math.prod(shape)
+    start = block_idx.x * stretch + thread_idx.x
+    for first in range(start, min(start + stretch, size), _IN_FLIGHT * block_dim.x):
+        numbers = tuple(first + n * block_dim.x for n in (*range(_IN_FLIGHT),))
+        values, are_good = (), True
+        for number in numbers:  # Past the end the last repeats, so that no branch parts the loads.
+            item = unflatten(min(number, size - 1), shape)
+            target, is_good = target_of(item, x, indices, walk, named)
+            values, are_good = (*values, x[place_of(item, target, walk)]), are_good & is_good
+        for number, value in zip(numbers, values, strict=True):
+            if number < size:
+                out[unflatten(number, shape)] = value
+        if tally is not None and not are_good:
+            raise_flag(tally)
+
+
+def gather_in_block(arguments: Any, walk: Walk, most: int | None) -> None:
+    x, out, indices, shape = parts_of(arguments, walk)
+    check_in_block(arguments, walk, None, most)
+    for number in range(thread_idx.x, capped(math.prod(shape), most), block_dim.x):
+        item = unflatten(number, shape)
+        out[item[: out.ndim]] = x[place_of(item, target_of(item, x, indices, walk)[0], walk)]
+
+
+def _share(size: int) -> tuple[int, int]:
+    """Return this thread's first place among `size`, and how many it has, a block's width apart."""
+    share = -(-size // (grid_dim.x * block_dim.x)) * block_dim.x
+    first = block_idx.x * share + thread_idx.x
+    return first, -((first - min(size, (block_idx.x + 1) * share)) // block_dim.x)
+
+
+def check(arguments: Any, count: int, named: Any, most: int | None) -> None:
+    """Tell `slot` and `refused` whether `tally` is flagged or any index is out of range.
+
+    After those come the lengths of `count` axes, their arrays of indices, and vectors to clear.
+    """
+    slot, tally, refused, *rest = arguments
+    are_good = True
+    for n, (length, own) in enumerate(zip(rest[:count], rest[count : 2 * count], strict=True)):
+        first, trips = _share(own.size)
+        for trip in range(capped(trips, most)):
+            index = element_at(own, first + trip * block_dim.x)
+            are_good &= _resolved(index, length, None if named is None else named[n])[1]
+    is_bad = _any_in_block(not are_good)
+    if (total := add_up(tally, is_bad) if thread_idx.x == 0 else -1) >= 0:
+        for answer in (slot, refused):
+            if answer is not None:
+                answer[0] = total > 0
+    for vector in rest[2 * count :]:
+        first, trips = _share(len(vector))
+        for trip in range(trips):
+            vector[first + trip * block_dim.x] = 0

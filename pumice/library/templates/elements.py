@@ -1,4 +1,4 @@
-"""The template for elementwise operations, and how a work item finds its elements."""
+"""How a work item finds its elements."""
 
 from typing import Any
 
@@ -15,3 +15,17 @@ def unflatten(number: int, shape: Any) -> tuple[int, ...]:
         number, last = divmod(number, length)
         index = (last, *index)
     return (number, *index) if shape else ()
+
+
+def element_at(x: Any, place: int) -> Any:
+    """Read the element that comes at `place` in row-major order."""
+    return x[unflatten(place, x.shape)]
+
+
+def element(operand: Any, axes: Any, index: tuple[int, ...]) -> Any:
+    """Read an operand at `index`.
+
+    The operand has only the `axes` along which it varies, so that the compiler sees what is
+    broadcast. For a number, `axes` is `None`.
+    """
+    return operand if axes is None else operand[tuple(index[axis] for axis in axes)]

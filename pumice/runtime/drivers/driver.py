@@ -69,6 +69,10 @@ class Properties:
     that waits so runs at full speed. Scans and sorts then need fewer passes."""
     needs_barriers: bool = False
     """Whether the commands of one stream may overlap, unless a barrier comes between them."""
+    batches: bool = False
+    """Whether work may be held back until its stream is flushed."""
+    cache_bytes: int | None = None
+    """The size of the cache that all multiprocessors share, if it is known."""
     cuda_index: int | None = None
     """On CUDA, the number by which other libraries know the GPU."""
 

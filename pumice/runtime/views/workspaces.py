@@ -30,6 +30,7 @@ def kept_zeros(view_class: type[V], device: Device, dtype: DType, length: int, o
     side = device.side_stream.timeline
     scratch = Scratch(device.tracker, device.resources, side, layout.above, on_host)
     memory = Memory(scratch.address, layout.above, on_host, lambda _, holds=scratch: None)
+    memory.to_host = scratch.host_address - scratch.address if on_host else None
     return view_class(Allocation(memory, None), memory.address, layout)
 
 

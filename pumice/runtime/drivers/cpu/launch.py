@@ -16,6 +16,8 @@ from pumice.runtime.drivers.driver import OutOfMemory
 
 SMALL_WORK = 1 << 15
 """Some 10 µs of instructions. Less is not worth waking a thread for."""
+LONE_WORK = 1 << 19
+"""A lone block runs on one thread anyway, so it is small up to about what waking another takes."""
 CHUNKS_IN_A_PART = 128
 MAX_SCRATCH_BYTES = 1 << 30
 _ALIGNMENT = 128
@@ -72,7 +74,8 @@ class Runner:
         self._code, self._grid, self._threads, blocks = code, grid, threads, math.prod(grid)
         self._slot_bytes = HEADER_BYTES + -(-pool_bytes // _ALIGNMENT) * _ALIGNMENT
         worthwhile = -(-SMALL_WORK // code.work) if code.work else 1
-        self.is_small = code.work is not None and code.work * blocks <= 2 * SMALL_WORK
+        limit = LONE_WORK if blocks == 1 else 2 * SMALL_WORK
+        self.is_small = code.work is not None and code.work * blocks <= limit
         most = min(threads, blocks // worthwhile, MAX_SCRATCH_BYTES // self._slot_bytes)
         self._parts = 1 if self.is_small else max(most, 1)
         self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)

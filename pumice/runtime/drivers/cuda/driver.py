@@ -125,6 +125,7 @@ class CudaDriver:
             dlpack_device=(2, index),
             has_tensor_cores=major >= 8,
             chains_blocks=True,
+            cache_bytes=attribute("L2_CACHE_SIZE"),
             cuda_index=index,
         )
 

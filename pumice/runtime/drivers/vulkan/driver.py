@@ -49,6 +49,7 @@ class VulkanDriver:
             queue_depth=512,
             dlpack_device=(7, index),  # kDLVulkan
             needs_barriers=True,
+            batches=True,
         )
         # The first three streams are the default one, the downloads' and the runtime's side
         # stream. They keep their queues to themselves if there are more.

@@ -1,0 +1,141 @@
+"""Scatters in which the last value of a repeated index stays. `selecting.py` explains the terms.
+
+Picks elect each target's last writer by an atomic maximum, whose outcome is the same in any order.
+An entry of `table` starts as 0, and becomes 1 more than the latest pick of its target.
+
+- Where targets are few, each has its entry, and then fetches the winner's value.
+- Otherwise the table is hashed. Of two picks that meet in it, the earlier is marked as `lost`.
+
+Each template's arguments end with `x`, the values, the arrays of indices and the selection's shape.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pumice.array.kernels.selecting import (
+    Walk,
+    capped,
+    check_in_block,
+    of_picks,
+    parts_of,
+    place_of,
+    target_of,
+    target_of_pick,
+)
+from pumice.language.names import (
+    atomic,
+    barrier,
+    block_dim,
+    global_id,
+    popcount,
+    shared,
+    thread_idx,
+)
+from pumice.library.templates.elements import element, unflatten, work_item
+
+MOST_SHARED_PICKS = 2048
+"""How many picks an election in shared memory takes."""
+
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+"""2**64 over the golden ratio. Multiplying by it spreads even regular targets over a table."""
+
+
+def _flatten(index: Any, shape: Any) -> int:
+    number = 0
+    for at, length in zip(index, shape, strict=True):
+        number = number * length + at
+    return number
+
+
+def _target(pick: int, arguments: Any, walk: Walk) -> int:
+    """Return a pick's target as one number."""
+    target = target_of_pick(pick, arguments, walk)[0]
+    return _flatten(target, parts_of(arguments, walk)[0].shape[: len(target)])
+
+
+def _holder(table: Any, entry: int, own: Any) -> int:
+    """Return the pick in an entry of a hashed table. If there is none, `own` takes the entry."""
+    held = atomic.load(table, entry) or atomic.compare_exchange(table, entry, 0, own) or own
+    return int(held) - 1
+
+
+def _stand(pick: int, table: Any, lost: Any, arguments: Any, walk: Walk) -> None:
+    """Enter a pick in a hashed table, whose length is a power of two and twice the picks'."""
+    target, own = _target(pick, arguments, walk), table.dtype.type(pick + 1)
+    entry = int(np.uint64(target) * _SCRAMBLE >> 64 - popcount(len(table) - 1))
+    other = _holder(table, entry, own)
+    while other != pick and _target(other, arguments, walk) != target:
+        entry = (entry + 1) & (len(table) - 1)
+        other = _holder(table, entry, own)
+    if other < pick:
+        other = int(atomic.max(table, entry, own)) - 1
+    if other != pick:
+        lost[min(other, pick)] = True
+
+
+def elect_in_hashed(arguments: Any, walk: Walk) -> None:
+    """A work item for each pick. The last go first, so that most of those that lose only read."""
+    table, lost = arguments[:2]
+    _stand(len(lost) - 1 - global_id(), table, lost, arguments, walk)
+
+
+def elect(arguments: Any, walk: Walk) -> None:
+    """A work item for each pick. `table` is the part for the targets from `first` on."""
+    table, first = arguments[:2]
+    entry = _target(global_id(), arguments, walk) - first
+    if 0 <= entry < len(table):
+        atomic.max(table, entry, table.dtype.type(global_id() + 1))
+
+
+def by_picks(arguments: Any, walk: Walk) -> None:
+    """Write nothing if `refused[0]` is set, and no pick that has `lost`. Either may be `None`."""
+    (refused, lost), (x, values, indices, _) = arguments[:2], parts_of(arguments, walk)
+    item = work_item(walk.ndim)
+    # The loads come before any branch, so that they are wide and are all in flight at once.
+    target, value = target_of(item, x, indices, walk)[0], element(values, walk.other, item)
+    is_refused = refused is not None and refused[0]
+    if not (is_refused | (lost is not None and element(lost, walk.picks, item))):
+        x[place_of(item, target, walk)] = value
+
+
+def by_targets(arguments: Any, walk: Walk) -> None:
+    """The launch has an axis of targets in place of the picks' axes."""
+    (refused, table), (x, values, indices, shape) = arguments[:2], parts_of(arguments, walk)
+    item, axis = work_item(walk.ndim - len(walk.picks) + 1), walk.first_pick
+    target, winner = unflatten(item[axis], x.shape[: len(indices)]), int(table[item[axis]]) - 1
+    item = (*item[:axis], *unflatten(max(winner, 0), of_picks(shape, walk)), *item[axis + 1 :])
+    value = element(values, walk.other, item)
+    if (winner >= 0) & (not refused[0]):
+        x[place_of(item, target, walk)] = value
+
+
+def _elect_in_block(picks: int, arguments: Any, walk: Walk) -> Any:
+    table, lost = shared(2 * MOST_SHARED_PICKS, np.int32), shared(MOST_SHARED_PICKS, np.int32)
+    for vector in (table, lost):
+        for entry in range(thread_idx.x, len(vector), block_dim.x):
+            vector[entry] = 0
+    barrier()
+    for pick in range(thread_idx.x, picks, block_dim.x):
+        _stand(pick, table, lost, arguments, walk)
+    barrier()
+    return lost
+
+
+def in_block(arguments: Any, walk: Walk, named: Any, elects: bool, most: int | None) -> None:
+    """Check the indices, tell any `slot`, and write. A lone thread writes in order, unelected."""
+    x, values, indices, shape = parts_of(arguments, walk)
+    if not check_in_block(arguments, walk, named, most):
+        return
+    lost = _elect_in_block(math.prod(of_picks(shape, walk)), arguments, walk) if elects else None
+    size = math.prod(shape)
+    # Two at a time, or LLVM makes vector scatters of the loop, which take half as long again.
+    for first in range(thread_idx.x, capped(size, most), 2 * block_dim.x):
+        for number in (first, first + block_dim.x):
+            if number < size:
+                item = unflatten(number, shape)
+                pick = _flatten(of_picks(item, walk), of_picks(shape, walk))
+                if lost is None or not lost[pick]:
+                    target = target_of(item, x, indices, walk)[0]
+                    x[place_of(item, target, walk)] = element(values, walk.other, item)
