@@ -29,6 +29,7 @@ from pumice.language.names import (
     barrier,
     block_dim,
     global_id,
+    global_size,
     popcount,
     shared,
     thread_idx,
@@ -84,9 +85,12 @@ def elect_in_hashed(arguments: Any, walk: Walk) -> None:
 def elect(arguments: Any, walk: Walk) -> None:
     """A work item for each pick. `table` is the part for the targets from `first` on."""
     table, first = arguments[:2]
-    entry = _target(global_id(), arguments, walk) - first
-    if 0 <= entry < len(table):
-        atomic.max(table, entry, table.dtype.type(global_id() + 1))
+    pick, last = global_id(), global_size() - 1
+    target = _target(pick, arguments, walk)
+    # Updates of one entry queue up, so a run of equal indices makes only its last.
+    ends_run = (pick == last) | (_target(min(pick + 1, last), arguments, walk) != target)
+    if ends_run & (first <= target) & (target < first + len(table)):
+        atomic.max(table, target - first, table.dtype.type(pick + 1))
 
 
 def by_picks(arguments: Any, walk: Walk) -> None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.core import copying, slicing
+from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.core.operands import axis_number, common_device, unchanged
 from pumice.array.core.plans import planned
@@ -39,8 +39,7 @@ class _Key(NamedTuple):
         """Return the arrays with coordinates in place of each mask, whose number this waits for."""
         if not self.has_masks:
             return self.arrays
-        each = (compacting.coordinates(x) if _is_mask(x) else (x,) for x in self.arrays)
-        return tuple(x for own in each for x in own)
+        return sum([compacting.coordinates(x) if _is_mask(x) else (x,) for x in self.arrays], ())
 
 
 def _is_integer(dtype: DType) -> bool:
@@ -54,7 +53,7 @@ def _check_index_type(dtype: DType) -> None:
 
 def _part(x: BaseArray[A], part: Any) -> Any:
     """Turn a key's part into `None`, `...`, a slice, an integer, or an array on the device."""
-    if isinstance(part, BaseArray) or type(part) in slicing.BASIC:
+    if part is None or part is ... or isinstance(part, (BaseArray, slice)):
         return part
     if not isinstance(part, bool | np.bool_ | np.ndarray) and hasattr(part, "__index__"):
         return operator.index(part)
