@@ -82,16 +82,18 @@ class Plans:
 
     numbers: Sequence[int] = ()
     """The positions of the parameters whose numbers vary."""
+    traces_at_once: bool = False
+    """Many keys come only once, so the first call is otherwise not traced."""
     replays: BoundedCache = field(default_factory=lambda: BoundedCache(_MAX_KEYS))
     _calls: BoundedCache = field(default_factory=lambda: BoundedCache(_MAX_KEYS))
 
     def run(self, key: Hashable, function: Callable[..., Any], values: Sequence[Any]) -> Any:
-        """Make a call that no replay took. Most keys come only once, so the first is not traced."""
+        """Make a call that no replay took."""
         if key is None or tracing.thread.is_watched:
             return function(*values)
-        if not 0 < (calls := self._calls.get(key, 0)) <= _MAX_TRACES:
-            if not self._calls.keep(key, (calls + 1) % _MAX_MISSES):
-                self.replays.pop(key, None)
+        if not 0 < (calls := self._calls.get(key, int(self.traces_at_once))) <= _MAX_TRACES:
+            is_stale = calls >= _MAX_MISSES and self.replays.pop(key, None)
+            self._calls.keep(key, 1 if is_stale else calls + 1)
             return function(*values)
 
         def keep(replay: Replay | None) -> None:

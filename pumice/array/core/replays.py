@@ -38,8 +38,9 @@ class ReplayWriter:
         self._variables = 0
 
     @property
-    def has_effects(self) -> bool:
-        return bool(self._body)
+    def length(self) -> int:
+        """The number of lines that have an effect."""
+        return len(self._body)
 
     def constant(self, value: Any) -> str:
         self._globals[name := f"c{len(self._globals)}"] = value

@@ -25,7 +25,7 @@ from pumice.runtime.views.view import Layout, View
 R = TypeVar("R")
 
 NUMBERS = frozenset([bool, int, float, complex, *(x.type for x in (*KINDS, *COMPLEX))])
-_MAX_ARRAYS = 64
+_MAX_ARRAYS, _MAX_LINES = 64, 512
 
 
 def trace(
@@ -120,25 +120,30 @@ class _Tracer:
 
     def _add_number(self, name: str, number: Any) -> None:
         """A number is known by its identity, so two that are one object cannot be told apart."""
-        self._is_refused |= any(number is other for other, _ in self._numbers)
+        self._refuse_if(any(number is other for other, _ in self._numbers))
         self._numbers.append((number, name))
 
     def refuse(self) -> None:
-        self._is_refused = True
+        """The rest of the call then runs at its usual speed."""
+        self._is_refused, tracing.thread.tracer = True, None
+
+    def _refuse_if(self, condition: bool) -> None:
+        if condition:
+            self.refuse()
 
     def require(self, condition: Callable[[], bool]) -> None:
         if not self._is_in_step:
             self._writer.decline_if(f"not {self._writer.constant(condition)}()")
 
     def note_access(self, writes: Sequence[View]) -> None:
-        self._is_refused |= not self._is_in_step
+        self._refuse_if(not self._is_in_step)
         roots = (root for x in writes for root in self._roots.get(x.owner, ()))
         self._writes_argument |= any(root.is_argument for root in roots)
 
     def note_allocation(self, view: View, on_host: bool, timeline: Any) -> None:
         if self._is_in_step:
             return
-        self._is_refused |= view.home_device is not self._device
+        self._refuse_if(view.home_device is not self._device)
         allocate = self._writer.constant(type(view).allocator(view.layout, on_host))
         name = self._writer.variable()
         self._writer.add(f"{name} = {allocate}({self._expression(timeline)})")
@@ -189,7 +194,7 @@ class _Tracer:
         given = listed(map(self._argument, stand_ins))
         otherwise = slowly if self._has_submitted else writer.decline
         writer.add(f"if not {writer.constant(fast_launch)}(({given}), timeline): {otherwise}")
-        self._is_refused |= fast_launch is None
+        self._refuse_if(fast_launch is None or writer.length > _MAX_LINES)
         self.has_launched |= fast_launch is not None
         self._has_submitted = True
 
@@ -213,7 +218,7 @@ class _Tracer:
     def _root_of(self, view: View) -> _Root | None:
         roots = self._roots.get(view.owner, [])
         found = next((x for x in roots if len(roots) == 1 or x.spans(view)), None)
-        self._is_refused |= found is None
+        self._refuse_if(found is None)
         return found
 
     def _argument(self, x: Any) -> str:
@@ -239,7 +244,7 @@ class _Tracer:
     def _view(self, x: View, is_result: bool) -> str:
         if is_result and (same := [name for name, y in self._arguments.items() if x is y]):
             return same[0]
-        self._is_refused |= getattr(x, "is_pending", False)
+        self._refuse_if(getattr(x, "is_pending", False))
         if self._is_refused or not (root := self._root_of(x)):
             return "None"
         offset, constant = x.address - root.address, self._writer.constant
@@ -250,7 +255,7 @@ class _Tracer:
         if is_result and root.is_argument and 1 in root.layout.shape:
             self._writer.decline_if(f"{root.name}.given_steps != {constant(root.given_steps)}")
         place = f"{root.name}.owner, {root.name}.address + {constant(offset)}"
-        view = f"{constant(type(x))}({place}, {constant(x.layout)})"
+        view = f"{constant(getattr(x, 'array_class', View))}({place}, {constant(x.layout)})"
         return f"{view}.with_traits({constant(x.traits())})" if is_result and x.traits() else view
 
     def finish(self, result: Any) -> Replay | None:
@@ -262,7 +267,7 @@ class _Tracer:
         for name, x in self._arguments.items():
             if not x.layout.shape:
                 writer.decline_if(f"{name}.is_element is not {x.is_element}")
-        if not writer.has_effects:
+        if not writer.length:
             closed = (f"({name}.owner.obstacles and {name}.is_closed)" for name in self._arguments)
             writer.decline_if(" or ".join([*closed, f"{writer.constant(self._device)}.is_closed"]))
             return writer.finish(returned)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pumice.array.array import Array
 from pumice.array.creation import zeros
-from pumice.array.fusion.recorder import Made, Recorder
+from pumice.array.fusion.recorder import Recorder
 from pumice.array.programs import running
 from pumice.array.programs.lowering import Lowered
 from pumice.codegen.target import get_target
@@ -83,13 +83,13 @@ class Inspector(Recorder):
         self._writes_others = any(x.owner not in own for _, x in self._writes.values())
         super()._finish()
 
-    def _launch(self, plan: running.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
+    def _launch(self, plan: running.Plan, arguments: Sequence[Any]) -> None:
         with no_fork():
             self._compile(plan, arguments)
         if self._has_returned:
             self._unlaunched.append((plan, arguments))
         else:
-            super()._launch(plan, arguments, made)
+            super()._launch(plan, arguments)
 
     def _compile(self, plan: running.Plan, arguments: Sequence[Any]) -> None:
         target = get_target(self._target)

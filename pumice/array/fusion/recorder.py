@@ -50,8 +50,6 @@ MAX_OPERATIONS = 128
 
 Function = Callable[..., Any]
 Store = tuple[Node, Array[Any]]
-Made = tuple[Array[Any], Array[Any] | None]
-"""A new array, and its copy on the host."""
 
 
 def _meet(these: Iterable[View], those: Sequence[View]) -> bool:
@@ -400,11 +398,10 @@ class Recorder(Work):
                 del results, request
                 self._compute([plan], ())
                 continue
-            made = [(x, host) for (_, x), host in zip(results, hosts, strict=True)]
             if writes:
                 self._submitted_before = self._timeline.submitted
-            self._launch(plan, request.arguments, made)
-            for node, (result, host) in zip(nodes, made, strict=True):
+            self._launch(plan, request.arguments)
+            for (node, result), host in zip(results, hosts, strict=True):
                 node.stored, node.operands = host_copies.attach(result, host), ()
             return
 
@@ -414,5 +411,5 @@ class Recorder(Work):
             return node
         return Node(unchanged, node.dtype, node.shape, [node.stored], node.place)
 
-    def _launch(self, plan: running.Plan, arguments: Sequence[Any], made: Sequence[Made]) -> None:
+    def _launch(self, plan: running.Plan, arguments: Sequence[Any]) -> None:
         plan.run(arguments)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from pumice.array.core.base import BaseArray
 from pumice.language.captures import Captures
 from pumice.language.dtypes import INT64, DType
 from pumice.runtime.device import Device
@@ -35,7 +34,8 @@ class Node:
     along: tuple[int, ...] | None = None
     captured: Captures | None = None
     """What a user's function captured when the operation was recorded."""
-    stored: BaseArray[Any] | None = None
+    stored: Any = None
+    """The array of its values, once they have been computed."""
 
     def whole(self, device: Device) -> Part:
         return Part(self, 0, unplaced_layout(device, self.dtype, self.shape, None, 0, True))

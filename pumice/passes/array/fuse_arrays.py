@@ -175,7 +175,8 @@ class _Fusion:
         needed = set(group.roots)
         for op in reversed(old):
             if op in needed:
-                needed.update(select((x.owner for x in op.operands), (array.MapOp, array.PlaceOp)))
+                owners = (x.owner for x in op.operands)
+                needed.update(x for x in owners if isinstance(x, array.MapOp | array.PlaceOp))
         body, copies = Block(), dict(temporaries)
         body.add_ops(op.clone(copies) for op in old if op in needed)
         w = Writer(self._block, group.roots[0].location)

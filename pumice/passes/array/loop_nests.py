@@ -6,7 +6,7 @@ kernel [i] along [j] {              i = global_id(0);  total = nothing
 }
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -31,9 +31,9 @@ Index = dict[str, SSAValue]
 class Signature:
     """What stands for the outside world in a `kernel.func`."""
 
-    parameters: dict[SSAValue, Parts]
+    parameters: Mapping[SSAValue, Parts]
     """For each array, its parameter, and for each number, those of its parts."""
-    lengths: dict[str, SSAValue]
+    lengths: Mapping[str, SSAValue]
     """The parameters for the lengths of axes that no array has."""
 
     def length(self, w: Writer, axis: str) -> SSAValue:

@@ -47,7 +47,9 @@ def _draw(
         if axis != op.axis.value.data:
             counter = w.add(w.multiply(counter, w.launch_value(count)), place)
     words = {"kind": StringAttr("add"), "order": StringAttr("acq_rel")}
-    atomic = w.insert(kernel.AtomicOp, [op.counters, counter, w.constant(1, i32)], [i32], **words)
+    atomic = w.insert(
+        kernel.AtomicOp, [op.counters, counter, w.constant(1, i32)], [i32], (), **words
+    )
     last = w.subtract(w.launch_value(counts[op.axis.value.data]), 1)
     is_last = w.compare("eq", w.resize(atomic.results[0], i64), last)
     resetting = w.branch(is_last, lambda w: w.store(op.counters, [counter], 0))

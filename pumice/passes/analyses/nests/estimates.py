@@ -6,7 +6,7 @@ An id or a counter is taken at the middle of its range.
 """
 
 from xdsl.dialects import arith, scf
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import kernel, schedule
 from pumice.dialects.function import FuncOp
@@ -94,7 +94,8 @@ def multiple_condition(function: FuncOp, value: SSAValue, factor: int) -> Formul
         return number % factor == 0
     if known := formula_of(function, value):
         return known.multiple_of(factor)
-    if not isinstance(op := value.owner, (*_SYMBOLS, arith.MinSIOp, arith.MaxSIOp)):
+    op = value.owner
+    if isinstance(op, Block) or type(op) not in (*_SYMBOLS, arith.MinSIOp, arith.MaxSIOp):
         return False
     sides = [multiple_condition(function, x, factor) for x in op.operands]
     asked = [x for x in sides if isinstance(x, Formula)]
