@@ -14,6 +14,7 @@ import re
 from collections.abc import Sequence
 
 from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.codegen.cpu import budget, instructions, memory
@@ -102,6 +103,9 @@ class _Emitter:
         if any(low.RARE not in x.attributes for x in interface.callees):
             # Vectors are saved around each call, and LLVM would let them straddle cache lines.
             self._attributes += " alignstack(64)"
+        if interface.function.lanes == IntAttr(1) and processor.architecture == "x86_64":
+            # LLVM would vectorize scalar code with gathers, which are several times slower.
+            self._attributes += f' "target-features"="{processor.flags},+prefer-no-gather"'
         names = (x.sym_name.data for x in interface.callees)
         self.callees = {name: f"@.{_ascii(name)}.{n}" for n, name in enumerate(names)}
 

@@ -21,6 +21,8 @@ from pumice.dialects.writer import Writer
 from pumice.language import records
 from pumice.passes.rewriting import inline, ops_of, select
 
+_SMALL = 1 << 31
+
 Parts = Sequence[SSAValue]
 """The real numbers of one element."""
 Index = dict[str, SSAValue]
@@ -79,6 +81,8 @@ class LoopNest:
 
         def trip(w: Writer, counter: SSAValue, *state: SSAValue) -> Parts | None:
             place, index = w.add(start, counter), dict(self._index)
+            if len(lengths) > 1 and rows.most <= _SMALL:  # This shows that 32 bits will divide it.
+                place = w.and_(place, _SMALL - 1)
             for axis, length in zip(rows.axes[:0:-1], lengths[:0:-1], strict=True):
                 index[axis] = w.apply(kernel.ModOp, place, length)
                 place = w.apply(kernel.FloorDivOp, place, length)

@@ -95,7 +95,7 @@ def _piece_on_cpu(along: Along) -> int:
     if along.width:
         return _CPU_PIECE if along.most > _LONGEST_ROW else 0
     is_narrow = along.count <= 2 * WARP_SIZE  # so that the rows of a piece are one stream
-    piece = _CPU_STREAMS * (16 if is_narrow or along.most * along.count <= _LONGEST_ROW * 4 else 1)
+    piece = 256 if is_narrow or along.most * along.count <= _LONGEST_ROW * 4 else _CPU_STREAMS
     return piece if along.most > 2 * piece else 0
 
 

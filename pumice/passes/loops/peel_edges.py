@@ -49,7 +49,8 @@ class PeelEdges(KernelPass):
         if not wants_schedule(function) or not find(function, _TESTS):
             return
         nest = Nest(function)
-        if why_unschedulable(context, nest):
+        # The items at an edge would run their folds unscheduled.
+        if nest.has_folds or why_unschedulable(context, nest):
             return
         if not self.has_lanes and not _has_reuse(sites_of(context, nest)):
             return

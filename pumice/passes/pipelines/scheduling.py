@@ -5,6 +5,7 @@ from pumice.passes.loops.carry_elements import CarryElements
 from pumice.passes.loops.contract import Contract
 from pumice.passes.loops.count_loops import CountLoops
 from pumice.passes.loops.fix_trips import FixTrips
+from pumice.passes.loops.flatten_launch import FlattenLaunch
 from pumice.passes.loops.lower_exits import LowerExits
 from pumice.passes.loops.narrow_totals import NarrowTotals
 from pumice.passes.loops.peel_edges import PeelEdges
@@ -22,6 +23,8 @@ from pumice.passes.schedule.stage import Stage
 def with_scheduler(start: Pipeline, choose: ChooseSchedule) -> Pipeline:
     """Put the scheduler among the passes that every target begins with."""
     has_lanes = choose.vector_bytes is not None
+    if not has_lanes:  # A CPU's vectors would have to gather what is broadcast.
+        start = start.insert_after("defer-checks", FlattenLaunch())
     return (
         start.insert_before("resolve-updates", CountLoops())
         # Products are fused before any pass that depends on the launch's size.

@@ -15,6 +15,7 @@ from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
+from xdsl.dialects import math as math_ops
 from xdsl.dialects.builtin import UnitAttr, i32, i64
 from xdsl.ir import SSAValue
 
@@ -25,12 +26,14 @@ from pumice.passes.analyses.nests.estimates import multiple_condition
 from pumice.passes.analyses.nests.folds import Fold, Values
 from pumice.passes.analyses.nests.nest import Nest, is_ragged
 from pumice.passes.base import assume
-from pumice.passes.rewriting import body_of, find, replace
+from pumice.passes.rewriting import body_of, find, replace, select
 from pumice.passes.schedule.lockstep import Copies, Lockstep
 from pumice.passes.schedule.teams import Team
 from pumice.passes.threads import Threads, in_loop, read, where, write
 from pumice.plan.formulas import Formula
 
+_BATCH = 8
+"""How many rounds of a float sum are added up before they join the total."""
 _RADIX = 8
 """How many parts a thread takes from shared memory between two barriers."""
 
@@ -54,13 +57,8 @@ class Rounds:
             full = w.apply(
                 arith.ShRSIOp, w.apply(arith.MaxSIOp, trips, 0), split.extent.bit_length() - 1
             )
-
-            def round(w: Writer, number: SSAValue, *state: SSAValue) -> Values:
-                return self._round(w, w.multiply(number, split.extent), split, state)
-
-            rounds = w.loop((zero, full, 1), round, *state)
-            rounds.attributes[low.ROLLED] = UnitAttr()
-            state = self._remainder(w, w.multiply(full, split.extent), split, rounds.results)
+            state = self._full_rounds(w, full, split, state)
+            state = self._remainder(w, w.multiply(full, split.extent), split, state)
         replace(self.loop, *(self._join(w, state) if fold and not fold.in_order else state))
 
     @property
@@ -72,19 +70,40 @@ class Rounds:
 
     def _is_one_round(self, split: Split) -> bool:
         """Where only some items' trips end within a run, the others should have wide accesses."""
+        is_even = not is_ragged(self.nest, self.loop) or self._is_multiple(split.run)
+        return is_even and not self._has_lanes and self._has_at_most(split.extent)
+
+    def _has_at_most(self, trips: int) -> bool:
         bounds = self.nest.bounds
-        if self._has_lanes or (
-            is_ragged(self.nest, self.loop) and not self._is_multiple(split.run)
-        ):
-            return False
         return self._meets(
-            bounds.condition(self.loop, -bounds.expressions.of(self.loop.ub) + split.extent)
+            bounds.condition(self.loop, -bounds.expressions.of(self.loop.ub) + trips)
         )
 
     def _is_multiple(self, factor: int) -> bool:
         return self._meets(
             factor == 1 or multiple_condition(self.nest.function, self.loop.ub, factor)
         )
+
+    def _full_rounds(self, w: Writer, count: SSAValue, split: Split, state: Values) -> Values:
+        """A float sum of many rounds is added up in batches, so that its error grows slowly."""
+
+        def rounds(w: Writer, start: SSAValue, stop: SSAValue, state: Values) -> Values:
+            def round(w: Writer, number: SSAValue, *state: SSAValue) -> Values:
+                counters = self._counters(w, w.multiply(number, split.extent), split)
+                return self._advance(w, state, self._heads(w, counters))
+
+            return _rolled(w.loop((start, stop, 1), round, *state)).results
+
+        zero, fold = w.constant(0, i64), self.fold
+        adds = fold and select(fold.function, (arith.AddfOp, math_ops.FmaOp))
+        if not (fold and adds) or self._has_at_most(_BATCH * split.extent):
+            return rounds(w, zero, count, state)
+
+        def batch(w: Writer, start: SSAValue, *state: SSAValue) -> Values:
+            stop = w.apply(arith.MinSIOp, w.add(start, _BATCH), count)
+            return fold.combine(w, state, rounds(w, start, stop, fold.identity))
+
+        return _rolled(w.loop((zero, count, _BATCH), batch, *state)).results
 
     def _remainder(self, w: Writer, origin: SSAValue, split: Split, state: Values) -> Values:
         if not self._has_lanes:
@@ -100,9 +119,7 @@ class Rounds:
             terms = w.branch(exists, lambda w: self._heads(w, [counter])[0], lambda _: identity)
             return self._advance(w, state, [terms.results])
 
-        rounds = w.loop((origin, self.loop.ub, short.extent), round, *state)
-        rounds.attributes[low.ROLLED] = UnitAttr()
-        return rounds.results
+        return _rolled(w.loop((origin, self.loop.ub, short.extent), round, *state)).results
 
     @property
     def _identity(self) -> Values:
@@ -114,9 +131,6 @@ class Rounds:
     def _counters(self, w: Writer, origin: SSAValue, split: Split) -> list[SSAValue]:
         first = w.add(origin, w.multiply(self._lane(w), split.run))
         return [w.add(first, offset) for offset in split.offsets]
-
-    def _round(self, w: Writer, origin: SSAValue, split: Split, state: Values) -> Values:
-        return self._advance(w, state, self._heads(w, self._counters(w, origin, split)))
 
     def _last_round(
         self, w: Writer, origin: SSAValue, split: Split, state: Values, is_only: bool = False
@@ -226,6 +240,11 @@ class Rounds:
             [load(x, w.add(first, n * count), y.type) for x, y in zip(arrays, part, strict=True)]
             for n in range(radix)
         ]
+
+
+def _rolled(loop: scf.ForOp) -> scf.ForOp:
+    loop.attributes[low.ROLLED] = UnitAttr()
+    return loop
 
 
 @dataclass(frozen=True)

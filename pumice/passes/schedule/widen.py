@@ -64,7 +64,7 @@ class Widen(KernelPass):
         """Widen the kernel if that is possible, and return a remark that says what was done."""
         axis = len(function.domain) - 1
         ids = [op for op in find(function, kernel.GlobalIdOp) if op.axis.data == axis]
-        if function.domain[axis] != leaf("size", axis):
+        if any(x.head != "size" for x in function.domain[axis].leaves()):
             return "not widened again"
         expressions = Expressions(function)
         if not (streams := _unit_stride_accesses(function, expressions, [op.result for op in ids])):

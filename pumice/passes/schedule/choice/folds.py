@@ -159,21 +159,25 @@ def on_cpu(survey: Survey) -> Iterator[Proposal]:
     """Lay a vector's lanes along each row or across the rows, wherever they read neighbours."""
     if not (kernel := _Kernel.of(survey)):
         return
-    loop, is_many = kernel.loops[0], survey.has_items(1 << 10)
-    if (lanes := kernel.across) is not None and survey.is_long(lanes, 8):
-        columns = 4 if kernel.most_trips(32) == 32 and survey.suits(lanes, 4 * WARP_SIZE) else 1
-        wide = survey.fit(lanes, Split(WARP_SIZE, columns))
+    loop, lanes = kernel.loops[0], kernel.across
+    is_light = len(loop.results) == 1
+    if lanes is None and not survey.has_trips(loop, 32 if is_light and kernel.itemsize > 2 else 96):
+        return  # Joining the lanes would cost more than transposing the rows, as other loops do.
+    count = 8 if survey.has_items(1 << 10) and not survey.has_trips(loop, 1024) else 1
+    if lanes is None and not kernel.fold.in_order:
+        items = kernel.most_trips(4) if survey.has_trips(loop, 4 * WARP_SIZE) else 1
+        axes = survey.deal(survey.lanes, {}, count, count * WARP_SIZE, team=WARP_SIZE)
+        yield kernel.proposal(axes, survey.lanes, Split(WARP_SIZE, items))
+    if lanes is not None and survey.is_long(lanes, 8 if is_light else 2):
+        columns = 4 if is_light and survey.suits(lanes, 4 * WARP_SIZE) else 1
+        length = survey.short_length(lanes)
+        wide = (
+            Split(power_below(length)) if length else survey.fit(lanes, Split(WARP_SIZE, columns))
+        )
         items = kernel.most_trips(8 if columns == 1 else 4)
         yield kernel.proposal(survey.splits({lanes: wide}), lanes, Split(1, items, items))
-    elif lanes is None and not kernel.fold.in_order and survey.has_trips(loop, 16):
-        team = WARP_SIZE
-        items = kernel.most_trips(4) if survey.has_trips(loop, 4 * team) else 1
-        count = 8 if is_many and not survey.has_trips(loop, 1024) else 1
-        axes = survey.deal(survey.lanes, {}, count, count * team, team=team)
-        yield kernel.proposal(axes, survey.lanes, Split(team, items))
     length = survey.short_length(lanes) if lanes is not None else None
     jam = {lanes: Split(1, length, length)} if lanes is not None and length else {}
-    count = 16 if is_many and not survey.has_trips(loop, 1024) else 1
     axes = survey.deal(survey.lanes, jam, 1 if jam else count, count, is_exact=True)
     items = max(kernel.most_trips(16) // power_below(2 * (length or 1)), 1)
     yield kernel.proposal(axes, survey.lanes, Split(1, items, items))._replace(is_scalar=True)
