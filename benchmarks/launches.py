@@ -77,7 +77,7 @@ def on_own_arrays(case="launch"):
 
 
 def after_torch_compile():
-    """Once torch is imported, each launch must ask it whether it is capturing a graph."""
+    """Each launch then asks torch for its stream, and the process may have an audit hook."""
     import torch
 
     torch.compile(lambda x: x.sin() + 1)(torch.ones(N, device="cuda"))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from pumice.language.python import function_fields
 
 SETTINGS = types.SimpleNamespace(offset=0)
 BIAS = 0
@@ -118,3 +119,40 @@ def test_a_thread_that_has_never_used_the_device_may_launch(launch):
 def test_an_array_of_another_device_is_refused(launch):
     with pytest.raises(pm.LaunchError, match="`a` is on debug"):
         launch(counting(), pm.zeros(32, pm.int32, device="debug"), 1)
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"), [("__code__", 2), ("__defaults__", 12), ("__kwdefaults__", 21)]
+)
+def test_a_change_inside_a_function_is_noticed(device, long_ways, field, expected):
+    def called(x=1, *, y=2):
+        return x + y
+
+    def other(x=10, *, y=20):
+        return x * y
+
+    @pm.kernel
+    def store(out):
+        out[0] = called()
+
+    out = counting()
+    for _ in range(3):
+        store.over(1)(out)
+    assert (len(long_ways), out.numpy()[0]) == (1, 3)
+    setattr(called, field, getattr(other, field))
+    store.over(1)(out)
+    assert out.numpy()[0] == expected
+
+
+def test_a_function_s_fields_are_watched_in_place():
+    def function(x=1):
+        return x
+
+    # Without this, each launch would quietly fall back on reading the attributes.
+    pointers = {
+        name: function_fields.pointer_to(function, name) for name in function_fields.AUDITED
+    }
+    assert pointers["__code__"].value == id(function.__code__)
+    assert pointers["__kwdefaults__"].value is None
+    function.__defaults__ = (2,)
+    assert pointers["__defaults__"].value == id(function.__defaults__)

@@ -13,6 +13,7 @@ import ctypes
 from collections.abc import Sequence
 from itertools import count
 from keyword import iskeyword
+from types import FunctionType
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +23,7 @@ from pumice.jit.variants.plan_code import as_numpy_array
 from pumice.jit.variants.script import Script, listed
 from pumice.language import dtypes
 from pumice.language.captures import MISSING, Captures, Record, contents
+from pumice.language.python import function_fields
 from pumice.language.signature import FLOAT, Fixed, Scalar
 from pumice.plan.arguments import ArgumentTree, Leaf, Node
 from pumice.runtime.interop.libraries import Library
@@ -55,6 +57,16 @@ _MISSING_CAPTURES = {
     "attribute": "getattr(owner{0}, name{0}, MISSING) is MISSING",
     "cell": "contents(owner{0}) is MISSING",
 }
+
+
+def _is_of_function(record: Record) -> bool:
+    return type(record.owner) is FunctionType and record.name in function_fields.AUDITED
+
+
+def _is_of_our_function(record: Record) -> bool:
+    """Nothing replaces the code or the defaults of Pumice's own functions."""
+    module = record.owner.__globals__.get("__name__") if _is_of_function(record) else None
+    return str(module).startswith("pumice.")
 
 
 class Guards:
@@ -159,12 +171,17 @@ class Guards:
     def _is_current(self, captures: Captures) -> str:
         """Return a condition, which may raise: that what the kernel captured has not changed."""
         self._script.use(captures=captures, contents=contents, MISSING=MISSING)
-        identical = [self._is_identical(n, record) for n, record in enumerate(captures.records)]
+        records = [x for x in captures.records if not _is_of_our_function(x)]
+        identical = [self._is_identical(n, record) for n, record in enumerate(records)]
         return f"({' and '.join(identical) or True} or captures.current())"
 
     def _is_identical(self, n: int, record: Record) -> str:
         kind, owner, name, seen = record
         self._script.use(**{f"owner{n}": owner, f"name{n}": name, f"seen{n}": seen})
+        if _is_of_function(record):  # `owner` and `seen` keep both objects where they are.
+            pointer = self._script.name(f"pointer{n}", function_fields.pointer_to(owner, name))
+            address = self._script.name(f"seen_at{n}", None if seen is None else id(seen))
+            return f"{pointer}.value == {address}"
         is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
         if kind == "attribute" and is_plain and seen is not MISSING:
             return f"owner{n}.{name} is seen{n}"
