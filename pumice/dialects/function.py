@@ -265,7 +265,9 @@ class FuncOp(IRDLOperation):
         types = [parameters[x].type for x in part.args if isinstance(x, str)]
         if any(isinstance(type, ArrayType) == (part.head == "scalar") for type in types):
             return False
-        ranks = {"grid": 3, "size": len(self.over) if self.over else MAX_RANK}
+        # A flattened launch has fewer axes than the sizes that it is over.
+        sizes = [x.args[0] + 1 for y in self.domain for x in y.leaves() if x.head == "size"]
+        ranks = {"grid": 3, "size": max([len(self.over), *sizes]) if self.over else MAX_RANK}
         if types and isinstance(types[0], ArrayType):
             ranks |= dict.fromkeys(("shape", "stride"), len(types[0].shape))
         return part.head not in ranks or part.args[-1] in range(ranks[part.head])
