@@ -146,7 +146,7 @@ def _paragraphs() -> Iterator[str]:
         )
     own = [x for x in stage_pipeline(Features()).names if x not in ir.pipeline("vulkan").names]
     yield f"- `vulkan`, on a [stage](graphics.md), in place of those for blocks: {', '.join(own)}"
-    yield f"- before any, on a function of arrays: {', '.join(array_pipeline(False).names)}"
+    yield f"- before any, on a function of arrays: {', '.join(array_pipeline(False, False).names)}"
     yield "## Passes"
     for _, kind in sorted(backend_passes().items()):
         yield from _pass(kind)

@@ -5,8 +5,10 @@ Each of these imports only what is listed after it:
     fusion/      `@pm.fuse`, which records operations and compiles them together
     *.py         `pm.Array`, its lazy kinds, and the functions that make one from no other array
     operations/  the functions that take arrays: their checks, dtypes and shapes
+    products/    the methods for products of matrices
     engine/      map, reduce, scan, sort and select: from layouts to launches
-    core/        `BaseArray`, which is all that the above two know of an array, and copies
+    programs/    from maps and reductions to kernels, by way of the `array` dialect
+    core/        `BaseArray`, which is all that those know of an array; copies; and `@planned`
     kernels/     the kernels, written in Pumice
 """
 
