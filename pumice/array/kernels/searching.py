@@ -33,17 +33,25 @@ def complex_precedes(a: Any, b: Any) -> Any:
     return precedes(a.real, b.real) or (not precedes(b.real, a.real) and precedes(a.imag, b.imag))
 
 
-def count_leading(ordered: Any, holds: Any, length: Any = None) -> int:
+def count_leading(ordered: Any, holds: Any, length: Any = None, steps: Any = None) -> int:
     """For how many elements a test `holds`, given that those come first. With a `length`, only so
     many are looked at.
 
-    The number of steps depends only on the length, so neighbouring threads never part ways.
+    The number of steps depends only on the length, so neighbouring threads never part ways. It is
+    the length's `bit_length()`. As a constant in `steps`, it lets a CPU see that a launch is small.
     """
-    count, left = 0, (len(ordered) if length is None else length) + 1
-    while left > 1:
+
+    def halve(count: int, left: int) -> tuple[int, int]:
         half = left >> 1
-        count += half if holds(ordered[count + half - 1]) else 0
-        left -= half
+        return count + (half if holds(ordered[count + half - 1]) else 0), left - half
+
+    count, left = 0, (len(ordered) if length is None else length) + 1
+    if steps is None:
+        while left > 1:
+            count, left = halve(count, left)
+    else:
+        for _ in range(steps):
+            count, left = halve(count, left)
     return count
 
 
@@ -52,9 +60,11 @@ def _goes_before(value: Any, less: Any, after_equals: bool) -> Any:
 
 
 @kernel(checked=False)
-def search(places: Any, ordered: Any, wanted: Any, less: Any, after_equals: Const[bool]) -> None:
+def search(
+    places: Any, ordered: Any, wanted: Any, less: Any, after_equals: Const[bool], steps: Const[Any]
+) -> None:
     i = global_id()
-    places[i] = count_leading(ordered, _goes_before(wanted[i], less, after_equals))
+    places[i] = count_leading(ordered, _goes_before(wanted[i], less, after_equals), steps=steps)
 
 
 @kernel(checked=False)

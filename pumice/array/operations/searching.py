@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -118,8 +119,10 @@ def _searcher(ordered: BaseArray[A], count: int) -> Callable[..., None]:
     """Samples pay on a GPU, if each block makes about as many searches as it takes samples."""
     device, samples = ordered.device, searching.SAMPLE_BYTES // ordered.dtype.itemsize
     blocks = _SEARCHING_BLOCKS * device.multiprocessors
-    if device.driver.properties.has_lanes or min(ordered.size, count // blocks) < samples // 2:
-        return searching.search.over(count)
+    has_lanes = device.driver.properties.has_lanes
+    if has_lanes or min(ordered.size, count // blocks) < samples // 2:
+        steps = ordered.size.bit_length() if has_lanes else None
+        return partial(searching.search.over(count), steps=steps)
     block = min(_SEARCHING_THREADS, device.driver.properties.max_block_size)
     return searching.search_from_samples[blocks, block]
 
