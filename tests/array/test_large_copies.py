@@ -70,3 +70,16 @@ def test_the_cpu_s_cores_share_a_long_copy_and_a_long_clear(rng):
     np.testing.assert_array_equal(array[1:].copy().numpy(), host[1:])
     # This takes the memory that the copy has just given back.
     assert not pm.zeros(host.size - 1, pm.uint8, device="cpu").numpy().any()
+
+
+def test_a_vector_is_repeated_by_counts(device, rng):
+    host, counts = rng.random(1000), rng.integers(0, 4, 1000)
+    counts[[0, 500, -1]] = 0, 3000, 0
+    array = pm.asarray(host)
+    for given in counts, counts[::-1], counts, 0 * counts:
+        np.testing.assert_array_equal(
+            xp.repeat(array, pm.asarray(given)).numpy(), host.repeat(given)
+        )
+    counts[[3, 7]] = -1, -2
+    with pytest.raises(ValueError, match="-2 times"):
+        xp.repeat(array, pm.asarray(counts))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pumice.array.kernels.searching import count_leading
 from pumice.jit.kernel import kernel
 from pumice.language.names import fma, global_id
 from pumice.language.signature import Const
@@ -34,3 +35,18 @@ def band(out: Any, x: Any, height: int, lowest: int, highest: int, zero: Any) ->
     """Keep the diagonals from `lowest` to `highest` of matrices whose rows follow one another."""
     i, j = global_id(0), global_id(1)
     out[i, j] = x[i, j] if lowest <= j - i % height <= highest else zero
+
+
+@kernel(lanes=1)
+def number_runs(out: Any, ends: Any) -> None:
+    """Fill each run of `out` with its number. Run `i` stops before `ends[i]`."""
+    i = global_id()
+    for k in range(ends[i - 1] if i else 0, ends[i]):
+        out[k] = i
+
+
+@kernel(checked=False)
+def find_runs(out: Any, ends: Any) -> None:
+    """Do what `number_runs` does, with a work item for each element."""
+    k = global_id()
+    out[k] = count_leading(ends, lambda end: end <= k, len(ends) - 1)

@@ -11,27 +11,19 @@ from pumice.array.core.operands import axis_number, common_device, unchanged
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import rank_of
 from pumice.array.engine import reducing
+from pumice.array.engine.selecting import picked
 from pumice.array.kernels import creation as kernels
 from pumice.array.operations import statistics
 from pumice.array.operations.datatypes import astype
 from pumice.array.operations.importing import as_array
 from pumice.array.operations.indexing import take
 from pumice.array.operations.manipulation import broadcast_to, expand_dims, reshape
-from pumice.array.operations.searching import searchsorted
 from pumice.language.dtypes import INT64, cast
 
 
 def count_into(out: BaseArray[Any], first: int, step: int) -> None:
     """Fill a vector of integers with `first`, `first + step` and so on."""
     kernels.count.over(out.size)(out, cast(first, INT64), cast(step, INT64))
-
-
-def _integers(like: BaseArray[A], first: int, count: int) -> A:
-    """Return `count` consecutive integers, on the device of `like`."""
-    result = like.new(INT64, (count,))
-    if count:
-        count_into(result, first, 1)
-    return result
 
 
 @planned
@@ -91,7 +83,8 @@ def repeat(x: BaseArray[A], repeats: int | BaseArray[A], /, *, axis: int | None 
         if repeats.shape not in ((), (1,), (length,)):
             raise ValueError(f"`repeats` of shape {repeats.shape} do not match {length} elements")
         if repeats.size != 1:
-            return take(x, _sources(repeats), axis=axis)
+            sources = _sources(repeats)
+            return picked(x, sources) if x.ndim == 1 else take(x, sources, axis=axis)
         repeats = int(copying.read(repeats).item())
     if (count := operator.index(repeats)) < 0:
         raise ValueError(f"cannot repeat an element {count} times")
@@ -123,4 +116,10 @@ def _total_and_ends(counts: BaseArray[A]) -> tuple[A, A]:
 
 @planned
 def _positions_in(ends: BaseArray[A], length: int) -> A:
-    return searchsorted(ends, _integers(ends, 0, length), side="right")
+    sources = ends.new(INT64, (length,))
+    # A CPU walks through the runs. On a GPU, one long run would hold the others up.
+    if ends.device.driver.properties.has_lanes:
+        kernels.number_runs.over(ends.size)(sources, ends)
+    else:
+        kernels.find_runs.over(length)(sources, ends)
+    return sources
