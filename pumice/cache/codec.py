@@ -56,7 +56,7 @@ def encode(artifact: Artifact, spans: Sequence[Span]) -> dict[str, Any]:
         "writes": sorted(plan.writes),
         "messages": [[x.template, x.types, place(x.location)] for x in plan.messages],
         "prints": plan.prints,
-        "work": plan.work,
+        "work": plan.work and str(plan.work),
         "tables": plan.tables.hex(),
         "tensor_maps": [[x.array, x.axes, x.box] for x in plan.tensor_maps],
         "gives": None if plan.gives is None else _encode_dtype(plan.gives),
@@ -101,7 +101,7 @@ def decode(data: dict[str, Any], binary: bytes, spans: Sequence[Span]) -> Artifa
         writes=frozenset(data["writes"]),
         messages=tuple(Message(x, tuple(types), place(at)) for x, types, at in data["messages"]),
         prints=data["prints"],
-        work=data["work"],
+        work=data["work"] and formulas.parse(data["work"]),
         tables=bytes.fromhex(data["tables"]),
         tensor_maps=tuple(
             TensorMap(x, tuple(axes), tuple(box)) for x, axes, box in data["tensor_maps"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import accumulate
 
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr
 from xdsl.ir import SSAValue
 
 from pumice.dialects import cuda, graphics, low, spirv
@@ -18,7 +18,7 @@ from pumice.passes.analyses.integers.launch import grid_of
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.plan.artifact import Message, Plan, Slot, TensorMap
-from pumice.plan.formulas import leaf
+from pumice.plan.formulas import leaf, parse
 
 
 def _names(function: FuncOp, key: str) -> list[str]:
@@ -109,7 +109,7 @@ class Interface:
             writes=frozenset(writes),
             messages=tuple(self.messages),
             prints=self.prints,
-            work=work.value.data if isinstance(work, IntegerAttr) else None,
+            work=parse(work.data) if isinstance(work, StringAttr) else None,
             tables=b"".join(map(_padded, self.tables)),
             tensor_maps=self.tensor_maps,
             gives=gives.data if isinstance(gives, RecordType) else None,

@@ -102,8 +102,8 @@ class Plan:
     messages: tuple[Message, ...]
     """Of the checks that are left in the code, and of each `print`."""
     prints: bool
-    work: int | None = None
-    """On a CPU, roughly the most instructions that a block runs, if its loops say."""
+    work: Formula | None = None
+    """On a CPU, roughly the most instructions that a block runs, if the arrays' shapes say."""
     tables: bytes = b""
     """On Vulkan, constants that are too long for the code, which is given their address."""
     tensor_maps: tuple[TensorMap, ...] = ()

@@ -30,6 +30,7 @@ OPTIMISING_PASSES = (
     "weigh-launch",
     "join-runs",
     "cap-registers",
+    "flatten-launch",
     "widen",
     "merge-accesses",
     "narrow-indices",

@@ -80,4 +80,5 @@ class Cpu(Platform):
         self.declarations.append(
             f'__attribute__((visibility("hidden"))) pm_entry {artifact.symbol}; /* {stem}.o */'
         )
-        return f"{artifact.symbol}, {min(artifact.plan.work or 0, 1 << 62)}"
+        work = artifact.plan.work  # The C glue takes only a number, and 0 where there is none.
+        return f"{artifact.symbol}, {work.args[0] if work and work.head == 'number' else 0}"

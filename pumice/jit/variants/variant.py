@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,12 @@ from pumice.runtime.drivers.driver import REPORT_WORDS, Launch
 from pumice.runtime.faults.reporters import Reporter
 from pumice.runtime.memory.resources import Lease, Resource
 
-Prepared = tuple[Dim3, bytes]
-"""The grid of a launch, and its packed arguments."""
+
+class Prepared(NamedTuple):
+    grid: Dim3
+    arguments: bytes
+    work: int | None
+    """What `Plan.work` comes to."""
 
 
 def check_shared_bytes(own_bytes: int, geometry: LaunchSize, device: Device) -> None:
@@ -77,11 +81,16 @@ class Variant:
         grid = listed(map(code.expression, self.plan.grid))
         is_fastest = " and ".join(code.is_fastest()) or "True"
         suits = " and ".join([*code.is_right(), f"(not best or {is_fastest})"])
+        work = self.plan.work and code.expression(self.plan.work)
         text = (
             f"lambda geometry, best, {listed(code.variables)}: "
-            f"(({grid}), pack({listed(code.packed())})) if {suits} else None"
+            f"Prepared(({grid}), pack({listed(code.packed())}), {work}) if {suits} else None"
         )
-        scope = {"pack": struct.Struct(self.layout).pack, "encoders": self.encoders}
+        scope = {
+            "pack": struct.Struct(self.layout).pack,
+            "encoders": self.encoders,
+            "Prepared": Prepared,
+        }
         return eval(compiled(text, "<plan>", "eval"), scope)
 
     def prepare(self, values: Sequence[Any], geometry: LaunchSize, best: bool) -> Prepared | None:
@@ -98,11 +107,11 @@ class Variant:
 
     def check(self, prepared: Prepared, geometry: LaunchSize) -> None:
         plan, device = self.plan, self.device
-        if any(count > limit for count, limit in zip(prepared[0], MAX_GRID, strict=True)):
+        if any(count > limit for count, limit in zip(prepared.grid, MAX_GRID, strict=True)):
             asked = f"over {geometry.size}" if geometry.size else f"of {geometry.grid} blocks"
             raise LaunchError(
                 f"a launch {asked} needs a grid past {MAX_GRID} on {device}, "
-                f"where it becomes {tuple(prepared[0])}"
+                f"where it becomes {tuple(prepared.grid)}"
             )
         check_shared_bytes(plan.shared_bytes, geometry, device)
 
@@ -112,11 +121,11 @@ class Variant:
 
     def arguments(self, prepared: Prepared) -> bytes:
         """Return the packed arguments, padded for the words of `Reports.words` to follow."""
-        return prepared[1].ljust(self.words_offset, b"\0")
+        return prepared.arguments.ljust(self.words_offset, b"\0")
 
     def ready(self, prepared: Prepared, geometry: LaunchSize) -> Launch:
         plan, pool_bytes = self.plan, self.plan.pool_bytes + geometry.shared_bytes
-        arguments = prepared[1].ljust(struct.calcsize(self.whole_layout), b"\0")
+        arguments = prepared.arguments.ljust(struct.calcsize(self.whole_layout), b"\0")
         return self.device.driver.prepare(
-            self.module.held.handle, prepared[0], plan.block, pool_bytes, arguments
+            self.module.held.handle, prepared.grid, plan.block, pool_bytes, arguments, prepared.work
         )

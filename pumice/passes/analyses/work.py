@@ -1,6 +1,7 @@
 """Estimates what a block costs on a CPU, to tell a small launch from a large one."""
 
 import math
+from collections import defaultdict
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr
@@ -11,37 +12,91 @@ from pumice.dialects.calls import callee_of
 from pumice.dialects.function import FuncOp
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import WARP_SIZE
+from pumice.passes.analyses.integers.launch import formula_of
 from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import blocks_of, body_of
+from pumice.plan.formulas import Formula, chain, leaf
 
-_USEFUL_LANES = 8
+_USEFUL_LANES, _MAX_TERMS = 8, 16
 _CALL_COST = 40
 """The cost in instructions of a call, such as one to the C library, or of an atomic update."""
 
 
-def work_of(function: FuncOp, width: int) -> int | None:
-    """Return a block's cost in instructions, or `None` if a trip count is unknown or huge."""
-    threads = math.prod(function.block_shape or ())
+class _Unbounded(Exception):
+    pass
 
-    def cost(block: Block, share: float) -> float:
-        total = 0.0
+
+def work_of(function: FuncOp, width: int) -> Formula | None:
+    """Return a bound on a block's cost in instructions, if the launch's sizes bound its loops."""
+    threads = math.prod(function.block_shape or ())
+    costs: defaultdict[tuple[Formula, ...], float] = defaultdict(float)
+    """For some numbers of trips, what is spent for each of their product."""
+
+    def count(block: Block, times: float, trips: tuple[Formula, ...], share: float) -> None:
         for op in body_of(block):
             if type(op) is lanes.ThreadsOp:
-                total += threads * cost(op.regions[0].block, 1 / min(width, _USEFUL_LANES))
+                count(op.regions[0].block, times * threads, trips, 1 / min(width, _USEFUL_LANES))
             elif op.regions:
-                total += _repeated(op, sum(cost(inner, share) for inner in blocks_of(op)))
+                most = most_trips(op)
+                more = (_trips_in_launch(function, op),) if most is None else ()
+                for inner in blocks_of(op):
+                    count(inner, times * max(most or 0, 1), (*trips, *more), share)
             elif type(op) is low.PureCallOp:
-                total += _CALL_COST + cost(callee_of(op).body.block, share)
+                costs[trips] += times * _CALL_COST
+                count(callee_of(op).body.block, times, trips, share)
             elif type(op) is low.UpdateOp or (
                 op.operands and is_pure(op) and op.name not in lanes.MAPPED
             ):
-                total += _CALL_COST
+                costs[trips] += times * _CALL_COST
             elif type(op) is not arith.ConstantOp:
-                total += share
-        return total
+                costs[trips] += times * share
 
-    total = cost(find_blocks(function), 1)
-    return math.ceil(total) if total < 1 << 40 else None
+    try:
+        count(find_blocks(function), 1, (), 1)
+    except _Unbounded:
+        return None
+    if len(costs) > _MAX_TERMS or sum(costs.values()) >= 1 << 40:
+        return None
+    terms = [chain("*", [leaf("number", math.ceil(n)), *trips]) for trips, n in costs.items()]
+    return chain("+", terms or [leaf("number", 0)])
+
+
+def _trips_in_launch(function: FuncOp, loop: Operation) -> Formula:
+    if isinstance(loop, scf.ForOp) and (step := constant_of(loop.step) or 0) > 0:
+        start, stop = _magnitude(function, loop.lb), _magnitude(function, loop.ub, is_signed=False)
+        if start and stop:
+            return (stop if constant_of(loop.lb) == 0 else start + stop).ceil_divide(step)
+    raise _Unbounded
+
+
+def _magnitude(
+    function: FuncOp, value: SSAValue, depth: int = 8, is_signed: bool = True
+) -> Formula | None:
+    """Return a bound on an integer's size that holds for all launches on the same layouts.
+
+    Unless it `is_signed`, only how far the integer may exceed 0 matters.
+    """
+    if (number := constant_of(value)) is not None:
+        return leaf("number", abs(number))
+    if known := formula_of(function, value):
+        return known if known.head in ("shape", "size") else None
+    if not isinstance(op := value.owner, Operation) or not depth or not op.operands:
+        return None
+    sides = [_magnitude(function, x, depth - 1) for x in op.operands[:2]]
+    first, last, shift = sides[0], sides[-1], constant_of(op.operands[-1]) or 0
+    match op:
+        case arith.ExtSIOp() | arith.TruncIOp():
+            return _magnitude(function, op.operands[0], depth, is_signed)
+        case arith.MinSIOp() if not is_signed:
+            return last if last and (shift or not first) else first
+        case arith.AddiOp() | arith.SubiOp() | arith.MinSIOp() | arith.MaxSIOp():
+            return first and last and first + last
+        case arith.MuliOp():
+            return first and last and first * last
+        case arith.ShRSIOp() if 0 < shift < 32:
+            return first and first.ceil_divide(1 << shift)
+        case _:
+            return None
 
 
 def length_of(op: Operation) -> int:

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math, scf
-from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i1, i32, i64
+from xdsl.dialects.builtin import StringAttr, UnitAttr, i1, i32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import kernel, lanes, low
@@ -58,7 +58,7 @@ class Vectorize(KernelPass):
     def run(self, context: Context, function: FuncOp) -> None:
         regions, rows = find(function, lanes.ThreadsOp), Rows.of(function)
         if regions and (work := work_of(function, rows.width)) is not None:
-            function.attributes[low.WORK] = IntegerAttr(work, i64)
+            function.attributes[low.WORK] = StringAttr(str(work))
         for region in regions if rows.width > 1 else ():
             _prepare(region, rows)
         vectorizer = _Vectorizer(function, rows, self.masked_sizes, self.max_copied, {})

@@ -127,8 +127,16 @@ class Driver(Protocol):
     def unload(self, code: Any) -> None: ...
 
     def prepare(
-        self, code: Any, grid: Dim3, block: Dim3, pool_bytes: int, arguments: bytes
-    ) -> Launch: ...
+        self,
+        code: Any,
+        grid: Dim3,
+        block: Dim3,
+        pool_bytes: int,
+        arguments: bytes,
+        work: int | None = None,
+    ) -> Launch:
+        """`work` is roughly the most instructions that a block runs, if that is known."""
+        ...
 
     def create_stream(self) -> Any:
         """A stream that is ordered with no other, the default one included."""

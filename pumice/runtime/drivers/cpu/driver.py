@@ -130,9 +130,9 @@ class CpuDriver:
         self, destination: int, source: int, nbytes: int, stream: Stream
     ) -> None:
         """Launch the kernel of `bulk.ll`, which clears if `source` is 0."""
-        code, blocks = Code(native()["move"], _BLOCK_WORK, None), -(-nbytes // _BLOCK_BYTES)
+        code, blocks = Code(native()["move"], None), -(-nbytes // _BLOCK_BYTES)
         arguments = struct.pack("=4Q", destination, source, nbytes, _BLOCK_BYTES)
-        self.prepare(code, (blocks, 1, 1), (1, 1, 1), 0, arguments).on(stream)()
+        self.prepare(code, (blocks, 1, 1), (1, 1, 1), 0, arguments, _BLOCK_WORK).on(stream)()
 
     def call(self, task: Task, is_small: bool, stream: Stream) -> None:
         if is_small and stream.finished == stream.queued:
@@ -148,15 +148,23 @@ class CpuDriver:
 
     def load(self, artifact: Artifact) -> Any:
         library = Library(artifact.binary, [artifact.symbol])
-        return Code(library.addresses[artifact.symbol], artifact.plan.work, library)
+        return Code(library.addresses[artifact.symbol], library)
 
     def unload(self, code: Code) -> None:
         """Python frees it, once no thread can be running it."""
 
     def prepare(
-        self, code: Any, grid: Dim3, block: Dim3, pool_bytes: int, arguments: bytes
+        self,
+        code: Any,
+        grid: Dim3,
+        block: Dim3,
+        pool_bytes: int,
+        arguments: bytes,
+        work: int | None = None,
     ) -> _Launch:
-        return _Launch(Runner(code, grid, pool_bytes, self.properties.multiprocessors), arguments)
+        return _Launch(
+            Runner(code, grid, work, pool_bytes, self.properties.multiprocessors), arguments
+        )
 
     def create_stream(self) -> Stream:
         return Stream()

@@ -38,7 +38,6 @@ def aligned(nbytes: int) -> np.ndarray:
 
 class Code(NamedTuple):
     entry: int
-    work: int | None
     library: Library | None
     """Holds the machine code, unless that is never freed."""
 
@@ -70,12 +69,14 @@ _own = _ThreadsOwn()
 class Runner:
     """A kernel with its grid, and the division of that grid among threads."""
 
-    def __init__(self, code: Code, grid: Dim3, pool_bytes: int, threads: int) -> None:
+    def __init__(
+        self, code: Code, grid: Dim3, work: int | None, pool_bytes: int, threads: int
+    ) -> None:
         self._code, self._grid, self._threads, blocks = code, grid, threads, math.prod(grid)
         self._slot_bytes = HEADER_BYTES + -(-pool_bytes // _ALIGNMENT) * _ALIGNMENT
-        worthwhile = -(-SMALL_WORK // code.work) if code.work else 1
+        worthwhile = -(-SMALL_WORK // work) if work else 1
         limit = LONE_WORK if blocks == 1 else 2 * SMALL_WORK
-        self.is_small = code.work is not None and code.work * blocks <= limit
+        self.is_small = work is not None and work * blocks <= limit
         most = min(threads, blocks // worthwhile, MAX_SCRATCH_BYTES // self._slot_bytes)
         self._parts = 1 if self.is_small else max(most, 1)
         self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)

@@ -247,7 +247,13 @@ class CudaDriver:
         self._call(self.cuda.cuModuleUnload, code.handle)
 
     def prepare(
-        self, code: _Module, grid: Dim3, block: Dim3, pool_bytes: int, arguments: bytes
+        self,
+        code: _Module,
+        grid: Dim3,
+        block: Dim3,
+        pool_bytes: int,
+        arguments: bytes,
+        work: int | None = None,
     ) -> _Launch:
         return _Launch(self, code, (*grid, *block, pool_bytes), arguments)
 

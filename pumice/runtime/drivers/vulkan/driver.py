@@ -136,7 +136,13 @@ class VulkanDriver:
             self.heap.free(code.tables)
 
     def prepare(
-        self, code: Code, grid: Dim3, block: Dim3, pool_bytes: int, arguments: bytes
+        self,
+        code: Code,
+        grid: Dim3,
+        block: Dim3,
+        pool_bytes: int,
+        arguments: bytes,
+        work: int | None = None,
     ) -> Dispatch:
         limits = tuple(self.context.adapter.says["maxComputeWorkGroupCount"])
         if any(count > limit for count, limit in zip(grid, limits, strict=True)):
