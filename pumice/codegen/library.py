@@ -65,7 +65,7 @@ def maths(operation: str, dtype: DType, fastmath: bool) -> FuncOp | None:
     """Return a CPU's code for an operation, if the library has any."""
     if (function := _BY_OPERATION.get(operation)) is None:
         return None
-    body = function.rough if fastmath and function.rough else function.vectorized
+    body = function.on_cpu(fastmath)
     return _code(body_named(body), operation, dtype) if body else None
 
 

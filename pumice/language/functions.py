@@ -29,6 +29,9 @@ from pumice.language import names
 
 Spelling = Callable[..., Any]
 
+PORTABLE = "portable"
+"""As a record's vectorized body: its portable one."""
+
 
 class As(Enum):
     """The type that a function computes in, given the promoted type of its operands."""
@@ -86,6 +89,11 @@ class Function(NamedTuple):
     """The body that replaces the vectorized one under `fastmath`."""
     on_complex: str | None = None
     """The body that the array operation runs on complex elements."""
+
+    def on_cpu(self, fastmath: bool) -> str | None:
+        """Return the body that replaces the operation on the CPU, if there is one."""
+        body = self.rough if fastmath and self.rough else self.vectorized
+        return self.portable if body == PORTABLE else body
 
     @property
     def ufunc(self) -> np.ufunc | None:
@@ -214,27 +222,31 @@ _RECORDS = (
              portable="maths.portable.roots.rsqrt", vectorized="maths.roots.rsqrt",
              rough="maths.roots.rough_rsqrt"),
     Function("cbrt", 1, REAL, (np.cbrt, math.cbrt), "math.cbrt",
-             portable="maths.portable.roots.cbrt"),
+             portable="maths.portable.roots.cbrt", vectorized=PORTABLE),
     Function("hypot", 2, REAL, (np.hypot, math.hypot), "libm.hypot",
-             portable="maths.portable.roots.hypot"),
+             portable="maths.portable.roots.hypot", vectorized=PORTABLE),
 
     # Exponentials and logarithms
     Function("exp", 1, REAL, (np.exp, math.exp, cmath.exp), "math.exp",
              portable="maths.portable.exponentials.exp", vectorized="maths.exponential.exp",
              on_complex="complexes.exp"),
     Function("exp2", 1, REAL, (np.exp2, math.exp2), "math.exp2",
-             portable="maths.portable.exponentials.exp2"),
+             portable="maths.portable.exponentials.exp2", vectorized=PORTABLE),
     Function("expm1", 1, REAL, (np.expm1, math.expm1), "math.expm1",
-             portable="maths.portable.exponentials.expm1", on_complex="complexes.expm1"),
+             portable="maths.portable.exponentials.expm1", vectorized=PORTABLE,
+             on_complex="complexes.expm1"),
     Function("log", 1, REAL, (np.log, math.log, cmath.log), "math.log",
              portable="maths.portable.logarithms.log", vectorized="maths.logarithm.log",
              on_complex="complexes.log"),
     Function("log2", 1, REAL, (np.log2, math.log2), "math.log2",
-             portable="maths.portable.logarithms.log2", on_complex="complexes.log2"),
+             portable="maths.portable.logarithms.log2", vectorized=PORTABLE,
+             on_complex="complexes.log2"),
     Function("log10", 1, REAL, (np.log10, math.log10), "math.log10",
-             portable="maths.portable.logarithms.log10", on_complex="complexes.log10"),
+             portable="maths.portable.logarithms.log10", vectorized=PORTABLE,
+             on_complex="complexes.log10"),
     Function("log1p", 1, REAL, (np.log1p, math.log1p), "math.log1p",
-             portable="maths.portable.logarithms.log1p", on_complex="complexes.log1p"),
+             portable="maths.portable.logarithms.log1p", vectorized=PORTABLE,
+             on_complex="complexes.log1p"),
     Function("logaddexp", 2, REAL, (np.logaddexp,), body="derived.logaddexp"),
     Function("logaddexp2", 2, REAL, (np.logaddexp2,), body="derived.logaddexp2"),
 
@@ -248,30 +260,39 @@ _RECORDS = (
              portable="maths.portable.trigonometry.cos", vectorized="maths.trigonometry.cos",
              on_complex="complexes.cos"),
     Function("tan", 1, REAL, (np.tan, math.tan), "math.tan",
-             portable="maths.portable.trigonometry.tan", on_complex="complexes.tan"),
+             portable="maths.portable.trigonometry.tan", vectorized=PORTABLE,
+             on_complex="complexes.tan"),
     Function("arcsin", 1, REAL, (np.arcsin, math.asin), "math.asin",
-             portable="maths.portable.arcs.asin", on_complex="complexes.asin"),
+             portable="maths.portable.arcs.asin", vectorized=PORTABLE,
+             on_complex="complexes.asin"),
     Function("arccos", 1, REAL, (np.arccos, math.acos), "math.acos",
-             portable="maths.portable.arcs.acos", on_complex="complexes.acos"),
+             portable="maths.portable.arcs.acos", vectorized=PORTABLE,
+             on_complex="complexes.acos"),
     Function("arctan", 1, REAL, (np.arctan, math.atan), "math.atan",
-             portable="maths.portable.arcs.atan", on_complex="complexes.atan"),
+             portable="maths.portable.arcs.atan", vectorized=PORTABLE,
+             on_complex="complexes.atan"),
     Function("arctan2", 2, REAL, (np.arctan2, math.atan2), "math.atan2",
-             portable="maths.portable.arcs.atan2"),
+             portable="maths.portable.arcs.atan2", vectorized=PORTABLE),
 
     # Hyperbolic functions
     Function("sinh", 1, REAL, (np.sinh, math.sinh), "math.sinh",
-             portable="maths.portable.exponentials.sinh", on_complex="complexes.sinh"),
+             portable="maths.portable.exponentials.sinh", vectorized=PORTABLE,
+             on_complex="complexes.sinh"),
     Function("cosh", 1, REAL, (np.cosh, math.cosh), "math.cosh",
-             portable="maths.portable.exponentials.cosh", on_complex="complexes.cosh"),
+             portable="maths.portable.exponentials.cosh", vectorized=PORTABLE,
+             on_complex="complexes.cosh"),
     Function("tanh", 1, REAL, (np.tanh, math.tanh), "math.tanh",
-             portable="maths.sigmoids.tanh", vectorized="maths.sigmoids.tanh",
+             portable="maths.sigmoids.tanh", vectorized=PORTABLE,
              on_complex="complexes.tanh"),
     Function("arcsinh", 1, REAL, (np.arcsinh, math.asinh), "math.asinh",
-             portable="maths.portable.logarithms.asinh", on_complex="complexes.asinh"),
+             portable="maths.portable.logarithms.asinh", vectorized=PORTABLE,
+             on_complex="complexes.asinh"),
     Function("arccosh", 1, REAL, (np.arccosh, math.acosh), "math.acosh",
-             portable="maths.portable.logarithms.acosh", on_complex="complexes.acosh"),
+             portable="maths.portable.logarithms.acosh", vectorized=PORTABLE,
+             on_complex="complexes.acosh"),
     Function("arctanh", 1, REAL, (np.arctanh, math.atanh), "math.atanh",
-             portable="maths.portable.logarithms.atanh", on_complex="complexes.atanh"),
+             portable="maths.portable.logarithms.atanh", vectorized=PORTABLE,
+             on_complex="complexes.atanh"),
 
     # Special functions
     Function("erf", 1, REAL, (math.erf,), "math.erf",

@@ -23,7 +23,7 @@ from pumice.library.maths import huge_angles
 
 VECTORIZED = {
     body.__name__: body
-    for body in (body_named(x.vectorized) for x in FUNCTIONS.values() if x.vectorized)
+    for body in (body_named(x.on_cpu(False)) for x in FUNCTIONS.values() if x.vectorized)
 }
 
 # The largest error in ulp, whether or not `a * b + c` fuses.

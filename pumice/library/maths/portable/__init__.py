@@ -10,5 +10,6 @@ They keep to the rules of `pumice.library.maths` where they can, and to these:
 - `divide` and `sqrt` take only float32, and the four that round take only float64.
 
 The error bounds are measured, and listed, in `tests/library/test_portable_maths.py`.
-The records of `pumice.language.functions` name the functions, as `portable`.
+The records of `pumice.language.functions` name the functions, as `portable`. The CPU takes those
+that it has nothing better for.
 """
