@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 import pumice as pm
 import pumice.array as xp
 from pumice.array.core import mailboxes
-from pumice.array.engine import compacting
-from pumice.array.kernels import posting
+from pumice.array.engine.indexing import compacting
+from pumice.array.kernels.indexing import posting
 
 
 @pytest.mark.parametrize("length", [1, 4096, 4097, 70_001])

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import pumice as pm
 import pumice.array as xp
-from pumice.array.engine import scattering, selecting
+from pumice.array.engine.indexing import scattering, selecting
 
 
 def on_device(key):

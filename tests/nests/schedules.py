@@ -16,7 +16,7 @@ from pumice.passes.loops.fix_trips import FixTrips
 from pumice.passes.loops.weigh_launch import WeighLaunch
 from pumice.passes.optimize.tidy import tidy
 from pumice.passes.rewriting import body_of, select
-from pumice.passes.schedule.stage import Stage
+from pumice.passes.schedule.staging.stage import Stage
 
 MAX_JAMMED_OPS = 1200
 

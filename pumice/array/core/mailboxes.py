@@ -4,7 +4,7 @@
 
 The kernel stores the number in `slot`, a word of the host's memory, and the host polls that word.
 This costs far less than a copy or an event, and waits for nothing that was launched afterwards.
-`kernels/posting.py` is the kernels' side.
+`kernels/indexing/posting.py` is the kernels' side.
 """
 
 import ctypes
@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pumice.array.core.base import BaseArray
-from pumice.array.kernels.posting import TALLY_LENGTH, TALLY_TYPE
+from pumice.array.kernels.indexing.posting import TALLY_LENGTH, TALLY_TYPE
 from pumice.language.dtypes import INT64
 from pumice.language.errors import Misuse
 from pumice.runtime.device import Device

@@ -8,9 +8,9 @@ import numpy as np
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import axes_of
+from pumice.array.kernels.elements import work_item
 from pumice.array.kernels.variadic import with_arguments
 from pumice.array.programs.nodes import Places
-from pumice.library.templates.elements import work_item
 
 
 def _each(arguments: Any, function: Any, are_arrays: Any) -> None:

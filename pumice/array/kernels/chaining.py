@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from pumice.array.kernels.elements import unflatten
 from pumice.language.names import atomic, barrier, block_dim, grid_dim, shared, thread_idx
-from pumice.library.templates.elements import unflatten
 
 
 def within(index: Any, length: Any) -> Any:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from pumice.array.kernels.elements import unflatten, work_item
 from pumice.jit.kernel import kernel
 from pumice.language.names import global_id
 from pumice.language.signature import Const
-from pumice.library.templates.elements import unflatten, work_item
 
 
 @kernel

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from pumice.array.kernels.elements import unflatten, work_item
 from pumice.jit.kernel import kernel
 from pumice.language import tiles as tile
 from pumice.language.names import block_idx, grid_dim
 from pumice.language.signature import Const
-from pumice.library.templates.elements import unflatten, work_item
 
 ROWS = 8
 _GROUP = 8

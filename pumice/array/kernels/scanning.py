@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from pumice.array.kernels.elements import unflatten
 from pumice.jit.kernel import kernel
 from pumice.language.names import (
     barrier,
@@ -14,7 +15,6 @@ from pumice.language.names import (
     warp,
 )
 from pumice.language.signature import Const
-from pumice.library.templates.elements import unflatten
 
 
 class Teams(NamedTuple):

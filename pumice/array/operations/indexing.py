@@ -10,10 +10,10 @@ from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.core.operands import axis_number, common_device, unchanged
 from pumice.array.core.plans import planned
 from pumice.array.core.traces import NUMBERS
-from pumice.array.engine import compacting, scattering, selecting
+from pumice.array.engine.indexing import compacting, scattering, selecting
+from pumice.array.engine.indexing.selections import Indexing
 from pumice.array.engine.mapping import apply_into
 from pumice.array.engine.numbers import is_nonzero
-from pumice.array.engine.selections import Indexing
 from pumice.array.operations.datatypes import coerced
 from pumice.array.operations.importing import as_array, staged
 from pumice.language.dtypes import BOOL, INT64, KINDS, DType

@@ -11,7 +11,7 @@ from pumice.array.core.operands import axis_number, common_device, unchanged
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import rank_of
 from pumice.array.engine import reducing
-from pumice.array.engine.selecting import picked
+from pumice.array.engine.indexing.selecting import picked
 from pumice.array.kernels import creation as kernels
 from pumice.array.operations import statistics
 from pumice.array.operations.datatypes import astype

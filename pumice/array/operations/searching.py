@@ -11,7 +11,7 @@ from pumice.array.core.base import A, BaseArray, Operand
 from pumice.array.core.operands import common_device
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote, type_of
-from pumice.array.engine.compacting import coordinates
+from pumice.array.engine.indexing.compacting import coordinates
 from pumice.array.engine.numbers import compared_as, converted, is_nonzero, number_type, real_type
 from pumice.array.engine.reducing import Finish, reduce
 from pumice.array.kernels import searching

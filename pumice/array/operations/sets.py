@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.plans import planned
 from pumice.array.engine.chaining import cleared
-from pumice.array.engine.compacting import compact
+from pumice.array.engine.indexing.compacting import compact
 from pumice.array.engine.numbers import number_type
 from pumice.array.kernels import sets as kernels
 from pumice.array.operations.importing import filled

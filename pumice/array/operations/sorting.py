@@ -6,9 +6,9 @@ from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import axis_number
 from pumice.array.core.plans import planned
 from pumice.array.engine import sorting
+from pumice.array.engine.indexing.selecting import picked
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import number_type
-from pumice.array.engine.selecting import picked
 from pumice.array.kernels.searching import nan_parts
 from pumice.language.dtypes import COMPLEX, UINT8
 

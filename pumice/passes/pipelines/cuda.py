@@ -25,7 +25,7 @@ from pumice.passes.schedule.cap_registers import CapRegisters
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.describe_accesses import DescribeAccesses
 from pumice.passes.schedule.merge_accesses import MergeAccesses
-from pumice.passes.schedule.use_tensor_cores import UseTensorCores
+from pumice.passes.schedule.staging.use_tensor_cores import UseTensorCores
 from pumice.passes.schedule.widen import Widen
 from pumice.passes.tile.choose_layouts import ChooseLayouts
 from pumice.passes.tile.lower_tiles import LowerTiles

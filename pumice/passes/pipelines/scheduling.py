@@ -16,8 +16,8 @@ from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.form_blocks import FormBlocks
 from pumice.passes.schedule.jam import Jam
 from pumice.passes.schedule.prefetch import Prefetch
-from pumice.passes.schedule.share_out import ShareOut
-from pumice.passes.schedule.stage import Stage
+from pumice.passes.schedule.sharing.share_out import ShareOut
+from pumice.passes.schedule.staging.stage import Stage
 
 
 def with_scheduler(start: Pipeline, choose: ChooseSchedule) -> Pipeline:

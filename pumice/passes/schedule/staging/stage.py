@@ -37,7 +37,7 @@ from pumice.passes.analyses.nests.nest import Coordinate, Nest, is_formed
 from pumice.passes.analyses.strides import strides_of
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.rewriting import erase, find, guard, inline, replace, select
-from pumice.passes.schedule.buffers import Buffer, Copier, Places
+from pumice.passes.schedule.staging.buffers import Buffer, Copier, Places
 from pumice.passes.threads import Threads
 from pumice.plan.formulas import Formula
 

@@ -1,4 +1,4 @@
-"""Keeping some places of a range, in order. `engine/compacting.py` says what `keep` and `emit` are.
+"""Keeping some places of a range, in order. The engine says what `keep` and `emit` are.
 
 The first pass notes the kept places as bits, in `marks`, and each block leaves their number in
 `counts`. The second adds up the counts of the blocks before it, and writes what `emit` gives. It
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.kernels.posting import add_up
+from pumice.array.kernels.indexing.posting import add_up
 from pumice.language.names import (
     barrier,
     block,

@@ -35,9 +35,9 @@ from pumice.passes.base import KernelPass
 from pumice.passes.optimize.share_expressions import share_expressions
 from pumice.passes.optimize.tidy import tidy
 from pumice.passes.rewriting import find, guard, replace, yielded
-from pumice.passes.schedule.folding import Rounds
 from pumice.passes.schedule.lockstep import Copies, Lockstep, is_for_each_item
-from pumice.passes.schedule.teams import Team, Values
+from pumice.passes.schedule.sharing.folding import Rounds
+from pumice.passes.schedule.sharing.teams import Team, Values
 
 _SHORT_RUN = 4
 

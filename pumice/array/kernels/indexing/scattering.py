@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from pumice.array.kernels.selecting import (
+from pumice.array.kernels.elements import element, unflatten, work_item
+from pumice.array.kernels.indexing.selecting import (
     Walk,
     capped,
     check_in_block,
@@ -34,7 +35,6 @@ from pumice.language.names import (
     shared,
     thread_idx,
 )
-from pumice.library.templates.elements import element, unflatten, work_item
 
 MOST_SHARED_PICKS = 2048
 """How many picks an election in shared memory takes."""

@@ -23,10 +23,10 @@ from pumice.array.core import mailboxes
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import with_fewest_axes
 from pumice.array.core.plans import planned
-from pumice.array.kernels import compacting as kernels
+from pumice.array.kernels.elements import element_at, unflatten
+from pumice.array.kernels.indexing import compacting as kernels
 from pumice.array.kernels.variadic import launch_by_blocks
 from pumice.language.dtypes import INT64, DType
-from pumice.library.templates.elements import element_at, unflatten
 from pumice.runtime.memory.pool import size_class
 
 Function = Callable[..., Any]

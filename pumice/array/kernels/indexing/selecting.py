@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.kernels.posting import add_up, raise_flag
+from pumice.array.kernels.elements import element, element_at, unflatten, work_item
+from pumice.array.kernels.indexing.posting import add_up, raise_flag
 from pumice.language.names import block, block_dim, block_idx, grid_dim, thread_idx, uniform
-from pumice.library.templates.elements import element, element_at, unflatten, work_item
 
 STRETCH_ITEMS, _IN_FLIGHT = 8, 4
 """The elements that a thread of a stretch takes, and how many it loads before it stores any."""

@@ -15,9 +15,9 @@ from pumice.array.core import copying, deferral, mailboxes
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import with_fewest_axes
 from pumice.array.core.plans import planned, refuse
-from pumice.array.engine.selections import Indexing, Move, Selection
-from pumice.array.kernels import posting
-from pumice.array.kernels import selecting as kernels
+from pumice.array.engine.indexing.selections import Indexing, Move, Selection
+from pumice.array.kernels.indexing import posting
+from pumice.array.kernels.indexing import selecting as kernels
 from pumice.array.kernels.variadic import launch_by_blocks, launch_by_size
 from pumice.runtime.views import transfers
 from pumice.runtime.views.view import ALIGNMENT

@@ -28,7 +28,7 @@ from pumice.passes.analyses.nests.nest import Nest, is_ragged
 from pumice.passes.base import assume
 from pumice.passes.rewriting import body_of, find, replace, select
 from pumice.passes.schedule.lockstep import Copies, Lockstep
-from pumice.passes.schedule.teams import Team
+from pumice.passes.schedule.sharing.teams import Team
 from pumice.passes.threads import Threads, in_loop, read, where, write
 from pumice.plan.formulas import Formula
 

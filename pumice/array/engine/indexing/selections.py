@@ -11,7 +11,7 @@ from pumice.array.core import operands as shapes
 from pumice.array.core.base import BaseArray
 from pumice.array.core.operands import Axis, Shape
 from pumice.array.core.plans import own_key
-from pumice.array.kernels.selecting import Walk
+from pumice.array.kernels.indexing.selecting import Walk
 from pumice.language.dtypes import KINDS, DType
 from pumice.runtime.views.view import dense_steps
 
@@ -41,7 +41,7 @@ def bits_of(dtype: DType) -> DType:
 
 @dataclass(frozen=True)
 class Move:
-    """A selection with the fewest axes, and its arrays as `kernels/selecting.py` takes them."""
+    """A selection with the fewest axes, and its arrays as the kernels take them."""
 
     walk: Walk
     shape: Shape

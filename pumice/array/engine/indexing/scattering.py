@@ -9,9 +9,9 @@ from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import Shape
 from pumice.array.core.plans import planned
-from pumice.array.engine.selecting import SMALL, check, launch_one_block, with_check
-from pumice.array.engine.selections import Indexing, Move, Selection, bits_of
-from pumice.array.kernels import scattering as kernels
+from pumice.array.engine.indexing.selecting import SMALL, check, launch_one_block, with_check
+from pumice.array.engine.indexing.selections import Indexing, Move, Selection, bits_of
+from pumice.array.kernels.indexing import scattering as kernels
 from pumice.array.kernels.variadic import launch_by_size
 from pumice.language.dtypes import BOOL, INT32, INT64
 

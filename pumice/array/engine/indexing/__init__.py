@@ -1,0 +1,1 @@
+"""Chooses and launches the kernels of masks, gathers and scatters."""

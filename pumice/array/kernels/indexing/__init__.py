@@ -1,0 +1,1 @@
+"""The kernels of masks, gathers and scatters."""

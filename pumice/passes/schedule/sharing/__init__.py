@@ -1,0 +1,1 @@
+"""Has several threads share one work item's loops."""

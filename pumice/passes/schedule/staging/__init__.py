@@ -1,0 +1,1 @@
+"""Brings operands into shared memory, and multiplies them there."""
