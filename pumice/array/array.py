@@ -143,6 +143,8 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
 
     def _select(self, key: Any) -> Array[Any] | None:
         """Return the view that a key selects, or `None` if it gathers."""
+        if type(key) is Array:
+            return None
         if (name := slicing.name_of(key)) is None:
             if isinstance(key, str):
                 return self._field(key)

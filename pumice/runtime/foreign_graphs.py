@@ -77,19 +77,18 @@ class ForeignGraphs:
         return graph
 
     def _current_streams(self) -> list[int]:
-        if self._index is None:
-            return []
-        return [handle for x in library_streams.ALL if (handle := x.handle(self._index))]
+        return [] if self._index is None else library_streams.handles(self._index)
 
     def current(self) -> ForeignGraph | None:
         """Return the graph that this thread is capturing with torch or CuPy, if it is."""
-        for stream in self._current_streams() if self._index is not None else ():
+        for stream in self._current_streams():
             if graph := self.of(stream):
                 return graph
         return None
 
     def is_capturing(self) -> bool:
-        return any(map(self._tracker.driver.is_capturing, self._current_streams()))
+        streams = self._current_streams()
+        return bool(streams) and any(map(self._tracker.driver.is_capturing, streams))
 
     def refuse_reading(self, view: Operand) -> None:
         if self._by_capture and (graph := self.current()) and view.owner.memory in graph.written:

@@ -7,7 +7,7 @@ import numpy as np
 from pumice.array.core import deferral
 from pumice.array.core.plans import planned, refuse
 from pumice.array.core.striding import copy_strided, fill_strided
-from pumice.language.dtypes import KINDS
+from pumice.language.dtypes import KINDS, UINT8
 from pumice.language.errors import Misuse
 from pumice.runtime import tracing
 from pumice.runtime.stream import Stream
@@ -41,19 +41,31 @@ def clone(view: V, stream: Stream | None = None) -> V:
     return result
 
 
-def _copy_dense(destination: View, source: View, stream: Stream | None) -> None:
-    """The driver needs nothing compiled, so it serves an operation's first call.
+def _suits_kernel(destination: View) -> bool:
+    """Return whether a kernel should write dense memory, and not the driver.
 
-    Once the operation is traced for replays, a kernel takes over. Its launch costs the host half as
-    much, and on Vulkan it also copies three times as fast.
+    The driver needs nothing compiled, so it serves an operation's first call. Once that is traced
+    for replays, a kernel takes over. Its launch costs the host half as much, and on Vulkan it also
+    copies three times as fast.
     """
-    device = destination.home_device
-    properties = device.driver.properties
+    properties = destination.home_device.driver.properties
     is_long_on_cpu = properties.has_lanes and destination.layout.above > _LONG_ON_CPU_BYTES
-    if tracing.thread.tracer and not (stream or properties.interprets or is_long_on_cpu):
+    return bool(tracing.thread.tracer) and not (properties.interprets or is_long_on_cpu)
+
+
+def _copy_dense(destination: View, source: View, stream: Stream | None) -> None:
+    if stream is None and _suits_kernel(destination):
         copy_strided(destination, source)
     else:
-        transfers.copy(destination, source, device.timeline_for(stream))
+        transfers.copy(destination, source, destination.home_device.timeline_for(stream))
+
+
+def clear(view: View) -> None:
+    """Set all the bytes of a dense view to 0."""
+    if _suits_kernel(view):
+        fill_strided(view.alias(view.address, UINT8, [view.layout.above], None), 0)
+    else:
+        transfers.clear(view, view.home_device.timeline_for(None))
 
 
 def read(view: View) -> np.ndarray:
@@ -61,16 +73,17 @@ def read(view: View) -> np.ndarray:
     if (values := view.read_in_place()) is not None:
         return values
     layout, lease = view.layout, view.owner.lease
-    host.await_host(view, False)
+    view.home_device.await_host(view, False)
     host_copy = view.owner.memory.history.valid_host_copy()
     if host_copy is not None and (layout.span, layout.spec.dtype) == (1, host_copy.dtype):
         return np.full(layout.shape, host.over(host_copy))
     if view.owner.memory.on_host:
         return host.over(view, lease).copy()
     result = np.empty(layout.shape, layout.spec.dtype)
-    transfers.download(
-        result, view if layout.is_dense else clone(view, view.home_device.side_stream)
-    )
+    if not layout.is_dense:
+        transfers.download(result, clone(view, view.home_device.side_stream))
+    elif layout.span:
+        view.home_device.driver.download(result, view.low_address)
     return result
 
 

@@ -64,7 +64,7 @@ def key_of(x: Any, numbers_vary: bool = False) -> Hashable:
     if kind is tuple and not numbers_vary and _OWN_KEYS.issuperset(map(type, x)):
         return x
     if kind is tuple or kind is list:
-        return kind, *[key_of(item, numbers_vary) for item in x]
+        return kind, *[y.layout if type(y) in PLAIN_CLASSES else key_of(y, numbers_vary) for y in x]
     if isinstance(x, _TYPED_KEYS):
         return kind, x
     if kind is slice:

@@ -165,7 +165,9 @@ class _Tracer:
     def convert(self, function: Callable[[Any], R], number: Any) -> R:
         writer, result = self._writer, function(number)
         for source in [name for x, name in self._numbers if x is number]:
-            writer.prepare(f"{(name := writer.variable())} = {writer.constant(function)}({source})")
+            name, call = writer.variable(), f"{writer.constant(function)}({source})"
+            is_as_now = f"{source} is {writer.constant(number)}"  # as a literal always is
+            writer.prepare(f"{name} = {writer.constant(result)} if {is_as_now} else {call}")
             writer.decline_if(f"type({name}) is not {writer.constant(type(result))}")
             if result is not number and result is not None:
                 self._add_number(name, result)

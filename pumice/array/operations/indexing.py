@@ -8,7 +8,7 @@ import numpy as np
 from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.core.operands import axis_number, common_device, unchanged
-from pumice.array.core.plans import planned
+from pumice.array.core.plans import convert, planned
 from pumice.array.core.traces import NUMBERS
 from pumice.array.engine.indexing import compacting, scattering, selecting
 from pumice.array.engine.indexing.selections import Indexing
@@ -156,8 +156,21 @@ def _values_for(array: BaseArray[A], value: Any) -> Any:
 
 def set(array: BaseArray[A], key: Any, value: Any) -> None:
     """`array[key] = value`. Where an index repeats, its last value stays."""
+    if type(value) in NUMBERS and _is_mask(key) and not array.dtype.names:
+        _set_to_number(array, key, value)
+    else:
+        array.check_writable()
+        _set(_key(array, key), _values_for(array, value))
+
+
+@planned(numbers=["number"])
+def _set_to_number(array: BaseArray[A], mask: BaseArray[A], number: Any) -> None:
     array.check_writable()
-    key, values = _key(array, key), _values_for(array, value)
+    dtype = array.dtype
+    _set(_key(array, mask), convert(lambda x: np.asarray(x, dtype)[()], number))
+
+
+def _set(key: _Key, values: Any) -> None:
     if key.has_masks and len(key.arrays) == 1 and not values.ndim and key.arrays[0].size:
         _fill(key.view, key.arrays[0], key.how.axes[0], values)
     else:

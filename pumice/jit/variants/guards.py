@@ -9,6 +9,7 @@
 Numbers are compared with earlier ones only by identity, which tells 0.0 from -0.0.
 """
 
+import builtins
 import ctypes
 from collections.abc import Sequence
 from itertools import count
@@ -63,10 +64,19 @@ def _is_of_function(record: Record) -> bool:
     return type(record.owner) is FunctionType and record.name in function_fields.AUDITED
 
 
-def _is_of_our_function(record: Record) -> bool:
-    """Nothing replaces the code or the defaults of Pumice's own functions."""
-    module = record.owner.__globals__.get("__name__") if _is_of_function(record) else None
-    return str(module).startswith("pumice.")
+def _is_ours(record: Record) -> bool:
+    """Nothing replaces the globals of Pumice's own modules, nor its functions' code or defaults."""
+    if record.kind != "name" and not _is_of_function(record):
+        return False
+    namespace = record.owner if record.kind == "name" else record.owner.__globals__
+    return str(namespace.get("__name__")).startswith("pumice.")
+
+
+def _worth_guarding(records: Sequence[Record]) -> list[Record]:
+    """Leave out what is ours, and the built-ins that only our own code names."""
+    theirs = [x for x in records if not _is_ours(x)]
+    sought = {x.name for x in theirs if x.seen is MISSING}
+    return [x for x in theirs if x.owner is not vars(builtins) or x.name in sought]
 
 
 class Guards:
@@ -171,7 +181,7 @@ class Guards:
     def _is_current(self, captures: Captures) -> str:
         """Return a condition, which may raise: that what the kernel captured has not changed."""
         self._script.use(captures=captures, contents=contents, MISSING=MISSING)
-        records = [x for x in captures.records if not _is_of_our_function(x)]
+        records = _worth_guarding(captures.records)
         identical = [self._is_identical(n, record) for n, record in enumerate(records)]
         return f"({' and '.join(identical) or True} or captures.current())"
 

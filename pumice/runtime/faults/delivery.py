@@ -24,7 +24,7 @@ from pumice.runtime.ordering import bad_ranges
 from pumice.runtime.ordering.bad_ranges import Touched
 from pumice.runtime.ordering.journal import Fault, caller
 from pumice.runtime.ordering.operands import Operand
-from pumice.runtime.ordering.postponed import has_obstacles
+from pumice.runtime.ordering.postponed import has_obstacles, has_only_holds
 from pumice.runtime.ordering.timeline import Timeline
 from pumice.runtime.ordering.tracker import Tracker
 
@@ -146,7 +146,7 @@ class Faults:
         if self.foreign.words[0] or (self._journal.entries and self._journal.latest[0]):
             self.review()
         thread, found = caller.thread, []
-        if has_obstacles(reads):
+        if has_obstacles(reads) and not all(map(has_only_holds, reads)):
             bad_ranges.refuse_unreplayed(causes := bad_ranges.causes(bad_ranges.touched(reads)))
             found = [fault for fault in causes if thread not in fault.told]
         # A thread that is submitting another's postponed work leaves that one's faults to it.

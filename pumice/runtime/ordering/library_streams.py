@@ -30,3 +30,12 @@ class CurrentStream(NamedTuple):
 TORCH = CurrentStream("torch._C", "_cuda_getCurrentRawStream")
 CUPY = CurrentStream("cupy.cuda.stream", "get_current_stream", "ptr")
 ALL = TORCH, CUPY
+
+
+def handles(index: int) -> list[int]:
+    """Return the libraries' current streams on a GPU, other than the default one."""
+    found: list[int] = []
+    for stream in ALL:
+        if stream.module in sys.modules and (handle := stream.handle(index)):
+            found.append(handle)
+    return found

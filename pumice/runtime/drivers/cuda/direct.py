@@ -31,6 +31,7 @@ class DirectCalls:
 
         self.launch_kernel = _find("cuLaunchKernelEx", CFUNCTYPE(c_int))
         self.is_capturing = _find("cuStreamIsCapturing", CFUNCTYPE(c_int, c_void_p, c_void_p))
+        self.synchronize = _find("cuStreamSynchronize", CFUNCTYPE(c_int, c_void_p))
         self.record_event = _find("cuEventRecord", CFUNCTYPE(c_int, c_void_p, c_void_p))
         self.query_event = _find("cuEventQuery", CFUNCTYPE(c_int, c_void_p))
         self.copy = _find("cuMemcpyAsync", CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t, c_void_p))

@@ -209,8 +209,11 @@ class CudaDriver:
         """A stream runs one command at a time."""
 
     def download(self, destination: np.ndarray, source: int) -> None:
-        self.copy(destination.ctypes.data, source, destination.nbytes, self._own)
-        self._call(self.cuda.cuStreamSynchronize, self._own)
+        self.inside(self._download, destination.ctypes.data, source, destination.nbytes)
+
+    def _download(self, destination: int, source: int, nbytes: int) -> None:
+        self._enqueue(self.direct.copy, self._own, destination, source, nbytes)
+        self._enqueue(self.direct.synchronize, self._own)
 
     def load(self, artifact: Artifact) -> _Module:
         cuda, log = self.cuda, bytearray(_LOG_BYTES)
