@@ -51,6 +51,16 @@ def test_numbers_vary_without_new_plans(device):
         x**-1
 
 
+def test_a_bool_is_not_taken_for_one_of_the_operation_s_own(device):
+    def is_positive(x, is_lenient):
+        return x > 0 or is_lenient
+
+    x = pm.asarray([1, 2, 3])
+    for flag in np.array([True, True, False, False, True]):
+        assert xp.mapreduce(is_positive, operator.and_, x, flag, init=True)
+        assert xp.where(x > 1, flag, True).tolist() == [True, flag, flag]
+
+
 def test_arguments_that_are_only_equal_are_told_apart(device):
     function, _ = counted(lambda x, y: xp.full_like(x, y))
     x = xp.zeros(2)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+import pumice.array as xp
 from pumice.array.engine import sorting
 from pumice.array.engine.sorts import merging, on_host, radix
 
@@ -100,3 +101,10 @@ def test_merging_has_no_race_and_no_index_out_of_range(rng, monkeypatch):
     with pm.device("debug"):
         check(sample(rng, (3, 20), np.float32))
         check(sample(rng, (1, 150), np.float32))
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 2), (2, 0, 3), (2, 3, 0), (2, 2, 0, 2)])
+def test_an_empty_array_is_sorted_along_any_axis(device, shape):
+    for axis in range(len(shape)):
+        assert xp.sort(x := xp.zeros(shape), axis=axis).shape == shape
+        assert xp.argsort(x, axis=axis).shape == shape

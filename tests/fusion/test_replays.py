@@ -1,6 +1,7 @@
 """A call like an earlier one skips the function only where nobody could tell."""
 
 import math
+import threading
 
 import numpy as np
 import pytest
@@ -185,3 +186,49 @@ def test_a_function_with_no_source_sees_current_values():
     step, x = pm.fuse(eval("lambda x: x * rate", scope := {})), floats(1)
     for scope["rate"] in (1.0, 1.0, 2.0):
         assert step(x).item() == scope["rate"]
+
+
+@pytest.mark.parametrize("use", [xp.matmul, lambda g, w: xp.sort(w), lambda g, w: w.copy()])
+@pytest.mark.parametrize("side", [4, 100])
+def test_a_replay_keeps_an_update_that_another_operation_set_off(device, runs, use, side):
+    @pm.fuse
+    def descend(w, g):
+        w -= g
+        return use(g, w)
+
+    w, g = pm.zeros((side, side), pm.float32), pm.asarray(np.eye(side, dtype=np.float32))
+    for n in range(1, 5):
+        assert (float(descend(w, g).min()), float(w[1, 1])) == (-n, -n)
+    assert len(runs) == 1
+
+
+def test_an_update_that_another_thread_set_off_is_not_lost_to_later_calls(device, monkeypatch):
+    @pm.fuse
+    def bump(x):
+        x += 1
+
+    def read_first(self):
+        reader = threading.Thread(target=x.numpy)
+        reader.start()
+        reader.join()
+        finish(self)
+
+    x, finish = floats(0, 0), Recorder._finish
+    with monkeypatch.context() as patch:
+        patch.setattr(Recorder, "_finish", read_first)
+        bump(x)
+    bump(x)
+    bump(x)
+    assert x.tolist() == [3, 3]
+
+
+def test_a_result_that_hides_arrays_or_has_state_is_made_anew(device):
+    @pm.fuse
+    def with_backward(x):
+        return x * 2, lambda g: g * x
+
+    pairs, summer = pm.fuse(lambda x: zip(x, x)), pm.fuse(lambda x: x.sum)  # noqa: B905
+    for n in range(1, 4):
+        x = floats(n, n)
+        assert with_backward(x)[1](1).tolist() == [n, n]
+        assert (len(list(pairs(x))), float(summer(x)())) == (2, 2 * n)

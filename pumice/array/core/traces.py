@@ -120,6 +120,9 @@ class _Tracer:
 
     def _add_number(self, name: str, number: Any) -> None:
         """A number is known by its identity, so two that are one object cannot be told apart."""
+        if isinstance(number, bool | np.bool_):  # It may be one of the function's own, too.
+            self._writer.decline_if(f"{name} is not {self._writer.constant(number)}")
+            return
         self._refuse_if(any(number is other for other, _ in self._numbers))
         self._numbers.append((number, name))
 
@@ -178,7 +181,7 @@ class _Tracer:
             return function(*args, **keywords)
         named = (f"{key}={self._argument(x)}" for key, x in keywords.items())
         call = f"{self._writer.constant(function)}({listed(map(self._argument, args))}"
-        result = self._within_step(partial(function, *args, **keywords))
+        result = self._call(partial(function, *args, **keywords), True)
         self._writer.add(f"{call}{listed(named)})")
         self._has_submitted = True
         return result
@@ -190,7 +193,7 @@ class _Tracer:
         # One that other callers used too would keep losing its fast launch.
         own, writer = Launcher(launcher.kernel, launcher.geometry, launcher.asked), self._writer
         stand_ins = [self._stand_in(x) for x in args]
-        fast_launch = self._within_step(partial(own.launch_slowly, args, stand_ins))
+        fast_launch = self._call(partial(own.launch_slowly, args, stand_ins), True)
         # Once work has been submitted, it is too late to decline.
         slowly = f"{writer.constant(own.launch)}({listed(map(self._argument, args))})"
         given = listed(map(self._argument, stand_ins))
@@ -200,12 +203,16 @@ class _Tracer:
         self.has_launched |= fast_launch is not None
         self._has_submitted = True
 
-    def _within_step(self, call: Callable[[], R]) -> R:
+    def apart(self, call: Callable[[], R]) -> R:
+        return self._call(call, False)
+
+    def _call(self, call: Callable[[], R], is_step: bool) -> R:
+        was = self._is_in_step
         try:
-            self._is_in_step = True
+            self._is_in_step = is_step
             return call()
         finally:
-            self._is_in_step = False
+            self._is_in_step = was
 
     def _stand_in(self, x: Any) -> Any:
         """Return the root of a view that covers the very same bytes, so that none need be made."""

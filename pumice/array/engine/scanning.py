@@ -53,6 +53,8 @@ def scan(op: Function, dtype: DType, x: BaseArray[A], axis: int) -> A:
 
 def around(x: BaseArray[A], axis: int) -> A:
     """Reshape `x` to three axes: those before `axis`, itself, and those after. It may copy."""
+    if 0 in (shape := x.shape):
+        return x.dense_view([math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])])
     axes = shapes.axes_of(x.shape, [x])
     before, after = (
         shapes.at_least_one(shapes.merged(y), 1) for y in (axes[:axis], axes[axis + 1 :])

@@ -79,6 +79,8 @@ class Recorder(Work):
         """While writes are being launched, how much their stream had been given before."""
         self._failure: BaseException | None = None
         """What another thread met while it was launching this one's writes."""
+        self._was_helped = False
+        """Whether another thread has launched any of the work, unseen by this one's tracer."""
 
     def call(self, function: Function, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         thread, was_watched = deferral.thread, tracing.thread.is_watched
@@ -101,6 +103,8 @@ class Recorder(Work):
         self.captured.clear()
         self.flush()
         self._holds.give_way = None
+        if self._was_helped:
+            tracing.refuse()
         if failure := self._failure:
             self._failure = None
             raise failure
@@ -339,6 +343,7 @@ class Recorder(Work):
         if not (buffers or writes):
             return
         self._submitted_before, postponed = None, self._device.tracker.postponed
+        self._was_helped |= threading.get_ident() != self._thread
         try:
             self._hold(False)
             compute = partial(self._compute_on_own_stream, buffers, writes)

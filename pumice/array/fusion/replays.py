@@ -14,11 +14,11 @@ from pumice.array.fusion import purity
 from pumice.array.fusion.recorder import Recorder
 from pumice.language.captures import Captures
 from pumice.language.signature import Fixed
-from pumice.runtime import devices
+from pumice.runtime import devices, tracing
 
 
 def _is_inert(x: Any) -> bool:
-    """Return whether an argument leads a pure function to nothing but arrays and constants."""
+    """Return whether a value leads to nothing but arrays and constants."""
     if type(x) in (tuple, list, dict):
         return all(map(_is_inert, x.items() if type(x) is dict else x))
     return isinstance(x, Array) or purity.is_constant(x)
@@ -59,7 +59,13 @@ class Replays:
         key = devices.chosen(), *keywords, *kinds
         if (replay := plans.replays.get(key)) and (result := replay(*given)) is not DECLINED:
             return result
-        return plans.run(key, lambda *_: self.record(args, keywords), given)
+        return plans.run(key, lambda *_: self._record_for_replay(args, keywords), given)
+
+    def _record_for_replay(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        result = self.record(args, keywords)
+        if not _is_inert(result):  # A closure or an iterator, say, would be this call's for ever.
+            tracing.refuse()
+        return result
 
     def record(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         """Run the function, and keep nothing for later calls."""

@@ -12,6 +12,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pumice.language.python.locks import RLock
@@ -114,13 +115,16 @@ class Postponed:
         was = thread.is_catching_up
         try:
             thread.is_catching_up = True
+            if tracer := tracing.thread.tracer:
+                return tracer.apart(partial(submit, *arguments))
             return submit(*arguments)
         finally:
             thread.is_catching_up = was
 
     def catch_up_for(self, owner: threading.Thread, submit: Callable[[], object]) -> None:
         """As `catch_up`, for work that `owner` asked for. Its faults concern that thread."""
-        own = caller.thread
+        if (own := caller.thread) is not owner:
+            tracing.refuse()  # That work is no part of the call that is being traced.
         try:
             caller.thread = owner
             self.catch_up(submit)
