@@ -11,7 +11,7 @@ import pumice.array as xp
 from pumice.array.engine import scanning, sorting
 from pumice.array.engine.sorts import radix
 from pumice.array.kernels import chained_scan
-from pumice.array.kernels.sorts import radix as onesweep
+from pumice.array.kernels.sorts import radix as radix_kernels
 from pumice.array.kernels.sorts.keys import Order
 
 
@@ -126,7 +126,7 @@ def test_each_replay_of_a_graph_starts_from_a_clear_board(chained, rng):
 @pm.kernel
 def look_back(found, posts):
     if pm.global_id() == 0:
-        found[0] = onesweep._look_back(posts, len(posts))
+        found[0] = radix_kernels._look_back(posts, len(posts))
     else:
         pm.atomic.store(posts, 3, 1 + 7)
 
@@ -167,6 +167,6 @@ def test_a_gpu_sorts_with_its_keys_in_registers():
     rows, table = pm.ArraySpec(pm.uint32, 2), pm.ArraySpec(pm.int32, 3)
     arrays = rows, None, rows, None, table, pm.ArraySpec(pm.int32, 1), table
     order = Order(np.uint32, "unsigned", False)
-    code = onesweep.sweep.compile(*arrays, 0, order, radix._MAX_SHARE, block=256)
+    code = radix_kernels.sweep.compile(*arrays, 0, order, radix._MAX_SHARE, block=256)
     assert ".local" not in code.assembly
     assert not code.spill_bytes

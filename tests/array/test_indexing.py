@@ -248,3 +248,19 @@ def test_a_graph_of_torch_holds_a_gather_and_a_scatter():
         x[index[::-1]] = x[index]
     graph.replay()
     assert x.tolist() == [7, 6, 5]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.complex64, np.bool_])
+def test_a_number_goes_to_the_long_rows_that_a_mask_chooses(device, rng, dtype):
+    x = pm.asarray(host := rng.integers(0, 2, (3, 9, 70)).astype(dtype))
+    for number in 0, 1, 7, True:
+        rows, planes = rng.random(9) < 0.3, rng.random((3, 9)) < 0.2
+        x[:, pm.asarray(rows)] = host[:, rows] = number
+        x[pm.asarray(planes)] = host[planes] = number + 1
+        np.testing.assert_array_equal(x.numpy(), host)
+
+
+def test_a_huge_bound_is_not_taken_for_one_from_the_end(device):
+    x = xp.arange(4)
+    for huge in (2**n - 1 for n in (31, 62, 63, 64)):
+        assert (len(x[:-1]), len(x[:huge]), len(x[-1:]), len(x[huge:])) == (3, 4, 1, 0)

@@ -54,3 +54,12 @@ def test_teams_have_no_race_and_no_index_out_of_range(rng, monkeypatch, shape):
     with pm.device("debug") as device:
         monkeypatch.setattr(device, "multiprocessors", 2)
         check_order(rng, shape, 1)
+
+
+def test_large_records_are_scanned_down_few_columns(device, rng):
+    def earlier(a, b):
+        return a
+
+    host = rng.random((5001, 3, 5), np.float32).view([("v", "f4", (5,))])[..., 0]
+    found = xp.scan(earlier, pm.asarray(host), axis=0).numpy()
+    np.testing.assert_array_equal(found, np.broadcast_to(host[0], host.shape))

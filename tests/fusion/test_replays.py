@@ -232,3 +232,18 @@ def test_a_result_that_hides_arrays_or_has_state_is_made_anew(device):
         x = floats(n, n)
         assert with_backward(x)[1](1).tolist() == [n, n]
         assert (len(list(pairs(x))), float(summer(x)())) == (2, 2 * n)
+
+
+def test_a_function_that_gathers_and_scatters_is_replayed_with_its_checks(device, runs):
+    @pm.fuse
+    def moved(x, source, target):
+        x[target] = x[source] * 2
+        return x[source]
+
+    for n in range(3):
+        x = floats(1, 2, 3, 4)
+        assert moved(x, pm.asarray([n]), pm.asarray([3])).tolist() == [n + 1]
+        assert x.tolist() == [1, 2, 3, 2 * n + 2]
+    assert len(runs) == 1
+    with pytest.raises(pm.KernelError, match="out of bounds"):
+        moved(x, pm.asarray([4]), pm.asarray([3])).tolist()

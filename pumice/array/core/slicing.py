@@ -16,8 +16,9 @@ _ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 _LONGEST_STEP = 1 << 32
 """A slice of one element with a longer step gets the step 1, so that its stride fits 64 bits."""
 _BASIC = frozenset([int, slice, NoneType, EllipsisType])
-_ANY_LENGTH = 1 << 62
-"""Slices that are the same for an axis so long are the same for every axis."""
+_ANY_LENGTH = 3**55
+"""Slices that are the same for an axis so long are the same for every axis. It is far from the
+powers of 2 and 10 that programs use as bounds, which could be taken for counted from its end."""
 
 
 @lru_cache(maxsize=1024)

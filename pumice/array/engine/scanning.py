@@ -161,7 +161,8 @@ def _for_columns(x: BaseArray[A], dtype: DType, block: int) -> Teams:
     (outer, length, inner), size, device = x.shape, _item_bytes(dtype), x.device
     width = min(_power_of_two(inner), device.warp_size, max(_WIDEST_BYTES // size, 1))
     # Narrower blocks are more blocks.
-    while width * size > _SECTOR_BYTES and outer * inner < 2 * device.multiprocessors * width:
+    narrowest = max(_SECTOR_BYTES // size, 1)
+    while width > narrowest and outer * inner < 2 * device.multiprocessors * width:
         width //= 2
     fills_sectors = width * size >= _SECTOR_BYTES
     items = min(max(4 * _RUN_BYTES // size, 1), 16 if fills_sectors else 8, _power_of_two(length))

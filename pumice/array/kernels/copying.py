@@ -45,6 +45,14 @@ def fill(destination: Any, value: Any) -> None:
     destination[work_item(destination.ndim)] = value
 
 
+@kernel(checked=False)
+def fill_rows(destination: Any, mask: Any, axis: Const[int], value: Any) -> None:
+    """Fill the parts that a mask chooses, whose axes are the destination's from `axis` on."""
+    index = work_item(destination.ndim)
+    if mask[index[axis : axis + mask.ndim]]:
+        destination[index] = value
+
+
 def join(arguments: Any) -> None:
     """Each row of `arguments[0]` gets that row of all the other arguments, one after another.
 

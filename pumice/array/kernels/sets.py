@@ -33,7 +33,9 @@ def _first_slot(x: Any, kind: str, slot_bits: int) -> int:
         bits = _bits_of_float(x.real) * _GOLDEN ^ _bits_of_float(x.imag)
     else:
         bits = _bits_of_float(x) if kind == "float" else np.uint64(x)
-    return int((bits ^ bits >> 32) * _GOLDEN >> np.uint64(64 - slot_bits))
+    for _ in range(2):  # After one round, the multiples of a Fibonacci number still crowd together.
+        bits = (bits ^ bits >> 32) * _GOLDEN
+    return int(bits >> np.uint64(64 - slot_bits))
 
 
 @kernel(checked=False, lanes=1)

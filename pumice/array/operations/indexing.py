@@ -1,11 +1,12 @@
 """Indexing with masks and arrays of integers, by NumPy's rules."""
 
+import math
 import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumice.array.core import copying
+from pumice.array.core import copying, deferral
 from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.core.operands import axis_number, common_device, unchanged
 from pumice.array.core.plans import convert, planned
@@ -14,6 +15,7 @@ from pumice.array.engine.indexing import compacting, scattering, selecting
 from pumice.array.engine.indexing.selections import Indexing
 from pumice.array.engine.mapping import apply_into
 from pumice.array.engine.numbers import is_nonzero
+from pumice.array.kernels import copying as kernels
 from pumice.array.operations.datatypes import coerced
 from pumice.array.operations.importing import as_array, staged
 from pumice.language.dtypes import BOOL, INT64, KINDS, DType
@@ -21,6 +23,8 @@ from pumice.language.dtypes import BOOL, INT64, KINDS, DType
 __all__ = ["take", "take_along_axis"]
 
 _ALL = slice(None)
+_LONG_ROW = 64
+"""From this length, it pays to leave the rows alone that a mask does not choose."""
 
 
 class _Key(NamedTuple):
@@ -138,7 +142,12 @@ def _choose(is_chosen: Any, new: Any, old: Any) -> Any:
 @planned(numbers=["value"])
 def _fill(view: BaseArray[A], mask: BaseArray[A], axis: int, value: Any) -> None:
     """Write one value where a mask is true. That needs no count, and so no wait."""
-    apply_into(view, _choose, mask[..., *[None] * (view.ndim - axis - mask.ndim)], value, view)
+    row = view.shape[axis + mask.ndim :]
+    is_plain = isinstance(value, np.generic) and mask.is_apart_from(view)
+    if is_plain and math.prod(row) >= _LONG_ROW and view.size and not deferral.thread.recorder:
+        kernels.fill_rows.over(view.shape)(view, mask, axis, value)
+    else:
+        apply_into(view, _choose, mask[..., *[None] * len(row)], value, view)
 
 
 def _values_for(array: BaseArray[A], value: Any) -> Any:

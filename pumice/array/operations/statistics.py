@@ -217,7 +217,6 @@ def _running(
 
 
 @planned
-@planned
 def cumulative_sum(
     x: BaseArray[A], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> A:
@@ -225,7 +224,6 @@ def cumulative_sum(
     return _running("cumulative_sum", operator.add, x, axis, dtype, 0 if include_initial else None)
 
 
-@planned
 @planned
 def cumulative_prod(
     x: BaseArray[A], /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False

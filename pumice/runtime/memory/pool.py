@@ -83,7 +83,13 @@ class Pool:
         while True:
             with self._tracker.lock:
                 self._tracker.check_usable()
-                if block := self._reuse(key := (size_class(nbytes), on_host), timeline):
+                key = size_class(nbytes), on_host
+                # Shelving what has just been dropped would have the next takers miss it, for ever.
+                is_hasty = len(self._dropped) <= _MAX_DROPPED and self.in_use + nbytes <= self.peak
+                if not (is_hasty and (block := self._reuse(key, timeline))):
+                    self.gather()
+                    block = self._reuse(key, timeline)
+                if block:
                     return self._lease(block, nbytes)
             self._allocate(nbytes, *key)
 
@@ -113,7 +119,6 @@ class Pool:
                 self.idle_bytes += block.size
 
     def _reuse(self, key: tuple[int, bool], timeline: Timeline | None) -> Memory | None:
-        self.gather()
         blocks = self._idle[key]
         for block in islice(reversed(blocks), _TRIES):
             if block.history.is_only_of(timeline) or block.pending().keys() <= {timeline}:

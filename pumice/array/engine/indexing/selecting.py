@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from pumice.array.core import copying, deferral, mailboxes
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import with_fewest_axes
-from pumice.array.core.plans import planned, refuse
+from pumice.array.core.plans import planned
 from pumice.array.engine.indexing.selections import Indexing, Move, Selection
 from pumice.array.kernels.indexing import posting
 from pumice.array.kernels.indexing import selecting as kernels
@@ -43,7 +43,6 @@ def with_check(launch: Callable[..., R], x: Any, how: Indexing, indices: Any, *m
         return launch(None, None, x, how, indices, *more)
     device = x.home_device
     if deferral.thread.recorder or device.is_capturing(device.current_timeline.get()):
-        refuse()  # or a replay would not wait either
         return launch(None, None, x, how, indices, *more)
     is_bad, result = mailboxes.ask(x, launch, x, how, indices, *more)
     if not is_bad:
