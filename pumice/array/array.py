@@ -164,7 +164,7 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         """Return whether NumPy would give a scalar for a key that leaves no axes."""
         if isinstance(key, str):
             return self.is_element
-        return key is not ... and not (isinstance(key, tuple) and any(x is ... for x in key))
+        return key is not ... and not (isinstance(key, tuple) and id(...) in map(id, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if (view := self._select(key)) is None:
@@ -283,7 +283,7 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         return function(*(x[()] if isinstance(x, np.ndarray) else x for x in operands))
 
     def _single(self, error: type[Exception]) -> np.ndarray:
-        if self.size != 1:
+        if self.shape and self.size != 1:
             raise error(f"an array of shape {self.shape} is not one value")
         return copying.read(self)
 

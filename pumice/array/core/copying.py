@@ -76,9 +76,9 @@ def read(view: View) -> np.ndarray:
     view.home_device.await_host(view, False)
     host_copy = view.owner.memory.history.valid_host_copy()
     if host_copy is not None and (layout.span, layout.spec.dtype) == (1, host_copy.dtype):
-        return np.full(layout.shape, host.over(host_copy))
+        view, lease = host_copy, host_copy.owner.lease
     if view.owner.memory.on_host:
-        return host.over(view, lease).copy()
+        return host.read(view, lease).reshape(layout.shape)
     result = np.empty(layout.shape, layout.spec.dtype)
     if not layout.is_dense:
         transfers.download(result, clone(view, view.home_device.side_stream))

@@ -110,6 +110,7 @@ _SCOPE: dict[str, Any] = {
     "NUMBERS": NUMBERS,
     "PLAIN_CLASSES": PLAIN_CLASSES,
     "Unplannable": Unplannable,
+    "are_own_keys": _OWN_KEYS.issuperset,
     "class_of": type,
     "key_of": key_of,
 }
@@ -131,6 +132,8 @@ def _wrapper(function: Callable[..., Any], numbers: Sequence[str]) -> Callable[.
     keys: list[str] = []
     for x in parameters:
         key = f"key_of({x.name})"
+        if x.kind is x.VAR_POSITIONAL:
+            key = f"{x.name} if are_own_keys(map(class_of, {x.name})) else {key}"
         if x.name in numbers:
             key = f"_kind if _kind in NUMBERS else key_of({x.name}, True)"
         key = f"{x.name}.layout if (_kind := class_of({x.name})) in PLAIN_CLASSES else {key}"

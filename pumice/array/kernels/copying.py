@@ -53,6 +53,18 @@ def fill_rows(destination: Any, mask: Any, axis: Const[int], value: Any) -> None
         destination[index] = value
 
 
+def rotate(arguments: Any) -> None:
+    """Copy, starting from a cut along each axis and going round."""
+    destination, source, *cuts = arguments
+    index = work_item(source.ndim)
+    moved = tuple(_around(index[k] + cuts[k], source.shape[k]) for k in (*range(source.ndim),))
+    destination[index] = source[moved]
+
+
+def _around(place: int, length: int) -> int:
+    return place if place < length else place - length
+
+
 def join(arguments: Any) -> None:
     """Each row of `arguments[0]` gets that row of all the other arguments, one after another.
 

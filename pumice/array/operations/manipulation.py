@@ -8,12 +8,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from pumice.array.core import copying, operands
+from pumice.array.core import copying, deferral, operands
 from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.core.joining import join
 from pumice.array.core.operands import Shape, axis_number, axis_numbers, common_device
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote
+from pumice.array.core.striding import MANY_ITEMS
+from pumice.array.kernels.copying import rotate
+from pumice.array.kernels.variadic import launch_by_size
+from pumice.language.dtypes import KINDS
 
 Axes = int | Sequence[int]
 
@@ -171,7 +175,11 @@ def roll(x: BaseArray[A], /, shift: Axes, *, axis: Axes | None = None) -> A:
     if not cuts:
         return copying.clone(checked(x))
     result = x.new(x.dtype, x.shape)
-    _roll_into(result, x, cuts)
+    if x.size < MANY_ITEMS and x.dtype in KINDS and not deferral.thread.recorder:
+        starts = (dict(cuts).get(n, 0) for n in range(x.ndim))
+        launch_by_size(rotate, x.shape, (), result, x, *starts)  # which spares the host its views
+    else:
+        _roll_into(result, x, cuts)
     return result
 
 

@@ -14,6 +14,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
+from operator import attrgetter
 from types import MethodType
 
 from pumice.language.errors import DeviceError
@@ -27,6 +28,7 @@ from pumice.runtime.ordering.tracker import Tracker
 _SMALLEST, _COARSEST_STEP = 256, 32 << 20
 _MAX_DROPPED = 8
 """Up to this many blocks that have just been dropped are searched for one of the very size."""
+_SIZE = attrgetter("size")
 _TRIES = 4
 """How many of the newest idle blocks of a size, and then of the oldest, are considered."""
 
@@ -170,7 +172,8 @@ class Pool:
 
     def trim(self, limit: int) -> None:
         """Give the oldest blocks back to the driver, of those that no work uses."""
-        if not self._dropped and self.idle_bytes <= limit:
+        dropped = self._dropped.copy()  # A few may stay, where the takers look first.
+        if len(dropped) <= _MAX_DROPPED and self.idle_bytes + sum(map(_SIZE, dropped)) <= limit:
             return
         with self._tracker.lock:
             self.gather()

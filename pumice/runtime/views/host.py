@@ -1,5 +1,6 @@
 """NumPy arrays over memory that is known by its address."""
 
+import ctypes
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,9 @@ from pumice.language.dtypes import DType
 from pumice.runtime.memory.blocks import HOST_VIEW
 from pumice.runtime.memory.resources import Lease
 from pumice.runtime.views.view import View
+
+_FEW_BYTES = 4096
+"""Copying so many once more takes less time than making an array over them."""
 
 
 class _Interface:
@@ -43,6 +47,15 @@ def over(view: View, owner: object = None) -> np.ndarray:
     if 1 in layout.shape:  # Some consumers refuse a negative step, even on such an axis.
         steps = [x if x >= 0 else step for x, step in zip(view.steps, steps, strict=True)]
     return array_at(address, layout.spec.dtype, layout.shape, steps, owner, layout.is_writable)
+
+
+def read(view: View, owner: object) -> np.ndarray:
+    """Return a copy of what `over` gives."""
+    layout = view.layout
+    if not layout.is_dense or layout.above > _FEW_BYTES:
+        return over(view, owner).copy()
+    data = ctypes.string_at(view.address + (view.owner.memory.to_host or 0), layout.above)
+    return np.ndarray(layout.shape, layout.spec.dtype, data).copy()
 
 
 def await_host(view: View, writes: bool) -> None:

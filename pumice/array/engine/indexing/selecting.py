@@ -11,6 +11,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from pumice.array.core import copying, deferral, mailboxes
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import with_fewest_axes
@@ -140,8 +142,9 @@ def _suits_stretches(move: Move) -> bool:
 def _launch(move: Move, tally: Any = None, named: Any = None) -> None:
     settings = move.walk, named
     if _suits_stretches(move):
-        blocks = math.ceil(math.prod(move.shape) / (kernels.STRETCH_ITEMS * _GPU_THREADS))
-        template = kernels.gather_in_stretches
+        size, template = math.prod(move.shape), kernels.gather_in_stretches
+        blocks = math.ceil(size / (kernels.STRETCH_ITEMS * _GPU_THREADS))
+        settings = *settings, np.uint32 if size < 2**32 else np.uint64
         launch_by_blocks(template, blocks, _GPU_THREADS, settings, tally, *move.arguments)
     else:
         arguments = tally, move.x, move.other, *move.indices

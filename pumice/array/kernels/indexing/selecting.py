@@ -112,10 +112,15 @@ def check_in_block(arguments: Any, walk: Walk, named: Any, most: int | None) -> 
     return not uniform(is_bad)
 
 
-def gather_in_stretches(arguments: Any, walk: Walk, named: Any) -> None:
+def _item_in(word: Any, number: int, shape: Any) -> tuple[int, ...]:
+    return tuple(int(n) for n in unflatten(word(number), tuple(word(n) for n in shape)))
+
+
+def gather_in_stretches(arguments: Any, walk: Walk, named: Any, word: Any) -> None:
     """`gather`, with a block for each stretch of the selection in row-major order.
 
     Rows of any length then fill the warps, and a block that picks from one row has it in its cache.
+    The size fits the integer type `word`, in which it is divided: 64 bits take a GPU long.
     """
     tally, (x, out, indices, shape) = arguments[0], parts_of(arguments, walk)
     stretch, size = STRETCH_ITEMS * block_dim.x, math.prod(shape)
@@ -124,12 +129,12 @@ def gather_in_stretches(arguments: Any, walk: Walk, named: Any) -> None:
         numbers = tuple(first + n * block_dim.x for n in (*range(_IN_FLIGHT),))
         values, are_good = (), True
         for number in numbers:  # Past the end the last repeats, so that no branch parts the loads.
-            item = unflatten(min(number, size - 1), shape)
+            item = _item_in(word, min(number, size - 1), shape)
             target, is_good = target_of(item, x, indices, walk, named)
             values, are_good = (*values, x[place_of(item, target, walk)]), are_good & is_good
         for number, value in zip(numbers, values, strict=True):
             if number < size:
-                out[unflatten(number, shape)] = value
+                out[_item_in(word, number, shape)] = value
         if tally is not None and not are_good:
             raise_flag(tally)
 
