@@ -23,7 +23,7 @@ _TINY_SIDE, _SHALLOWEST_TILE = 24, 8
 _SMALL_WORK, _SMALL_DEPTH = 1 << 23, 256
 """On a GPU, such a product takes no longer than its launch, by any method."""
 _WORTH_A_CALL = 1 << 12
-_LARGE_WORK, _LARGE_SIDE = 1 << 30, 256
+_LARGE_SIDE = 256
 _LONGEST_FOR_BLAS = 1 << 12
 """BLAS adds up a product with a vector nearly in order, so a long one would be less accurate."""
 
@@ -43,9 +43,9 @@ def multiply(product: Product[A]) -> A:
 
 
 def _suits_blas(product: Product[A]) -> bool:
-    """BLAS is quickest for a small product or a very large one. It shares out no batch or depth.
+    """BLAS is quickest for a small product or a large complex one. It shares out no batch or depth.
 
-    Between those sizes our loops are as fast, and leave no threads spinning afterwards.
+    Elsewhere our loops are as fast or faster, and leave no threads spinning afterwards.
     """
     if product.batch or not (product.result in (FLOAT32, FLOAT64) or product.result in COMPLEX):
         return False
@@ -53,8 +53,7 @@ def _suits_blas(product: Product[A]) -> bool:
         return product.work > _WORTH_A_CALL and product.depth <= _LONGEST_FOR_BLAS
     if 1 < product.height <= _SHORT and product.width >= _LARGE_SIDE:
         return product.b.layout.steps[-2] == 1  # Our loops would transpose it, for little use.
-    is_large = product.work >= _LARGE_WORK or product.result in COMPLEX
-    return is_large and product.shorter_side >= _LARGE_SIDE
+    return product.result in COMPLEX and product.shorter_side >= _LARGE_SIDE
 
 
 def _suits_a_reduction(product: Product[A]) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr
@@ -63,10 +64,25 @@ def work_of(function: FuncOp, width: int) -> Formula | None:
 
 def _trips_in_launch(function: FuncOp, loop: Operation) -> Formula:
     if isinstance(loop, scf.ForOp) and (step := constant_of(loop.step) or 0) > 0:
+        if (span := _span(loop)) is not None:
+            return leaf("number", span).ceil_divide(step)
         start, stop = _magnitude(function, loop.lb), _magnitude(function, loop.ub, is_signed=False)
         if start and stop:
             return (stop if constant_of(loop.lb) == 0 else start + stop).ceil_divide(step)
     raise _Unbounded
+
+
+def _span(loop: scf.ForOp) -> int | None:
+    """Return the constant in `range(start, min(start + constant, n))`."""
+    for end in _ends(loop.ub):
+        if type(op := end.owner) is arith.AddiOp and op.lhs is loop.lb:
+            return None if (span := constant_of(op.rhs)) is None else max(span, 0)
+    return None
+
+
+def _ends(value: SSAValue) -> Sequence[SSAValue]:
+    """Return the values of which this is the least."""
+    return value.owner.operands if type(value.owner) is arith.MinSIOp else [value]
 
 
 def _magnitude(
@@ -82,7 +98,10 @@ def _magnitude(
         return known if known.head in ("shape", "size") else None
     if not isinstance(op := value.owner, Operation) or not depth or not op.operands:
         return None
-    sides = [_magnitude(function, x, depth - 1) for x in op.operands[:2]]
+    is_monotone = isinstance(op, arith.MinSIOp | arith.MaxSIOp | arith.ShRSIOp)
+    has_floor = isinstance(op, arith.MaxSIOp) and constant_of(op.rhs) is not None
+    counts_sign = (is_signed and not has_floor) or not is_monotone
+    sides = [_magnitude(function, x, depth - 1, counts_sign) for x in op.operands[:2]]
     first, last, shift = sides[0], sides[-1], constant_of(op.operands[-1]) or 0
     match op:
         case arith.ExtSIOp() | arith.TruncIOp():
@@ -128,8 +147,7 @@ def most_trips(op: Operation) -> int | None:
 
 def _upper_limit(value: SSAValue) -> int | None:
     """Return a constant, or the one in `min(n, constant)`."""
-    parts = value.owner.operands if type(value.owner) is arith.MinSIOp else [value]
-    return min((x for x in map(constant_of, parts) if x is not None), default=None)
+    return min((x for x in map(constant_of, _ends(value)) if x is not None), default=None)
 
 
 def _repeated(op: Operation, cost: float) -> float:

@@ -30,6 +30,9 @@ _SMALL_BYTES = 512 << 10
 """Some 10 µs of copying. Less is not worth waking a thread for."""
 _BLOCK_BYTES, _BLOCK_WORK = 64 << 10, 1 << 13
 """The part of a copy that a thread takes at least, and the instructions that it is as long as."""
+_ZERO = ctypes.c_int64()
+_NO_LIMIT = ctypes.addressof(_ZERO)
+"""Stands for a stream's limit, in a launch that nothing stops."""
 
 
 def _target() -> str:
@@ -72,8 +75,17 @@ class _Launch:
             else:
                 queue()
 
+        def with_workers_if_idle() -> None:
+            if stream.finished == stream.queued:
+                runner.run(bytes(arguments), scratch, _NO_LIMIT)
+            else:
+                queue()
+
         entry, alone = runner.entry, runner.alone
-        return at_once_if_idle if runner.is_small else queue
+        if runner.is_small:
+            return at_once_if_idle
+        # Whoever makes a stream wants its work to run beside something else.
+        return with_workers_if_idle if runner.is_brief and stream.is_default else queue
 
     def recover(self, status: Any) -> None:
         """A launch gives no status."""
@@ -96,7 +108,7 @@ class CpuDriver:
             stops_kernels=not interprets,
             chains_blocks=False,  # a kernel that waits runs as scalar code
         )
-        self.default_stream = Stream()
+        self.default_stream = Stream(is_default=True)
         self._memory: dict[int, np.ndarray] = {}
 
     def allocate(self, nbytes: int, on_host: bool) -> int:

@@ -18,6 +18,8 @@ SMALL_WORK = 1 << 15
 """Some 10 µs of instructions. Less is not worth waking a thread for."""
 LONE_WORK = 1 << 19
 """A lone block runs on one thread anyway, so it is small up to about what waking another takes."""
+BRIEF_WORK = 1 << 24
+"""A millisecond or so for each thread. Waking a stream's thread would add a good part to that."""
 CHUNKS_IN_A_PART = 128
 MAX_SCRATCH_BYTES = 1 << 30
 _ALIGNMENT = 128
@@ -79,6 +81,7 @@ class Runner:
         self.is_small = work is not None and work * blocks <= limit
         most = min(threads, blocks // worthwhile, MAX_SCRATCH_BYTES // self._slot_bytes)
         self._parts = 1 if self.is_small else max(most, 1)
+        self.is_brief = work is not None and work * blocks <= BRIEF_WORK * self._parts
         self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)
         self.scratch_bytes = self._parts * self._slot_bytes
         self._needs_scratch = self._parts > 1 or pool_bytes > 0

@@ -71,7 +71,8 @@ class Point:
 
 
 class Stream:
-    def __init__(self) -> None:
+    def __init__(self, is_default: bool = False) -> None:
+        self.is_default = is_default
         self.queued = self.finished = 0
         """The numbers of the latest tasks to get so far. The stream is idle if they are equal."""
         self.scratch = Scratch()
