@@ -21,14 +21,12 @@ KERNELS = {
     "histogram-one-bin": ("cases", "histogram_case", False),
     **{x: ("cases", f"{x}_case") for x in ("softmax", "nbody", "mandelbrot")},
 }
-_ON_ARRAYS = "sum", "column-sums", "cumulative-sum", "transposed-copy", "sort"
-_ON_ARRAYS += "sum-of-sines", "fused-softmax", "fused-layer-norm"
-ARRAYS = {x: ("arrays", f"{x.replace('-', '_')}_case") for x in _ON_ARRAYS}
+_FUSED = "sum-of-sines", "fused-softmax", "fused-layer-norm"
+FUSION = {x: ("fusion", f"{x.replace('-', '_')}_case") for x in _FUSED}
 TILES = {f"matmul-{n}": ("tiles", "matmul_case", n) for n in (1024, 4096, 8192)}
 TILES |= {"matmul-fp8": ("tiles", "fp8_case", 8192)}
 TILES |= {name: ("tiles", "attention_case", "causal" in name) for name in ("attention", "causal")}
 RUNTIME = {
-    "x+y": ("arrays", "small_sum"),
     "launch": ("launches", "on_own_arrays"),
     "graph": ("launches", "in_a_graph"),
     "pipeline": ("streaming", "pipeline"),
@@ -44,16 +42,16 @@ CPU_KERNELS = {f"cpu-{x}": ("cpu", f"{x}_case") for x in _ON_THE_CPU}
 CPU = CPU_KERNELS | {
     f"cpu-{x}": ("cpu", x.replace("-", "_")) for x in ("mean", "launch", "new-kernel", "scaling")
 }
-CPU |= {f"cpu-{x}": ("cpu_arrays", x.replace("-", "_")) for x in ("fused", "array-sum")}
-_ON_VULKAN = "add", "sum", "softmax", "histogram", "nbody"
+CPU["cpu-fused"] = "cpu_fusion", "fused"
+_ON_VULKAN = "add", "softmax", "histogram", "nbody"
 VULKAN = {f"vulkan-{x}": ("vulkan", f"{x}_case") for x in _ON_VULKAN}
 VULKAN["launch-vulkan"] = "launches", "on_vulkan"
 _DRAWN = "frame", "many-frames", "camera-rays", "random-rays"
 GRAPHICS = {x: ("graphics", x.replace("-", "_")) for x in _DRAWN}
 AOT = {f"aot-{x}": ("aot", "cases", x) for x in ("cpu", "vulkan", "cuda")}
-GROUPS = {"kernels": KERNELS, "arrays": ARRAYS, "tiles": TILES, "runtime": RUNTIME}
+GROUPS = {"kernels": KERNELS, "fusion": FUSION, "tiles": TILES, "runtime": RUNTIME}
 GROUPS |= {"vulkan": VULKAN, "graphics": GRAPHICS, "cpu": CPU, "aot": AOT}
-ON_A_GPU = KERNELS | ARRAYS | TILES
+ON_A_GPU = KERNELS | FUSION | TILES
 CASES = ON_A_GPU | RUNTIME | VULKAN | GRAPHICS | CPU | AOT
 WITHOUT_CUDA = {*GRAPHICS, *CPU, "aot-cpu", "aot-vulkan"}
 PACKAGES = "torch triton cupy-cuda13x numba numba-cuda cuda-bindings nvidia-cuda-nvrtc llvmlite"

@@ -5,7 +5,6 @@ import time
 import numpy as np
 
 import pumice as pm
-import pumice.array as xp
 from benchmarks import costs
 from examples.add import add
 from examples.histogram import histogram
@@ -20,13 +19,13 @@ def _random(*shape):
 
 
 def _race(case, least, launch, *hosts, tolerance=1e-5):
-    """`launch` returns its result, or leaves it in the first array. `least` is the speed wanted."""
+    """`launch` leaves its result in the first array. `least` is the speed wanted."""
     results, timers = {}, {}
     for name in ("vulkan", "cuda"):
         device = pm.device(name)
         arrays = [pm.asarray(x, device=device) for x in hosts]
-        returned = launch(*arrays)
-        results[name] = (arrays[0] if returned is None else returned).numpy().astype(np.float32)
+        launch(*arrays)
+        results[name] = arrays[0].numpy().astype(np.float32)
 
         def seconds(device=device, arrays=arrays):
             launch(*arrays)  # The GPU takes a while to turn from one API's work to the other's.
@@ -47,10 +46,6 @@ def _race(case, least, launch, *hosts, tolerance=1e-5):
 def add_case():
     x = _random(ITEMS)
     return _race("add", 0.95, add.over(ITEMS), np.zeros_like(x), x, x)
-
-
-def sum_case():
-    return _race("sum", 0.85, xp.sum, _random(ITEMS))
 
 
 def softmax_case(rows=65536, width=4096):

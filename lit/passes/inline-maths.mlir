@@ -22,10 +22,10 @@ kernel.func @two_operands_in_float64(%x: f64, %y: f64) {
 // CHECK-LABEL: @what_the_library_lacks_stays(
 kernel.func @what_the_library_lacks_stays(%x: f32) {
   // CHECK-NEXT: %root = math.sqrt %x : f32
-  // CHECK-NEXT: %angle = math.atan %x : f32
+  // CHECK-NEXT: %whole = math.floor %x : f32
   // CHECK-NEXT: }
   %root = math.sqrt %x : f32
-  %angle = math.atan %x : f32
+  %whole = math.floor %x : f32
 }
 
 // CHECK-LABEL: @a_rare_path_stands_once(
