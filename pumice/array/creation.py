@@ -67,7 +67,7 @@ def zeros(
 def _zeros(shape: Shape, dtype: Any, device: Device) -> Array[Any]:
     array = new_array(Array, shape, dtype, device)
     if array.size:
-        copying.clear(array)
+        transfers.clear(array, device.timeline_for(None))
     return array
 
 

@@ -93,6 +93,8 @@ class Device:
             return MemoryUse(0, self.pool.peak, 0)
         self.tracker.check_usable()
         self.retire()
+        with self.tracker.lock:
+            self.pool.gather()
         blocks = (x for x in self.resources.owned.copy() if isinstance(x, Memory))
         return MemoryUse(self.pool.in_use, self.pool.peak, sum(x.size for x in blocks))
 

@@ -1,6 +1,7 @@
 """Python that a kernel cannot hold is a `CompileError` with a code, at its line."""
 
 import runpy
+import sys
 import textwrap
 import traceback
 
@@ -204,7 +205,8 @@ def test_an_error_s_traceback_leaves_out_the_walk_to_its_line(refusal):
 
 
 def test_a_very_long_expression_is_refused_without_a_traceback(refusal):
-    (diagnostic,) = refusal("x[0] = " + " + ".join(["x[1]"] * 600)).diagnostics
+    terms = ["x[1]"] * (sys.getrecursionlimit() * 3 // 5)  # which some libraries raise
+    (diagnostic,) = refusal("x[0] = " + " + ".join(terms)).diagnostics
     assert diagnostic.code == "too-deep"
 
 

@@ -47,9 +47,9 @@ def test_the_front_end_has_no_code_for_a_function_without_a_record():
 
 
 def test_each_body_exists_and_takes_the_operands_of_its_function():
-    bodies = operator.attrgetter("body", "portable", "vectorized", "rough", "on_complex")
+    bodies = operator.attrgetter("body", "portable", "rough", "on_complex")
     for function in FUNCTIONS.values():
-        for path in filter(None, bodies(function)):
+        for path in filter(None, (*bodies(function), function.on_cpu(fastmath=False))):
             assert body_named(path).__code__.co_argcount == function.arity, path
 
 

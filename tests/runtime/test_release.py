@@ -68,6 +68,7 @@ def test_an_event_releases_only_the_work_before_it(fresh, plus, hold, ints):
     plus(late, late, 1, stream)
     del early, late
     event.synchronize()
+    assert fresh.memory().in_use < 1024  # Asking also puts both blocks first in line.
     taken = [array.address for array in [pm.empty(64, pm.int32) for _ in range(8)]]
     assert [address in taken for address in addresses] == [True, False]
 

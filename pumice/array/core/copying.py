@@ -7,7 +7,7 @@ import numpy as np
 from pumice.array.core import deferral
 from pumice.array.core.plans import planned, refuse
 from pumice.array.core.striding import copy_strided, fill_strided
-from pumice.language.dtypes import KINDS, UINT8
+from pumice.language.dtypes import KINDS
 from pumice.language.errors import Misuse
 from pumice.runtime import tracing
 from pumice.runtime.stream import Stream
@@ -41,31 +41,19 @@ def clone(view: V, stream: Stream | None = None) -> V:
     return result
 
 
-def _suits_kernel(destination: View) -> bool:
-    """Return whether a kernel should write dense memory, and not the driver.
-
-    The driver needs nothing compiled, so it serves an operation's first call. Once that is traced
-    for replays, a kernel takes over. Its launch costs the host half as much, and on Vulkan it also
-    copies three times as fast.
-    """
-    properties = destination.home_device.driver.properties
-    is_long_on_cpu = properties.has_lanes and destination.layout.above > _LONG_ON_CPU_BYTES
-    return bool(tracing.thread.tracer) and not (properties.interprets or is_long_on_cpu)
-
-
 def _copy_dense(destination: View, source: View, stream: Stream | None) -> None:
-    if stream is None and _suits_kernel(destination):
+    """The driver needs nothing compiled, so it serves an operation's first call.
+
+    Once the operation is traced for replays, a kernel takes over. Its launch costs the host half as
+    much, and on Vulkan it also copies three times as fast.
+    """
+    device = destination.home_device
+    properties = device.driver.properties
+    is_long_on_cpu = properties.has_lanes and destination.layout.above > _LONG_ON_CPU_BYTES
+    if tracing.thread.tracer and not (stream or properties.interprets or is_long_on_cpu):
         copy_strided(destination, source)
     else:
-        transfers.copy(destination, source, destination.home_device.timeline_for(stream))
-
-
-def clear(view: View) -> None:
-    """Set all the bytes of a dense view to 0."""
-    if _suits_kernel(view):
-        fill_strided(view.alias(view.address, UINT8, [view.layout.above], None), 0)
-    else:
-        transfers.clear(view, view.home_device.timeline_for(None))
+        transfers.copy(destination, source, device.timeline_for(stream))
 
 
 def read(view: View) -> np.ndarray:

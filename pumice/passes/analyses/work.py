@@ -92,7 +92,7 @@ def _magnitude(
 
     Unless it `is_signed`, only how far the integer may exceed 0 matters.
     """
-    if (number := constant_of(value)) is not None:
+    if isinstance(number := constant_of(value), int):
         return leaf("number", abs(number))
     if known := formula_of(function, value):
         return known if known.head in ("shape", "size") else None
