@@ -117,12 +117,13 @@ def test_a_gpu_reads_and_writes_a_row_once_in_wide_accesses():
         assert kernel.spill_bytes == 0
 
 
-def test_a_long_sum_takes_what_comes_before_and_after_into_its_two_rounds(device, launches, rng):
+def test_a_long_sum_takes_what_comes_before_and_after_into_its_rounds(device, launches, rng):
     def function(x):
         y = xp.sin(x)
         return y, xp.sqrt(xp.sum(y * y) / xp.max(y))
 
-    assert_fuses(function, launches, 2, rng.random(50_001, np.float32), rtol=1e-6)
+    rounds = 1 if device.driver.properties.chains_blocks else 2
+    assert_fuses(function, launches, rounds, rng.random(50_001, np.float32), rtol=1e-6)
 
 
 def test_outputs_of_different_shapes_keep_their_own(device, launches, rng):

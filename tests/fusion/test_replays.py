@@ -240,10 +240,11 @@ def test_a_function_that_gathers_and_scatters_is_replayed_with_its_checks(device
         x[target] = x[source] * 2
         return x[source]
 
-    for n in range(3):
+    for n in 0, 1, 2, 1:
+        runs.clear()
         x = floats(1, 2, 3, 4)
         assert moved(x, pm.asarray([n]), pm.asarray([3])).tolist() == [n + 1]
         assert x.tolist() == [1, 2, 3, 2 * n + 2]
-    assert len(runs) == 1
+    assert not runs
     with pytest.raises(pm.KernelError, match="out of bounds"):
         moved(x, pm.asarray([4]), pm.asarray([3])).tolist()
