@@ -19,7 +19,6 @@ from pumice.runtime.drivers.cuda.api import api, call, device_count, failure
 from pumice.runtime.drivers.cuda.direct import DirectCalls, Function
 from pumice.runtime.drivers.driver import Command, Properties
 
-_LANDING_BYTES = 4096
 _SPIN_SECONDS = 0.005
 _LOG_BYTES = 1 << 14
 
@@ -105,8 +104,6 @@ class CudaDriver:
         """Where the driver puts a result that nobody reads."""
         self._own = self.create_stream()
         """For allocations and downloads. It is never made to wait."""
-        self._landings: list[int] = []
-        """Pinned memory for small downloads, which into any other take half as long again."""
         self._ballast = self._call(cuda.cuMemAlloc, 1)
         """Keeps the page that `synchronize` allocates from, so that it is quick and cannot fail."""
 
@@ -212,18 +209,7 @@ class CudaDriver:
         """A stream runs one command at a time."""
 
     def download(self, destination: np.ndarray, source: int) -> None:
-        if (nbytes := destination.nbytes) > _LANDING_BYTES:
-            self.inside(self._download, destination.ctypes.data, source, nbytes)
-            return
-        try:
-            landing = self._landings.pop()
-        except IndexError:
-            landing = self.allocate(_LANDING_BYTES, on_host=True)
-        try:
-            self.inside(self._download, landing, source, nbytes)
-            destination.reshape(-1).view(np.uint8).data[:] = ctypes.string_at(landing, nbytes)
-        finally:
-            self._landings.append(landing)
+        self.inside(self._download, destination.ctypes.data, source, destination.nbytes)
 
     def _download(self, destination: int, source: int, nbytes: int) -> None:
         self._enqueue(self.direct.copy, self._own, destination, source, nbytes)
@@ -379,7 +365,5 @@ class CudaDriver:
         """The context stays, for the memory that has been lent to other libraries."""
         self.destroy_stream(self._own)
         self._call(self.cuda.cuMemFree, self._ballast)
-        while self._landings:
-            self.free(self._landings.pop(), on_host=True)
         if stand_in := vars(self).get("_stand_in"):
             self.destroy_stream(stand_in)
