@@ -11,7 +11,7 @@ from benchmarks.wide import FAMILIES, libraries
 from benchmarks.wide.case import CPU, GPU
 
 BATCH_SECONDS = 0.005
-PAUSE_SECONDS, PAUSE_AFTER_BLAS_SECONDS = 0.015, 0.06
+PAUSE_SECONDS, PAUSE_AFTER_BLAS_SECONDS = 0.015, 0.15
 """On the CPU, for the last contender's threads to stop spinning. BLAS's spin the longest."""
 MOST_WORKERS = 14
 """Each holds a case's arrays on the GPU."""
