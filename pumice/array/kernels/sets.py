@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from pumice.array.kernels.hashing import GOLDEN, first_slot
 from pumice.array.kernels.searching import count_leading
 from pumice.jit.kernel import kernel
 from pumice.language.names import atomic, bitcast, global_id
 from pumice.language.signature import Const
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-"""2**64 over the golden ratio. The top bits of its multiples spread evenly."""
 
 
 @kernel
@@ -27,15 +25,13 @@ def _bits_of_float(x: Any) -> Any:
     return np.uint64(0 if x == 0 else bits)
 
 
-def _first_slot(x: Any, kind: str, slot_bits: int) -> int:
+def _slot_of(x: Any, kind: str, slot_bits: int) -> int:
     """Numbers that are equal get the same: zeros of either sign, and integers of any type."""
     if kind == "complex":
-        bits = _bits_of_float(x.real) * _GOLDEN ^ _bits_of_float(x.imag)
+        bits = _bits_of_float(x.real) * GOLDEN ^ _bits_of_float(x.imag)
     else:
         bits = _bits_of_float(x) if kind == "float" else np.uint64(x)
-    for _ in range(2):  # After one round, the multiples of a Fibonacci number still crowd together.
-        bits = (bits ^ bits >> 32) * _GOLDEN
-    return int(bits >> np.uint64(64 - slot_bits))
+    return first_slot(bits, slot_bits)
 
 
 @kernel(checked=False, lanes=1)
@@ -46,7 +42,7 @@ def insert(table: Any, members: Any, slot_bits: int, kind: Const[str]) -> None:
     """
     i = global_id()
     value = members[i]
-    slot, is_placed = _first_slot(value, kind, slot_bits), value != value
+    slot, is_placed = _slot_of(value, kind, slot_bits), value != value
     while not is_placed:
         # A load comes first, since many equal members would queue for one slot's updates.
         held = atomic.load(table, slot)
@@ -61,7 +57,7 @@ def look_up(
     found: Any, x: Any, members: Any, table: Any, slot_bits: int, invert: bool, kind: Const[str]
 ) -> None:
     i = global_id()
-    slot = _first_slot(value := x[i], kind, slot_bits)
+    slot = _slot_of(value := x[i], kind, slot_bits)
     held = table[slot]
     while held != 0 and members[held - 1] != value:
         slot = slot + 1 & len(table) - 1

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from pumice.array.kernels.elements import element, unflatten, work_item
+from pumice.array.kernels.hashing import first_slot
 from pumice.array.kernels.indexing.selecting import (
     Walk,
     capped,
@@ -39,9 +40,6 @@ from pumice.language.names import (
 MOST_SHARED_PICKS = 2048
 """How many picks an election in shared memory takes."""
 
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
-"""2**64 over the golden ratio. Multiplying by it spreads even regular targets over a table."""
-
 
 def _flatten(index: Any, shape: Any) -> int:
     number = 0
@@ -65,7 +63,7 @@ def _holder(table: Any, entry: int, own: Any) -> int:
 def _stand(pick: int, table: Any, lost: Any, arguments: Any, walk: Walk) -> None:
     """Enter a pick in a hashed table, whose length is a power of two and twice the picks'."""
     target, own = _target(pick, arguments, walk), table.dtype.type(pick + 1)
-    entry = int(np.uint64(target) * _SCRAMBLE >> 64 - popcount(len(table) - 1))
+    entry = first_slot(np.uint64(target), popcount(len(table) - 1))
     other = _holder(table, entry, own)
     while other != pick and _target(other, arguments, walk) != target:
         entry = (entry + 1) & (len(table) - 1)
