@@ -5,10 +5,10 @@ import json
 import sys
 import traceback
 from importlib import import_module
-from pathlib import Path
 from statistics import geometric_mean
 
 import pumice as pm
+from benchmarks.options import parse_with_sizes
 from benchmarks.plain import CASES, GROUPS
 from benchmarks.plain.case import SIZE_CLASSES
 
@@ -21,18 +21,9 @@ def parse():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.plain", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"by default, all: {known}")
     parser.add_argument("--device", choices=RUNNERS, default="cuda")
-    parser.add_argument(
-        "--sizes",
-        type=lambda x: x.split(","),
-        default=",".join(SIZE_CLASSES),
-        help="by default, %(default)s",
-    )
-    parser.add_argument("--json", type=Path, help="where the figures go")
-    options = parser.parse_args()
+    options = parse_with_sizes(parser, SIZE_CLASSES)
     if unknown := set(options.names) - {*GROUPS, *CASES}:
         parser.error(f"there is no case {min(unknown)!r}; there are {known}")
-    if unknown := set(options.sizes) - set(SIZE_CLASSES):
-        parser.error(f"there is no size {min(unknown)!r}; there are {', '.join(SIZE_CLASSES)}")
     return options
 
 

@@ -8,9 +8,9 @@ import json
 import sys
 import time
 from dataclasses import asdict
-from pathlib import Path
 
 import pumice as pm
+from benchmarks.options import parse_with_sizes
 from benchmarks.wide import FAMILIES, libraries, measuring, report
 from benchmarks.wide.case import SIZE_CLASSES
 
@@ -21,17 +21,7 @@ def parse():
         "names", nargs="*", help=f"parts of cases' names, or families: {', '.join(FAMILIES)}"
     )
     parser.add_argument("--device", choices=("cuda", "vulkan", "cpu"), default="cuda")
-    parser.add_argument(
-        "--sizes",
-        type=lambda x: x.split(","),
-        default=",".join(SIZE_CLASSES),
-        help="by default, %(default)s",
-    )
-    parser.add_argument("--json", type=Path, help="where the figures go")
-    options = parser.parse_args()
-    if unknown := set(options.sizes) - set(SIZE_CLASSES):
-        parser.error(f"there is no size {min(unknown)!r}; there are {', '.join(SIZE_CLASSES)}")
-    return options
+    return parse_with_sizes(parser, SIZE_CLASSES)
 
 
 def choose(options):
