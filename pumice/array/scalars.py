@@ -61,8 +61,7 @@ def value_of(element: Array[Any]) -> Array[Any]:
 def _running_stream(device: Device) -> Timeline:
     """Return the stream for a value's copy, which stays out of any capture that began since."""
     timeline = device.timeline_for(None)
-    is_running = timeline.accepts and not device.is_capturing(timeline)
-    return timeline if is_running else device.side_stream.timeline
+    return timeline if device.is_running(timeline) else device.side_stream.timeline
 
 
 def _is_ready_for_host(view: View) -> bool:

@@ -117,10 +117,9 @@ class Specialization:
             bulk, made = _bulk_of(values, geometry), self._variants
             is_larger = bulk >= _MUCH_LARGER * max(made.values(), default=bulk)
             level = sum(len(made) >= n * MAX_VARIANTS for n in ((1,) if is_larger else (1, 2, 3)))
+            # A reduction's bits follow from its schedule, and so from its launch alone.
             if isinstance(self._definition, TextDefinition):
-                level = (
-                    0  # A reduction's bits follow from its schedule, and so from its launch alone.
-                )
+                level = 0
             found = self._find(values, geometry, best=not level)
             if found and (level != 1 or bulk < _MUCH_LARGER * made[found[0]]):
                 return found

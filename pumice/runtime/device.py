@@ -64,6 +64,8 @@ class Device:
             tracker, partial(Scratch, tracker, resources, self.side_stream.timeline)
         )
         self.foreign_graphs = ForeignGraphs(tracker, self.faults, self.foreign_streams)
+        self.spare_mailboxes: list[Any] = []
+        """What array operations reuse to hear from their kernels. They go with the device."""
         self._in_common: weakref.WeakValueDictionary[Hashable, Lease[Resource]] = (
             weakref.WeakValueDictionary()
         )
@@ -155,6 +157,10 @@ class Device:
         """Return whether a stream's work goes into a graph, be it ours or another library's."""
         is_default = timeline is self.tracker.default
         return timeline.recording is not None or (is_default and self.foreign_graphs.is_capturing())
+
+    def is_running(self, timeline: Timeline) -> bool:
+        """Return whether a stream's work goes to the driver, to be run."""
+        return timeline.accepts and not self.is_capturing(timeline)
 
     def timeline_for(self, stream: Stream | None) -> Timeline:
         """Return the timeline for work that names this stream, or that names none."""

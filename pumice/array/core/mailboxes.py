@@ -9,7 +9,6 @@ This costs far less than a copy or an event, and waits for nothing that was laun
 
 import ctypes
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -61,9 +60,6 @@ class _Mailbox:
         return word.value
 
 
-_spare: defaultdict[Device, list[_Mailbox]] = defaultdict(list)
-
-
 def refuse_capture(device: Device) -> None:
     if device.is_capturing(device.current_timeline.get()):
         raise Misuse(
@@ -79,7 +75,7 @@ def ask(like: BaseArray[Any], launch: Callable[..., R], *arguments: Any) -> tupl
     device must not be captured.
     """
     refuse()  # since a replay would not wait
-    spare = _spare[like.home_device]
+    spare = like.home_device.spare_mailboxes
     try:
         mailbox = spare.pop()
     except IndexError:

@@ -1,7 +1,7 @@
 """Runs a function of arrays, and records what it asks of the runtime as a replay.
 
 Each array that the function uses is a root, or a view of one. The roots are its arguments, what it
-allocates and what its steps return. A replay has other roots, and finds the views by their offsets.
+allocates and what it borrows. A replay has other roots, and finds the views by their offsets.
 """
 
 import weakref
@@ -77,8 +77,7 @@ def _is_ordinary(device: Device, arrays: Sequence[View]) -> bool:
     """Return whether a call is one that a replay would take."""
     owners = [x.owner for x in arrays]
     is_special = any(x.obstacles or x.is_pinned or x.is_mapped for x in owners)
-    timeline = device.current_timeline.get()
-    is_running = timeline.accepts and not device.is_capturing(timeline)
+    is_running = device.is_running(device.current_timeline.get())
     return is_running and not is_special and len(arrays) <= _MAX_ARRAYS
 
 

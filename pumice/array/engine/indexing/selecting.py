@@ -41,10 +41,8 @@ def with_check(launch: Callable[..., R], x: Any, how: Indexing, indices: Any, *m
 
     `slot` and `tally` are `None` if the indices need no check, or if the host may not wait.
     """
-    if how.named is None:
-        return launch(None, None, x, how, indices, *more)
-    device = x.home_device
-    if deferral.thread.recorder or device.is_capturing(device.current_timeline.get()):
+    device, recorder = x.home_device, deferral.thread.recorder
+    if how.named is None or recorder or device.is_capturing(device.current_timeline.get()):
         return launch(None, None, x, how, indices, *more)
     is_bad, result = mailboxes.ask(x, launch, x, how, indices, *more)
     if not is_bad:

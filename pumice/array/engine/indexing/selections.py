@@ -11,11 +11,11 @@ from pumice.array.core import operands as shapes
 from pumice.array.core.base import BaseArray
 from pumice.array.core.operands import Axis, Shape
 from pumice.array.core.plans import own_key
+from pumice.array.core.striding import WIDEST_WORD
 from pumice.array.kernels.indexing.selecting import Walk
 from pumice.language.dtypes import KINDS, DType
 from pumice.runtime.views.view import dense_steps
 
-_WIDEST_BYTES = 8
 _X, _OTHER, _PICKS, _INDICES = range(4)
 """The positions among an `Axis`'s steps."""
 
@@ -140,7 +140,7 @@ class Selection:
         if not axes or axes[-1].steps[:_INDICES] != (1, 1, 0) or x.dtype not in KINDS:
             return 1
         steps = [step for axis in (*axes[:-1], *indexed) for step in axis.steps[:_PICKS]]
-        room = math.gcd(_WIDEST_BYTES, x.address, other.address) // x.dtype.itemsize
+        room = math.gcd(WIDEST_WORD, x.address, other.address) // x.dtype.itemsize
         return math.gcd(room or 1, axes[-1].length, *steps)
 
 

@@ -54,7 +54,8 @@ class ShareOut(KernelPass):
 
 def _share(context: Context, function: FuncOp, plan: Schedule) -> None:
     team = _form_team(Nest(function), plan) if plan.team > 1 else None
-    free = {loop for loop, _ in plan.trips if is_free(Nest(function), loop)}
+    nest = Nest(function)
+    free = {loop for loop, _ in plan.trips if is_free(nest, loop)}
     while loops := [x for x in find(function, scf.ForOp) if schedule.TRIPS in x.attributes]:
         loop, nest = loops[-1], Nest(function)  # inner loops first
         split = schedule.split_of(loop) or Split()
