@@ -31,6 +31,7 @@ from pumice.language.signature import (
     Bundle,
     Fixed,
     Form,
+    Group,
     Parameter,
     Scalar,
     Spec,
@@ -105,6 +106,8 @@ def _spec(x: Parameter, ndim: int, constants: Mapping[str, Any]) -> Spec:
                 "`pm.export` or of a profile"
             )
         return conform(x, Fixed(constants[x.name]), None)
+    if x.kind is Group:
+        raise TypeError(f"`{x.name}` is a tuple, which C cannot pass: give each item a parameter")
     if x.dtype is None:
         raise TypeError(
             f"`{x.name}` needs an annotation that gives its type, such as `pm.Array[pm.float32]`, "

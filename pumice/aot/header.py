@@ -11,7 +11,7 @@ from pumice.aot import names
 from pumice.aot.c_types import Types, is_narrow, namespaces_of
 from pumice.aot.entries import Entry, blaming
 from pumice.jit.definitions import FunctionDefinition
-from pumice.language.signature import ArraySpec, Fixed, Scalar
+from pumice.language.signature import ArraySpec, Bundle, Scalar
 
 _API = Path(__file__).with_name("api.h")
 _WIDTH = 100
@@ -55,7 +55,7 @@ class Header:
                 groups.append(", ".join([first, *(f"int64_t {mark}{n}" for n in shapes[x.name])]))
             elif isinstance(spec, Scalar) and is_narrow(spec.dtype):
                 groups.append(f"double {name}")
-            elif not isinstance(spec, Fixed):
+            elif isinstance(spec, Scalar | Bundle):
                 declared = self.types.declaration(spec.dtype, name, hint)
                 groups.append(f"const {declared}" if spec.dtype.shape else declared)
         start = f"{self.name}_status {self.name}_{entry.name}{'_resident' * is_resident}("
@@ -66,7 +66,7 @@ class Header:
     def _declarations(self, entry: Entry, taken: set[str]) -> str:
         names.check_spelling(entry.name, "its name")
         for x, spec in entry.specs.items():
-            if not isinstance(spec, Fixed):
+            if not isinstance(spec, Bundle):
                 names.check_alone(x.name, "the parameter")
         prototypes = "".join(f"{self.prototype(entry, x)};\n" for x in (False, True))
         for name in (entry.name, f"{entry.name}_resident"):

@@ -4,6 +4,7 @@ import ctypes
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -24,7 +25,15 @@ from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
 from pumice.language.python.source import Source
 from pumice.language.signature import Bundle, Fixed, Parameter, Scalar
-from pumice.plan.arguments import ArgumentTree, Branch, ComplexBranch, Node, RecordBranch
+from pumice.plan.arguments import (
+    ArgumentTree,
+    Branch,
+    ComplexBranch,
+    GroupBranch,
+    Leaf,
+    Node,
+    RecordBranch,
+)
 
 _PYTHON_TYPES = {np.dtype(held): weak for weak, held in WEAK.items()}
 _PYTHON_ERRORS = (TypeError, ValueError, AttributeError, IndexError, RecursionError)
@@ -70,10 +79,7 @@ def run(
         ]
         remaining = iter(leaves)
         arguments = [_assemble(inference, root, remaining) for root in tree.roots]
-        unknown = [
-            x if isinstance(root.spec, Fixed) else to_unknown(inference, x)
-            for root, x in zip(tree.roots, arguments, strict=True)
-        ]
+        unknown = list(map(partial(_unknown, inference), tree.roots, arguments))
         try:
             node = calls.tree_of(function, source)
             infer_types(inference, Closure.of(function, node), unknown)
@@ -122,6 +128,8 @@ def _compile_error(m: Machine, error: Exception) -> CompileError:
 
 def _assemble(m: Machine, node: Node, leaves: Iterator[Any]) -> Any:
     """Return an argument as the kernel sees it, from as many of `leaves` as it has."""
+    if isinstance(node, GroupBranch):
+        return node.join([_assemble(m, child, leaves) for child in node.children])
     if isinstance(node, RecordBranch):
         return m.admit(node.join([next(leaves) for _ in node.children]))
     if isinstance(node, ComplexBranch):
@@ -134,6 +142,14 @@ def _assemble(m: Machine, node: Node, leaves: Iterator[Any]) -> Any:
     # A float that is declared wider than `float=` keeps its precision.
     number = _number(m, node.spec, np.float64(value) if isinstance(value, float) else value)
     return as_subclass(number) if node.spec.is_subclass else number
+
+
+def _unknown(m: Machine, node: Node, argument: Any) -> Any:
+    """Return an argument as type inference sees it, which knows only the constants' values."""
+    if isinstance(node, GroupBranch):
+        return node.join(map(partial(_unknown, m), node.children, node.split(argument)))
+    is_constant = isinstance(node, Leaf) and isinstance(node.spec, Fixed)
+    return argument if is_constant else to_unknown(m, argument)
 
 
 def _number(m: Machine, spec: Scalar | Bundle, value: Any) -> Any:

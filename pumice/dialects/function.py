@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any, Self
 
 import numpy as np
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -77,7 +77,8 @@ class FuncOp(IRDLOperation):
     list under `requires` the conditions on the launch that they have relied on, and under `lacks`
     those that they were refused. `lanes` is how many threads may share a vector on a CPU. In an
     `uncontracted` kernel, a product is rounded before it is added to anything. `warp` is the
-    size of the warps that it is written for, unless that is 32.
+    size of the warps that it is written for, unless that is 32. The attribute `labels` gives
+    the names by which messages refer to parameters that came from inside a tuple.
 
     With `-> (f32, ...)` after its parameters, it is no kernel but a function of numbers, for
     `kernel.call`. Such a function ends in `kernel.return`, and knows nothing of the launch.
@@ -154,6 +155,21 @@ class FuncOp(IRDLOperation):
     def name_of(self, parameter: SSAValue) -> str:
         assert isinstance(parameter, BlockArgument)
         return self.names.data[parameter.index].data
+
+    def label_of(self, parameter: SSAValue) -> str:
+        """Return what messages call a parameter, such as `grid.cells` for `grid__cells`."""
+        name = self.name_of(parameter)
+        label = self._labels.get(name)
+        return label.data if isinstance(label, StringAttr) else name
+
+    def set_label(self, name: str, label: str) -> None:
+        if label != name:
+            self.attributes["labels"] = DictionaryAttr({**self._labels, name: StringAttr(label)})
+
+    @property
+    def _labels(self) -> Mapping[str, Attribute]:
+        labels = self.attributes.get("labels")
+        return labels.data if isinstance(labels, DictionaryAttr) else {}
 
     def dtype_of(self, parameter: BlockArgument) -> DType:
         if isinstance(parameter.type, ArrayType):
@@ -359,6 +375,13 @@ def _parse_value(parser: Parser, key: str) -> Attribute:
 
 def kernels(module: ModuleOp) -> Sequence[FuncOp]:
     return [op for op in module.ops if isinstance(op, FuncOp) and op.is_kernel]
+
+
+def array_name(array: SSAValue) -> str:
+    """Return the name by which a message refers to an array."""
+    if isinstance(array, BlockArgument) and isinstance(function := array.block.parent_op(), FuncOp):
+        return f"`{function.label_of(array)}`"
+    return f"`{array.name_hint}`" if array.name_hint else "this array"
 
 
 def enclosing_kernel(op: Operation | None) -> FuncOp:

@@ -18,6 +18,7 @@ from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Location
 from pumice.language.python.source import Source
 from pumice.language.signature import ArraySpec, Fixed, Parameter, Spec
+from pumice.plan.arguments import BundleBranch, GroupBranch, Leaf, Node, argument_node
 
 
 class Translator(Builder):
@@ -43,7 +44,10 @@ class Translator(Builder):
             frame = Frame(translation, translation.function_of(python, source), None)
             t.source = frame.locate(frame.function.node)
             t.function.location = t.locate()
-            given = {x.name: self._declare(x, spec) for x, spec in arguments.items()}
+            given = {
+                x.name: self._declare(argument_node(x.name, spec), x.read_only)
+                for x, spec in arguments.items()
+            }
             if t.stage:
                 given |= {x.name: stages.bound(t, x) for x in t.stage.bindings}
                 handed = stages.begin(t, t.stage)
@@ -60,9 +64,17 @@ class Translator(Builder):
         self._check_finished()
         return finished_module(t)
 
-    def _declare(self, parameter: Parameter, spec: Spec) -> Any:
-        if isinstance(spec, Fixed):
-            return objects.admit(self._trace, spec.value, parameter.name)
-        if isinstance(spec, ArraySpec):
-            return self.array(parameter.name, spec.dtype, spec.ndim, read_only=parameter.read_only)
-        return self.scalar(parameter.name, spec)
+    def _declare(self, node: Node, read_only: bool) -> Any:
+        """Add an argument's parameters, and return it as the kernel sees it."""
+        match node:
+            case GroupBranch():
+                return node.join([self._declare(child, read_only) for child in node.children])
+            case Leaf(spec=Fixed(value)):
+                return objects.admit(self._trace, value, node.label)
+            case Leaf(spec=ArraySpec(dtype, ndim)):
+                array = self.array(node.name, dtype, ndim, read_only=read_only)
+                self._trace.function.set_label(node.name, node.label)
+                return array
+            case _:
+                assert isinstance(node, Leaf | BundleBranch)
+                return self.scalar(node.name, node.spec)

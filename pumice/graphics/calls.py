@@ -14,11 +14,11 @@ from pumice.graphics.framebuffers import Framebuffer
 from pumice.graphics.scenes import Scene, Shape
 from pumice.graphics.stages import StageFunction
 from pumice.graphics.textures import Sampler, Texture
-from pumice.jit.arguments import spec_of
+from pumice.jit.arguments import map_parts, spec_of
 from pumice.jit.geometry import Geometry
 from pumice.language.dtypes import DType
 from pumice.language.errors import DeviceError, LaunchError
-from pumice.language.signature import Fixed
+from pumice.language.signature import Fixed, Parameter
 from pumice.language.stages import TRACING, Binding, Kind, Stage
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.vulkan import linking
@@ -74,10 +74,7 @@ class Call:
         bindings = tuple(filter(None, (self._bind(function.kind, *x) for x in given.items())))
         kernel = function.kernel(Stage(function.kind, bindings=bindings, **role), previous)
         parameters, device = kernel.definition.parameters, self.device
-        values = [
-            given[x.name] if x.kind is Fixed else self._to_device(x.name, given[x.name])
-            for x in parameters
-        ]
+        values = [map_parts(self._to_device, x, given[x.name]) for x in parameters]
         specs = tuple(map(spec_of, parameters, values))
         specialization = kernel.specialization(device, self._geometry.form, specs)
         tree = specialization.tree
@@ -104,7 +101,10 @@ class Call:
                 name = self.device.description
                 raise DeviceError(f"{name} lacks {feature}, which this {kind} stage needs")
 
-    def _to_device(self, name: str, value: Any) -> Any:
+    def _to_device(self, parameter: Parameter, value: Any) -> Any:
+        if parameter.kind is Fixed:
+            return value
+        name = parameter.name
         if isinstance(value, np.ndarray):
             if id(value) not in self._uploads:
                 self._uploads[id(value)] = placement.on_device(name, value, self.device)

@@ -1,8 +1,9 @@
 """The arguments of a launch: their types, and whether they suit the kernel's parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
+from functools import partial
 from inspect import Signature
 from typing import Any
 
@@ -12,15 +13,18 @@ from pumice.language import dtypes
 from pumice.language.dtypes import FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
-from pumice.language.python.classes import own_operator
-from pumice.language.records import alignment
+from pumice.language.python.classes import is_only_its_items, items_of, own_operator
+from pumice.language.records import alignment, spell_path
 from pumice.language.signature import (
+    MAX_ITEMS,
     ArraySpec,
     Bundle,
     Fixed,
+    Group,
     Parameter,
     Scalar,
     Spec,
+    steps_into,
 )
 from pumice.runtime.views.view import View
 
@@ -43,10 +47,51 @@ def bind(
     return list(bound.arguments.values())
 
 
-def spec_of(parameter: Parameter, argument: Any) -> Spec:
-    """Return the type of an argument as it is given."""
+def is_group(parameter: Parameter, argument: Any) -> bool:
+    """Return whether an argument is a tuple that is passed item by item."""
+    return parameter.kind is not Fixed and is_only_its_items(argument)
+
+
+def _parameters_of_items(parameter: Parameter, kind: Any, length: int) -> list[Parameter]:
+    """Each item is treated as the argument of a parameter with a name such as `grid.cells`."""
+    return [Parameter(parameter.name + spell_path((x,))) for x in steps_into(kind, length)]
+
+
+def _items(parameter: Parameter, group: Any) -> list[tuple[Parameter, Any]]:
+    items = items_of(group)
+    return list(zip(_parameters_of_items(parameter, type(group), len(items)), items, strict=True))
+
+
+def map_parts(function: Callable[[Parameter, Any], Any], parameter: Parameter, given: Any) -> Any:
+    """Apply a function to an argument or, if it is a tuple, to each thing inside it."""
+    if not is_group(parameter, given):
+        return function(parameter, given)
+    _check_size(parameter, given)
+    return tuple.__new__(type(given), [map_parts(function, *x) for x in _items(parameter, given)])
+
+
+def _check_size(parameter: Parameter, group: tuple[Any, ...]) -> None:
+    count, waiting = 0, [group]
+    while waiting:
+        items = items_of(waiting.pop())
+        if (count := count + len(items)) > MAX_ITEMS:
+            raise LaunchError(
+                f"`{parameter.name}` holds more than {MAX_ITEMS} items, which is the limit: "
+                "make numbers an array with `pm.asarray`, and arrays one with `pm.array.stack`"
+            )
+        waiting += filter(is_only_its_items, items)
+
+
+def spec_of(parameter: Parameter, argument: Any, is_example: bool = False) -> Spec:
+    """Return the type of an argument as it is given. In an example, a type stands for an array."""
+    if is_example and isinstance(argument, ArraySpec):
+        return argument
     if parameter.kind is Fixed and not isinstance(argument, View | np.ndarray):
         return Fixed(argument)
+    if is_group(parameter, argument):
+        kind: Any = type(argument)
+        items = _items(parameter, argument)
+        return Group(kind, tuple(spec_of(*pair, is_example) for pair in items))
     if isinstance(argument, View):
         if argument.is_closed:
             raise Misuse(f"`{parameter.name}` is an array that has been closed")
@@ -82,13 +127,10 @@ def _remedy(argument: Any) -> str:
     """`pm.Const` is offered only where it can work: it refuses what could change unseen."""
     if isinstance(argument, list):
         return "Make it an array, with `pm.asarray`."
-    holds_arrays = isinstance(argument, tuple) and any(
-        isinstance(item, View | np.ndarray) for item in argument
-    )
-    if holds_arrays or isinstance(argument, dict):
-        return "Pass each of its items as an argument of its own."
+    if isinstance(argument, tuple | dict):
+        return "Put its items in a plain tuple or a named tuple."
     return (
-        "Pass each number or array that it holds as an argument of its own, "
+        "Put the numbers and arrays that it holds in a named tuple, "
         "or annotate the parameter with `pm.Const` to compile the value in."
     )
 
@@ -115,6 +157,8 @@ def host_spec(array: np.ndarray) -> ArraySpec:
 
 
 def _describe(spec: Spec) -> str:
+    if isinstance(spec, Group):
+        return f"a {spec.kind.__name__}"
     if isinstance(spec, Bundle):
         return f"a value of type {spec}"
     if isinstance(spec, ArraySpec):
@@ -143,9 +187,12 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
     elif parameter.kind is Fixed:
         if not isinstance(given, Fixed) or not isinstance(given.value, parameter.classes):
             raise refuse(f"a compile-time {parameter.classes[0].__name__}")
+    elif parameter.kind is Group:
+        if not isinstance(given, Group) or not issubclass(given.kind, parameter.classes):
+            raise refuse(f"a {parameter.classes[0].__name__}")
     elif parameter.kind is Bundle and parameter.dtype is not None:
         declared = Bundle(parameter.dtype, parameter.weak)
-        if isinstance(given, Fixed | ArraySpec) or not _adapts(given, declared):
+        if not isinstance(given, Scalar | Bundle) or not _adapts(given, declared):
             raise refuse(_describe(declared))
         return declared
     elif parameter.kind is Scalar and parameter.dtype is not None:
@@ -153,6 +200,11 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
         if not isinstance(given, Scalar) or not _converts(given, declared):
             raise refuse(_describe(declared))
         given = declared
+    if isinstance(given, Group):
+        inner = _parameters_of_items(parameter, given.kind, len(given.items))
+        return Group(
+            given.kind, tuple(map(partial(conform, float_type=float_type), inner, given.items))
+        )
     is_python_float = isinstance(given, Scalar) and given.weak and given.dtype == FLOAT64
     return Scalar(float_type) if float_type and is_python_float else given
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pumice.jit.arguments import blaming, spec_of
+from pumice.jit.arguments import blaming, map_parts, spec_of
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization
 from pumice.jit.variants.fast_launch import FastLaunch, make_fast_launch
 from pumice.jit.variants.variant import Variant
 from pumice.language.errors import LaunchError, Misuse
 from pumice.language.python.forking import no_fork
-from pumice.language.signature import Fixed
+from pumice.language.signature import Fixed, Parameter
 from pumice.runtime import devices
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.cpu.stopping import in_handler
@@ -53,7 +53,6 @@ class Call:
         self._stand_ins = stand_ins or given
         self._kernel, self._geometry, self._stream = kernel, geometry, stream
         self._parameters, self._given = kernel.definition.parameters, given
-        self.arguments = [*given]
         self._values: list[Any] = []
         """After `flatten`, an array or a number for each leaf of the arguments' tree."""
         self._originals: list[Any] = []
@@ -62,14 +61,21 @@ class Call:
         """For each array of torch's or CuPy's, by its `id`."""
         self._producers: list[int | None] = []
         """For each array that came through a protocol, its library's stream if that is known."""
-        for position, value in enumerate(given):
-            if not isinstance(value, _OURS) and self._parameters[position].kind is not Fixed:
-                with blaming(self._parameters[position]):
-                    self.arguments[position] = self._take_in(value)
+        self.arrays: dict[str, View | np.ndarray] = {}
+        """By the name of each, such as `out` or `grid.cells`."""
+        self.arguments = list(map(partial(map_parts, self._take_in), self._parameters, given))
         self.specs = tuple(map(spec_of, self._parameters, self.arguments))
         self._asked, self.device = asked, self._device_for(asked)
 
-    def _take_in(self, value: Any) -> Any:
+    def _take_in(self, parameter: Parameter, value: Any) -> Any:
+        if not isinstance(value, _OURS) and parameter.kind is not Fixed:
+            with blaming(parameter):
+                value = self._adopt(value)
+        if isinstance(value, View | np.ndarray):
+            self.arrays[parameter.name] = value
+        return value
+
+    def _adopt(self, value: Any) -> Any:
         if autograd.is_tensor(value):
             autograd.refuse_tracing()
             autograd.admit(value)
@@ -90,15 +96,13 @@ class Call:
         device, reason = asked and devices.device(asked), "the launch asks for"
         if self._stream and not device:
             device, reason = self._stream.device, "the stream is of"
-        for parameter, value in zip(self._parameters, self.arguments, strict=True):
+        for name, value in self.arrays.items():
             if isinstance(value, View):
                 if not device:
-                    device, reason = value.home_device, f"`{parameter.name}` is on"
+                    device, reason = value.home_device, f"`{name}` is on"
                 elif value.home_device is not device:
-                    raise Misuse(
-                        f"`{parameter.name}` is on {value.home_device}, but {reason} {device}"
-                    )
-        if not device and any(isinstance(value, np.ndarray) for value in self.arguments):
+                    raise Misuse(f"`{name}` is on {value.home_device}, but {reason} {device}")
+        if not device and self.arrays:
             return devices.chosen() or devices.device("cpu")
         return device or devices.device()
 
@@ -112,7 +116,8 @@ class Call:
                 from pumice.jit.interpreted import interpret
 
             refuse_in_capture(timeline, f"a launch on {device}", "on another device")
-            autograd.note_writes(self._given)  # Which of them it will write is not known.
+            # Which of them it will write is not known.
+            autograd.note_writes(specialization.tree.split(self._given))
             interpret(self._kernel.definition, specialization, self.arguments, geometry, device)
             return None
         self.flatten(specialization)

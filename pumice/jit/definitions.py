@@ -28,6 +28,7 @@ from pumice.language.signature import (
     Bundle,
     Dim3,
     Fixed,
+    Group,
     Options,
     Parameter,
     Scalar,
@@ -162,6 +163,8 @@ def _read(name: str, annotation: Any) -> Parameter:
         return Parameter(name, ArraySpec, records.as_element(arguments[0]) if is_typed else None)
     if origin is np.ndarray:
         return Parameter(name, ArraySpec)
+    if isinstance(origin, type) and issubclass(origin, tuple):
+        return Parameter(name, Group, classes=(origin,))
     if bundle := Bundle.named(annotation):
         return Parameter(name, Bundle, bundle.dtype, weak=bundle.weak)
     scalar = Scalar.named(annotation)

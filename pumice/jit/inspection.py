@@ -12,11 +12,11 @@ import numpy as np
 from pumice.codegen.target import get_target
 from pumice.explain.compiled import Compiled
 from pumice.explain.recorder import Recorder
-from pumice.jit.arguments import spec_of
+from pumice.jit.arguments import map_parts, spec_of
 from pumice.jit.geometry import Geometry
 from pumice.jit.specialization import Specialization, warn
 from pumice.jit.variants.plan_code import meets
-from pumice.language.signature import ArraySpec, Form
+from pumice.language.signature import ArraySpec, Form, Parameter
 from pumice.plan.formulas import Formula
 from pumice.runtime import devices
 from pumice.runtime.interop import foreign
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 _OF_THE_GEOMETRY = {"size", "grid", "shared_bytes"}
 
 
+def _example(_: Parameter, x: Any) -> Any:
+    return foreign.example(x) if foreign.is_array(x) and not isinstance(x, View) else x
+
+
 def inspect_launch(
     kernel: Kernel[...],
     arguments: Sequence[Any],
@@ -37,14 +41,9 @@ def inspect_launch(
 ) -> Compiled:
     """Compile for a launch. What is not known of it is taken to suit the fastest variant."""
     form, geometry = (launch, None) if isinstance(launch, Form) else (launch.form, launch)
-    values = [
-        foreign.example(x) if foreign.is_array(x) and not isinstance(x, View) else x
-        for x in arguments
-    ]
-    given = [
-        x if isinstance(x, ArraySpec) else spec_of(parameter, x)
-        for parameter, x in zip(kernel.definition.parameters, values, strict=True)
-    ]
+    parameters = kernel.definition.parameters
+    values = list(map(partial(map_parts, _example), parameters, arguments))
+    given = list(map(partial(spec_of, is_example=True), parameters, values))
     specialization = Specialization(kernel.definition, kernel.pipeline, form, given)
     tree = specialization.tree
     values = tree.flatten(values)

@@ -82,8 +82,7 @@ def interpret(
 
 def _is_array_operation(definition: FunctionDefinition) -> bool:
     """NumPy's arrays wrap in silence, so these do too, even in a function that the user gave."""
-    module = str(definition.function.__module__)
-    return definition.options.is_template or module.startswith("pumice.")
+    return str(definition.function.__module__).startswith("pumice.")
 
 
 def _in_place(value: Any) -> Any:

@@ -13,8 +13,9 @@ from pumice.jit.call import Call
 from pumice.jit.geometry import Geometry
 from pumice.jit.variants.fast_launch import FastLaunch
 from pumice.language.errors import CompileError
+from pumice.language.python.classes import items_of
 from pumice.language.records import vec
-from pumice.language.signature import Fixed
+from pumice.language.signature import MAX_ITEMS, Fixed
 from pumice.runtime import devices, tracing
 from pumice.runtime.device import Device
 from pumice.runtime.stream import Stream
@@ -133,6 +134,8 @@ def kind_of(parameter: Any, argument: Any) -> object:
         return argument.layout
     if parameter.kind is Fixed or callable(argument):
         return Fixed(argument)
+    if isinstance(argument, tuple) and tuple.__len__(argument) <= MAX_ITEMS:
+        return type(argument), *[kind_of(parameter, item) for item in items_of(argument)]
     if isinstance(argument, np.void):
         return argument.dtype  # by value, since each record may have a dtype object of its own
     if isinstance(argument, vec):

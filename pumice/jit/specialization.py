@@ -24,7 +24,7 @@ from pumice.language.errors import LaunchError, PerformanceWarning, compiling_fo
 from pumice.language.python.bursts import burst
 from pumice.language.python.forking import no_fork
 from pumice.language.records import walk
-from pumice.language.signature import Fixed, Form, Spec
+from pumice.language.signature import Fixed, Form, Spec, constants_in, without_constants
 from pumice.plan.arguments import ArgumentTree
 from pumice.plan.artifact import Artifact, Plan
 from pumice.plan.formulas import Formula
@@ -72,9 +72,8 @@ class Specialization:
         from pumice.jit.compiler import compile_module
         from pumice.passes.base import Compilation
 
-        typed = (
-            x for x in self.specs if not isinstance(x, Fixed) and not getattr(x, "weak", False)
-        )
+        specs = (x.spec for x in self.tree.leaves)
+        typed = (x for x in specs if not isinstance(x, Fixed) and not getattr(x, "weak", False))
         is_meant = self._definition.options.float is not None or any(
             part == FLOAT64 for x in typed for _, part, _ in walk(x.dtype)
         )
@@ -155,8 +154,8 @@ class Specialization:
             return None
         if os.environ.get("PUMICE_DUMP_IR"):  # which asks to see the passes run
             return None
-        constants = [x.value for x in self.specs if isinstance(x, Fixed)]
-        types = [None if isinstance(x, Fixed) else x for x in self.specs]
+        constants = [x.value for x in constants_in(self.specs)]
+        types = list(map(without_constants, self.specs))
         parameters = [(x.name, x.read_only) for x in definition.parameters]
         launch = device.max_shared_bytes, self._form, definition.options, parameters, types
         if isinstance(definition, TextDefinition):

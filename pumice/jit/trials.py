@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pumice.jit.arguments import map_parts
 from pumice.jit.call import Call
 from pumice.jit.geometry import Geometry
 from pumice.jit.launcher import Launcher
@@ -82,9 +83,10 @@ class Site:
                 device.foreign_streams.timeline(find()) is None for find in call.streams_of_others()
             )
         )
-        self.arrays = {n: x for n, x in enumerate(call.arguments) if isinstance(x, View)}
+        self.arrays = {n: x for n, x in call.arrays.items() if isinstance(x, View)}
+        """By their names."""
         self.staging = None
-        hosts = {n: x for n, x in enumerate(call.arguments) if isinstance(x, np.ndarray)}
+        hosts = {n: x for n, x in call.arrays.items() if isinstance(x, np.ndarray)}
         if hosts and not device.driver.properties.sees_host_memory:
             self.staging = Staging(device, hosts, timeline)
             self.arrays |= self.staging.views
@@ -101,8 +103,9 @@ class Trial:
         self.captures = Captures()
         self.samples: list[float] = []
 
-    def call(self, arrays: Mapping[int, View], stream: Stream | None = None) -> Call:
-        values = [arrays.get(n, x) for n, x in enumerate(self._values)]
+    def call(self, arrays: Mapping[str, View], stream: Stream | None = None) -> Call:
+        with_arrays = partial(map_parts, lambda parameter, x: arrays.get(parameter.name, x))
+        values = list(map(with_arrays, self._site.kernel.definition.parameters, self._values))
         return Call(self._site.kernel, self.geometry, self._site.device, stream, values)
 
     def prepare(self) -> None:
@@ -128,15 +131,15 @@ class _Bench:
         self._stream = device.stream()
         self._changing: list[tuple[View, View]] = []
         """Each copy whose values matter to a launch, with its original."""
-        written = {x.tree.positions[n] for x in variants for n in x.written}
-        read = {x.tree.positions[n] for x in variants for n in x.read}
+        written = {x.tree.leaves[n].label for x in variants for n in x.written}
+        read = {x.tree.leaves[n].label for x in variants for n in x.read}
         filled = {n: x for n, x in site.arrays.items() if x.layout.span}
         for group in overlapping_groups(filled):
             if written.intersection(group):
                 pair = self._duplicate(device, group)
                 self._changing += [pair] if read.intersection(group) else []
 
-    def _duplicate(self, device: Device, group: Sequence[int]) -> tuple[View, View]:
+    def _duplicate(self, device: Device, group: Sequence[str]) -> tuple[View, View]:
         first = self._arrays[group[0]]
         low, on_host = first.low_address, first.owner.memory.on_host
         size = max(self._arrays[n].high_address for n in group) - low

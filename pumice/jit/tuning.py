@@ -15,14 +15,15 @@ import numpy as np
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
 from pumice.cache.lookup import TuningLookup
-from pumice.jit.arguments import bind
+from pumice.jit.arguments import bind, is_group
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.kernel import Kernel
 from pumice.jit.launcher import Launcher, kind_of
 from pumice.jit.trials import UNFIT, Failures, Site, Trial, race
 from pumice.language.captures import Captures
 from pumice.language.errors import Misuse, PumiceError
-from pumice.language.signature import Fixed, Parameter
+from pumice.language.python.classes import items_of
+from pumice.language.signature import Fixed, Parameter, constants_in, without_constants
 from pumice.runtime import choice, devices
 from pumice.runtime.interop import foreign, libraries
 from pumice.runtime.stream import Stream
@@ -171,9 +172,9 @@ class Tuned:
     def _ranking(self, site: Site, args: tuple[Any, ...]) -> Ranking:
         """From this kernel, from the caches, or from the clock."""
         specs = [x for x, n in zip(site.specs, self._for_kernel, strict=True) if n < len(args)]
-        constants = tuple(x for x in specs if isinstance(x, Fixed))
+        constants = tuple(constants_in(specs))
         problem = (
-            tuple(None if isinstance(x, Fixed) else x for x in specs),
+            tuple(map(without_constants, specs)),
             tuple(map(_roughly, site.arrays.values())),
             all(map(_is_aligned, site.arrays.values())),
             tuple(_rounded(int(args[n])) for n in self._sizes if isinstance(args[n], _INTEGERS)),
@@ -257,9 +258,13 @@ def _listed(candidates: Any) -> list[dict[str, Any]]:
             raise TypeError(f"a candidate is a dict, not {x!r}")
         if x.keys() != listed[0].keys():
             raise ValueError(f"candidates must have the same keys, unlike {listed[0]} and {x}")
-        if any(map(foreign.is_array, x.values())):
+        if any(map(_holds_array, x.values())):
             raise TypeError("a candidate cannot hold an array: pass it in the call")
     return [dict(x) for x in listed]
+
+
+def _holds_array(value: Any) -> bool:
+    return any(map(_holds_array, value)) if isinstance(value, tuple) else foreign.is_array(value)
 
 
 def _taken_apart(launch: Any) -> tuple[object, Stream | None]:
@@ -274,6 +279,8 @@ def _exactly(parameter: Parameter, argument: Any) -> Hashable:
         return argument.layout
     if parameter.kind is Fixed or isinstance(argument, str | np.dtype):
         return Fixed(argument)
+    if is_group(parameter, argument):
+        return type(argument), *[_exactly(parameter, x) for x in items_of(argument)]
     if isinstance(argument, np.ndarray):
         return argument.dtype, argument.shape, argument.strides
     if library := libraries.library_of(argument):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import MethodType
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -27,6 +28,8 @@ from pumice.language.stages import Stage
 
 MAX_RANK = 16
 """The most axes that an array or a launch can have: a fault's record holds an index and a shape."""
+MAX_ITEMS = 256
+"""The most items that a tuple argument can hold, with those of the tuples inside it."""
 
 Dim3: TypeAlias = tuple[int, int, int]
 
@@ -183,7 +186,38 @@ class Bundle:
         return "complex" if self.weak and not self.dtype.shape else str(self.dtype)
 
 
-Spec: TypeAlias = Scalar | Bundle | ArraySpec | Fixed
+@dataclass(frozen=True)
+class Group:
+    """The type of a tuple or a named tuple, whose items are arguments of any kind."""
+
+    kind: type[tuple[Any, ...]]
+    items: tuple[Spec, ...]
+
+
+def steps_into(kind: type[tuple[Any, ...]], length: int) -> Sequence[str | int]:
+    """Return what leads to each item of a tuple: the name of its field, or else its index."""
+    names = getattr(kind, "_fields", ())
+    return names if len(names) == length else range(length)
+
+
+Spec: TypeAlias = Scalar | Bundle | ArraySpec | Fixed | Group
+
+
+def constants_in(specs: Iterable[Spec]) -> Iterator[Fixed]:
+    """Yield the Python objects among some types, which the caches know by their fingerprints."""
+    for spec in specs:
+        if isinstance(spec, Group):
+            yield Fixed(spec.kind)
+            yield from constants_in(spec.items)
+        elif isinstance(spec, Fixed):
+            yield spec
+
+
+def without_constants(spec: Spec) -> object:
+    """Return the rest of a type, which its `repr` describes completely."""
+    if isinstance(spec, Group):
+        return tuple(map(without_constants, spec.items))
+    return None if isinstance(spec, Fixed) else spec
 
 
 @dataclass(frozen=True)
@@ -197,7 +231,7 @@ class Parameter:
     weak: bool = False
     read_only: bool = False
     classes: tuple[type, ...] = (object,)
-    """For a `pm.Const`, the classes of its values."""
+    """For a `pm.Const` or a tuple, the classes of its values."""
 
 
 @dataclass(frozen=True)
@@ -235,9 +269,6 @@ class Options:
     float: DType | None = None
     lanes: int | None = None
     lineinfo: bool = False
-    is_template: bool = False
-    """For Pumice's loops over arrays. Their indices into arguments are right by construction, and
-    no product joins a sum, so that a value has the same bits in whichever kernel computes it."""
     stage: Stage | None = None
 
     @staticmethod

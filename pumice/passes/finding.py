@@ -1,8 +1,7 @@
 """Builds diagnostics that point at the source line of an operation or a value."""
 
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import location_of
 from pumice.language.errors import Diagnostic, Note
 
@@ -17,10 +16,3 @@ def note(value: SSAValue, message: str) -> Note:
     """Return a note at the place where a value is defined."""
     owner = value.owner
     return Note(message, location_of(owner if isinstance(owner, Operation) else owner.parent_op()))
-
-
-def array_name(array: SSAValue) -> str:
-    """Return the name by which a message refers to an array."""
-    if isinstance(array, BlockArgument) and isinstance(function := array.block.parent_op(), FuncOp):
-        return f"`{function.name_of(array)}`"
-    return f"`{array.name_hint}`" if array.name_hint else "this array"

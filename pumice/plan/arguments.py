@@ -1,22 +1,23 @@
 """The tree of a kernel's arguments, whose leaves are what the compiled kernel is passed.
 
-    def step(out, body: Body, turn: complex)      path                  name in the IR
-      out                                         ("out",)              out
+    def step(grid, body: Body, turn: complex)     path                  name in the IR
+      grid  - cells                               ("grid", "cells")     grid__cells
+            - spacing                             ("grid", "spacing")   grid__spacing
       body  - mass                                ("body", "mass")      body__0
             - place[0]                            ("body", "place", 0)  body__1
             - place[1]                            ("body", "place", 1)  body__2
       turn  - real                                ("turn", "real")      turn__0
             - imag                                ("turn", "imag")      turn__1
 
-This is the only place where an argument is taken apart. A leaf's name is only a key into the IR and
+A leaf's name is only a key into the IR and
 the plan: its path says what it belongs to.
 
-To add a kind of argument, subclass `Branch` and give it a case in `_node`. Ordinary and fast
-launches need nothing of a branch but its `split` and its `kind_of`.
+To add a kind of argument, subclass `Branch` and give it a case in `argument_node`. Ordinary and
+fast launches need nothing of a branch but its `split` and its `kind_of`.
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -25,9 +26,20 @@ import numpy as np
 
 from pumice.language import dtypes, records
 from pumice.language.dtypes import COMPLEX, DType
+from pumice.language.errors import LaunchError
+from pumice.language.python.classes import is_only_its_items
 from pumice.language.python.lazy import cached_property
 from pumice.language.records import Path
-from pumice.language.signature import FLOAT, ArraySpec, Bundle, Fixed, Scalar, Spec
+from pumice.language.signature import (
+    FLOAT,
+    ArraySpec,
+    Bundle,
+    Fixed,
+    Group,
+    Scalar,
+    Spec,
+    steps_into,
+)
 from pumice.plan.conversions import converter
 
 
@@ -52,19 +64,43 @@ class Leaf(NamedTuple):
 class Branch:
     """A value that is passed as several leaves."""
 
-    split: Callable[[Any], Sequence[Any]]
+    split: Callable[[Any], Iterable[Any]]
     """Return a value's children, in order. A fast launch calls this, so it should be quick."""
     kind_of: Callable[[Any], object] = type
     """Return a key that is equal for two values only if `split` treats them alike."""
 
-    def __init__(self, spec: Bundle, children: Sequence["Node"]) -> None:
-        self.spec, self.children = spec, children
+    def __init__(self, children: Sequence["Node"]) -> None:
+        self.children = children
 
 
 Node: TypeAlias = Leaf | Branch
 
 
-class VectorBranch(Branch):
+class GroupBranch(Branch):
+    """A tuple or a named tuple, whose children are its items."""
+
+    split = staticmethod(tuple.__iter__)  # whatever its class makes of iterating
+
+    def __init__(self, kind: type[tuple[Any, ...]], children: Sequence[Node]) -> None:
+        super().__init__(children)
+        self._kind = kind
+        if kind.__dictoffset__:  # A later instance may have been given attributes.
+            self.kind_of = lambda value: is_only_its_items(value) and type(value)
+
+    def join(self, items: Iterable[Any]) -> tuple[Any, ...]:
+        """Return the tuple that splits into these items. No constructor of the user's runs."""
+        return tuple.__new__(self._kind, items)
+
+
+class BundleBranch(Branch):
+    """Several numbers that are passed by value. Their names are `name` and a number."""
+
+    def __init__(self, name: str, spec: Bundle, children: Sequence[Node]) -> None:
+        super().__init__(children)
+        self.name, self.spec = name, spec
+
+
+class VectorBranch(BundleBranch):
     """A `pm.vec`, whose children are its items, or a `pm.mat`, whose children are its rows."""
 
     split = attrgetter("items")
@@ -76,7 +112,7 @@ def _split_complex(value: Any) -> Sequence[Any]:
     return value.real, value.imag
 
 
-class ComplexBranch(Branch):
+class ComplexBranch(BundleBranch):
     """A complex number, or a real one that is passed for it."""
 
     split = staticmethod(_split_complex)
@@ -105,11 +141,11 @@ def _record_splitter(record_type: DType) -> Callable[[Any], Sequence[Any]]:
     return unpack_and_decode if narrow else unpack
 
 
-class RecordBranch(Branch):
+class RecordBranch(BundleBranch):
     """A NumPy record. Its children are all of its numbers, however deep they lie."""
 
-    def __init__(self, spec: Bundle, children: Sequence[Leaf]) -> None:
-        super().__init__(spec, children)
+    def __init__(self, name: str, spec: Bundle, children: Sequence[Leaf]) -> None:
+        super().__init__(name, spec, children)
         self.split = _record_splitter(spec.dtype)
         # Unlike `record.dtype`, this does not go through the Python code of `np.record`.
         self.kind_of = np.generic.dtype.__get__
@@ -122,32 +158,45 @@ class RecordBranch(Branch):
         return record[0]
 
 
-def argument_node(name: str, spec: Spec, float_type: DType | None = None) -> Node:
+def argument_node(
+    name: str, spec: Spec, float_type: DType | None = None, path: Path | None = None
+) -> Node:
     """Return the tree of one argument. `float_type` is the kernel's `float=` option."""
+    path = path or (name,)
+    if isinstance(spec, Group):
+        items = zip(steps_into(spec.kind, len(spec.items)), spec.items, strict=True)
+        children = [argument_node(f"{name}__{x}", y, float_type, (*path, x)) for x, y in items]
+        return GroupBranch(spec.kind, children)
     if isinstance(spec, Bundle):
-        return _node(spec, (name,), (f"{name}__{n}" for n in count()), float_type)
-    return _node(spec, (name,), iter([name]), float_type)
+        return _bundle_node(name, spec, path, count(), float_type)
+    return _leaf(name, spec, path, float_type)
 
 
-def _node(spec: Spec, path: Path, names: Iterator[str], float_type: DType | None) -> Node:
-    if not isinstance(spec, Bundle):
-        return Leaf(next(names), path, Scalar(float_type) if float_type and spec == FLOAT else spec)
-    dtype = spec.dtype
+def _leaf(
+    name: str, spec: Scalar | ArraySpec | Fixed, path: Path, float_type: DType | None
+) -> Leaf:
+    return Leaf(name, path, Scalar(float_type) if float_type and spec == FLOAT else spec)
 
+
+def _bundle_node(
+    name: str, spec: Bundle, path: Path, numbers: Iterator[int], float_type: DType | None
+) -> BundleBranch:
     def child(step: str | int, part: DType) -> Node:
-        kind = Bundle if Bundle.named(part) else Scalar
-        return _node(kind(part, spec.weak), (*path, step), names, float_type)
+        if Bundle.named(part):
+            return _bundle_node(name, Bundle(part, spec.weak), (*path, step), numbers, float_type)
+        return _leaf(f"{name}__{next(numbers)}", Scalar(part, spec.weak), (*path, step), float_type)
 
+    dtype = spec.dtype
     if dtype.shape:
         item = np.dtype((dtype.base, dtype.shape[1:]))
-        return VectorBranch(spec, [child(n, item) for n in range(dtype.shape[0])])
+        return VectorBranch(name, spec, [child(n, item) for n in range(dtype.shape[0])])
     if dtype in COMPLEX:
-        return ComplexBranch(spec, [child(x, COMPLEX[dtype]) for x in ("real", "imag")])
-    numbers = [
-        Leaf(next(names), (*path, *steps), Scalar(part), is_exact=True)
+        return ComplexBranch(name, spec, [child(x, COMPLEX[dtype]) for x in ("real", "imag")])
+    fields = [
+        Leaf(f"{name}__{next(numbers)}", (*path, *steps), Scalar(part), is_exact=True)
         for steps, part, _ in records.walk(dtype)
     ]
-    return RecordBranch(spec, numbers)
+    return RecordBranch(name, spec, fields)
 
 
 def leaves_of(node: Node) -> list[Leaf]:
@@ -156,7 +205,7 @@ def leaves_of(node: Node) -> list[Leaf]:
     return [leaf for child in node.children for leaf in leaves_of(child)]
 
 
-def _split(nodes: Sequence[Node], values: Sequence[Any]) -> Iterator[Any]:
+def _split(nodes: Sequence[Node], values: Iterable[Any]) -> Iterator[Any]:
     for node, value in zip(nodes, values, strict=True):
         if isinstance(node, Leaf):
             yield value
@@ -178,6 +227,12 @@ class ArgumentTree:
         """For each leaf, the position of the argument that it belongs to."""
         self.numbers = {leaf.name: n for n, leaf in enumerate(self.leaves)}
         """The number of each leaf, by its name."""
+        for leaf in self.leaves:
+            if (other := self.leaves[self.numbers[leaf.name]]) is not leaf:
+                raise LaunchError(
+                    f"`{leaf.label}` and `{other.label}` would both be `{leaf.name}` in the "
+                    "compiled kernel: rename one of them"
+                )
         self._is_flat = all(isinstance(root, Leaf) for root in self.roots)
 
     @cached_property

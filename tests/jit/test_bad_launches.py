@@ -87,9 +87,8 @@ def test_what_no_kernel_can_take_is_refused(refused, argument):
     ("argument", "remedy"),
     [
         ([1, 2], r"with `pm.asarray`\.$"),
-        ({"a": 1}, r"of its own\.$"),
-        ((np.ones(2), 2), r"of its own\.$"),
-        ((1, 2), "`pm.Const`"),
+        ({"a": 1}, r"a named tuple\.$"),
+        (object(), "`pm.Const`"),
     ],
 )
 def test_a_container_is_offered_only_a_remedy_that_works(refused, argument, remedy):

@@ -19,7 +19,6 @@ from pumice.array.core.base import BaseArray
 from pumice.array.core.plans import planned
 from pumice.array.core.striding import MANY_ITEMS, WIDEST_WORD
 from pumice.array.kernels import copying as kernels
-from pumice.array.kernels.variadic import with_arguments
 from pumice.runtime.views.view import Layout, View
 
 _MOST_PARTS = 8
@@ -85,10 +84,8 @@ def _join_rows(destination: View, parts: Sequence[View], axis: int) -> None:
             return x.alias(x.address, word, [rows.nbytes // size], None)
         return x.alias(x.address, word, [count, rows.nbytes // size], [rows.stride // size, 1])
 
-    words = list(map(as_words, views, all_rows))
+    target, *sources = map(as_words, views, all_rows)
     if is_interleaved:
-        kernel = with_arguments(kernels.interleave, len(views))
-        kernel.over(count)((tuple(widths),), *words)
+        kernels.interleave.over(count)(target, tuple(sources), tuple(widths))
     else:
-        kernel = with_arguments(kernels.join, len(views))
-        kernel.over(*words[0].layout.shape[:-1], max(widths))((), *words)
+        kernels.join.over(*target.layout.shape[:-1], max(widths))(target, tuple(sources))

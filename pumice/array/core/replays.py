@@ -12,7 +12,7 @@ Only numbers and Pumice's own words go into the source. Objects are reached thro
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pumice.jit.variants.script import compiled, listed
@@ -32,7 +32,11 @@ class ReplayWriter:
         """The function takes `count` values, and passes those that it declines to `otherwise`."""
         self.parameters = [f"p{n}" for n in range(count)]
         self.decline = f"return otherwise({listed(self.parameters)})"
-        self._globals: dict[str, Any] = {"__name__": __name__, "otherwise": otherwise}
+        self._globals: dict[str, Any] = {
+            "__name__": __name__,
+            "new_tuple": tuple.__new__,
+            "otherwise": otherwise,
+        }
         self._start: list[str] = []
         self._body: list[str] = []
         self._variables = 0
@@ -45,6 +49,14 @@ class ReplayWriter:
     def constant(self, value: Any) -> str:
         self._globals[name := f"c{len(self._globals)}"] = value
         return name
+
+    def is_constant(self, source: str) -> bool:
+        return source in self._globals
+
+    def tuple_of(self, kind: type, items: Iterable[str]) -> str:
+        """Return the source of a tuple. A named one is made without its slow constructor."""
+        plain = f"({listed(items)})"
+        return plain if kind is tuple else f"new_tuple({self.constant(kind)}, {plain})"
 
     def variable(self) -> str:
         self._variables += 1

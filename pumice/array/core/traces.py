@@ -14,9 +14,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pumice.array.core.replays import Replay, ReplayWriter
+from pumice.jit.arguments import is_group, map_parts
 from pumice.jit.launcher import Launcher
 from pumice.jit.variants.script import listed
 from pumice.language.dtypes import COMPLEX, KINDS
+from pumice.language.python.classes import is_only_its_items
+from pumice.language.signature import Parameter
 from pumice.runtime import tracing
 from pumice.runtime.device import Device
 from pumice.runtime.memory.blocks import Allocation
@@ -71,14 +74,14 @@ def _leaves(path: str, x: Any) -> Iterator[tuple[str, Any]]:
 
 
 _IS_SPECIAL = "(owner := {}.owner).obstacles or owner.is_pinned or owner.is_mapped"
+"""The test of an array that no replay takes. It is text, since a replay has no time for a call."""
+_is_special = eval(f"lambda x: {_IS_SPECIAL.format('x')}")
 
 
 def _is_ordinary(device: Device, arrays: Sequence[View]) -> bool:
     """Return whether a call is one that a replay would take."""
-    owners = [x.owner for x in arrays]
-    is_special = any(x.obstacles or x.is_pinned or x.is_mapped for x in owners)
     is_running = device.is_running(device.current_timeline.get())
-    return is_running and not is_special and len(arrays) <= _MAX_ARRAYS
+    return is_running and len(arrays) <= _MAX_ARRAYS and not any(map(_is_special, arrays))
 
 
 @dataclass(frozen=True)
@@ -191,11 +194,12 @@ class _Tracer:
             return
         # One that other callers used too would keep losing its fast launch.
         own, writer = Launcher(launcher.kernel, launcher.geometry, launcher.asked), self._writer
-        stand_ins = [self._stand_in(x) for x in args]
+        parameters = launcher.kernel.definition.parameters
+        stand_ins = list(map(partial(map_parts, self._stand_in), parameters, args))
         fast_launch = self._call(partial(own.launch_slowly, args, stand_ins), True)
         # Once work has been submitted, it is too late to decline.
-        slowly = f"{writer.constant(own.launch)}({listed(map(self._argument, args))})"
-        given = listed(map(self._argument, stand_ins))
+        slowly = f"{writer.constant(own.launch)}({listed(map(self._passed, parameters, args))})"
+        given = listed(map(self._passed, parameters, stand_ins))
         otherwise = slowly if self._has_submitted else writer.decline
         writer.add(f"if not {writer.constant(fast_launch)}(({given}), timeline): {otherwise}")
         self._refuse_if(fast_launch is None or writer.length > _MAX_LINES)
@@ -213,7 +217,7 @@ class _Tracer:
         finally:
             self._is_in_step = was
 
-    def _stand_in(self, x: Any) -> Any:
+    def _stand_in(self, _: Parameter, x: Any) -> Any:
         """Return the root of a view that covers the very same bytes, so that none need be made."""
         if isinstance(x, View) and (root := self._root_of(x)):
             extents = [(y.address, y.layout.below, y.layout.above) for y in (x, root)]
@@ -229,6 +233,15 @@ class _Tracer:
         self._refuse_if(found is None)
         return found
 
+    def _passed(self, parameter: Parameter, x: Any) -> str:
+        """Return the source of a kernel's argument. A tuple is made anew if an item varies."""
+        if not is_group(parameter, x):
+            return self._argument(x)
+        items = [self._passed(parameter, item) for item in x]
+        if all(map(self._writer.is_constant, items)):
+            return self._writer.constant(x)
+        return self._writer.tuple_of(type(x), items)
+
     def _argument(self, x: Any) -> str:
         """Return the source of an argument to a launch or a step, which may be a varying number."""
         return next((name for y, name in self._numbers if x is y), None) or self._expression(x)
@@ -241,13 +254,11 @@ class _Tracer:
             return "timeline"
         if not _is_mutable(x):
             return self._writer.constant(x)
-        if not (type(x) in (tuple, list) or hasattr(x, "_make")):
+        if not (type(x) is list or is_only_its_items(x)):
             self.refuse()
             return "None"
-        items = listed(self._expression(item, is_result) for item in x)
-        if type(x) in (tuple, list):
-            return f"({items})" if type(x) is tuple else f"[{items}]"
-        return f"{self._writer.constant(type(x))}({items})"
+        items = [self._expression(item, is_result) for item in x]
+        return f"[{listed(items)}]" if type(x) is list else self._writer.tuple_of(type(x), items)
 
     def _view(self, x: View, is_result: bool) -> str:
         if is_result and (same := [name for name, y in self._arguments.items() if x is y]):

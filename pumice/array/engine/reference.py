@@ -9,12 +9,15 @@ from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import axes_of
 from pumice.array.kernels.elements import work_item
-from pumice.array.kernels.variadic import with_arguments
 from pumice.array.programs.nodes import Places
+from pumice.jit.kernel import kernel
+from pumice.language.signature import Const
 
 
-def _each(arguments: Any, function: Any, are_arrays: Any) -> None:
-    out, *operands = arguments
+@kernel
+def _each(
+    out: Any, operands: tuple[Any, ...], function: Const[Any], are_arrays: Const[Any]
+) -> None:
     index = work_item(out.ndim)
     out[index] = function(*tuple(x[index] if are_arrays[n] else x for n, x in enumerate(operands)))
 
@@ -30,9 +33,9 @@ def apply(out: BaseArray[Any], function: Callable[..., Any], operands: Sequence[
             return x
         return x.subview(0, shape, [axis.steps[0] for axis in axes_of(shape, [x])])
 
-    given = [broadcast(x) for x in (out, *operands)]
-    are_arrays = tuple(isinstance(x, BaseArray) for x in given[1:])
-    with_arguments(_each, len(given)).over(shape)((function, are_arrays), *given)
+    given = tuple(map(broadcast, operands))
+    are_arrays = tuple(isinstance(x, BaseArray) for x in given)
+    _each.over(shape)(broadcast(out), given, function, are_arrays)
 
 
 def reduce(op: Callable[..., Any], items: BaseArray[A], along: Sequence[int]) -> A:

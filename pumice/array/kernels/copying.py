@@ -53,9 +53,9 @@ def fill_rows(destination: Any, mask: Any, axis: Const[int], value: Any) -> None
         destination[index] = value
 
 
-def rotate(arguments: Any) -> None:
+@kernel(checked=False)
+def rotate(destination: Any, source: Any, cuts: tuple[int, ...]) -> None:
     """Copy, starting from a cut along each axis and going round."""
-    destination, source, *cuts = arguments
     index = work_item(source.ndim)
     moved = tuple(_around(index[k] + cuts[k], source.shape[k]) for k in (*range(source.ndim),))
     destination[index] = source[moved]
@@ -65,24 +65,25 @@ def _around(place: int, length: int) -> int:
     return place if place < length else place - length
 
 
-def join(arguments: Any) -> None:
-    """Each row of `arguments[0]` gets that row of all the other arguments, one after another.
+@kernel(checked=False)
+def join(destination: Any, parts: tuple[Any, ...]) -> None:
+    """Each row of `destination` gets that row of all the parts, one after another.
 
     A work item copies one column of each, so the launch is as wide as the widest.
     """
-    destination = arguments[0]
     *row, column = work_item(destination.ndim)
     start = 0
-    for part in arguments[1:]:
+    for part in parts:
         if column < part.shape[-1]:
             destination[(*row, start + column)] = part[(*row, column)]
         start += part.shape[-1]
 
 
-def interleave(arguments: Any, widths: Any) -> None:
+@kernel(checked=False)
+def interleave(destination: Any, parts: tuple[Any, ...], widths: Const[tuple[int, ...]]) -> None:
     """`join` for rows so short that a work item takes a whole one. A column is a vector."""
     row, values = global_id(), ()
-    for part, width in zip(arguments[1:], widths, strict=True):
+    for part, width in zip(parts, widths, strict=True):
         values += (part[row],) if width == 1 else tuple(part[row, k] for k in (*range(width),))
     for k, value in enumerate(values):
-        arguments[0][row, k] = value
+        destination[row, k] = value

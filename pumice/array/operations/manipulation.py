@@ -16,7 +16,6 @@ from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote
 from pumice.array.core.striding import MANY_ITEMS
 from pumice.array.kernels.copying import rotate
-from pumice.array.kernels.variadic import launch_by_size
 from pumice.language.dtypes import KINDS
 
 Axes = int | Sequence[int]
@@ -176,8 +175,8 @@ def roll(x: BaseArray[A], /, shift: Axes, *, axis: Axes | None = None) -> A:
         return copying.clone(checked(x))
     result = x.new(x.dtype, x.shape)
     if x.size < MANY_ITEMS and x.dtype in KINDS and not deferral.thread.recorder:
-        starts = (dict(cuts).get(n, 0) for n in range(x.ndim))
-        launch_by_size(rotate, x.shape, (), result, x, *starts)  # which spares the host its views
+        starts = tuple(dict(cuts).get(n, 0) for n in range(x.ndim))
+        rotate.over(x.shape)(result, x, starts)  # which spares the host its views
     else:
         _roll_into(result, x, cuts)
     return result

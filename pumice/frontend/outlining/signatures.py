@@ -15,11 +15,10 @@ from pumice.frontend.syntax.analyses.summary import mentioned_names
 from pumice.frontend.syntax.frames import Function
 from pumice.frontend.values.compound.aggregates import Aggregate, changes_of, homes_of
 from pumice.frontend.values.kinds import Traced
-from pumice.frontend.values.layouts import is_only_its_fields
 from pumice.frontend.values.objects import is_python_object
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.trace import Trace
-from pumice.language.python.classes import items_of
+from pumice.language.python.classes import is_only_its_items, items_of
 from pumice.language.signature import Fixed, Scalar
 
 
@@ -75,7 +74,7 @@ class Templates:
             return Slot(position, x.type, known if isinstance(known, int) else None)
         if isinstance(x, Aggregate):
             return Group(type(x), x.kind, tuple(map(self.of, x.parts)), changes_of(x) is not None)
-        if type(x) is tuple or is_only_its_fields(x):
+        if is_only_its_items(x):
             return Group(type(x), None, tuple(map(self.of, items_of(x))))
         if isinstance(x, Function):
             return self._of_function(x)

@@ -19,11 +19,10 @@ from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.compound.iterators import Counted, HeldIterator, Range, Unrolled
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.control.scope import FLAGS, Conflict, PartlyBound
-from pumice.frontend.values.layouts import is_only_its_fields
 from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.text import Text
-from pumice.language.python.classes import items_of
+from pumice.language.python.classes import is_only_its_items, items_of
 from pumice.language.signature import Fixed
 
 _CONTENTS: dict[type, Callable[[Any], tuple[object, ...]]] = {
@@ -96,6 +95,6 @@ class _Describer:
             return number, x.node, x.python, self.value(defaults), self.variables(x.outer, x.node)
         if contents := _CONTENTS.get(type(x)):
             return self._number(x), type(x), self.value(contents(x))
-        if isinstance(x, tuple) and (type(x) is tuple or is_only_its_fields(x)):
+        if is_only_its_items(x):
             return type(x), *map(self.value, items_of(x))
         return Fixed(x)

@@ -6,7 +6,7 @@ turns a value into IR values, and `rebuild` turns them back.
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias
 
 from xdsl.ir import Attribute, SSAValue
 
@@ -27,7 +27,7 @@ from pumice.frontend.values.objects import check_keeps_operators
 from pumice.frontend.values.scalars.conversions import adopt, promote, type_of
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
-from pumice.language.python.classes import attributes_of, items_of
+from pumice.language.python.classes import is_only_its_items, items_of
 from pumice.language.signature import INT, Fixed, Scalar
 
 
@@ -66,16 +66,11 @@ def layout_of(t: Trace, x: object) -> Layout:
     if isinstance(x, Aggregate):
         parts = tuple(layout_of(t, part) for part in x.parts)
         return Composite(type(x), x.kind, parts, changes_of(x), homes_of(x))
-    if type(x) is tuple or is_only_its_fields(x):
+    if is_only_its_items(x):
         return Composite(type(x), None, tuple(layout_of(t, part) for part in items_of(x)))
     if isinstance(x, ArrayValue):
         return View(x, x.form, x.bound_types())
     return Fixed(x)
-
-
-def is_only_its_fields(x: object) -> TypeGuard[tuple[object, ...]]:
-    """Return whether `x` is a named tuple with no other attributes, which `rebuild` would lose."""
-    return isinstance(x, tuple) and hasattr(type(x), "_fields") and not attributes_of(x)
 
 
 def is_static(x: object) -> bool:

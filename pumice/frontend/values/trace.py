@@ -17,7 +17,6 @@ from pumice.dialects import kernel
 from pumice.dialects.collectives import OF_A_WARP
 from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import to_attribute
-from pumice.dialects.types import Space
 from pumice.dialects.writer import Op, Writer
 from pumice.frontend.values.write_backs import WriteBacks
 from pumice.language.captures import Captures
@@ -71,7 +70,7 @@ class Trace(Writer):
         self.function = FuncOp.empty(name)
         super().__init__(self.function.body.block, UNKNOWN_LOC)
         self.dispatch = dispatch
-        self.float_type, self.trusts_arguments = options.float, options.is_template
+        self.float_type = options.float
         self.block_shape, self.warp_size = block_shape, warp_size
         self.source: Location | Cursor | None = None
         """The Python being translated. With `None`, the place is the builder's caller."""
@@ -105,7 +104,6 @@ class Trace(Writer):
         self._outer_blocks: list[Block] = []
         self.function.fastmath = UnitAttr() if options.fastmath else None
         self.function.unchecked = None if options.checked else UnitAttr()
-        self.function.uncontracted = UnitAttr() if options.is_template else None
         self.function.lineinfo = UnitAttr() if options.lineinfo else None
         self.function.lanes = IntAttr(options.lanes) if options.lanes else None
 
@@ -158,8 +156,6 @@ class Trace(Writer):
         self.effects += isinstance(op, _EFFECTS)
         if isinstance(op, OF_A_WARP):
             self.function.warp_size = self.warp_size
-        if self.trusts_arguments and isinstance(op, kernel.IndexedAccess):
-            op.mark_safe(range(op.index_count) if op.array_type.space == Space.GLOBAL else ())
         return super().place(op)
 
     @contextmanager

@@ -12,7 +12,7 @@ from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from enum import Flag
 from types import BuiltinFunctionType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -77,6 +77,14 @@ class Method(NamedTuple):
     name: str
     function: Any
     is_reflected: bool
+
+
+def is_only_its_items(x: object) -> TypeGuard[tuple[Any, ...]]:
+    """Return whether `x` is a tuple or a named tuple, with no attributes that a copy would lose."""
+    kind = type(x)
+    return kind is tuple or (
+        issubclass(kind, tuple) and hasattr(kind, "_fields") and not attributes_of(x)
+    )
 
 
 def is_stable(module: object) -> bool:

@@ -23,7 +23,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import kernel, lanes, low
 from pumice.dialects.calls import add_function, callee_of
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Arm, Writer
 from pumice.passes.analyses.shapes import Rows, Shapes
@@ -34,7 +34,6 @@ from pumice.passes.cpu.lane_accesses import LaneAccesses, is_run
 from pumice.passes.cpu.lane_operations import LaneOperations
 from pumice.passes.cpu.lane_values import LaneValues
 from pumice.passes.cpu.vectors import Mask
-from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import blocks_of, body_of, erase, find, ops_of, select, yielded
 from pumice.passes.threads import multiply_array

@@ -20,7 +20,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects import kernel, low
 from pumice.dialects.access import copy_update_mark
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import VALUE_TYPES, Space, array_type
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer, verbatim
 from pumice.language.dtypes import KINDS
@@ -28,7 +28,6 @@ from pumice.language.records import alignment
 from pumice.passes.analyses.strides import strides_of
 from pumice.passes.arrays import access_extent
 from pumice.passes.base import KernelPass, assume
-from pumice.passes.finding import array_name
 from pumice.passes.rewriting import find, replace
 from pumice.plan.formulas import Formula, leaf
 

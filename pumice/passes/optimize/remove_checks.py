@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import i1
 from xdsl.ir import SSAValue
 
 from pumice.dialects import kernel
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.kernel import INDEX_CHECK
 from pumice.dialects.writer import Writer
 from pumice.passes.analyses.integers.bounds import Bounds
@@ -27,7 +27,6 @@ from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.arrays import access_extent
 from pumice.passes.base import KernelPass
-from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import erase, find, replace, select
 

@@ -18,7 +18,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import IntAttr
 
 from pumice.dialects import schedule
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.schedule import Schedule
 from pumice.dialects.types import is_integer
 from pumice.language.signature import MAX_BLOCK_SIZE, WARP_SIZE
@@ -27,7 +27,6 @@ from pumice.passes.analyses.nests.legality import Limits, meets_conditions, why_
 from pumice.passes.analyses.nests.nest import Nest, wants_schedule
 from pumice.passes.analyses.nests.trips import trip_of
 from pumice.passes.base import KernelPass
-from pumice.passes.finding import array_name
 from pumice.passes.optimize.tidy import tidy
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.schedule.choice import cpu, gpu

@@ -18,7 +18,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import ArrayType, Space, is_integer
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import WARP_SIZE, Dim3
@@ -26,7 +26,6 @@ from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import Compilation, KernelPass
 from pumice.passes.effects import is_pure
 from pumice.passes.evaluation import evaluate
-from pumice.passes.finding import array_name
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import find
 from pumice.plan.formulas import Formula

@@ -7,11 +7,11 @@ from xdsl.ir import Operation
 
 from pumice.dialects import kernel
 from pumice.dialects.access import Access
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import Space
 from pumice.dialects.writer import constant_of
 from pumice.language.errors import Diagnostic
-from pumice.passes.finding import array_name, finding, note
+from pumice.passes.finding import finding, note
 from pumice.passes.rewriting import select
 
 MAX_LOCAL_BYTES = 64 * 1024

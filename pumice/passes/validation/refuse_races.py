@@ -16,13 +16,13 @@ from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.access import atomic_problem
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.writer import predicate_of
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.analyses.integers.conditions import choice_of
 from pumice.passes.analyses.races import Race, has_work_items, is_python_update, races
 from pumice.passes.base import KernelPass, assume
-from pumice.passes.finding import array_name, finding, note
+from pumice.passes.finding import finding, note
 from pumice.passes.rewriting import defining_op
 
 _ATOMICS: dict[type[Operation], str] = {

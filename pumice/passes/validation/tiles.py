@@ -6,10 +6,10 @@ from xdsl.ir import Operation
 
 from pumice.dialects import collectives, kernel, tile
 from pumice.dialects.access import Access
-from pumice.dialects.function import FuncOp
+from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import array_type
 from pumice.language.errors import Diagnostic
-from pumice.passes.finding import array_name, finding
+from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.passes.validation.launch import spelling
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from pumice.runtime.ordering.timeline import Timeline
 from pumice.runtime.views import host, transfers
 from pumice.runtime.views.view import ALIGNMENT, View
 
+K = TypeVar("K")
 
-class Staging:
+
+class Staging(Generic[K]):
     """Copies of host arrays on a device. Arrays that overlap on the host overlap alike there."""
 
-    def __init__(self, device: Device, arrays: dict[int, np.ndarray], timeline: Timeline) -> None:
+    def __init__(self, device: Device, arrays: dict[K, np.ndarray], timeline: Timeline) -> None:
         self._device, self._arrays, self._timeline = device, arrays, timeline
         self._hosts = hosts = {key: View.of_host(device, x) for key, x in arrays.items()}
-        self.views: dict[int, View] = {}
+        self.views: dict[K, View] = {}
         self._uploads: list[tuple[View, np.ndarray]] = []
         for group in overlapping_groups(hosts):
             layout = hosts[group[0]].layout
@@ -28,12 +31,12 @@ class Staging:
             else:
                 self._stage_span(group)
 
-    def _stage_packed(self, key: int) -> None:
+    def _stage_packed(self, key: K) -> None:
         array = self._arrays[key]
         self.views[key] = View.allocate(self._device, array.dtype, array.shape, self._timeline)
         self._uploads.append((self.views[key], array))
 
-    def _stage_span(self, keys: list[int]) -> None:
+    def _stage_span(self, keys: list[K]) -> None:
         low, high = (
             min(self._hosts[k].low_address for k in keys),
             max(self._hosts[k].high_address for k in keys),
@@ -54,7 +57,7 @@ class Staging:
         for view, source in self._uploads:
             transfers.upload(view, source, self._timeline)
 
-    def download(self, keys: Collection[int]) -> None:
+    def download(self, keys: Collection[K]) -> None:
         """Bring these arrays back. What lies between their elements on the host is not touched."""
         for key in keys:
             view, array = self.views[key], self._arrays[key]
@@ -67,9 +70,9 @@ class Staging:
             array[...] = host.array_at(first, array.dtype, array.shape, view.layout.steps)
 
 
-def overlapping_groups(views: dict[int, View]) -> Iterator[list[int]]:
+def overlapping_groups(views: dict[K, View]) -> Iterator[list[K]]:
     """Yield the keys of each group of views whose ranges of addresses overlap in a chain."""
-    group: list[int] = []
+    group: list[K] = []
     reach = 0
     for key in sorted(views, key=lambda key: views[key].low_address):
         if group and views[key].low_address >= reach:

@@ -25,7 +25,7 @@ from pumice.array.core.operands import with_fewest_axes
 from pumice.array.core.plans import planned
 from pumice.array.kernels.elements import element_at, unflatten
 from pumice.array.kernels.indexing import compacting as kernels
-from pumice.array.kernels.variadic import launch_by_blocks
+from pumice.jit.kernel import Kernel
 from pumice.language.dtypes import INT64, DType
 from pumice.runtime.memory.pool import size_class
 
@@ -38,9 +38,9 @@ UINT16, UINT32 = np.dtype(np.uint16), np.dtype(np.uint32)
 class _Method:
     """How one kind of device compacts."""
 
-    at_once: Function
-    mark: Function
-    write: Function
+    at_once: Kernel[...]
+    mark: Kernel[...]
+    write: Kernel[...]
     word: DType
     """Of the marks."""
     marking_threads: int
@@ -94,8 +94,7 @@ def _at_once(
     slot: Any, tally: Any, length: int, keep: Function, emit: Function, dtypes: Any, *operands: Any
 ) -> tuple[Any, ...]:
     method, results = _method(slot), tuple(slot.new(dtype, (length,)) for dtype in dtypes)
-    settings = keep, emit, len(results)
-    launch_by_blocks(method.at_once, 1, method.writing_threads, settings, slot, *results, *operands)
+    method.at_once[1, method.writing_threads](slot, results, operands, keep, emit)
     return results
 
 
@@ -104,8 +103,8 @@ def _mark(slot: Any, tally: Any, length: int, keep: Function, *operands: Any) ->
     method = _method(slot)
     share = _share(method, words := math.ceil(length / (8 * method.word.itemsize)))
     counts, marks = slot.new(UINT32, (math.ceil(words / share),)), slot.new(method.word, (words,))
-    arguments = slot, tally, counts, marks, share, length, *operands
-    launch_by_blocks(method.mark, counts.size, method.marking_threads, (keep,), *arguments)
+    marked = kernels.Marked(counts, marks, share)
+    method.mark[counts.size, method.marking_threads](slot, tally, marked, length, operands, keep)
     return counts, marks
 
 
@@ -114,10 +113,8 @@ def _write(
     counts: Any, marks: Any, capacity: int, emit: Function, dtypes: Any, *operands: Any
 ) -> tuple[Any, ...]:
     method, results = _method(marks), tuple(marks.new(dtype, (capacity,)) for dtype in dtypes)
-    arguments = counts, marks, _share(method, marks.size), *results, *operands
-    launch_by_blocks(
-        method.write, counts.size, method.writing_threads, (emit, len(results)), *arguments
-    )
+    marked = kernels.Marked(counts, marks, _share(method, marks.size))
+    method.write[counts.size, method.writing_threads](marked, results, operands, emit)
     return results
 
 

@@ -12,7 +12,6 @@ from pumice.array.core.plans import planned
 from pumice.array.engine.indexing.selecting import SMALL, check, launch_one_block, with_check
 from pumice.array.engine.indexing.selections import Indexing, Move, Selection, bits_of
 from pumice.array.kernels.indexing import scattering as kernels
-from pumice.array.kernels.variadic import launch_by_size
 from pumice.language.dtypes import BOOL, INT32, INT64
 
 _ELECTION_COST = 16
@@ -53,33 +52,34 @@ def _scatter(
         return
     move = selection.move(values)
     if how.named is None:
-        _launch(kernels.by_picks, move.shape, move, None, None)
+        _write_by_picks(move)
         return
     if _suits_one_block(move):
         is_serial = x.device.driver.properties.sees_host_memory
         named, elects = how.named if slot is None else None, _has_rivals(move) and not is_serial
-        launch_one_block(kernels.in_block, slot, move, named, elects)
+        launch_one_block(kernels.in_block, slot, move, named=named, elects=elects)
         return
     refused, picks, targets = x.new(BOOL, (1,)), math.prod(move.picks), math.prod(move.lengths)
     number_type = INT32 if picks < 2**31 else INT64
     if not _has_rivals(move):
         check(slot, tally, x, how, indices, refused)
-        _launch(kernels.by_picks, move.shape, move, refused, None)
+        _write_by_picks(move, refused)
     elif targets > _SPARSE * picks:
         table, lost = x.new(number_type, (2 << (picks - 1).bit_length(),)), x.new(BOOL, (picks,))
-        check(slot, tally, x, how, indices, refused, [table, lost])
-        _launch(kernels.elect_in_hashed, (picks,), move, table, lost)
-        _launch(kernels.by_picks, move.shape, move, refused, lost.dense_view(move.picks))
+        check(slot, tally, x, how, indices, refused, (table, lost))
+        kernels.elect_in_hashed.over(picks)(table, lost, move.operands, move.walk)
+        _write_by_picks(move, refused, lost.dense_view(move.picks))
     else:
-        check(slot, tally, x, how, indices, refused, [table := x.new(number_type, (targets,))])
+        table = x.new(number_type, (targets,))
+        check(slot, tally, x, how, indices, refused, (table,))
         _elect(table, move)
         first, last = move.walk.picks[0], move.walk.picks[-1]
         size = (*move.shape[:first], targets, *move.shape[last + 1 :])
-        _launch(kernels.by_targets, size, move, refused, table)
+        kernels.by_targets.over(size)(refused, table, move.operands, move.walk)
 
 
-def _launch(template: Any, size: Shape, move: Move, *first: Any) -> None:
-    launch_by_size(template, size, (move.walk,), *first, *move.arguments)
+def _write_by_picks(move: Move, refused: Any = None, lost: Any = None) -> None:
+    kernels.by_picks.over(move.shape)(refused, lost, move.operands, move.walk)
 
 
 def _has_rivals(move: Move) -> bool:
@@ -88,7 +88,7 @@ def _has_rivals(move: Move) -> bool:
 
 
 def _suits_one_block(move: Move) -> bool:
-    properties = move.x.device.driver.properties
+    properties = move.properties
     size, picks = math.prod(move.shape), math.prod(move.picks)
     if not properties.sees_host_memory:
         return size <= SMALL and picks <= kernels.MOST_SHARED_PICKS
@@ -105,5 +105,6 @@ def _elect(table: Any, move: Move) -> None:
         math.ceil(table.size * table.dtype.itemsize / (0.45 * cache_bytes)) if cache_bytes else 1
     )
     share = math.ceil(table.size / (rounds if rounds <= _MOST_ROUNDS else 1))
+    launch = kernels.elect.over(math.prod(move.picks))
     for first in range(0, table.size, share):
-        _launch(kernels.elect, (math.prod(move.picks),), move, table[first : first + share], first)
+        launch(table[first : first + share], first, move.operands, move.walk)

@@ -20,7 +20,7 @@ from pumice.array.core.plans import planned
 from pumice.array.engine.indexing.selections import Indexing, Move, Selection
 from pumice.array.kernels.indexing import posting
 from pumice.array.kernels.indexing import selecting as kernels
-from pumice.array.kernels.variadic import launch_by_blocks, launch_by_size
+from pumice.jit.kernel import Kernel
 from pumice.runtime.views import transfers
 from pumice.runtime.views.view import ALIGNMENT
 
@@ -67,14 +67,14 @@ def check(
     how: Indexing,
     indices: Sequence[Any],
     refused: Any = None,
-    cleared: Sequence[Any] = (),
+    cleared: tuple[Any, ...] = (),
 ) -> None:
     """Launch any check that the indices need. It tells `refused` too, and clears some vectors."""
     if how.named is None:
         return
     doubted, properties = _doubted(indices), x.device.driver.properties
-    lengths = [x.shape[how.axes[n]] for n in doubted]
-    indices = [with_fewest_axes(indices[n]) for n in doubted]
+    lengths = tuple(x.shape[how.axes[n]] for n in doubted)
+    indices = tuple(with_fewest_axes(indices[n]) for n in doubted)
     threads, share = (1, _CPU_SHARE) if properties.sees_host_memory else (_GPU_THREADS, _GPU_SHARE)
     size = max((y.size for y in (*indices, *cleared)), default=1)
     blocks = min(math.ceil(size / share), _MOST_BLOCKS)
@@ -82,17 +82,16 @@ def check(
         tally = x.new(posting.TALLY_TYPE, (posting.TALLY_LENGTH,))
         transfers.clear(tally, x.device.timeline_for(None))
     named = tuple(how.named[n] for n in doubted) if slot is None else None
-    settings = len(indices), named, share if blocks == threads == 1 else None
-    arguments = slot, tally, refused, *lengths, *indices, *cleared
-    launch_by_blocks(kernels.check, blocks, threads, settings, *arguments)
+    most = share if blocks == threads == 1 else None
+    kernels.check[blocks, threads](slot, tally, refused, lengths, indices, cleared, named, most)
 
 
-def launch_one_block(template: Any, slot: Any, move: Move, *settings: Any) -> None:
-    """Launch a template that checks the indices and then moves. On a CPU it has one thread."""
-    properties = move.x.device.driver.properties
+def launch_one_block(kernel: Kernel[...], slot: Any, move: Move, **settings: Any) -> None:
+    """Launch a kernel that checks the indices and then moves. On a CPU it has one thread."""
+    properties = move.properties
     threads = 1 if properties.sees_host_memory else min(_LONE_THREADS, properties.max_block_size)
     most = SMALL if threads == 1 and math.prod(move.shape) <= SMALL else None
-    launch_by_blocks(template, 1, threads, (move.walk, *settings, most), slot, *move.arguments)
+    kernel[1, threads](slot, move.operands, move.walk, most, **settings)
 
 
 def gather(x: BaseArray[A], how: Indexing, indices: tuple[BaseArray[A], ...]) -> A:
@@ -122,31 +121,29 @@ def _gather(slot: Any, tally: Any, x: Any, how: Indexing, indices: tuple[Any, ..
 
 def _checks_ahead(move: Move) -> bool:
     """Return whether to read the indices twice, so that the host need not wait for the move."""
-    if move.x.device.driver.properties.sees_host_memory:  # It would only take a core from them.
+    if move.properties.sees_host_memory:  # It would only take a core from them.
         return False
-    return sum(y.size * y.dtype.itemsize for y in move.indices) <= _AHEAD_BYTES
+    return sum(y.size * y.dtype.itemsize for y in move.operands.indices) <= _AHEAD_BYTES
 
 
 def _suits_stretches(move: Move) -> bool:
     """Return whether a GPU would waste much on tiles of the last two axes, as `over` makes."""
     walk, row = move.walk, move.shape[-1]
-    if walk.ndim == 1 or move.x.device.driver.properties.sees_host_memory:
+    if walk.ndim == 1 or move.properties.sees_host_memory:
         return False
     if walk.ndim - 1 in walk.picks:
         return len(walk.picks) < walk.ndim
-    return row < _LONG_ROW and row * move.x.dtype.itemsize % ALIGNMENT != 0
+    return row < _LONG_ROW and row * move.operands.x.dtype.itemsize % ALIGNMENT != 0
 
 
 def _launch(move: Move, tally: Any = None, named: Any = None) -> None:
-    settings = move.walk, named
     if _suits_stretches(move):
-        size, template = math.prod(move.shape), kernels.gather_in_stretches
+        size = math.prod(move.shape)
         blocks = math.ceil(size / (kernels.STRETCH_ITEMS * _GPU_THREADS))
-        settings = *settings, np.uint32 if size < 2**32 else np.uint64
-        launch_by_blocks(template, blocks, _GPU_THREADS, settings, tally, *move.arguments)
+        launch = kernels.gather_in_stretches[blocks, _GPU_THREADS]
+        launch(tally, move.operands, move.walk, named, np.uint32 if size < 2**32 else np.uint64)
     else:
-        arguments = tally, move.x, move.other, *move.indices
-        launch_by_size(kernels.gather, move.shape, settings, *arguments)
+        kernels.gather.over(move.shape)(tally, move.operands, move.walk, named)
 
 
 def picked(x: BaseArray[A], indices: BaseArray[A], axis: int = 0) -> A:

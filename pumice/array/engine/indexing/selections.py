@@ -12,8 +12,9 @@ from pumice.array.core.base import BaseArray
 from pumice.array.core.operands import Axis, Shape
 from pumice.array.core.plans import own_key
 from pumice.array.core.striding import WIDEST_WORD
-from pumice.array.kernels.indexing.selecting import Walk
+from pumice.array.kernels.indexing.selecting import Operands, Walk
 from pumice.language.dtypes import KINDS, DType
+from pumice.runtime.drivers.driver import Properties
 from pumice.runtime.views.view import dense_steps
 
 _X, _OTHER, _PICKS, _INDICES = range(4)
@@ -44,10 +45,16 @@ class Move:
     """A selection with the fewest axes, and its arrays as the kernels take them."""
 
     walk: Walk
-    shape: Shape
-    x: Any
-    other: Any
-    indices: tuple[Any, ...]
+    operands: Operands
+
+    @property
+    def shape(self) -> Shape:
+        return self.operands.shape
+
+    @property
+    def properties(self) -> Properties:
+        """Those of its device."""
+        return self.operands.x.device.driver.properties
 
     @property
     def picks(self) -> Shape:
@@ -56,12 +63,7 @@ class Move:
     @property
     def lengths(self) -> Shape:
         """Those of the axes that are indexed."""
-        return self.x.shape[: len(self.indices)]
-
-    @property
-    def arguments(self) -> tuple[Any, ...]:
-        """What the kernels' `parts_of` takes apart."""
-        return self.x, self.other, *self.indices, *self.shape
+        return self.operands.x.shape[: len(self.operands.indices)]
 
 
 class Selection:
@@ -116,13 +118,13 @@ class Selection:
 
         is_array = isinstance(other, BaseArray)
         along = varying[_X], varying[_OTHER] if is_array else None, varying[_PICKS]
-        return Move(
-            Walk(len(axes), *along, (*varying[_INDICES:],)),
-            shapes.lengths(axes),
+        operands = Operands(
             view(x, _X, dtype, indexed),
             view(other, _OTHER, dtype) if is_array else other,
             tuple(view(y, n, y.dtype) for n, y in enumerate(self._indices, _INDICES)),
+            shapes.lengths(axes),
         )
+        return Move(Walk(len(axes), *along, (*varying[_INDICES:],)), operands)
 
     def _merged_axes(self, other: Any) -> list[Axis]:
         given = shapes.axes_of(self.shape, [other, *self._indices])

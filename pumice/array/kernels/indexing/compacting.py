@@ -3,17 +3,15 @@
 The first pass notes the kept places as bits, in `marks`, and each block leaves their number in
 `counts`. The second adds up the counts of the blocks before it, and writes what `emit` gives. It
 reads only the marks, so it stays within the results even if the operands have changed meanwhile.
-
-A block takes `share` neighbouring words of marks. Each template ends its arguments with the results
-and then the operands.
 """
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pumice.array.kernels.indexing.posting import add_up
+from pumice.jit.kernel import kernel
 from pumice.language.names import (
     barrier,
     block,
@@ -24,6 +22,7 @@ from pumice.language.names import (
     thread_idx,
     warp,
 )
+from pumice.language.signature import Const
 
 SMALL = 4096
 """The most places that one launch takes."""
@@ -35,6 +34,15 @@ _IN_FLIGHT = 4
 
 LANE_BITS = 32
 """On a CPU, the places in a word of marks: one for each lane of a vector."""
+
+
+class Marked(NamedTuple):
+    """What the first pass leaves for the second."""
+
+    counts: Any
+    marks: Any
+    share: int
+    """How many neighbouring words of marks a block takes."""
 
 
 def _store(results: Any, rank: Any, values: Any) -> None:
@@ -87,9 +95,11 @@ def _write_tile(bits: Any, first: int, rank: int, emit: Any, results: Any, opera
     return count
 
 
-def in_one_block(arguments: Any, keep: Any, emit: Any, outputs: int) -> None:
+@kernel(checked=False)
+def in_one_block(
+    slot: Any, results: Any, operands: Any, keep: Const[Any], emit: Const[Any]
+) -> None:
     """Both passes, for as many places as the results are long."""
-    slot, results, operands = arguments[0], arguments[1 : 1 + outputs], arguments[1 + outputs :]
     length, rank = len(results[0]), 0
     for first in range(0, length, block_dim.x * THREAD_BITS):
         bits = _mark_word(first // THREAD_BITS + thread_idx.x, length, keep, operands)
@@ -98,8 +108,11 @@ def in_one_block(arguments: Any, keep: Any, emit: Any, outputs: int) -> None:
         slot[0] = rank
 
 
-def mark(arguments: Any, keep: Any) -> None:
-    slot, tally, counts, marks, share, length, *operands = arguments
+@kernel(checked=False)
+def mark(
+    slot: Any, tally: Any, marked: Marked, length: int, operands: Any, keep: Const[Any]
+) -> None:
+    counts, marks, share = marked
     start, count = block_idx.x * share, np.uint32(0)
     for word in range(start + thread_idx.x, min(start + share, len(marks)), block_dim.x):
         marks[word] = bits = _mark_word(word, length, keep, operands)
@@ -107,9 +120,9 @@ def mark(arguments: Any, keep: Any) -> None:
     _post_count(slot, tally, counts, block.sum(count))
 
 
-def write(arguments: Any, emit: Any, outputs: int) -> None:
-    counts, marks, share = arguments[:3]
-    results, operands = arguments[3 : 3 + outputs], arguments[3 + outputs :]
+@kernel(checked=False)
+def write(marked: Marked, results: Any, operands: Any, emit: Const[Any]) -> None:
+    counts, marks, share = marked
     start, rank = block_idx.x * share, 0
     for earlier in range(thread_idx.x, block_idx.x, block_dim.x):
         rank += int(counts[earlier])
@@ -120,10 +133,10 @@ def write(arguments: Any, emit: Any, outputs: int) -> None:
         rank += _write_tile(bits, first * THREAD_BITS, rank, emit, results, operands)
 
 
-def in_one_loop(arguments: Any, keep: Any, emit: Any, outputs: int) -> None:
+@kernel(checked=False)
+def in_one_loop(slot: Any, results: Any, operands: Any, keep: Const[Any], emit: Const[Any]) -> None:
     """`in_one_block` for a CPU. Each place is written, and the next overwrites one that is not
     kept, which is quicker than a branch that cannot be predicted."""
-    slot, results, operands = arguments[0], arguments[1 : 1 + outputs], arguments[1 + outputs :]
     rank = 0
     for place in range(min(len(results[0]), SMALL)):
         _store(results, rank, emit(place, *operands))
@@ -131,9 +144,12 @@ def in_one_loop(arguments: Any, keep: Any, emit: Any, outputs: int) -> None:
     slot[0] = rank
 
 
-def mark_by_lanes(arguments: Any, keep: Any) -> None:
+@kernel(checked=False)
+def mark_by_lanes(
+    slot: Any, tally: Any, marked: Marked, length: int, operands: Any, keep: Const[Any]
+) -> None:
     """`mark` for a CPU, on which a block is one vector."""
-    slot, tally, counts, marks, share, length, *operands = arguments
+    counts, marks, share = marked
     start, count = block_idx.x * share, 0
     for word in range(start, min(start + share, len(marks))):
         place = word * LANE_BITS + thread_idx.x
@@ -144,10 +160,10 @@ def mark_by_lanes(arguments: Any, keep: Any) -> None:
     _post_count(slot, tally, counts, count)
 
 
-def write_in_loop(arguments: Any, emit: Any, outputs: int) -> None:
+@kernel(checked=False)
+def write_in_loop(marked: Marked, results: Any, operands: Any, emit: Const[Any]) -> None:
     """`write` for a CPU, on which a block is one thread. It visits only the bits that are set."""
-    counts, marks, share = arguments[:3]
-    results, operands = arguments[3 : 3 + outputs], arguments[3 + outputs :]
+    counts, marks, share = marked
     start, rank = block_idx.x * share, 0
     for earlier in range(block_idx.x):
         rank += int(counts[earlier])

@@ -5,8 +5,6 @@ An entry of `table` starts as 0, and becomes 1 more than the latest pick of its 
 
 - Where targets are few, each has its entry, and then fetches the winner's value.
 - Otherwise the table is hashed. Of two picks that meet in it, the earlier is marked as `lost`.
-
-Each template's arguments end with `x`, the values, the arrays of indices and the selection's shape.
 """
 
 import math
@@ -17,15 +15,16 @@ import numpy as np
 from pumice.array.kernels.elements import element, unflatten, work_item
 from pumice.array.kernels.hashing import first_slot
 from pumice.array.kernels.indexing.selecting import (
+    Operands,
     Walk,
     capped,
     check_in_block,
     of_picks,
-    parts_of,
     place_of,
     target_of,
     target_of_pick,
 )
+from pumice.jit.kernel import kernel
 from pumice.language.names import (
     atomic,
     barrier,
@@ -36,6 +35,7 @@ from pumice.language.names import (
     shared,
     thread_idx,
 )
+from pumice.language.signature import Const
 
 MOST_SHARED_PICKS = 2048
 """How many picks an election in shared memory takes."""
@@ -48,10 +48,10 @@ def _flatten(index: Any, shape: Any) -> int:
     return number
 
 
-def _target(pick: int, arguments: Any, walk: Walk) -> int:
+def _target(pick: int, operands: Operands, walk: Walk) -> int:
     """Return a pick's target as one number."""
-    target = target_of_pick(pick, arguments, walk)[0]
-    return _flatten(target, parts_of(arguments, walk)[0].shape[: len(target)])
+    target = target_of_pick(pick, operands, walk)[0]
+    return _flatten(target, operands.x.shape[: len(target)])
 
 
 def _holder(table: Any, entry: int, own: Any) -> int:
@@ -60,12 +60,12 @@ def _holder(table: Any, entry: int, own: Any) -> int:
     return int(held) - 1
 
 
-def _stand(pick: int, table: Any, lost: Any, arguments: Any, walk: Walk) -> None:
+def _stand(pick: int, table: Any, lost: Any, operands: Operands, walk: Walk) -> None:
     """Enter a pick in a hashed table, whose length is a power of two and twice the picks'."""
-    target, own = _target(pick, arguments, walk), table.dtype.type(pick + 1)
+    target, own = _target(pick, operands, walk), table.dtype.type(pick + 1)
     entry = first_slot(np.uint64(target), popcount(len(table) - 1))
     other = _holder(table, entry, own)
-    while other != pick and _target(other, arguments, walk) != target:
+    while other != pick and _target(other, operands, walk) != target:
         entry = (entry + 1) & (len(table) - 1)
         other = _holder(table, entry, own)
     if other < pick:
@@ -74,26 +74,27 @@ def _stand(pick: int, table: Any, lost: Any, arguments: Any, walk: Walk) -> None
         lost[min(other, pick)] = True
 
 
-def elect_in_hashed(arguments: Any, walk: Walk) -> None:
+@kernel(checked=False)
+def elect_in_hashed(table: Any, lost: Any, operands: Operands, walk: Const[Walk]) -> None:
     """A work item for each pick. The last go first, so that most of those that lose only read."""
-    table, lost = arguments[:2]
-    _stand(len(lost) - 1 - global_id(), table, lost, arguments, walk)
+    _stand(len(lost) - 1 - global_id(), table, lost, operands, walk)
 
 
-def elect(arguments: Any, walk: Walk) -> None:
+@kernel(checked=False)
+def elect(table: Any, first: int, operands: Operands, walk: Const[Walk]) -> None:
     """A work item for each pick. `table` is the part for the targets from `first` on."""
-    table, first = arguments[:2]
     pick, last = global_id(), global_size() - 1
-    target = _target(pick, arguments, walk)
+    target = _target(pick, operands, walk)
     # Updates of one entry queue up, so a run of equal indices makes only its last.
-    ends_run = (pick == last) | (_target(min(pick + 1, last), arguments, walk) != target)
+    ends_run = (pick == last) | (_target(min(pick + 1, last), operands, walk) != target)
     if ends_run & (first <= target) & (target < first + len(table)):
         atomic.max(table, target - first, table.dtype.type(pick + 1))
 
 
-def by_picks(arguments: Any, walk: Walk) -> None:
+@kernel(checked=False)
+def by_picks(refused: Any, lost: Any, operands: Operands, walk: Const[Walk]) -> None:
     """Write nothing if `refused[0]` is set, and no pick that has `lost`. Either may be `None`."""
-    (refused, lost), (x, values, indices, _) = arguments[:2], parts_of(arguments, walk)
+    x, values, indices, _ = operands
     item = work_item(walk.ndim)
     # The loads come before any branch, so that they are wide and are all in flight at once.
     target, value = target_of(item, x, indices, walk)[0], element(values, walk.other, item)
@@ -102,9 +103,10 @@ def by_picks(arguments: Any, walk: Walk) -> None:
         x[place_of(item, target, walk)] = value
 
 
-def by_targets(arguments: Any, walk: Walk) -> None:
+@kernel(checked=False)
+def by_targets(refused: Any, table: Any, operands: Operands, walk: Const[Walk]) -> None:
     """The launch has an axis of targets in place of the picks' axes."""
-    (refused, table), (x, values, indices, shape) = arguments[:2], parts_of(arguments, walk)
+    x, values, indices, shape = operands
     item, axis = work_item(walk.ndim - len(walk.picks) + 1), walk.first_pick
     target, winner = unflatten(item[axis], x.shape[: len(indices)]), int(table[item[axis]]) - 1
     item = (*item[:axis], *unflatten(max(winner, 0), of_picks(shape, walk)), *item[axis + 1 :])
@@ -113,24 +115,32 @@ def by_targets(arguments: Any, walk: Walk) -> None:
         x[place_of(item, target, walk)] = value
 
 
-def _elect_in_block(picks: int, arguments: Any, walk: Walk) -> Any:
+def _elect_in_block(picks: int, operands: Operands, walk: Walk) -> Any:
     table, lost = shared(2 * MOST_SHARED_PICKS, np.int32), shared(MOST_SHARED_PICKS, np.int32)
     for vector in (table, lost):
         for entry in range(thread_idx.x, len(vector), block_dim.x):
             vector[entry] = 0
     barrier()
     for pick in range(thread_idx.x, picks, block_dim.x):
-        _stand(pick, table, lost, arguments, walk)
+        _stand(pick, table, lost, operands, walk)
     barrier()
     return lost
 
 
-def in_block(arguments: Any, walk: Walk, named: Any, elects: bool, most: int | None) -> None:
+@kernel(checked=False)
+def in_block(
+    slot: Any,
+    operands: Operands,
+    walk: Const[Walk],
+    most: Const[Any],
+    named: Const[Any],
+    elects: Const[bool],
+) -> None:
     """Check the indices, tell any `slot`, and write. A lone thread writes in order, unelected."""
-    x, values, indices, shape = parts_of(arguments, walk)
-    if not check_in_block(arguments, walk, named, most):
+    x, values, indices, shape = operands
+    if not check_in_block(slot, operands, walk, named, most):
         return
-    lost = _elect_in_block(math.prod(of_picks(shape, walk)), arguments, walk) if elects else None
+    lost = _elect_in_block(math.prod(of_picks(shape, walk)), operands, walk) if elects else None
     size = math.prod(shape)
     # Two at a time, or LLVM makes vector scatters of the loop, which take half as long again.
     for first in range(thread_idx.x, capped(size, most), 2 * block_dim.x):

@@ -17,7 +17,9 @@ import numpy as np
 
 from pumice.array.kernels.elements import element, element_at, unflatten, work_item
 from pumice.array.kernels.indexing.posting import add_up, raise_flag
+from pumice.jit.kernel import kernel
 from pumice.language.names import block, block_dim, block_idx, grid_dim, thread_idx, uniform
+from pumice.language.signature import Const
 
 STRETCH_ITEMS, _IN_FLIGHT = 8, 4
 """The elements that a thread of a stretch takes, and how many it loads before it stores any."""
@@ -29,7 +31,7 @@ class Walk(NamedTuple):
     ndim: int
     x: tuple[int, ...]
     other: tuple[int, ...] | None
-    """The result of a gather or the values of a scatter. It is `None` for a number."""
+    """It is `None` for a number."""
     picks: tuple[int, ...]
     """The indices taken together. In a scatter, these axes are neighbours."""
     indices: tuple[tuple[int, ...], ...]
@@ -37,6 +39,16 @@ class Walk(NamedTuple):
     @property
     def first_pick(self) -> int:
         return self.picks[0] if self.picks else 0
+
+
+class Operands(NamedTuple):
+    """The run-time side of a selection."""
+
+    x: Any
+    other: Any
+    """The result of a gather, or the values of a scatter."""
+    indices: tuple[Any, ...]
+    shape: tuple[int, ...]
 
 
 def _resolved(index: Any, length: int, axis: int | None) -> tuple[int, Any]:
@@ -63,9 +75,10 @@ def place_of(item: Any, target: Any, walk: Walk) -> Any:
     return (*target, *tuple(item[axis] for axis in walk.x))
 
 
-def gather(arguments: Any, walk: Walk, named: Any) -> None:
+@kernel(checked=False)
+def gather(tally: Any, operands: Operands, walk: Const[Walk], named: Const[Any]) -> None:
     """If there is a `tally`, a bad index raises its flag."""
-    tally, x, out, *indices = arguments
+    x, out, indices, _ = operands
     item = work_item(walk.ndim)
     target, are_good = target_of(item, x, indices, walk, named)
     out[item[: out.ndim]] = x[place_of(item, target, walk)]
@@ -83,29 +96,25 @@ def _any_in_block(condition: Any) -> Any:
     return np.int32(condition) if block_dim.x == 1 else block.max(np.int32(condition))
 
 
-def parts_of(arguments: Any, walk: Walk) -> Any:
-    """Return what ends some arguments: `x`, the other array, the indices and the shape."""
-    x, other, *rest = arguments[-(2 + len(walk.indices) + walk.ndim) :]
-    return x, other, rest[: len(walk.indices)], rest[len(walk.indices) :]
-
-
 def of_picks(whole: Any, walk: Walk) -> Any:
     return tuple(whole[axis] for axis in walk.picks)
 
 
-def target_of_pick(pick: int, arguments: Any, walk: Walk, named: Any = None) -> tuple[Any, bool]:
+def target_of_pick(
+    pick: int, operands: Operands, walk: Walk, named: Any = None
+) -> tuple[Any, bool]:
     """Do `target_of` for a pick's number in row-major order."""
-    x, _, indices, shape = parts_of(arguments, walk)
+    x, _, indices, shape = operands
     lengths = tuple(shape[axis] if axis in walk.picks else 1 for axis in (*range(walk.ndim),))
     item = unflatten(pick, lengths)
     return target_of(item, x, indices, walk, named)
 
 
-def check_in_block(arguments: Any, walk: Walk, named: Any, most: int | None) -> bool:
-    """Return whether all the indices are in range. Tell the first argument too, if it is a slot."""
-    slot, shape, are_good = arguments[0], parts_of(arguments, walk)[3], True
-    for pick in range(thread_idx.x, capped(math.prod(of_picks(shape, walk)), most), block_dim.x):
-        are_good &= target_of_pick(pick, arguments, walk, named)[1]
+def check_in_block(slot: Any, operands: Operands, walk: Walk, named: Any, most: int | None) -> bool:
+    """Return whether all the indices are in range. Tell `slot` too, unless it is `None`."""
+    picks, are_good = math.prod(of_picks(operands.shape, walk)), True
+    for pick in range(thread_idx.x, capped(picks, most), block_dim.x):
+        are_good &= target_of_pick(pick, operands, walk, named)[1]
     is_bad = _any_in_block(not are_good)
     if slot is not None and thread_idx.x == 0:
         slot[0] = is_bad
@@ -116,13 +125,16 @@ def _item_in(word: Any, number: int, shape: Any) -> tuple[int, ...]:
     return tuple(int(n) for n in unflatten(word(number), tuple(word(n) for n in shape)))
 
 
-def gather_in_stretches(arguments: Any, walk: Walk, named: Any, word: Any) -> None:
+@kernel(checked=False)
+def gather_in_stretches(
+    tally: Any, operands: Operands, walk: Const[Walk], named: Const[Any], word: Const[type]
+) -> None:
     """`gather`, with a block for each stretch of the selection in row-major order.
 
     Rows of any length then fill the warps, and a block that picks from one row has it in its cache.
     The size fits the integer type `word`, in which it is divided: 64 bits take a GPU long.
     """
-    tally, (x, out, indices, shape) = arguments[0], parts_of(arguments, walk)
+    x, out, indices, shape = operands
     stretch, size = STRETCH_ITEMS * block_dim.x, math.prod(shape)
     start = block_idx.x * stretch + thread_idx.x
     for first in range(start, min(start + stretch, size), _IN_FLIGHT * block_dim.x):
@@ -139,9 +151,10 @@ def gather_in_stretches(arguments: Any, walk: Walk, named: Any, word: Any) -> No
             raise_flag(tally)
 
 
-def gather_in_block(arguments: Any, walk: Walk, most: int | None) -> None:
-    x, out, indices, shape = parts_of(arguments, walk)
-    check_in_block(arguments, walk, None, most)
+@kernel(checked=False)
+def gather_in_block(slot: Any, operands: Operands, walk: Const[Walk], most: Const[Any]) -> None:
+    x, out, indices, shape = operands
+    check_in_block(slot, operands, walk, None, most)
     for number in range(thread_idx.x, capped(math.prod(shape), most), block_dim.x):
         item = unflatten(number, shape)
         out[item[: out.ndim]] = x[place_of(item, target_of(item, x, indices, walk)[0], walk)]
@@ -154,14 +167,23 @@ def _share(size: int) -> tuple[int, int]:
     return first, -((first - min(size, (block_idx.x + 1) * share)) // block_dim.x)
 
 
-def check(arguments: Any, count: int, named: Any, most: int | None) -> None:
+@kernel(checked=False)
+def check(
+    slot: Any,
+    tally: Any,
+    refused: Any,
+    lengths: tuple[int, ...],
+    indices: tuple[Any, ...],
+    cleared: tuple[Any, ...],
+    named: Const[Any],
+    most: Const[Any],
+) -> None:
     """Tell `slot` and `refused` whether `tally` is flagged or any index is out of range.
 
-    After those come the lengths of `count` axes, their arrays of indices, and vectors to clear.
+    Each array of indices is for an axis of one of the `lengths`. The `cleared` vectors get zeros.
     """
-    slot, tally, refused, *rest = arguments
     are_good = True
-    for n, (length, own) in enumerate(zip(rest[:count], rest[count : 2 * count], strict=True)):
+    for n, (length, own) in enumerate(zip(lengths, indices, strict=True)):
         first, trips = _share(own.size)
         for trip in range(capped(trips, most)):
             index = element_at(own, first + trip * block_dim.x)
@@ -171,7 +193,7 @@ def check(arguments: Any, count: int, named: Any, most: int | None) -> None:
         for answer in (slot, refused):
             if answer is not None:
                 answer[0] = total > 0
-    for vector in rest[2 * count :]:
+    for vector in cleared:
         first, trips = _share(len(vector))
         for trip in range(trips):
             vector[first + trip * block_dim.x] = 0

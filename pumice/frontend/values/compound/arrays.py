@@ -16,6 +16,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.access import UPDATE
+from pumice.dialects.function import array_name
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, array_type
 from pumice.dialects.views import whole_array
 from pumice.dialects.writer import Op, name_value
@@ -112,8 +113,9 @@ class ArrayValue:
         if any(map(is_slice, self.axes)) or not 0 < self.ndim < len(self.axes):
             return None
         given = len(self.axes) - self.ndim
+        name = array_name(self.ssa)
         indices = "1 index" if given == 1 else f"{given} indices"
-        return f"`{self.ssa.name_hint}` has {len(self.axes)} axes, but gets {indices}"
+        return f"{name} has {len(self.axes)} axes, but gets {indices}"
 
     @property
     def instead_of_number(self) -> str:
@@ -217,13 +219,8 @@ class ArrayValue:
                 changed[position], slices = axes.narrow(t, window, part, length), True
         found = replace(source, axes=tuple(changed))
         # An index into a slice faults here. Only for one number does the access follow at once.
-        is_direct = not found.ndim and self.dtype in KINDS and not self._needs_array_indices
+        is_direct = not found.ndim and self.dtype in KINDS and self.exists is True
         return found.written() if slices or (picks_in_slice and not is_direct) else found
-
-    @property
-    def _needs_array_indices(self) -> bool:
-        """Whether an access changes or marks its indices into the whole array."""
-        return self.exists is not True or self.trace.trusts_arguments
 
     def checked(self) -> ArrayValue:
         """Check the indices and return this view, so that it faults where it is made, if at all."""
@@ -248,7 +245,7 @@ class ArrayValue:
         **properties: Attribute | None,
     ) -> Op:
         """Write a load, a store or an atomic on the one number that this view is."""
-        t, place = self.trace, self.detached() if self._needs_array_indices else self
+        t, place = self.trace, self if self.exists is True else self.detached()
         base = place.base
         picks, field = base.picks(t, place.axes), base.rest_of(self.field)
         indices = [index for index, _ in picks]

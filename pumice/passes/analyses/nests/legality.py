@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low, schedule
 from pumice.dialects.access import Access
+from pumice.dialects.function import array_name
 from pumice.dialects.schedule import Schedule, Split
 from pumice.dialects.types import Space, bit_width
 from pumice.dialects.writer import constant_of
@@ -27,7 +28,6 @@ from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
 from pumice.passes.base import assume
 from pumice.passes.channels import CONTROL_FLOW, controls_of
 from pumice.passes.effects import is_removable, is_terminator
-from pumice.passes.finding import array_name
 from pumice.passes.rewriting import find, select
 from pumice.plan.formulas import Formula
 

@@ -15,6 +15,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, low, schedule
 from pumice.dialects.access import Access
+from pumice.dialects.function import array_name
 from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import constant_of
 from pumice.passes.analyses.dependence import computation_of, inputs_of, is_inside
@@ -23,7 +24,6 @@ from pumice.passes.analyses.nests.folds import fold_of
 from pumice.passes.analyses.nests.nest import Nest, Obstacle, exit_of
 from pumice.passes.channels import channels_of, controls_of
 from pumice.passes.effects import can_fault
-from pumice.passes.finding import array_name
 from pumice.passes.rewriting import body_of, find, select, yielded
 
 Kind = type[Operation]
