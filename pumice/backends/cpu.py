@@ -54,6 +54,7 @@ class Cpu(Backend):
                 llvm.masked_sizes(processor),
                 max_shared_bytes or CPU_SHARED_BYTES,
                 llvm.vector_bytes(processor),
+                llvm.native_floats(processor),
             ),
             stage="cpu",
             emitter=partial(emitter.emit, processor),

@@ -14,7 +14,7 @@ _FLOATS = {"f32": "float", "f64": "double"}
 
 
 def type_name(type: Attribute) -> str:
-    """Return LLVM's name for a type. Narrow floats are only moved, so they are integers."""
+    """Return LLVM's name for a type. Nothing computes in narrow floats, so they are integers."""
     if length := length_of(type):
         return f"<{length} x {type_name(element_of(type))}>"
     if type.__class__ is ArrayType:

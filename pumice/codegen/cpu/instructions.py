@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import f16
 from xdsl.ir import Attribute, Operation
 
 from pumice.codegen.cpu.body import Body, suffix, type_name
@@ -105,6 +106,10 @@ def compute(body: Body, op: Operation, home: FuncOp) -> str:
     if kind in _BINARY:
         flags = relaxed if _BINARY[kind].startswith("f") else "" if may_wrap(op) else "nsw "
         return body.value(f"{_BINARY[kind]} {flags}{listed}", hint)
+    if kind in (arith.ExtFOp, arith.TruncFOp) and f16 in map(
+        element_of, (*op.operand_types, value.type)
+    ):
+        return _convert_half(body, *operands[0], result, hint)
     if kind in _CASTS:
         return body.value(f"{_CASTS[kind]} {listed} to {result}", hint)
     if kind in _COMPARISONS:
@@ -130,6 +135,19 @@ def compute(body: Body, op: Operation, home: FuncOp) -> str:
         return called
     one = body.splat(type_name(element_of(value.type)), "1.0", length) if length else "1.0"
     return body.value(f"fdiv {relaxed}{result} {one}, {called}", hint)
+
+
+def _convert_half(body: Body, type: str, name: str, result: str, hint: str | None) -> str:
+    """Convert between float32 and a float16, which is held as an integer."""
+    if "i16" in type:
+        half = type.replace("i16", "half")
+        narrow = body.value(f"bitcast {type} {name} to {half}")
+        return body.value(f"fpext {half} {narrow} to {result}", hint)
+    # Without the fence LLVM would compute in float16, and could fuse away a rounding.
+    fence = body.call(type, f"llvm.arithmetic.fence.{suffix(type)}", [(type, name)])
+    half = result.replace("i16", "half")
+    rounded = body.value(f"fptrunc {type} {body.value(fence)} to {half}")
+    return body.value(f"bitcast {half} {rounded} to {result}", hint)
 
 
 def _spread(body: Body, op: lanes.SpreadOp) -> str:

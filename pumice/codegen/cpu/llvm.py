@@ -23,6 +23,11 @@ def masked_sizes(processor: Processor) -> tuple[int, ...]:
     return (4, 8) if "avx2" in processor.features else ()
 
 
+def native_floats(processor: Processor) -> tuple[str, ...]:
+    """Return the narrow floats that a processor converts to and from float32 by itself."""
+    return ("f16",) if "f16c" in processor.features or processor.architecture == "aarch64" else ()
+
+
 def vector_bytes(processor: Processor) -> int:
     return 64 if "avx512f" in processor.features else 32 if "avx" in processor.features else 16
 

@@ -40,18 +40,21 @@ from pumice.passes.validation.stages import LOWERED, MOVES, Stage
 STAGE = Stage(
     "cpu",
     (LOWERED - {*low.WARP_OPS, kernel.ThreadIdxOp}) | {lanes.BlocksOp, *lanes.VECTOR_OPS},
-    takes_narrow_floats=MOVES | {arith.BitcastOp},
+    takes_narrow_floats=MOVES | {arith.BitcastOp, arith.ExtFOp, arith.TruncFOp},
     needs_blocks=frozenset((kernel.BlockIdxOp,)),
 )
 
 
 def cpu_pipeline(
-    masked_sizes: tuple[int, ...], max_shared_bytes: int, vector_bytes: int = 16
+    masked_sizes: tuple[int, ...],
+    max_shared_bytes: int,
+    vector_bytes: int = 16,
+    native_floats: tuple[str, ...] = (),
 ) -> Pipeline:
     validate = Validate(
         "source", max_shared_bytes, "cpu", has_clusters=False, warp_size=WARP_SIZE, has_ptx=False
     )
-    narrow_floats = PromoteNarrowFloats(), ExpandConversions()
+    narrow_floats = PromoteNarrowFloats(), ExpandConversions(native_floats)
     tiles = ChooseLayouts(has_lanes=True), PlanShared(max_shared_bytes), LowerTiles(held=8)
     start = (
         to_flat_accesses(validate, InlineCalls(), tiles, narrow_floats)
