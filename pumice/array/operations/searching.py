@@ -11,15 +11,15 @@ from pumice.array.core.base import A, BaseArray, Operand
 from pumice.array.core.operands import common_device
 from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote, type_of
+from pumice.array.engine.extremes import first_extreme
 from pumice.array.engine.indexing.compacting import coordinates
-from pumice.array.engine.numbers import compared_as, converted, is_nonzero, number_type, real_type
-from pumice.array.engine.reducing import Finish, reduce
+from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
+from pumice.array.engine.reducing import reduce
 from pumice.array.kernels import searching
 from pumice.array.operations.importing import filled
 from pumice.array.operations.indexing import take
 from pumice.array.operations.manipulation import reshape
-from pumice.array.programs.monoids import commutative, greatest, least
-from pumice.language.dtypes import COMPLEX, INT32, INT64, integer_range
+from pumice.language.dtypes import COMPLEX, INT64, integer_range
 
 __all__ = ["argmax", "argmin", "count_nonzero", "nonzero", "searchsorted"]
 
@@ -27,53 +27,23 @@ _SEARCHING_BLOCKS, _SEARCHING_THREADS = 4, 512
 """What fills one multiprocessor."""
 
 
-def _with_place(x: Any, place: int) -> Any:
-    return x, place
-
-
-def _first_of(is_better: bool, a: Any, b: Any) -> Any:
-    """Choose between two elements with their places. NaN beats any number, and the first a tie."""
-    x, y, is_earlier = a["value"], b["value"], b["place"] < a["place"]
-    wins = is_better | ((y == x) & is_earlier) | ((y != y) & ((x == x) | is_earlier))
-    return y if wins else x, b["place"] if wins else a["place"]
-
-
-@commutative(identity=lambda x: (least(x["value"]), greatest(x["place"])))
-def _first_greatest(a: Any, b: Any) -> Any:
-    return _first_of(b["value"] > a["value"], a, b)
-
-
-@commutative(identity=lambda x: (greatest(x["value"]), greatest(x["place"])))
-def _first_least(a: Any, b: Any) -> Any:
-    return _first_of(b["value"] < a["value"], a, b)
-
-
-def _place(best: Any) -> Any:
-    return best["place"]
-
-
 def _first_extreme(
-    name: str, op: Callable[..., Any], x: BaseArray[A], axis: int | None, keepdims: bool
+    name: str, x: BaseArray[A], axis: int | None, keepdims: bool, seeks_least: bool
 ) -> A:
-    axis = None if axis is None else operator.index(axis)
-    fields = (
-        ("value", compared_as(real_type(name, x))),
-        ("place", INT32 if x.size < 2**31 else INT64),
-    )
-    dtype, finish = np.dtype([*fields], align=True), Finish(INT64, _place)
-    return reduce(_with_place, op, dtype, [x], axis, keepdims, numbered=True, finish=finish)
+    real_type(name, x)
+    return first_extreme(x, None if axis is None else operator.index(axis), keepdims, seeks_least)
 
 
 @planned
 def argmax(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first greatest element, or of the first NaN. With no axis, it is flat."""
-    return _first_extreme("argmax", _first_greatest, x, axis, keepdims)
+    return _first_extreme("argmax", x, axis, keepdims, seeks_least=False)
 
 
 @planned
 def argmin(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first least element, or of the first NaN. With no axis, it is flat."""
-    return _first_extreme("argmin", _first_least, x, axis, keepdims)
+    return _first_extreme("argmin", x, axis, keepdims, seeks_least=True)
 
 
 @planned

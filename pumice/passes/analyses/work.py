@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from xdsl.dialects import arith, scf
+from xdsl.dialects import math as math_ops
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import lanes, low
 from pumice.dialects.calls import callee_of
 from pumice.dialects.function import FuncOp
+from pumice.dialects.types import bit_width
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.integers.launch import formula_of
@@ -21,6 +23,8 @@ from pumice.plan.formulas import Formula, chain, leaf
 _USEFUL_LANES, _MAX_TERMS = 8, 16
 _CALL_COST = 40
 """The cost in instructions of a call, such as one to the C library, or of an atomic update."""
+_FOR_THE_DIVIDER, _DIVIDED_BITS = (arith.DivfOp, math_ops.SqrtOp, math_ops.RsqrtOp), 4
+"""Each of these takes about as long as an instruction for every so many bits of its result."""
 
 
 class _Unbounded(Exception):
@@ -45,12 +49,8 @@ def work_of(function: FuncOp, width: int) -> Formula | None:
             elif type(op) is low.PureCallOp:
                 costs[trips] += times * _CALL_COST
                 count(callee_of(op).body.block, times, trips, share)
-            elif type(op) is low.UpdateOp or (
-                op.operands and is_pure(op) and op.name not in lanes.MAPPED
-            ):
-                costs[trips] += times * _CALL_COST
-            elif type(op) is not arith.ConstantOp:
-                costs[trips] += times * share
+            else:
+                costs[trips] += times * _cost_of(op, share)
 
     try:
         count(find_blocks(function), 1, (), 1)
@@ -60,6 +60,18 @@ def work_of(function: FuncOp, width: int) -> Formula | None:
         return None
     terms = [chain("*", [leaf("number", math.ceil(n)), *trips]) for trips, n in costs.items()]
     return chain("+", terms or [leaf("number", 0)])
+
+
+def _cost_of(op: Operation, share: float) -> float:
+    """Return what an operation costs one thread, whose `share` of an instruction is below 1 if the
+    threads are lanes."""
+    if type(op) is low.UpdateOp:  # one lane at a time
+        return 1 if op.kind.data in ("load", "store") else _CALL_COST
+    if op.operands and is_pure(op) and op.name not in lanes.MAPPED:
+        return _CALL_COST
+    if isinstance(op, _FOR_THE_DIVIDER):
+        return share * bit_width(op.results[0].type) / _DIVIDED_BITS
+    return 0 if type(op) is arith.ConstantOp else share
 
 
 def _trips_in_launch(function: FuncOp, loop: Operation) -> Formula:
@@ -74,10 +86,14 @@ def _trips_in_launch(function: FuncOp, loop: Operation) -> Formula:
 
 def _span(loop: scf.ForOp) -> int | None:
     """Return the constant in `range(start, min(start + constant, n))`."""
-    for end in _ends(loop.ub):
-        if type(op := end.owner) is arith.AddiOp and op.lhs is loop.lb:
+    for end in map(_narrowest, _ends(loop.ub)):
+        if type(op := end.owner) is arith.AddiOp and _narrowest(op.lhs) is _narrowest(loop.lb):
             return None if (span := constant_of(op.rhs)) is None else max(span, 0)
     return None
+
+
+def _narrowest(value: SSAValue) -> SSAValue:
+    return value.owner.input if type(value.owner) is arith.ExtSIOp else value
 
 
 def _ends(value: SSAValue) -> Sequence[SSAValue]:

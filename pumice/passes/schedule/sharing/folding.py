@@ -119,7 +119,9 @@ class Rounds:
             terms = w.branch(exists, lambda w: self._heads(w, [counter])[0], lambda _: identity)
             return self._advance(w, state, [terms.results])
 
-        return _rolled(w.loop((origin, self.loop.ub, short.extent), round, *state)).results
+        # The limit is never passed, but shows the estimate of the kernel's work how few these are.
+        stop = w.apply(arith.MinSIOp, w.add(origin, split.extent), self.loop.ub)
+        return _rolled(w.loop((origin, stop, short.extent), round, *state)).results
 
     @property
     def _identity(self) -> Values:
