@@ -55,6 +55,20 @@ def multiply_rows(c: Any, a: Any, b: Any, cast: Any) -> None:
 
 
 @kernel(checked=False)
+def transform_points(
+    c: Any, a: Any, b: Any, cast: Any, depth: Const[int], width: Const[int]
+) -> None:
+    """As `multiply`, for a tiny `b`. A work item takes a whole row, so a vector takes many."""
+    *batch, i = work_item(c.ndim - 1)
+    point = tuple(cast(a[(*batch, i, k)]) for k in (*range(depth),))
+    for j in (*range(width),):
+        total = cast(0)
+        for k, x in enumerate(point):
+            total += x * cast(b[(*batch, k, j)])
+        c[(*batch, i, j)] = total
+
+
+@kernel(checked=False)
 def multiply_tiles(
     c: Any,
     a: Any,

@@ -3,6 +3,8 @@
 The compiler's scheduler blocks the loop for registers and caches, and keeps each sum in order.
 """
 
+from collections.abc import Callable
+
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import caster
 from pumice.array.engine.numbers import converted
@@ -15,6 +17,7 @@ _ENOUGH_SUMS = 1 << 19
 _SHORTEST_PIECE, _FEWEST_PIECES = 256, 4
 _USES_WORTH_CONVERTING = 256
 _CACHED_BYTES = 256 << 10
+_MANY_POINTS, _POINT = 256, 4
 
 
 def by_loops(product: Product[A]) -> A:
@@ -55,14 +58,24 @@ def _launch(product: Product[A], c: BaseArray[A], a: BaseArray[A], b: BaseArray[
         steps = [step * (n > 1) for n, step in zip(x.shape, x.layout.steps, strict=True)]
         return x.subview(0, (*c.shape[:-2], *x.shape[-2:]), steps)
 
-    if product.working in COMPLEX:
+    launch: Callable[..., None]
+    sizes: tuple[int, ...] = ()
+    if has_many_points(product):
+        launch, sizes = kernels.transform_points.over(c.shape[:-1]), (product.depth, product.width)
+    elif product.working in COMPLEX:
         launch = kernels.multiply_complex.over(*c.shape)
     elif _streams_rows(product, a, b):
         bands = -(-product.height // kernels.ROWS)
         launch = kernels.multiply_rows.over(*c.shape[:-2], bands, product.width)
     else:
         launch = kernels.multiply.over(*c.shape)
-    launch(c, broadcast(a), broadcast(b), caster(product.working))
+    launch(c, broadcast(a), broadcast(b), caster(product.working), *sizes)
+
+
+def has_many_points(product: Product[A]) -> bool:
+    """Return whether a CPU's vectors would be nearly empty if they lay along the result's rows."""
+    is_tall = product.height >= _MANY_POINTS and max(product.width, product.depth) <= _POINT
+    return is_tall and product.a.device.driver.properties.has_lanes
 
 
 def _streams_rows(product: Product[A], a: BaseArray[A], b: BaseArray[A]) -> bool:

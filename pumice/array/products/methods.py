@@ -10,7 +10,7 @@ from pumice.array.core.operands import caster
 from pumice.array.engine.reducing import Finish, reduce
 from pumice.array.products import blas
 from pumice.array.products.complexes import by_real_tiles
-from pumice.array.products.loops import by_loops
+from pumice.array.products.loops import by_loops, has_many_points
 from pumice.array.products.stacks import Product
 from pumice.array.products.tiled import by_tiles
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
@@ -48,6 +48,8 @@ def _suits_blas(product: Product[A]) -> bool:
     Elsewhere our loops are as fast or faster, and leave no threads spinning afterwards.
     """
     if product.batch or not (product.result in (FLOAT32, FLOAT64) or product.result in COMPLEX):
+        return False
+    if has_many_points(product):
         return False
     if product.work <= blas.SMALL_WORK:
         return product.work > _WORTH_A_CALL and product.depth <= _LONGEST_FOR_BLAS

@@ -1,12 +1,16 @@
-"""Join the accesses by which each lane takes a run of its own row, whatever their alignment.
+"""Join the accesses by which each lane takes a run of elements, whatever their alignment.
 
     a[i, k];  a[i, k + 1];  ...;  a[i, k + 15]    ->    a[i, k : k+16]
+    p[i].x;  p[i].y;  p[i].z                      ->    p[i]
 
-`vectorize` then moves one run for each lane, and transposes them in registers. Otherwise it would
-gather each element.
+Where the lanes' runs are far apart, `vectorize` then moves one run for each lane, and transposes
+them in registers. Otherwise it would gather each element. Where short runs follow one another, it
+moves all of them at once and shuffles. Otherwise it would pass over them once for each field.
 
-Needs: a scheduled launch, and lowered accesses. Leaves: accesses that are marked `low.unaligned`.
+Needs: a launch by blocks, and lowered accesses. Leaves: accesses that are marked `low.unaligned`.
 """
+
+from collections.abc import Sequence
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UnitAttr
@@ -20,23 +24,30 @@ from pumice.passes.base import KernelPass
 from pumice.passes.cpu.lane_accesses import is_run
 from pumice.passes.schedule.merge_accesses import groups_in, merge, runs_in
 
-_WIDTHS = (16, 8, 4)
+_TRANSPOSED, _INTERLEAVED = (16, 8, 4), (2, 3)
+"""The lengths of the runs of each kind."""
 
 
 class JoinRuns(KernelPass):
     name = "join-runs"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        if function.grid is None or Rows.of(function).width == 1:
+        if Rows.of(function).width == 1:
             return
         expressions = Expressions(function)
         blocks = function.walk_blocks()
         runs = [run for x in blocks for _, run in runs_in(x, expressions, (Space.GLOBAL,))]
-        if not (runs := [run for run in runs if len(run) >= min(_WIDTHS)]):
+        if not (runs := [run for run in runs if len(run) > 1]):
             return
         shapes = Shapes(function)
-        for run in runs:
-            op = run[0][1]
-            if not shapes.is_uniform(op.offset) and not is_run(op, shapes.of(op.offset)):
-                for group, start, width in groups_in(run, _WIDTHS, lambda *_: True):
-                    merge(group, start, width).attributes[low.UNALIGNED] = UnitAttr()
+        for run, widths in [(run, _widths(run[0][1], shapes)) for run in runs]:
+            for group, start, width in groups_in(run, widths, lambda *_: True):
+                merge(group, start, width).attributes[low.UNALIGNED] = UnitAttr()
+
+
+def _widths(op: low.FlatAccess, shapes: Shapes) -> Sequence[int]:
+    if shapes.is_uniform(op.offset):
+        return ()
+    if (shape := shapes.of(op.offset)) and is_run(op, shape):
+        return [shape.step] if shape.step in _INTERLEAVED else ()
+    return _TRANSPOSED

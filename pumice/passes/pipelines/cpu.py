@@ -66,12 +66,12 @@ def cpu_pipeline(
     return Pipeline(
         [
             *with_scheduler(start, choose).passes,
-            JoinRuns(),
-            MergeAccesses(),
             InterchangeLoops(),
             LowerOver(long_row=128),
             NarrowIndices(),
             *TIDY,
+            JoinRuns(),  # after tidying, which gives a record's fields one offset to start from
+            MergeAccesses(),
             ConvergeWarps(),
             EmulateWarps(),
             SplitAtBarriers(),
