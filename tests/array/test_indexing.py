@@ -151,6 +151,25 @@ def test_long_scatters_keep_the_last_value_or_write_nothing(
     assert_array_equal(x.numpy(), host)
 
 
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((9000,), [0]), ((70, 900), [0, 1]), ((3, 5000, 2), [1]), ((3,), [0])]
+)
+def test_the_cores_that_own_the_targets_keep_the_last_value(rng, monkeypatch, shape, axes):
+    with pm.device("cpu") as device:
+        many = dataclasses.replace(device.driver.properties, multiprocessors=6)
+        monkeypatch.setattr(device.driver, "properties", many)
+        key = [slice(None)] * len(shape)
+        for axis in axes:
+            key[axis] = rng.integers(-shape[axis], shape[axis], 40_001)
+        x, host = pm.zeros(shape, pm.int32), np.zeros(shape, np.int32)
+        values = rng.integers(1, 1 << 30, host[*key].shape, np.int32)
+        host[*key], x[*key] = values, pm.asarray(values)
+        key[axes[0]][-1] = shape[axes[0]]
+        with pytest.raises(IndexError):
+            x[*key] = pm.asarray(-values)
+        assert_array_equal(x.numpy(), host)
+
+
 def test_the_kernels_of_an_election_do_not_race(monkeypatch, rng):
     monkeypatch.setattr(scattering, "_suits_one_block", lambda _: False)
     monkeypatch.setattr(selecting, "_CPU_SHARE", 8)

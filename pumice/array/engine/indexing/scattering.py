@@ -13,9 +13,13 @@ from pumice.array.engine.indexing.selecting import SMALL, check, launch_one_bloc
 from pumice.array.engine.indexing.selections import Indexing, Move, Selection, bits_of
 from pumice.array.kernels.indexing import scattering as kernels
 from pumice.language.dtypes import BOOL, INT32, INT64
+from pumice.language.signature import WARP_SIZE
 
-_ELECTION_COST = 16
-"""On a CPU, what electing a pick costs, in writes of an element."""
+_ELECTION_COST, _SEARCH_COST = 16, 2
+"""On a CPU, what a pick costs to elect, or its owner to find, in writes of an element."""
+_OWNED_RUN = 1024
+"""The targets that lie together and have one owner, so that no two write one cache line."""
+_WORTH_OWNERS = 1 << 15
 _SPARSE = 4
 """Past this many targets for each pick, an election's table is hashed."""
 _MOST_ROUNDS = 12
@@ -64,6 +68,9 @@ def _scatter(
     if not _has_rivals(move):
         check(slot, tally, x, how, indices, refused)
         _write_by_picks(move, refused)
+    elif _suits_owners(move):
+        check(slot, tally, x, how, indices, refused)
+        _write_by_owners(move, refused)
     elif targets > _SPARSE * picks:
         table, lost = x.new(number_type, (2 << (picks - 1).bit_length(),)), x.new(BOOL, (picks,))
         check(slot, tally, x, how, indices, refused, (table, lost))
@@ -82,6 +89,17 @@ def _write_by_picks(move: Move, refused: Any = None, lost: Any = None) -> None:
     kernels.by_picks.over(move.shape)(refused, lost, move.operands, move.walk)
 
 
+def _write_by_owners(move: Move, refused: Any) -> None:
+    owners = 1 << move.properties.multiprocessors.bit_length() - 1
+    run = min(math.prod(move.lengths) // owners, _OWNED_RUN) or 1
+    kernels.by_owners[owners, WARP_SIZE](refused, move.operands, move.walk, run.bit_length() - 1)
+
+
+def _suits_owners(move: Move) -> bool:
+    is_narrow = math.prod(move.shape) < math.prod(move.picks) * _ELECTION_COST
+    return is_narrow and move.properties.has_lanes
+
+
 def _has_rivals(move: Move) -> bool:
     """Return whether picks have different values, so that it matters which of them writes last."""
     return not set(move.walk.picks).isdisjoint(move.walk.other or ())
@@ -94,7 +112,8 @@ def _suits_one_block(move: Move) -> bool:
         return size <= SMALL and picks <= kernels.MOST_SHARED_PICKS
     if properties.interprets or size <= SMALL:  # It reports races of equal values too.
         return True
-    return _has_rivals(move) and size * (properties.multiprocessors - 1) < picks * _ELECTION_COST
+    gains_little = size * (properties.multiprocessors - 1) <= picks * _SEARCH_COST
+    return _has_rivals(move) and (gains_little or size <= _WORTH_OWNERS)
 
 
 def _elect(table: Any, move: Move) -> None:

@@ -1,10 +1,10 @@
 """A sort for CPUs that stands on NumPy's, which uses vector instructions and releases the GIL."""
 
 import math
+import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from pumice.array.core.base import BaseArray
 from pumice.array.kernels.sorts import packing
 from pumice.array.kernels.sorts.keys import Order
 from pumice.language.dtypes import INT32, INT64, UINT64
+from pumice.runtime.drivers.cpu.workers import thread_count
 from pumice.runtime.views.host_calls import HostCall
 
 _WORTH_A_THREAD = 1 << 16
-"""Sorting so many elements takes some 200 µs, of which starting a thread would take half."""
+"""Sorting so many elements takes some 200 µs, of which waking a thread may take half."""
 _SMALL = 1 << 17
 """A sort of fewer elements runs on the calling thread, if its stream is idle."""
 
@@ -62,12 +63,22 @@ def _share_rows(function: Callable[..., None], threads: int, *matrices: np.ndarr
     )
 
 
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since starting one can take as long as its sort. A fork keeps none."""
+    return ThreadPoolExecutor(thread_count(), "pumice sort")
+
+
 def _in_parallel(first: Callable[[], None], second: Callable[[], None]) -> None:
-    with ThreadPoolExecutor(1) as pool:
-        with suppress(RuntimeError):  # No thread starts once the interpreter has begun to exit.
-            second = pool.submit(second).result
+    """Offer `second` to a helper. If none has taken it by the end of `first`, do it here."""
+    try:
+        offer = _helpers(os.getpid()).submit(second)
+    except RuntimeError:  # No helper takes work once the interpreter has begun to exit.
+        offer = Future[None]()
+    try:
         first()
-        second()
+    finally:  # which must not leave a helper at work in the arrays
+        (second if offer.cancel() else offer.result)()
 
 
 def _sort_in_place(threads: int, rows: np.ndarray) -> None:

@@ -5,6 +5,9 @@ An entry of `table` starts as 0, and becomes 1 more than the latest pick of its 
 
 - Where targets are few, each has its entry, and then fetches the winner's value.
 - Otherwise the table is hashed. Of two picks that meet in it, the earlier is marked as `lost`.
+
+On a CPU, atomics cost far more than reading the indices again. Unless each pick writes much, each
+thread there owns some targets, goes through all the picks in order, and writes those that are its.
 """
 
 import math
@@ -19,6 +22,7 @@ from pumice.array.kernels.indexing.selecting import (
     Walk,
     capped,
     check_in_block,
+    item_of_pick,
     of_picks,
     place_of,
     target_of,
@@ -29,11 +33,14 @@ from pumice.language.names import (
     atomic,
     barrier,
     block_dim,
+    block_idx,
     global_id,
     global_size,
+    grid_dim,
     popcount,
     shared,
     thread_idx,
+    warp,
 )
 from pumice.language.signature import Const
 
@@ -151,3 +158,28 @@ def in_block(
                 if lost is None or not lost[pick]:
                     target = target_of(item, x, indices, walk)[0]
                     x[place_of(item, target, walk)] = element(values, walk.other, item)
+
+
+def _write_pick(pick: int, operands: Operands, walk: Walk) -> None:
+    x, values, indices, shape = operands
+    lengths = tuple(1 if axis in walk.picks else shape[axis] for axis in (*range(walk.ndim),))
+    start = item_of_pick(pick, shape, walk)
+    target = target_of(start, x, indices, walk)[0]
+    for number in range(math.prod(lengths)):
+        item = tuple(a + b for a, b in zip(start, unflatten(number, lengths), strict=True))
+        x[place_of(item, target, walk)] = element(values, walk.other, item)
+
+
+@kernel(checked=False)
+def by_owners(refused: Any, operands: Operands, walk: Const[Walk], shift: int) -> None:
+    """Each of a power of two of blocks is one vector, and owns runs of `2 ** shift` targets."""
+    picks = math.prod(of_picks(operands.shape, walk))
+    for first in range(0, 0 if refused[0] else picks, block_dim.x):
+        pick = first + thread_idx.x
+        target = _target(pick, operands, walk) if pick < picks else 0
+        is_own = target >> (shift & 63) & grid_dim.x - 1 == block_idx.x
+        bits = warp.ballot(is_own & (pick < picks))
+        for _ in range(popcount(bits)):
+            if thread_idx.x == 0:
+                _write_pick(first + popcount(~bits & (bits - 1)), operands, walk)
+            bits &= bits - 1

@@ -100,14 +100,17 @@ def of_picks(whole: Any, walk: Walk) -> Any:
     return tuple(whole[axis] for axis in walk.picks)
 
 
+def item_of_pick(pick: int, shape: Any, walk: Walk) -> tuple[int, ...]:
+    """Return the first place of the selection that has a pick, given by its row-major number."""
+    lengths = tuple(shape[axis] if axis in walk.picks else 1 for axis in (*range(walk.ndim),))
+    return unflatten(pick, lengths)
+
+
 def target_of_pick(
     pick: int, operands: Operands, walk: Walk, named: Any = None
 ) -> tuple[Any, bool]:
-    """Do `target_of` for a pick's number in row-major order."""
     x, _, indices, shape = operands
-    lengths = tuple(shape[axis] if axis in walk.picks else 1 for axis in (*range(walk.ndim),))
-    item = unflatten(pick, lengths)
-    return target_of(item, x, indices, walk, named)
+    return target_of(item_of_pick(pick, shape, walk), x, indices, walk, named)
 
 
 def check_in_block(slot: Any, operands: Operands, walk: Walk, named: Any, most: int | None) -> bool:
