@@ -155,13 +155,12 @@ class _UncopiedValues(Work, Hold):
     @classmethod
     def of(cls, element: View) -> _UncopiedValues:
         """Return those of the element's allocation, after any postponed work that writes it."""
-        found = None
-        for hold in element.owner.obstacles.copy():
-            if isinstance(hold, _UncopiedValues):
-                found = hold
-            elif isinstance(hold, Hold) and hold.conflicts(element, False):
+        owner = element.owner
+        for hold in owner.obstacles.copy():
+            if isinstance(hold, Hold) and type(hold) is not cls and hold.conflicts(element, False):
                 hold.give_way([element], ())
-        return found or cls(element)
+        found = owner.uncopied_values = owner.uncopied_values or cls(element)
+        return found
 
     def take(self, element: View) -> Value:
         value = Value(self, element)

@@ -43,6 +43,9 @@ def agree(name, a, b, **options):
         ((5, 4), (3, 4, 1)),
         ((9, 1), (1, 7)),
         ((2, 19, 20), (2, 20, 33)),
+        ((2, 301, 3), (2, 3, 4)),
+        ((3, 2), (2, 300)),
+        ((300, 4), (4,)),
     ],
 )
 def test_matmul_takes_batches_and_vectors(device, rng, left, right):

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from pumice.language.python.addresses import address_of
 from pumice.runtime.views.view import View
 
 _ORIGIN = np.zeros(1, np.uint8)
-_ORIGIN_ADDRESS = _ORIGIN.ctypes.data
+_ORIGIN_ADDRESS = address_of(_ORIGIN)
 _LONGEST_STEP = 1 << 32
 """A slice of one element with a longer step gets the step 1, so that its stride fits 64 bits."""
 _BASIC = frozenset([int, slice, NoneType, EllipsisType])
@@ -29,7 +30,7 @@ def model_of(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
 
 def offset_of(model: np.ndarray) -> int:
     """Return how many elements a view of a model starts after that model."""
-    return model.ctypes.data - _ORIGIN_ADDRESS
+    return address_of(model) - _ORIGIN_ADDRESS
 
 
 def name_of(key: Any) -> Hashable | None:

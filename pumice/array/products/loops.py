@@ -3,13 +3,11 @@
 The compiler's scheduler blocks the loop for registers and caches, and keeps each sum in order.
 """
 
-from collections.abc import Callable
-
 from pumice.array.core.base import A, BaseArray
 from pumice.array.core.operands import caster
 from pumice.array.engine.numbers import converted
 from pumice.array.kernels import linear as kernels
-from pumice.array.products.stacks import Product, added_up
+from pumice.array.products.stacks import Product, added_up, transposed
 from pumice.language.dtypes import COMPLEX
 
 _ENOUGH_SUMS = 1 << 19
@@ -58,24 +56,27 @@ def _launch(product: Product[A], c: BaseArray[A], a: BaseArray[A], b: BaseArray[
         steps = [step * (n > 1) for n, step in zip(x.shape, x.layout.steps, strict=True)]
         return x.subview(0, (*c.shape[:-2], *x.shape[-2:]), steps)
 
-    launch: Callable[..., None]
-    sizes: tuple[int, ...] = ()
+    a, b, cast = broadcast(a), broadcast(b), caster(product.working)
     if has_many_points(product):
-        launch, sizes = kernels.transform_points.over(c.shape[:-1]), (product.depth, product.width)
-    elif product.working in COMPLEX:
+        if product.width > product.height:
+            c, a, b = map(transposed, (c, b, a))
+        kernels.transform_points.over(c.shape[:-1])(c, a, b, cast, *b.shape[-2:])
+        return
+    if product.working in COMPLEX:
         launch = kernels.multiply_complex.over(*c.shape)
     elif _streams_rows(product, a, b):
         bands = -(-product.height // kernels.ROWS)
         launch = kernels.multiply_rows.over(*c.shape[:-2], bands, product.width)
     else:
         launch = kernels.multiply.over(*c.shape)
-    launch(c, broadcast(a), broadcast(b), caster(product.working), *sizes)
+    launch(c, a, b, cast)
 
 
 def has_many_points(product: Product[A]) -> bool:
-    """Return whether a CPU's vectors would be nearly empty if they lay along the result's rows."""
-    is_tall = product.height >= _MANY_POINTS and max(product.width, product.depth) <= _POINT
-    return is_tall and product.a.device.driver.properties.has_lanes
+    """Return whether a CPU is to multiply many short rows, or columns, by a tiny matrix."""
+    is_long = max(product.height, product.width) >= _MANY_POINTS
+    is_thin = max(product.shorter_side, product.depth) <= _POINT
+    return is_long and is_thin and product.a.device.driver.properties.has_lanes
 
 
 def _streams_rows(product: Product[A], a: BaseArray[A], b: BaseArray[A]) -> bool:

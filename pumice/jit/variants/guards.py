@@ -10,7 +10,6 @@ Numbers are compared with earlier ones only by identity, which tells 0.0 from -0
 """
 
 import builtins
-import ctypes
 from collections.abc import Sequence
 from itertools import count
 from keyword import iskeyword
@@ -25,6 +24,7 @@ from pumice.jit.variants.script import Script, listed
 from pumice.language import dtypes
 from pumice.language.captures import MISSING, Captures, Record, contents
 from pumice.language.python import function_fields
+from pumice.language.python.addresses import DATA_OFFSET, word_at
 from pumice.language.signature import FLOAT, Fixed, Scalar
 from pumice.plan.arguments import ArgumentTree, Leaf, Node
 from pumice.runtime.interop.libraries import Library
@@ -44,9 +44,6 @@ def given_as(leaf: Leaf, value: Any) -> Given:
         return "constant"
     return "numpy array" if isinstance(value, np.ndarray) else "library array"
 
-
-_DATA_OFFSET = object.__basicsize__
-"""Where NumPy's C interface fixes an array's address. `.ctypes.data` takes as long as a launch."""
 
 _CAPTURES = {
     "name": "owner{0}[name{0}] is seen{0}",
@@ -166,12 +163,12 @@ class Guards:
     def _is_same_numpy_array(self, n: int) -> list[str]:
         """Return conditions on all but the address, which they leave in its variable."""
         script, array = self._script, as_numpy_array(n)
-        script.use(word_at=ctypes.c_size_t.from_address)
+        script.use(word_at=word_at)
         script.setup(
             f"{array.layout} = values[{n}].layout",
             f"shape{n}, strides{n}, dtype{n} = a{n}.shape, a{n}.strides, a{n}.dtype",
         )
-        address = f"({array.address} := word_at(id(a{n}) + {_DATA_OFFSET}).value)"
+        address = f"({array.address} := word_at(id(a{n}) + {DATA_OFFSET}).value)"
         conditions = [f"a{n}.{x} == {x}{n}" for x in ("shape", "strides", "dtype")]
         conditions.append(f"{address} % {ALIGNMENT} == {array.layout}.misalignment")
         if n in self._written:

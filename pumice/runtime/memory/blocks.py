@@ -66,6 +66,7 @@ class Allocation:
         "memory",
         "obstacles",
         "outlasting",
+        "uncopied_values",
     )
 
     def __init__(self, memory: Memory, lease: Lease[Any] | None) -> None:
@@ -76,6 +77,8 @@ class Allocation:
         """Both are in the host's memory. The user orders the host's accesses to a mapped array."""
         self.outlasting: Lease[Any] | None = None
         """A hold that closing does not drop, for a consumer that refers only to the array."""
+        self.uncopied_values: Any = None
+        """The hold of the values that are read as `x[i]`. It is kept from one to the next."""
 
     @property
     def closed(self) -> bool:

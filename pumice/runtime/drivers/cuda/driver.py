@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice.language.errors import DeviceError
+from pumice.language.python.addresses import address_of
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import Dim3
 from pumice.plan.artifact import Artifact, Plan
@@ -209,7 +210,7 @@ class CudaDriver:
         """A stream runs one command at a time."""
 
     def download(self, destination: np.ndarray, source: int) -> None:
-        self.inside(self._download, destination.ctypes.data, source, destination.nbytes)
+        self.inside(self._download, address_of(destination), source, destination.nbytes)
 
     def _download(self, destination: int, source: int, nbytes: int) -> None:
         self._enqueue(self.direct.copy, self._own, destination, source, nbytes)
