@@ -1,5 +1,6 @@
 """How many kernels a fused function launches, and that it gives what it gives unfused."""
 
+import dataclasses
 import math
 import operator
 import pickle
@@ -482,3 +483,14 @@ def test_a_complex_argument_between_others_reaches_a_fused_reduction(device):
     for z in (2j, 1 - 1j):
         found = turned(pm.asarray(x), z, pm.asarray(x))
         np.testing.assert_array_equal(found.numpy(), (x * z + x).sum(axis=1))
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "max", "argmin", "any", "count_nonzero"])
+def test_a_long_reduction_is_one_kernel_where_blocks_can_chain(like_a_gpu, launches, name):
+    driver = like_a_gpu.driver
+    driver.properties = dataclasses.replace(driver.properties, chains_blocks=True)
+    for dtype in (np.float32, np.uint8):
+        x = pm.asarray(host := (np.arange(50_000) % 7 + 1).astype(dtype))
+        launches.clear()
+        assert float(getattr(xp, name)(x)) == pytest.approx(float(getattr(np, name)(host)), 1e-5)
+        assert len(launches) == 1

@@ -51,7 +51,7 @@ def _rank(x: Any, kind: str, seeks_least: bool) -> Any:
         rank = bitcast(np.uint32(x) ^ _SIGN, np.int32) if kind == "unsigned" else np.int32(x)
         return ~rank if seeks_least else rank
     bits = bitcast(np.float32(x), np.int32)
-    size = min(bits & _SIGN - 1, _INFINITY + 1)
+    size = np.minimum(bits & _SIGN - 1, _INFINITY + 1)
     # One comparison finds the numbers of the wrong sign, and leaves out the NaNs of that sign.
     is_wrong = np.uint32(bits) <= _INFINITY if seeks_least else bits <= _INFINITY - _SIGN
     return -size if is_wrong else size

@@ -22,7 +22,7 @@ _FEW_RESULTS = 32
 _TINY_SIDE, _SHALLOWEST_TILE = 24, 8
 _SMALL_WORK, _SMALL_DEPTH = 1 << 23, 256
 """On a GPU, such a product takes no longer than its launch, by any method."""
-_WORTH_A_CALL = 1 << 12
+_WORTH_A_CALL, _WORTH_THREADS = 1 << 12, 1 << 17
 _LARGE_SIDE = 256
 _LONGEST_FOR_BLAS = 1 << 12
 """BLAS adds up a product with a vector nearly in order, so a long one would be less accurate."""
@@ -43,19 +43,26 @@ def multiply(product: Product[A]) -> A:
 
 
 def _suits_blas(product: Product[A]) -> bool:
-    """BLAS is quickest for a small product or a large complex one. It shares out no batch or depth.
+    """BLAS is quickest for a small product, or a middling one whose layout does not suit vectors.
 
-    Elsewhere our loops are as fast or faster, and leave no threads spinning afterwards.
+    Elsewhere our loops are as fast or faster, and leave no threads spinning afterwards. BLAS shares
+    out no batch or depth.
     """
     if product.batch or not (product.result in (FLOAT32, FLOAT64) or product.result in COMPLEX):
         return False
-    if has_many_points(product):
+    if product.work > blas.SMALL_WORK:  # Our loops would transpose `b`, for little use.
+        has_few_rows = 1 < product.height <= _SHORT and product.width >= _LARGE_SIDE
+        return has_few_rows and product.b.layout.steps[-2] == 1
+    if (
+        product.work <= _WORTH_A_CALL
+        or product.depth > _LONGEST_FOR_BLAS
+        or has_many_points(product)
+    ):
         return False
-    if product.work <= blas.SMALL_WORK:
-        return product.work > _WORTH_A_CALL and product.depth <= _LONGEST_FOR_BLAS
-    if 1 < product.height <= _SHORT and product.width >= _LARGE_SIDE:
-        return product.b.layout.steps[-2] == 1  # Our loops would transpose it, for little use.
-    return product.result in COMPLEX and product.shorter_side >= _LARGE_SIDE
+    if product.shorter_side == 1:
+        return product.result in COMPLEX
+    is_turned = any(x.layout.steps[-1] != 1 for x in (product.a, product.b))
+    return is_turned or product.width < _SHORT or product.work < _WORTH_THREADS
 
 
 def _suits_a_reduction(product: Product[A]) -> bool:
