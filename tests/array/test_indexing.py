@@ -180,29 +180,16 @@ def test_the_kernels_of_an_election_do_not_race(monkeypatch, rng):
         assert_array_equal(x.numpy(), host)
 
 
-@pytest.mark.parametrize("ahead", [0, 50_000, 1 << 30], ids=["as it moves", "both", "ahead"])
+@pytest.mark.parametrize("ahead", [0, 1 << 30], ids=["as it moves", "ahead"])
 def test_a_gather_checks_every_index(device, rng, monkeypatch, ahead):
     monkeypatch.setattr(selecting, "_AHEAD_BYTES", ahead)
     x = pm.asarray(host := rng.integers(0, 999, 100, np.int32))
-    index = rng.integers(-100, 100, 20_001 + ahead % 7)  # Each has its own plan.
+    index = rng.integers(-100, 100, 20_001 + bool(ahead))  # Each has its own plan.
     for place in (0, 12_345, -1):
         (spoiled := index.copy())[place] = -101
         with pytest.raises(IndexError, match="index -101 "):
             x[pm.asarray(spoiled)]
         assert_array_equal(x[pm.asarray(index)].numpy(), host[index])
-
-
-def test_a_gather_that_is_cut_in_two_cuts_each_array_that_varies_there(device, rng, monkeypatch):
-    monkeypatch.setattr(selecting, "_AHEAD_BYTES", 9000)
-    x = pm.asarray(host := rng.integers(0, 999, (131, 70), np.int32))
-    whole, column, row = (rng.integers(-70, 70, shape) for shape in [(131, 41), (2003, 1), 1500])
-    found = xp.take_along_axis(x, pm.asarray(whole), axis=1)
-    assert_array_equal(found.numpy(), np.take_along_axis(host, whole, 1))
-    assert_array_equal(x[column, row[:5]].numpy(), host[column, row[:5]])
-    assert_array_equal(x[:, row].numpy(), host[:, row])
-    whole[-1, -1] = 70
-    with pytest.raises(IndexError, match="index 70 "):
-        xp.take_along_axis(x, pm.asarray(whole), axis=1)
 
 
 @pytest.mark.parametrize(

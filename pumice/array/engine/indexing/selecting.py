@@ -3,8 +3,8 @@
 The kernels read the indices as they are. Where the host may wait, it learns from a mailbox whether
 any is out of range, and raises `IndexError`. In a graph or a fused function, that is a fault.
 
-A small gather is one launch. For a larger one a check comes first, and the host waits only for it.
-Where the indices are too many to read twice, all but the last of them are checked as they are used.
+A small gather is one launch. A larger one checks as it moves, and a second launch tells the host.
+Where the indices are few enough, a check comes first instead, and the host waits only for that.
 """
 
 import math
@@ -30,7 +30,6 @@ SMALL, _LONE_THREADS = 4096, 1024
 """The most elements that one block checks and moves by itself, and its threads on a GPU."""
 _AHEAD_BYTES = 32 << 20
 """Reading more bytes of indices again takes a GPU longer than it idles after a full wait."""
-_ALIGNED_ROWS = 16
 _LONG_ROW = 128
 """From this length, a launch by size moves even a row that is not aligned at full speed."""
 _GPU_THREADS, _GPU_SHARE, _CPU_SHARE, _MOST_BLOCKS = 256, 1024, 1 << 14, 1024
@@ -111,29 +110,20 @@ def _gather(slot: Any, tally: Any, x: Any, how: Indexing, indices: tuple[Any, ..
         _launch(move, named=how.named)
     elif math.prod(move.shape) <= SMALL:
         launch_one_block(kernels.gather_in_block, slot, move)
+    elif _checks_ahead(move):
+        check(slot, tally, x, how, indices)
+        _launch(move)
     else:
-        length, cut = move.shape[0], _checked_in_passing(move)
-        if cut:
-            _launch(move.rows(0, cut), tally)
-        if cut < length:
-            check(slot, tally, x, how, (rest := move.rows(cut, length)).operands.indices)
-            _launch(rest)
-        else:
-            check(slot, tally, x, how, ())
+        _launch(move, tally)
+        check(slot, tally, x, how, ())
     return result
 
 
-def _checked_in_passing(move: Move) -> int:
-    """Return how much of the first axis to check as it is moved.
-
-    The rest is checked before it is moved, so the host has its answer while the device is busy.
-    """
-    length = move.shape[0]
-    if move.properties.sees_host_memory:  # The host would only take a core from the kernel.
-        return length
-    nbytes = sum(y.size * y.dtype.itemsize for y in move.operands.indices)
-    rows = max(length - length * _AHEAD_BYTES // nbytes, 0)
-    return min(-(-rows // _ALIGNED_ROWS) * _ALIGNED_ROWS, length)
+def _checks_ahead(move: Move) -> bool:
+    """Return whether to read the indices twice, so that the host need not wait for the move."""
+    if move.properties.sees_host_memory:  # It would only take a core from them.
+        return False
+    return sum(y.size * y.dtype.itemsize for y in move.operands.indices) <= _AHEAD_BYTES
 
 
 def _suits_stretches(move: Move) -> bool:

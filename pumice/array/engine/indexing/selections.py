@@ -65,17 +65,6 @@ class Move:
         """Those of the axes that are indexed."""
         return self.operands.x.shape[: len(self.operands.indices)]
 
-    def rows(self, start: int, stop: int) -> "Move":
-        """Return the part of a gather that lies in a range of its first axis."""
-        x, out, indices, shape = self.operands
-
-        def part(y: Any, axes: tuple[int, ...] | None, skipped: int = 0) -> Any:
-            return y[*[slice(None)] * skipped, start:stop] if axes and axes[0] == 0 else y
-
-        x, out = part(x, self.walk.x, len(indices)), part(out, self.walk.other)
-        indices = tuple(map(part, indices, self.walk.indices))
-        return Move(self.walk, Operands(x, out, indices, (stop - start, *shape[1:])))
-
 
 class Selection:
     """The elements of `x` that some indices select, laid out in a shape."""
