@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import pumice as pm
 import pumice.array as xp
 from pumice.array.engine.indexing import scattering, selecting
+from pumice.array.kernels.hashing import first_slot
 
 
 def on_device(key):
@@ -168,6 +169,13 @@ def test_the_cores_that_own_the_targets_keep_the_last_value(rng, monkeypatch, sh
         with pytest.raises(IndexError):
             x[*key] = pm.asarray(-values)
         assert_array_equal(x.numpy(), host)
+
+
+@pytest.mark.parametrize("stride", [1, 1 << 20, 46_368, 832_040, 165_580_141])
+def test_evenly_spaced_targets_spread_over_a_hashed_table(stride):
+    with np.errstate(over="ignore"):
+        slots = [first_slot(np.uint64(n * stride), 12) for n in range(2048)]
+    assert np.bincount(slots).max() < 8
 
 
 def test_the_kernels_of_an_election_do_not_race(monkeypatch, rng):

@@ -35,6 +35,17 @@ def test_the_first_extreme_is_found_in_row_major_order(device, rng, name, dtype)
         same(found, getattr(np, name)(host.T, axis, keepdims=keepdims))
 
 
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint32, np.int32, np.float16, np.float32, np.int64])
+def test_the_first_extreme_is_found_among_the_ends_of_a_dtype(device, rng, dtype):
+    if np.dtype(dtype).kind == "f":
+        ends = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, *np.finfo(dtype).tiny * np.r_[1, -1]]
+    else:
+        ends = [0, 1] if dtype is np.bool_ else [np.iinfo(dtype).min, 0, 1, np.iinfo(dtype).max]
+    host = rng.choice(np.array(ends, dtype), (300, 3))
+    for name in ("argmax", "argmin"):
+        same(getattr(xp, name)(pm.asarray(host), axis=1), getattr(np, name)(host, 1))
+
+
 @pytest.mark.parametrize("name", ["argmax", "argmin"])
 def test_the_first_extreme_is_a_method_too_which_numpy_calls(device, rng, name):
     host = sample(rng, (5, 7), np.int8)

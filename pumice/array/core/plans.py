@@ -77,6 +77,15 @@ def key_of(x: Any, numbers_vary: bool = False) -> Hashable:
 
 
 @dataclass
+class _History:
+    """What has become of the calls with one key that no replay took."""
+
+    traces: int = 0
+    misses: int = 0
+    """The calls since the last trace that it may have."""
+
+
+@dataclass
 class Plans:
     """A function's replays. They are called with a value for each of its parameters."""
 
@@ -85,19 +94,24 @@ class Plans:
     traces_at_once: bool = False
     """Many keys come only once, so the first call is otherwise not traced."""
     replays: BoundedCache = field(default_factory=lambda: BoundedCache(_MAX_KEYS))
-    _calls: BoundedCache = field(default_factory=lambda: BoundedCache(_MAX_KEYS))
+    _histories: BoundedCache = field(default_factory=lambda: BoundedCache(_MAX_KEYS))
 
     def run(self, key: Hashable, function: Callable[..., Any], values: Sequence[Any]) -> Any:
         """Make a call that no replay took."""
         if key is None or tracing.thread.is_watched:
             return function(*values)
-        if not 0 < (calls := self._calls.get(key, int(self.traces_at_once))) <= _MAX_TRACES:
-            is_stale = calls >= _MAX_MISSES and self.replays.pop(key, None)
-            self._calls.keep(key, 1 if is_stale else calls + 1)
+        if (history := self._histories.get(key)) is None:
+            history = self._histories.keep(key, _History())
+            if not self.traces_at_once:
+                return function(*values)
+        if history.traces >= _MAX_TRACES:
+            history.misses += 1
+            if history.misses >= _MAX_MISSES and self.replays.pop(key, None):
+                history.traces = history.misses = 0
             return function(*values)
 
         def keep(replay: Replay | None) -> None:
-            self._calls[key] = calls + 1
+            history.traces += 1
             if replay:
                 self.replays.keep(key, replay)
 
