@@ -11,7 +11,7 @@ from pumice.aot import names
 from pumice.aot.c_types import Types, is_narrow, namespaces_of
 from pumice.aot.entries import Entry, blaming
 from pumice.jit.definitions import FunctionDefinition
-from pumice.language.signature import ArraySpec, Bundle, Scalar
+from pumice.language.signature import ArraySpec, Bundle, Fixed, Scalar
 
 _API = Path(__file__).with_name("api.h")
 _WIDTH = 100
@@ -66,7 +66,7 @@ class Header:
     def _declarations(self, entry: Entry, taken: set[str]) -> str:
         names.check_spelling(entry.name, "its name")
         for x, spec in entry.specs.items():
-            if not isinstance(spec, Bundle):
+            if not isinstance(spec, Fixed):
                 names.check_alone(x.name, "the parameter")
         prototypes = "".join(f"{self.prototype(entry, x)};\n" for x in (False, True))
         for name in (entry.name, f"{entry.name}_resident"):

@@ -105,6 +105,8 @@ class Call:
         if parameter.kind is Fixed:
             return value
         name = parameter.name
+        if isinstance(value, Texture | Sampler | Scene):
+            raise LaunchError(f"`{name}` cannot be in a tuple: give it a parameter of its own")
         if isinstance(value, np.ndarray):
             if id(value) not in self._uploads:
                 self._uploads[id(value)] = placement.on_device(name, value, self.device)

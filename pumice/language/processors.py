@@ -15,6 +15,10 @@ class Processor(NamedTuple):
     flags: str = ""
     """LLVM's list of features, where the name does not imply them."""
 
+    def attribute_with(self, feature: str) -> str:
+        """Return the attribute that gives one of LLVM's functions a feature besides these."""
+        return f'"target-features"="{",".join(filter(None, (self.flags, feature)))}"'
+
 
 def _x86(name: str, features: str) -> Processor:
     return Processor("x86_64", name, frozenset(features.split()))

@@ -9,8 +9,7 @@
       turn  - real                                ("turn", "real")      turn__0
             - imag                                ("turn", "imag")      turn__1
 
-A leaf's name is only a key into the IR and
-the plan: its path says what it belongs to.
+A leaf's name is only a key into the IR and the plan: its path says what it belongs to.
 
 To add a kind of argument, subclass `Branch` and give it a case in `argument_node`. Ordinary and
 fast launches need nothing of a branch but its `split` and its `kind_of`.

@@ -1,5 +1,6 @@
 """Each way to sort, at the sizes where it changes its method."""
 
+import os
 import subprocess
 import sys
 
@@ -87,6 +88,18 @@ def test_threads_share_the_rows_or_the_parts_of_one(rng, monkeypatch, count):
         monkeypatch.setattr(device, "multiprocessors", 5)
         check(host := sample(rng, (count, 1001), np.float64))
         check(host, with_indices=False)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_waits_for_a_sort_in_flight_and_the_child_sorts_too():
+    code = """if True:
+        import os, pumice as pm, pumice.array as xp
+        y = xp.sort(xp.arange(1 << 22, 0, -1, device="cpu"))
+        if not os.fork():
+            os._exit(int(xp.sort(y[::-1])[0]) - 1)
+        raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    subprocess.run([sys.executable, "-Wignore", "-c", code], check=True, timeout=120)
 
 
 def test_a_sort_that_is_in_flight_at_exit_ends_quietly():

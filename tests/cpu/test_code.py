@@ -62,9 +62,10 @@ def test_an_indirect_read_is_a_gather_only_where_there_is_one():
     assert "llvm.masked" not in take.compile(*arguments, target="cpu:x86-64-v2").source
 
 
-def test_one_lane_is_scalar_code():
+@pytest.mark.parametrize("target", ["cpu", "cpu:haswell"])
+def test_one_lane_is_scalar_code(target):
     scalar = pm.kernel(example("add")["add"].__wrapped__, lanes=1)
-    assert "x i1>" not in scalar.compile(*[VECTOR] * 3, target="cpu").source
+    assert "x i1>" not in scalar.compile(*[VECTOR] * 3, target=target).source
 
 
 @pytest.mark.parametrize("name", LAUNCHES)

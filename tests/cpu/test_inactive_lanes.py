@@ -138,3 +138,20 @@ def test_inactive_lanes_do_not_divide(processor, dtype, rng):
     divide.over(COUNT)(*(found := np.zeros((2, COUNT), dtype)), a, b)
     np.testing.assert_array_equal(found[:, active], np.divmod(a[active], b[active]))
     assert not found[:, ~active].any()
+
+
+def test_a_masked_load_is_not_folded_into_the_shuffle_of_its_fields(processor):
+    @pm.kernel
+    def swap_twice(a, b, n):
+        i = pm.global_id()
+        if i < n:
+            b[i].f0, b[i].f1 = b[i].f1, b[i].f0
+        pm.barrier()
+        if i < n:
+            b[i].f0, b[i].f1 = b[i].f1, b[i].f0
+            for _ in range(n % 3):
+                a[i].f0 += 1
+
+    pairs = np.arange(200, dtype=np.int32).view("i4,i4")
+    swap_twice[15, 7](np.zeros_like(pairs), last := guarded(pairs, True), 100)
+    np.testing.assert_array_equal(last, pairs)

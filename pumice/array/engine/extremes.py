@@ -4,6 +4,7 @@ A reduction carries each element with its place. Where both fit 32 bits they are
 integer, whose plain maximum is twice as fast as a choice between pairs.
 """
 
+import operator
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pumice.array.core.base import A, BaseArray
-from pumice.array.engine.numbers import compared_as
+from pumice.array.engine.numbers import compared_as, real_type
 from pumice.array.engine.reducing import Finish, reduce
 from pumice.array.programs.monoids import commutative, greatest, least
 from pumice.language.dtypes import INT32, INT64, KINDS
@@ -20,9 +21,11 @@ from pumice.language.names import bitcast
 _SIGN, _INFINITY = 1 << 31, 0x7F800000
 
 
-def first_extreme(x: BaseArray[A], axis: int | None, keepdims: bool, seeks_least: bool) -> A:
-    is_short = x.size < 2**31
-    if is_short and x.dtype.itemsize <= 4:
+def first_extreme(name: str, x: BaseArray[A], axis: Any, keepdims: bool, seeks_least: bool) -> A:
+    """`name` is that of the user's function, for errors."""
+    axis = None if axis is None else operator.index(axis)
+    is_narrow, is_short = real_type(name, x).itemsize <= 4, x.size < 2**31
+    if is_narrow and is_short:
         function, op, place = _packer(KINDS[x.dtype], seeks_least), np.maximum, _place_in_word
         dtype = INT64
     else:
@@ -51,7 +54,7 @@ def _rank(x: Any, kind: str, seeks_least: bool) -> Any:
         rank = bitcast(np.uint32(x) ^ _SIGN, np.int32) if kind == "unsigned" else np.int32(x)
         return ~rank if seeks_least else rank
     bits = bitcast(np.float32(x), np.int32)
-    size = np.minimum(bits & _SIGN - 1, _INFINITY + 1)
+    size = np.minimum(bits & (_SIGN - 1), _INFINITY + 1)
     # One comparison finds the numbers of the wrong sign, and leaves out the NaNs of that sign.
     is_wrong = np.uint32(bits) <= _INFINITY if seeks_least else bits <= _INFINITY - _SIGN
     return -size if is_wrong else size

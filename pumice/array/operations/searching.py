@@ -13,7 +13,7 @@ from pumice.array.core.plans import planned
 from pumice.array.core.promotion import promote, type_of
 from pumice.array.engine.extremes import first_extreme
 from pumice.array.engine.indexing.compacting import coordinates
-from pumice.array.engine.numbers import converted, is_nonzero, number_type, real_type
+from pumice.array.engine.numbers import converted, is_nonzero, number_type
 from pumice.array.engine.reducing import reduce
 from pumice.array.kernels import searching
 from pumice.array.operations.importing import filled
@@ -27,23 +27,16 @@ _SEARCHING_BLOCKS, _SEARCHING_THREADS = 4, 512
 """What fills one multiprocessor."""
 
 
-def _first_extreme(
-    name: str, x: BaseArray[A], axis: int | None, keepdims: bool, seeks_least: bool
-) -> A:
-    real_type(name, x)
-    return first_extreme(x, None if axis is None else operator.index(axis), keepdims, seeks_least)
-
-
 @planned
 def argmax(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first greatest element, or of the first NaN. With no axis, it is flat."""
-    return _first_extreme("argmax", x, axis, keepdims, seeks_least=False)
+    return first_extreme("argmax", x, axis, keepdims, seeks_least=False)
 
 
 @planned
 def argmin(x: BaseArray[A], /, *, axis: int | None = None, keepdims: bool = False) -> A:
     """The index of the first least element, or of the first NaN. With no axis, it is flat."""
-    return _first_extreme("argmin", x, axis, keepdims, seeks_least=True)
+    return first_extreme("argmin", x, axis, keepdims, seeks_least=True)
 
 
 @planned

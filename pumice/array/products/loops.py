@@ -16,6 +16,7 @@ _SHORTEST_PIECE, _FEWEST_PIECES = 256, 4
 _USES_WORTH_CONVERTING = 256
 _CACHED_BYTES = 256 << 10
 _MANY_POINTS, _POINT = 256, 4
+"""The fewest rows that are worth a kernel of their own, and the most numbers in each."""
 
 
 def by_loops(product: Product[A]) -> A:

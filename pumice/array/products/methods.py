@@ -23,6 +23,7 @@ _TINY_SIDE, _SHALLOWEST_TILE = 24, 8
 _SMALL_WORK, _SMALL_DEPTH = 1 << 23, 256
 """On a GPU, such a product takes no longer than its launch, by any method."""
 _WORTH_A_CALL, _WORTH_THREADS = 1 << 12, 1 << 17
+"""The multiplications that pay for a call of BLAS, and those that pay for waking our threads."""
 _LARGE_SIDE = 256
 _LONGEST_FOR_BLAS = 1 << 12
 """BLAS adds up a product with a vector nearly in order, so a long one would be less accurate."""
@@ -62,7 +63,8 @@ def _suits_blas(product: Product[A]) -> bool:
     if product.shorter_side == 1:
         return product.result in COMPLEX
     is_turned = any(x.layout.steps[-1] != 1 for x in (product.a, product.b))
-    return is_turned or product.width < _SHORT or product.work < _WORTH_THREADS
+    is_narrow = product.width < (2 * _SHORT if product.result in COMPLEX else _SHORT)
+    return is_turned or is_narrow or product.work < _WORTH_THREADS
 
 
 def _suits_a_reduction(product: Product[A]) -> bool:

@@ -61,8 +61,8 @@ def functions(processor: Processor) -> str:
     It preserves vector registers, or a loop that may call it would spill them.
     """
     # On x86, LLVM would clear their upper halves after it has restored them.
-    features = processor.flags + (",-vzeroupper" if processor.architecture == "x86_64" else "")
-    attributes = f'cold noinline {_OPAQUE} "target-features"="{features.lstrip(",")}"'
+    features = processor.attribute_with("-vzeroupper" if processor.architecture == "x86_64" else "")
+    attributes = f"cold noinline {_OPAQUE} {features}"
     return f"""
 define internal preserve_allcc i1 @.ask(ptr %must.stop, ptr %share) {attributes} {{
   %is.unwatched = icmp eq ptr %must.stop, null

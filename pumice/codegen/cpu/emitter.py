@@ -105,7 +105,7 @@ class _Emitter:
             self._attributes += " alignstack(64)"
         if interface.function.lanes == IntAttr(1) and processor.architecture == "x86_64":
             # LLVM would vectorize scalar code with gathers, which are several times slower.
-            self._attributes += f' "target-features"="{processor.flags},+prefer-no-gather"'
+            self._attributes += f" {processor.attribute_with('+prefer-no-gather')}"
         names = (x.sym_name.data for x in interface.callees)
         self.callees = {name: f"@.{_ascii(name)}.{n}" for n, name in enumerate(names)}
 

@@ -1,5 +1,6 @@
 """LLVM instructions for accesses, of scalars and of vectors. A bool is stored as a byte."""
 
+from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
 from pumice.codegen.cpu.body import Body, suffix, type_name
@@ -8,6 +9,7 @@ from pumice.dialects.lanes import length_of
 from pumice.dialects.types import VALUE_TYPES
 from pumice.language.dtypes import BOOL
 
+_BITCAST = arith.BitcastOp.name
 _ATOMICS = {("add", "f"): "fadd", ("min", "u"): "umin", ("max", "u"): "umax"}
 
 
@@ -73,6 +75,8 @@ def _vector(
         verb = (("scatter", "gather"), ("store", "load"))[is_run][op.reads]
         function = f"llvm.masked.{verb}.{suffix(whole)}.{suffix(pointer)}"
         mask = body.names[op.mask] if op.mask else "splat (i1 true)"
+        if op.reads and "avx512f" in body.processor.features and _is_shuffled(op.vector):
+            mask = _disguised(body, mask, length or 1)
         where = [(pointer, place), ("i32", str(size)), (f"<{length} x i1>", mask)]
         if op.reads:
             instruction = body.call(whole, function, [*where, (whole, "zeroinitializer")])
@@ -82,6 +86,23 @@ def _vector(
         return [body.value(instruction, op.vector.name_hint)]
     body.line(instruction)
     return []
+
+
+def _is_shuffled(vector: SSAValue) -> bool:
+    users = [use.operation for use in vector.uses]
+    bitcasts = (x for x in users if type(x) is lanes.MapOp and x.operation.data == _BITCAST)
+    return lanes.ShuffleOp in map(type, users) or any(_is_shuffled(x.results[0]) for x in bitcasts)
+
+
+def _disguised(body: Body, mask: str, length: int) -> str:
+    """Return a mask that is equal to another, although LLVM cannot tell.
+
+    LLVM 22 may fold a masked load into a shuffle under the same mask. That instruction reads the
+    inactive lanes too, which can lie past the end of the memory.
+    """
+    grid = body.value("load volatile i64, ptr %.share")
+    always = body.splat("i1", body.value(f"icmp ne i64 {grid}, 0"), length)
+    return body.value(f"and <{length} x i1> {mask}, {always}")
 
 
 def _atomic(body: Body, op: low.UpdateOp, place: str, type: str, stored: list[str]) -> list[str]:

@@ -49,5 +49,7 @@ def _widths(op: low.FlatAccess, shapes: Shapes) -> Sequence[int]:
     if shapes.is_uniform(op.offset):
         return ()
     if (shape := shapes.of(op.offset)) and is_run(op, shape):
-        return [shape.step] if shape.step in _INTERLEAVED else ()
+        # LLVM picks out one field of bytes in fewer instructions than all of them at once.
+        gains = op.writes or op.dtype.itemsize > 1
+        return [shape.step] if gains and shape.step in _INTERLEAVED else ()
     return _TRANSPOSED

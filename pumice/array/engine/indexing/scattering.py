@@ -20,6 +20,7 @@ _ELECTION_COST, _SEARCH_COST = 16, 2
 _OWNED_RUN = 1024
 """The targets that lie together and have one owner, so that no two write one cache line."""
 _WORTH_OWNERS = 1 << 15
+"""One thread of a CPU writes fewer elements sooner than several start."""
 _SPARSE = 4
 """Past this many targets for each pick, an election's table is hashed."""
 _MOST_ROUNDS = 12

@@ -1,19 +1,17 @@
 """A sort for CPUs that stands on NumPy's, which uses vector instructions and releases the GIL."""
 
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pumice.array.core.base import BaseArray
+from pumice.array.engine.sorts.helpers import in_parallel
 from pumice.array.kernels.sorts import packing
 from pumice.array.kernels.sorts.keys import Order
 from pumice.language.dtypes import INT32, INT64, UINT64
-from pumice.runtime.drivers.cpu.workers import thread_count
 from pumice.runtime.views.host_calls import HostCall
 
 _WORTH_A_THREAD = 1 << 16
@@ -57,28 +55,10 @@ def _share_rows(function: Callable[..., None], threads: int, *matrices: np.ndarr
         return
     middle = max(count * (threads // 2) // threads, 1)
     own = max(threads * middle // count, 1)
-    _in_parallel(
+    in_parallel(
         partial(_share_rows, function, own, *(x[:middle] for x in matrices)),
         partial(_share_rows, function, threads - own, *(x[middle:] for x in matrices)),
     )
-
-
-@cache
-def _helpers(process: int) -> ThreadPoolExecutor:
-    """Threads are kept, since starting one can take as long as its sort. A fork keeps none."""
-    return ThreadPoolExecutor(thread_count(), "pumice sort")
-
-
-def _in_parallel(first: Callable[[], None], second: Callable[[], None]) -> None:
-    """Offer `second` to a helper. If none has taken it by the end of `first`, do it here."""
-    try:
-        offer = _helpers(os.getpid()).submit(second)
-    except RuntimeError:  # No helper takes work once the interpreter has begun to exit.
-        offer = Future[None]()
-    try:
-        first()
-    finally:  # which must not leave a helper at work in the arrays
-        (second if offer.cancel() else offer.result)()
 
 
 def _sort_in_place(threads: int, rows: np.ndarray) -> None:
@@ -88,7 +68,7 @@ def _sort_in_place(threads: int, rows: np.ndarray) -> None:
         return
     own = threads // 2
     rows.partition(middle := rows.shape[1] * own // threads)
-    _in_parallel(
+    in_parallel(
         partial(_sort_in_place, own, rows[:, :middle]),
         partial(_sort_in_place, threads - own, rows[:, middle:]),
     )

@@ -45,6 +45,11 @@ class Marked(NamedTuple):
     """How many neighbouring words of marks a block takes."""
 
 
+def lowest_bit(bits: Any) -> Any:
+    """Return the position of the lowest bit that is set."""
+    return popcount(~bits & (bits - 1))
+
+
 def _store(results: Any, rank: Any, values: Any) -> None:
     for result, value in zip(results, values, strict=True):
         result[rank] = value
@@ -173,6 +178,5 @@ def write_in_loop(marked: Marked, results: Any, operands: Any, emit: Const[Any])
         if word + 1 < len(marks):
             bits |= np.uint64(marks[word + 1]) << LANE_BITS
         for _ in range(popcount(bits)):
-            lowest = popcount(~bits & (bits - 1))
-            _store(results, rank, emit(word * LANE_BITS + lowest, *operands))
+            _store(results, rank, emit(word * LANE_BITS + lowest_bit(bits), *operands))
             bits, rank = bits & (bits - 1), rank + 1

@@ -17,6 +17,7 @@ import numpy as np
 
 from pumice.array.kernels.elements import element, unflatten, work_item
 from pumice.array.kernels.hashing import first_slot
+from pumice.array.kernels.indexing.compacting import lowest_bit
 from pumice.array.kernels.indexing.selecting import (
     Operands,
     Walk,
@@ -171,15 +172,15 @@ def _write_pick(pick: int, operands: Operands, walk: Walk) -> None:
 
 
 @kernel(checked=False)
-def by_owners(refused: Any, operands: Operands, walk: Const[Walk], shift: int) -> None:
+def by_owners(refused: Any, operands: Operands, walk: Const[Walk], shift: Const[int]) -> None:
     """Each of a power of two of blocks is one vector, and owns runs of `2 ** shift` targets."""
     picks = math.prod(of_picks(operands.shape, walk))
     for first in range(0, 0 if refused[0] else picks, block_dim.x):
         pick = first + thread_idx.x
         target = _target(pick, operands, walk) if pick < picks else 0
-        is_own = target >> (shift & 63) & grid_dim.x - 1 == block_idx.x
-        bits = warp.ballot(is_own & (pick < picks))
+        owner = (target >> shift) & (grid_dim.x - 1)
+        bits = warp.ballot((owner == block_idx.x) & (pick < picks))
         for _ in range(popcount(bits)):
             if thread_idx.x == 0:
-                _write_pick(first + popcount(~bits & (bits - 1)), operands, walk)
+                _write_pick(first + lowest_bit(bits), operands, walk)
             bits &= bits - 1

@@ -23,6 +23,8 @@ from pumice.plan.formulas import chain, leaf
 
 _WIDEST_BYTES, _BYTES_IN_FLIGHT = 16, 64
 _MAX_ROUND_OPS = 900
+_SCALAR_OPS = 10
+"""On a CPU, a longer trip is quicker in a vector, even one that is nearly empty."""
 _BLOCK, _LARGEST_BLOCK = 256, 1024
 _BUSY = 1 << 17
 """So many threads keep a large GPU's memory busy."""
@@ -168,7 +170,8 @@ def on_cpu(survey: Survey) -> Iterator[Proposal]:
         items = kernel.most_trips(4) if survey.has_trips(loop, 4 * WARP_SIZE) else 1
         axes = survey.deal(survey.lanes, {}, count, count * WARP_SIZE, team=WARP_SIZE)
         yield kernel.proposal(axes, survey.lanes, Split(WARP_SIZE, items))
-    if lanes is not None and survey.is_long(lanes, 8 if is_light else 2):
+    suits_scalars = is_light and length_of_body(loop) <= _SCALAR_OPS
+    if lanes is not None and survey.is_long(lanes, 8 if suits_scalars else 2):
         columns = 4 if is_light and survey.suits(lanes, 4 * WARP_SIZE) else 1
         length = survey.short_length(lanes)
         wide = (
