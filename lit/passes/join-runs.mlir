@@ -107,17 +107,20 @@ kernel.func @no_vectors(%a: !floats, %c: !floats, %pitch: i64, %x: f32) lanes 1 
   %x3 = low.read %a[%fourth] : f32
 }
 
-// CHECK-LABEL: @launch_by_blocks(
-// CHECK-NOT: low.unaligned
-kernel.func @launch_by_blocks(%a: !floats, %c: !floats, %pitch: i64, %x: f32) lanes 4 block [4, 1, 1] {
+// CHECK-LABEL: @rows_of_three_follow_one_another(
+// CHECK: %x0, %x1, %x2 = low.read %a[%{{\w+}}] {low.unaligned} : 3 x f32
+// CHECK: low.write %c[%start], %x2, %x1, %x0 {low.unaligned}
+kernel.func @rows_of_three_follow_one_another(%a: !floats, %c: !floats) lanes 4 block [4, 1, 1] {
   %t = kernel.thread_idx x : i64
   %one = arith.constant 1 : i64
-  %start = arith.muli %t, %pitch : i64
+  %three = arith.constant 3 : i64
+  %start = arith.muli %t, %three : i64
   %second = arith.addi %start, %one : i64
   %third = arith.addi %second, %one : i64
-  %fourth = arith.addi %third, %one : i64
   %x0 = low.read %a[%start] : f32
   %x1 = low.read %a[%second] : f32
   %x2 = low.read %a[%third] : f32
-  %x3 = low.read %a[%fourth] : f32
+  low.write %c[%start], %x2
+  low.write %c[%second], %x1
+  low.write %c[%third], %x0
 }

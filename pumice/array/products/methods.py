@@ -24,7 +24,7 @@ _SMALL_WORK, _SMALL_DEPTH = 1 << 23, 256
 """On a GPU, such a product takes no longer than its launch, by any method."""
 _WORTH_A_CALL, _WORTH_THREADS = 1 << 12, 1 << 17
 """The multiplications that pay for a call of BLAS, and those that pay for waking our threads."""
-_LARGE_SIDE = 256
+_LARGE_SIDE, _LARGE_FOR_A_VECTOR = 256, 1 << 21
 _LONGEST_FOR_BLAS = 1 << 12
 """BLAS adds up a product with a vector nearly in order, so a long one would be less accurate."""
 
@@ -61,7 +61,7 @@ def _suits_blas(product: Product[A]) -> bool:
     ):
         return False
     if product.shorter_side == 1:
-        return product.result in COMPLEX
+        return product.result in COMPLEX or product.work >= _LARGE_FOR_A_VECTOR
     is_turned = any(x.layout.steps[-1] != 1 for x in (product.a, product.b))
     is_narrow = product.width < (2 * _SHORT if product.result in COMPLEX else _SHORT)
     return is_turned or is_narrow or product.work < _WORTH_THREADS
