@@ -82,7 +82,7 @@ class _History:
 
     traces: int = 0
     misses: int = 0
-    """The calls since the last trace that it may have."""
+    """The calls that came after the traces had run out."""
 
 
 @dataclass

@@ -106,10 +106,9 @@ def compute(body: Body, op: Operation, home: FuncOp) -> str:
     if kind in _BINARY:
         flags = relaxed if _BINARY[kind].startswith("f") else "" if may_wrap(op) else "nsw "
         return body.value(f"{_BINARY[kind]} {flags}{listed}", hint)
-    if kind in (arith.ExtFOp, arith.TruncFOp) and f16 in map(
-        element_of, (*op.operand_types, value.type)
-    ):
-        return _convert_half(body, *operands[0], result, hint)
+    if kind in (arith.ExtFOp, arith.TruncFOp):
+        if f16 in (element_of(op.operands[0].type), element_of(value.type)):
+            return _convert_half(body, *operands[0], result, hint)
     if kind in _CASTS:
         return body.value(f"{_CASTS[kind]} {listed} to {result}", hint)
     if kind in _COMPARISONS:

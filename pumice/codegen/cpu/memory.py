@@ -75,7 +75,8 @@ def _vector(
         verb = (("scatter", "gather"), ("store", "load"))[is_run][op.reads]
         function = f"llvm.masked.{verb}.{suffix(whole)}.{suffix(pointer)}"
         mask = body.names[op.mask] if op.mask else "splat (i1 true)"
-        if op.reads and "avx512f" in body.processor.features and _is_shuffled(op.vector):
+        may_fold = is_run and op.reads and "avx512f" in body.processor.features
+        if may_fold and _is_shuffled(op.vector):
             mask = _disguised(body, mask, length or 1)
         where = [(pointer, place), ("i32", str(size)), (f"<{length} x i1>", mask)]
         if op.reads:
