@@ -6,23 +6,20 @@ import ast
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from types import MethodType
 from typing import Any
 
 import numpy as np
 
-from pumice.frontend.builtins import constructors, library
 from pumice.frontend.builtins.cooperation import is_atomic
-from pumice.frontend.stages.textures import Image
 from pumice.frontend.syntax import references
+from pumice.frontend.syntax.attributes import attribute
 from pumice.frontend.syntax.calls import Calls, Run
 from pumice.frontend.syntax.frames import Frame, Function
 from pumice.frontend.syntax.references import InVariable, Reference
 from pumice.frontend.values import objects, sequences, text
-from pumice.frontend.values.compound.aggregates import METHODS, Aggregate, Vector, lift
-from pumice.frontend.values.compound.arrays import ArrayValue, as_array
+from pumice.frontend.values.compound.aggregates import Aggregate, lift
 from pumice.frontend.values.compound.iterators import Generator
-from pumice.frontend.values.compound.tiles import TILE_ATTRIBUTES, Tile
+from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.control.branches import Branch
 from pumice.frontend.values.kinds import RunTime, Traced
 from pumice.frontend.values.layouts import is_static
@@ -30,7 +27,6 @@ from pumice.frontend.values.operators import apply
 from pumice.frontend.values.ordering import compare
 from pumice.frontend.values.scalars.conversions import constant_index, negate, truth
 from pumice.frontend.values.scalars.value import Truth, Value, describe, is_numeric
-from pumice.language import names, remedies
 from pumice.language.errors import CompileError
 from pumice.language.python import classes
 from pumice.language.python.classes import items_of
@@ -281,7 +277,8 @@ class Expressions:
                 case ast.Subscript(owner, key):
                     return references.at_key(self.t, self.reference(owner), self._key(key))
                 case ast.Attribute(owner, name):
-                    return references.at_name(self.t, self.reference(owner), name, self._attribute)
+                    read = partial(attribute, self.t)
+                    return references.at_name(self.t, self.reference(owner), name, read)
                 case ast.Name(name):
                     return InVariable(self._evaluate(node), partial(self.frame.change, name))
                 case _:
@@ -291,31 +288,6 @@ class Expressions:
         frame = self.frame
         is_parameter = frame.caller is None and name in frame.function.signature.parameters
         return is_parameter and (frame.scope[name] is None or is_numeric(frame.scope[name]))
-
-    def _attribute(self, owner: Traced, name: str) -> Traced:
-        t = self.t
-        if isinstance(owner, names.Axes) and name in ("x", "y", "z"):
-            return library.read_axis(t, owner.name, name)
-        if names.is_warp(owner) and name == "size":
-            return t.warp_size
-        if isinstance(owner, ArrayValue | names.Constant) and name in references.ARRAY_ATTRIBUTES:
-            return getattr(as_array(t, owner), name)
-        if isinstance(owner, Tile) and name in (*TILE_ATTRIBUTES, "astype"):
-            return getattr(owner, name)
-        if isinstance(owner, Image) and name == "shape":
-            return owner.shape
-        if isinstance(owner, Value | Aggregate):
-            if name in ("dtype", *(("shape", "T") if isinstance(owner, Vector) else ())):
-                return getattr(owner, name)
-            if name in ("real", "imag") and isinstance(owner, Value):
-                return constructors.part(t, owner, name)
-            if name in METHODS:
-                return MethodType(METHODS[name], owner)
-        if isinstance(owner, RunTime):
-            message = f"{describe(owner)} has no attribute `{name}` in a kernel"
-            help = remedies.instead_of(name, isinstance(owner, Tile))
-            raise t.error("attribute", message, help)
-        return objects.attribute(t, owner, name)
 
     def _key(self, node: ast.expr) -> Traced:
         if isinstance(node, ast.Slice):
