@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import StringAttr, UnitAttr, i64
+from xdsl.dialects.builtin import UnitAttr, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.dialects import collectives, kernel
-from pumice.dialects.access import ORDERS, SCOPES, atomic_problem
 from pumice.dialects.types import Space, array_type
+from pumice.frontend.builtins import atomics
 from pumice.frontend.values.compound import axes
-from pumice.frontend.values.compound.aggregates import Vector, lift, numbers, with_numbers
+from pumice.frontend.values.compound.aggregates import lift, numbers, with_numbers
 from pumice.frontend.values.compound.arrays import as_array
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import flatten, join, layout_of, rebuild, types_of
@@ -29,79 +29,11 @@ from pumice.language.signature import INT, Scalar
 _SUM_TYPES = {"bool": np.int32, "signed": np.int32, "unsigned": np.uint32, "float": np.float32}
 
 
-def _word(t: Trace, given: Traced, choices: tuple[str, ...], name: str) -> StringAttr:
-    if not isinstance(given, str) or given not in choices:
-        raise t.error("arguments", f"`{name}` must be one of {', '.join(map(repr, choices))}")
-    return StringAttr(given)
-
-
-def _atomic(
-    t: Trace,
-    kind: str,
-    array: Traced,
-    index: Traced,
-    values: tuple[Traced, ...],
-    order: Traced,
-    scope: Traced,
-) -> Traced:
-    if isinstance(array, Vector):
-        help = 'name the field in the call: `pm.atomic.add(a["position"], (i, 0), x)`'
-        raise t.error("type", "an atomic needs an array, and this vector is a copy", help)
-    place = as_array(t, array).select(index)
-    ordering, reach = _word(t, order, ORDERS, "order"), _word(t, scope, SCOPES, "scope")
-    if place.dtype not in KINDS:
-        raise t.error(
-            "type", "an atomic takes one real number", 'select a field, as in `a["real"]`'
-        )
-    if problem := atomic_problem(kind, place.dtype, ordering.data):
-        raise t.error(
-            "type", problem, "atomics take 32- and 64-bit integers, and floats of 16 bits or more"
-        )
-    op = place.access(
-        kernel.AtomicOp,
-        *(cast(t, x, place.dtype) for x in values),
-        gives=kind != "store",
-        kind=StringAttr(kind),
-        order=None if ordering.data == "relaxed" else ordering,
-        scope=None if reach.data == "device" else reach,
-    )
-    return op.result and Value(t, op.result, Scalar(place.dtype))
-
-
-def _update(kind: str) -> Callable[..., Any]:
-    return lambda t, array, index, value, *, order="relaxed", scope="device": _atomic(
-        t, kind, array, index, (value,), order, scope
-    )
-
-
-def _load(
-    t: Trace, array: Traced, index: Traced, *, order: Traced = "relaxed", scope: Traced = "device"
-) -> Traced:
-    return _atomic(t, "load", array, index, (), order, scope)
-
-
-def _compare_exchange(
-    t: Trace,
-    array: Traced,
-    index: Traced,
-    expected: Traced,
-    new: Traced,
-    *,
-    order: Traced = "relaxed",
-    scope: Traced = "device",
-) -> Traced:
-    return _atomic(t, "compare_exchange", array, index, (expected, new), order, scope)
-
-
 def _statement(kind: type[Operation]) -> Callable[[Trace], None]:
     def handler(t: Trace) -> None:
         t.insert(kind)
 
     return handler
-
-
-def _fence(t: Trace, scope: Traced = "device") -> None:
-    t.insert(collectives.FenceOp, scope=_word(t, scope, SCOPES, "scope"))
 
 
 def _position(kind: type[collectives.Position]) -> Callable[[Trace], Value]:
@@ -235,19 +167,12 @@ def _in_block(t: Trace, array: Traced, rank: Traced) -> Traced:
     )
 
 
-def is_atomic(function: object) -> bool:
-    return any(function is getattr(names.atomic, name) for name in _ATOMICS)
+is_atomic = atomics.is_atomic
 
-
-_UPDATES = ("add", "sub", "min", "max", "and_", "or_", "xor", "exchange", "store")
-_ATOMICS = (*_UPDATES, "load", "compare_exchange")
 _REDUCTIONS = {"sum": operator.add, "min": np.minimum, "max": np.maximum}
 
 HANDLERS: dict[Hashable, Callable[..., Any]] = {
-    **{getattr(names.atomic, name): _update(name.rstrip("_")) for name in _UPDATES},
-    names.atomic.load: _load,
-    names.atomic.compare_exchange: _compare_exchange,
-    names.fence: _fence,
+    **atomics.HANDLERS,
     names.barrier: _statement(collectives.BarrierOp),
     names.uniform: _uniform,
     names.warp.lane: _lane,
