@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.functions import parallel
+from pumice.debug.functions import atomics
 from pumice.debug.machine import Notes
 from pumice.debug.operations import calls, objects, sequences
 from pumice.debug.operations.operators import join, to_unknown, truth
@@ -146,7 +146,7 @@ class Expressions:
         return self._generate(node, unpacks=True) if is_generator else self(node)
 
     def _arguments(self, function: Any, nodes: Sequence[ast.expr]) -> Iterator[Any]:
-        if calls.is_in(function, parallel.ATOMICS) and nodes and is_path(first := nodes[0]):
+        if calls.is_in(function, atomics.ATOMICS) and nodes and is_path(first := nodes[0]):
             owner, steps = self.path(first)
             yield self.at(first).read(owner, steps, copies=False)
             nodes = nodes[1:]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.frontend.builtins.cooperation import is_atomic
+from pumice.frontend.builtins.atomics import is_atomic
 from pumice.frontend.syntax import references
 from pumice.frontend.syntax.attributes import attribute
 from pumice.frontend.syntax.calls import Calls, Run
