@@ -53,11 +53,15 @@ class Array:
     steps: tuple[Any, ...] = ()
     """The indices and fields that led here from the whole array."""
     whole: Array | None = None
+    item_ndim: int = 0
+    """So many axes, from the last, are those of a vector or a matrix."""
 
     @staticmethod
     def dense(memory: Memory | None, dtype: DType, shape: tuple[int, ...]) -> Array:
-        strides = tuple(dtype.itemsize * math.prod(shape[k + 1 :]) for k in range(len(shape)))
-        return Array(memory, dtype, shape, strides)
+        """Return a row-major array. A vector's or a matrix's `dtype` adds its axes at the end."""
+        shape, size = shape + dtype.shape, dtype.base.itemsize
+        strides = tuple(size * math.prod(shape[k + 1 :]) for k in range(len(shape)))
+        return Array(memory, dtype.base, shape, strides, item_ndim=dtype.ndim)
 
     @property
     def name(self) -> str:
@@ -93,6 +97,7 @@ class Array:
             self.unknown_axes,
             (*self.steps, name),
             self if self.whole is None else self.whole,
+            self.item_ndim,
         )
 
     def numpy(self) -> np.ndarray:
