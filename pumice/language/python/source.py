@@ -92,15 +92,17 @@ def _functions(text: str) -> list[tuple[str, FunctionNode]]:
     return named
 
 
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """Yield a code object, and that of each function and class inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)
+
+
 @lru_cache(maxsize=32)
 def _codes(text: str) -> list[CodeType]:
-    def inside(code: CodeType) -> Iterator[CodeType]:
-        yield code
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                yield from inside(constant)
-
-    return list(inside(compile(text, "<source>", "exec", flags=0, dont_inherit=True)))
+    return list(codes_in(compile(text, "<source>", "exec", flags=0, dont_inherit=True)))
 
 
 def _is_source_of(node: FunctionNode, code: CodeType) -> bool:

@@ -1,0 +1,336 @@
+"""Finds what a name means at the place where a function or a class was defined.
+
+    def make(dtype):
+        def scale(x: "pm.Array[dtype]"): ...      # `dtype` is make's, whatever the globals hold
+
+Python keeps no link from an annotation that is text to the scopes around it. While `make` runs, its
+frame has the value. Afterwards the source still says that `dtype` is local, and the value may
+survive in a closure or a default. If it does not, the answer is an `Unknown`.
+"""
+
+import ast
+import builtins
+import inspect
+import linecache
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from types import CodeType, FrameType, FunctionType
+from typing import Any, Literal, TypeAlias
+
+from pumice.language.python import syntax
+from pumice.language.python.classes import MISSING
+from pumice.language.python.source import Source, codes_in
+
+Owner: TypeAlias = FunctionType | type
+Cause: TypeAlias = Literal["foreign", "undefined", "lost", "failed", "mistaken"]
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+_IMPORTED_ON_DEMAND = ("pumice", "numpy", "typing")
+"""The packages whose names can change what an annotation asks. No others are ever imported."""
+_CUSTOMARY_NAMES = {"pm": "pumice", "np": "numpy"}
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Stands for a name or an expression whose value cannot be had."""
+
+    cause: Cause
+    """
+    foreign: a class of the user's, or something that is imported only for type checkers.
+    undefined: nothing has that name, so it is prose or is misspelt.
+    lost: a local variable whose value Python has not kept.
+    failed: an expression that raised an exception.
+    mistaken: the same, where the expression uses Pumice or NumPy.
+    """
+    reason: str
+
+
+def look_up(owner: Owner, name: str) -> Any:
+    """Return what `name` means in an annotation of a function or a class, or an `Unknown`."""
+    for parameter in getattr(owner, "__type_params__", ()):
+        if parameter.__name__ == name:
+            return parameter
+    if isinstance(owner, type) and name in (attributes := _class_scope(owner)):
+        return attributes[name]
+    inner = _qualified_name(owner)
+    for depth, (scope, is_function) in enumerate(_enclosing_scopes(inner)):
+        # The body of a class is seen only by the functions that stand directly in it.
+        if is_function or (depth == 0 and not isinstance(owner, type)):
+            if (value := _local(owner, scope, inner, name)) is not MISSING:
+                return value
+        inner = scope
+    return _global(owner, name)
+
+
+def _qualified_name(owner: Owner) -> str:
+    return owner.__qualname__ if isinstance(owner, type) else owner.__code__.co_qualname
+
+
+def _globals_of(owner: Owner) -> dict[str, Any]:
+    if isinstance(owner, type):
+        return getattr(sys.modules.get(owner.__module__), "__dict__", {})
+    return owner.__globals__
+
+
+def _enclosing_scopes(qualified_name: str) -> Iterator[tuple[str, bool]]:
+    """Yield the qualified name of each scope, innermost first, and whether it is a function."""
+    while qualified_name := qualified_name.rpartition(".")[0]:
+        is_function = qualified_name.endswith(".<locals>")
+        qualified_name = qualified_name.removesuffix(".<locals>")
+        yield qualified_name, is_function
+
+
+def _class_scope(cls: type) -> Mapping[str, Any]:
+    """Return a class's attributes, less its methods and the descriptors of its fields."""
+    fields = getattr(cls, "__dataclass_fields__", {})
+    return {
+        name: value
+        for name, value in vars(cls).items()
+        if not hasattr(type(value), "__get__") and (name not in fields or _is_type(value))
+    }
+
+
+def _is_type(value: object) -> bool:
+    return not (value is None or isinstance(value, int | float | complex | str))
+
+
+def _global(owner: Owner, name: str) -> Any:
+    for namespace in (_globals_of(owner), vars(builtins)):
+        if name in namespace:
+            return namespace[name]
+    nodes = _nodes_around(owner)
+    if nodes is None:  # as for a class that was pickled by value
+        return _without_source(owner, name)
+    if bindings := _bindings(nodes[""], name):  # They have not run, as under `TYPE_CHECKING`.
+        return _from_import(bindings[0], name)
+    return Unknown("undefined", f"`{name}` is not defined")
+
+
+def _without_source(owner: Owner, name: str) -> Any:
+    if name in _CUSTOMARY_NAMES:
+        return import_module(_CUSTOMARY_NAMES[name])
+    reason = f"Python has no source for `{owner.__name__}` to say what `{name}` is"
+    return vars(builtins).get(name, Unknown("lost", reason))
+
+
+def _local(owner: Owner, scope: str, inner: str, name: str) -> Any:
+    """Return a variable of one scope, or `MISSING` if the scope has none of that name.
+
+    `inner` is the function or class in that scope which is `owner` or contains it.
+    """
+    for frame in _frames_of(owner, scope):
+        code = frame.f_code
+        is_function = code.co_flags & inspect.CO_OPTIMIZED
+        variables = (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+        if is_function and name not in variables:
+            return MISSING
+        if _has_defined(frame, owner, inner):
+            value = frame.f_locals.get(name, MISSING)
+            if value is not MISSING or not is_function:
+                return value
+    nodes = _nodes_around(owner)
+    if nodes is None:
+        value = _in_closures(owner, name)
+        return _without_source(owner, name) if value is MISSING else value
+    if not (bindings := _bindings(nodes[scope], name)):
+        return MISSING
+    if isinstance(nodes[scope], ast.ClassDef):
+        value = _in_finished_class(owner, scope, name)
+    elif (value := _in_closures(owner, name)) is MISSING and isinstance(owner, FunctionType):
+        value = _in_defaults(owner, nodes[_qualified_name(owner)], name)
+    if value is not MISSING:
+        return value
+    if len(bindings) == 1 and isinstance(bindings[0], ast.Import | ast.ImportFrom | ast.ClassDef):
+        return _from_import(bindings[0], name)
+    return Unknown(
+        "lost", f"`{name}` is a variable of `{scope}`, and Python has not kept its value"
+    )
+
+
+# Scopes that are still running
+
+
+def _frames_of(owner: Owner, scope: str) -> Iterator[FrameType]:
+    frame, module = inspect.currentframe(), _globals_of(owner)
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_qualname == scope and frame.f_globals is module:
+            yield frame
+
+
+def _has_defined(frame: FrameType, owner: Owner, inner: str) -> bool:
+    """Return whether this call of a factory, and not another, is the one that made `inner`."""
+    for code in codes_in(frame.f_code):
+        if code.co_qualname == inner and frame.f_lineno in _lines_of(code):
+            return True  # It is running the decorators or the body of `inner`.
+    made = frame.f_locals.get(inner.rpartition(".")[2])
+    if inner == _qualified_name(owner):
+        return any(x is owner for x in unwrappings(made))
+    return isinstance(made, Owner) and made.__qualname__ == inner
+
+
+def _lines_of(code: CodeType) -> range:
+    return range(code.co_firstlineno, max(line or 0 for *_, line in code.co_lines()) + 1)
+
+
+def unwrappings(function: Any) -> Iterator[Any]:
+    """Yield a function, and then each that lies under it by way of `functools.wraps`."""
+    seen: set[int] = set()
+    while function is not None and id(function) not in seen:
+        yield function
+        seen.add(id(function))
+        function = getattr(function, "__dict__", {}).get("__wrapped__")
+
+
+# Values that have outlived their scope
+
+
+def _cells(function: Any) -> dict[str, Any]:
+    if not isinstance(function, FunctionType):
+        return {}
+    values: dict[str, Any] = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            values[name] = cell.cell_contents
+        except ValueError:  # The variable has no value yet.
+            continue
+    return values
+
+
+def _in_closures(owner: Owner, name: str) -> Any:
+    """Look in the closures of a function or a class's methods, and of the helpers they call."""
+    home = _qualified_name(owner).rpartition("<locals>.")[0] + "<locals>."
+    members = vars(owner).values() if isinstance(owner, type) else [owner]
+    functions = [x for member in members for x in unwrappings(member)]
+    functions = [x for x in functions if _is_defined_in(x, _qualified_name(owner))]
+    functions.append(getattr(owner, "__annotate__", None))
+    for function in functions:
+        cells = _cells(function)
+        if name in cells:
+            return cells[name]
+        for variable, value in cells.items():
+            if _is_defined_in(value, home + variable) and value not in functions:
+                functions.append(value)
+    return MISSING
+
+
+def _is_defined_in(function: Any, scope: str) -> bool:
+    is_function = isinstance(function, FunctionType)
+    return is_function and scope in (own := _qualified_name(function), own.rpartition(".")[0])
+
+
+def _in_defaults(function: FunctionType, node: Any, name: str) -> Any:
+    """Look for a parameter whose default is the variable, as in `def f(x, dtype=dtype)`."""
+    pairs = list(zip(node.args.defaults, function.__defaults__ or (), strict=False))
+    for parameter, written in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True):
+        pairs.append((written, (function.__kwdefaults__ or {}).get(parameter.arg, MISSING)))
+    return next((x for written, x in pairs if getattr(written, "id", None) == name), MISSING)
+
+
+def _in_finished_class(method: Owner, scope: str, name: str) -> Any:
+    if name in (kept := _cells(getattr(method, "__annotate__", None)).get("__classdict__", {})):
+        return kept[name]
+    if "<locals>" in scope:
+        cls = _cells(method).get("__class__")
+        outer, _, path = scope.rpartition(".<locals>.")
+        first, *rest = path.split(".")
+        if cls is None:
+            cls = _local(method, outer, f"{outer}.<locals>.{first}", first)
+        else:
+            rest = []
+    else:
+        first, *rest = scope.split(".")
+        cls = _globals_of(method).get(first)
+    for step in rest:
+        cls = getattr(cls, step, None)
+    members = vars(cls) if isinstance(cls, type) else {}
+    is_its_class = any(x is method for member in members.values() for x in unwrappings(member))
+    return members.get(name, MISSING) if is_its_class else MISSING
+
+
+# What the source says
+
+
+def _nodes_around(owner: Owner) -> dict[str, ast.AST] | None:
+    """Return the syntax of `owner` and of each scope around it, by qualified name."""
+    if isinstance(owner, type):
+        module = _globals_of(owner)
+        lines = linecache.getlines(module.get("__file__") or "", module)
+        line = vars(owner).get("__firstlineno__")
+    else:
+        lines, line = Source.of(owner).lines, owner.__code__.co_firstlineno
+    name = _qualified_name(owner)
+    found = _definitions("".join(lines)).get(name, [])
+    exact = [x for x in found if _first_line(x[name]) == line]
+    return (exact or found or [None])[-1]
+
+
+def _first_line(node: Any) -> int:
+    return min(part.lineno for part in (node, *node.decorator_list))
+
+
+@lru_cache(maxsize=8)
+def _definitions(text: str) -> dict[str, list[dict[str, ast.AST]]]:
+    found: dict[str, list[dict[str, ast.AST]]] = {}
+
+    def visit(scope: ast.AST, prefix: str, around: dict[str, ast.AST]) -> None:
+        for node in _own_nodes(scope):
+            if isinstance(node, _Definition):
+                name = prefix + node.name
+                found.setdefault(name, []).append(nodes := around | {name: node})
+                visit(node, name + ("." if isinstance(node, ast.ClassDef) else ".<locals>."), nodes)
+
+    try:
+        tree = syntax.parse(text)
+    except (SyntaxError, ValueError):
+        return {}
+    visit(tree, "", {"": tree})
+    return found
+
+
+def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """Yield the nodes of a scope, but not what the scopes inside it hold."""
+    waiting = list(ast.iter_child_nodes(scope))
+    for node in waiting:
+        yield node
+        if not isinstance(node, _Definition | ast.Lambda | ast.comprehension):
+            waiting += ast.iter_child_nodes(node)
+
+
+def _bindings(scope: ast.AST, name: str) -> list[ast.AST]:
+    """Return the nodes that make `name` a variable of this scope."""
+    found: list[ast.AST] = []
+    for node in _own_nodes(scope):
+        match node:
+            case ast.Global(names) | ast.Nonlocal(names) if name in names:
+                return []
+            case ast.Import(aliases) | ast.ImportFrom(_, aliases):
+                found += [node for alias in aliases if _bound_by(alias) == name]
+            case ast.Name(bound, ast.Store()) | ast.arg(bound) if bound == name:
+                found.append(node)
+            case _ if not isinstance(node, ast.alias) and getattr(node, "name", None) == name:
+                found.append(node)  # `def`, `class`, `except ... as` and patterns
+            case _:
+                pass
+    return found
+
+
+def _bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _from_import(node: ast.AST, name: str) -> Any:
+    """Return what a statement binds, if it imports from a package that bears on annotations."""
+    if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
+        alias = next(x for x in node.names if _bound_by(x) == name)
+        module = getattr(node, "module", alias.name if alias.asname else name)
+        if module.partition(".")[0] in _IMPORTED_ON_DEMAND:
+            try:
+                imported = import_module(module)
+                return imported if isinstance(node, ast.Import) else getattr(imported, alias.name)
+            except (ImportError, AttributeError) as error:
+                if module.startswith("pumice"):
+                    return Unknown("mistaken", str(error))
+    return Unknown("foreign", f"`{name}` has no value while the program runs")
