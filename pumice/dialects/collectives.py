@@ -1,8 +1,8 @@
 """The operations of the `kernel` dialect through which threads work together."""
 
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, Self, TypeAlias
 
-from xdsl.dialects.builtin import StringAttr, UnitAttr, i1, i64
+from xdsl.dialects.builtin import IntAttr, StringAttr, UnitAttr, i1, i64
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
@@ -20,6 +20,8 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
@@ -69,7 +71,33 @@ class Position(IRDLOperation):
 
     result = result_def(i64)
     traits = traits_def(Pure())
-    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class NthIdOp(Position):
+    """One id of this work item, in a launch of either form: `%j = kernel.nth_id 1 of 2`."""
+
+    name = "kernel.nth_id"
+
+    axis = prop_def(IntAttr)
+    rank = prop_def(IntAttr)
+
+    def verify_(self) -> None:
+        if self.axis.data not in range(self.rank.data):
+            raise VerifyException(f"there is no axis {self.axis.data} among {self.rank.data}")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.axis.data} of {self.rank.data}")
+        printer.print_op_attributes(self.attributes)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        axis, _, rank = parser.parse_integer(), parser.parse_keyword("of"), parser.parse_integer()
+        return cls.create(
+            result_types=[i64],
+            properties={"axis": IntAttr(axis), "rank": IntAttr(rank)},
+            attributes=parser.parse_optional_attr_dict(),
+        )
 
 
 @irdl_op_definition
@@ -77,6 +105,7 @@ class LaneOp(Position):
     """This thread's place in its warp."""
 
     name = "kernel.lane"
+    assembly_format = "attr-dict"
 
 
 @irdl_op_definition
@@ -175,6 +204,7 @@ class ClusterSizeOp(Position):
     """The number of blocks in a cluster, which is 1 in a launch without clusters."""
 
     name = "kernel.cluster_size"
+    assembly_format = "attr-dict"
 
 
 @irdl_op_definition
@@ -182,6 +212,7 @@ class ClusterRankOp(Position):
     """This block's place in its cluster."""
 
     name = "kernel.cluster_rank"
+    assembly_format = "attr-dict"
 
 
 @irdl_op_definition
@@ -216,7 +247,7 @@ OF_A_WARP = (LaneOp, ShuffleOp, BallotOp, WarpReduceOp)
 """The operations whose meaning depends on the size of a warp."""
 
 COLLECTIVE_OPS = (
-    *(BarrierOp, FenceOp, LaneOp, ShuffleOp, BallotOp, BroadcastOp),
+    *(BarrierOp, FenceOp, NthIdOp, LaneOp, ShuffleOp, BallotOp, BroadcastOp),
     *(WarpReduceOp, ReduceOp, ScanOp, YieldOp),
     *(ClusterSizeOp, ClusterRankOp, ClusterBarrierOp, ClusterArrayOp),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NoReturn, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 
@@ -25,6 +25,22 @@ def _outside_a_kernel(name: str) -> NoReturn:
 def global_id(axis: int = 0) -> int:
     """The index of this work item along an axis of the launch."""
     _outside_a_kernel("global_id")
+
+
+class Ids(NamedTuple):
+    """What `global_ids()` gives in a launch by blocks."""
+
+    x: Any
+    y: Any
+    z: Any
+
+
+def global_ids(ndim: int | None = None) -> tuple[int, ...]:
+    """The index of this work item along each axis: those of `over`, or by blocks (x, y, z).
+
+    By blocks, `x, y = global_ids()` leaves z out, and so does `global_ids(2)`.
+    """
+    _outside_a_kernel("global_ids")
 
 
 def global_size(axis: int = 0) -> int:
@@ -258,6 +274,18 @@ class cluster:
     def shared(array: Any, rank: Any) -> Any:
         """The same shared array, as the block at `rank` has it."""
         _outside_a_kernel("cluster.shared")
+
+
+class grid:
+    """All the blocks of a launch."""
+
+    @staticmethod
+    def barrier() -> None:
+        """Wait for every thread of the grid, and see what each of them wrote before.
+
+        The grid must fit on the device at once: see `Kernel.max_blocks`.
+        """
+        _outside_a_kernel("grid.barrier")
 
 
 def require(condition: bool, message: str) -> None:

@@ -125,9 +125,9 @@ class Hooks:
         with m.updating(op):
             return self.write(target.site, value, target.owner, *target.steps)
 
-    def unpack(self, site: Site, value: Any) -> tuple[Any, ...]:
+    def unpack(self, site: Site, value: Any, count: int | None = None) -> tuple[Any, ...]:
         self._m.site = site
-        return sequences.unpack(self._m, value)
+        return sequences.unpack(self._m, parallel.ids_to_unpack(value, count))
 
     def fail(self, site: Site, text: object) -> None:
         self._m.site = site

@@ -25,6 +25,20 @@ _DISTANCES = (1, 2, 4, 8, 16, 32)
 _ADDITIONS = (operator.add, np.add)
 
 
+def _global_ids(m: Machine, ndim: Any = None) -> tuple[int, ...]:
+    position = m.position
+    if m.launch.size:
+        return position.global_id
+    parts = zip(position.block_idx, m.launch.block, position.thread_idx, strict=True)
+    ids = names.Ids(*(block * size + thread for block, size, thread in parts))
+    return ids if ndim is None else ids[:ndim]
+
+
+def ids_to_unpack(value: Any, count: int | None) -> Any:
+    """Return `value`, or the first `count` of it if it is the ids of a launch by blocks."""
+    return value[:count] if type(value) is names.Ids else value
+
+
 def _global_size(m: Machine, axis: Any = 0) -> int:
     return (m.launch.size or (m.launch.grid[0] * m.launch.block[0],))[axis]
 
@@ -177,6 +191,7 @@ def _scan(m: Machine, x: Any, op: Any, exclusive: Any = False, init: Any = None)
 
 ANYWHERE: dict[Hashable, Handler] = {
     names.global_id: lambda m, axis=0: m.position.global_id[axis],
+    names.global_ids: _global_ids,
     names.global_size: _global_size,
     names.local: lambda m, shape, dtype: m.new_array(
         Space.LOCAL, element_type(m, dtype), _shape(shape)

@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.dialects import collectives, kernel
 from pumice.dialects.types import Space, array_type
-from pumice.frontend.builtins import atomics
+from pumice.frontend.builtins import atomics, ids
 from pumice.frontend.values.compound import axes
 from pumice.frontend.values.compound.aggregates import lift, numbers, with_numbers
 from pumice.frontend.values.compound.arrays import as_array
@@ -167,12 +167,11 @@ def _in_block(t: Trace, array: Traced, rank: Traced) -> Traced:
     )
 
 
-is_atomic = atomics.is_atomic
-
 _REDUCTIONS = {"sum": operator.add, "min": np.minimum, "max": np.maximum}
 
 HANDLERS: dict[Hashable, Callable[..., Any]] = {
     **atomics.HANDLERS,
+    **ids.HANDLERS,
     names.barrier: _statement(collectives.BarrierOp),
     names.uniform: _uniform,
     names.warp.lane: _lane,

@@ -75,6 +75,8 @@ class Uniformity:
                 return () if self._shares_index(op.axis.data) else None
             case kernel.GlobalIdOp() | collectives.LaneOp() | collectives.ScanOp():
                 return None
+            case collectives.NthIdOp():
+                return None
             case kernel.BlockIdxOp() | collectives.ClusterRankOp() if level == "cluster":
                 return None
             case graphics.ReadOp():  # The group is then the fragments of one primitive.

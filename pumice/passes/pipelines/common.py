@@ -7,6 +7,7 @@ from xdsl.passes import ModulePass
 from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.checks.defer_checks import DeferChecks
 from pumice.passes.lowering.bound_loops import BoundLoops
+from pumice.passes.lowering.expand_ids import ExpandIds
 from pumice.passes.lowering.lower_accesses import LowerAccesses
 from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
 from pumice.passes.lowering.lower_clusters import LowerClusters
@@ -38,6 +39,7 @@ def to_flat_accesses(
     return Pipeline(
         [
             LowerViews(),  # first, so that a user's pass finds accesses to the parameters
+            ExpandIds(),
             validate,
             calls,
             LowerExtensions(),

@@ -13,12 +13,13 @@ from xdsl.passes import ModulePass
 
 from pumice.dialects import array, cuda, kernel
 from pumice.dialects.calls import functions
-from pumice.dialects.collectives import OF_A_WARP
+from pumice.dialects.collectives import OF_A_WARP, NthIdOp
 from pumice.dialects.function import FuncOp
 from pumice.dialects.graphics import stage_of
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.passes.calls.inliner import inline_all
 from pumice.passes.finding import finding
+from pumice.passes.lowering.expand_ids import ExpandIds
 from pumice.passes.lowering.lower_views import VIEW_OPS, lower_views
 from pumice.passes.rewriting import find
 from pumice.passes.validation import arrays, calls, graphics, launch, memory, structure, tiles
@@ -57,8 +58,9 @@ class Validate(ModulePass):
         stage_named(self.stage)  # which refuses an unknown one
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if stage_named(self.stage).is_open and find(op, VIEW_OPS):
+        if stage_named(self.stage).is_open and find(op, (*VIEW_OPS, NthIdOp)):
             lower_views(op := op.clone())  # The checks are about accesses to whole arrays.
+            ExpandIds().apply(Context(), op)
         findings = list(dict.fromkeys(self._findings(op)))
         if _needs_inlining(op, findings):
             inline_all(op := op.clone())

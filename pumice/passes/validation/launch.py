@@ -32,7 +32,7 @@ def check(function: FuncOp, ops: Sequence[Operation], is_source: bool) -> Iterat
                 yield finding(op, "launch-form", message, "give `over` a size for each axis")
             elif block is not None and (op.axis.data or block[1:] != (1, 1)):
                 message = f"{name} is 1-D in a launch by blocks"
-                help = "use `pm.block_idx` and `pm.thread_idx`, or launch with `over`"
+                help = "use `x, y, z = pm.global_ids()`, or launch with `over`"
                 yield finding(op, "launch-form", message, help)
         elif rank is not None:
             message = f"{name} has no meaning under `over`, where the compiler picks the blocks"
