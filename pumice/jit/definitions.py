@@ -56,7 +56,12 @@ class Definition(Protocol):
     """An `inspect.Signature`, and a sequence of `Parameter`."""
 
     def module(
-        self, specs: Sequence[Spec], block: Dim3 | None, warp_size: int, captures: Captures
+        self,
+        specs: Sequence[Spec],
+        block: Dim3 | None,
+        warp_size: int,
+        captures: Captures,
+        rank: int | None = None,
     ) -> ModuleOp:
         """A new module for arguments of these types. It records what it reads in `captures`."""
         ...
@@ -130,17 +135,24 @@ class FunctionDefinition:
             return Parameter(given.name) if annotation is Any else _read(given.name, annotation)
 
     def module(
-        self, specs: Sequence[Spec], block: Dim3 | None, warp_size: int, captures: Captures
+        self,
+        specs: Sequence[Spec],
+        block: Dim3 | None,
+        warp_size: int,
+        captures: Captures,
+        rank: int | None = None,
     ) -> ModuleOp:
         from pumice.frontend.growth import translate_within_limit
         from pumice.frontend.translate import Translator
 
         arguments = dict(zip(self.parameters, specs, strict=True))
-        return translate_within_limit(
-            lambda attempt: Translator(self.name, self.options, block, warp_size).translate(
-                self.function, self.source, arguments, captures, attempt
-            )
-        )
+
+        def translate(attempt: Any) -> ModuleOp:
+            translator = Translator(self.name, self.options, block, warp_size)
+            translator.trace.rank = rank
+            return translator.translate(self.function, self.source, arguments, captures, attempt)
+
+        return translate_within_limit(translate)
 
 
 def _read(name: str, annotation: Any) -> Parameter:
@@ -191,7 +203,12 @@ class ModuleDefinition:
         self.signature = _positional(self.parameters)
 
     def module(
-        self, specs: Sequence[Spec], block: Dim3 | None, warp_size: int, captures: Captures
+        self,
+        specs: Sequence[Spec],
+        block: Dim3 | None,
+        warp_size: int,
+        captures: Captures,
+        rank: int | None = None,
     ) -> ModuleOp:
         return self._module.clone()
 
@@ -229,7 +246,12 @@ class TextDefinition:
         self.signature = _positional(self.parameters)
 
     def module(
-        self, specs: Sequence[Spec], block: Dim3 | None, warp_size: int, captures: Captures
+        self,
+        specs: Sequence[Spec],
+        block: Dim3 | None,
+        warp_size: int,
+        captures: Captures,
+        rank: int | None = None,
     ) -> ModuleOp:
         from pumice.passes.base import Compilation
 
