@@ -103,7 +103,21 @@ class Annotations:
         self._misses += 1
         if value.cause == "undefined" and _OUR_NAMES.fullmatch(name):
             return Unknown("mistaken", value.reason)
+        if value.assigned and self._spells_a_type(value.assigned):
+            self._variables[name] = value  # in case the expression names it
+            value = self._evaluate(value.assigned)
+            del self._variables[name]
         return value
+
+    def _spells_a_type(self, node: ast.expr) -> bool:
+        """Return whether an expression is like `pm.In[dtype]`, which may be evaluated again."""
+        if any(isinstance(x, ast.Call) for x in ast.walk(node)):
+            return False
+        while isinstance(node, ast.Subscript | ast.Attribute | ast.BinOp):
+            node = node.left if isinstance(node, ast.BinOp) else node.value
+        root = look_up(self._owner, node.id) if isinstance(node, ast.Name) else None
+        is_alias = typing.get_origin(root) is typing.Annotated
+        return (is_alias or isinstance(root, ModuleType | type)) and _is_ours(root)
 
     def _evaluate(self, node: ast.expr) -> Any:
         match node:
@@ -127,6 +141,8 @@ class Annotations:
         try:
             return head[tuple(items) if is_several else items[0]]
         except Exception as error:
+            if unknown and _is_ours(head):  # Without it, `pm.vec[dtype, n]` would be forgotten.
+                return Unknown("mistaken", unknown.reason)
             return unknown or _failure(error, [head])
 
     def _run(self, node: ast.expr) -> Any:

@@ -43,9 +43,11 @@ class Unknown:
     undefined: nothing has that name, so it is prose or is misspelt.
     lost: a local variable whose value Python has not kept.
     failed: an expression that raised an exception.
-    mistaken: the same, where the expression uses Pumice or NumPy.
+    mistaken: an expression of Pumice's or NumPy's that failed, or that needs an unknown part.
     """
     reason: str
+    assigned: ast.expr | None = None
+    """For a variable that only one statement assigns, the expression there."""
 
 
 def look_up(owner: Owner, name: str) -> Any:
@@ -105,6 +107,8 @@ def _global(owner: Owner, name: str) -> Any:
     if nodes is None:  # as for a class that was pickled by value
         return _without_source(owner, name)
     if bindings := _bindings(nodes[""], name):  # They have not run, as under `TYPE_CHECKING`.
+        if assigned := _assigned(nodes[""], bindings):
+            return Unknown("foreign", f"`{name}` has no value while the program runs", assigned)
         return _from_import(bindings[0], name)
     return Unknown("undefined", f"`{name}` is not defined")
 
@@ -145,9 +149,8 @@ def _local(owner: Owner, scope: str, inner: str, name: str) -> Any:
         return value
     if len(bindings) == 1 and isinstance(bindings[0], ast.Import | ast.ImportFrom | ast.ClassDef):
         return _from_import(bindings[0], name)
-    return Unknown(
-        "lost", f"`{name}` is a variable of `{scope}`, and Python has not kept its value"
-    )
+    reason = f"`{name}` is a variable of `{scope}`, and Python has not kept its value"
+    return Unknown("lost", reason, _assigned(nodes[scope], bindings))
 
 
 # Scopes that are still running
@@ -315,6 +318,17 @@ def _bindings(scope: ast.AST, name: str) -> list[ast.AST]:
             case _:
                 pass
     return found
+
+
+def _assigned(scope: ast.AST, bindings: list[ast.AST]) -> ast.expr | None:
+    for node in _own_nodes(scope):
+        match node:
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
+                if bindings == [target]:
+                    return value
+            case _:
+                pass
+    return None
 
 
 def _bound_by(alias: ast.alias) -> str:
