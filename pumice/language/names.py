@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, NoReturn, Protocol
 import numpy as np
 
 from pumice.language.errors import PumiceError
+from pumice.language.items import as_item, check_ends_with, item_type
 from pumice.language.signature import ArraySpec
 
 MAX_CONSTANT_BYTES = 1 << 20
@@ -349,6 +350,8 @@ class Constant:
     DESCRIPTION = "a constant array"
 
     array: np.ndarray
+    item_shape: tuple[int, ...] = ()
+    """The last lengths of the array, if it holds vectors or matrices."""
 
     def __getitem__(self, index: Any) -> Any:
         return self.array[index]
@@ -358,7 +361,7 @@ class Constant:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """NumPy's own pickle of the array would come back writable."""
-        return constant, (self.array,)
+        return constant, (self.array, item_type(self.array.dtype, self.item_shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -369,13 +372,19 @@ class Constant:
         return self.array.size
 
 
-def constant(array: Any) -> Constant:
-    """Copy and freeze an array, so that kernels can capture it."""
-    array = np.asarray(array)
+def constant(array: Any, dtype: Any = None) -> Constant:
+    """Copy and freeze an array, so that kernels can capture it.
+
+    With a `dtype` such as `pm.vec[pm.int32, 2]`, it is an array of vectors.
+    """
+    item = None if dtype is None else as_item(dtype)
+    item_shape = getattr(array, "item_shape", ()) if item is None else item.shape
+    array = np.asarray(array, None if item is None else item.base)
     ArraySpec(array.dtype, array.ndim)
-    if not 0 < array.nbytes <= MAX_CONSTANT_BYTES:
+    check_ends_with(array.shape, item_shape)
+    if array.nbytes > MAX_CONSTANT_BYTES:
         raise ValueError(
-            f"a constant array holds 1 to {MAX_CONSTANT_BYTES} bytes, not {array.nbytes}; "
+            f"a constant array holds at most {MAX_CONSTANT_BYTES} bytes, not {array.nbytes}; "
             "pass this one as an argument"
         )
-    return Constant(np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape))
+    return Constant(np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape), item_shape)
