@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pumice.language.python.source import FunctionNode
+from pumice.language.python.yields import with_plain_yields
 
 Site: TypeAlias = tuple[int, ...]
 """An operation, by the line and column of its start and of its end. A chain adds a position."""
@@ -78,7 +79,7 @@ def split_path(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
 def body_of(function: FunctionNode) -> list[ast.stmt]:
     if isinstance(function, ast.Lambda):
         return [ast.copy_location(ast.Return(function.body), function.body)]
-    return function.body
+    return with_plain_yields(function.body)
 
 
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -88,6 +89,10 @@ def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield (node := pending.pop())
         if not isinstance(node, FunctionNode | ast.GeneratorExp):
             pending += ast.iter_child_nodes(node)
+
+
+def yields(*nodes: ast.AST) -> bool:
+    return any(isinstance(x, ast.Yield) for x in own_nodes(nodes))
 
 
 def assigned(*nodes: ast.AST) -> set[str]:
@@ -121,7 +126,8 @@ class Variables:
     """
 
     def __init__(self, function: FunctionNode) -> None:
-        body = body_of(function)
+        self.body = body = body_of(function)
+        self.is_generator = yields(*body)
         parameters = {x.arg for x in ast.iter_child_nodes(function.args) if isinstance(x, ast.arg)}
         self.local = parameters | assigned(*body)
         self.after: dict[ast.stmt, list[str]] = {}

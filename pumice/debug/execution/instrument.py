@@ -122,7 +122,7 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node, ast.Lambda):
             node.body = self.visit(node.body)
         else:
-            node.body, node.returns = self._block(node.body), None
+            node.body, node.returns = self._block(self._variables.body), None
         self._variables = outer
         return node
 
@@ -199,6 +199,11 @@ class _Rewriter(ast.NodeTransformer):
             "call", node, site_of(node), callee, *first, *node.args, keywords=node.keywords
         )
 
+    def visit_Yield(self, node: ast.Yield) -> ast.expr:
+        item = self.visit(node.value) if node.value else ast.Constant(None)
+        node.value = ast.Tuple([ast.Constant(site_of(node)), item], ast.Load())  # pyright: ignore
+        return node
+
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         node.iter = _hook("iterate", node.iter, site_of(node.iter), self.visit(node.iter), False)
         node.ifs = [self.visit(x) for x in node.ifs]
@@ -215,7 +220,9 @@ class _Rewriter(ast.NodeTransformer):
                     target, _hook("write", target, site_of(target), value, *self._path(target))
                 )
             ]
-        value = _hook("unpack", target, site_of(target), value)
+        has_star = any(isinstance(part, ast.Starred) for part in target.elts)
+        wanted = None if has_star else len(target.elts)
+        value = _hook("unpack", target, site_of(target), value, wanted)
         if all(isinstance(part, ast.Name) for part in target.elts):
             return [_on_first_line(ast.Assign([target], value), target)]
         name, count = f"_items{depth}_", len(target.elts)
@@ -262,7 +269,7 @@ class _Rewriter(ast.NodeTransformer):
         return ast.copy_location(ast.If(self.visit(node.test), [ast.Pass()], [failure]), node)
 
     def _meet(self, node: ast.stmt, where: str, at: ast.AST | None = None) -> list[ast.stmt]:
-        names = (self._variables.at_head if where == "head" else self._variables.after)[node]
+        names = (self._variables.after if where == "after" else self._variables.at_head)[node]
         block: list[ast.stmt] = []
         for name in names:
             convert = _assign(
@@ -286,17 +293,18 @@ class _Rewriter(ast.NodeTransformer):
         self._loops.append(node)
         node.body = [*first, *self._block(node.body), *self._meet(node, "head")]
         self._loops.pop()
-        node.orelse = self._block(node.orelse)
+        node.orelse = node.orelse and [*self._meet(node, "else"), *self._block(node.orelse)]
         return [*self._meet(node, "head"), node, *self._meet(node, "after")]
 
     def visit_For(self, node: ast.For) -> list[ast.stmt]:
         may_spin = any(isinstance(x, ast.Break | ast.Return) for x in own_nodes(node.body))
         # The iterable sees the variables as they were before they met the loop's.
         items = _hook("iterate", node.iter, site_of(node.iter), self.visit(node.iter), may_spin)
-        start, first = _run(_hook("keep", node.iter, items), node), []
+        # In a loop over a generator, the variables have met in branches and loops of its own.
+        start, first = _run(_hook("keep", node.iter, items), node), self._meet(node, "item")
         node.iter = _hook("kept", node.iter)
         if not isinstance(node.target, ast.Name):
-            first = self._bind(node.target, _load("_item_"))
+            first += self._bind(node.target, _load("_item_"))
             node.target = ast.copy_location(ast.Name("_item_", ast.Store()), node.target)
         return [start, *self._loop(node, first)]
 

@@ -13,10 +13,11 @@ import numpy as np
 
 from pumice.debug.functions import containers, lookup, numeric, parallel, tile
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Position
-from pumice.debug.operations import access, calls, objects, sequences
+from pumice.debug.operations import access, calls, generators, objects, sequences
 from pumice.debug.operations.operators import convert, join, to_unknown, type_signature
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.syntax import UFUNCS
+from pumice.debug.type_inference.generators import collected
 from pumice.debug.values.kinds import (
     LazySequence,
     Refusal,
@@ -52,6 +53,8 @@ class TypeInference(Machine):
         super().__init__(launch, notes)
         self.written: set[Memory] = set()
         self._faults = 0
+        self.cells: list[Any] = []
+        """The keys of the variables that a call may change through `nonlocal`."""
         self.run_function: Callable[[Any, Sequence[Any], dict[str, Any]], Any] | None = None
         """Infers the types in a call of a user's function. `infer_types` supplies it."""
 
@@ -139,6 +142,10 @@ class TypeInference(Machine):
         args = tuple(map(self.admit, args))
         if self.run_function and (calls.has_source(function) or hasattr(function, "node")):
             return self.run_function(function, args, keywords)
+        unrolls = calls.is_in(function, generators.UNPACKING)
+        args = tuple(
+            collected(self, x, unrolls) for x in generators.with_iterable(self, function, args)
+        )
         if not keywords:
             if objects.is_left_to_python(function, args):
                 return self._note_constant(self.admit(function(*args)))

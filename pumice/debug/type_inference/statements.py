@@ -9,11 +9,13 @@ from functools import partial, reduce
 from typing import Any
 
 from pumice.debug.machine import Notes
-from pumice.debug.operations import calls
+from pumice.debug.operations import calls, generators
 from pumice.debug.operations.operators import join, to_unknown, type_signature
-from pumice.debug.syntax import body_of, name_of, site_of, variables_of
-from pumice.debug.type_inference.expressions import Closure, Expressions, Scope, State, meet
+from pumice.debug.syntax import name_of, site_of, variables_of, yields
+from pumice.debug.type_inference.expressions import Closure, Expressions, Scope, State
+from pumice.debug.type_inference.generators import Consumer, Suspended
 from pumice.debug.type_inference.machine import TypeInference
+from pumice.debug.type_inference.paths import Foreign, Paths
 
 
 def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> None:
@@ -24,11 +26,16 @@ def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> 
             function = Closure.of(function, calls.tree_of(function))
         bound = function.signature.bind(*args, **keywords)
         bound.apply_defaults()
-        caller = m.place
-        m.notes = m.notes.inner.setdefault((m.site, "call"), Notes(function.file, caller))
-        result = _Statements(m, function, dict(bound.arguments)).run()
-        m.notes, m.site = caller.notes, caller.site
-        return result
+        notes = m.notes.inner.setdefault((m.site, "call"), Notes(function.file, m.place))
+
+        def run(consumer: Consumer | None = None) -> Any:
+            caller, m.notes = m.place, notes
+            statements = _Statements(m, function, dict(bound.arguments), consumer)
+            result = statements.run()
+            m.notes, m.site = caller.notes, caller.site
+            return statements.ends if consumer else result
+
+        return Suspended(run) if variables_of(function.node).is_generator else run()
 
     m.run_function = call
     state = dict(zip(kernel.signature.parameters, arguments, strict=True))
@@ -42,38 +49,59 @@ class _Jumps:
 
 
 class _Statements:
-    """One call of a function. Each statement takes a state, and gives one unless it jumps."""
+    """One call of a function. Each block takes a state, and gives one unless it jumps."""
 
-    def __init__(self, m: TypeInference, function: Closure, arguments: State) -> None:
-        self.m, self.function, self.variables = m, function, variables_of(function.node)
+    def __init__(
+        self,
+        m: TypeInference,
+        function: Closure,
+        arguments: State,
+        consumer: Consumer | None = None,
+    ) -> None:
+        self.m, self.variables, self.consumer = m, variables_of(function.node), consumer
         self.scope = Scope(self.variables.local, arguments, function.outer)
+        self.paths = Paths(m, self.scope, consumer.variables if consumer else ())
         self.evaluate = Expressions(m, function, self.scope)
+        self.ends = False
+        """Whether a path reaches a `return`, or the end of the function."""
         self._loops: list[_Jumps] = []
         self._returns: list[tuple[State, Any]] = []
+        self._jumps: list[State] = []
+        """The state at each jump so far, of whatever kind."""
 
     def run(self) -> Any:
-        if (end := self._block(body_of(self.function.node), self.scope.state)) is not None:
+        if (end := self._block(self.variables.body, self.paths.save())) is not None:
             self._returns.append((end, None))
+            self.ends = True
         if not self._returns:
             return None
-        self.scope.state = self._returns[-1][0]  # for the closures that outlive the call
-        results = [value for _, value in self._returns]
+        states, results = zip(*self._returns, strict=True)
+        self.paths.restore(self.paths.merge(states[-1:], (), states))  # for closures too
         result = reduce(partial(join, self.m), results)
         self.m.note_type("return", result if len(results) > 1 else None)
         return result
 
     def _block(self, block: Sequence[ast.stmt], state: State | None) -> State | None:
-        state = None if state is None else dict(state)
         for node in block:
             if state is None:
                 break
-            self.scope.state, self.m.site = state, site_of(node)
+            self.paths.restore(state)
+            self.m.site = site_of(node)
             state = self._statement(node)
+        return state
+
+    def _jump(self) -> State:
+        self._jumps.append(state := self.paths.save())
         return state
 
     def _statement(self, node: ast.stmt) -> State | None:
         evaluate = self.evaluate
         match node:
+            case ast.Expr(ast.Yield(value) as suspension) if self.consumer:
+                item, self.m.site = value and evaluate(value), site_of(suspension)
+                if not (goes_on := self.consumer.receive(item)):
+                    self._returns += [] if goes_on is None else [(self._jump(), None)]
+                    return None
             case ast.Expr(value):
                 evaluate(value)
             case ast.Assign(targets, value):
@@ -94,20 +122,24 @@ class _Statements:
                     target, owner, steps, evaluate.at(node).operate(name_of(op), *operands)
                 )
             case ast.If(test, body, orelse):
-                holds, before = evaluate.test(test), self.scope.state
+                holds, before, first = evaluate.test(test), self.paths.save(), len(self._jumps)
                 arms = (body, orelse) if holds is None else (body if holds else orelse,)
-                return self._meet(node, "after", [self._block(arm, before) for arm in arms])
+                ends = [self._block(arm, before) for arm in arms]
+                if holds is None:
+                    self._doubt(node, first)
+                return self._meet(node, "after", ends, self._jumps[first:])
             case ast.For() | ast.While():
                 return self._loop(node)
             case ast.Break() | ast.Continue():
                 jumps = self._loops[-1]
                 (jumps.breaks if isinstance(node, ast.Break) else jumps.continues).append(
-                    self.scope.state
+                    self._jump()
                 )
                 return None
             case ast.Return(value):
                 result = value and evaluate(value)
-                self._returns.append((self.scope.state, result))
+                self._returns.append((self._jump(), result))
+                self.ends = True
                 return None
             case ast.Assert(test, message):
                 if evaluate.test(test) is not True and message:
@@ -118,22 +150,38 @@ class _Statements:
                 pass
             case _:
                 raise evaluate.unsupported(node)
-        return self.scope.state
+        return self.paths.save()
+
+    def _doubt(self, node: ast.stmt, first_jump: int) -> None:
+        """Note that the run decides what a statement does, which may decide what is yielded."""
+        if self.consumer and (yields(node) or self._jumps[first_jump:]):
+            self.consumer.is_certain = False
 
     def _names(self, node: ast.stmt, where: str) -> list[str]:
-        return (self.variables.at_head if where == "head" else self.variables.after)[node]
+        return (self.variables.after if where == "after" else self.variables.at_head)[node]
 
-    def _meet(self, node: ast.stmt, where: str, paths: Sequence[State | None]) -> State | None:
-        states, names = [state for state in paths if state is not None], self._names(node, where)
-        merged = meet(self.evaluate.at(node), states, names)
-        for name in names:
-            self.m.note_type((site_of(node), where, name), merged.get(name) if states[1:] else None)
+    def _note(self, node: ast.stmt, where: str, state: State) -> None:
+        for name in self._names(node, where):
+            self.m.note_type((site_of(node), where, name), state.get(name))
+
+    def _meet(
+        self, node: ast.stmt, where: str, paths: Sequence[State | None], jumps: Sequence[State] = ()
+    ) -> State | None:
+        states = [state for state in paths if state is not None]
+        self.evaluate.at(node)
+        merged = self.paths.merge(states, self._names(node, where), jumps)
+        self._note(node, where, merged if states[1:] else {})
         return merged if states else None
 
     def _loop(self, node: ast.For | ast.While) -> State | None:
         unrolls, items = False, iter(())
         if isinstance(node, ast.For):
-            unrolls, items = self.evaluate.trips(node.iter, self.evaluate(node.iter))
+            iterable = self.evaluate(node.iter)
+            iterable = generators.iterable(self.evaluate.at(node.iter), iterable)
+            unpacks = self.consumer is not None and self.consumer.unrolls and yields(*node.body)
+            if isinstance(iterable, Suspended):
+                return self._over_generator(node, iterable, unpacks)
+            unrolls, items = self.evaluate.trips(node.iter, iterable, unpacks)
         if unrolls:
             end, breaks = self._unrolled(node, items)
         else:
@@ -144,15 +192,47 @@ class _Statements:
         if isinstance(node, ast.For):
             self.evaluate.bind(node.target, item)
         self._loops.append(jumps := _Jumps())
-        if (end := self._block(node.body, self.scope.state)) is not None:
+        if (end := self._block(node.body, self.paths.save())) is not None:
             jumps.continues.append(end)
         return self._loops.pop()
 
+    def _over_generator(self, node: ast.For, generator: Suspended, unrolls: bool) -> State | None:
+        """Walk a generator, and the loop's body at each `yield`, with notes of its own there."""
+        m, outer, first = self.m, self.m.notes, len(self._returns)
+        exits: dict[Notes, tuple[bool, list[tuple[State, Any]]]] = {}
+
+        def receive(item: Any) -> bool | None:
+            inner = m.notes
+            m.notes = inner.inner.setdefault((m.site, "body"), Notes(outer.file, outer.caller))
+            self._note(node, "item", self.scope.state)
+            jumps = self._trip(node, item)
+            exits[m.notes], self._returns[first:] = (bool(jumps.breaks), self._returns[first:]), []
+            state = self._meet(node, "head", [*jumps.continues, *jumps.breaks])
+            m.notes = inner
+            if state is None:
+                return None
+            self.paths.restore(state)
+            return bool(jumps.continues)
+
+        variables = [Foreign(self.scope, name) for name in self.variables.at_head[node]]
+        variables += self.paths.borrowed if yields(*node.body) else ()
+        first_jump = len(self._jumps)
+        ends = generator.run(consumer := Consumer(receive, variables, unrolls))
+        if not consumer.is_certain:
+            self._doubt(node, first_jump)
+        self._returns += (x for _, returns in exits.values() for x in returns)
+        state, breaks = self.paths.save(), any(broke for broke, _ in exits.values())
+        self._note(node, "else", state)
+        end = self._block(node.orelse, state) if ends else None
+        merged = self._meet(node, "after", [end, state if breaks else None])
+        self._note(node, "after", merged or {})
+        return merged
+
     def _unrolled(self, node: Any, items: Any) -> tuple[State | None, list[State]]:
-        state, breaks = self._meet(node, "head", [self.scope.state]), []
+        state, breaks = self._meet(node, "head", [self.paths.save()]), []
         for item in items:
             if state is not None:
-                self.scope.state = dict(state)
+                self.paths.restore(state)
                 jumps = self._trip(node, item)
                 breaks += jumps.breaks
                 state = self._meet(node, "head", jumps.continues)
@@ -162,25 +242,30 @@ class _Statements:
         self, node: ast.For | ast.While, item: Any
     ) -> tuple[State | None, list[State]]:
         """Walk a loop until no type changes. Its head and its exits share one set of types."""
-        names, returns = self.variables.at_head[node], len(self._returns)
+        paths, returns, first = self.paths, len(self._returns), len(self._jumps)
+        names: list[Any] = [*self.variables.at_head[node]]
+        names += paths.borrowed if yields(*node.body) else ()
 
         def carried(state: State) -> State:
             return {name: to_unknown(self.m, state[name]) for name in names if name in state}
 
-        head = self.scope.state | carried(self.scope.state)
+        head = paths.save() | carried(paths.save())
         while True:
-            del self._returns[returns:]  # they had the types of an earlier try
-            self.scope.state = dict(head)
+            del self._returns[returns:], self._jumps[first:]  # with the types of an earlier try
+            paths.restore(head)
             goes_on = self.evaluate.test(node.test) if isinstance(node, ast.While) else None
-            end = None if goes_on else dict(self.scope.state)
+            end = None if goes_on else paths.save()
             jumps = _Jumps() if goes_on is False else self._trip(node, item)
-            wider = carried(meet(self.m, [head, *jumps.continues, *jumps.breaks], names))
+            states = [head, *jumps.continues, *jumps.breaks]
+            changed = paths.changed([*states, *self._jumps[first:]])
+            names += (x for x in changed if x not in names and (x in head or isinstance(x, str)))
+            wider = carried(paths.merge(states, names, self._jumps[first:]))
             if all(
                 name in head and type_signature(head[name]) == type_signature(x)
                 for name, x in wider.items()
             ):
                 break
             head = head | wider
-        for name in names:
-            self.m.note_type((site_of(node), "head", name), head.get(name))
+        self._note(node, "head", head)
+        self._doubt(node, first)
         return end, [state | wider for state in jumps.breaks]

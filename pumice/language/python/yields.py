@@ -1,0 +1,44 @@
+"""What the front end and the debug device both need to know of Python's generators."""
+
+import ast
+import copy
+import inspect
+from collections.abc import Sequence
+from types import FunctionType
+
+from pumice.language.python.classes import own_member
+
+_OWN_VALUES = ("pumice.array", "pumice.debug", "pumice.frontend", "pumice.language")
+"""The homes of the classes whose meaning in a kernel is built in."""
+_ITEM = "item\N{FULLWIDTH LOW LINE}"
+"""No source can hold this name, since Python's parser would normalise its last character."""
+
+
+def has_own_iter(cls: type) -> bool:
+    """Return whether a loop over an instance of a class must inline the class's `__iter__`."""
+    method = getattr(cls, "__iter__", None)
+    if not isinstance(method, FunctionType):
+        return False
+    if inspect.isgeneratorfunction(method):
+        return not method.__module__.startswith(_OWN_VALUES)
+    return not issubclass(cls, tuple) and own_member(cls, "__iter__") is method
+
+
+def with_plain_yields(body: Sequence[ast.stmt]) -> list[ast.stmt]:
+    """Return a function's statements with a loop for each `yield from`. `body` stays as it is.
+
+    yield from cells(x)    ->    for item in cells(x):
+                                     yield item
+    """
+    if not any(isinstance(x, ast.YieldFrom) for node in body for x in ast.walk(node)):
+        return list(body)
+    return [_Rewriter().visit(copy.deepcopy(node)) for node in body]
+
+
+class _Rewriter(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        if not isinstance(node.value, ast.YieldFrom):
+            return node
+        passing_on = ast.Expr(ast.Yield(ast.Name(_ITEM, ast.Load())))
+        loop = ast.For(ast.Name(_ITEM, ast.Store()), node.value.value, [passing_on], [])
+        return ast.fix_missing_locations(ast.copy_location(loop, node))
