@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pumice.debug.execution.generators import resumed, trips
 from pumice.debug.execution.instrument import HOOKS, codes_in, instrument
 from pumice.debug.execution.machine import Execution, Loop
 from pumice.debug.functions import containers, lookup, parallel
 from pumice.debug.machine import Notes
-from pumice.debug.operations import access, calls, objects, sequences
+from pumice.debug.operations import access, calls, generators, objects, sequences
 from pumice.debug.operations.operators import convert
 from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values.kinds import mark_negatives
@@ -127,7 +128,8 @@ class Hooks:
 
     def unpack(self, site: Site, value: Any, count: int | None = None) -> tuple[Any, ...]:
         self._m.site = site
-        return sequences.unpack(self._m, parallel.ids_to_unpack(value, count))
+        value = parallel.ids_to_unpack(value, count)
+        return sequences.unpack(self._m, generators.iterable(self._m, value))
 
     def fail(self, site: Site, text: object) -> None:
         self._m.site = site
@@ -138,6 +140,8 @@ class Hooks:
         notes, depth = m.notes, len(m.item.loops)
         function, args, keywords = calls.unwrap(function, args, keywords)
         m.check_overflow(function, *args)
+        m.site = site
+        args = generators.with_iterable(m, function, args)
         if site in notes.constants:
             is_typed = isinstance(notes.constants[site], np.integer)
             if is_typed and calls.is_in(function, containers.ACCUMULATING):
@@ -163,11 +167,15 @@ class Hooks:
         inner, result = m.notes, self.instrumented(function)(*args, **keywords)
         m.notes, m.site = notes, site
         del m.item.loops[depth:]  # those that it returned from
+        if inspect.isgeneratorfunction(function):
+            return resumed(m, result, inner)
         return convert(m, result, inner.types.get("return"))
 
     def iterate(self, site: Site, iterable: Any, may_spin: bool) -> Iterator[Any]:
         m = self._m
         m.site = site
+        if inspect.isgenerator(iterable := generators.iterable(m, iterable)):
+            return trips(m, iterable, site, may_spin)
         is_unpacked = (site, "unpacked") in m.notes.types
         sequence = sequences.as_sequence(
             m, sequences.unpack(m, iterable) if is_unpacked else iterable
