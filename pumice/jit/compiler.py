@@ -11,6 +11,7 @@ from pumice.cache.lookup import by_emitted_code
 from pumice.codegen.listing import Binary, Listing
 from pumice.codegen.target import Target
 from pumice.dialects import graphics, kernel, tile
+from pumice.dialects.collectives import NthIdOp
 from pumice.dialects.function import FuncOp, kernels
 from pumice.language.errors import LaunchError
 from pumice.language.signature import Form, Tiling
@@ -26,7 +27,8 @@ def _usual_form(function: FuncOp) -> Form:
     if find(function, tile.TileOp):
         return Form(tiles=Tiling())
     axes = (op.axis.data for op in find(function, (kernel.GlobalIdOp, kernel.GlobalSizeOp)))
-    return Form(rank=max(axes, default=0) + 1)
+    ranks = (op.rank.data for op in find(function, NthIdOp) if op.result.uses)
+    return Form(rank=max([max(axes, default=0) + 1, *ranks]))
 
 
 def compile_module(

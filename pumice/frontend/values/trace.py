@@ -72,6 +72,8 @@ class Trace(Writer):
         self.dispatch = dispatch
         self.float_type = options.float
         self.block_shape, self.warp_size = block_shape, warp_size
+        self.rank: int | None = None
+        """The number of axes, if the launch is known to be by size."""
         self.source: Location | Cursor | None = None
         """The Python being translated. With `None`, the place is the builder's caller."""
         self.constants: dict[Constant, SSAValue] = {}
