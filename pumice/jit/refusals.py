@@ -82,7 +82,7 @@ def _accept(
     launch_meets: Callable[[Formula], bool],
 ) -> _Acceptance:
     captures, answers = _CapturesWithoutDebuggers(), dict[Formula, bool]()
-    module = definition.module(specs, form.block, device.warp_size, captures)
+    module = definition.module(specs, form.block, device.warp_size, captures, form.rank)
     (function,) = kernels(module)
     function.set_form(form)
     shared_bytes = sum(op.array_type.padded_bytes for op in find(module, kernel.SharedOp))

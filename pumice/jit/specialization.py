@@ -91,7 +91,7 @@ class Specialization:
         if module is None:
             captures = Captures()
             module = self._definition.module(
-                self.specs, self._form.block, target.warp_size, captures
+                self.specs, self._form.block, target.warp_size, captures, self._form.rank
             )
             self.captures = captures
         return module
