@@ -1,7 +1,8 @@
 """The arguments of a launch: their types, and whether they suit the kernel's parameters."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from enum import Enum
 from functools import partial
 from inspect import Signature
@@ -168,37 +169,71 @@ def _describe(spec: Spec) -> str:
     )
 
 
+def _wanted(parameter: Parameter) -> str:
+    """Say what a parameter's annotation asks for."""
+    kind, dtype, first = parameter.kind, parameter.dtype, parameter.classes[0]
+    if parameter.choices:
+        return " or ".join(map(_wanted, parameter.choices))
+    if kind is ArraySpec:
+        array = "an array" if parameter.ndim is None else f"a {parameter.ndim}-D array"
+        return array if dtype is None else f"{array} of {dtype.name}"
+    if dtype is not None:
+        return _describe((Bundle if kind is Bundle else Scalar)(dtype, parameter.weak))
+    if first is type(None):
+        return "None"
+    return f"a compile-time {first.__name__}" if kind is Fixed else f"a {first.__name__}"
+
+
+def _choose(union: Parameter, given: Spec) -> Parameter | None:
+    """Return the member of a union that takes an argument as it is, or else the first that can."""
+    fitting: list[Parameter] = []
+    for choice in union.choices:
+        with suppress(LaunchError):
+            if conform(choice, given, None) == given and choice.kind is not None:
+                return choice
+            fitting.append(choice)
+    return next((x for x in fitting if x.kind is not None), next(iter(fitting), None))
+
+
 def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec:
     """Return the type that an argument has inside the kernel, or raise a `LaunchError`."""
 
-    def refuse(wanted: str) -> LaunchError:
+    def refuse() -> LaunchError:
+        wanted = _wanted(parameter)
         return LaunchError(f"`{parameter.name}` must be {wanted}, not {_describe(given)}")
 
+    if parameter.unreadable and isinstance(given, Scalar | Bundle) and not given.dtype.names:
+        raise LaunchError(
+            f"`{parameter.name}` is a number, and its annotation, which may convert it, cannot be "
+            f"read: {parameter.unreadable}. Write the type itself, or let Python evaluate the "
+            "annotation at once: use no quotes and no `from __future__ import annotations`."
+        )
+    if parameter.choices:
+        if (choice := _choose(parameter, given)) is None:
+            raise refuse()
+        return conform(replace(choice, name=parameter.name), given, float_type)
     if parameter.kind is ArraySpec:
-        wanted = f"{'an' if parameter.ndim is None else f'a {parameter.ndim}-D'} array"
         fits = isinstance(given, ArraySpec) and parameter.ndim in (None, given.ndim)
         if not fits or not (
             parameter.dtype is None
             or (isinstance(given, ArraySpec) and given.dtype == parameter.dtype)
         ):
-            raise refuse(
-                wanted if parameter.dtype is None else f"{wanted} of {parameter.dtype.name}"
-            )
+            raise refuse()
     elif parameter.kind is Fixed:
         if not isinstance(given, Fixed) or not isinstance(given.value, parameter.classes):
-            raise refuse(f"a compile-time {parameter.classes[0].__name__}")
+            raise refuse()
     elif parameter.kind is Group:
         if not isinstance(given, Group) or not issubclass(given.kind, parameter.classes):
-            raise refuse(f"a {parameter.classes[0].__name__}")
+            raise refuse()
     elif parameter.kind is Bundle and parameter.dtype is not None:
         declared = Bundle(parameter.dtype, parameter.weak)
         if not isinstance(given, Scalar | Bundle) or not _adapts(given, declared):
-            raise refuse(_describe(declared))
+            raise refuse()
         return declared
     elif parameter.kind is Scalar and parameter.dtype is not None:
         declared = Scalar(parameter.dtype, parameter.weak)
         if not isinstance(given, Scalar) or not _converts(given, declared):
-            raise refuse(_describe(declared))
+            raise refuse()
         given = declared
     if isinstance(given, Group):
         inner = _parameters_of_items(parameter, given.kind, len(given.items))

@@ -12,7 +12,7 @@ import numpy as np
 
 from pumice.language import dtypes
 from pumice.language.dtypes import COMPLEX, KINDS, DType
-from pumice.language.python.annotations import is_annotator
+from pumice.language.python.annotations import field_types, is_annotator
 
 MAX_RECORD_NUMBERS = 256
 
@@ -137,15 +137,13 @@ def struct(cls: type[Any]) -> type[Struct]:
 
     As in a dataclass, the fields of the structs that it inherits from come first.
     """
-    frame = inspect.currentframe()
-    outer = frame.f_back.f_locals if frame and frame.f_back else {}
     annotations: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
     bases: list[Any] = [base for base in reversed(cls.__mro__[1:]) if is_struct(base)]
     for base in bases:
         annotations |= {name: base.dtype[name] for name in base.dtype.names}
         defaults |= {name: x.default for name, x in base.__pumice_struct__.parameters.items()}
-    own = inspect.get_annotations(cls, locals=dict(outer), eval_str=True)
+    own = field_types(cls)
     annotations |= own
     defaults |= {name: vars(cls)[name] for name in own if name in vars(cls)}
     functions = (name for name, value in vars(cls).items() if inspect.isfunction(value))

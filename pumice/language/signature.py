@@ -232,6 +232,10 @@ class Parameter:
     read_only: bool = False
     classes: tuple[type, ...] = (object,)
     """For a `pm.Const` or a tuple, the classes of its values."""
+    choices: tuple[Parameter, ...] = ()
+    """For a union, what each member asks. The argument must suit one of them."""
+    unreadable: str | None = None
+    """Why the annotation has no value, if it may have been a number's type."""
 
 
 @dataclass(frozen=True)
