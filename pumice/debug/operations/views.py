@@ -1,5 +1,6 @@
 """Indexes and slices arrays, and says what is wrong with an index that is out of range."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pumice.debug.machine import Machine
@@ -7,6 +8,13 @@ from pumice.debug.values.kinds import NegativeConstant, Refusal, Vector, map_par
 from pumice.debug.values.memory import Array
 from pumice.debug.values.numbers import as_index
 from pumice.language import records
+from pumice.language.dtypes import DType
+from pumice.language.items import as_item
+
+
+def item_type(m: Machine, dtype: Any) -> DType:
+    """Return the dtype of a new array's items, which may be vectors or matrices."""
+    return as_item(m.numbers.resolve(dtype) if isinstance(dtype, type) else dtype)
 
 
 def select(m: Machine, array: Array, key: Any) -> Array:
@@ -43,7 +51,18 @@ def select(m: Machine, array: Array, key: Any) -> Array:
         array.unknown_axes - sum(not isinstance(x, slice) for x in keys[: array.unknown_axes]),
         (*array.steps, tuple(taken)),
         array if array.whole is None else array.whole,
+        _item_ndim(array, keys) if array.item_ndim else 0,
     )
+
+
+def _item_ndim(array: Array, keys: Sequence[Any]) -> int:
+    """Return how many of the axes that a key leaves are those of a vector or a matrix."""
+    leading = array.ndim - array.item_ndim
+    kept = [k for k in range(array.ndim) if k >= len(keys) or isinstance(keys[k], slice)]
+    if all(k >= leading for k in kept):
+        return len(kept)
+    are_whole = all(isinstance(x, slice) and x == slice(None) for x in keys[leading:])
+    return array.item_ndim if are_whole else 0
 
 
 def _is_inside(index: int, extent: int) -> bool:

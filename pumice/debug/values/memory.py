@@ -79,6 +79,11 @@ class Array:
         return len(self.shape)
 
     @property
+    def is_item(self) -> bool:
+        """Whether no leading axis is left, so that a key which leads here gives a value."""
+        return self.ndim == self.item_ndim
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
