@@ -96,6 +96,7 @@ class Builder:
         self.block_dim, self.grid_dim = names.Axes("block_dim", read), names.Axes("grid_dim", read)
         self.atomic, self.warp = _Namespace(t, names.atomic), _Namespace(t, names.warp)
         self.block, self.cluster = _Namespace(t, names.block), _Namespace(t, names.cluster)
+        self.grid = _Namespace(t, names.grid)
         self._declared: list[Parameter] = []
         t.invoke = self.call
 
@@ -162,6 +163,10 @@ class Builder:
 
     def global_id(self, axis: int = 0) -> Value:
         return self.call(names.global_id, axis)
+
+    def global_ids(self, ndim: int) -> tuple[Value, ...]:
+        """The launch is not known yet, so `ndim` says how many axes it will have."""
+        return self.call(names.global_ids, ndim)
 
     def global_size(self, axis: int = 0) -> Value:
         return self.call(names.global_size, axis)
