@@ -51,6 +51,12 @@ def scan(op: Function, dtype: DType, x: BaseArray[A], axis: int) -> A:
     return result
 
 
+@planned
+def scan_into(op: Function, out: BaseArray[A], x: BaseArray[A], axis: int) -> None:
+    """Scan `x` into `out`, a dense array of the same shape, which has elements."""
+    _scan(op, around(out, axis), around(x, axis))
+
+
 def around(x: BaseArray[A], axis: int) -> A:
     """Reshape `x` to three axes: those before `axis`, itself, and those after. It may copy."""
     if 0 in (shape := x.shape):
