@@ -15,6 +15,7 @@ from pumice.jit.kernel import MAX_SPECIALIZATIONS, Kernel
 from pumice.language import records
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError, Note
+from pumice.language.python.scopes import Unknown
 from pumice.language.signature import Options
 from pumice.language.stages import FIRST, Kind, Stage
 
@@ -24,7 +25,7 @@ class _Definition(FunctionDefinition):
 
     def __init__(self, whole: FunctionDefinition, stage: Stage, names: Sequence[str]) -> None:
         super().__init__(whole.function, replace(whole.options, stage=stage))
-        self.source = whole.source
+        self.source, self.annotations = whole.source, whole.annotations
         self.signature = inspect.Signature([whole.signature.parameters[x] for x in names])
 
 
@@ -55,7 +56,8 @@ class StageFunction:
     def _check_annotation(self, takes: DType, previous: StageFunction) -> None:
         if self._input_parameter is None:
             return
-        if (annotation := self._whole.annotation(self._input_parameter)) is Any:
+        annotation = self._whole.annotations[self._input_parameter.name]
+        if annotation is Any or isinstance(annotation, Unknown):
             return
         is_several = tuple in (annotation, typing.get_origin(annotation))
         for one in set(typing.get_args(annotation)) - {...} if is_several else [annotation]:

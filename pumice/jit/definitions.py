@@ -7,44 +7,22 @@ from __future__ import annotations
 
 import inspect
 import typing
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
-
-from pumice.language import records
-from pumice.language.captures import Captures, contents
+from pumice.jit.parameters import read_parameter
+from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Diagnostic, Location
-from pumice.language.python.annotations import signature_of
+from pumice.language.python.annotations import Annotations, forwarded_to, signature_of
 from pumice.language.python.lazy import cached_property
+from pumice.language.python.scopes import Unknown
 from pumice.language.python.source import Source
-from pumice.language.signature import (
-    COMPILE_TIME,
-    READ_ONLY,
-    ArraySpec,
-    Bundle,
-    Dim3,
-    Fixed,
-    Group,
-    Options,
-    Parameter,
-    Scalar,
-    Spec,
-)
-from pumice.runtime.views.view import View
+from pumice.language.signature import ArraySpec, Dim3, Options, Parameter, Scalar, Spec
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-# A constant of the first class may be any of these.
-_CONSTANT_CLASSES: dict[type, tuple[type, ...]] = {
-    int: (int, np.integer),
-    float: (float, int, np.floating),
-    bool: (bool, np.bool_),
-}
 _NO_RESULT = (None, type(None), Any, typing.NoReturn, typing.Never)
 
 
@@ -71,24 +49,20 @@ class FunctionDefinition:
     def __init__(self, function: FunctionType, options: Options) -> None:
         self.name, self.options = function.__name__, options
         self.function, self.source = function, Source.of(function)
-        # An annotation that is text may name a variable of the enclosing function.
-        closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        self._cells = dict(closure)
-        # From 3.14, Python would evaluate `pm.Array[dtype]` at the first launch, and by then a loop
-        # may have bound `dtype` again. An annotation that fails here is reported at that launch.
-        with suppress(Exception):
-            inspect.get_annotations(function)
+        self._declaration = forwarded_to(function)
+        self.annotations = Annotations(self._declaration)
 
     @property
     def location(self) -> Location:
-        return Location(self.function.__code__.co_filename, self.function.__code__.co_firstlineno)
+        code = self._declaration.__code__
+        return Location(code.co_filename, code.co_firstlineno)
 
     def _refuse(self, code: str, message: str, help: str) -> CompileError:
         return CompileError([Diagnostic(code, message, self.location, help)])
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return signature_of(self.function)
+        return signature_of(self._declaration)
 
     @cached_property
     def parameters(self) -> Sequence[Parameter]:
@@ -96,9 +70,8 @@ class FunctionDefinition:
         return [self._parameter(given) for given in self.signature.parameters.values()]
 
     def _check_returns_nothing(self) -> None:
-        written = self.signature.return_annotation
-        result = inspect.Parameter("result", inspect.Parameter.POSITIONAL_ONLY, annotation=written)
-        if not any(self.annotation(result) is x for x in _NO_RESULT):
+        written, result = self.annotations.written.get("return"), self.annotations["return"]
+        if not isinstance(result, Unknown) and not any(result is x for x in _NO_RESULT):
             shown = written if isinstance(written, str) else inspect.formatannotation(written)
             message = f"a kernel returns nothing, but `{self.name}` is annotated `-> {shown}`"
             help = "write the result to an array, and annotate the kernel `-> None`"
@@ -110,29 +83,9 @@ class FunctionDefinition:
                 "parameter", f"a kernel cannot take `{given}`", "name each parameter"
             )
 
-    @contextmanager
-    def _reading(self, given: inspect.Parameter) -> Iterator[None]:
-        try:
-            yield
-        except (TypeError, NameError, AttributeError, SyntaxError) as error:
-            help = "use `pm.Array[dtype]`, `pm.In[dtype]`, `pm.Const[int]`, a scalar type or none"
-            raise self._refuse(
-                "annotation", f"the annotation of `{given.name}` means nothing here: {error}", help
-            ) from None
-
-    def annotation(self, given: inspect.Parameter) -> Any:
-        """`Any` if it has none."""
-        if not isinstance(given.annotation, str):
-            return Any if given.annotation is given.empty else given.annotation
-        with self._reading(given):
-            outer = {name: contents(cell) for name, cell in self._cells.items()}
-            return eval(given.annotation, self.function.__globals__, outer)
-
     def _parameter(self, given: inspect.Parameter) -> Parameter:
         self.check_named(given)
-        annotation = self.annotation(given)
-        with self._reading(given):
-            return Parameter(given.name) if annotation is Any else _read(given.name, annotation)
+        return read_parameter(self.annotations, given.name, self.location)
 
     def module(
         self,
@@ -153,34 +106,6 @@ class FunctionDefinition:
             return translator.translate(self.function, self.source, arguments, captures, attempt)
 
         return translate_within_limit(translate)
-
-
-def _read(name: str, annotation: Any) -> Parameter:
-    origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
-    if origin is typing.Annotated:
-        inner, *marks = arguments
-        if COMPILE_TIME not in marks:
-            return replace(_read(name, inner), read_only=READ_ONLY in marks)
-        kind = typing.get_origin(inner) or inner
-        classes = (
-            _CONSTANT_CLASSES.get(kind, (kind,))
-            if isinstance(kind, type) and kind is not Any
-            else (object,)
-        )
-        return Parameter(name, Fixed, classes=classes)
-    if isinstance(origin, type) and issubclass(origin, View):
-        is_typed = (
-            arguments and not isinstance(arguments[0], typing.TypeVar) and arguments[0] is not Any
-        )
-        return Parameter(name, ArraySpec, records.as_element(arguments[0]) if is_typed else None)
-    if origin is np.ndarray:
-        return Parameter(name, ArraySpec)
-    if isinstance(origin, type) and issubclass(origin, tuple):
-        return Parameter(name, Group, classes=(origin,))
-    if bundle := Bundle.named(annotation):
-        return Parameter(name, Bundle, bundle.dtype, weak=bundle.weak)
-    scalar = Scalar.named(annotation)
-    return Parameter(name, Scalar, scalar.dtype, weak=scalar.weak)
 
 
 class ModuleDefinition:

@@ -19,6 +19,7 @@ import numpy as np
 
 from pumice.language import records
 from pumice.language.errors import CompileError, Diagnostic, Location
+from pumice.language.items import as_item
 from pumice.language.python.annotations import Annotations, Either
 from pumice.language.python.scopes import Unknown
 from pumice.language.signature import (
@@ -45,12 +46,17 @@ _HELP = "use `pm.Array[dtype]`, `pm.In[dtype]`, `pm.Const[int]`, a scalar type o
 _fields: WeakKeyDictionary[type, dict[str, Parameter]] = WeakKeyDictionary()
 
 
+def read_annotation(annotations: Annotations, annotation: Any, name: str) -> Parameter:
+    """Return what an annotation, or a part of one, asks. A mistake in it is a `TypeError`."""
+    return _Reader(annotations, name).parameter(annotation)
+
+
 def read_parameter(
     annotations: Annotations, name: str, location: Location, label: str | None = None
 ) -> Parameter:
     """Return what the annotation of `name` asks, or raise a `CompileError` at `location`."""
     try:
-        return _Reader(annotations, name).parameter(annotations[name])
+        return read_annotation(annotations, annotations[name], name)
     except (TypeError, ValueError) as error:
         message = f"the annotation of `{label or name}` means nothing here: {error}"
         raise CompileError([Diagnostic("annotation", message, location, _HELP)]) from None
@@ -81,8 +87,6 @@ def _location_of(cls: type) -> Location:
 
 
 class _Reader:
-    """Reads one annotation. A mistake in it is a `TypeError`."""
-
     def __init__(self, annotations: Annotations, name: str) -> None:
         self._resolve, self._name = annotations.resolve, name
 
@@ -142,7 +146,7 @@ class _Reader:
             raise TypeError(element.reason)
         if element is Any or isinstance(element, typing.TypeVar | Unknown):
             return Parameter(self._name, ArraySpec)
-        return Parameter(self._name, ArraySpec, records.as_element(element))
+        return Parameter(self._name, ArraySpec, as_item(element))
 
     def _member(self, annotation: Any) -> Parameter:
         if annotation is None or annotation is NoneType:

@@ -50,7 +50,7 @@ def test_an_annotation_has_the_value_that_it_had_at_the_def():
 
 @on_both
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="the `def` itself fails before 3.14")
-def test_an_undefined_annotation_matters_only_on_a_kernel(device):
+def test_an_undefined_annotation_matters_only_in_one_of_ours(device):
     def double(x: Undefined):  # noqa: F821
         return 2 * x
 
@@ -59,7 +59,7 @@ def test_an_undefined_annotation_matters_only_on_a_kernel(device):
         out[0] = double(1)
 
     @pm.kernel
-    def broken(out: Undefined):  # noqa: F821
+    def broken(out: pm.Array[Undefined]):  # noqa: F821
         pass
 
     fine.over(1)(out := np.zeros(1))
