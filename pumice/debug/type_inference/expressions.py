@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.functions import atomics
+from pumice.debug.functions import atomics, parallel
 from pumice.debug.machine import Notes
 from pumice.debug.operations import calls, objects, sequences
 from pumice.debug.operations.operators import join, to_unknown, truth
@@ -243,6 +243,8 @@ class Expressions:
                 if isinstance(value, Array) and value.memory and (made := value.memory.origin):
                     value.memory.name = made.notes.names.setdefault(made.site, f"`{name}`")
             case ast.Tuple(targets) | ast.List(targets):
+                if not any(isinstance(part, ast.Starred) for part in targets):
+                    value = parallel.ids_to_unpack(value, len(targets))
                 items = list(sequences.unpack(self.at(target), value))
                 spare = len(items) - len(targets)
                 for k, part in enumerate(targets):

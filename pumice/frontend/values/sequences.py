@@ -90,7 +90,7 @@ def unpack(t: Trace, x: Traced) -> tuple[Any, ...]:
         return tuple(as_part(x, n, part) for n, part in enumerate(x.parts))
     if is_numeric(x):
         is_id = isinstance(x, Value) and isinstance(x.ssa.owner, kernel.GlobalIdOp)
-        help = "ask for each axis: `pm.global_id(0), pm.global_id(1)`" if is_id else None
+        help = "`pm.global_ids()` gives an id for each axis" if is_id else None
         raise t.error("type", f"{describe(x)} is one number, and cannot be unpacked", help)
     items = counted(t, x)
     length = x.fixed_length() if isinstance(x, ArrayValue) else items.stop
