@@ -19,7 +19,13 @@ from typing import NewType, TypeAlias
 
 from pumice.frontend.values.compound.aggregates import Aggregate, Complex, Vector
 from pumice.frontend.values.compound.arrays import ArrayValue
-from pumice.frontend.values.compound.iterators import Counted, Generator, HeldIterator, Range
+from pumice.frontend.values.compound.iterators import (
+    Counted,
+    Generator,
+    GeneratorCall,
+    HeldIterator,
+    Range,
+)
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.text import Text
@@ -46,6 +52,7 @@ RunTime: TypeAlias = (
     | Range
     | Counted
     | Generator
+    | GeneratorCall
     | Text
     | Resource
     | SourceFunction

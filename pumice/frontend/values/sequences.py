@@ -11,6 +11,7 @@ from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.compound.iterators import (
     Counted,
     Generator,
+    GeneratorCall,
     HeldIterator,
     Range,
     Unrolled,
@@ -73,7 +74,7 @@ def storable(t: Trace, x: Traced) -> Any:
 
     Python uses one up, but here a second loop would not.
     """
-    if isinstance(x, Counted | Unrolled | Generator):
+    if isinstance(x, Counted | Unrolled | Generator | GeneratorCall):
         message = "a kernel cannot keep an iterator in a variable"
         raise t.error("unsupported-syntax", message, "write it in the `for` that uses it")
     for part in items_of(x) if isinstance(x, tuple) else ():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pumice.frontend.values.scalars.value import Index, Numeric
+from pumice.language.errors import Location
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,17 @@ class Generator:
 
     node: ast.GeneratorExp
     first: Any
+
+
+@dataclass(frozen=True, eq=False)
+class GeneratorCall:
+    """A call of a generator function, whose body has not run. `syntax.generators` runs it."""
+
+    DESCRIPTION = "a generator"
+
+    function: Any
+    arguments: dict[str, Any]
+    place: Location
 
 
 @dataclass(frozen=True, eq=False)
