@@ -24,7 +24,7 @@ from pumice.debug.values.numbers import WEAK, as_subclass, class_of
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
 from pumice.language.python.source import Source
-from pumice.language.signature import Bundle, Fixed, Parameter, Scalar
+from pumice.language.signature import ArraySpec, Bundle, Fixed, Parameter, Scalar
 from pumice.plan.arguments import (
     ArgumentTree,
     Branch,
@@ -72,7 +72,7 @@ def run(
     inference.site = code.co_firstlineno, 0, code.co_firstlineno, 0
     with np.errstate(all="ignore"):
         leaves = [
-            _array(leaf.label, parameters[position].read_only, value)
+            _array(leaf, parameters[position].read_only, value)
             if isinstance(value, HostArray)
             else value
             for leaf, position, value in zip(tree.leaves, tree.positions, values, strict=True)
@@ -157,14 +157,16 @@ def _number(m: Machine, spec: Scalar | Bundle, value: Any) -> Any:
     return m.numbers.cast(value, m.numbers.resolve(kind))
 
 
-def _array(label: str, read_only: bool, given: HostArray) -> Array:
+def _array(leaf: Leaf, read_only: bool, given: HostArray) -> Array:
+    assert isinstance(spec := leaf.spec, ArraySpec)
     reaches = [(n - 1) * stride for n, stride in zip(given.shape, given.strides, strict=True)]
     before = -sum(reach for reach in reaches if reach < 0)
     size = 0 if 0 in given.shape else sum(map(abs, reaches)) + given.dtype.itemsize
     start = given.address - before
     data = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
-    memory = Memory(f"`{label}`", Space.GLOBAL, data, read_only, address=start)
-    return Array(memory, given.dtype, given.shape, given.strides, before, len(given.shape))
+    memory = Memory(f"`{leaf.label}`", Space.GLOBAL, data, read_only, address=start)
+    array = Array(memory, given.dtype, given.shape, given.strides, before, spec.leading_ndim)
+    return replace(array, item_ndim=len(spec.item_shape))
 
 
 def _track_races(memories: dict[Memory, DType], written: set[Memory]) -> None:

@@ -71,7 +71,8 @@ class Translator(Builder):
                 return node.join([self._declare(child, read_only) for child in node.children])
             case Leaf(spec=Fixed(value)):
                 return objects.admit(self._trace, value, node.label)
-            case Leaf(spec=ArraySpec(dtype, ndim)):
+            case Leaf(spec=ArraySpec() as spec):
+                dtype, ndim = spec.item_type, spec.leading_ndim
                 array = self.array(node.name, dtype, ndim, read_only=read_only)
                 self._trace.function.set_label(node.name, node.label)
                 return array

@@ -15,7 +15,7 @@ from pumice.language.dtypes import FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
 from pumice.language.python.classes import is_only_its_items, items_of, own_operator
-from pumice.language.records import alignment, spell_path
+from pumice.language.records import alignment, spell_path, spelling
 from pumice.language.signature import (
     MAX_ITEMS,
     ArraySpec,
@@ -176,7 +176,8 @@ def _wanted(parameter: Parameter) -> str:
         return " or ".join(map(_wanted, parameter.choices))
     if kind is ArraySpec:
         array = "an array" if parameter.ndim is None else f"a {parameter.ndim}-D array"
-        return array if dtype is None else f"{array} of {dtype.name}"
+        item = dtype is not None and (spelling(dtype) if dtype.shape else dtype.name)
+        return f"{array} of {item}" if item else array
     if dtype is not None:
         return _describe((Bundle if kind is Bundle else Scalar)(dtype, parameter.weak))
     if first is type(None):
@@ -213,12 +214,9 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
             raise refuse()
         return conform(replace(choice, name=parameter.name), given, float_type)
     if parameter.kind is ArraySpec:
-        fits = isinstance(given, ArraySpec) and parameter.ndim in (None, given.ndim)
-        if not fits or not (
-            parameter.dtype is None
-            or (isinstance(given, ArraySpec) and given.dtype == parameter.dtype)
-        ):
+        if not isinstance(given, ArraySpec) or not (array := _as_declared(parameter, given)):
             raise refuse()
+        return array
     elif parameter.kind is Fixed:
         if not isinstance(given, Fixed) or not isinstance(given.value, parameter.classes):
             raise refuse()
@@ -242,6 +240,21 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
         )
     is_python_float = isinstance(given, Scalar) and given.weak and given.dtype == FLOAT64
     return Scalar(float_type) if float_type and is_python_float else given
+
+
+def _as_declared(parameter: Parameter, given: ArraySpec) -> ArraySpec | None:
+    """A declared dtype decides which axes are the items', and a declared `ndim` counts the rest."""
+    item = given.item_type if parameter.dtype is None else parameter.dtype
+    leading = given.ndim - item.ndim
+    fits = given.dtype == item.base and leading >= 0 and parameter.ndim in (None, leading)
+    return ArraySpec(item, leading) if fits else None
+
+
+def without_items(spec: Spec) -> Spec:
+    """Return a type in which arrays of vectors and matrices are arrays of their numbers."""
+    if isinstance(spec, Group):
+        return replace(spec, items=tuple(map(without_items, spec.items)))
+    return ArraySpec(spec.dtype, spec.ndim) if isinstance(spec, ArraySpec) else spec
 
 
 def _adapts(given: Scalar | Bundle, declared: Bundle) -> bool:

@@ -30,6 +30,7 @@ from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
 from pumice.plan.arguments import ArgumentTree
 from pumice.plan.formulas import Formula
+from pumice.plan.items import check_item_shapes
 from pumice.runtime.device import Device
 from pumice.runtime.views.view import View
 
@@ -64,6 +65,7 @@ def check_launch(
     `values` has an array or a number for each leaf of `tree`.
     """
     values = [View.of_host(device, x) if isinstance(x, np.ndarray) else x for x in values]
+    check_item_shapes(tree, values)
     launch_meets = partial(meets, tree=tree, values=values, geometry=geometry)
     key = definition, device, geometry.form, *specs
     known = _accepted.get(key)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
 from pumice.cache.lookup import KernelLookup
-from pumice.jit.arguments import conform
+from pumice.jit.arguments import conform, without_items
 from pumice.jit.definitions import Definition, FunctionDefinition, TextDefinition
 from pumice.jit.geometry import Geometry
 from pumice.jit.variants.plan_code import meets
@@ -28,6 +28,7 @@ from pumice.language.signature import Fixed, Form, Spec, constants_in, without_c
 from pumice.plan.arguments import ArgumentTree
 from pumice.plan.artifact import Artifact, Plan
 from pumice.plan.formulas import Formula
+from pumice.plan.items import check_item_shapes
 from pumice.runtime.device import Device
 from pumice.runtime.views.view import View
 
@@ -52,6 +53,8 @@ class Specialization:
     ) -> None:
         self._definition, self._pipeline, self._form = definition, pipeline, form
         parameters = definition.parameters
+        if _takes_numbers(definition):
+            given = [*map(without_items, given)]
         self.specs = [
             conform(x, spec, definition.options.float)
             for x, spec in zip(parameters, given, strict=True)
@@ -111,6 +114,7 @@ class Specialization:
     def _add_variant(
         self, values: Sequence[Any], geometry: Geometry, device: Device
     ) -> tuple[Variant, Prepared]:
+        check_item_shapes(self.tree, values)
         lookup = self._lookup(device)
         with layers.compile_lock(lookup.group if lookup else self):
             bulk, made = _bulk_of(values, geometry), self._variants
@@ -195,6 +199,13 @@ class Specialization:
                 layers.counts.memory_hits += 1
                 return variant, prepared
         return None
+
+
+def _takes_numbers(definition: Definition) -> bool:
+    """Return whether a kernel is an array operation's, to which an array of vectors is ordinary."""
+    if isinstance(definition, FunctionDefinition):
+        return str(definition.function.__module__).startswith("pumice.array.")
+    return isinstance(definition, TextDefinition)
 
 
 def _is_declined(condition: Formula, level: int) -> bool:

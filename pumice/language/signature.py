@@ -22,6 +22,7 @@ from pumice.language.dtypes import (
     as_plain,
     is_subclass_number,
 )
+from pumice.language.items import as_item, item_type
 from pumice.language.python.classes import VALUE_CLASSES, attributes_of, items_of
 from pumice.language.records import as_element, fields, vec
 from pumice.language.stages import Stage
@@ -93,16 +94,31 @@ BOOLEAN, INT, FLOAT = (Scalar(dtype, weak=True) for dtype in (BOOL, INT64, FLOAT
 
 @dataclass(frozen=True, init=False)
 class ArraySpec:
-    """Stands in for an array where only its type matters, as in `kernel.compile(...)`."""
+    """Stands in for an array where only its type matters, as in `kernel.compile(...)`.
+
+    `ArraySpec(pm.vec[pm.float32, 3], 1)` has the dtype float32, 2 axes and the item shape `(3,)`.
+    """
 
     dtype: DType
     ndim: int
+    item_shape: tuple[int, ...] = ()
 
     def __init__(self, dtype: Any, ndim: int = 1) -> None:
-        if operator.index(ndim) not in range(MAX_RANK + 1):
-            raise ValueError(f"an array has 0 to {MAX_RANK} axes, not {ndim}")
-        object.__setattr__(self, "dtype", as_element(dtype))
-        object.__setattr__(self, "ndim", operator.index(ndim))
+        item = as_item(dtype)
+        if operator.index(ndim) not in range(MAX_RANK + 1 - item.ndim):
+            raise ValueError(f"an array has 0 to {MAX_RANK} axes, not {ndim + item.ndim}")
+        object.__setattr__(self, "dtype", item.base)
+        object.__setattr__(self, "ndim", operator.index(ndim) + item.ndim)
+        object.__setattr__(self, "item_shape", item.shape)
+
+    @property
+    def item_type(self) -> DType:
+        """The dtype of `x[i]` in a kernel, which for vectors and matrices is a subarray dtype."""
+        return item_type(self.dtype, self.item_shape)
+
+    @property
+    def leading_ndim(self) -> int:
+        return self.ndim - len(self.item_shape)
 
 
 @dataclass(frozen=True)
