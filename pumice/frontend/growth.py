@@ -97,10 +97,12 @@ class Growth:
                 count += 1
                 for name in _surely_called(statement):
                     with suppress(CompileError):  # The frame has not run, so it has no locals.
-                        if callee := resolve(frame.lookup(name)):
+                        callee = resolve(frame.lookup(name))
+                        if callee and not callee.summary.is_generator:
                             inner = Frame(frame.translation, callee, frame.caller)
                             count += self._least_statements(inner, resolve)
-                if has_jump([statement], ast.Return) or isinstance(statement, ast.While):
+                may_leave = has_jump([statement], ast.Return) or function.summary.is_generator
+                if may_leave or isinstance(statement, ast.While):
                     break
             self._least[key] = count
         return self._least[key]

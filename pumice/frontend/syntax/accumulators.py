@@ -24,7 +24,7 @@ from pumice.language.dtypes import KINDS
 from pumice.language.signature import Scalar
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult)
-_UNPREDICTABLE = (ast.Break, ast.Return, ast.While, ast.FunctionDef)
+_UNPREDICTABLE = (ast.Break, ast.Return, ast.Yield, ast.While, ast.FunctionDef)
 """With these, an update may not reach the end of the trip, or may be of another scope's name."""
 
 

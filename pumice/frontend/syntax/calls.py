@@ -8,10 +8,17 @@ from typing import Any
 
 from pumice.frontend import extensions
 from pumice.frontend.builtins import library, reducers
-from pumice.frontend.syntax.frames import Arguments, Frame, Function
+from pumice.frontend.syntax import generators
+from pumice.frontend.syntax.frames import Arguments, Consumer, Frame, Function
 from pumice.frontend.values import objects, sequences
 from pumice.frontend.values.compound.aggregates import numbers
-from pumice.frontend.values.compound.iterators import Counted, Generator, HeldIterator, Unrolled
+from pumice.frontend.values.compound.iterators import (
+    Counted,
+    Generator,
+    GeneratorCall,
+    HeldIterator,
+    Unrolled,
+)
 from pumice.frontend.values.compound.tiles import Tile, elementwise
 from pumice.frontend.values.control.loops import is_too_narrow, narrow_sum
 from pumice.frontend.values.kinds import Traced, UserObject
@@ -21,11 +28,14 @@ from pumice.frontend.values.scalars.value import is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
 from pumice.language.python import classes
+from pumice.language.python.yields import has_own_iter
 from pumice.language.whole_arrays import is_for_whole_arrays
 
 MAX_CALL_DEPTH = 32
 _OF_NUMBERS = ("pumice.library.conversion", "pumice.random")
 """The modules whose functions are written in Pumice, yet apply to each element of a tile."""
+
+_GENERATORS = (Generator, GeneratorCall)
 
 Run = Callable[[Frame, Arguments], Any]
 """Writes the body of a frame's function on these arguments."""
@@ -50,7 +60,7 @@ class Calls:
                 keywords = {"start": 1} | keywords
             return self._reduce(function, *args, **keywords)
         if function is records.vec or function is records.mat:
-            args = [self.unpack(x) if isinstance(x, Generator) else x for x in args]
+            args = [self.unpack(x) if isinstance(x, _GENERATORS) else x for x in args]
         if library.is_known(function):
             self._check_arguments(function, (*args, *keywords.values()))
             return library.call(self.t, function, *args, **keywords)
@@ -111,10 +121,36 @@ class Calls:
 
     def unpack(self, x: Traced) -> tuple[Any, ...]:
         """Return the items of a sequence or a generator whose length is known while compiling."""
+        if isinstance(x := self.iterable(x), GeneratorCall):
+            return generators.items_from(self.t, partial(self.consume, x))
         return self._reduce(tuple, x) if isinstance(x, Generator) else sequences.unpack(self.t, x)
+
+    def iterable(self, x: Traced) -> Traced:
+        """Return what a loop over `x` goes through: the result of its `__iter__`, or `x` itself."""
+        x = x.iterator if isinstance(x, HeldIterator) else x
+        if not has_own_iter(type(x)):
+            return x
+        return self.call(self.t.captures.attribute(type(x), "__iter__"), [x], {})
+
+    def consume(self, call: GeneratorCall, consumer: Consumer) -> bool:
+        """Write a generator's body, and return whether it may run out of items."""
+        self._check_nesting(call.function)
+        frame = generators.start(self.frame.translation, call, consumer)
+        self._run(frame, call.arguments)
+        return frame.has_returned
 
     def _of_source(self, function: Function, args: Sequence[Traced], keywords: Arguments) -> Traced:
         """Call a function with source: inline it, unless a shortcut gives its result."""
+        translation = self.frame.translation
+        if function.summary.is_generator:
+            return GeneratorCall(function, self._bind(function, args, keywords), self.t.here)
+        frame, arguments = self._enter(function, args, keywords)
+        if translation.shortcuts is None:
+            return self._run(frame, arguments)
+        write = partial(self._run, frame, arguments)
+        return translation.shortcuts.call(frame, arguments, write, self._surely_inlined)
+
+    def _check_nesting(self, function: Function) -> None:
         t, translation = self.t, self.frame.translation
         if any(
             function.node is other.node
@@ -123,26 +159,25 @@ class Calls:
             for other in (frame.function for frame in translation.stack)
         ):
             raise t.error("recursion", f"`{function.name}` calls itself", "write it as a loop")
-        frame, arguments = self._enter(function, args, keywords)
-        if translation.shortcuts is None:
-            return self._run(frame, arguments)
-        write = partial(self._run, frame, arguments)
-        return translation.shortcuts.call(frame, arguments, write, self._surely_inlined)
+        if len(translation.stack) > MAX_CALL_DEPTH:
+            raise t.error("too-deep", f"calls nest past {MAX_CALL_DEPTH} levels here")
 
     def _enter(
         self, function: Function, args: Sequence[Traced], keywords: Arguments
     ) -> tuple[Frame, Arguments]:
         """Return the frame for a call, and the value of each of the function's parameters."""
-        t, translation = self.t, self.frame.translation
-        if len(translation.stack) > MAX_CALL_DEPTH:
-            raise t.error("too-deep", f"calls nest past {MAX_CALL_DEPTH} levels here")
+        self._check_nesting(function)
+        frame = Frame(self.frame.translation, function, self.t.here)
+        return frame, self._bind(function, args, keywords)
+
+    def _bind(self, function: Function, args: Sequence[Traced], keywords: Arguments) -> Arguments:
+        t = self.t
         try:
             bound = function.signature.bind(*args, **keywords)
         except TypeError as error:
             raise t.error("arguments", f"in this call of `{function.name}`: {error}") from None
         bound.apply_defaults()
-        arguments = {name: objects.admit(t, x, name) for name, x in bound.arguments.items()}
-        return Frame(translation, function, t.here), arguments
+        return {name: objects.admit(t, x, name) for name, x in bound.arguments.items()}
 
     def _surely_inlined(self, function: object) -> Function | None:
         if isinstance(function, FunctionType) and not classes.is_stable(function.__module__):
@@ -158,7 +193,8 @@ class Calls:
         node = items.node if is_generator else None
         made = reducers.as_function(function, node, self.frame.node)
         first = items.first if is_generator else items
-        first = HeldIterator(first) if isinstance(first, Counted | Unrolled) else first
+        if isinstance(first, Counted | Unrolled | GeneratorCall):
+            first = HeldIterator(first)
         outer = self.frame.function
         defined = Function(made, outer.lines, outer.python, (), {}, self.frame)
         if function in (min, max):

@@ -20,6 +20,7 @@ from pumice.frontend.values.compound.aggregates import Homes
 from pumice.frontend.values.control.scope import (
     GENERATED,
     Conflict,
+    Foreign,
     PartlyBound,
     Scope,
     State,
@@ -27,6 +28,7 @@ from pumice.frontend.values.control.scope import (
 )
 from pumice.frontend.values.kinds import SourceFunction, Traced
 from pumice.frontend.values.layouts import NOTHING
+from pumice.frontend.values.scalars.value import Truth
 from pumice.frontend.values.trace import Trace, span
 from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
@@ -100,6 +102,19 @@ class CallShortcuts(Protocol):
 
 
 @dataclass
+class Consumer:
+    """What runs at each `yield` of a generator: the body of a loop, or an unpacking."""
+
+    receive: Callable[[Traced], Truth]
+    """Writes the code for one item, and returns whether that has left the loop."""
+    variables: Sequence[Foreign] = ()
+    """Those that `receive` may bind, and that someone may then read."""
+    may_stop: bool = False
+    unrolls: bool = False
+    """Whether the number of items must be known, so that the generator's loops unroll."""
+
+
+@dataclass
 class Translation:
     """The state that all the frames of one kernel share."""
 
@@ -147,6 +162,10 @@ class Frame:
         self.t, self.scope = translation.trace, Scope()
         self.node: ast.stmt | ast.expr = function.body[0]
         self.changes = ChangeLog(self.t)
+        self.consumer: Consumer | None = None
+        """In a generator, what receives its items."""
+        self.has_returned = False
+        """Whether any path reaches a `return`, or the end of the function."""
         self.updated_names: set[str] = set()
         """The names on which an augmented assignment, such as `+=`, has been translated."""
         self.mispredicted_names: set[Hashable] = set()

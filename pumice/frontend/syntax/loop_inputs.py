@@ -16,7 +16,13 @@ from pumice.frontend.syntax.frames import Frame, Function
 from pumice.frontend.syntax.loop_memory import Inputs
 from pumice.frontend.values.compound.aggregates import Aggregate, changes_of, homes_of
 from pumice.frontend.values.compound.arrays import ArrayValue
-from pumice.frontend.values.compound.iterators import Counted, HeldIterator, Range, Unrolled
+from pumice.frontend.values.compound.iterators import (
+    Counted,
+    GeneratorCall,
+    HeldIterator,
+    Range,
+    Unrolled,
+)
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.control.scope import FLAGS, Conflict, PartlyBound
 from pumice.frontend.values.ordering import Extremum
@@ -31,6 +37,7 @@ _CONTENTS: dict[type, Callable[[Any], tuple[object, ...]]] = {
     Range: lambda x: (x.start, x.stop, x.step),
     Counted: lambda x: (x.start, x.stop, x.step, x.sources),
     HeldIterator: lambda x: (x.iterator,),
+    GeneratorCall: lambda x: (x.function, *x.arguments.values()),
     Unrolled: tuple,
     Text: lambda x: (x.template, x.types),
     Extremum: lambda x: (x.name, x.key),

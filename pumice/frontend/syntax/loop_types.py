@@ -17,13 +17,14 @@ A plain sum needs only one pass, however deep its nest, since `accumulators` pre
 """
 
 import ast
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from pumice.frontend.syntax.accumulators import predict_types
 from pumice.frontend.syntax.frames import Frame
 from pumice.frontend.syntax.loop_inputs import inputs_of
 from pumice.frontend.syntax.loop_memory import LoopMemory
 from pumice.frontend.values.control.loops import Layouts, Loop, layouts_in
+from pumice.frontend.values.control.scope import Foreign
 
 
 def write_settled(
@@ -42,7 +43,7 @@ def write_settled(
         write(loop := Loop(frame.t, frame.scope, carried, layouts))
         return loop
 
-    inputs = inputs_of(frame, node, carried) if outer else None
+    inputs = inputs_of(frame, node, carried) if outer and _are_own(carried) else None
     recalled = memory.recall(inputs) if inputs else None
     translation.open_loop = memory
     if recalled is None:
@@ -53,9 +54,14 @@ def write_settled(
         loop.discard()
         loop = write_pass(wider)
     translation.open_loop = outer
-    if inputs:
+    if inputs and _are_own(loop.head):
         memory.remember(inputs, loop.head)
     return loop
+
+
+def _are_own(keys: Iterable[Hashable]) -> bool:
+    """Return whether no variable is another frame's, which the next pass would make anew."""
+    return not any(isinstance(key, Foreign) for key in keys)
 
 
 def _first_pass(

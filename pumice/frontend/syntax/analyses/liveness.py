@@ -12,6 +12,9 @@ from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
 
 Names = frozenset[str]
 
+YIELD = "yield"
+"""Stands among the bound names for whatever the loop over a generator binds at a `yield`."""
+
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
 _LOOPS = (ast.For, ast.While)
 _NO_JUMPS = Jumps(Names(), Names())
@@ -36,6 +39,8 @@ def bound_names(nodes: Iterable[ast.AST]) -> list[str]:
             names[node.name] = None
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names[node.id] = None
+        elif isinstance(node, ast.Yield | ast.YieldFrom):
+            names[YIELD] = None
     return list(names)
 
 

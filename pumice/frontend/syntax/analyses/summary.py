@@ -3,9 +3,10 @@
 import ast
 from functools import lru_cache
 
-from pumice.frontend.syntax.analyses.liveness import Liveness, bound_names
+from pumice.frontend.syntax.analyses.liveness import YIELD, Liveness, bound_names
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode
+from pumice.language.python.yields import with_plain_yields
 
 
 class Summary:
@@ -25,12 +26,20 @@ class Summary:
         parameters = (x.arg for x in ast.iter_child_nodes(self._node.args) if type(x) is ast.arg)
         return frozenset((*parameters, *bound_names(self.body)))
 
+    @property
+    def is_generator(self) -> bool:
+        return YIELD in self.local_names
+
 
 def _ending_in_return(node: FunctionNode) -> list[ast.stmt]:
     if isinstance(node, ast.Lambda):
         return [ast.copy_location(ast.Return(node.body), node.body)]
-    ends = isinstance(node.body[-1], ast.Return)
-    return node.body if ends else [*node.body, ast.copy_location(ast.Return(None), node)]
+    body = with_plain_yields(node.body)
+    return (
+        body
+        if isinstance(body[-1], ast.Return)
+        else [*body, ast.copy_location(ast.Return(None), node)]
+    )
 
 
 @lru_cache(maxsize=512)

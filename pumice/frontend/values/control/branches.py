@@ -1,6 +1,6 @@
 """Writes an `scf.if`, and merges the variables of its two arms."""
 
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,6 +9,7 @@ from xdsl.ir import Block, SSAValue
 
 from pumice.frontend.values.control.scope import (
     Conflict,
+    Foreign,
     Hidden,
     Jumped,
     PartlyBound,
@@ -39,7 +40,7 @@ class Branch:
     def __init__(self, t: Trace, scope: Scope, condition: Value) -> None:
         self.t, self.scope, self.condition = t, scope, condition
         self._location = t.locate()
-        self._before = scope.bindings
+        self._before = scope.save()
         self._blocks = [Block(), Block()]
         self._bindings = [self._before, self._before]
         self.op: scf.IfOp | None = None
@@ -47,10 +48,10 @@ class Branch:
     @contextmanager
     def arm(self, taken: bool) -> Iterator[None]:
         """Write the arm that runs when the condition is `taken`."""
-        self.scope.bindings = dict(self._before)
+        self.scope.restore(self._before)
         with self.t.inside(self._blocks[not taken]):
             yield
-        self._bindings[not taken] = self.scope.bindings
+        self._bindings[not taken] = self.scope.save()
 
     def reopen(self) -> None:
         """Undo `merge`, so that the other arm can still be written."""
@@ -67,13 +68,13 @@ class Branch:
         """Finish the `if`. Of the user's names, only those in `live` will be read again."""
         self._keep_jumps_apart(live)
         t, (then, otherwise) = self.t, self._bindings
-        self.scope.bindings = merged = {}
+        merged = {key: x for key, x in self._before.items() if isinstance(key, Foreign)}
         yields: list[list[SSAValue]] = [[], []]
         pending: dict[tuple[int, ...], tuple[Layout, list[tuple[Hashable, bool]]]] = {}
         for key in then | otherwise:
             if then.get(key, NOTHING) is otherwise.get(key, NOTHING):
                 merged[key] = then[key]
-            elif live is None or not isinstance(key, str) or key in live:
+            elif self._is_wanted(key, live):
                 contents, is_partly_bound = self._contents(key)
                 try:
                     content = self._without_result(key, contents)
@@ -89,6 +90,7 @@ class Branch:
                 if content is not NOTHING:
                     merged[key] = PartlyBound(content) if is_partly_bound else content
 
+        self.scope.restore(merged)
         for block, values in zip(self._blocks, yields, strict=True):
             with t.inside(block):
                 t.insert(scf.YieldOp, values)
@@ -101,6 +103,11 @@ class Branch:
             content = rebuild(t, layout, results)
             for key, is_partly_bound in keys:
                 self.scope[key] = PartlyBound(content) if is_partly_bound else content
+
+    def _is_wanted(self, key: Hashable, live: Container[str] | None) -> bool:
+        if isinstance(key, Foreign):
+            return key in self._before  # or else it belongs to a call inside one arm
+        return live is None or not isinstance(key, str) or key in live
 
     def _keep_jumps_apart(self, live: Container[str] | None) -> None:
         """Set aside each value that leaves by `break` or `continue`, if it would widen its name.
@@ -134,10 +141,18 @@ class Branch:
         contents, is_partly_bound = [], False
         for bindings in self._bindings:
             binding = bindings.get(key, NOTHING)
-            has_returned = bindings[Hidden.RETURNING] is True and not isinstance(key, Hidden)
-            contents.append(NOTHING if has_returned else content_of(binding))
-            is_partly_bound |= bindings[Hidden.SKIPPING] is not True and not is_bound(binding)
+            has_ended = self._has_ended(key, bindings)
+            # A jump out of a generator's loop does not skip the code that reads a foreign name.
+            skips = has_ended if isinstance(key, Foreign) else bindings[Hidden.SKIPPING] is True
+            contents.append(NOTHING if has_ended else content_of(binding))
+            is_partly_bound |= not skips and not is_bound(binding)
         return contents, is_partly_bound
+
+    def _has_ended(self, key: Hashable, bindings: Mapping[Hashable, State]) -> bool:
+        """Return whether a variable's own function has returned on a path, so none can read it."""
+        variable = key if isinstance(key, Foreign) else Foreign(self.scope, key)
+        returning = self.scope.key_of(Foreign(variable.scope, Hidden.RETURNING))
+        return bindings.get(returning) is True and not isinstance(variable.key, Hidden)
 
     def _without_result(self, key: Hashable, contents: list[State]) -> Any:
         """Return the merged content if the `if` need not yield it, and otherwise `NOTHING`."""

@@ -4,7 +4,7 @@ A variable has one type for the whole loop: the promotion of what enters and wha
 is known only once the body is written, so a caller writes it again while `widened` finds a change.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from xdsl.dialects import arith, math, scf
@@ -17,6 +17,7 @@ from pumice.frontend.values.compound.tiles import Tile, TileKind
 from pumice.frontend.values.control.scope import (
     GENERATED,
     Conflict,
+    Foreign,
     PartlyBound,
     Scope,
     State,
@@ -55,9 +56,13 @@ _ACCUMULATING = (
 )
 
 
-def layouts_in(t: Trace, scope: Scope, keys: Sequence[Hashable]) -> Layouts:
+def layouts_in(t: Trace, scope: Scope, keys: Iterable[Hashable]) -> Layouts:
     """Return the layouts that these variables have now, leaving out those that are unbound."""
-    contents = {key: content_of(scope[key]) for key in keys}
+    return _layouts_of(t, {key: scope[key] for key in keys})
+
+
+def _layouts_of(t: Trace, bindings: Mapping[Hashable, State]) -> Layouts:
+    contents = {key: content_of(binding) for key, binding in bindings.items()}
     for content in contents.values():
         if isinstance(content, Conflict):
             raise content.error
@@ -74,18 +79,21 @@ class Loop:
         self, t: Trace, scope: Scope, keys: Sequence[Hashable], layouts: Layouts | None = None
     ) -> None:
         """`keys` are the variables that the loop may bind, and that someone may then read."""
-        self.t, self.scope, self._keys = t, scope, keys
+        self.t, self.scope, self._keys = t, scope, dict.fromkeys((*keys, *(layouts or ())))
         self._location = t.locate()
-        self._entering = scope.bindings
+        self._entering = scope.save()
         self.head = layouts_in(self.t, self.scope, self._keys) if layouts is None else layouts
         """The layout of each carried variable at the start of a trip."""
         self._exit, self._exit_bindings = self.head, self._entering
         self._blocks: list[Block] = []
+        self._found: Layouts = {}
+        """The layouts, on entry, of the variables that calls have turned out to change."""
 
     def _bind(
         self, layouts: Layouts, values: Sequence[SSAValue], like: Mapping[Hashable, State]
     ) -> None:
-        self.scope.bindings, flat = dict(self._entering), iter(values)
+        self.scope.restore(self._entering)
+        flat = iter(values)
         for key, layout in layouts.items():
             content = rebuild(self.t, layout, flat)
             self.scope[key] = content if is_bound(like.get(key, NOTHING)) else PartlyBound(content)
@@ -117,19 +125,27 @@ class Loop:
 
     @contextmanager
     def body_while(self, condition: Numeric) -> Iterator[None]:
-        self._exit, self._exit_bindings = (
-            layouts_in(self.t, self.scope, self._keys),
-            self.scope.bindings,
-        )
+        self._carry_changed_cells()
+        self._exit = layouts_in(self.t, self.scope, self._keys)
+        self._exit_bindings = self.scope.save()
         with self.t.inside(self._blocks[0]):
             passed = self._flatten(self._exit, self._exit_bindings)
             self.t.insert(scf.ConditionOp, [cast(self.t, condition, BOOL), *passed])
         with self.t.inside(self._open(self._exit, self._exit_bindings)):
             yield
 
+    def _carry_changed_cells(self) -> None:
+        """Add the variables that calls have changed through `nonlocal`, which no syntax shows."""
+        for key in map(self.scope.key_of, self.scope.cells):
+            if key not in self._keys and (key in self._entering or not isinstance(key, Foreign)):
+                if self.scope[key] is not (entering := self._entering.get(key, NOTHING)):
+                    self._keys[key] = None
+                    self._found |= _layouts_of(self.t, {key: entering})
+
     def widened(self) -> Layouts:
         """After the body, return the layouts at the head joined with those that come round."""
-        wider = dict(self.head)
+        self._carry_changed_cells()
+        wider = self.head | self._found
         for key, layout in layouts_in(self.t, self.scope, self._keys).items():
             wider[key] = join(self.t, wider.get(key, layout), layout)
         return wider
@@ -137,13 +153,13 @@ class Loop:
     def discard(self) -> None:
         """Throw away what has been written, so that the loop can be written with other types."""
         self.t.discard(*self._blocks)
-        self.scope.bindings = self._entering
+        self.scope.restore(self._entering)
 
     def close(self, *bounds: SSAValue) -> None:
         """Insert the loop: a `for`, given a start, a stop and a step, or else a `while`."""
         t = self.t
         with t.inside(self._blocks[-1]):
-            t.insert(scf.YieldOp, self._flatten(self.head, self.scope.bindings))
+            t.insert(scf.YieldOp, self._flatten(self.head, self.scope.save()))
         operands = [*bounds, *self._flatten(self.head, self._entering)]
         types = [type for layout in self._exit.values() for type in types_of(layout)]
         op = t.insert(scf.ForOp if bounds else scf.WhileOp, operands, types, self._blocks)

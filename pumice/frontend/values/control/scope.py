@@ -1,6 +1,13 @@
-"""The variables of one function, and what each holds at the place being written."""
+"""The variables of one function, and what each holds at the place being written.
 
-from collections.abc import Hashable, Iterable
+A function may also change variables of other functions: those of the loop that consumes its
+`yield`s, and those that some inner function declares `nonlocal`. Each stays in its own scope.
+`save` and `restore` include them under `Foreign` keys, so branches and loops merge them too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeAlias
@@ -44,6 +51,17 @@ class Jumped:
     name: str
 
 
+@dataclass(frozen=True)
+class Foreign:
+    """The key, in any scope, of the variable that `scope` has under `key`."""
+
+    scope: Scope
+    key: Hashable
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
 @dataclass(frozen=True, eq=False)
 class PartlyBound:
     """The state of a variable that only some paths have bound, with what it holds on those."""
@@ -83,16 +101,44 @@ def _name(content: object, name: str) -> None:
 
 
 class Scope:
-    def __init__(self) -> None:
+    def __init__(self, cells: Sequence[Foreign] = ()) -> None:
         self.bindings: dict[Hashable, Any] = dict.fromkeys(FLAGS, False)
+        self.cells = cells
+        """The variables, of every scope, that a call may change through `nonlocal`."""
+        self.borrowed: Sequence[Foreign] = ()
+        """In a generator, the variables that the loop over it may change at each `yield`."""
 
     def __getitem__(self, key: Hashable) -> Any:
+        if isinstance(key, Foreign):
+            return key.scope[key.key]
         return self.bindings.get(key, NOTHING)
 
     def __setitem__(self, key: Hashable, binding: State) -> None:
+        if isinstance(key, Foreign):
+            key.scope[key.key] = binding
+            return
         self.bindings[key] = binding
         if name := key if isinstance(key, str) else getattr(key, "hint", None):
             _name(content_of(binding), name)
+
+    def key_of(self, variable: Foreign) -> Hashable:
+        """Return the key that a variable of any scope has in what `save` returns."""
+        return variable.key if variable.scope is self else variable
+
+    def _foreign(self) -> list[Foreign]:
+        return [x for x in (*self.borrowed, *self.cells) if x.scope is not self]
+
+    def save(self) -> dict[Hashable, Any]:
+        """Return the state of every variable that this function may change."""
+        return self.bindings | {key: self[key] for key in self._foreign()}
+
+    def restore(self, saved: Mapping[Hashable, State]) -> None:
+        self.bindings = dict(saved)
+        for key in self._foreign():
+            if key in self.bindings and (binding := self.bindings.pop(key)) is not self[key]:
+                key.scope.bindings[key.key] = binding
+                if binding is NOTHING:
+                    del key.scope.bindings[key.key]
 
     def set_flags(
         self, skipping: Truth = False, breaking: Truth = False, returning: Truth = False
@@ -106,11 +152,13 @@ class Scope:
 
     def bound(self) -> set[Hashable]:
         """Return the keys of the variables that are bound on every path."""
-        return {key for key, binding in self.bindings.items() if is_bound(binding)}
+        return {key for key, binding in self.save().items() if is_bound(binding)}
 
     def mark_bound(self, keys: Iterable[Hashable]) -> None:
         """Mark variables as bound on every path that gets here, which the merges could not see."""
-        self.bindings.update({key: content_of(self[key]) for key in keys if key in self.bindings})
+        for key in keys:
+            if isinstance(binding := self[key], PartlyBound):
+                self[key] = binding.content
 
     def mark_partly_bound(self, keys: Iterable[Hashable]) -> None:
         """Mark the user's variables among these as unbound on some path that gets here."""

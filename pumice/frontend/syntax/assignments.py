@@ -1,0 +1,71 @@
+"""Translates assignments: to names, to several targets at once, and to parts of arrays."""
+
+import ast
+from collections.abc import Sequence
+
+from pumice.frontend.builtins import ids
+from pumice.frontend.syntax.expressions import OPERATORS, Expressions
+from pumice.frontend.syntax.references import InMemory
+from pumice.frontend.values import sequences
+from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound.aggregates import Vector
+from pumice.frontend.values.kinds import Traced
+from pumice.frontend.values.scalars.value import UPDATES
+
+
+class Assignments:
+    """Translates the assignments of one frame."""
+
+    def __init__(self, evaluate: Expressions) -> None:
+        self.evaluate, self.frame, self.t = evaluate, evaluate.frame, evaluate.t
+
+    def assign(self, target: ast.expr, value: Traced) -> None:
+        evaluate = self.evaluate
+        with self.frame.at(target):
+            match target:
+                case ast.Name(name):
+                    self.frame.changes.note_received(target, value)
+                    self.frame.scope[name] = sequences.storable(self.t, value)
+                case ast.Tuple(targets) | ast.List(targets):
+                    value = ids.fitted(self.t, value, targets)
+                    self._assign_each(targets, list(evaluate.calls.unpack(value)))
+                case _:
+                    copies.note_stored(self.t, value)
+                    evaluate.reference(target).put(value)
+
+    def _assign_each(self, targets: Sequence[ast.expr], items: list[Traced]) -> None:
+        spare = len(items) - len(targets)
+        for position, target in enumerate(targets):
+            if isinstance(target, ast.Starred) and spare >= -1:
+                items[position : position + spare + 1] = [
+                    tuple(items[position : position + spare + 1])
+                ]
+        if len(items) != len(targets):
+            raise self.t.error(
+                "type", f"{len(items)} values cannot be unpacked into {len(targets)} names"
+            )
+        for target, item in zip(targets, items, strict=True):
+            self.assign(target.value if isinstance(target, ast.Starred) else target, item)
+
+    def update(self, node: ast.AugAssign) -> None:
+        evaluate, target = self.evaluate, node.target
+        if isinstance(target, ast.Name):
+            self.frame.updated_names.add(target.id)
+            old = evaluate(target)
+            new = evaluate.binary(node.op, old, evaluate(node.value), in_place=True)
+            if isinstance(old, Vector):  # which NumPy would change in place
+                with self.frame.at(target):
+                    self.frame.change(target.id, new)
+            else:
+                self.assign(target, new)
+            return
+        reference = evaluate.reference(target)
+        with self.frame.at(target):
+            old = reference.get()
+        new = evaluate.binary(node.op, old, evaluate(node.value))
+        with self.frame.at(target):
+            is_update = OPERATORS.get(type(node.op)) in UPDATES
+            if is_update and isinstance(reference, InMemory) and reference.is_element:
+                reference.view.write(new, is_update=True)
+            else:
+                reference.put(new)

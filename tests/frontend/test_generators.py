@@ -1,0 +1,158 @@
+"""Generator functions as loops, compared with the same Python."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import pumice as pm
+from tests.devices import WITH_DEBUG
+
+X = np.random.default_rng(0).uniform(0, 4, 12).astype(np.float32)
+
+
+def agrees(device, body, size=8):
+    """Run `body(out, x, n)` for several `n`, as a kernel and as Python."""
+
+    @pm.kernel
+    def kernel(out, x):
+        n = pm.global_id()
+        body(out[n], x, n)
+
+    want, got = np.zeros((6, size), np.float32), pm.zeros((6, size), pm.float32, device=device)
+    for n in range(6):
+        body(want[n], X, n)
+    kernel.over(6)(got, pm.asarray(X, device=device))
+    np.testing.assert_allclose(got.numpy(), want, rtol=1e-6)
+
+
+def pairs(n):
+    for i in range(n):
+        for j in range(i):
+            if (i + j) % 3:
+                yield i, j
+
+
+def walk(n):
+    yield 11
+    k = n
+    while k > 0:
+        if k == 4:
+            return
+        if k % 2:
+            yield k
+        else:
+            yield from range(k)
+        k -= 1
+    yield from (7, 8)
+
+
+def forever(k):
+    while True:
+        yield k
+        k += 1
+
+
+def twice(n):
+    for k in walk(n):
+        yield k
+        yield from walk(1)
+
+
+def first_above(x, n, limit):
+    for k in twice(n):
+        if x[k] > limit:
+            return x[k]
+    return -1.0
+
+
+@WITH_DEBUG
+def test_a_loop_carries_its_variables_through_a_generator(device):
+    def body(out, x, n):
+        total, count, v = 0.0, 0, (0.0, 0)
+        for i, j in pairs(n):
+            total += x[i] * x[j]
+            count += 1
+        for k in twice(n):
+            out[2] = out[2] * 0.5 + k
+            v = v[0] + x[k], v[1] + 1
+            last = k
+        for a in walk(n):
+            for b in walk(a % 3):
+                out[3] += a * b
+        out[0], out[1], out[4], out[5], out[6] = total, count, *v, last
+
+    agrees(device, body)
+
+
+@WITH_DEBUG
+def test_jumps_in_a_loop_over_a_generator(device):
+    def body(out, x, n):
+        for k in twice(n):
+            if k == 11:
+                continue
+            if k == 2:
+                found = x[k]
+                break
+            out[0] += k
+        else:
+            found = -1
+        out[1], out[2], out[3] = found, first_above(x, n, 3.0), first_above(x, n, 9.0)
+        for k in forever(n):
+            if k * k > 10:
+                root = k
+                break
+        out[4] = root
+        for trip in range(3):
+            for i, j in pairs(n):
+                if i + trip == 4:
+                    break
+                out[5] += j
+            else:
+                continue
+            out[6] += 1
+            if n == 5:
+                return
+        out[7] = 1
+
+    agrees(device, body)
+
+
+def corners(p):
+    for k in range(3):
+        yield p + k
+
+
+class Ring:
+    size = 4
+
+    def __iter__(self):
+        for k in range(self.size):
+            yield k * k
+
+    def near(self, n):
+        for k in self:
+            if k > n:
+                yield k
+
+
+class Span(NamedTuple):
+    start: int
+    stop: int
+
+    def __iter__(self):
+        yield from range(self.start, self.stop)
+
+
+@WITH_DEBUG
+def test_reductions_and_objects(device):
+    ring = Ring()
+
+    def body(out, x, n):
+        out[0], out[1], out[2] = sum(walk(n)), min(walk(n)), max(twice(n), key=lambda k: x[k])
+        out[3] = any(forever(-n)) + 2 * all(walk(n))
+        out[4] = sum(ring) + sum(ring.near(n), 0.5)
+        for k in Span(1, n):
+            out[5] += k
+        out[6] = tuple(corners(n))[2]
+
+    agrees(device, body)
