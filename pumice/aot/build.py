@@ -30,7 +30,7 @@ def build(
     The result has each file by its path in the output.
     """
     name = platform.library
-    if not (entries := entries_of([*marked, *namespace.values()], profile)):
+    if not (entries := entries_of([*marked, *namespace.values()], profile, namespace)):
         raise PumiceError(f"{file} has no kernel that is marked `@pm.export`")
     header = Header.of(name, entries, namespace)
     texts = {f"{name}.h": header.text()}

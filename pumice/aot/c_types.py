@@ -1,7 +1,6 @@
-"""C's type for each dtype, and the structs that records become."""
+"""C's type for each dtype, and the structs that records and states become."""
 
-import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -35,7 +34,7 @@ def _named_records(namespaces: Iterable[Mapping[str, Any]]) -> Iterator[tuple[st
 class Types:
     def __init__(self, prefix: str, namespaces: list[Mapping[str, Any]]) -> None:
         """A record takes the name that it has in one of `namespaces`, or in a module there."""
-        self._prefix = prefix
+        self.prefix = prefix
         modules = [vars(x) for n in namespaces for x in n.values() if isinstance(x, ModuleType)]
         self._known = list(_named_records([*namespaces, *modules]))
         self.definitions: dict[str, str] = {}
@@ -48,9 +47,10 @@ class Types:
             own = {dtypes.BOOL: "bool", dtypes.FLOAT32: "float", dtypes.FLOAT64: "double"}
             return own.get(dtype, f"{dtype.name}_t")
         name = self._record_name(dtype, hint) if dtype.names else dtype.name
-        if self._defined.setdefault(name, dtype) != dtype:
+        is_a_states = name in self.definitions and name not in self._defined
+        if is_a_states or self._defined.setdefault(name, dtype) != dtype:
             raise ValueError(f"two different records are named `{name}`")
-        full = f"{self._prefix}_{name}"
+        full = f"{self.prefix}_{name}"
         if name not in self.definitions:
             self.definitions[name] = (
                 f"typedef uint{8 * dtype.itemsize}_t {full}; /* its bits */\n"
@@ -64,6 +64,15 @@ class Types:
         while dtype.shape:
             lengths, dtype = lengths + "".join(f"[{n}]" for n in dtype.shape), dtype.base
         return f"{self.of(dtype, hint)} {name}{lengths}"
+
+    def struct(self, candidates: Sequence[str], members: Sequence[str]) -> str:
+        """Define a struct under the first of these names that no other type has."""
+        for name in candidates:
+            names.check_spelling(name, "the class")
+            text = _typedef(full := f"{self.prefix}_{name}", members)
+            if self.definitions.setdefault(name, text) == text:
+                return full
+        raise ValueError(f"two different structs are named `{candidates[-1]}`")
 
     def _record_name(self, dtype: DType, hint: str) -> str:
         """Structs with the same fields have equal dtypes, so the very same one is sought first."""
@@ -93,23 +102,10 @@ class Types:
         facts = [f"sizeof({full}) == {dtype.itemsize}"]
         if dtype not in COMPLEX:
             facts += (f"offsetof({full}, {x}) == {offset}" for x, (_, offset) in parts.items())
-        return "".join(
-            [
-                f"typedef struct {full} {{\n",
-                *(f"  {x};\n" for x in members),
-                f"}} {full};\n",
-                *(f'static_assert({x}, "the kernels expect this layout");\n' for x in facts),
-            ]
-        )
+        checks = (f'static_assert({x}, "the kernels expect this layout");\n' for x in facts)
+        return _typedef(full, members) + "".join(checks)
 
 
-def namespaces_of(function: Any) -> list[Mapping[str, Any]]:
-    """Where the annotations of a kernel's function may have found their records."""
-    written = inspect.get_annotations(function).values()
-    inside = [x for y in written for x in (y, *_arguments(y))]
-    return [{f"_{n}": x for n, x in enumerate(inside) if is_struct(x)}, function.__globals__]
-
-
-def _arguments(annotation: Any) -> Iterator[Any]:
-    for x in getattr(annotation, "__args__", ()):
-        yield from (x, *_arguments(x))
+def _typedef(name: str, members: Sequence[str]) -> str:
+    lines = "".join(f"  {x};\n" for x in members)
+    return f"typedef struct {name} {{\n{lines}}} {name};\n"

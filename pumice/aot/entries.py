@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import copy
 import inspect
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, SupportsIndex
 
+from pumice.aot.arguments.examples import Examples, Part, Undeclared, parts_of
 from pumice.aot.export import Export, exports
-from pumice.aot.extents import ArrayStandIn, Extent, evaluate, formula_of
-from pumice.aot.profiles import Profile
+from pumice.aot.extents import ArrayStandIn, Unusable, evaluate, formula_of, stand_in
+from pumice.aot.profiles import Profile, for_kernel
 from pumice.dialects.function import kernels
 from pumice.dialects.types import ArrayType
 from pumice.jit import geometry
-from pumice.jit.arguments import conform
+from pumice.jit.arguments import conform, spec_of
 from pumice.jit.compiler import PipelineChoice
 from pumice.jit.cpp import CppDefinition
 from pumice.jit.definitions import Definition, FunctionDefinition, ModuleDefinition
@@ -29,9 +31,7 @@ from pumice.language.signature import (
     WARP_SIZE,
     ArraySpec,
     Bundle,
-    Fixed,
     Form,
-    Group,
     Parameter,
     Scalar,
     Spec,
@@ -51,6 +51,10 @@ class Entry:
     form: Form
     geometry: dict[Formula, Formula]
     """What each `size`, `grid` and `shared_bytes` is, in terms of the arguments."""
+    examples: Examples
+    """What gave those types. It knows each part by its label."""
+    namespaces: Sequence[Mapping[str, Any]]
+    """Where the names of its records may be found."""
 
     @cached_property
     def tree(self) -> ArgumentTree:
@@ -64,6 +68,9 @@ class Entry:
 
     def _tree(self, float_type: dtypes.DType | None) -> ArgumentTree:
         return ArgumentTree([x.name for x in self.specs], list(self.specs.values()), float_type)
+
+    def label_of(self, name: str) -> str:
+        return self.tree.leaves[self.tree.numbers[name]].label
 
     @property
     def arrays(self) -> dict[str, ArraySpec]:
@@ -89,33 +96,27 @@ def blaming(definition: Definition) -> Iterator[None]:
         raise CompileError([Diagnostic("export", message, place)]) from None
 
 
-def _names(parameters: Sequence[Parameter], kind: type) -> list[str]:
-    return [x.name for x in parameters if x.kind is kind]
-
-
 def _only(known: list[str], given: Mapping[str, Any], where: str, what: str) -> None:
     if unknown := [name for name in given if name not in known]:
         raise ValueError(f"{where} names `{unknown[0]}`, which is not one of its {what}")
 
 
-def _spec(x: Parameter, ndim: int, constants: Mapping[str, Any]) -> Spec:
-    if x.kind is Fixed:
-        if x.name not in constants:
+def _spec(part: Part, examples: Examples) -> Spec:
+    try:
+        example = examples.of(part)
+    except Undeclared as error:
+        if error.is_constant:
             raise ValueError(
-                f"`{x.name}` has no value. Give it a default, or put it among the `constants` of "
-                "`pm.export` or of a profile"
-            )
-        return conform(x, Fixed(constants[x.name]), None)
-    if x.kind is Group:
-        raise TypeError(f"`{x.name}` is a tuple, which C cannot pass: give each item a parameter")
-    if x.dtype is None:
+                f"`{error.label}` has no value. Give it a default, or put it among the "
+                "`constants` of `pm.export` or of a profile"
+            ) from None
         raise TypeError(
-            f"`{x.name}` needs an annotation that gives its type, such as `pm.Array[pm.float32]`, "
-            "`pm.In[pm.float32]`, `pm.float32`, `int` or `pm.Const[int]`"
-        )
-    if x.kind is ArraySpec:
-        return ArraySpec(x.dtype, ndim if x.ndim is None else x.ndim)
-    return Bundle(x.dtype, x.weak) if x.kind is Bundle else Scalar(x.dtype, x.weak)
+            f"`{error.label}` needs an annotation that gives its type, such as "
+            "`pm.Array[pm.float32]`, `pm.In[pm.float32]`, `pm.float32`, `int`, `pm.Const[int]` "
+            "or a dataclass of those, or a place among the `types` of `pm.export` or of a profile"
+        ) from None
+    given = example if isinstance(example, Bundle) else spec_of(part.parameter, example, True)
+    return conform(part.parameter, given, None)
 
 
 def _parameters(definition: Definition) -> Sequence[Parameter]:
@@ -128,35 +129,33 @@ def _parameters(definition: Definition) -> Sequence[Parameter]:
     return [replace(x, read_only=x.name in frozen) for x in definition.parameters]
 
 
-def _specs(definition: Definition, marked: Export, name: str, profile: Profile) -> dict[Any, Spec]:
-    parameters, (common, own) = _parameters(definition), profile.constants_for(name)
+def _examples(marked: Export, name: str, profile: Profile, scope: Mapping[str, Any]) -> Examples:
     ranks = marked.ndim if isinstance(marked.ndim, Mapping) else {}
     usual = 1 if isinstance(marked.ndim, Mapping) else marked.ndim
     if not all(isinstance(x, SupportsIndex) for x in (usual, *ranks.values())):
         raise TypeError(f"`ndim=` takes an integer, or a dict of them by name, not {marked.ndim!r}")
-    _only(_names(parameters, ArraySpec), ranks, "`ndim=`", "arrays")
-    _only(_names(parameters, Fixed), marked.constants, "`constants=`", "`pm.Const` parameters")
-    _only(_names(parameters, Fixed), own, "the profile", "`pm.Const` parameters")
-    declared = definition.signature.parameters.values()
-    defaults = {x.name: x.default for x in declared if x.default is not x.empty}
-    constants = {**defaults, **marked.constants, **common, **own}
-    return {x: _spec(x, ranks.get(x.name, usual), constants) for x in parameters}
+    types = ChainMap(*reversed(for_kernel(profile.types, name)), dict(marked.types))
+    constants = ChainMap(*reversed(for_kernel(profile.constants, name)), dict(marked.constants))
+    return Examples(types, constants, ranks, usual, scope)
 
 
-def _stand_ins(specs: dict[Parameter, Spec]) -> dict[str, Any]:
-    known: dict[str, Any] = {}
-    for x, spec in specs.items():
-        if isinstance(spec, ArraySpec):
-            known[x.name] = ArrayStandIn(x.name, spec)
-        elif isinstance(spec, Fixed):
-            known[x.name] = spec.value
-        elif isinstance(spec, Scalar) and dtypes.is_integer(spec.dtype):
-            known[x.name] = Extent(leaf("scalar", x.name))
-    return known
+def _check_names(marked: Export, name: str, profile: Profile, examples: Examples) -> None:
+    """Refuse a setting that no part has taken, since its name is probably misspelt."""
+    _only(examples.arrays, examples.ranks, "`ndim=`", "annotated arrays")
+    _only(examples.compiled_in, marked.constants, "`constants=`", "`pm.Const` parameters")
+    _, own = for_kernel(profile.constants, name)
+    _only(examples.compiled_in, own, "the profile", "`pm.Const` parameters")
+    _only(examples.labels, marked.types, "`types=`", "parameters or their fields")
+    _, own = for_kernel(profile.types, name)
+    _only(examples.labels, own, "the profile", "parameters or their fields")
 
 
-def _launch(marked: Export, known: dict[str, Any]) -> tuple[Form, dict[Formula, Formula]]:
-    arrays = {name: x for name, x in known.items() if isinstance(x, ArrayStandIn)}
+def _launch(marked: Export, specs: dict[Parameter, Spec]) -> tuple[Form, dict[Formula, Formula]]:
+    tree = ArgumentTree([x.name for x in specs], list(specs.values()))
+    whole = {x.name: stand_in(root) for x, root in zip(specs, tree.roots, strict=True)}
+    known = {name: x for name, x in whole.items() if not isinstance(x, Unusable)}
+    leaves = {x.label: stand_in(x) for x in tree.leaves}
+    arrays = {label: x for label, x in leaves.items() if isinstance(x, ArrayStandIn)}
 
     def formulas(option: str, sizes: Any, most: int) -> list[Formula]:
         try:
@@ -187,8 +186,9 @@ def _launch(marked: Export, known: dict[str, Any]) -> tuple[Form, dict[Formula, 
             )
         if over is None or isinstance(over, str):
             name = next(iter(arrays)) if over is None else over
-            _only(list(known), {name: 0}, "`over=`", "arrays and integers")
-            over = (arrays[name].shape or 1) if name in arrays else known[name]
+            usable = {x: value for x, value in leaves.items() if not isinstance(value, Unusable)}
+            _only(list(usable), {name: 0}, "`over=`", "arrays and integers")
+            over = (arrays[name].shape or 1) if name in arrays else usable[name]
         sizes = formulas("over", over, MAX_RANK)
         return Form(rank=len(sizes)), {leaf("size", axis): x for axis, x in enumerate(sizes)}
     if marked.tiles is None:
@@ -201,7 +201,9 @@ def _launch(marked: Export, known: dict[str, Any]) -> tuple[Form, dict[Formula, 
     return form, axes | {leaf("shared_bytes"): shared_bytes}
 
 
-def _entry(kernel: Kernel[...], marked: Export, profile: Profile) -> Entry:
+def _entry(
+    kernel: Kernel[...], marked: Export, profile: Profile, namespace: Mapping[str, Any]
+) -> Entry:
     definition = copy.copy(kernel.definition)
     name = definition.name if marked.name is None else marked.name
     with blaming(definition):
@@ -211,21 +213,43 @@ def _entry(kernel: Kernel[...], marked: Export, profile: Profile) -> Entry:
         if options != definition.options and not isinstance(definition, FunctionDefinition):
             raise ValueError("it is IR already, so a profile cannot change its options")
         definition.options = options
-        specs = _specs(definition, marked, name, profile)
-        launch = _launch(marked, _stand_ins(specs))
+        homes = (
+            [definition.function.__globals__] if isinstance(definition, FunctionDefinition) else []
+        )
+        examples = _examples(marked, name, profile, ChainMap(*homes, dict(namespace)))
+        parts = parts_of(definition, _parameters(definition))
+        specs = {x.parameter: _spec(x, examples) for x in parts}
+        _check_names(marked, name, profile, examples)
+        launch = _launch(marked, specs)
     doc = inspect.cleandoc(vars(kernel).get("__doc__") or "")
-    return Entry(name, doc, definition, kernel.pipeline, specs, *launch)
+    structs = {f"_{n}": x for n, x in enumerate(examples.structs)}
+    return Entry(
+        name, doc, definition, kernel.pipeline, specs, *launch, examples, [structs, *homes]
+    )
 
 
-def entries_of(values: Iterable[Any], profile: Profile) -> list[Entry]:
+def entries_of(
+    values: Iterable[Any], profile: Profile, namespace: Mapping[str, Any]
+) -> list[Entry]:
+    """`namespace` has the names that the text of a type may use, besides each kernel's globals."""
     found = dict.fromkeys(x for x in values if isinstance(x, Kernel))
-    entries = [_entry(x, marked, profile) for x in found for marked in exports.get(x, ())]
-    constants = {x.name for entry in entries for x in entry.specs if x.kind is Fixed}
-    for name, value in profile.constants.items() if entries else ():
-        if isinstance(value, dict) and name not in (entry.name for entry in entries):
-            raise PumiceError(f"the profile has constants for `{name}`, which is not exported")
-        if not isinstance(value, dict) and name not in constants:
-            raise PumiceError(
-                f"the profile's constant `{name}` is a `pm.Const` parameter of no exported kernel"
-            )
+    entries = [
+        _entry(x, marked, profile, namespace) for x in found for marked in exports.get(x, ())
+    ]
+    constants = {label for entry in entries for label in entry.examples.compiled_in}
+    labels = {label for entry in entries for label in entry.examples.labels}
+    for what, settings, known, wanted in (
+        ("constant", profile.constants, constants, "`pm.Const` parameter"),
+        ("type", profile.types, labels, "parameter or a field"),
+    ):
+        for name, value in settings.items() if entries else ():
+            if isinstance(value, dict) and name not in (entry.name for entry in entries):
+                raise PumiceError(
+                    f"the profile has {what}s for `{name}`, which is not exported. "
+                    f'For a field of a parameter, quote the whole key: "{name}.field"'
+                )
+            if not isinstance(value, dict) and name not in known:
+                raise PumiceError(
+                    f"the profile's {what} `{name}` is a {wanted} of no exported kernel"
+                )
     return entries

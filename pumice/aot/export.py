@@ -22,6 +22,7 @@ class Export:
     name: str | None
     ndim: int | Mapping[str, int]
     constants: Mapping[str, Any]
+    types: Mapping[str, Any]
     over: Sizes | str | None
     grid: Sizes | None
     block: Sizes | None
@@ -95,6 +96,7 @@ def export(
     stages: Sizes | None = None,
     ndim: int | Mapping[str, int] = 1,
     constants: Mapping[str, Any] | None = None,
+    types: Mapping[str, Any] | None = None,
     name: str | None = None,
 ) -> Exporter: ...
 def export(
@@ -111,6 +113,7 @@ def export(
     stages: Sizes | None = None,
     ndim: int | Mapping[str, int] = 1,
     constants: Mapping[str, Any] | None = None,
+    types: Mapping[str, Any] | None = None,
     name: str | None = None,
 ) -> Any:
     """Mark a function or a kernel for `pumice build`. The result is a kernel like any other.
@@ -120,13 +123,15 @@ def export(
     tiles, warps, stages: as for `Kernel.tiles`.
     ndim: the number of axes of every array, or of some by name, when the rest have one.
     constants: values for its `pm.Const` parameters. A profile's take their place.
+    types: what annotations do not say, each as an example, a type or text such as "float32[:]".
     name: what C calls it, after the library's prefix.
 
     A size may be a function of some of the kernel's parameters: `grid=lambda x: x.shape[0]`.
+    A part of a state is named by its path, as in `over="fluid.density"` or `ndim={"grids[0]": 2}`.
     The kernel's `__doc__` becomes a comment in the header.
     """
     sizes = over, grid, block, cluster, shared_bytes, tiles, warps, stages
-    marked = Export(name, ndim, dict(constants or {}), *sizes)
+    marked = Export(name, ndim, dict(constants or {}), dict(types or {}), *sizes)
 
     def decorate(function: Any) -> Kernel[Any]:
         made: Kernel[Any] = function if isinstance(function, Kernel) else kernel(function)

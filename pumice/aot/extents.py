@@ -8,7 +8,9 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from pumice.language.signature import ArraySpec
+from pumice.language import dtypes
+from pumice.language.signature import ArraySpec, Fixed, Scalar
+from pumice.plan.arguments import GroupBranch, Leaf, Node, leaves_of
 from pumice.plan.formulas import Formula, binary, leaf
 
 
@@ -61,17 +63,48 @@ class Extent:
 
 
 class ArrayStandIn:
-    def __init__(self, name: str, spec: ArraySpec) -> None:
-        self._name, self.dtype, self.ndim = name, spec.dtype, spec.ndim
-        self.itemsize = spec.dtype.itemsize
-        self.shape = tuple(Extent(leaf("shape", name, axis)) for axis in range(spec.ndim))
+    def __init__(self, name: str, label: str, spec: ArraySpec) -> None:
+        """`name` is the array's in the IR. As in a kernel, the axes of its vectors are left out."""
+        self._label, self.dtype, self.ndim = label, spec.item_type, spec.leading_ndim
+        self.itemsize = self.dtype.itemsize
+        self.shape = tuple(Extent(leaf("shape", name, axis)) for axis in range(self.ndim))
         self.size: Any = math.prod(self.shape[1:], start=self.shape[0]) if self.shape else 1
 
     def __len__(self) -> NoReturn:
-        raise TypeError(f"`len` must give a number at once: write `{self._name}.shape[0]`")
+        raise TypeError(f"`len` must give a number at once: write `{self._label}.shape[0]`")
 
     def __repr__(self) -> str:
-        return f"the array `{self._name}`"
+        return f"the array `{self._label}`"
+
+
+class Unusable:
+    """Stands for a number of a state that no size may depend on, such as a float."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise TypeError(f"a size may depend on shapes and integers, but not on `{self._label}`")
+
+    __bool__ = __index__ = __int__ = __float__ = __getattr__ = __getitem__ = __neg__ = _refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _refuse
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse  # pyright: ignore
+
+
+def stand_in(node: Node) -> Any:
+    """Return what a function of sizes is given for an argument."""
+    match node:
+        case GroupBranch():
+            return node.join([stand_in(child) for child in node.children])
+        case Leaf(spec=ArraySpec() as spec):
+            return ArrayStandIn(node.name, node.label, spec)
+        case Leaf(spec=Fixed(value)):
+            return value
+        case Leaf(spec=Scalar(dtype)) if dtypes.is_integer(dtype):
+            return Extent(leaf("scalar", node.name))
+        case _:
+            return Unusable(leaves_of(node)[0].label)
 
 
 def evaluate(sizes: Any, known: Mapping[str, Any]) -> Any:
@@ -82,7 +115,7 @@ def evaluate(sizes: Any, known: Mapping[str, Any]) -> Any:
     for x in parameters:
         if x.name not in known and x.default is x.empty:
             raise TypeError(
-                f"`{x.name}` is not one of the kernel's arrays, integers and constants, which are "
-                + ", ".join(f"`{name}`" for name in known)
+                f"`{x.name}` is not one of the kernel's arrays, integers, states and constants, "
+                f"which are {', '.join(f'`{name}`' for name in known)}"
             )
     return sizes(**{x.name: known[x.name] for x in parameters if x.name in known})

@@ -1,4 +1,4 @@
-"""The library's header, which depends on the kernels' annotations and on nothing else."""
+"""The library's header, which depends on the types of the kernels' arguments alone."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,25 +8,12 @@ from string import Template
 from typing import Any
 
 from pumice.aot import names
-from pumice.aot.c_types import Types, is_narrow, namespaces_of
+from pumice.aot.arguments.in_c import Declarations, parameters_of
+from pumice.aot.c_types import Types
 from pumice.aot.entries import Entry, blaming
-from pumice.jit.definitions import FunctionDefinition
-from pumice.language.signature import ArraySpec, Bundle, Fixed, Scalar
 
 _API = Path(__file__).with_name("api.h")
 _WIDTH = 100
-
-
-def shape_names(entry: Entry) -> dict[str, list[str]]:
-    """Return the names of the parameters that follow each array and give its shape."""
-    taken = {x.name for x in entry.specs}
-    return {
-        name: [
-            names.unused(f"{name}_length" if spec.ndim == 1 else f"{name}_shape{axis}", taken)
-            for axis in range(spec.ndim)
-        ]
-        for name, spec in entry.arrays.items()
-    }
 
 
 @dataclass(frozen=True)
@@ -37,27 +24,15 @@ class Header:
 
     @staticmethod
     def of(name: str, entries: Sequence[Entry], namespace: Mapping[str, Any]) -> "Header":
-        functions = [
-            x.function for e in entries if isinstance(x := e.definition, FunctionDefinition)
-        ]
-        homes = [home for function in functions for home in namespaces_of(function)]
+        homes = [home for entry in entries for home in entry.namespaces]
         return Header(name, entries, Types(name, [*homes, namespace]))
 
     def prototype(self, entry: Entry, is_resident: bool, mark: str = "") -> str:
         """`mark` comes before each of the user's names, to keep it from the system's macros."""
         context = "context" if mark else names.unused("context", {x.name for x in entry.specs})
-        groups, shapes = [f"{self.name}_context *{context}"], shape_names(entry)
-        for x, spec in entry.specs.items():
-            name, hint = mark + x.name, f"{entry.name}_{x.name}"
-            if isinstance(spec, ArraySpec):
-                pointer = f"{'const ' * x.read_only}{self.types.of(spec.dtype, hint)} *{name}"
-                first = f"{self.name}_buffer {name}" if is_resident else pointer
-                groups.append(", ".join([first, *(f"int64_t {mark}{n}" for n in shapes[x.name])]))
-            elif isinstance(spec, Scalar) and is_narrow(spec.dtype):
-                groups.append(f"double {name}")
-            elif isinstance(spec, Scalar | Bundle):
-                declared = self.types.declaration(spec.dtype, name, hint)
-                groups.append(f"const {declared}" if spec.dtype.shape else declared)
+        declarations = Declarations(entry, self.types, is_resident)
+        groups = [f"{self.name}_context *{context}"]
+        groups += (", ".join(declarations.of(x, mark)) for x in parameters_of(entry))
         start = f"{self.name}_status {self.name}_{entry.name}{'_resident' * is_resident}("
         if len(line := f"{start}{', '.join(groups)})") < _WIDTH:
             return line
@@ -65,9 +40,8 @@ class Header:
 
     def _declarations(self, entry: Entry, taken: set[str]) -> str:
         names.check_spelling(entry.name, "its name")
-        for x, spec in entry.specs.items():
-            if not isinstance(spec, Fixed):
-                names.check_alone(x.name, "the parameter")
+        for x in parameters_of(entry):
+            names.check_alone(x.name, "the parameter")
         prototypes = "".join(f"{self.prototype(entry, x)};\n" for x in (False, True))
         for name in (entry.name, f"{entry.name}_resident"):
             if name in taken:

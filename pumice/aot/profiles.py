@@ -21,6 +21,7 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "lineinfo": _FLAG,
     "float64": _FLAG,
     "constants": (dict, "a table"),
+    "types": (dict, "a table"),
 }
 _OPTIONS = "fastmath", "checked", "float", "lanes", "lineinfo"
 
@@ -33,15 +34,26 @@ class Profile:
     allows_float64: bool = True
     constants: Mapping[str, Any] = field(default_factory=dict)
     """By the name of a parameter. A table among them is for the kernel of that name alone."""
+    types: Mapping[str, Any] = field(default_factory=dict)
+    """Text such as "float32[:]", in the same way."""
 
     def options_over(self, own: Options) -> Options:
         return replace(own, **self.options)
 
-    def constants_for(self, kernel: str) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Those for any kernel that has such a parameter, and those for this one."""
-        common = {name: x for name, x in self.constants.items() if not isinstance(x, dict)}
-        own = self.constants.get(kernel)
-        return common, own if isinstance(own, dict) else {}
+
+def for_kernel(settings: Mapping[str, Any], kernel: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the constants or types for any kernel that can use them, and those for this one."""
+    common = {name: x for name, x in settings.items() if not isinstance(x, dict)}
+    own = settings.get(kernel)
+    return common, _by_path(own) if isinstance(own, dict) else {}
+
+
+def _by_path(table: Mapping[str, Any], start: str = "") -> dict[str, Any]:
+    """TOML makes nested tables of a key such as `fluid.order`."""
+    found: dict[str, Any] = {}
+    for key, x in table.items():
+        found |= _by_path(x, f"{start}{key}.") if isinstance(x, dict) else {start + key: x}
+    return found
 
 
 def _frozen(value: Any) -> Any:
@@ -65,9 +77,11 @@ def _parse(table: Any) -> Profile:
         raise TypeError(f"`target` must be {_KEYS['target'][1]}, not {target!r}")
     checked = Options.of(*map(table.get, _OPTIONS))  # pyright: ignore[reportArgumentType]
     options = {key: getattr(checked, key) for key in _OPTIONS if key in table}
-    return Profile(
-        targets, options, table.get("float64", True), _frozen(table.get("constants", {}))
-    )
+    constants, types = _frozen(table.get("constants", {})), table.get("types", {})
+    for path, text in _by_path(types).items():
+        if not isinstance(text, str):
+            raise TypeError(f'the type of `{path}` must be text such as "float32[:]", not {text!r}')
+    return Profile(targets, options, table.get("float64", True), constants, types)
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pumice.aot import messages, names
+from pumice.aot.arguments.in_c import Place, parameters_of, places
 from pumice.aot.c_types import float_constant, is_narrow
 from pumice.aot.entries import Entry
 from pumice.aot.expressions import MARK, Expressions, leaf_text
-from pumice.aot.header import Header, shape_names
+from pumice.aot.header import Header
 from pumice.aot.platforms.base import Architecture, Platform
 from pumice.aot.variants import MAX_ITEMS, requirements
 from pumice.language import dtypes
@@ -162,8 +163,8 @@ class Source:
         artifacts = [x for each in self._architectures for x in each.variants[entry]]
         written = {array for x in artifacts for array in x.plan.writes}
         parameters = [
-            f"{{{names.string(array)}, {x.ndim}, {x.dtype.itemsize}, {alignment(x.dtype)}, "
-            f".is_written = {str(array in written).lower()}}}"
+            f"{{{names.string(entry.label_of(array))}, {x.ndim}, {x.dtype.itemsize}, "
+            f"{alignment(x.dtype)}, .is_written = {str(array in written).lower()}}}"
             for array, x in entry.arrays.items()
         ]
         if parameters:
@@ -186,16 +187,18 @@ class Source:
 
     def _public(self, entry: Entry, is_resident: bool) -> str:
         body: list[str] = []
+        found = list(places(parameters_of(entry), MARK))
         arrays = [
-            f"{{.{'buffer' if is_resident else 'host'} = {MARK}{name}, "
-            f".shape = {{{', '.join(MARK + x for x in shape) or 0}}}}}"
-            for name, shape in shape_names(entry).items()
+            f"{{.{'buffer' if is_resident else 'host'} = {x.text}, "
+            f".shape = {{{', '.join(x.shape) or 0}}}}}"
+            for x in found
+            if x.held is None
         ]
         for x, root in zip(entry.specs, entry.tree.roots, strict=True):
             if isinstance(root, VectorBranch):  # which C passes as a pointer
                 said = names.string(f"`{x.name}` is NULL")
                 body.append(f"if (!{MARK}{x.name}) return PM_FAIL(PM_BAD_ARGUMENT, {said});")
-        scalars = list(_scalars(entry))
+        scalars = [_scalar(x, entry.scalars[x.leaf.name]) for x in found if x.held is not None]
         body += [_table("pm_array arrays", arrays).rstrip()] * bool(arrays)
         body += [_table("const pm_scalar scalars", scalars).rstrip()] * bool(scalars)
         given = ("arrays" if arrays else "NULL"), ("scalars" if scalars else "NULL")
@@ -206,20 +209,14 @@ class Source:
         return _function(self._header.prototype(entry, is_resident, MARK), body)
 
 
-def _scalars(entry: Entry) -> Iterator[str]:
-    """Yield a `pm_scalar` for each of `entry.scalars`, with the value that the kernel sees."""
-    for declared, leaf in zip(entry.declared_tree.leaves, entry.tree.leaves, strict=True):
-        if not (isinstance(declared.spec, Scalar) and isinstance(type := leaf.spec, Scalar)):
-            continue
-        text, held = MARK + leaf.label, declared.spec.dtype
-        if is_narrow(held):  # C has no such type, so a parameter is a double, and a field is bits.
-            if len(leaf.path) == 1:
-                held = dtypes.FLOAT64
-            else:
-                text = f"pm_value_of({float_constant(held)}, {text})"
-        if not dtypes.is_float(type.dtype):
-            yield f"{{.integer = {'(int64_t)' * (held == dtypes.UINT64)}{text}}}"
-        elif held == type.dtype:
-            yield f"{{.real = {text}}}"
-        else:
-            yield f"{{.real = pm_rounded({float_constant(type.dtype)}, {text})}}"
+def _scalar(place: Place, type: Scalar) -> str:
+    """Return a `pm_scalar` with the value that the kernel sees, as a number of this type."""
+    text, held = place.text, place.held
+    assert held is not None
+    if is_narrow(held):
+        text = f"pm_value_of({float_constant(held)}, {text})"
+    if not dtypes.is_float(type.dtype):
+        return f"{{.integer = {'(int64_t)' * (held == dtypes.UINT64)}{text}}}"
+    if held == type.dtype:
+        return f"{{.real = {text}}}"
+    return f"{{.real = pm_rounded({float_constant(type.dtype)}, {text})}}"

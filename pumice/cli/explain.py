@@ -2,32 +2,29 @@
 
 import argparse
 import ast
-import builtins
 import difflib
-import inspect
 import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
+from pumice.aot.arguments import type_text
+from pumice.aot.arguments.examples import Examples, Undeclared, parts_of
 from pumice.array.fusion.fused import Fused
 from pumice.cli import loading
 from pumice.explain.compiled import Compiled, CompiledKernels
 from pumice.jit.geometry import Geometry, form_of
 from pumice.jit.kernel import Kernel
 from pumice.jit.launcher import observed_by
-from pumice.language.dtypes import as_dtype
 from pumice.language.errors import CompileError, DeviceError, PerformanceWarning, PumiceError
-from pumice.language.records import as_element
-from pumice.language.signature import ArraySpec, Form, Scalar
+from pumice.language.python.classes import MISSING
+from pumice.language.signature import Form
 from pumice.runtime import devices
 
 _TYPES = "--types 'float32[:, :], int32[:], float, 16'"
@@ -202,58 +199,25 @@ def _suggestion(name: str, names: Sequence[str]) -> str:
 
 def _annotated(kernel: Kernel[Any]) -> list[Any]:
     """Make example arguments from a kernel's annotations. An array is 1-D unless they say."""
-    values: list[Any] = []
-    for x in kernel.definition.parameters:
-        default = kernel.definition.signature.parameters[x.name].default
-        if default is not inspect.Parameter.empty:
-            values.append(default)
-        elif x.dtype is not None and x.kind is ArraySpec:
-            values.append(ArraySpec(x.dtype, x.ndim or 1))
-        elif x.dtype is not None and x.kind is Scalar:
-            values.append(x.dtype.type(1))
-        else:
-            raise PumiceError(
-                f"`{kernel.__name__}` was not launched in this process, so `{x.name}` is unknown\n"
-                f"help: give each argument's type, or a constant's value, as in {_TYPES}"
-            )
-    return values
+    definition, examples = kernel.definition, Examples()
+    try:
+        return [
+            examples.of(x) if x.default is MISSING else x.default
+            for x in parts_of(definition, definition.parameters)
+        ]
+    except Undeclared as error:
+        raise PumiceError(
+            f"`{kernel.__name__}` was not launched in this process, so {error}\n"
+            f"help: give each argument's type, or a constant's value, as in {_TYPES}"
+        ) from None
 
 
 def _read(text: str, scope: dict[str, Any]) -> list[Any]:
-    """Make example arguments from `--types`. A name is a dtype, a number class or a global."""
-
-    def named(node: ast.expr) -> Any:
-        match node:
-            case ast.Name(name) if name in scope:
-                return scope[name]
-            case ast.Name("int" | "float" | "complex" | "bool" as name):
-                return getattr(builtins, name)
-            case ast.Name(name) | ast.Attribute(ast.Name("pm" | "np"), name):
-                return as_dtype(name).type
-            case _:
-                raise ValueError(f"`{ast.unparse(node)}` is neither a type nor a constant")
-
-    def example(node: ast.expr) -> Any:
-        if isinstance(node, ast.Subscript):
-            axes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-            if any(ast.unparse(axis) != ":" for axis in axes):
-                raise ValueError("an array has a `:` for each axis")
-            return ArraySpec(named(node.value), len(axes))
-        if isinstance(node, ast.Tuple):
-            return tuple(map(example, node.elts))
-        with suppress(ValueError):
-            return ast.literal_eval(node)
-        if not isinstance(found := named(node), type):
-            return found
-        return np.zeros((), as_element(found))[()] if _is_struct(found) else found(1)
-
+    """Make example arguments from `--types`."""
+    examples = Examples(scope=scope)
     try:
-        listed: Any = ast.parse(f"[{text}]", mode="eval").body
-        return [example(node) for node in listed.elts]
+        listed: Any = type_text.parse(f"[{text}]")
+        return [examples.of_syntax(x, ast.unparse(getattr(x, "func", x))) for x in listed.elts]
     except (SyntaxError, TypeError, ValueError, AttributeError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else error
         raise PumiceError(f"cannot read {text!r}: {reason}\nhelp: write as in {_TYPES}") from None
-
-
-def _is_struct(found: Any) -> bool:
-    return isinstance(getattr(found, "dtype", None), np.dtype)

@@ -34,7 +34,7 @@ SOURCES = {
     "'a-b' is no name in C": kernel("name='a-b'"),
     "the parameter `default` is a name that C or C++ keeps": kernel("", f"{X}, default: int"),
     "the parameter `auto` is a name": kernel("", f"{X}, auto: pm.vec[pm.float32, 2]"),
-    "`pair` is a tuple": kernel("", f"{X}, pair: tuple"),
+    "`pair` needs an annotation": kernel("", f"{X}, pair: tuple"),
     "the field `new` is a name that C or C++ keeps": record("R", "new"),
     "a record would be `kernels_context`": record("context", "a"),
     "has a `kernels_open` already": kernel(name="open"),

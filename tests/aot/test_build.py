@@ -280,10 +280,8 @@ def test_the_manual_builds_and_says_what_the_library_does(project):
     body = "float x[3] = {0}; kernels_saxpy(k, x, 3, x, 2, 1); puts(kernels_message());"
     assert result(project.out, body) == blocks["text"]
     (project.folder / "pyproject.toml").write_text(blocks["toml"])
-    assert profiles.read("laptop", project.folder).constants_for("blur") == (
-        {"TILE": 16},
-        {"RADIUS": 3},
-    )
+    constants = profiles.read("laptop", project.folder).constants
+    assert profiles.for_kernel(constants, "blur") == ({"TILE": 16}, {"RADIUS": 3})
 
 
 def test_a_folder_whose_name_stdout_cannot_encode(project, monkeypatch):
