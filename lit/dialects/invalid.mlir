@@ -1,7 +1,7 @@
 // RUN: not pumice-opt %s --split-input-file 2>&1 | filecheck %s
 
-// CHECK: error: the launch gives a global array its shape
-kernel.func @sized_global(%a: !kernel.array<4xf32, global>) {}
+// CHECK: error: only the last lengths of a global array can be fixed
+kernel.func @sized_global(%a: !kernel.array<4x?xf32, global>) {}
 
 // -----
 

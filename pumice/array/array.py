@@ -133,7 +133,7 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
 
     def __getitem__(self, key: Any) -> Any:
         if (view := self._select(key)) is None:
-            return indexing.get(self, key)
+            return self._with_items_at(key, indexing.get(self, key))
         if view.layout.shape or not self._gives_element(key):
             return view
         if not view.dtype.names:
@@ -151,14 +151,23 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
             return None if (parts := slicing.basic(key)) is None else self._select(parts)
         if self.is_pending or self.owner.obstacles or self.home_device.is_closed:
             self.check_open()
-            return self.subview(*slicing.select(self.shape, self.steps, key))
+            view = self.subview(*slicing.select(self.shape, self.steps, key))
+            return self._with_items_at(key, view)
         if known := _selections.get(name := (self.layout, self.given_steps, name)):
             offset, layout, given_steps = known
             view = Array(self.owner, self.address + offset, layout)
             return view.with_steps(given_steps) if given_steps else view
         view = self.subview(*slicing.select(self.layout.shape, self.steps, key))
+        view = self._with_items_at(key, view)
         _selections.keep(name, (view.address - self.address, view.layout, view.given_steps))
         return view
+
+    def _with_items_at(self, key: Any, found: Array[Any]) -> Array[Any]:
+        """Let what a key has found hold vectors or matrices, if it has taken them whole."""
+        spec = self.layout.spec
+        if spec.item_shape and slicing.spares_last(key, spec.ndim, len(spec.item_shape)):
+            return found.with_items(spec.item_shape)
+        return found
 
     def _gives_element(self, key: Any) -> bool:
         """Return whether NumPy would give a scalar for a key that leaves no axes."""
@@ -356,8 +365,8 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the array by value. It comes back on the device of the same name."""
-        owner = self.owner
-        return _restore, (copying.read(self), self.home_device, owner.is_pinned, owner.is_mapped)
+        place = self.home_device, self.owner.is_pinned, self.owner.is_mapped
+        return _restore, (copying.read(self), *place, self.item_shape)
 
     def close(self) -> None:
         """Give the memory back, for every view of it too. Work in flight is not harmed."""
@@ -380,10 +389,12 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         return f"<pumice.Array {self.shape} of {self.dtype.name} on {self.home_device}{state}>"
 
 
-def _restore(values: np.ndarray, device: Device, pinned: bool, mapped: bool) -> Array[Any]:
+def _restore(
+    values: np.ndarray, device: Device, pinned: bool, mapped: bool, item_shape: tuple[int, ...] = ()
+) -> Array[Any]:
     array = importing.new_array(Array, values.shape, values.dtype, device, pinned, mapped)
     copying.assign(array, values)
-    return array
+    return array.with_items(item_shape)
 
 
 In: TypeAlias = Annotated[Array[T], READ_ONLY]

@@ -25,6 +25,7 @@ from pumice.array.operations.importing import (
 )
 from pumice.array.operations.patterns import count_into
 from pumice.language.dtypes import COMPLEX, FLOAT64, INT64
+from pumice.language.items import as_item, check_ends_with, item_type
 from pumice.language.records import as_element
 from pumice.runtime import devices
 from pumice.runtime.device import Device
@@ -37,6 +38,7 @@ def empty(
 ) -> Array[Any]:
     """An array with unspecified contents. As in NumPy, the dtype is float64 unless it is given.
 
+    With a dtype such as `pm.vec[pm.float32, 3]`, it has one more axis, and kernels see vectors.
     A `mapped` one is in host memory that kernels reach directly, and `.numpy()` is a live view.
     """
     if mapped:
@@ -58,8 +60,8 @@ def zeros(
     shape: Shape, dtype: Any = None, *, device: Place = None, mapped: bool = False
 ) -> Array[Any]:
     if mapped or deferral.thread.recorder:
-        zero = np.zeros((), dtype_and_shape(shape, dtype)[0])
-        return full(shape, zero, device=device, mapped=mapped)
+        dtype = dtype_and_shape(shape, dtype)[0]
+        return full(shape, np.zeros((), dtype.base), dtype, device=device, mapped=mapped)
     return _zeros(shape, dtype, devices.device(device))
 
 
@@ -91,12 +93,22 @@ def ones(shape: Shape, dtype: Any = None, *, device: Place = None) -> Array[Any]
     return full(shape, 1, FLOAT64 if dtype is None else dtype, device=device)
 
 
+def _like(x: Array[Any], dtype: Any) -> tuple[Shape, Any]:
+    """Return the shape and the dtype to ask for, to get an array with the same axes as `x`."""
+    shape, spec = checked(x).shape, x.layout.spec
+    item = spec.dtype if dtype is None else as_item(dtype)
+    if not (item_shape := item.shape or spec.item_shape):
+        return shape, item
+    check_ends_with(shape, item_shape)
+    return shape[: -len(item_shape)], item_type(item.base, item_shape)
+
+
 def empty_like(x: Array[Any], /, *, dtype: Any = None, device: Place = None) -> Array[Any]:
-    return empty(checked(x).shape, x.dtype if dtype is None else dtype, device=device or x.device)
+    return empty(*_like(x, dtype), device=device or x.device)
 
 
 def zeros_like(x: Array[Any], /, *, dtype: Any = None, device: Place = None) -> Array[Any]:
-    return zeros(checked(x).shape, x.dtype if dtype is None else dtype, device=device or x.device)
+    return zeros(*_like(x, dtype), device=device or x.device)
 
 
 def ones_like(x: Array[Any], /, *, dtype: Any = None, device: Place = None) -> Array[Any]:
@@ -106,8 +118,8 @@ def ones_like(x: Array[Any], /, *, dtype: Any = None, device: Place = None) -> A
 def full_like(
     x: Array[Any], /, fill_value: Any, *, dtype: Any = None, device: Place = None
 ) -> Array[Any]:
-    shape = checked(x).shape
-    return full(shape, fill_value, x.dtype if dtype is None else dtype, device=device or x.device)
+    shape, dtype = _like(x, dtype)
+    return full(shape, fill_value, dtype, device=device or x.device)
 
 
 def from_dlpack(x: Any, /, *, device: Place = None, copy: bool | None = None) -> Array[Any]:

@@ -108,6 +108,10 @@ class Value(LazyArray):
     def shape(self) -> tuple[int, ...]:
         return ()
 
+    @property
+    def item_shape(self) -> tuple[int, ...]:
+        return ()
+
     def read_in_place(self) -> np.ndarray | None:
         return self._values.read(self)
 

@@ -18,7 +18,7 @@ from pumice.passes.analyses.integers.launch import grid_of
 from pumice.passes.finding import finding
 from pumice.passes.rewriting import find, select
 from pumice.plan.artifact import Message, Plan, Slot, TensorMap
-from pumice.plan.formulas import leaf, parse
+from pumice.plan.formulas import Formula, leaf, parse
 
 
 def _names(function: FuncOp, key: str) -> list[str]:
@@ -98,7 +98,7 @@ class Interface:
         gives = function.attributes.get(graphics.GIVES)
         assert function.block_shape is not None
         return Plan(
-            requires=function.required,
+            requires=(*_fixed_lengths(function), *function.required),
             lacks=function.lacking,
             slots=tuple(self.arguments.values()),
             grid=grid_of(function),
@@ -114,3 +114,14 @@ class Interface:
             tensor_maps=self.tensor_maps,
             gives=gives.data if isinstance(gives, RecordType) else None,
         )
+
+
+def _fixed_lengths(function: FuncOp) -> list[Formula]:
+    """Return the conditions that the arguments have the lengths that their types fix."""
+    return [
+        leaf("shape", name, axis).equals(length)
+        for name, parameter in function.parameters.items()
+        if isinstance(parameter.type, ArrayType)
+        for axis, length in enumerate(parameter.type.shape)
+        if length is not None
+    ]

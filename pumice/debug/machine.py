@@ -6,7 +6,7 @@ import linecache
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -123,7 +123,7 @@ class Machine(ABC):
         if isinstance(x, names.Constant):
             data = x.array.reshape(-1).view(np.uint8)
             memory = Memory("this array", Space.CONSTANT, data, read_only=True)
-            return Array.dense(memory, x.array.dtype, x.shape)
+            return replace(Array.dense(memory, x.array.dtype, x.shape), item_ndim=len(x.item_shape))
         if isinstance(x, records.vec):
             return self.unify(Vector(tuple(map(self.admit, x.items))))
         return value_of(x) if isinstance(x, np.void) and x.dtype.names else x

@@ -128,7 +128,8 @@ class Space(StrEnum):
 class ArrayType(ParametrizedAttribute, TypeAttribute):
     """An array in a memory space: `!kernel.array<?x?xf32, global, readonly>`.
 
-    A global array has any shape and strides, which the launch supplies. All others are dense, in
+    A global array has any shape and strides, which the launch supplies. Its last lengths may be
+    fixed, as in `?x3xf32`, and the launch must then have them. All other arrays are dense, in
     row-major order.
     """
 
@@ -184,8 +185,8 @@ class ArrayType(ParametrizedAttribute, TypeAttribute):
             raise VerifyException(f"there is no memory space {self.memory}")
         if len(self.shape) > MAX_RANK:
             raise VerifyException(f"an array has at most {MAX_RANK} axes")
-        if self.space == Space.GLOBAL and any(n is not None for n in self.shape):
-            raise VerifyException("the launch gives a global array its shape: write `?`")
+        if self.space == Space.GLOBAL and None in self.shape[self.shape.count(None) :]:
+            raise VerifyException("only the last lengths of a global array can be fixed")
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:

@@ -41,8 +41,9 @@ from pumice.frontend.values.scalars.conversions import adopt, cast, python_type,
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.trace import Dispatch, Trace
 from pumice.frontend.variables import AggregateVariable, Slot, Variable
-from pumice.language import dtypes, names, records
+from pumice.language import dtypes, names
 from pumice.language.errors import CompileError, Diagnostic
+from pumice.language.items import as_item
 from pumice.language.signature import (
     BOOLEAN,
     INT,
@@ -113,11 +114,12 @@ class Builder:
     def array(
         self, name: str, dtype: object, ndim: int = 1, *, read_only: bool = False
     ) -> ArrayValue:
-        """Add an array parameter."""
-        spec = ArraySpec(as_dtype(self._trace, dtype, records.as_element), ndim)
-        type = ArrayType.get([None] * spec.ndim, spec.dtype, Space.GLOBAL, read_only)
-        self._declared.append(Parameter(name, ArraySpec, spec.dtype, spec.ndim))
-        return ArrayValue.whole(self._trace, self._parameter(name, type))
+        """Add an array parameter. `ndim` leaves out the axes of a vector's or matrix's `dtype`."""
+        item = as_dtype(self._trace, dtype, as_item)
+        spec, shape = ArraySpec(item, ndim), [None] * ndim + [*item.shape]
+        type = ArrayType.get(shape, spec.dtype, Space.GLOBAL, read_only)
+        self._declared.append(Parameter(name, ArraySpec, item, ndim))
+        return ArrayValue.whole(self._trace, self._parameter(name, type), item.ndim)
 
     def scalar(self, name: str, dtype: object) -> Any:
         """Add a parameter that is passed by value. `int`, `float` and `complex` give a weak one."""
@@ -180,8 +182,9 @@ class Builder:
     def local(self, shape: int | tuple[int, ...], dtype: object) -> ArrayValue:
         return self.call(names.local, shape, dtype)
 
-    def constant(self, array: object) -> ArrayValue:
-        frozen = array if isinstance(array, names.Constant) else names.constant(array)
+    def constant(self, array: object, dtype: object = None) -> ArrayValue:
+        is_frozen = isinstance(array, names.Constant) and dtype is None
+        frozen = array if is_frozen else names.constant(array, dtype)
         return as_array(self._trace, frozen)
 
     def barrier(self) -> None:

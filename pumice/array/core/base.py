@@ -20,6 +20,7 @@ import numpy as np
 
 from pumice.array.core import slicing
 from pumice.language.dtypes import DType
+from pumice.language.items import ends_with
 from pumice.runtime.device import Device
 from pumice.runtime.views.view import View
 
@@ -62,6 +63,11 @@ class BaseArray(View, Generic[A]):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def item_shape(self) -> tuple[int, ...]:
+        """The shape of `x[i]` in a kernel if the array holds vectors or matrices, or else `()`."""
+        return self.layout.spec.item_shape
 
     @property
     def is_value(self) -> bool:
@@ -119,6 +125,14 @@ def checked(x: BaseArray[A]) -> A:
         raise TypeError(f"a `pm.Array` is needed, not {type(x).__name__}: use `pm.asarray`")
     x.check_open()
     return x  # pyright: ignore[reportReturnType]
+
+
+def keeping_items(result: A, operands: Iterable[object]) -> A:
+    """Let a result hold the operands' vectors or matrices, if it ends in their axes."""
+    shapes = {x.item_shape for x in operands if isinstance(x, BaseArray) and x.item_shape}
+    if len(shapes) == 1 and ends_with(result.shape, item_shape := shapes.pop()):
+        return result.with_items(item_shape)
+    return result
 
 
 def class_of(operands: Iterable[BaseArray[A] | object]) -> type[A]:

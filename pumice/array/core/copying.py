@@ -32,11 +32,11 @@ def _temporary(like: V, source: View | np.ndarray, stream: Stream | None) -> V:
 def clone(view: V, stream: Stream | None = None) -> V:
     recorder, layout = deferral.thread.recorder, view.layout
     if recorder and stream is None and recorder.takes(view.home_device, layout.shape, [view]):
-        return recorder.copy(view)
+        return recorder.copy(view).with_items(layout.spec.item_shape)
     if not (layout.is_dense and layout.span):
-        return _temporary(view, view, stream)
+        return _temporary(view, view, stream).with_items(layout.spec.item_shape)
     timeline = view.home_device.timeline_for(stream)
-    result = view.allocate(view.home_device, layout.spec.dtype, layout.shape, timeline)
+    result = view.allocate(view.home_device, layout.spec.item_type, layout.shape, timeline)
     _copy_dense(result, view, stream)
     return result
 

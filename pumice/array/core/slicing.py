@@ -100,3 +100,23 @@ def basic(key: Any) -> tuple[Any, ...] | None:
             )
         parts.append(part if type(part) in _BASIC else operator.index(part))
     return tuple(parts)
+
+
+def spares_last(key: Any, ndim: int, count: int) -> bool:
+    """Return whether any valid key leaves the last `count` of `ndim` axes whole, and last."""
+    taken: list[bool] = []  # for each axis and each `None`, whether the key has a bare `:` there
+    parts = key if isinstance(key, tuple) else (key,)
+    widths = [0 if x is None or x is ... else _axes_taken_by(x) for x in parts]
+    rest = [True] * (ndim - sum(widths))
+    for part, width in zip(parts, widths, strict=True):
+        if part is ...:
+            taken, rest = taken + rest, []
+        else:
+            taken += [isinstance(part, slice) and part == slice(None)] * max(width, 1)
+    return all((taken + rest)[-count:])
+
+
+def _axes_taken_by(index: Any) -> int:
+    """A mask takes as many axes as it has."""
+    given = np.asarray(index) if isinstance(index, list | tuple | bool) else index
+    return given.ndim if getattr(given, "dtype", None) == np.bool_ else 1

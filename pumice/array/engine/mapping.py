@@ -8,7 +8,7 @@ import numpy as np
 
 from pumice.array.core import copying, deferral, host_copies
 from pumice.array.core import operands as shapes
-from pumice.array.core.base import A, BaseArray, class_of
+from pumice.array.core.base import A, BaseArray, class_of, keeping_items
 from pumice.array.core.operands import Shape
 from pumice.array.core.plans import planned
 from pumice.array.engine import reference
@@ -48,8 +48,9 @@ def apply(function: Function, dtype: DType, *operands: BaseArray[A] | object) ->
     """
     device, shape = place_of(operands)
     if (recorder := deferral.thread.recorder) and recorder.takes(device, shape, operands):
-        return recorder.map(function, dtype, shape, operands)
-    return computed("map", Node(function, dtype, shape, operands, HERE), class_of(operands), device)
+        return keeping_items(recorder.map(function, dtype, shape, operands), operands)
+    node = Node(function, dtype, shape, operands, HERE)
+    return keeping_items(computed("map", node, class_of(operands), device), operands)
 
 
 def computed(name: str, node: Node, array_class: type[A], device: Device) -> A:

@@ -15,6 +15,7 @@ from pumice.array.array import Array
 from pumice.array.core import copying
 from pumice.array.lazy import LazyArray
 from pumice.array.programs.nodes import Node, Part, Place, unplaced_layout
+from pumice.language.items import item_type
 from pumice.runtime.views.view import ALIGNMENT, Layout
 
 _OURS = str(Path(__file__).parents[2]) + os.sep
@@ -68,7 +69,7 @@ class Buffer:
             if view.is_pending:  # unless Ctrl-C cut an earlier attempt short
                 layout = view.layout
                 part = stored.subview(view.offset, layout.shape, layout.steps, layout.is_writable)
-                view.take_place_of(part, buffer=None)
+                view.take_place_of(part.with_items(layout.spec.item_shape), buffer=None)
         self.views.clear()
 
 
@@ -109,6 +110,13 @@ class Deferred(LazyArray):
                     return self._part(buffer, offset, shape, steps, is_writable)
         return super().subview(offset, shape, steps, is_writable)
 
+    def with_items(self, item_shape: tuple[int, ...]) -> Array[Any]:  # pyright: ignore
+        if (buffer := self.buffer) and item_shape != self.item_shape:
+            with buffer.recorder.lock:
+                if self.is_pending:
+                    return self._part(buffer, 0, self.shape, self.steps, True, item_shape)
+        return super().with_items(item_shape)
+
     def _part(
         self,
         buffer: Buffer,
@@ -116,12 +124,14 @@ class Deferred(LazyArray):
         shape: Sequence[int],
         steps: Sequence[int] | None,
         is_writable: bool,
+        item_shape: tuple[int, ...] = (),
     ) -> Deferred:
         old, steps = self.layout, tuple(steps) if steps else None
         is_writable &= old.is_writable
         offset, dtype = self.offset + offset, old.spec.dtype
         misalignment = offset * dtype.itemsize % ALIGNMENT  # as it will be, once it has memory
-        layout = unplaced_layout(old.device, dtype, tuple(shape), steps, misalignment, is_writable)
+        item = item_type(dtype, item_shape)
+        layout = unplaced_layout(old.device, item, tuple(shape), steps, misalignment, is_writable)
         return Deferred(buffer, offset, layout).with_steps(steps)
 
 

@@ -15,6 +15,7 @@ from pumice.array.core.promotion import kind_of, promote, type_of
 from pumice.array.engine.mapping import apply
 from pumice.array.engine.numbers import is_nonzero
 from pumice.language.dtypes import BOOL, COMPLEX, DType
+from pumice.language.items import as_item, check_ends_with
 from pumice.language.records import as_element
 from pumice.runtime import devices
 from pumice.runtime.device import Device
@@ -62,14 +63,18 @@ def astype(
 ) -> A:
     """Casts as a kernel does: integers wrap, and floats truncate and saturate, with 0 for NaN."""
     array = checked(x)
-    source, dtype = array.dtype, as_element(dtype)
+    source, dtype = array.dtype, as_item(dtype)
+    if dtype.shape:
+        check_ends_with(x.shape, dtype.shape)
+        return astype(x, dtype.base, copy=copy, device=device).with_items(dtype.shape)
     if source != dtype and (source.names or dtype.names):
         raise TypeError(f"cannot cast {source} to {dtype}")
     if source in COMPLEX and dtype not in COMPLEX and dtype != BOOL:
         raise TypeError(f"cannot cast {source} to {dtype}: take `real`, `imag` or `abs` first")
     if device is not None and (place := devices.device(device)) is not x.device:
         values, copy = copying.read(x), False
-        array = x.array_class.allocate(place, source, x.shape, place.current_timeline.get())
+        item = x.layout.spec.item_type
+        array = x.array_class.allocate(place, item, x.shape, place.current_timeline.get())
         copying.assign(array, values)
     if source == dtype:
         return copying.clone(array) if copy else array

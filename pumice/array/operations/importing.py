@@ -10,13 +10,13 @@ from typing import Any, cast
 import numpy as np
 
 from pumice.array.core import copying, deferral
-from pumice.array.core.base import A, BaseArray
+from pumice.array.core.base import A, BaseArray, keeping_items
 from pumice.array.core.operands import common_device, unchanged
 from pumice.array.operations.datatypes import coerced
 from pumice.array.operations.manipulation import stack
 from pumice.jit.arguments import host_spec
 from pumice.language.dtypes import FLOAT64, DType
-from pumice.language.records import as_element
+from pumice.language.items import as_item, check_ends_with
 from pumice.language.signature import ArraySpec
 from pumice.runtime import devices
 from pumice.runtime.device import Device
@@ -27,13 +27,17 @@ Place = str | Device | None
 
 
 def dtype_and_shape(shape: Any, dtype: Any) -> tuple[DType, tuple[int, ...]]:
-    """Check a user's shape and dtype, and return them as an allocation takes them."""
+    """Check a user's shape and dtype, and return them as an allocation takes them.
+
+    The axes of a vector or a matrix are added to the shape.
+    """
     is_one = isinstance(shape, int) or not (isinstance(shape, tuple) or np.ndim(shape))
     lengths: Any = (shape,) if is_one else shape
     extents = tuple(map(operator.index, lengths))
     if min(extents, default=0) < 0:
         raise ValueError(f"the shape {extents} has a negative length")
-    return ArraySpec(FLOAT64 if dtype is None else dtype, len(extents)).dtype, extents
+    spec = ArraySpec(FLOAT64 if dtype is None else dtype, len(extents))
+    return spec.item_type, extents + spec.item_shape
 
 
 def new_array(
@@ -63,7 +67,12 @@ def filled(
     mapped: bool = False,
 ) -> A:
     """Do what `pm.full` does."""
-    value = staged(fill_value, None if dtype is None else as_element(dtype))
+    item = None if dtype is None else as_item(dtype)
+    if item is not None and item.shape:
+        shape = dtype_and_shape(shape, item)[1]
+        array = filled(array_class, shape, fill_value, item.base, device=device, mapped=mapped)
+        return array.with_items(item.shape)
+    value = staged(fill_value, item)
     if isinstance(value, BaseArray):
         value = as_array(array_class, value, dtype, device=device)
         device = value.device
@@ -125,7 +134,22 @@ def as_array(
     mapped: bool = False,
 ) -> A:
     """Do what `pm.asarray` does."""
-    dtype = None if dtype is None else as_element(dtype)
+    item = None if dtype is None else as_item(dtype)
+    array = _as_numbers(array_class, obj, None if item is None else item.base, device, copy, mapped)
+    if item is not None:
+        check_ends_with(array.shape, item.shape)
+        return array.with_items(item.shape)
+    return array if array is obj else keeping_items(array, [obj])
+
+
+def _as_numbers(
+    array_class: type[A],
+    obj: Any,
+    dtype: DType | None,
+    device: Place,
+    copy: bool | None,
+    mapped: bool,
+) -> A:
     if hasattr(obj, "mask") and isinstance(obj, np.ndarray):
         raise TypeError("a device array has no mask: pass `.filled()`")
     if not isinstance(obj, BaseArray) and foreign.is_array(obj):

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from pumice.array.core import copying, deferral, operands
-from pumice.array.core.base import A, BaseArray, checked
+from pumice.array.core.base import A, BaseArray, checked, keeping_items
 from pumice.array.core.joining import join
 from pumice.array.core.operands import Shape, axis_number, axis_numbers, common_device
 from pumice.array.core.plans import planned
@@ -75,14 +75,14 @@ def reshape(x: BaseArray[A], /, shape: Axes, *, copy: bool | None = None) -> A:
         raise ValueError(f"cannot reshape an array of shape {x.shape} into {given}")
     if not copy and (not x.layout.is_dense or (x.given_steps and shape == x.shape)):
         try:
-            return x.view_like(x.model().reshape(shape, copy=False))
+            return keeping_items(x.view_like(x.model().reshape(shape, copy=False)), [x])
         except ValueError:
             if copy is not None:
                 message = f"this view of shape {x.shape} can take the shape {shape} only as a copy"
                 raise ValueError(message) from None
     if copy or not x.layout.is_dense:
         x = copying.clone(x)
-    return x.dense_view(shape)
+    return keeping_items(x.dense_view(shape), [x])
 
 
 @planned
@@ -146,7 +146,7 @@ def concat(arrays: Sequence[BaseArray[A]], /, *, axis: int | None = 0) -> A:
             )
     result = arrays[0].new(dtype, (*before, sum(x.shape[axis] for x in arrays), *after))
     join(result, arrays, axis)
-    return result
+    return keeping_items(result, arrays)
 
 
 @planned

@@ -1,6 +1,6 @@
 """The functions of `pm.atomic`."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations import access, views
-from pumice.language import names
+from pumice.debug.values.kinds import Vector, store_into
+from pumice.debug.values.memory import Array, value_of
+from pumice.language import names, records
 
 Op = Callable[[Any, Any], Any]
 
@@ -17,31 +19,53 @@ def _atomically(
     m: Machine,
     array: Any,
     index: Any,
-    update: Callable[[Any], Any],
+    values: Sequence[Any],
+    update: Callable[..., Any],
     order: str,
     scope: str,
     reads: bool = True,
-    may_write: bool = True,
 ) -> Any:
-    """Update an element and return its old value.
+    """Update each number at an index, one after another, and return what was there.
 
-    `update` gives the new value, or `None` to leave the element unwritten.
+    `update` takes an old number and its part of each of the `values`. It gives the new number, or
+    `None` to leave that one unwritten.
     """
-    element = views.select(m, array, index)
-    views.check(m, array, element, is_accessed=True)
-    if reads:
-        m.begin_access(element, writes=False, is_atomic=True)
-    if m.is_inferring:
-        m.begin_access(element, writes=may_write, is_atomic=True)
-        element = replace(element, memory=None)
-    data = element.numpy()
-    old = data[()]
-    new = update(old)
-    if new is not None and m.begin_access(element, writes=True, is_atomic=True):
-        data[()] = new
-    changed = data.tobytes() != old.tobytes()
-    m.after_atomic(element, reads, new is not None, changed, order, scope)
-    return old
+    place = views.select(m, array, index)
+    views.check(m, array, place, is_accessed=True)
+    values = [*map(m.admit, values)]
+    shape = next((x.shape for x in values if isinstance(x, Vector)), place.shape)
+    for count, length in zip(shape, place.shape, strict=True):
+        if count != length:
+            m.fault("shape", f"{count} items do not fill an axis of length {length}")
+    held = np.zeros((1 + len(values), *shape), place.dtype)  # the old value, and then the others
+    for n, value in enumerate(values, 1):
+        store_into(held[n, ...], access.conform(m, value, np.dtype((place.dtype, shape))))
+    for number, (old, *operands) in _numbers(m, place, [held[n, ...] for n in range(len(held))]):
+        if reads:
+            m.begin_access(number, writes=False, is_atomic=True)
+        if m.is_inferring:
+            m.begin_access(number, writes=bool(values), is_atomic=True)
+            number = replace(number, memory=None)
+        old[()] = data = number.numpy()
+        new = update(old[()], *(x[()] for x in operands))
+        if new is not None and m.begin_access(number, writes=True, is_atomic=True):
+            data[()] = new
+        changed = data.tobytes() != old.tobytes()
+        m.after_atomic(number, reads, new is not None, changed, order, scope)
+    return value_of(held[0, ...])
+
+
+def _numbers(m: Machine, place: Array, others: list[Any]) -> Iterator[tuple[Array, list[Any]]]:
+    """Yield a view of each real number in a place, and the same view of some NumPy arrays."""
+    if place.shape:
+        for k in range(len(others[0])):
+            yield from _numbers(m, views.select(m, place, k), [x[k, ...] for x in others])
+    elif fields := records.fields(place.dtype):
+        for name in fields:
+            parts = [x[name] if place.dtype.names else getattr(x, name) for x in others]
+            yield from _numbers(m, place.field(name), parts)
+    else:
+        yield place, others
 
 
 def _update(combine: Op) -> Handler:
@@ -54,10 +78,7 @@ def _update(combine: Op) -> Handler:
         order: str = "relaxed",
         scope: str = "device",
     ) -> Any:
-        def update(old: Any) -> Any:
-            return combine(old, access.conform(m, value, old.dtype))
-
-        return _atomically(m, array, index, update, order, scope)
+        return _atomically(m, array, index, [value], combine, order, scope)
 
     return handler
 
@@ -72,26 +93,22 @@ def _compare_exchange(
     order: str = "relaxed",
     scope: str = "device",
 ) -> Any:
-    def update(old: Any) -> Any:
-        matches = old.tobytes() == access.conform(m, expected, old.dtype).tobytes()
-        return access.conform(m, new, old.dtype) if matches else None
+    def update(old: Any, wanted: Any, replacement: Any) -> Any:
+        return replacement if old.tobytes() == wanted.tobytes() else None
 
-    return _atomically(m, array, index, update, order, scope)
+    return _atomically(m, array, index, [expected, new], update, order, scope)
 
 
 def _load(
     m: Machine, array: Any, index: Any, *, order: str = "relaxed", scope: str = "device"
 ) -> Any:
-    return _atomically(m, array, index, lambda old: None, order, scope, may_write=False)
+    return _atomically(m, array, index, [], lambda old: None, order, scope)
 
 
 def _store(
     m: Machine, array: Any, index: Any, value: Any, *, order: str = "relaxed", scope: str = "device"
 ) -> None:
-    def update(old: Any) -> Any:
-        return access.conform(m, value, old.dtype)
-
-    _atomically(m, array, index, update, order, scope, reads=False)
+    _atomically(m, array, index, [value], lambda old, new: new, order, scope, reads=False)
 
 
 _UPDATES: dict[str, Op] = {

@@ -129,7 +129,7 @@ def descend(
             view = select(m, view, _COMPONENTS[step])
         else:
             break
-        is_value, taken = is_value or not view.shape, taken + 1
+        is_value, taken = is_value or view.is_item, taken + 1
     check(m, array, view, is_accessed or is_value)
     return view, is_value, steps[taken:]
 
@@ -145,7 +145,8 @@ def load(m: Machine, view: Array) -> Any:
 
 def store(m: Machine, view: Array, value: Any) -> None:
     if view.shape:
-        items = _items_for(m, value, len(view))
+        is_repeated = not view.dtype.names and _depth(value := m.admit(value)) < view.ndim
+        items = (value,) * len(view) if is_repeated else _items_for(m, value, len(view))
         for position, item in enumerate(items):
             store(m, select(m, view, position), item)
         if m.is_inferring:  # where a sample's view may be empty though the real one is not
@@ -154,6 +155,12 @@ def store(m: Machine, view: Array, value: Any) -> None:
     value = conform(m, value, view.dtype)
     if m.begin_access(view, writes=True):
         store_into(view.numpy(), value)
+
+
+def _depth(x: Any) -> int:
+    if isinstance(x, Vector | Array):
+        return len(x.shape)
+    return 1 + max(map(_depth, x), default=0) if isinstance(x, tuple | records.vec) else 0
 
 
 def _items_for(m: Machine, value: Any, count: int) -> tuple[Any, ...]:

@@ -1,20 +1,25 @@
-"""The functions of `pm.atomic`, and `pm.fence`."""
+"""The functions of `pm.atomic`, and `pm.fence`.
 
-from collections.abc import Callable, Hashable
+An atomic on a vector, a matrix, a complex number or a record is one atomic on each of its numbers.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+import numpy as np
 from xdsl.dialects.builtin import StringAttr
 
 from pumice.dialects import collectives, kernel
 from pumice.dialects.access import ORDERS, SCOPES, atomic_problem
-from pumice.frontend.values.compound.aggregates import Vector
-from pumice.frontend.values.compound.arrays import as_array
+from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound.aggregates import Vector, assemble, conform, lift, numbers
+from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import cast
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.trace import Trace
-from pumice.language import names
-from pumice.language.dtypes import KINDS
+from pumice.language import names, records
+from pumice.language.dtypes import COMPLEX, KINDS
 from pumice.language.signature import Scalar
 
 
@@ -34,27 +39,56 @@ def _atomic(
     scope: Traced,
 ) -> Traced:
     if isinstance(array, Vector):
-        help = 'name the field in the call: `pm.atomic.add(a["position"], (i, 0), x)`'
+        help = 'name the field in the call: `pm.atomic.add(a["position"], i, v)`'
         raise t.error("type", "an atomic needs an array, and this vector is a copy", help)
     place = as_array(t, array).select(index)
     ordering, reach = _word(t, order, ORDERS, "order"), _word(t, scope, SCOPES, "scope")
-    if place.dtype not in KINDS:
-        raise t.error(
-            "type", "an atomic takes one real number", 'select a field, as in `a["real"]`'
+    for _, dtype, _ in records.walk(place.dtype):
+        if problem := atomic_problem(kind, dtype, ordering.data):
+            help = "atomics take 32- and 64-bit integers, and floats of 16 bits or more"
+            raise t.error("type", problem, help)
+    if place.dtype in COMPLEX and kind in ("min", "max"):
+        help = 'select a part, as in `a["real"]`'
+        raise t.error("type", f"there is no atomic `{kind}` on complex numbers", help)
+    copies.note_stored(t, values)
+    values = tuple(lift(t, x) for x in values)
+    shape = _shape_of(t, place, values)
+    dtype = np.dtype((place.dtype, shape))
+    items = (place.select(at) for at in np.ndindex(shape)) if shape else [place]
+    places = (x for item in items for x in (item.number_views() if item.is_item else [item]))
+    operands = [list(numbers(conform(t, x, dtype))) for x in values]
+    olds: list[Value] = []
+    for position, number in enumerate(places):
+        op = number.access(
+            kernel.AtomicOp,
+            *(cast(t, x[position], number.dtype) for x in operands),
+            gives=kind != "store",
+            kind=StringAttr(kind),
+            order=None if ordering.data == "relaxed" else ordering,
+            scope=None if reach.data == "device" else reach,
         )
-    if problem := atomic_problem(kind, place.dtype, ordering.data):
-        raise t.error(
-            "type", problem, "atomics take 32- and 64-bit integers, and floats of 16 bits or more"
-        )
-    op = place.access(
-        kernel.AtomicOp,
-        *(cast(t, x, place.dtype) for x in values),
-        gives=kind != "store",
-        kind=StringAttr(kind),
-        order=None if ordering.data == "relaxed" else ordering,
-        scope=None if reach.data == "device" else reach,
-    )
-    return op.result and Value(t, op.result, Scalar(place.dtype))
+        olds += [Value(t, op.result, Scalar(number.dtype))] if op.result else []
+    return assemble(t, dtype, iter(olds)) if olds else None
+
+
+def _shape_of(t: Trace, place: ArrayValue, values: Sequence[Traced]) -> tuple[int, ...]:
+    """Return the shape of the vector or the matrix that an atomic updates, or `()` for none."""
+    given = next((x.shape for x in values if isinstance(x, Vector)), None)
+    if not place.ndim:
+        return ()
+    if given is not None and len(given) != place.ndim:
+        message = f"this place has {place.ndim} axes, but the value has {len(given)}"
+        raise t.error("rank", message, "give one index for each axis that the value lacks")
+    if given is not None:
+        for axis, count in enumerate(given):
+            place.check_length(axis, count)
+        return given
+    if place.is_item or place.is_in_element:
+        return place.value_type().shape
+    if place.dtype not in KINDS or place.field or any(isinstance(x, tuple) for x in values):
+        help = "give one index for each axis, or a `pm.vec` for a row"
+        raise t.error("rank", place.rank_problem or "this is a whole array", help)
+    return ()  # Validation reports the missing index, along with all else.
 
 
 def _update(kind: str) -> Callable[..., Any]:

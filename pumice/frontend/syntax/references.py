@@ -82,7 +82,7 @@ def at_key(t: Trace, owner: Reference, key: Traced) -> Reference:
     view, is_element = _view(t, owner)
     if view is not None and (view.ndim or not is_element or isinstance(key, str)):
         inner = view.select(key)
-        return InMemory(inner, key, is_element or not inner.ndim)
+        return InMemory(inner, key, is_element or inner.is_item)
     return _part(t, owner, owner.get(), key)
 
 

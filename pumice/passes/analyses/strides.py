@@ -1,6 +1,7 @@
 """Gives an array's strides as launch formulas, which are constants wherever the launch allows."""
 
 import math
+from collections.abc import Sequence
 
 from xdsl.context import Context
 from xdsl.ir import SSAValue
@@ -40,10 +41,29 @@ def strides_of(context: Context, function: FuncOp, array: SSAValue) -> list[Form
         strides[-1] = _short_stride(context, function, array, strides[-1])
         return strides
     strides[-1] = leaf("number", 1)
+    if type.shape[-1] is not None:
+        return _with_packed_items(context, function, type.shape, strides)
     for length in _likely_row_lengths(array):
         if assume(context, function, strides[-2].equals(length)):
             strides[-2] = leaf("number", length)
             break
+    return strides
+
+
+def _with_packed_items(
+    context: Context, function: FuncOp, shape: Sequence[int | None], strides: list[Formula]
+) -> list[Formula]:
+    """Return strides that are constants as far as vectors or matrices lie one after another."""
+    step = 1
+    for axis in reversed(range(len(shape) - 1)):
+        if (length := shape[axis + 1]) is None:
+            break
+        # Three numbers are often padded to four.
+        likely = (3, 4) if (length, step) == (3, 1) else (length * step,)
+        found = (n for n in likely if assume(context, function, strides[axis].equals(n)))
+        if not (step := next(found, 0)):
+            break
+        strides[axis] = leaf("number", step)
     return strides
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from pumice.language.dtypes import UINT8, DType
 from pumice.language.errors import Misuse
+from pumice.language.items import item_type
 from pumice.language.signature import ArraySpec
 from pumice.runtime import tracing
 from pumice.runtime.memory.blocks import HOST_VIEW, Allocation, Borrowed
@@ -33,7 +34,8 @@ class Layout:
     """All that a launch asks of an array except its address.
 
     Equal layouts are mostly one object, so a fast launch knows by one `is` that it has met an array
-    like this before.
+    like this before. For an array of vectors or matrices, `dtype` is that of one of them, and
+    `shape` has all the axes.
     """
 
     def __init__(
@@ -46,7 +48,8 @@ class Layout:
         is_writable: bool,
     ) -> None:
         self.device, self.misalignment, self.is_writable = device, misalignment, is_writable
-        self.spec, self.shape = ArraySpec(dtype, len(shape)), shape
+        self.spec, self.shape = ArraySpec(dtype, len(shape) - dtype.ndim), shape
+        dtype = self.spec.dtype
         self.dense_steps = dense = dense_steps(shape)
         # The step of an axis with one element means nothing, so it is set to what suits launches.
         self.steps = tuple(
@@ -172,6 +175,13 @@ class View:
         layout = layout_of(old.device, dtype, tuple(shape), steps, address % ALIGNMENT, is_writable)
         view = type(self)(self.owner, address, layout)
         return view.with_steps(steps) if 1 in shape else view
+
+    def with_items(self, item_shape: tuple[int, ...]) -> Self:
+        """Return these elements as an array of vectors or matrices, or with `()` of numbers."""
+        if item_shape == (layout := self.layout).spec.item_shape:
+            return self
+        dtype = item_type(layout.spec.dtype, item_shape)
+        return self.alias(self.address, dtype, layout.shape, self.steps)
 
     def with_steps(self, steps: Any) -> Self:
         if steps and 1 in self.layout.shape:

@@ -39,7 +39,7 @@ from pumice.frontend.values.write_backs import Located
 from pumice.language import dtypes, records, remedies
 from pumice.language.dtypes import BOOL, INT64, KINDS, DType
 from pumice.language.names import Constant
-from pumice.language.signature import INT, Fixed, Scalar
+from pumice.language.signature import INT, MAX_RANK, Fixed, Scalar
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +62,12 @@ class ArrayValue:
     """Where this is false, every access is out of range."""
     view: Base | None = None
     """The last `kernel.view` that was written on the way to this one, if any."""
+    item_ndim: int = 0
+    """So many of the view's axes, from the last, are those of a vector or a matrix."""
 
     @staticmethod
-    def whole(trace: Trace, ssa: SSAValue) -> ArrayValue:
-        return ArrayValue(trace, ssa, (Window(),) * len(array_type(ssa).shape))
+    def whole(trace: Trace, ssa: SSAValue, item_ndim: int = 0) -> ArrayValue:
+        return ArrayValue(trace, ssa, (Window(),) * len(array_type(ssa).shape), item_ndim=item_ndim)
 
     @property
     def _part(self) -> records.Field:
@@ -92,6 +94,16 @@ class ArrayValue:
     @property
     def ndim(self) -> int:
         return len(self._open)
+
+    @property
+    def is_item(self) -> bool:
+        """Whether no leading axis is left, so that a key which leads here gives a value."""
+        return self.ndim == self.item_ndim
+
+    @property
+    def is_in_element(self) -> bool:
+        """Whether the axes that are left are those of a field of one record."""
+        return min(self._open, default=MAX_RANK) >= len(array_type(self.ssa).shape)
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -141,7 +153,7 @@ class ArrayValue:
     @property
     def form(self) -> Hashable:
         """What two views must share to stand for each other. Their `bounds` may differ."""
-        return self.ssa, self.field, id(self.exists), *map(type, self.axes)
+        return self.ssa, self.field, id(self.exists), self.item_ndim, *map(type, self.axes)
 
     def bounds(self) -> list[Any]:
         """Return the numbers that place this view in its array. `None` is a whole axis's length."""
@@ -214,13 +226,23 @@ class ArrayValue:
             if not isinstance(part, slice):
                 changed[position] = axes.pick(t, window, part, partial(self.extent, axis))
                 picks_in_slice |= is_slice(window)
-            elif any(x is not None for x in (part.start, part.stop, part.step)):
+            elif not axes.takes_all(part):
                 length = window.count if is_slice(window) else self._lengths[position]
                 changed[position], slices = axes.narrow(t, window, part, length), True
-        found = replace(source, axes=tuple(changed))
+        found = replace(source, axes=tuple(changed), item_ndim=self._item_ndim_at(parts))
         # An index into a slice faults here. Only for one number does the access follow at once.
         is_direct = not found.ndim and self.dtype in KINDS and self.exists is True
         return found.written() if slices or (picks_in_slice and not is_direct) else found
+
+    def _item_ndim_at(self, parts: list[Any]) -> int:
+        """A view that takes only a part of each vector, such as `x[:, 0]`, holds plain numbers."""
+        if not self.item_ndim:
+            return 0
+        leading = self.ndim - self.item_ndim
+        outer, inner = parts[:leading], parts[leading:]
+        if len(outer) == leading and not any(isinstance(x, slice) for x in outer):
+            return self.item_ndim - sum(not isinstance(x, slice) for x in inner[: self.item_ndim])
+        return self.item_ndim if all(map(axes.takes_all, inner)) else 0
 
     def checked(self) -> ArrayValue:
         """Check the indices and return this view, so that it faults where it is made, if at all."""
@@ -276,7 +298,8 @@ class ArrayValue:
         if not self.ndim and not keys:
             yield self
 
-    def _whole_dtype(self) -> DType:
+    def value_type(self) -> DType:
+        """Return the dtype of all of this view as one value. Its shape must be known."""
         shape = tuple(constant_index(self.trace, n, "the length of this view") for n in self.shape)
         if not 0 < math.prod(shape) <= records.MAX_RECORD_NUMBERS:
             message = f"one value holds 1 to {records.MAX_RECORD_NUMBERS} numbers, not {shape}"
@@ -285,7 +308,7 @@ class ArrayValue:
 
     def read(self) -> Any:
         """Load all of a view whose shape is known, as one value."""
-        t, dtype = self.trace, self._whole_dtype()
+        t, dtype = self.trace, self.value_type()
         loads = [(x, x.access(kernel.LoadOp)) for x in self.number_views()]
         values = (Value(t, op.result, Scalar(op.dtype)) for _, op in loads)
         return sharing.as_read(assemble(t, dtype, values), (x.located(op) for x, op in loads))
@@ -308,13 +331,13 @@ class ArrayValue:
                 store = place.access(kernel.StoreOp, cast(t, part, place.dtype), gives=False)
                 if is_update and store.array_type.space == Space.GLOBAL:
                     store.attributes[UPDATE] = UnitAttr()
-        elif isinstance(value, tuple | Vector):
-            fits = operate(t, "equal", length := self.extent(0), len(value))
-            if fits is False:
-                raise t.error("shape", f"{len(value)} items do not fill an axis of length {length}")
-            axes.check(t, fits, f"{len(value)} items do not fill an axis of length {{}}", length)
+        elif isinstance(value, tuple | Vector) and (self.dtype.names or _depth(value) >= self.ndim):
+            self.check_length(0, len(value))
             for position, item in enumerate(value):
                 self.select(position).write(item, is_update)
+        elif self.is_item and isinstance(length := self.extent(0), int):
+            for position in range(length):
+                self.select(position).write(value, is_update)
         else:
             bounds, body = (
                 [cast(t, x, INT64) for x in (0, self.extent(0), 1)],
@@ -325,19 +348,27 @@ class ArrayValue:
                 t.insert(scf.YieldOp)
             t.insert(scf.ForOp, bounds, (), [body])
 
+    def check_length(self, axis: int, count: int) -> None:
+        """Refuse, or fault, unless `count` items fill an axis."""
+        t, message = self.trace, f"{count} items do not fill an axis of length {{}}"
+        fits = operate(t, "equal", length := self.extent(axis), count)
+        if fits is False:
+            raise t.error("shape", message.format(length))
+        axes.check(t, fits, message, length)
+
     def in_block(self, ssa: SSAValue, exists: Truth) -> ArrayValue:
         """Return the same view of another block's shared array, which exists if `exists` holds."""
         return replace(self.detached(), ssa=ssa, exists=exists)
 
     def __getitem__(self, key: object) -> Any:
         view = self.select(key)
-        return view.checked() if view.ndim else view.read()
+        return view.read() if view.is_item else view.checked()
 
     def __setitem__(self, key: object, value: object) -> None:
         view = self.select(key)
         copies.note_stored(self.trace, value)
-        if not view.ndim and _continues_update(self.trace, self.ssa, value):
-            view.write(value, is_update=True)
+        if view.is_item:
+            view.write(value, is_update=_continues_update(self.trace, self.ssa, value))
         else:
             view.store(key, value)
 
@@ -371,6 +402,11 @@ class ArrayValue:
         raise self.trace.error("run-time-value", message, "use `b.for_range(a.shape[0])`")
 
 
+def _depth(x: object) -> int:
+    """Return how many axes a value has. As in NumPy, one with too few is repeated in a store."""
+    return 1 + max(map(_depth, x), default=0) if isinstance(x, tuple | Vector | records.vec) else 0
+
+
 def _continues_update(t: Trace, array: SSAValue, value: object) -> bool:
     """Return whether a store ends `a[i] += x`, which the builder sees in three separate steps."""
     old = next(numbers(value.updated_from), None) if isinstance(value, Operators) else None
@@ -395,7 +431,7 @@ def as_array(t: Trace, x: object) -> ArrayValue:
             t.constants[x] = t.at_top().insert(kernel.ConstantOp, (), [type], hex=contents).result
             if x in t.constant_names:
                 name_value(t.constants[x], t.constant_names[x])
-        return ArrayValue.whole(t, t.constants[x])
+        return ArrayValue.whole(t, t.constants[x], len(x.item_shape))
     if not isinstance(x, ArrayValue):
         raise t.error("type", f"an array is needed here, not {describe(x)}")
     if x.trace is not t:

@@ -94,6 +94,11 @@ def is_slice(axis: Axis | None) -> bool:
     return isinstance(axis, Window) and axis.count is not None
 
 
+def takes_all(key: object) -> bool:
+    """Return whether a part of a key is a bare `:`."""
+    return isinstance(key, slice) and key.start is key.stop is key.step is None
+
+
 def check(t: Trace, holds: object, template: str, *values: Numeric) -> None:
     """Fault unless `holds`, where the kernel checks its indices."""
     if holds is not True:

@@ -82,7 +82,9 @@ def update_vector(t: Trace, old: Vector, new: Vector) -> Vector:
         if copies.is_unchanged(old, new):
             return old
         t.updates.append((t.here, []))
-        return changed(t, old, new)
+        result = changed(t, old, new)
+        vars(result)["updated_from"] = new.updated_from
+        return result
     if values := [x.ssa for x in numbers(new) if isinstance(x, Value)]:
         t.updates.append((t.here, values))
     return new
