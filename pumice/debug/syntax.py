@@ -76,6 +76,13 @@ def split_path(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
     return node, steps[::-1]
 
 
+def parts_of_raise(node: ast.Raise) -> list[ast.expr]:
+    """Return the class of exception that a statement raises, and then its arguments."""
+    if isinstance(call := node.exc, ast.Call):
+        return [call.func, *call.args, *(x.value for x in call.keywords)]
+    return [call] if call else []
+
+
 def body_of(function: FunctionNode) -> list[ast.stmt]:
     if isinstance(function, ast.Lambda):
         return [ast.copy_location(ast.Return(function.body), function.body)]
@@ -89,6 +96,10 @@ def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield (node := pending.pop())
         if not isinstance(node, FunctionNode | ast.GeneratorExp):
             pending += ast.iter_child_nodes(node)
+
+
+def declared_nonlocal(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name for x in nodes if isinstance(x, ast.Nonlocal) for name in x.names}
 
 
 def yields(*nodes: ast.AST) -> bool:
@@ -129,15 +140,19 @@ class Variables:
         self.body = body = body_of(function)
         self.is_generator = yields(*body)
         parameters = {x.arg for x in ast.iter_child_nodes(function.args) if isinstance(x, ast.arg)}
-        self.local = parameters | assigned(*body)
+        self.nonlocals = declared_nonlocal(own_nodes(body))
+        self.local = (parameters | assigned(*body)) - self.nonlocals
+        self.cells = self.local & declared_nonlocal(x for node in body for x in ast.walk(node))
+        """The local names that an inner function may assign."""
         self.after: dict[ast.stmt, list[str]] = {}
         self.at_head: dict[ast.stmt, list[str]] = {}
         # An inner function may be called at any time.
-        self._captured = _read(*(x for x in own_nodes(body) if isinstance(x, FunctionNode)))
+        inner = (x for x in own_nodes(body) if isinstance(x, FunctionNode))
+        self.captured = _read(*inner) | self.cells
         self._block(body, set(), {})
 
     def _meeting(self, live: set[str], *nodes: ast.AST) -> list[str]:
-        return sorted(_changed(*nodes) & self.local & (live | self._captured))
+        return sorted(_changed(*nodes) & self.local & (live | self.captured))
 
     def _block(
         self, block: Sequence[ast.stmt], live: set[str], jumps: dict[type, set[str]]
@@ -153,7 +168,7 @@ class Variables:
                     live = self._loop(node, live, jumps)
                 case ast.Break() | ast.Continue():
                     live = jumps[type(node)]
-                case ast.Return():
+                case ast.Return() | ast.Raise():
                     live = _read(node)
                 case ast.Assign(targets):
                     live = live - assigned(*targets) | _read(node)

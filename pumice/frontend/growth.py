@@ -19,10 +19,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from pumice.frontend.syntax.analyses.liveness import has_jump, own_nodes
+from pumice.frontend.syntax.analyses.liveness import may_leave, own_nodes
 from pumice.frontend.syntax.frames import Arguments, Frame, Function, Resolve
 from pumice.frontend.values.compound.aggregates import numbers
-from pumice.frontend.values.control.scope import content_of
+from pumice.frontend.values.control.scope import Cells, content_of
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import is_static, layout_of
 from pumice.frontend.values.scalars.value import is_numeric
@@ -76,8 +76,8 @@ class Growth:
             t.count_operations(known.operations, _too_many_calls(frame.function, known.operations))
             return known.result
         operations, effects, choices = t.operations, t.effects, t.choices
-        result = write()
-        if t.operations - operations >= WORTH_SKIPPING:
+        cells, result = Cells(frame.translation.cells), write()
+        if t.operations - operations >= WORTH_SKIPPING and not cells.changed():
             has_constants = any(x is not None and is_static(x) for x in numbers(result))
             key = (form, constants) if has_constants or t.choices > choices else form
             self._written[key] = _Written(t.operations - operations, t.effects - effects, result)
@@ -101,8 +101,8 @@ class Growth:
                         if callee and not callee.summary.is_generator:
                             inner = Frame(frame.translation, callee, frame.caller)
                             count += self._least_statements(inner, resolve)
-                may_leave = has_jump([statement], ast.Return) or function.summary.is_generator
-                if may_leave or isinstance(statement, ast.While):
+                may_end = may_leave([statement]) or function.summary.is_generator
+                if may_end or isinstance(statement, ast.While):
                     break
             self._least[key] = count
         return self._least[key]

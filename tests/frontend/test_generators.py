@@ -156,3 +156,27 @@ def test_reductions_and_objects(device):
         out[6] = tuple(corners(n))[2]
 
     agrees(device, body)
+
+
+def scaled(items, factor):
+    return (x * factor for x in items)
+
+
+@WITH_DEBUG
+def test_generator_expressions_and_enumerate(device):
+    def body(out, x, n):
+        factor = 100
+        out[0] = sum(x[i] * j for i, j in pairs(n) if j) + factor
+        for position, k in enumerate(walk(n), 1):
+            out[1] += position * k
+        for y in (x[k] + 1 for k in range(n) if k != 2):
+            out[2] += y
+        out[3] = sum(scaled(x, n))
+        a, b, c = corners(x[n])
+        out[4], out[5] = a * b * c, max(*corners(n), 4)
+        for position, k in enumerate(forever(n)):
+            if k > 7:
+                out[6] = position
+                break
+
+    agrees(device, body)

@@ -14,7 +14,7 @@ from pumice.debug.execution.instrument import HOOKS, codes_in, instrument
 from pumice.debug.execution.machine import Execution, Loop
 from pumice.debug.functions import containers, lookup, parallel
 from pumice.debug.machine import Notes
-from pumice.debug.operations import access, calls, generators, objects, sequences
+from pumice.debug.operations import access, calls, exceptions, generators, objects, sequences
 from pumice.debug.operations.operators import convert
 from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values.kinds import mark_negatives
@@ -135,13 +135,21 @@ class Hooks:
         self._m.site = site
         self._m.fault("assert", f"assertion failed: {text}")
 
+    def raised(self, site: Site, cls: type, *args: Any) -> exceptions.Raised:
+        self._m.site = site
+        self._m.fault("assert", exceptions.message_of(cls, args))
+        return exceptions.Raised()
+
+    def generate(self, expression: Iterator[Any]) -> Iterator[Any]:
+        return resumed(self._m, expression, self._m.notes)
+
     def call(self, site: Site, function: Any, /, *args: Any, **keywords: Any) -> Any:
         m = self._m
         notes, depth = m.notes, len(m.item.loops)
         function, args, keywords = calls.unwrap(function, args, keywords)
         m.check_overflow(function, *args)
         m.site = site
-        args = generators.with_iterable(m, function, args)
+        function, args = generators.prepared(m, function, args)
         if site in notes.constants:
             is_typed = isinstance(notes.constants[site], np.integer)
             if is_typed and calls.is_in(function, containers.ACCUMULATING):

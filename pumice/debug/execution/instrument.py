@@ -15,10 +15,12 @@ from typing import Any
 
 from pumice.debug.syntax import (
     Variables,
+    declared_nonlocal,
     enters_debugger,
     is_path,
     name_of,
     own_nodes,
+    parts_of_raise,
     site_of,
     split_path,
 )
@@ -32,7 +34,7 @@ HOOKS = "_pm_"
 @lru_cache(maxsize=256)
 def instrument(node: FunctionNode, original: CodeType) -> CodeType:
     """Compile the rewritten function. It has the original's free variables, and `HOOKS`."""
-    function: Any = _Rewriter().visit(_without_defaults(node))
+    function: Any = _Rewriter(declared_nonlocal(ast.walk(node))).visit(_without_defaults(node))
     module: Any = syntax.parse(f"def outer({', '.join((HOOKS, *original.co_freevars))}): pass")
     if isinstance(function, ast.Lambda):
         function = ast.copy_location(ast.Expr(function), function)
@@ -105,9 +107,10 @@ def _load(name: str) -> ast.Name:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self) -> None:
+    def __init__(self, cells: set[str]) -> None:
         self._variables: Any = None
         self._loops: list[ast.stmt] = []
+        self._cells = cells
 
     def _block(self, block: list[ast.stmt]) -> list[ast.stmt]:
         rewritten = (self.visit(node) for node in block)
@@ -126,14 +129,28 @@ class _Rewriter(ast.NodeTransformer):
         self._variables = outer
         return node
 
-    visit_FunctionDef = visit_Lambda = _function
+    visit_Lambda = _function
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt | list[ast.stmt]:
+        decorators, node.decorator_list = node.decorator_list, []
+        before: list[ast.stmt] = []
+        after: list[ast.stmt] = []
+        for k, x in enumerate(decorators):
+            call = _hook("call", x, site_of(x, 0), _load(f"_decorator{k}_"), _load(node.name))
+            before.append(_assign(f"_decorator{k}_", self.visit(x), x))
+            after.insert(0, _assign(node.name, call, x))
+        return [*before, self._function(node), *after] if decorators else self._function(node)
 
     # Expressions
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
+        if not isinstance(node.ctx, ast.Load):
+            return node
         is_local = self._variables and node.id in self._variables.local
+        value = node if is_local else _hook("admit", node, node)
+        # It may have met other values in the branches and loops of any function.
         return (
-            node if is_local or not isinstance(node.ctx, ast.Load) else _hook("admit", node, node)
+            _hook("meet", node, (site_of(node), "read"), value) if node.id in self._cells else value
         )
 
     def _path(self, node: ast.expr) -> list[ast.expr]:
@@ -204,6 +221,12 @@ class _Rewriter(ast.NodeTransformer):
         node.value = ast.Tuple([ast.Constant(site_of(node)), item], ast.Load())  # pyright: ignore
         return node
 
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
+        site = site_of(node.elt)
+        self.generic_visit(node)
+        node.elt = ast.Tuple([ast.Constant(site), node.elt], ast.Load())  # pyright: ignore
+        return _hook("generate", node, node)
+
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         node.iter = _hook("iterate", node.iter, site_of(node.iter), self.visit(node.iter), False)
         node.ifs = [self.visit(x) for x in node.ifs]
@@ -238,7 +261,10 @@ class _Rewriter(ast.NodeTransformer):
     def _store(self, target: ast.expr, changed: ast.expr) -> ast.stmt:
         """A record or a vector is a value, so the variable that holds it gets a new one."""
         root = split_path(target)[0]
-        if isinstance(root, ast.Name) and root.id in self._variables.local:
+        if (
+            isinstance(root, ast.Name)
+            and root.id in self._variables.local | self._variables.nonlocals
+        ):
             return _assign(root.id, changed, target)
         return _run(changed, target)
 
@@ -257,7 +283,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         target, op, value = node.target, name_of(node.op), self.visit(node.value)
         if isinstance(target, ast.Name):
-            old, in_place = _load(target.id), ast.keyword("in_place", ast.Constant(True))
+            old = self.visit(ast.copy_location(_load(target.id), target))
+            in_place = ast.keyword("in_place", ast.Constant(True))
             new = _hook("operate", node, site_of(node), op, old, value, keywords=[in_place])
             return _assign(target.id, new, node)
         fetched = _hook("fetch", target, site_of(target), op, *self._path(target))
@@ -267,6 +294,10 @@ class _Rewriter(ast.NodeTransformer):
         text = self.visit(node.msg) if node.msg else ast.unparse(node.test)
         failure = _run(_hook("fail", node, site_of(node), text), node)
         return ast.copy_location(ast.If(self.visit(node.test), [ast.Pass()], [failure]), node)
+
+    def visit_Raise(self, node: ast.Raise) -> ast.stmt:
+        given = [self.visit(x) for x in parts_of_raise(node)]
+        return ast.copy_location(ast.Raise(_hook("raised", node, site_of(node), *given)), node)
 
     def _meet(self, node: ast.stmt, where: str, at: ast.AST | None = None) -> list[ast.stmt]:
         names = (self._variables.after if where == "after" else self._variables.at_head)[node]

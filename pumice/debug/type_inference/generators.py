@@ -1,4 +1,4 @@
-"""In type inference, a generator that has not run, and what receives its items."""
+"""In type inference, what receives the items of a generator."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 from pumice.debug.machine import Machine
+from pumice.debug.operations.generators import Suspended
 from pumice.debug.operations.operators import join, to_unknown
 from pumice.debug.values.kinds import LazySequence, Unknown
 
@@ -24,14 +25,6 @@ class Consumer:
     unrolls: bool = False
     is_certain: bool = True
     """Whether it is known which `yield`s are reached, and how often."""
-
-
-@dataclass(frozen=True, eq=False)
-class Suspended:
-    """The result of calling a generator function."""
-
-    run: Callable[[Consumer], bool]
-    """Walks the function's body, and returns whether it may run out of items."""
 
 
 def collected(m: Machine, x: Any, unrolls: bool) -> Any:

@@ -55,6 +55,8 @@ class TypeInference(Machine):
         self._faults = 0
         self.cells: list[Any] = []
         """The keys of the variables that a call may change through `nonlocal`."""
+        self.generate: Callable[[Any, Any], Any]
+        """Takes a generator expression's function and its first iterable. `infer_types` has it."""
         self.run_function: Callable[[Any, Sequence[Any], dict[str, Any]], Any] | None = None
         """Infers the types in a call of a user's function. `infer_types` supplies it."""
 
@@ -139,13 +141,11 @@ class TypeInference(Machine):
     def call(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         self.notes.constants.pop(self.site, None)
         function, args, keywords = calls.unwrap(function, args, keywords)
-        args = tuple(map(self.admit, args))
+        function, args = generators.prepared(self, function, tuple(map(self.admit, args)))
         if self.run_function and (calls.has_source(function) or hasattr(function, "node")):
             return self.run_function(function, args, keywords)
         unrolls = calls.is_in(function, generators.UNPACKING)
-        args = tuple(
-            collected(self, x, unrolls) for x in generators.with_iterable(self, function, args)
-        )
+        args = tuple(collected(self, x, unrolls) for x in args)
         if not keywords:
             if objects.is_left_to_python(function, args):
                 return self._note_constant(self.admit(function(*args)))

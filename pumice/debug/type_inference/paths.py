@@ -1,14 +1,23 @@
-"""Saves, restores and merges the variables of the paths through one call of a function.
+"""The variables of one call of a function, on each of the paths through it.
 
 Besides its own variables, a function may change those of the loop that consumes its `yield`s, and
 those that an inner function declares `nonlocal`. A saved state has them under `Foreign` keys.
 """
 
+from __future__ import annotations
+
+from collections import ChainMap
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from pumice.debug.type_inference.expressions import Scope, State, meet
+from pumice.debug.operations.operators import join
 from pumice.debug.type_inference.machine import TypeInference
+from pumice.debug.values.kinds import Refusal
+
+State = dict[Any, Any]
+"""The variables on one path. One that holds a `Refusal` raises it if it is read."""
 
 
 class Foreign(NamedTuple):
@@ -16,32 +25,61 @@ class Foreign(NamedTuple):
     name: str
 
 
-class Paths:
-    def __init__(self, m: TypeInference, scope: Scope, borrowed: Sequence[Foreign] = ()) -> None:
-        self.m, self.scope, self.borrowed = m, scope, borrowed
+@dataclass(eq=False)
+class Scope:
+    m: TypeInference
+    local: set[str]
+    state: State
+    outer: Scope | None
+    borrowed: Sequence[Foreign] = ()
+    """In a generator, the variables that the loop over it may change at each `yield`."""
 
-    def _foreign(self) -> list[Any]:
-        return [x for x in (*self.borrowed, *self.m.cells) if x.scope is not self.scope]
+    def owner_of(self, name: str) -> Scope | None:
+        """Return the scope in which a name is local: this one, or one around it."""
+        scope = self
+        while scope and name not in scope.local:
+            scope = scope.outer
+        return scope
+
+    def is_cell(self, name: str) -> bool:
+        """Return whether some function declares a name `nonlocal`."""
+        return (self.owner_of(name), name) in self.m.cells
+
+    def _foreign(self) -> list[Foreign]:
+        return [x for x in (*self.borrowed, *self.m.cells) if x.scope is not self]
 
     def save(self) -> State:
         others = {x: x.scope.state[x.name] for x in self._foreign() if x.name in x.scope.state}
-        return self.scope.state | others
+        return self.state | others
 
     def restore(self, state: State) -> None:
-        self.scope.state = own = dict(state)
+        self.state = own = dict(state)
         for key in self._foreign():
             if key in own:
                 key.scope.state[key.name] = own.pop(key)
 
     def changed(self, states: Sequence[State]) -> list[Any]:
         """Return the keys in which states differ although this function's syntax may not say so."""
-        own = (x.name for x in self.m.cells if x.scope is self.scope)
-        keys = (*own, *self._foreign())
+        keys = (*(x.name for x in self.m.cells if x.scope is self), *self._foreign())
         return [key for key in keys if len({id(state.get(key)) for state in states}) > 1]
 
     def merge(
         self, states: Sequence[State], names: Iterable[Any], jumps: Sequence[State] = ()
     ) -> State:
-        """Merge paths that come together. Foreign variables also meet those of paths that jump."""
-        foreign = [{key: x[key] for key in self._foreign() if key in x} for x in jumps]
-        return meet(self.m, [*states, *foreign], [*names, *self.changed([*states, *jumps])])
+        """Merge paths that come together. Of their own variables, only `names` differ and matter.
+
+        Foreign variables also meet what they hold on the paths that have jumped.
+        """
+        changed = self.changed([*states, *jumps])
+        states = [*states, *({key: x[key] for key in self._foreign() if key in x} for x in jumps)]
+        merged = dict(ChainMap(*states))
+        for name in (*names, *changed):
+            values = [state[name] for state in states if name in state]
+            if refused := [x for x in values if isinstance(x, Refusal)]:
+                merged[name] = refused[0]
+            elif values:
+                try:
+                    merged[name] = reduce(partial(join, self.m), values)
+                except Refusal as refusal:
+                    merged[name] = refusal
+        return merged

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
 
 from pumice.debug.machine import Notes
 from pumice.debug.operations import calls, generators
+from pumice.debug.operations.exceptions import Raised
+from pumice.debug.operations.generators import Suspended
 from pumice.debug.operations.operators import join, to_unknown, type_signature
-from pumice.debug.syntax import name_of, site_of, variables_of, yields
-from pumice.debug.type_inference.expressions import Closure, Expressions, Scope, State
-from pumice.debug.type_inference.generators import Consumer, Suspended
+from pumice.debug.syntax import name_of, parts_of_raise, site_of, variables_of, yields
+from pumice.debug.type_inference.expressions import Closure, Expressions
+from pumice.debug.type_inference.generators import Consumer
 from pumice.debug.type_inference.machine import TypeInference
-from pumice.debug.type_inference.paths import Foreign, Paths
+from pumice.debug.type_inference.paths import Foreign, Scope, State
+from pumice.language.python.yields import FIRST
 
 
 def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> None:
@@ -28,18 +32,31 @@ def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> 
         bound.apply_defaults()
         notes = m.notes.inner.setdefault((m.site, "call"), Notes(function.file, m.place))
 
-        def run(consumer: Consumer | None = None) -> Any:
-            caller, m.notes = m.place, notes
-            statements = _Statements(m, function, dict(bound.arguments), consumer)
-            result = statements.run()
-            m.notes, m.site = caller.notes, caller.site
-            return statements.ends if consumer else result
-
+        run = partial(_run, m, function, bound.arguments, notes)
         return Suspended(run) if variables_of(function.node).is_generator else run()
 
+    m.generate = lambda made, first: Suspended(partial(_run, m, made, {FIRST: first}, m.notes))
     m.run_function = call
     state = dict(zip(kernel.signature.parameters, arguments, strict=True))
-    _Statements(m, kernel, state).run()
+    with suppress(Raised):
+        _run(m, kernel, state, m.notes)
+
+
+def _run(
+    m: TypeInference,
+    function: Closure,
+    arguments: State,
+    notes: Notes,
+    consumer: Consumer | None = None,
+) -> Any:
+    """Return the result of a call or, for a generator, whether it may run out of items."""
+    caller, m.notes = m.place, notes
+    statements = _Statements(m, function, dict(arguments), consumer)
+    result = statements.run()
+    m.notes, m.site = caller.notes, caller.site
+    if statements.has_raised and not statements.ends and not consumer:
+        raise Raised
+    return statements.ends if consumer else result
 
 
 @dataclass
@@ -59,9 +76,11 @@ class _Statements:
         consumer: Consumer | None = None,
     ) -> None:
         self.m, self.variables, self.consumer = m, variables_of(function.node), consumer
-        self.scope = Scope(self.variables.local, arguments, function.outer)
-        self.paths = Paths(m, self.scope, consumer.variables if consumer else ())
+        borrowed = consumer.variables if consumer else ()
+        self.scope = Scope(m, self.variables.local, arguments, function.outer, borrowed)
+        m.cells += (Foreign(self.scope, name) for name in sorted(self.variables.cells))
         self.evaluate = Expressions(m, function, self.scope)
+        self.has_raised = False
         self.ends = False
         """Whether a path reaches a `return`, or the end of the function."""
         self._loops: list[_Jumps] = []
@@ -70,28 +89,33 @@ class _Statements:
         """The state at each jump so far, of whatever kind."""
 
     def run(self) -> Any:
-        if (end := self._block(self.variables.body, self.paths.save())) is not None:
+        if (end := self._block(self.variables.body, self.scope.save())) is not None:
             self._returns.append((end, None))
             self.ends = True
         if not self._returns:
             return None
         states, results = zip(*self._returns, strict=True)
-        self.paths.restore(self.paths.merge(states[-1:], (), states))  # for closures too
+        captured = sorted(self.variables.captured & self.variables.local)  # which may outlive it
+        self.scope.restore(self.scope.merge(states[::-1], captured))
         result = reduce(partial(join, self.m), results)
-        self.m.note_type("return", result if len(results) > 1 else None)
+        if not self.consumer:
+            self.m.note_type("return", result if len(results) > 1 else None)
         return result
 
     def _block(self, block: Sequence[ast.stmt], state: State | None) -> State | None:
         for node in block:
             if state is None:
                 break
-            self.paths.restore(state)
+            self.scope.restore(state)
             self.m.site = site_of(node)
-            state = self._statement(node)
+            try:
+                state = self._statement(node)
+            except Raised:
+                state, self.has_raised = None, True
         return state
 
     def _jump(self) -> State:
-        self._jumps.append(state := self.paths.save())
+        self._jumps.append(state := self.scope.save())
         return state
 
     def _statement(self, node: ast.stmt) -> State | None:
@@ -122,7 +146,7 @@ class _Statements:
                     target, owner, steps, evaluate.at(node).operate(name_of(op), *operands)
                 )
             case ast.If(test, body, orelse):
-                holds, before, first = evaluate.test(test), self.paths.save(), len(self._jumps)
+                holds, before, first = evaluate.test(test), self.scope.save(), len(self._jumps)
                 arms = (body, orelse) if holds is None else (body if holds else orelse,)
                 ends = [self._block(arm, before) for arm in arms]
                 if holds is None:
@@ -144,13 +168,20 @@ class _Statements:
             case ast.Assert(test, message):
                 if evaluate.test(test) is not True and message:
                     evaluate(message)
-            case ast.FunctionDef(name, decorator_list=[]):
-                self.scope.state[name] = evaluate.define(node)
-            case ast.Pass() | ast.AnnAssign():
+            case ast.Raise():
+                evaluate(ast.Tuple(parts_of_raise(node), ast.Load()))
+                raise Raised
+            case ast.FunctionDef(name):
+                decorators = [(x, evaluate(x)) for x in node.decorator_list]
+                function = evaluate.define(node)
+                for place, decorator in reversed(decorators):
+                    function = evaluate.at(place, 0).call(decorator, (function,), {})
+                evaluate.bind(ast.Name(name, ast.Store()), function)
+            case ast.Pass() | ast.AnnAssign() | ast.Nonlocal():
                 pass
             case _:
                 raise evaluate.unsupported(node)
-        return self.paths.save()
+        return self.scope.save()
 
     def _doubt(self, node: ast.stmt, first_jump: int) -> None:
         """Note that the run decides what a statement does, which may decide what is yielded."""
@@ -169,7 +200,7 @@ class _Statements:
     ) -> State | None:
         states = [state for state in paths if state is not None]
         self.evaluate.at(node)
-        merged = self.paths.merge(states, self._names(node, where), jumps)
+        merged = self.scope.merge(states, self._names(node, where), jumps)
         self._note(node, where, merged if states[1:] else {})
         return merged if states else None
 
@@ -192,7 +223,7 @@ class _Statements:
         if isinstance(node, ast.For):
             self.evaluate.bind(node.target, item)
         self._loops.append(jumps := _Jumps())
-        if (end := self._block(node.body, self.paths.save())) is not None:
+        if (end := self._block(node.body, self.scope.save())) is not None:
             jumps.continues.append(end)
         return self._loops.pop()
 
@@ -211,17 +242,17 @@ class _Statements:
             m.notes = inner
             if state is None:
                 return None
-            self.paths.restore(state)
+            self.scope.restore(state)
             return bool(jumps.continues)
 
         variables = [Foreign(self.scope, name) for name in self.variables.at_head[node]]
-        variables += self.paths.borrowed if yields(*node.body) else ()
+        variables += self.scope.borrowed if yields(*node.body) else ()
         first_jump = len(self._jumps)
         ends = generator.run(consumer := Consumer(receive, variables, unrolls))
         if not consumer.is_certain:
             self._doubt(node, first_jump)
         self._returns += (x for _, returns in exits.values() for x in returns)
-        state, breaks = self.paths.save(), any(broke for broke, _ in exits.values())
+        state, breaks = self.scope.save(), any(broke for broke, _ in exits.values())
         self._note(node, "else", state)
         end = self._block(node.orelse, state) if ends else None
         merged = self._meet(node, "after", [end, state if breaks else None])
@@ -229,10 +260,10 @@ class _Statements:
         return merged
 
     def _unrolled(self, node: Any, items: Any) -> tuple[State | None, list[State]]:
-        state, breaks = self._meet(node, "head", [self.paths.save()]), []
+        state, breaks = self._meet(node, "head", [self.scope.save()]), []
         for item in items:
             if state is not None:
-                self.paths.restore(state)
+                self.scope.restore(state)
                 jumps = self._trip(node, item)
                 breaks += jumps.breaks
                 state = self._meet(node, "head", jumps.continues)
@@ -242,24 +273,24 @@ class _Statements:
         self, node: ast.For | ast.While, item: Any
     ) -> tuple[State | None, list[State]]:
         """Walk a loop until no type changes. Its head and its exits share one set of types."""
-        paths, returns, first = self.paths, len(self._returns), len(self._jumps)
+        scope, returns, first = self.scope, len(self._returns), len(self._jumps)
         names: list[Any] = [*self.variables.at_head[node]]
-        names += paths.borrowed if yields(*node.body) else ()
+        names += scope.borrowed if yields(*node.body) else ()
 
         def carried(state: State) -> State:
             return {name: to_unknown(self.m, state[name]) for name in names if name in state}
 
-        head = paths.save() | carried(paths.save())
+        head = scope.save() | carried(scope.save())
         while True:
             del self._returns[returns:], self._jumps[first:]  # with the types of an earlier try
-            paths.restore(head)
+            scope.restore(head)
             goes_on = self.evaluate.test(node.test) if isinstance(node, ast.While) else None
-            end = None if goes_on else paths.save()
+            end = None if goes_on else scope.save()
             jumps = _Jumps() if goes_on is False else self._trip(node, item)
             states = [head, *jumps.continues, *jumps.breaks]
-            changed = paths.changed([*states, *self._jumps[first:]])
+            changed = scope.changed([*states, *self._jumps[first:]])
             names += (x for x in changed if x not in names and (x in head or isinstance(x, str)))
-            wider = carried(paths.merge(states, names, self._jumps[first:]))
+            wider = carried(scope.merge(states, names, self._jumps[first:]))
             if all(
                 name in head and type_signature(head[name]) == type_signature(x)
                 for name, x in wider.items()

@@ -33,6 +33,7 @@ from pumice.frontend.outlining.signatures import (
 from pumice.frontend.syntax.calls import MAX_CALL_DEPTH
 from pumice.frontend.syntax.frames import Arguments, Frame, Function, Resolve
 from pumice.frontend.values.compound.aggregates import changes_of, numbers
+from pumice.frontend.values.control.scope import Cells
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.sequences import MAX_COPIES
@@ -119,12 +120,14 @@ class Outliner:
         """Inline a call, and replace what that wrote with a `kernel.call` if it can be one."""
         t, translation, given = frame.t, frame.translation, list(templates.positions)
         last, changes, slices = t.block.last_op, len(translation.changed), translation.slices
+        cells = Cells(translation.cells)
         result, extent = self._measure(frame, write)
         ops = extraction.written_after(last, t.block)
         everything = extraction.with_nested(ops)
         if (
             extent.operations < MIN_OPERATIONS
             or translation.slices > slices
+            or cells.changed()
             or _shares_objects(arguments, translation.changed[changes:], result)
             or not extraction.is_self_contained(everything, given)
             or (self._growth and self._growth.is_sketch)

@@ -24,7 +24,7 @@ from pumice.language.dtypes import KINDS
 from pumice.language.signature import Scalar
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult)
-_UNPREDICTABLE = (ast.Break, ast.Return, ast.Yield, ast.While, ast.FunctionDef)
+_UNPREDICTABLE = (ast.Break, ast.Return, ast.Raise, ast.Yield, ast.While, ast.FunctionDef)
 """With these, an update may not reach the end of the trip, or may be of another scope's name."""
 
 
@@ -43,7 +43,7 @@ def predict_types(frame: Frame, node: ast.For | ast.While, entering: Layouts) ->
     nodes = [x for part in (head, *node.body) for x in ast.walk(part)]
     if any(isinstance(x, _UNPREDICTABLE) for x in nodes):
         return {}
-    rebound = set(bound_names([head, *node.body]))
+    rebound = {*bound_names([head, *node.body]), *frame.function.summary.cell_names}
     predicted: Layouts = {}
     for name, start in weak.items():
         if name not in frame.function.summary.liveness.read_by_closures:

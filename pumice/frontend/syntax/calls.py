@@ -1,5 +1,6 @@
 """Makes a call from a kernel: of a function with source, or of a known one."""
 
+import ast
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,6 +22,7 @@ from pumice.frontend.values.compound.iterators import (
 )
 from pumice.frontend.values.compound.tiles import Tile, elementwise
 from pumice.frontend.values.control.loops import is_too_narrow, narrow_sum
+from pumice.frontend.values.control.scope import Cells
 from pumice.frontend.values.kinds import Traced, UserObject
 from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.conversions import type_of
@@ -28,8 +30,9 @@ from pumice.frontend.values.scalars.value import is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
 from pumice.language.python import classes
-from pumice.language.python.yields import has_own_iter
+from pumice.language.python.yields import FIRST, as_generator_function, has_own_iter
 from pumice.language.whole_arrays import is_for_whole_arrays
+from pumice.library.stand_ins import STAND_INS, enumerated
 
 MAX_CALL_DEPTH = 32
 _OF_NUMBERS = ("pumice.library.conversion", "pumice.random")
@@ -61,9 +64,12 @@ class Calls:
             return self._reduce(function, *args, **keywords)
         if function is records.vec or function is records.mat:
             args = [self.unpack(x) if isinstance(x, _GENERATORS) else x for x in args]
+        if function is enumerate and args and _generates(args[0]):
+            function, args = enumerated, [HeldIterator(self.iterable(args[0])), *args[1:]]
+        if isinstance(function, FunctionType):
+            function = STAND_INS.get(function, function)
         if library.is_known(function):
-            self._check_arguments(function, (*args, *keywords.values()))
-            return library.call(self.t, function, *args, **keywords)
+            return self._of_library(function, args, keywords)
         if binding := extensions.binding_of(function):
             return extensions.call(self.t, binding, args, keywords)
         if is_for_whole_arrays(function):
@@ -99,10 +105,26 @@ class Calls:
             case _:
                 return library.call(self.t, function, *args, **keywords)
 
+    def _of_library(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        self._check_arguments(function, (*args, *keywords.values()))
+        cells = Cells(self.frame.translation.cells)
+        result = library.call(self.t, function, *args, **keywords)
+        if (name := cells.changed()) and function.__module__ != "builtins":
+            message = (
+                f"`{function.__name__}` calls its function in no fixed order, "
+                f"so that cannot assign the `nonlocal` variable `{name}`"
+            )
+            raise self.t.error("unsupported-call", message, "return the value as part of a tuple")
+        return result
+
     def _check_arguments(self, function: object, args: Sequence[Traced]) -> None:
         """Refuse arguments with methods of their own, which a built-in function would ignore."""
         if function is isinstance:
             return
+        if function in (zip, reversed, len) and any(isinstance(x, _GENERATORS) for x in args):
+            message = f"`{function.__name__}` needs a length, and a generator has none"  # pyright: ignore
+            help = "loop over `enumerate` of it, or make a `tuple` of it if its length is fixed"
+            raise self.t.error("type", message, help)
         objects.watch_dtypes(self.t, args)
         is_measure = function is len  # which has had its turn at the class's own `__len__`
         objects.check_plain(self.t, args, () if is_measure else objects.SEQUENCE_METHODS)
@@ -121,13 +143,20 @@ class Calls:
 
     def unpack(self, x: Traced) -> tuple[Any, ...]:
         """Return the items of a sequence or a generator whose length is known while compiling."""
+        if isinstance(x, Generator):
+            return self._reduce(tuple, x)
         if isinstance(x := self.iterable(x), GeneratorCall):
             return generators.items_from(self.t, partial(self.consume, x))
-        return self._reduce(tuple, x) if isinstance(x, Generator) else sequences.unpack(self.t, x)
+        return sequences.unpack(self.t, x)
 
     def iterable(self, x: Traced) -> Traced:
         """Return what a loop over `x` goes through: the result of its `__iter__`, or `x` itself."""
         x = x.iterator if isinstance(x, HeldIterator) else x
+        if isinstance(x, Generator):
+            first = self._held(x.first)
+            return GeneratorCall(
+                self._defined(as_generator_function(x.node)), {FIRST: first}, self.t.here
+            )
         if not has_own_iter(type(x)):
             return x
         return self.call(self.t.captures.attribute(type(x), "__iter__"), [x], {})
@@ -185,6 +214,16 @@ class Calls:
             return self.frame.translation.function_of(function) if is_inlined else None
         return function if isinstance(function, Function) else None
 
+    def _defined(self, node: ast.FunctionDef) -> Function:
+        """Return a generated function, as if this frame's own had defined it."""
+        outer = self.frame.function
+        return Function(node, outer.lines, outer.python, (), {}, self.frame)
+
+    def _held(self, x: Traced) -> Traced:
+        """Return an iterable in a form that a generated function may take as a parameter."""
+        x = self.iterable(x) if isinstance(x, Generator) else x
+        return HeldIterator(x) if isinstance(x, Counted | Unrolled | GeneratorCall) else x
+
     def _reduce(
         self, function: Callable[..., object], items: Traced, start: Traced = 0, key: Traced = None
     ) -> Any:
@@ -192,11 +231,7 @@ class Calls:
         is_generator = isinstance(items, Generator)
         node = items.node if is_generator else None
         made = reducers.as_function(function, node, self.frame.node)
-        first = items.first if is_generator else items
-        if isinstance(first, Counted | Unrolled | GeneratorCall):
-            first = HeldIterator(first)
-        outer = self.frame.function
-        defined = Function(made, outer.lines, outer.python, (), {}, self.frame)
+        first, defined = self._held(items.first if is_generator else items), self._defined(made)
         if function in (min, max):
             extremum = Extremum(self.t, "minimum" if function is min else "maximum", key)
             best = self._run(*self._enter(defined, [first, extremum.enter, extremum.better], {}))
@@ -208,6 +243,10 @@ class Calls:
             if is_numeric(plain) and is_too_narrow(self.t, plain, type := type_of(self.t, total)):
                 raise narrow_sum(self.t, "this total", type)
         return result
+
+
+def _generates(x: Traced) -> bool:
+    return isinstance(x, _GENERATORS) or has_own_iter(type(x))
 
 
 def _reduces(function: object, args: Sequence[Traced], keywords: Arguments) -> bool:

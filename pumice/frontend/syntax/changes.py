@@ -50,6 +50,7 @@ class ChangeLog:
         """The changes that no value carries now. Only a write to their places can keep them."""
         self._receivers = defaultdict[Location, set[ast.expr]](set)
         self._returned: set[Location] = set()
+        self._nonlocals: set[str] = set()
         self._has_effects: dict[ast.stmt, bool] = {}
 
     def make(self, target: ast.stmt | ast.expr, name: str, old: Traced, new: Traced) -> Any:
@@ -64,6 +65,10 @@ class ChangeLog:
         """Note where a value goes: to an assigned name, or to an expression that is dropped."""
         for change in self._from_calls.keys() & copies.changes_in(value):
             self._receivers[change].add(receiver)
+
+    def note_nonlocal(self, name: str) -> None:
+        """Note that a changed name is another function's, which may use the change."""
+        self._nonlocals.add(name)
 
     def note_returned(self, value: Traced) -> None:
         self._returned.update(copies.changes_in(value))
@@ -92,7 +97,7 @@ class ChangeLog:
             if caller:
                 caller.receive_returned(change, name)
         quiet = {statement for statement, loud in self._has_effects.items() if not loud}
-        used, copied = Uses(body, quiet).used, _copied_names(body)
+        used, copied = Uses(body, quiet).used, _copied_names(body) | self._nonlocals
         for target, (place, name) in self._made.items():
             if place in unkept:
                 self._unstored[place] = name

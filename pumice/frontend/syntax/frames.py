@@ -35,7 +35,10 @@ from pumice.language.errors import CompileError, Location, Note
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode, NoSource, Source
 
-LIBRARY = ("pumice.random", "pumice.library.conversion", "pumice.library.derived")
+_INLINED = (
+    "complexes conversion derived factorizations matrices numbers reductions spectral stand_ins"
+)
+LIBRARY = ("pumice.random", *(f"pumice.library.{name}" for name in _INLINED.split()))
 """The modules of ours whose functions kernels inline. Their operations get the user's line."""
 
 
@@ -122,6 +125,8 @@ class Translation:
     shortcuts: CallShortcuts | None = None
     """Given only where the translation can be repeated, which a shortcut may make necessary."""
     stack: list[Frame] = field(default_factory=list)
+    suspended: list[Frame] = field(default_factory=list)
+    """The frames of the generators that wait at a `yield`."""
     copies: int = 1
     """How often the unrolled loops around the place being written repeat it."""
     most_copies: int = 1
@@ -132,6 +137,10 @@ class Translation:
     """How many slices have had two run-time bounds. Their lengths depend on how those arose."""
     open_loop: LoopMemory | None = None
     """The memory of the innermost loop that is being written, in this function or in a caller."""
+    cells: list[Foreign] = field(default_factory=list)
+    """The variables that a call may bind through `nonlocal`."""
+    raise_goes_on: set[FunctionNode] = field(default_factory=set)
+    """The functions that a `raise` cannot leave. See `raising`."""
     _functions: dict[FunctionType, Function] = field(default_factory=dict)
 
     def function_of(self, python: FunctionType, source: Source | None = None) -> Function:
@@ -159,11 +168,13 @@ class Frame:
         self, translation: Translation, function: Function, caller: Location | None
     ) -> None:
         self.translation, self.function, self.caller = translation, function, caller
-        self.t, self.scope = translation.trace, Scope()
+        self.t, self.scope = translation.trace, Scope(translation.cells)
         self.node: ast.stmt | ast.expr = function.body[0]
         self.changes = ChangeLog(self.t)
         self.consumer: Consumer | None = None
         """In a generator, what receives its items."""
+        self.has_raised = False
+        """Whether any path ends in a `raise`."""
         self.has_returned = False
         """Whether any path reaches a `return`, or the end of the function."""
         self.updated_names: set[str] = set()
@@ -171,6 +182,12 @@ class Frame:
         self.mispredicted_names: set[Hashable] = set()
         """The names whose types in a loop were predicted wrongly. See `accumulators`."""
         self._locations: dict[ast.AST, Location] = {}
+
+    @property
+    def raise_leaves(self) -> bool:
+        """Whether a `raise` jumps to the end of this function."""
+        is_unpacked = self.consumer is not None and self.consumer.unrolls
+        return not is_unpacked and self.function.node not in self.translation.raise_goes_on
 
     def locate(self, node: ast.stmt | ast.expr) -> Location:
         function = self.function
@@ -193,26 +210,30 @@ class Frame:
 
     def change(self, name: str, value: Traced) -> None:
         """Bind a name to a changed copy of its record or vector, while at the target."""
-        if name not in self.function.summary.local_names:
+        if name in self.scope.nonlocals:
+            self.changes.note_nonlocal(name)
+        elif name not in self.function.summary.local_names:
             raise self.t.error("lost-change", *unused(name))
         old = content_of(self.scope[name])
         self.translation.changed.append(old)
-        if self.caller:
+        if self.caller or self.translation.suspended:
             self._refuse_unseen_change(name, sharing.changed_homes(old, value))
         self.scope[name] = self.changes.make(self.node, name, old, value)
 
     def _refuse_unseen_change(self, name: str, changed: Homes) -> None:
         """Refuse a change that Python would also show in a variable that is read later.
 
-        That is a variable of a caller's, or another parameter that was given the same value.
+        That is a variable of a caller or a generator, or another parameter with the same value.
         """
         parameters = self.function.signature.parameters
         holders: list[tuple[Frame, str]] = [
-            (self, x) for x in parameters if x != name and name in parameters
+            (self, x) for x in parameters if x != name and name in parameters and self.caller
         ]
-        for frame in reversed(self.translation.stack[:-1]):
+        for frame in (*self.translation.suspended, *reversed(self.translation.stack[:-1])):
             holders += ((frame, x) for x in frame.scope.bindings if isinstance(x, str))
         for frame, holder in holders:
+            if Foreign(frame.scope, holder) == self.scope.nonlocals.get(name):
+                continue
             for steps in sharing.overlaps(content_of(frame.scope[holder]), changed):
                 if is_read_after(frame.function.body, frame.node, (holder, *steps)):
                     raise self.t.error("lost-change", *unseen(name, holder, frame.function.name))

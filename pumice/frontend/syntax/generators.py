@@ -29,7 +29,10 @@ def start(translation: Translation, call: GeneratorCall, consumer: Consumer) -> 
     def receive(item: Traced) -> Truth:
         # The consumer may use the same generator again, which is no recursion.
         suspended, stack[depth:] = stack[depth:], []
+        count = len(translation.suspended)
+        translation.suspended += suspended
         stops = consumer.receive(item)
+        del translation.suspended[count:]
         stack.extend(suspended)
         return stops
 

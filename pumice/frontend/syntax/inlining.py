@@ -7,6 +7,7 @@ from typing import Any
 from pumice.frontend.syntax.calls import Calls
 from pumice.frontend.syntax.frames import CallShortcuts, Frame, Translation
 from pumice.frontend.syntax.statements import run
+from pumice.frontend.values.control.scope import Raised
 from pumice.frontend.values.trace import Trace
 from pumice.language.captures import Captures
 
@@ -28,5 +29,7 @@ def call_with_source(
         calls = Calls(Frame(translation, function, t.here), run)
         t.invoke = lambda called, *given: calls.call(called, given, {})
         return calls.call(function, args, keywords)
+    except Raised:
+        return None
     finally:
         t.source, t.captures, t.invoke = outer

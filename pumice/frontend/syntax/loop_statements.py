@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 
 from xdsl.ir import SSAValue
 
@@ -11,6 +12,7 @@ from pumice.frontend.syntax.analyses.liveness import (
     changed_names,
     defined_names,
     has_jump,
+    may_leave,
 )
 from pumice.frontend.syntax.assignments import Assignments
 from pumice.frontend.syntax.frames import Consumer
@@ -20,7 +22,7 @@ from pumice.frontend.values import sequences
 from pumice.frontend.values.compound.aggregates import Aggregate, Vector
 from pumice.frontend.values.compound.iterators import GeneratorCall
 from pumice.frontend.values.control.loops import Loop
-from pumice.frontend.values.control.scope import Foreign, Hidden, content_of
+from pumice.frontend.values.control.scope import Foreign, Hidden, Raised, content_of
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import NOTHING
 from pumice.frontend.values.scalars.arithmetic import operate
@@ -29,20 +31,25 @@ from pumice.frontend.values.scalars.value import Truth, Value
 from pumice.frontend.values.sequences import MAX_COPIES, MAX_UNROLLED
 from pumice.language.signature import INT
 
+_Write = Callable[[Sequence[ast.stmt]], None]
+
 
 class Loops:
-    """Translates the loops of one frame. `block` translates the statements inside them."""
+    """Translates the loops of one frame. `block` and `body` are those of its `Statements`."""
 
-    def __init__(
-        self, flow: Flow, assignments: Assignments, block: Callable[[Sequence[ast.stmt]], None]
-    ) -> None:
+    def __init__(self, flow: Flow, assignments: Assignments, block: _Write, body: _Write) -> None:
         self.frame, self.t, self.scope = flow.frame, flow.t, flow.scope
-        self.flow, self.block = flow, block
+        self.flow, self.block, self.body = flow, block, body
         self.evaluate, self._assign = assignments.evaluate, assignments.assign
         self.liveness = flow.frame.function.summary.liveness
 
     def while_(self, node: ast.While) -> None:
-        self._while(node, lambda: self.evaluate.condition(node.test), lambda: self.block(node.body))
+        def test() -> Truth:
+            with self.frame.at(node), suppress(Raised):
+                return self.evaluate.condition(node.test)
+            return False
+
+        self._while(node, test, lambda: self.body(node.body))
 
     def for_(self, node: ast.For) -> None:
         t, scope, calls = self.t, self.scope, self.evaluate.calls
@@ -60,7 +67,7 @@ class Loops:
 
         def trip(counter: Value) -> None:
             self._assign(node.target, trips.item(counter))
-            self.block(node.body)
+            self.body(node.body)
 
         if not has_jump(node.body, ast.Break) and not self._may_leave(node):
             bounds = [adopt(t, bound, INT) for bound in (trips.start, trips.stop, trips.step)]
@@ -96,7 +103,7 @@ class Loops:
     def _may_leave(self, node: ast.For | ast.While) -> bool:
         """Return whether a trip may end the function, as a consumer's `break` ends a generator."""
         consumer = self._consumer_in(node)
-        return has_jump(node.body, ast.Return) or (consumer is not None and consumer.may_stop)
+        return may_leave(node.body, self.frame.raise_leaves) or bool(consumer and consumer.may_stop)
 
     def _over_generator(self, node: ast.For, call: GeneratorCall, unrolls: bool) -> None:
         """Inline a generator, with the loop's body at each `yield`."""
@@ -110,7 +117,7 @@ class Loops:
             scope.set_flags()
             before = scope.bindings.copy()
             self._assign(node.target, item)
-            self.block(node.body)
+            self.body(node.body)
             flow.merge_jumped()
             flow.mark_missing_at_jumps(jumps.continues)
             jumps.continues.clear()
@@ -173,7 +180,10 @@ class Loops:
         names = dict.fromkeys((*bound_names([head, *node.body]), *changed))
         keys: list[Hashable] = []
         for name in names:
-            keys += self.scope.borrowed if name == YIELD else [name] if name in live else []
+            if name == YIELD:
+                keys += self.scope.borrowed
+            elif name in live or name in self.scope.nonlocals:
+                keys.append(self.scope.nonlocals.get(name, name))
         return keys
 
     def _loop(
@@ -215,7 +225,7 @@ class Loops:
 
             def trip(item: Traced = item) -> None:
                 self._assign(node.target, item)
-                self.block(node.body)
+                self.body(node.body)
                 if jumps.continues:
                     self.flow.merge_jumped()
                 self.flow.mark_missing_at_jumps(jumps.continues)

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from functools import partial
 
+from pumice.frontend.syntax import nonlocals, raising
 from pumice.frontend.syntax.analyses.liveness import Liveness
 from pumice.frontend.syntax.assignments import Assignments
 from pumice.frontend.syntax.expressions import Expressions
 from pumice.frontend.syntax.frames import Arguments, Frame
 from pumice.frontend.syntax.jumps import Flow
 from pumice.frontend.syntax.loop_statements import Loops
-from pumice.frontend.values import objects, sequences, text
-from pumice.frontend.values.control.scope import Hidden, content_of
+from pumice.frontend.values import objects, sequences
+from pumice.frontend.values.compound.iterators import Generator
+from pumice.frontend.values.control.scope import Hidden, Raised, content_of
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import NOTHING
-from pumice.frontend.values.scalars.conversions import cast
-from pumice.frontend.values.scalars.value import Truth
-from pumice.language.dtypes import BOOL
 
 
 def run(frame: Frame, arguments: Arguments) -> Traced:
@@ -26,9 +26,17 @@ def run(frame: Frame, arguments: Arguments) -> Traced:
         frame.scope[name] = sequences.storable(frame.t, value)
     stack = frame.translation.stack
     stack.append(frame)
-    Statements(frame).block(frame.function.body)
+    nonlocals.open_cells(frame)
+    write = partial(Statements(frame).body, frame.function.body)
+    if frame.function.summary.has_raise and frame.raise_leaves:
+        raising.write_leaving_if_possible(frame, write)
+    else:
+        write()
+    nonlocals.close_cells(frame)
     stack.pop()
     frame.changes.close(frame.function.body, stack[-1].changes if stack else None)
+    if frame.has_raised and not frame.has_returned and frame.caller and not frame.consumer:
+        raise Raised
     returned = content_of(frame.scope[Hidden.RETURNED])
     return None if returned is NOTHING else frame.read(returned, "the result")
 
@@ -48,7 +56,15 @@ class Statements:
         return self.frame.function.summary.liveness
 
     def _loops(self) -> Loops:
-        return Loops(self.flow, self.assignments, self.block)
+        return Loops(self.flow, self.assignments, self.block, self.body)
+
+    def body(self, statements: Sequence[ast.stmt]) -> None:
+        """Write the body of a function or a loop, which ends at a `raise` that is sure to come."""
+        with self.frame.at(statements[0]):
+            try:
+                self.block(statements)
+            except Raised:
+                self.frame.has_raised = True
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
         for position, node in enumerate(statements):
@@ -63,7 +79,8 @@ class Statements:
                     return
                 effects = self.t.effects
                 self._statement(node)
-                self.frame.changes.note_statement(node, has_effects=self.t.effects > effects)
+                has_effects = self.t.effects > effects or bool(self.scope.cells)
+                self.frame.changes.note_statement(node, has_effects)
 
     def _statement(self, node: ast.stmt) -> None:
         evaluate, scope = self.evaluate, self.scope
@@ -95,15 +112,25 @@ class Statements:
             case ast.Return(value):
                 self._return(value and evaluate(value))
             case ast.Assert(test, message):
-                self._assert(test, message)
-            case ast.FunctionDef(decorator_list=[]):
-                scope[node.name] = evaluate.define(node)
+                raising.write_assert(evaluate, test, message)
+            case ast.Raise():
+                raising.write_raise(evaluate, self.flow, node)
+            case ast.Nonlocal():
+                nonlocals.check_declaration(self.frame, node)
+            case ast.FunctionDef(name):
+                decorators = [evaluate(x) for x in node.decorator_list]
+                function: Traced = evaluate.define(node)
+                for decorator in reversed(decorators):
+                    function = evaluate.calls.call(decorator, [function], {})
+                scope[name] = function
             case ast.Pass() | ast.AnnAssign():
                 pass
             case _:
                 raise evaluate.unsupported(node)
 
     def _return(self, value: Traced) -> None:
+        if isinstance(value, Generator):  # whose names would mean the caller's variables
+            value = self.evaluate.calls.iterable(value)
         self.frame.changes.note_returned(value)
         if self.t.on_return and self.frame.caller is None:
             objects.check_plain(self.t, value)
@@ -121,17 +148,3 @@ class Statements:
             help = "write the items to an array, or loop over this function in a kernel"
             raise self.t.error("unsupported-syntax", "a kernel itself cannot `yield`", help)
         self.flow.leave(self.frame.consumer.receive(item))
-
-    def _assert(self, test: ast.expr, message: ast.expr | None) -> None:
-        t, holds = self.t, self.evaluate.condition(test)
-        t.effects += 1
-
-        def fault(unless: Truth = False) -> None:
-            said = ast.unparse(test) if message is None else self.evaluate(message)
-            full = text.within_limit(t, text.plain("assertion failed: ") + text.show(t, said, "s"))
-            t.assert_(cast(t, unless, BOOL), full.template, *full.words, types=full.types)
-
-        if message is not None and not isinstance(message, ast.Constant):
-            self.evaluate.either(holds, lambda: None, fault)  # the message runs only on failure
-        elif holds is not True:
-            fault(holds)

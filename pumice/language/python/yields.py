@@ -4,14 +4,17 @@ import ast
 import copy
 import inspect
 from collections.abc import Sequence
+from functools import lru_cache
 from types import FunctionType
 
+from pumice.language.python import syntax
 from pumice.language.python.classes import own_member
 
 _OWN_VALUES = ("pumice.array", "pumice.debug", "pumice.frontend", "pumice.language")
 """The homes of the classes whose meaning in a kernel is built in."""
 _ITEM = "item\N{FULLWIDTH LOW LINE}"
-"""No source can hold this name, since Python's parser would normalise its last character."""
+FIRST = "first\N{FULLWIDTH LOW LINE}"
+"""No source can hold these names, since Python's parser would normalise their last character."""
 
 
 def has_own_iter(cls: type) -> bool:
@@ -33,6 +36,28 @@ def with_plain_yields(body: Sequence[ast.stmt]) -> list[ast.stmt]:
     if not any(isinstance(x, ast.YieldFrom) for node in body for x in ast.walk(node)):
         return list(body)
     return [_Rewriter().visit(copy.deepcopy(node)) for node in body]
+
+
+@lru_cache(maxsize=256)
+def as_generator_function(expression: ast.GeneratorExp | ast.ListComp) -> ast.FunctionDef:
+    """Return the function that a generator expression stands for. It takes the first iterable.
+
+    (f(x) for x in xs if x)    ->    def genexpr(first):
+                                         for x in first:
+                                             if x:
+                                                 yield f(x)
+    """
+    body: ast.stmt = ast.Expr(ast.copy_location(ast.Yield(expression.elt), expression.elt))
+    for clause in reversed(expression.generators):
+        for condition in reversed(clause.ifs):
+            body = ast.copy_location(ast.If(condition, [body], []), condition)
+        items = clause.iter
+        if clause is expression.generators[0]:
+            items = ast.copy_location(ast.Name(FIRST, ast.Load()), items)
+        body = ast.copy_location(ast.For(clause.target, items, [body], []), clause.target)
+    (function,) = syntax.parse("def genexpr(first): pass").body
+    function.args.args[0].arg, function.body = FIRST, [body]
+    return ast.fix_missing_locations(ast.copy_location(function, expression))
 
 
 class _Rewriter(ast.NodeTransformer):

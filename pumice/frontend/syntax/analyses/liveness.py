@@ -44,6 +44,11 @@ def bound_names(nodes: Iterable[ast.AST]) -> list[str]:
     return list(names)
 
 
+def nonlocal_names(nodes: Iterable[ast.AST]) -> list[str]:
+    """Return the names that the `nonlocal` statements among some nodes declare."""
+    return [name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names]
+
+
 def defined_names(nodes: Sequence[ast.AST]) -> set[str]:
     """Return the names that are bound only by `def`, or to a `lambda`."""
     balance = Counter[str]()
@@ -71,17 +76,19 @@ def changed_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
 
 
 def has_jump(statements: Iterable[ast.AST], kind: type | tuple[type, ...]) -> bool:
-    """Return whether a jump of this kind leaves these statements.
-
-    An inner loop's `break` does not.
-    """
-    stop = _SCOPES if kind is ast.Return else (*_SCOPES, *_LOOPS)
-    return any(isinstance(node, kind) for node in own_nodes(statements, stop))
+    """Return whether a `break` or `continue` leaves these statements, as no inner loop's does."""
+    return any(isinstance(node, kind) for node in own_nodes(statements, (*_SCOPES, *_LOOPS)))
 
 
 def _read(*nodes: ast.AST) -> Names:
     found = (x for node in nodes for x in ast.walk(node) if isinstance(x, ast.Name))
     return frozenset(x.id for x in found if isinstance(x.ctx, ast.Load))
+
+
+def may_leave(statements: Iterable[ast.AST], raise_leaves: bool = True) -> bool:
+    """Return whether these statements hold a jump to the end of their function."""
+    kinds = (ast.Return, ast.Raise) if raise_leaves else ast.Return
+    return any(isinstance(node, kinds) for node in own_nodes(statements))
 
 
 class Liveness(BackwardWalk[Names]):
@@ -95,8 +102,9 @@ class Liveness(BackwardWalk[Names]):
         self.in_loop: dict[ast.stmt, Names] = {}
         """The names that are live at the head of a loop, or after it."""
         self._exposed: dict[ast.stmt, Names] = {}
-        inner = (node for node in own_nodes(body) if isinstance(node, ast.FunctionDef | ast.Lambda))
-        self.read_by_closures = _read(*inner)
+        inner = [node for node in own_nodes(body) if isinstance(node, ast.FunctionDef | ast.Lambda)]
+        self.bound_by_closures = nonlocal_names(x for node in inner for x in ast.walk(node))
+        self.read_by_closures = _read(*inner).union(self.bound_by_closures)
         """These names are always live, since an inner function may be called at any time."""
         self.block(body, frozenset(), _NO_JUMPS)
 
@@ -116,7 +124,7 @@ class Liveness(BackwardWalk[Names]):
 
     def _simple(self, node: ast.stmt, live: Names) -> Names:
         match node:
-            case ast.Return():
+            case ast.Return() | ast.Raise():
                 return _read(node)
             case ast.Assign():
                 return live.difference(bound_names(node.targets)) | _read(node)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from pumice.frontend.syntax.analyses.liveness import bound_names, own_nodes
+from pumice.frontend.syntax.analyses.liveness import bound_names, nonlocal_names, own_nodes
 from pumice.frontend.values.compound.aggregates import METHODS
 from pumice.frontend.values.compound.sharing import Path, step_for
 
@@ -43,7 +43,9 @@ def reads(*nodes: ast.AST) -> Iterator[Path]:
         elif isinstance(start, _FUNCTIONS):
             body = start.body if isinstance(start.body, list) else [start.body]
             parameters = (x.arg for x in ast.iter_child_nodes(start.args) if isinstance(x, ast.arg))
-            own = {*parameters, *bound_names(body)}
+            declared = nonlocal_names(own_nodes(body))
+            own = {*parameters, *bound_names(body)}.difference(declared)
+            yield from ((name,) for name in declared)
             yield from reads(start.args)
             yield from (path for path in reads(*body) if path[0] not in own)
         elif isinstance(start, ast.GeneratorExp):

@@ -3,7 +3,13 @@
 import ast
 from functools import lru_cache
 
-from pumice.frontend.syntax.analyses.liveness import YIELD, Liveness, bound_names
+from pumice.frontend.syntax.analyses.liveness import (
+    YIELD,
+    Liveness,
+    bound_names,
+    nonlocal_names,
+    own_nodes,
+)
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode
 from pumice.language.python.yields import with_plain_yields
@@ -24,7 +30,20 @@ class Summary:
     @cached_property
     def local_names(self) -> frozenset[str]:
         parameters = (x.arg for x in ast.iter_child_nodes(self._node.args) if type(x) is ast.arg)
-        return frozenset((*parameters, *bound_names(self.body)))
+        return frozenset((*parameters, *bound_names(self.body))).difference(self.nonlocal_names)
+
+    @cached_property
+    def nonlocal_names(self) -> list[str]:
+        return nonlocal_names(own_nodes(self.body))
+
+    @cached_property
+    def cell_names(self) -> list[str]:
+        """The local names that an inner function may bind, through `nonlocal`."""
+        return [x for x in dict.fromkeys(self.liveness.bound_by_closures) if x in self.local_names]
+
+    @cached_property
+    def has_raise(self) -> bool:
+        return any(isinstance(x, ast.Raise) for x in own_nodes(self.body))
 
     @property
     def is_generator(self) -> bool:

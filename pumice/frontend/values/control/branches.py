@@ -13,10 +13,12 @@ from pumice.frontend.values.control.scope import (
     Hidden,
     Jumped,
     PartlyBound,
+    Raised,
     Scope,
     State,
     content_of,
     is_bound,
+    may_hold_closure,
 )
 from pumice.frontend.values.layouts import (
     NOTHING,
@@ -43,15 +45,21 @@ class Branch:
         self._before = scope.save()
         self._blocks = [Block(), Block()]
         self._bindings = [self._before, self._before]
+        self._has_raised = [False, False]
         self.op: scf.IfOp | None = None
 
     @contextmanager
     def arm(self, taken: bool) -> Iterator[None]:
         """Write the arm that runs when the condition is `taken`."""
         self.scope.restore(self._before)
-        with self.t.inside(self._blocks[not taken]):
-            yield
-        self._bindings[not taken] = self.scope.save()
+        source = self.t.source
+        try:
+            with self.t.inside(self._blocks[not taken]):
+                yield
+        except Raised:
+            self.t.source, self._has_raised[not taken] = source, True
+        else:
+            self._bindings[not taken] = self.scope.save()
 
     def reopen(self) -> None:
         """Undo `merge`, so that the other arm can still be written."""
@@ -73,7 +81,7 @@ class Branch:
         pending: dict[tuple[int, ...], tuple[Layout, list[tuple[Hashable, bool]]]] = {}
         for key in then | otherwise:
             if then.get(key, NOTHING) is otherwise.get(key, NOTHING):
-                merged[key] = then[key]
+                merged[key] = then.get(key, NOTHING)
             elif self._is_wanted(key, live):
                 contents, is_partly_bound = self._contents(key)
                 try:
@@ -103,6 +111,8 @@ class Branch:
             content = rebuild(t, layout, results)
             for key, is_partly_bound in keys:
                 self.scope[key] = PartlyBound(content) if is_partly_bound else content
+        if all(self._has_raised):
+            raise Raised
 
     def _is_wanted(self, key: Hashable, live: Container[str] | None) -> bool:
         if isinstance(key, Foreign):
@@ -115,6 +125,8 @@ class Branch:
         Such a value does not reach the rest of the trip, so it must not change the types there.
         """
         t = self.t
+        if any(self._has_raised):
+            return
         for block, jumps, goes_on in zip(
             self._blocks, self._bindings, self._bindings[::-1], strict=True
         ):
@@ -139,7 +151,10 @@ class Branch:
     def _contents(self, key: Hashable) -> tuple[list[Any], bool]:
         """Return what each arm has for a variable, and whether a path that goes on lacks it."""
         contents, is_partly_bound = [], False
-        for bindings in self._bindings:
+        for bindings, has_raised in zip(self._bindings, self._has_raised, strict=True):
+            if has_raised:
+                contents.append(NOTHING)
+                continue
             binding = bindings.get(key, NOTHING)
             has_ended = self._has_ended(key, bindings)
             # A jump out of a generator's loop does not skip the code that reads a foreign name.
@@ -151,8 +166,12 @@ class Branch:
     def _has_ended(self, key: Hashable, bindings: Mapping[Hashable, State]) -> bool:
         """Return whether a variable's own function has returned on a path, so none can read it."""
         variable = key if isinstance(key, Foreign) else Foreign(self.scope, key)
-        returning = self.scope.key_of(Foreign(variable.scope, Hidden.RETURNING))
-        return bindings.get(returning) is True and not isinstance(variable.key, Hidden)
+        returning, returned = (
+            content_of(bindings.get(self.scope.key_of(Foreign(variable.scope, x))))
+            for x in (Hidden.RETURNING, Hidden.RETURNED)
+        )
+        is_users = not isinstance(variable.key, Hidden)
+        return returning is True and is_users and not may_hold_closure(returned)
 
     def _without_result(self, key: Hashable, contents: list[State]) -> Any:
         """Return the merged content if the `if` need not yield it, and otherwise `NOTHING`."""

@@ -13,11 +13,12 @@ from enum import Enum, auto
 from typing import Any, TypeAlias
 
 from pumice.dialects.writer import constant_of, name_value
-from pumice.frontend.values.compound.aggregates import Aggregate
+from pumice.frontend.values.compound.aggregates import Aggregate, numbers
 from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import NOTHING
-from pumice.frontend.values.scalars.value import Truth, Value
+from pumice.frontend.values.scalars.value import Truth, Value, is_numeric
 from pumice.language.errors import CompileError
 
 
@@ -80,12 +81,27 @@ State: TypeAlias = Traced | PartlyBound | Conflict
 """What a scope has for a variable. For one that no path has bound, that is `NOTHING`."""
 
 
+class Raised(Exception):
+    """Unwinds the translation from a place that is never passed, since a `raise` comes first.
+
+    The branch around that place goes on as if only its other arm existed.
+    """
+
+
 def content_of(binding: State) -> Any:
     return binding.content if isinstance(binding, PartlyBound) else binding
 
 
 def is_bound(binding: State) -> bool:
     return binding is not NOTHING and not isinstance(binding, PartlyBound)
+
+
+def may_hold_closure(x: object) -> bool:
+    """Return whether the variables of a function that has returned may yet be read through `x`."""
+    return not all(
+        part is None or part is NOTHING or is_numeric(part) or isinstance(part, ArrayValue | Tile)
+        for part in numbers(x)
+    )
 
 
 def _name(content: object, name: str) -> None:
@@ -107,14 +123,16 @@ class Scope:
         """The variables, of every scope, that a call may change through `nonlocal`."""
         self.borrowed: Sequence[Foreign] = ()
         """In a generator, the variables that the loop over it may change at each `yield`."""
+        self.nonlocals: dict[Hashable, Foreign] = {}
+        """What each name means that this function declares `nonlocal`."""
 
     def __getitem__(self, key: Hashable) -> Any:
-        if isinstance(key, Foreign):
+        if isinstance(key := self.nonlocals.get(key, key), Foreign):
             return key.scope[key.key]
         return self.bindings.get(key, NOTHING)
 
     def __setitem__(self, key: Hashable, binding: State) -> None:
-        if isinstance(key, Foreign):
+        if isinstance(key := self.nonlocals.get(key, key), Foreign):
             key.scope[key.key] = binding
             return
         self.bindings[key] = binding
@@ -163,3 +181,14 @@ class Scope:
     def mark_partly_bound(self, keys: Iterable[Hashable]) -> None:
         """Mark the user's variables among these as unbound on some path that gets here."""
         self.bindings.update({key: PartlyBound(self[key]) for key in keys if isinstance(key, str)})
+
+
+class Cells:
+    """Remembers what the `nonlocal` variables hold, to tell later whether a call has bound one."""
+
+    def __init__(self, cells: Iterable[Foreign]) -> None:
+        self._held = [(x, x.scope[x.key]) for x in cells]
+
+    def changed(self) -> Foreign | None:
+        """Return a variable that has changed, if any has."""
+        return next((x for x, held in self._held if x.scope[x.key] is not held), None)
