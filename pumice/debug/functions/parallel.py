@@ -14,6 +14,7 @@ from pumice.debug.functions.numeric import element_type
 from pumice.debug.machine import Combine, Group, Handler, Machine
 from pumice.debug.operations import access
 from pumice.debug.operations.operators import truth
+from pumice.debug.operations.views import item_type
 from pumice.debug.values.kinds import Record, Vector, map_parts
 from pumice.debug.values.memory import Array, Space
 from pumice.debug.values.numbers import as_index, summed
@@ -194,14 +195,14 @@ ANYWHERE: dict[Hashable, Handler] = {
     names.global_ids: _global_ids,
     names.global_size: _global_size,
     names.local: lambda m, shape, dtype: m.new_array(
-        Space.LOCAL, element_type(m, dtype), _shape(shape)
+        Space.LOCAL, item_type(m, dtype), _shape(shape)
     ),
     names.fence: lambda m, scope="device": m.fence(scope),
     **ATOMICS,
 }
 
 IN_BLOCKS: dict[Hashable, Handler] = {
-    names.shared: lambda m, shape, dtype: m.shared(element_type(m, dtype), _shape(shape)),
+    names.shared: lambda m, shape, dtype: m.shared(item_type(m, dtype), _shape(shape)),
     names.dynamic_shared: lambda m, dtype: m.shared(element_type(m, dtype), None),
     names.barrier: lambda m: m.barrier("block"),
     names.uniform: _uniform,
