@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from pumice.debug.execution.scheduler import Scheduler, Task
 from pumice.debug.functions import lookup
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Place, Position
 from pumice.debug.operations import calls, objects
+from pumice.debug.operations.exceptions import Raised
 from pumice.debug.operations.operators import convert
 from pumice.debug.values.memory import Array, Memory, Space, smallest_part
 from pumice.language.dtypes import DType
@@ -84,7 +85,7 @@ class Execution(Machine):
 
         def run_item(item: WorkItem) -> None:
             self.item, self.notes = item, notes
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), suppress(Raised):
                 kernel()
 
         clusters = _clusters(self.launch)
