@@ -146,9 +146,9 @@ class Hooks:
     def call(self, site: Site, function: Any, /, *args: Any, **keywords: Any) -> Any:
         m = self._m
         notes, depth = m.notes, len(m.item.loops)
-        function, args, keywords = calls.unwrap(function, args, keywords)
-        m.check_overflow(function, *args)
         m.site = site
+        function, args, keywords = calls.of_function(m, function, args, keywords)
+        m.check_overflow(function, *args)
         function, args = generators.prepared(m, function, args)
         if site in notes.constants:
             is_typed = isinstance(notes.constants[site], np.integer)

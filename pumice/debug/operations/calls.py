@@ -13,6 +13,7 @@ from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations import objects, operators, ordering, sequences
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values.kinds import Refusal, Vector, to_sample
+from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
 from pumice.language.python.source import FunctionNode, NoSource, Source
 from pumice.library.stand_ins import STAND_INS
@@ -32,6 +33,24 @@ def unwrap(
         if has_source(method := inspect.getattr_static(type(function), "__call__", None)):
             return method, (function, *args), keywords
     return function, args, keywords
+
+
+def of_function(
+    m: Machine, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    """Like `unwrap`, and also rewrite the call of a kernel as one of its function."""
+    function, args, keywords = unwrap(function, args, keywords)
+    if not isinstance(function, Launchable) or (callee := function.as_callee()) is None:
+        return function, args, keywords
+    site: Any = m.site
+
+    def convert(name: str, cls: type, x: Any) -> Any:
+        m.site = (*site, name)
+        return m.call(cls, (x,), {})
+
+    args, keywords = callee.arguments(args, keywords, convert)
+    m.site = site
+    return callee.function, args, keywords
 
 
 def is_in(function: Any, table: Any) -> bool:

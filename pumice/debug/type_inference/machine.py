@@ -140,7 +140,7 @@ class TypeInference(Machine):
 
     def call(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         self.notes.constants.pop(self.site, None)
-        function, args, keywords = calls.unwrap(function, args, keywords)
+        function, args, keywords = calls.of_function(self, function, args, keywords)
         function, args = generators.prepared(self, function, tuple(map(self.admit, args)))
         if self.run_function and (calls.has_source(function) or hasattr(function, "node")):
             return self.run_function(function, args, keywords)

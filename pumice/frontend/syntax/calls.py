@@ -9,7 +9,7 @@ from typing import Any
 
 from pumice.frontend import extensions
 from pumice.frontend.builtins import library, reducers
-from pumice.frontend.syntax import generators
+from pumice.frontend.syntax import generators, kernel_calls
 from pumice.frontend.syntax.frames import Arguments, Consumer, Frame, Function
 from pumice.frontend.values import objects, sequences
 from pumice.frontend.values.compound.aggregates import numbers
@@ -29,6 +29,7 @@ from pumice.frontend.values.scalars.conversions import type_of
 from pumice.frontend.values.scalars.value import is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
+from pumice.language.callees import Launchable
 from pumice.language.python import classes
 from pumice.language.python.yields import FIRST, as_generator_function, has_own_iter
 from pumice.language.whole_arrays import is_for_whole_arrays
@@ -53,6 +54,10 @@ class Calls:
     def call(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
         """Call anything that a kernel can call, and return the result."""
         translation = self.frame.translation
+        if isinstance(function, Launchable):
+            return self.call(*kernel_calls.of_function(self.t, function, args, keywords))
+        if kernel_calls.is_launching(function):
+            raise kernel_calls.nested_launch(self.t)
         if classes.is_operation(function) and args and not keywords:
             if (own := objects.overloaded(self.t, function, *args)) is not NotImplemented:
                 return own
