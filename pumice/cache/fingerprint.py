@@ -225,7 +225,7 @@ class Fingerprint:
                 return value.array.dtype, value.array.shape, value.array.tobytes()
             case records.vec():
                 return value.items
-            case _ if type(value) in _LIMIT_TYPES:
+            case _ if type(value) in (*_LIMIT_TYPES, records.VectorType):
                 return (value.dtype,)
             case _:
                 return _parts_of_instance(value)

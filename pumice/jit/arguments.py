@@ -15,7 +15,7 @@ from pumice.language.dtypes import FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
 from pumice.language.python.classes import is_only_its_items, items_of, own_operator
-from pumice.language.records import alignment, spell_path, spelling
+from pumice.language.records import VectorType, alignment, spell_path, spelling
 from pumice.language.signature import (
     MAX_ITEMS,
     ArraySpec,
@@ -115,7 +115,7 @@ def spec_of(parameter: Parameter, argument: Any, is_example: bool = False) -> Sp
     if (
         argument is None
         or callable(argument)
-        or isinstance(argument, str | np.dtype | Enum | Constant)
+        or isinstance(argument, str | np.dtype | VectorType | Enum | Constant)
     ):
         return Fixed(argument)
     raise LaunchError(

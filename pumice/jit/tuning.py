@@ -23,6 +23,7 @@ from pumice.jit.trials import UNFIT, Failures, Site, Trial, race
 from pumice.language.captures import Captures
 from pumice.language.errors import Misuse, PumiceError
 from pumice.language.python.classes import items_of
+from pumice.language.records import VectorType
 from pumice.language.signature import Fixed, Parameter, constants_in, without_constants
 from pumice.runtime import choice, devices
 from pumice.runtime.interop import foreign, libraries
@@ -277,7 +278,7 @@ def _exactly(parameter: Parameter, argument: Any) -> Hashable:
     """Tells calls apart, cheaply. A mistake here costs only speed, since a launch checks all."""
     if isinstance(argument, View):
         return argument.layout
-    if parameter.kind is Fixed or isinstance(argument, str | np.dtype):
+    if parameter.kind is Fixed or isinstance(argument, str | np.dtype | VectorType):
         return Fixed(argument)
     if is_group(parameter, argument):
         return type(argument), *[_exactly(parameter, x) for x in items_of(argument)]

@@ -212,10 +212,10 @@ class vec:
         __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __add__
         __pow__ = __rpow__ = __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __add__
 
-    def __class_getitem__(cls, key: tuple[Any, ...]) -> DType:
+    def __class_getitem__(cls, key: tuple[Any, ...]) -> VectorType:
         if not isinstance(key, tuple) or len(key) != 1 + cls._AXES:
             raise TypeError("write `pm.vec[dtype, length]` or `pm.mat[dtype, rows, columns]`")
-        return np.dtype((key[0], key[1:]))
+        return _vector_type(np.dtype((key[0], key[1:])))
 
     def __getitem__(self, index: Any) -> Any:
         return self.items[index]
@@ -234,6 +234,53 @@ class mat(vec):
     """A small matrix, from its rows: `pm.mat((a, b), (c, d))`. It has `m[i, j]` and `.T` too."""
 
     _AXES = 2
+
+
+class VectorType:
+    """`pm.vec[pm.int16, 2]` or `pm.mat[pm.float32, 3, 3]`, which stands wherever a dtype does.
+
+    Calling it casts to the type: `pm.vec[pm.int16, 2](1, 4)`. It takes what `pm.vec` or `pm.mat`
+    takes, or a matrix's numbers row after row, or one number for every place, or nothing for zeros.
+    """
+
+    def __init__(self, dtype: DType) -> None:
+        self.dtype = dtype
+
+    def __call__(self, *items: Any) -> Any:
+        if call := _builders_call(items):
+            return call(self, *items)
+        base, shape = self.dtype.base, self.dtype.shape
+        given = np.array(items[0] if len(items) == 1 else items or 0, object)
+        if len(shape) > 2 or given.shape not in ((), shape, (math.prod(shape),)):
+            raise ValueError(f"a `{self}` cannot be made of numbers in the shape {given.shape}")
+        cast = base.type if base in COMPLEX else lambda x: dtypes.cast(x, base)
+        numbers = np.resize(np.array([cast(x) for x in given.flat], base), shape)
+        return (vec, mat)[len(shape) - 1](*numbers)
+
+    def __getattr__(self, name: str) -> Any:
+        """Give `shape`, `base`, `itemsize` and the dtype's other attributes."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.dtype, name)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, np.dtype) and self.dtype == other)
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _vector_type, (self.dtype,)
+
+    def __repr__(self) -> str:
+        kind, lengths = "vec" if self.dtype.ndim == 1 else "mat", map(str, self.dtype.shape)
+        return f"pm.{kind}[{spelling(self.dtype.base)}, {', '.join(lengths)}]"
+
+
+@cache
+def _vector_type(dtype: DType) -> VectorType:
+    """Return the one object for a dtype, since compile-time values are compared by identity."""
+    return VectorType(dtype)
 
 
 class Field(NamedTuple):

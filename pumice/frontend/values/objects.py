@@ -100,7 +100,7 @@ def attribute(t: Trace, owner: object, name: str) -> Any:
             if _is_stable(owner)
             else t.captures.attribute(owner, name)
         )
-    elif isinstance(owner, (*classes.VALUE_CLASSES, np.dtype)):
+    elif isinstance(owner, (*classes.VALUE_CLASSES, np.dtype, records.VectorType)):
         value = _attribute_of_value(t, owner, name)
     else:
         value = t.captures.attribute(owner, name)
