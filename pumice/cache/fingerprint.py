@@ -222,7 +222,7 @@ class Fingerprint:
                 added = {name: x for name, x in vars(value).items() if not _is_reserved(name)}
                 return type(value), value.name, value.value, added
             case names.Constant():
-                return value.array.dtype, value.array.shape, value.array.tobytes()
+                return value.array.dtype, value.array.shape, value.item_shape, value.array.tobytes()
             case records.vec():
                 return value.items
             case _ if type(value) in (*_LIMIT_TYPES, records.VectorType):
