@@ -28,12 +28,15 @@ from xdsl.utils.exceptions import VerifyException
 from pumice.dialects.access import SCOPES
 from pumice.dialects.types import ArrayType, Space, array_type
 
-Level: TypeAlias = Literal["warp", "block", "cluster"]
-LEVELS: tuple[Level, ...] = ("warp", "block", "cluster")
+Level: TypeAlias = Literal["warp", "block", "cluster", "grid"]
+LEVELS: tuple[Level, ...] = ("warp", "block", "cluster", "grid")
+
+MATCH_ANY = "kernel.match_any"
+"""Marks the loop of shuffles that `pm.warp.match_any` is written as."""
 
 
 class Collective(IRDLOperation):
-    """An operation that every thread of a warp, a block or a cluster must reach together.
+    """An operation that all threads of a warp, a block, a cluster or a grid must reach together.
 
     xDSL has no notion of convergence. Reading and writing all memory keeps its passes from moving
     or merging these.
@@ -48,6 +51,24 @@ class BarrierOp(Collective):
     """Wait for every thread of the block."""
 
     name = "kernel.barrier"
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class WarpBarrierOp(Collective):
+    """Wait for every thread of the warp."""
+
+    name = "kernel.warp_barrier"
+    LEVEL: ClassVar = "warp"
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class GridBarrierOp(Collective):
+    """Wait for every thread of the grid."""
+
+    name = "kernel.grid_barrier"
+    LEVEL: ClassVar = "grid"
     assembly_format = "attr-dict"
 
 
@@ -243,11 +264,14 @@ class ClusterArrayOp(IRDLOperation):
             raise VerifyException("only a shared array can be reached in another block")
 
 
-OF_A_WARP = (LaneOp, ShuffleOp, BallotOp, WarpReduceOp)
+OF_A_WARP = (LaneOp, ShuffleOp, BallotOp, WarpReduceOp, WarpBarrierOp)
 """The operations whose meaning depends on the size of a warp."""
 
+BARRIERS = (WarpBarrierOp, BarrierOp, ClusterBarrierOp, GridBarrierOp)
+
 COLLECTIVE_OPS = (
-    *(BarrierOp, FenceOp, NthIdOp, LaneOp, ShuffleOp, BallotOp, BroadcastOp),
+    *BARRIERS,
+    *(FenceOp, NthIdOp, LaneOp, ShuffleOp, BallotOp, BroadcastOp),
     *(WarpReduceOp, ReduceOp, ScanOp, YieldOp),
-    *(ClusterSizeOp, ClusterRankOp, ClusterBarrierOp, ClusterArrayOp),
+    *(ClusterSizeOp, ClusterRankOp, ClusterArrayOp),
 )

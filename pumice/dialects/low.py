@@ -39,6 +39,7 @@ from pumice.plan.artifact import DEVICE_WORDS, Message
 
 # Attributes that carry the passes' decisions to the emitters.
 POOL_BYTES = "low.pool_bytes"
+MAX_BLOCKS = "low.max_blocks"
 UNWRITTEN = "low.unwritten"
 BROADCAST = "low.broadcast"
 ROLLED = "low.rolled"
@@ -237,6 +238,30 @@ class BallotOp(Collective):
 
 
 @irdl_op_definition
+class WarpBarrierOp(Collective):
+    """Wait for the `members` of the warp, which are as for `low.shuffle`."""
+
+    name = "low.warp_barrier"
+    LEVEL: ClassVar = "warp"
+
+    members = operand_def(i32)
+    assembly_format = "$members attr-dict"
+
+
+@irdl_op_definition
+class GridBarrierOp(Collective):
+    """Wait for every thread of the grid, and give true. Give false if some block has finished.
+
+    The blocks need not agree on the answer, so this is a collective of the block.
+    """
+
+    name = "low.grid_barrier"
+
+    result = result_def(i1)
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
 class PureCallOp(Call):
     """A call of a function that always terminates, and has no side effects."""
 
@@ -291,12 +316,12 @@ class MessageOp(IRDLOperation):
 
 
 POLLS = (PollOp, BlockPollOp, ClusterPollOp)
-WARP_OPS = (ShuffleOp, BallotOp)
+WARP_OPS = (ShuffleOp, BallotOp, WarpBarrierOp)
 
 Low = Dialect(
     "low",
     [
         *(LaunchValueOp, AllocaOp, PooledOp, ReadOp, WriteOp, UpdateOp, *POLLS, *WARP_OPS),
-        *(PureCallOp, DeviceWordOp, ArrayAtOp, MessageOp),
+        *(GridBarrierOp, PureCallOp, DeviceWordOp, ArrayAtOp, MessageOp),
     ],
 )

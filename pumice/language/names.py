@@ -195,6 +195,16 @@ class warp:
         _outside_a_kernel("warp.ballot")
 
     @staticmethod
+    def match_any(x: Any) -> Any:
+        """A uint64 with a bit set for each lane that has the same `x`. NaN matches NaN."""
+        _outside_a_kernel("warp.match_any")
+
+    @staticmethod
+    def barrier() -> None:
+        """Wait for every thread of the warp, and see what each of them wrote before."""
+        _outside_a_kernel("warp.barrier")
+
+    @staticmethod
     def any(condition: Any) -> bool:
         _outside_a_kernel("warp.any")
 

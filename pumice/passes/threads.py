@@ -41,9 +41,9 @@ def write(w: Writer, array: SSAValue, offset: SSAValue | int, value: SSAValue) -
 
 
 def multiply_array(
-    op: low.AllocaOp, w: Writer, space: Space, copies: int, which: Callable[[Writer], SSAValue]
+    op: kernel.Allocation, w: Writer, space: Space, copies: int, which: Callable[[Writer], SSAValue]
 ) -> None:
-    """Replace a local array with one, made at `w`, that has a copy for each of some threads.
+    """Replace an array with one, made at `w`, that has a copy for each of some threads or blocks.
 
     An element's copies lie side by side, as a vector wants them, unless the array's bytes are
     accessed in pieces of several sizes.
@@ -116,15 +116,18 @@ class Threads:
     def lanes(self, w: Writer) -> SSAValue:
         return self._by_warp(w, lambda size: size)
 
-    def _members(self, w: Writer) -> SSAValue:
+    def members(self, w: Writer) -> SSAValue:
         return self._by_warp(w, lambda size: (1 << size) - 1, i64 if self.size > 32 else i32)
 
     def shuffle(self, w: Writer, values: Values, lane: SSAValue) -> list[SSAValue]:
-        members = w.resize(self._members(w), i32)
+        members = w.resize(self.members(w), i32)
         return [w.insert(low.ShuffleOp, [x, lane, members], [x.type]).result for x in values]
 
+    def warp_barrier(self, w: Writer) -> None:
+        w.insert(low.WarpBarrierOp, [w.resize(self.members(w), i32)])
+
     def ballot(self, w: Writer, condition: SSAValue) -> SSAValue:
-        members = self._members(w)
+        members = self.members(w)
         return w.insert(low.BallotOp, [condition, members], [members.type]).result
 
     def scratch(self, type: Attribute, length: int, name: str | None = "scratch") -> SSAValue:

@@ -24,6 +24,11 @@ POLL_TRIPS = 1024
 # each call a word of `token << 32 | site`, and the site's values. A call that does not fit is lost.
 LOG_LENGTH = 1 << 20
 
+# On a CPU, each block of a kernel with a barrier of the grid has two int32 before its pool: the
+# state at which it resumes, which starts as 0, and whether any block finished in an earlier round.
+STATE_BYTES = 128
+FINISHED = -1
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -110,6 +115,9 @@ class Plan:
     """On CUDA, arguments that come before the slots."""
     gives: DType | None = None
     """The record that a stage of drawing or tracing hands on."""
+    max_blocks: int | None = None
+    """If the kernel has a barrier of the grid, the most blocks that its code allows. Its launch is
+    then cooperative, and the driver may have a lower limit."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class _Emitter(Printer):
     def __init__(self, interface: Interface) -> None:
         super().__init__(interface, SYNTAX, RESERVED)
         self.tensor_maps = {x: self.names.fresh("tensor_map") for x in interface.tensor_maps}
+        self.grid = ""
 
     def listing(self) -> Listing:
         function, maps = self.interface.function, self.tensor_maps.values()
@@ -48,6 +49,10 @@ class _Emitter(Printer):
             parameters.append("pm::DeviceWords device_words")
         if find(function, low.PooledOp):
             self.line("alignas(16) extern __shared__ unsigned char pool[];")
+
+        if find(function, low.GridBarrierOp):
+            self.grid = self.names.fresh("grid")
+            self.line(f"pm::Grid {self.grid};")
 
         # The suffix keeps a kernel that is named `main` or `exp` from being that function.
         listing = Listing(f"{plain(function.sym_name.data)}_kernel", function.fastmath is not None)
@@ -73,6 +78,10 @@ class _Emitter(Printer):
         match op:
             case collectives.BarrierOp() | collectives.ClusterBarrierOp():
                 self.line(_BARRIERS[type(op)])
+            case low.WarpBarrierOp():
+                self.line(f"__syncwarp({SYNTAX.read_as(self.values[op.members], True).text});")
+            case low.GridBarrierOp():
+                self.line(f"bool {self.name(op.result)} = {self.grid}.barrier();")
             case collectives.FenceOp():
                 self.line(f"__threadfence{_SCOPE_SUFFIXES[op.scope.data]}();")
             case collectives.ClusterArrayOp():

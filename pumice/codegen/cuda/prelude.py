@@ -80,6 +80,41 @@ struct DeviceWords {{ long long {", ".join(DEVICE_WORDS)}; }};""",
 __device__ inline void cluster_barrier() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }""",
+    "Grid": """
+// The barrier of a cooperative launch, on the word that the driver supplies for one. The low half
+// counts the blocks that have finished, and the high half those that have arrived. The first block
+// counts for so many that the last to arrive flips the top bit, and leaves the others at 0.
+struct Grid {
+  static constexpr unsigned FINISHED = 0xffff, ARRIVAL = 1u << 16, PHASE = 1u << 31;
+  __device__ static unsigned* word() {
+    unsigned long long workspace;
+    asm("{ .reg .b32 high, low; mov.b32 high, %%envreg1; mov.b32 low, %%envreg2;"
+        "  mov.b64 %0, {low, high}; }" : "=l"(workspace));
+    return (unsigned*)workspace + 1;
+  }
+  __device__ static unsigned others() { return gridDim.x * gridDim.y * gridDim.z - 1; }
+  __device__ static bool leads() { return !(threadIdx.x | threadIdx.y | threadIdx.z); }
+  // Returns false, and does not wait, once some block has finished.
+  __device__ bool barrier() {
+    bool is_whole = false;
+    __syncthreads();
+    if (leads()) {
+      unsigned before, now;
+      unsigned step = blockIdx.x | blockIdx.y | blockIdx.z ? ARRIVAL : PHASE - others() * ARRIVAL;
+      asm volatile("atom.add.release.gpu.u32 %0, [%1], %2;"
+                   : "=r"(before) : "l"(word()), "r"(step) : "memory");
+      do {
+        asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(now) : "l"(word()) : "memory");
+      } while (!((before ^ now) & PHASE | now & FINISHED));
+      is_whole = (before ^ now) & PHASE && !(before & FINISHED);
+    }
+    return __syncthreads_or(is_whole);
+  }
+  // The last block to finish clears the word for the next launch.
+  __device__ ~Grid() {
+    if (leads() && (atomicAdd(word(), 1) & FINISHED) == others()) atomicExch(word(), 0);
+  }
+};""",
     "in_block": """
 // The address that a shared array has in another block of the cluster.
 template <class T> __device__ inline T* in_block(T* array, unsigned rank) {

@@ -6,15 +6,26 @@ started only when that happens: tasks that never wait all run on the caller's ow
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
 
+from pumice.plan.residency import check_blocks
+
 MAX_RESIDENT = 8192
 """No more tasks are let in while this many are unfinished, as on a GPU that is full."""
+
+
+def resident_blocks(block: Sequence[int]) -> int:
+    return MAX_RESIDENT // math.prod(block)
+
+
+def check_resident(grid: Sequence[int], block: Sequence[int]) -> None:
+    check_blocks(grid, block, resident_blocks(block), "the debug device")
 
 
 class Abandoned(BaseException):

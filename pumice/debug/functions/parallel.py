@@ -96,13 +96,23 @@ def _vote(result: Callable[[list[bool]], Any]) -> Handler:
     return lambda m, condition: m.rendezvous("warp", truth(condition), _to_all(result))
 
 
+def _agree(a: Any, b: Any) -> bool:
+    """Return whether two values are equal in each number, or have a NaN there."""
+    pairs = zip(_numbers(a), _numbers(b), strict=True)
+    return all(x == y or (x != x and y != y) for x, y in pairs)
+
+
+def _match_any(m: Machine, x: Any) -> Any:
+    def masks(values: list[Any]) -> list[Any]:
+        return [np.uint64(sum(_agree(x, y) << k for k, y in enumerate(values))) for x in values]
+
+    return m.rendezvous("warp", x, masks)
+
+
 def _uniform(m: Machine, x: Any) -> Any:
     def combine(values: list[Any]) -> list[Any]:
-        for first, *others in zip(*map(_numbers, values), strict=True):
-            if any(
-                x != first and (x == x or first == first) for x in others
-            ):  # NaN agrees with NaN
-                m.fault("uniform", "the threads of this block do not agree on this value")
+        if not all(_agree(values[0], other) for other in values[1:]):
+            m.fault("uniform", "the threads of this block do not agree on this value")
         return [values[0]] * len(values)
 
     return m.rendezvous("block", x, combine)
@@ -214,6 +224,8 @@ IN_BLOCKS: dict[Hashable, Handler] = {
     names.warp.shuffle_up: lambda m, x, delta: _shuffle(operator.sub)(m, x, delta),
     names.warp.shuffle_down: lambda m, x, delta: _shuffle(operator.add)(m, x, delta),
     names.warp.ballot: _vote(lambda votes: np.uint64(sum(x << k for k, x in enumerate(votes)))),
+    names.warp.match_any: _match_any,
+    names.warp.barrier: lambda m: m.barrier("warp"),
     names.warp.any: _vote(any),
     names.warp.all: _vote(all),
     names.warp.sum: lambda m, x: _reduce(m, "warp", x, operator.add),
@@ -224,6 +236,7 @@ IN_BLOCKS: dict[Hashable, Handler] = {
     names.block.max: _extreme("block", np.maximum),
     names.block.reduce: lambda m, x, op: _reduce(m, "block", x, op),
     names.block.scan: _scan,
+    names.grid.barrier: lambda m: m.barrier("grid"),
     names.cluster.size: lambda m: math.prod(m.launch.cluster),
     names.cluster.rank: lambda m: m.position.block_rank,
     names.cluster.barrier: lambda m: m.barrier("cluster"),

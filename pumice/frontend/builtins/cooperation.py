@@ -1,11 +1,12 @@
-"""The names through which threads work together: atomics, warps, blocks and clusters."""
+"""The names through which threads work together: warps, blocks, clusters and the grid."""
 
 import operator
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import UnitAttr, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -25,6 +26,7 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import names
 from pumice.language.dtypes import BOOL, INT64, KINDS, UINT64
 from pumice.language.signature import INT, Scalar
+from pumice.library import warps
 
 _SUM_TYPES = {"bool": np.int32, "signed": np.int32, "unsigned": np.uint32, "float": np.float32}
 
@@ -65,6 +67,22 @@ def _shuffle(t: Trace, x: Traced, name: str, amount: Traced) -> Traced:
 def _ballot(t: Trace, condition: Traced) -> Value:
     bits = t.insert(collectives.BallotOp, [cast(t, truth(t, condition), BOOL)], [i64])
     return Value(t, bits.result, Scalar(UINT64))
+
+
+def _match_any(t: Trace, x: Traced) -> Traced:
+    def matches(number: Numeric) -> Traced:
+        dtype = type_of(t, number).dtype
+        key: Traced = Value(t, cast(t, number, dtype), Scalar(dtype))
+        if KINDS[dtype] == "float":
+            key = t.dispatch.inline(t, warps.key_of_float, [key], {})
+        key = converted(t, key, Scalar(np.dtype(f"u{max(dtype.itemsize, 4)}")))
+        mask = t.dispatch.inline(t, warps.match_any, [key], {})
+        loop = next(op for op in reversed(t.block.ops) if isinstance(op, scf.ForOp))
+        loop.attributes[collectives.MATCH_ANY] = UnitAttr()
+        return mask
+
+    masks = list(map(matches, numbers(lift(t, x))))
+    return reduce(operator.and_, masks) if masks else _ballot(t, True)
 
 
 def _uniform(t: Trace, x: Traced) -> Traced:
@@ -180,6 +198,8 @@ HANDLERS: dict[Hashable, Callable[..., Any]] = {
     names.warp.shuffle_up: lambda t, x, delta: _shuffle(t, x, "subtract", delta),
     names.warp.shuffle_down: lambda t, x, delta: _shuffle(t, x, "add", delta),
     names.warp.ballot: _ballot,
+    names.warp.match_any: _match_any,
+    names.warp.barrier: _statement(collectives.WarpBarrierOp),
     names.warp.any: lambda t, condition: truth(t, _ballot(t, condition)),
     names.warp.all: lambda t, condition: negate(t, _ballot(t, negate(t, condition))),
     **{
@@ -192,6 +212,7 @@ HANDLERS: dict[Hashable, Callable[..., Any]] = {
     },
     names.block.reduce: lambda t, x, op: _combine(t, collectives.ReduceOp, x, op),
     names.block.scan: _scan,
+    names.grid.barrier: _statement(collectives.GridBarrierOp),
     names.cluster.size: _position(collectives.ClusterSizeOp),
     names.cluster.rank: _position(collectives.ClusterRankOp),
     names.cluster.barrier: _statement(collectives.ClusterBarrierOp),

@@ -49,7 +49,7 @@ def fitted(t: Trace, value: Traced, targets: Sequence[ast.expr]) -> Traced:
 
     So `i, j = pm.global_ids()` means `pm.global_ids(2)`, which `expand-ids` checks on the launch.
     """
-    if type(value) is not (names.Ids if t.block_shape else tuple):
+    if not isinstance(value, tuple) or type(value) is not (names.Ids if t.block_shape else tuple):
         return value
     items = items_of(value)
     if len(items) == len(targets) or any(isinstance(x, ast.Starred) for x in targets):

@@ -118,7 +118,7 @@ def races(function: FuncOp) -> Iterator[Race]:
         for load in loads:
             if any(item.place(load) != item.place(store) for item in pair.items):
                 continue
-            if pair.axis[0] is kernel.ThreadIdxOp and _barrier_between(function, load, store):
+            if _barrier_between(function, load, store, pair.axis):
                 continue
             needs = all_of(
                 *(item.exists() for item in pair.items),
@@ -211,13 +211,17 @@ def _loads_behind(value: SSAValue) -> list[kernel.LoadOp]:
     return [load for x in values if (load := defining_op(x, kernel.LoadOp))]
 
 
-def _barrier_between(function: FuncOp, load: Operation, store: Operation) -> bool:
-    """Return whether a barrier lies between a load and a store.
+def _barrier_between(function: FuncOp, load: Operation, store: Operation, axis: Axis) -> bool:
+    """Return whether a barrier that may order two items along `axis` lies between their accesses.
 
     All threads have then read before any writes, and they may well write the same value.
     """
+    if axis[0] is kernel.GlobalIdOp:
+        return False
+    of_blocks = collectives.ClusterBarrierOp, collectives.GridBarrierOp
+    barriers = collectives.BARRIERS if axis[0] is kernel.ThreadIdxOp else of_blocks
     ops = find(function, Operation)
-    return bool(select(ops[ops.index(load) : ops.index(store)], collectives.BarrierOp))
+    return bool(select(ops[ops.index(load) : ops.index(store)], barriers))
 
 
 def _conditions(symbols: Symbols, needs: Needs) -> tuple[Formula | None, Formula | None]:

@@ -1,4 +1,4 @@
-"""Finds the values that can differ between the threads of a warp, a block or a cluster."""
+"""Finds the values that can differ between the threads of a warp, a block, a cluster or a grid."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import constant_of, predicate_of
 from pumice.language.python.lazy import cached_property
-from pumice.passes.analyses.dependence import Dependences
+from pumice.passes.analyses.dependence import Dependences, inputs_of
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.channels import controls_of
@@ -35,6 +35,25 @@ def lane_exists(lane: SSAValue, function: FuncOp) -> bool:
     return constant_of(masked) in range(fewest)
 
 
+def _causes_between_blocks(op: Operation) -> Sequence[SSAValue] | None:
+    """Like `Uniformity._causes`, but for threads that have the same place in different blocks.
+
+    So `block.sum(partial[thread_idx.x])` is the same in the whole grid, though its operand is not.
+    """
+    match op:
+        case kernel.BlockIdxOp() | kernel.GlobalIdOp() | collectives.NthIdOp():
+            return None
+        case collectives.ClusterRankOp():
+            return None
+        case Access():
+            is_own = getattr(op.array.type, "space", None) in (Space.LOCAL, Space.SHARED)
+            return None if op.atomic_kind or is_own else op.operands
+        case Collective() | kernel.CallOp():
+            return inputs_of(op)
+        case _:
+            return op.operands if is_removable(op) else None
+
+
 class Uniformity:
     """Divergence analysis: follows data and control dependences from the thread's index.
 
@@ -42,10 +61,14 @@ class Uniformity:
     """
 
     def __init__(self, function: FuncOp, level: Level = "block") -> None:
-        self._function, self._block, self._level = function, function.block_shape, level
+        self._function, self._block = function, function.block_shape
+        self._level: Level = "block" if level == "grid" else level
         self._size = function.warp_size
         dependences = Dependences(function, self._causes)
         self._varying = dependences.on(dependences.sources)
+        if level == "grid":
+            dependences = Dependences(function, _causes_between_blocks)
+            self._varying |= dependences.on(dependences.sources)
 
     def is_uniform(self, value: SSAValue) -> bool:
         return value not in self._varying
@@ -146,6 +169,8 @@ class Uniformity:
             owner = atoms[0].owner if len(monomial) == len(atoms) == 1 else None
             if isinstance(owner, kernel.GlobalIdOp) and x % self._size == 0:
                 factors[0] += factor
+            elif isinstance(owner, kernel.ThreadIdxOp) and self._block[owner.axis.data] == 1:
+                continue
             elif isinstance(owner, kernel.ThreadIdxOp) and not self._shares_index(owner.axis.data):
                 factors[owner.axis.data] += factor
             elif factor % self._size:

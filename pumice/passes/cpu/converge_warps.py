@@ -29,16 +29,21 @@ from pumice.passes.rewriting import blocks_of, body_of, erase, find, replace, su
 from pumice.passes.threads import Threads, read, write
 
 
+@dataclass(frozen=True)
 class ConvergeWarps(KernelPass):
     name = "converge-warps"
 
+    only_barriers: bool = False
+    """Whether only warp barriers need it. Lavapipe takes each for a barrier of the whole block."""
+
     def run(self, context: Context, function: FuncOp) -> None:
-        if Rows.of(function).are_warps or not find(function, low.WARP_OPS):
+        kinds = low.WarpBarrierOp if self.only_barriers else low.WARP_OPS
+        if (Rows.of(function).are_warps and not self.only_barriers) or not find(function, kinds):
             return
         uniformity, divergent = Uniformity(function), []
 
         def visit(block: Block) -> None:
-            for op in (op for op in block.ops if find(op, low.WARP_OPS)):
+            for op in (op for op in block.ops if find(op, kinds)):
                 if all(map(uniformity.is_uniform, controls_of(op))):
                     for inner in blocks_of(op):
                         visit(inner)

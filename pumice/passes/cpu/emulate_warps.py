@@ -2,7 +2,8 @@
 
     y = shuffle(x, lane)    ->    s[thread] = x;  barrier();  y = s[first of warp + lane]
 
-Needs: converged warps. Leaves: warp operations only where each vector is a warp.
+Needs: converged warps. Leaves: no warp barrier, and other warp operations only where each vector
+is a warp.
 """
 
 from xdsl.context import Context
@@ -16,7 +17,7 @@ from pumice.dialects.writer import Writer
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.analyses.shapes import Rows
 from pumice.passes.base import KernelPass
-from pumice.passes.rewriting import find, replace
+from pumice.passes.rewriting import erase, find, replace
 from pumice.passes.threads import Threads, in_loop, read, write
 
 
@@ -24,7 +25,12 @@ class EmulateWarps(KernelPass):
     name = "emulate-warps"
 
     def run(self, context: Context, function: FuncOp) -> None:
-        for op in () if Rows.of(function).are_warps else find(function, low.WARP_OPS):
+        are_warps = Rows.of(function).are_warps
+        for op in find(function, low.WarpBarrierOp):
+            if not are_warps:  # The lanes of a vector are in step already.
+                Writer.before(op).insert(collectives.BarrierOp)
+            erase(op)
+        for op in () if are_warps else find(function, (low.ShuffleOp, low.BallotOp)):
             replace(op, _emulate(Writer.before(op), Threads(function), op))
 
 

@@ -50,6 +50,8 @@ class PrivatizeAtomics(KernelPass):
 
 
 def _table_length(context: Context, function: FuncOp, name: str, op: low.UpdateOp) -> int | None:
+    if low.MAX_BLOCKS in function.attributes:  # Each turn of each block would clear the table.
+        return None
     if assume(context, function, fits_table(name, op, _SMALL_TABLE)):
         return _SMALL_TABLE
     threads = chain("*", list(grid_of(function))) * Threads(function).count

@@ -133,6 +133,7 @@ _LOWERINGS: dict[type[Operation], Callable[[Writer, Threads, Any], Values]] = {
         w.resize(threads.ballot(w, op.condition), i64, False)
     ],
     collectives.ShuffleOp: _shuffle,
+    collectives.WarpBarrierOp: lambda w, threads, _: threads.warp_barrier(w) or (),
     collectives.WarpReduceOp: _warp_reduce,
     collectives.ReduceOp: _reduce,
     collectives.ScanOp: _scan,

@@ -6,6 +6,7 @@ from xdsl.passes import ModulePass
 
 from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.checks.defer_checks import DeferChecks
+from pumice.passes.cooperation.guard_grid_barriers import GuardGridBarriers
 from pumice.passes.lowering.bound_loops import BoundLoops
 from pumice.passes.lowering.expand_ids import ExpandIds
 from pumice.passes.lowering.lower_accesses import LowerAccesses
@@ -48,6 +49,7 @@ def to_flat_accesses(
             *tiles,
             ResolveLaunch(),
             LowerClusters(),
+            GuardGridBarriers(),  # before `bound-loops`, which must see that it can fault
             LowerCollectives(),
             AssumeBounds(),
             LowerRanges(),

@@ -7,6 +7,7 @@ from pumice.language.signature import WARP_SIZE
 from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.calls.inline_maths import InlineMaths
 from pumice.passes.checks.defer_checks import DeferChecks
+from pumice.passes.cooperation.pause_blocks import PauseBlocks
 from pumice.passes.cpu.choose_lanes import ChooseLanes
 from pumice.passes.cpu.converge_warps import ConvergeWarps
 from pumice.passes.cpu.emulate_warps import EmulateWarps
@@ -39,7 +40,8 @@ from pumice.passes.validation.stages import LOWERED, MOVES, Stage
 
 STAGE = Stage(
     "cpu",
-    (LOWERED - {*low.WARP_OPS, kernel.ThreadIdxOp}) | {lanes.BlocksOp, *lanes.VECTOR_OPS},
+    (LOWERED - {*low.WARP_OPS, low.GridBarrierOp, kernel.ThreadIdxOp})
+    | {lanes.BlocksOp, *lanes.VECTOR_OPS},
     takes_narrow_floats=MOVES | {arith.BitcastOp, arith.ExtFOp, arith.TruncFOp},
     needs_blocks=frozenset((kernel.BlockIdxOp,)),
 )
@@ -72,6 +74,7 @@ def cpu_pipeline(
             *TIDY,
             JoinRuns(),  # after tidying, which gives a record's fields one offset to start from
             MergeAccesses(),
+            PauseBlocks(),
             ConvergeWarps(),
             EmulateWarps(),
             SplitAtBarriers(),

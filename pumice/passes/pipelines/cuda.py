@@ -6,6 +6,7 @@ from pumice.dialects import kernel
 from pumice.language.signature import WARP_SIZE
 from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.calls.inline_maths import InlineMaths
+from pumice.passes.cooperation.use_match import UseMatch
 from pumice.passes.lowering.bind_arguments import BindArguments
 from pumice.passes.lowering.convert_reports import ConvertReports
 from pumice.passes.lowering.expand_conversions import ExpandConversions
@@ -62,6 +63,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
     )
     start = (
         to_flat_accesses(validate, InlineCalls(min_ops=128, max_growth=1024), tiles, narrow_floats)
+        .insert_before("lower-collectives", UseMatch())
         .insert_before("remove-checks", WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
         .insert_before("lower-accesses", InlineMaths(32, max_growth=2048, min_uses=12))

@@ -6,6 +6,8 @@ from pumice.dialects import low
 from pumice.language.vulkan import Features
 from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.calls.inline_maths import InlineMaths
+from pumice.passes.cooperation.serialize_grid import SerializeGrid
+from pumice.passes.cpu.converge_warps import ConvergeWarps
 from pumice.passes.graphics.convert_stages import ConvertStages
 from pumice.passes.graphics.guard_helpers import GuardHelpers
 from pumice.passes.graphics.number_invocations import NumberInvocations
@@ -89,6 +91,8 @@ def vulkan_pipeline(features: Features) -> Pipeline:
             NarrowIndices(),
             *TIDY,
             BatchReads(),
+            *([ConvergeWarps(only_barriers=True)] if features.software else []),
+            SerializeGrid(features.shared),
             FoldGrid(features.blocks),  # after the passes that reason about the grid
             HideFromDriver(),
             *([VaryReads()] if features.software else []),
@@ -106,7 +110,7 @@ def stage_pipeline(features: Features) -> Pipeline:
     """For a stage of drawing or tracing, which has no block and no warp."""
     return (
         vulkan_pipeline(features)
-        .without("widen", "aggregate-atomics", "fold-grid")
+        .without("widen", "aggregate-atomics", "serialize-grid", "fold-grid")
         .replace("inline-calls", InlineCalls(min_ops=None))  # `vary-reads` needs the stage's ports
         .replace("inline-maths", InlineMaths(min_ops=None))
         .replace("lower-over", NumberInvocations(), GuardHelpers())

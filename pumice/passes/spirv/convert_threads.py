@@ -44,6 +44,9 @@ class ConvertThreads(KernelPass):
             replace(op, instruction(w, "GroupNonUniformShuffle", operands, op.result.type))
         for op in find(function, low.BallotOp):
             replace(op, _ballot(Writer.before(op), op))
+        for op in find(function, low.WarpBarrierOp):
+            barrier(Writer.before(op), "Subgroup")
+            erase(op)
         for op in find(function, (collectives.BarrierOp, collectives.FenceOp)):
             w = Writer.before(op)
             fence(w, op.scope.data) if isinstance(op, collectives.FenceOp) else barrier(w)

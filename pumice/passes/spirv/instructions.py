@@ -52,8 +52,8 @@ def _semantics(w: Writer, *names: str) -> SSAValue:
     return w.constant(sum(SEMANTICS[name] for name in names), i32)
 
 
-def barrier(w: Writer) -> None:
-    instruction(w, "ControlBarrier", [*[scope(w, "block")] * 2, _semantics(w, *_EVERY_EFFECT)])
+def barrier(w: Writer, within: str = "block") -> None:
+    instruction(w, "ControlBarrier", [*[scope(w, within)] * 2, _semantics(w, *_EVERY_EFFECT)])
 
 
 def fence(w: Writer, name: str) -> None:

@@ -20,6 +20,15 @@ _LAUNCH_OPS = (
     *(kernel.LaunchIndex, kernel.SharedOp, kernel.DynamicSharedOp),
     *(Collective, collectives.Position),
 )
+_INSTEAD_OF_OVER = (
+    "split the kernel into two launches there, or launch it with `kernel[grid, block](...)` "
+    "on at most `kernel.max_blocks(...)` blocks, and loop over "
+    "`range(pm.global_id(), n, pm.global_size())`"
+)
+_SAME_IN_GRID = (
+    "; to decide for the whole grid, read a global array after a `pm.grid.barrier()`, with a plain "
+    "load and the same index in every thread"
+)
 
 
 def check(function: FuncOp, ops: Sequence[Operation], is_source: bool) -> Iterator[Diagnostic]:
@@ -37,7 +46,12 @@ def check(function: FuncOp, ops: Sequence[Operation], is_source: bool) -> Iterat
         elif rank is not None:
             message = f"{name} has no meaning under `over`, where the compiler picks the blocks"
             help = "launch with `kernel[grid, block](...)`, or give `compile` a `block=`"
+            if isinstance(op, collectives.GridBarrierOp):
+                help = _INSTEAD_OF_OVER
             yield finding(op, "launch-form", message, help)
+        elif function.cluster and isinstance(op, collectives.GridBarrierOp):
+            message = f"{name} cannot be used in a launch with clusters"
+            yield finding(op, "launch-form", message, "launch without `cluster=`")
     together = select(ops, Collective)
     for op in together:
         if isinstance(op, collectives.Combining) and find(op, Collective):
@@ -63,6 +77,8 @@ _SPELLINGS = {
     **dict.fromkeys(("lane", "shuffle", "ballot", "warp_reduce"), "`pm.warp`"),
     **dict.fromkeys(("reduce", "scan"), "`pm.block`"),
     "broadcast": "`pm.uniform`",
+    "warp_barrier": "`pm.warp.barrier`",
+    "grid_barrier": "`pm.grid.barrier`",
 }
 
 
@@ -70,13 +86,16 @@ def _divergent(op: Collective, control: SSAValue, origin: SSAValue) -> Diagnosti
     what = "barrier" if op.name.endswith("barrier") else "collective"
     is_branch = any(isinstance(use.operation, scf.IfOp) for use in control.uses)
     cause = "this condition" if origin.type == i1 else "this loop bound"
+    help = (
+        f"move the {what} out of the `if`, and guard the work around it instead of leaving early"
+        if is_branch
+        else "give every thread the same trips of the loop, and guard the work inside"
+    )
     return finding(
         op,
         f"divergent-{what}",
         f"this {what} is not reached by every thread of the {op.LEVEL}",
-        f"move the {what} out of the `if`, and guard the work around it instead of leaving early"
-        if is_branch
-        else "give every thread the same trips of the loop, and guard the work inside",
+        help + _SAME_IN_GRID * (op.LEVEL == "grid"),
         note(origin, f"{cause} differs between threads"),
     )
 

@@ -68,6 +68,7 @@ TAKES_BOOLEANS |= {
     schedule.ExitOp,
     schedule.ArriveOp,
     low.BallotOp,
+    low.GridBarrierOp,
     *low.POLLS,
     *collectives.COLLECTIVE_OPS,
 }

@@ -126,6 +126,10 @@ class Driver(Protocol):
 
     def unload(self, code: Any) -> None: ...
 
+    def resident_blocks(self, code: Any, threads: int, pool_bytes: int) -> int | None:
+        """How many blocks of a cooperative launch fit at once, if the hardware sets a limit."""
+        ...
+
     def prepare(
         self,
         code: Any,

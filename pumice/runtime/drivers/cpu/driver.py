@@ -160,10 +160,15 @@ class CpuDriver:
 
     def load(self, artifact: Artifact) -> Any:
         library = Library(artifact.binary, [artifact.symbol])
-        return Code(library.addresses[artifact.symbol], library)
+        return Code(
+            library.addresses[artifact.symbol], library, artifact.plan.max_blocks is not None
+        )
 
     def unload(self, code: Code) -> None:
         """Python frees it, once no thread can be running it."""
+
+    def resident_blocks(self, code: Code, threads: int, pool_bytes: int) -> int | None:
+        """Blocks take turns, so only the kernel's plan limits them."""
 
     def prepare(
         self,

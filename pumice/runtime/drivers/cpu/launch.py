@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumice.language.signature import Dim3
+from pumice.plan.artifact import STATE_BYTES
 from pumice.runtime.drivers.cpu.linker import Library
 from pumice.runtime.drivers.cpu.workers import HEADER_BYTES, JOB, native, workers
 from pumice.runtime.drivers.driver import OutOfMemory
@@ -42,6 +43,8 @@ class Code(NamedTuple):
     entry: int
     library: Library | None
     """Holds the machine code, unless that is never freed."""
+    pauses: bool = False
+    """Whether it returns at each barrier of the grid, and so runs in rounds: see `rounds.ll`."""
 
 
 class Scratch:
@@ -75,7 +78,10 @@ class Runner:
         self, code: Code, grid: Dim3, work: int | None, pool_bytes: int, threads: int
     ) -> None:
         self._code, self._grid, self._threads, blocks = code, grid, threads, math.prod(grid)
-        self._slot_bytes = HEADER_BYTES + -(-pool_bytes // _ALIGNMENT) * _ALIGNMENT
+        pool_bytes = -(-pool_bytes // _ALIGNMENT) * _ALIGNMENT
+        self._slot_bytes, self._frame_bytes = HEADER_BYTES + pool_bytes, 0
+        if code.pauses:
+            self._slot_bytes, self._frame_bytes, work = HEADER_BYTES, STATE_BYTES + pool_bytes, None
         worthwhile = -(-SMALL_WORK // work) if work else 1
         limit = LONE_WORK if blocks == 1 else 2 * SMALL_WORK
         self.is_small = work is not None and work * blocks <= limit
@@ -83,15 +89,15 @@ class Runner:
         self._parts = 1 if self.is_small else max(most, 1)
         self.is_brief = work is not None and work * blocks <= BRIEF_WORK * self._parts
         self._chunk = max(blocks // (self._parts * CHUNKS_IN_A_PART), worthwhile // 4, 1)
-        self.scratch_bytes = self._parts * self._slot_bytes
-        self._needs_scratch = self._parts > 1 or pool_bytes > 0
+        self.scratch_bytes = self._parts * self._slot_bytes + blocks * self._frame_bytes
+        self._needs_scratch = self._parts > 1 or pool_bytes > 0 or code.pauses
         # A launch on one thread and no stream is `self.entry(arguments, pool, self.alone)`.
         if self.is_small:
             self.entry = _KERNEL(code.entry)
             self.alone = struct.pack("=7Q", *grid, 0, blocks, 0, 0)
         else:
             self.entry = _LAUNCH(native()["launch"])  # A stream's thread must never wait for LLVM.
-            self.alone = JOB.pack(code.entry, *grid, 1, 0, 0, 0, 0, 0, 0)
+            self.alone = JOB.pack(code.entry, *grid, 1, 0, 0, 0, 0, 0, 0, 0)
 
     def run(self, arguments: bytes, scratch: Scratch, limit: int = 0, place: int = 0) -> bool:
         """Run the kernel, and return whether it was stopped.
@@ -107,7 +113,7 @@ class Runner:
             pool = workers(self._threads)
             parts, addresses = min(parts, pool.count), pool.addresses
         sharing = parts, self._chunk, self._slot_bytes, *addresses
-        job = JOB.pack(self._code.entry, *self._grid, *sharing, limit, place)
+        job = JOB.pack(self._code.entry, *self._grid, *sharing, limit, place, self._frame_bytes)
         return self.entry(arguments, scratch.pointer, job)
 
     def here(self) -> Callable[[bytes], None]:

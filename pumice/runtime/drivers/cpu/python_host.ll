@@ -1,9 +1,10 @@
 ; Python as the host of the pool in `workers.ll`: how its threads sleep, and when its kernels stop.
 ; `stopping.py` explains the rules for stopping.
 
-%Launch = type { %Job, ptr, ptr, i64 }
+%Launch = type { %Job, ptr, ptr, i64, i64 }
 ; 0: job  1: a lock that is never free
 ; On a stream there are also 2: the stream's limit  3: this launch's place in the stream
+; 4: the bytes in a block's frame if the kernel runs in rounds, and otherwise 0
 %Watch = type { i64, i64, ptr, ptr, i64, i64 }
 ; 0: whether to stop  1: whether a thread has  2: launch  3: the launcher's Python thread
 ; 4: when to act next  5: whether a signal handler has raised
@@ -144,6 +145,7 @@ go.on:
 ; Run a job without the GIL, which the caller holds, and return whether any of it was left undone.
 ; Python sees a signal handler's exception when this returns.
 define zeroext i1 @launch(ptr %arguments, ptr %scratch, ptr %launch) nounwind {
+entry:
   %watch = alloca %Watch
   store %Watch zeroinitializer, ptr %watch
   %place.launch = getelementptr %Watch, ptr %watch, i32 0, i32 2
@@ -151,7 +153,17 @@ define zeroext i1 @launch(ptr %arguments, ptr %scratch, ptr %launch) nounwind {
   %thread = call ptr @PyEval_SaveThread()
   %place.thread = getelementptr %Watch, ptr %watch, i32 0, i32 3
   store ptr %thread, ptr %place.thread
+  %place.frame = getelementptr %Launch, ptr %launch, i32 0, i32 4
+  %frame.bytes = load i64, ptr %place.frame
+  %is.ordinary = icmp eq i64 %frame.bytes, 0
+  br i1 %is.ordinary, label %once, label %in.rounds
+once:
   call void @${PREFIX}run(ptr %arguments, ptr %scratch, ptr %launch, ptr %watch)
+  br label %done
+in.rounds:
+  call void @${PREFIX}run_rounds(ptr %arguments, ptr %scratch, ptr %launch, ptr %watch, i64 %frame.bytes)
+  br label %done
+done:
   call void @PyEval_RestoreThread(ptr %thread)
   %place.stopped = getelementptr %Watch, ptr %watch, i32 0, i32 1
   %stopped = load i64, ptr %place.stopped

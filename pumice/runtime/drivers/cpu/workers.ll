@@ -244,10 +244,7 @@ done:
   ret void
 }
 
-; Run a job of at least one block. `scratch` has a slot for each part, or with one part just a pool.
-define void @${PREFIX}run(ptr %arguments, ptr %scratch, ptr %job, ptr %watch) nounwind {
-entry:
-  %share = alloca %Share
+define internal i64 @blocks.of(ptr %job) nounwind {
   %place.x = getelementptr %Job, ptr %job, i32 0, i32 1
   %x = load i64, ptr %place.x
   %place.y = getelementptr %Job, ptr %job, i32 0, i32 2
@@ -256,6 +253,14 @@ entry:
   %z = load i64, ptr %place.z
   %plane = mul i64 %x, %y
   %blocks = mul i64 %plane, %z
+  ret i64 %blocks
+}
+
+; Run a job of at least one block. `scratch` has a slot for each part, or with one part just a pool.
+define void @${PREFIX}run(ptr %arguments, ptr %scratch, ptr %job, ptr %watch) nounwind {
+entry:
+  %share = alloca %Share
+  %blocks = call i64 @blocks.of(ptr %job)
   %place.parts = getelementptr %Job, ptr %job, i32 0, i32 4
   %parts = load i64, ptr %place.parts
   %is.alone = icmp eq i64 %parts, 1

@@ -17,6 +17,7 @@ from typing import Any
 from pumice.language import processors
 from pumice.language.errors import DeviceError
 from pumice.language.python.locks import Lock
+from pumice.plan.artifact import FINISHED, STATE_BYTES
 from pumice.runtime.drivers.cpu import stopping
 from pumice.runtime.drivers.cpu.linker import Library, compile_quickly
 from pumice.runtime.drivers.cpu.shielding import shielded
@@ -25,7 +26,7 @@ MAX_THREADS = 1024
 HEADER_BYTES = 384
 """The room for a `%Slot` at the start of each thread's scratch memory. The block's pool follows."""
 MAILBOX_BYTES = 128
-JOB = struct.Struct("=11Q")
+JOB = struct.Struct("=12Q")
 """The fields of `%Launch` in `python_host.ll`."""
 
 _MAILBOX_WORDS = MAILBOX_BYTES // 8
@@ -53,12 +54,17 @@ def _for_ever(thing: Any) -> Any:
     return thing
 
 
+def _read(*names: str) -> str:
+    return "".join(Path(__file__).with_name(name).read_text() for name in names)
+
+
 def source(host: str, architecture: str, prefix: str = "", **constants: int) -> str:
     """Return the pool's LLVM IR, joined to a host's. The names that it exports start with `prefix`.
 
     `constants` fill the blanks in the host's IR.
     """
-    template = Template(Path(__file__).with_suffix(".ll").read_text() + host)
+    template = Template(_read("workers.ll", "rounds.ll") + host)
+    constants |= {"FINISHED": FINISHED, "STATE_BYTES": STATE_BYTES}
     pause = _PAUSES.get(architecture, "")
     return template.substitute(
         constants, PREFIX=prefix, PAUSE=pause, SPINS=_SPINS, HEADER_BYTES=HEADER_BYTES
@@ -68,7 +74,7 @@ def source(host: str, architecture: str, prefix: str = "", **constants: int) -> 
 @cache
 def native() -> dict[str, int]:
     """Load the pool into this process, and return the addresses of its functions."""
-    host = "".join(Path(__file__).with_name(x).read_text() for x in ("python_host.ll", "bulk.ll"))
+    host = _read("python_host.ll", "bulk.ll")
     code = compile_quickly(source(host, processors.host().architecture, "", **stopping.constants()))
     names = *_LOCKS, *stopping.PYTHON_FUNCTIONS
     imports = {x: ctypes.cast(ctypes.pythonapi[x], ctypes.c_void_p).value or 0 for x in names}

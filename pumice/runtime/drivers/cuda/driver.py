@@ -29,6 +29,13 @@ class _Module(NamedTuple):
     function: int
     offsets: tuple[int, ...] = ()
     """Of each argument from the first, if that is aligned by more than the block of them is."""
+    is_cooperative: bool = False
+
+
+class _Attribute(ctypes.Structure):
+    """`CUlaunchAttribute`, whose value is a union of 64 bytes."""
+
+    _fields_ = (("id", ctypes.c_uint), ("value", ctypes.c_uint64 * 8))
 
 
 class _Config(ctypes.Structure):
@@ -52,6 +59,11 @@ class _Launch:
         self, driver: CudaDriver, code: _Module, sizes: tuple[int, ...], arguments: bytes
     ) -> None:
         cuda, self._driver, self._config = driver.cuda, driver, _Config(sizes)
+        if code.is_cooperative:
+            kind = cuda.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+            self._attribute = _Attribute(int(kind), (1,))
+            self._config.attributes = ctypes.addressof(self._attribute)
+            self._config.attribute_count = 1
         # The driver takes all the arguments as one block of bytes, laid out as a C struct.
         self.arguments = ctypes.create_string_buffer(arguments)
         self._size = ctypes.c_size_t(len(arguments))
@@ -238,7 +250,7 @@ class CudaDriver:
         except DeviceError:
             self.inside(cuda.cuModuleUnload, module)
             raise
-        return _Module(module, int(function), offsets)
+        return _Module(module, int(function), offsets, artifact.plan.max_blocks is not None)
 
     def _offsets(self, function: Any, plan: Plan) -> tuple[int, ...]:
         count = len(plan.tensor_maps) + len(plan.slots) + bool(plan.messages)
@@ -249,6 +261,10 @@ class CudaDriver:
 
     def unload(self, code: _Module) -> None:
         self._call(self.cuda.cuModuleUnload, code.handle)
+
+    def resident_blocks(self, code: _Module, threads: int, pool_bytes: int) -> int:
+        ask = self.cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor
+        return self._call(ask, code.function, threads, pool_bytes) * self.properties.multiprocessors
 
     def prepare(
         self,

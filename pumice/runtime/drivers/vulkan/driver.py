@@ -135,6 +135,9 @@ class VulkanDriver:
         if code.tables:
             self.heap.free(code.tables)
 
+    def resident_blocks(self, code: Code, threads: int, pool_bytes: int) -> int | None:
+        """Blocks take turns, so only the kernel's plan limits them."""
+
     def prepare(
         self,
         code: Code,

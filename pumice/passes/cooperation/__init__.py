@@ -1,0 +1,1 @@
+"""The passes behind `pm.grid.barrier()` and `pm.warp.match_any`."""
