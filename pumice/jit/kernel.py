@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, overload
 
 from pumice.cache import layers
 from pumice.jit import geometry as geometries
-from pumice.jit import pickling
+from pumice.jit import pickling, residency
 from pumice.jit.arguments import bind
+from pumice.jit.call import Call
 from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.launcher import Launcher
 from pumice.jit.specialization import Specialization
@@ -146,6 +147,19 @@ class Kernel(Generic[P]):
             from pumice.jit.inspection import inspect_launch
 
             return inspect_launch(self, self.bind(example_args, {}), form, target, locations)
+
+    def max_blocks(
+        self,
+        *args: Any,
+        block: Extents,
+        shared_bytes: int = 0,
+        device: str | Device | None = None,
+    ) -> int:
+        """The most blocks that a kernel with `pm.grid.barrier()` can have on these arguments."""
+        geometry = geometries.by_blocks(1, block, None, shared_bytes)
+        call = Call(self, geometry, device, None, self.bind(args, {}))
+        specialization = self.specialization(call.device, geometry.form, call.specs)
+        return residency.max_blocks(specialization, call.arguments, geometry, call.device)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
         return pickling.reduce(self)

@@ -1,5 +1,6 @@
 """One compiled form of a kernel on one device, and the Python that its plan becomes."""
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from pumice.language.python.lazy import cached_property
 from pumice.language.signature import MAX_GRID, Dim3
 from pumice.plan.arguments import ArgumentTree
 from pumice.plan.artifact import Artifact, Slot
+from pumice.plan.residency import check_blocks
 from pumice.runtime.device import Device
 from pumice.runtime.drivers.cuda import tensor_maps
 from pumice.runtime.drivers.driver import REPORT_WORDS, Launch
@@ -114,6 +116,16 @@ class Variant:
                 f"where it becomes {tuple(prepared.grid)}"
             )
         check_shared_bytes(plan.shared_bytes, geometry, device)
+        if (most := self.max_blocks(geometry)) is not None:
+            check_blocks(geometry.grid or (), plan.block, most, device)
+
+    def max_blocks(self, geometry: LaunchSize) -> int | None:
+        """Return how many blocks fit on the device at once, if the kernel needs them all to."""
+        if (plan := self.plan).max_blocks is None:
+            return None
+        needs = math.prod(plan.block), plan.pool_bytes + geometry.shared_bytes
+        resident = self.device.driver.resident_blocks(self.module.held.handle, *needs)
+        return plan.max_blocks if resident is None else min(plan.max_blocks, resident)
 
     @cached_property
     def module(self) -> Lease[Resource]:
