@@ -3,8 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 import pumice as pm
+from pumice.dialects.text import print_module
+from pumice.frontend.translate import Translator
+from pumice.language.captures import Captures
+from pumice.language.python.source import Source
+from pumice.language.signature import Options, Parameter
 from tests.devices import WITH_DEBUG
 
 X = np.random.default_rng(0).uniform(0, 4, 12).astype(np.float32)
@@ -180,3 +186,103 @@ def test_generator_expressions_and_enumerate(device):
                 break
 
     agrees(device, body)
+
+
+def neighbours(starts, x, cell):
+    for c in range(cell - 1, cell + 2):
+        if 0 <= c < len(starts) - 1:
+            for j in range(starts[c], starts[c + 1]):
+                if x[j] > 0:
+                    yield j
+
+
+def with_generator(out, starts, x):
+    total, count = 0.0, 0
+    for j in neighbours(starts, x, pm.global_id()):
+        total += x[j]
+        count += 1
+    out[0] = total / count
+
+
+def by_hand(out, starts, x):
+    total, count, cell = 0.0, 0, pm.global_id()
+    for c in range(cell - 1, cell + 2):
+        if 0 <= c < len(starts) - 1:
+            for j in range(starts[c], starts[c + 1]):
+                if x[j] > 0:
+                    total += x[j]
+                    count += 1
+    out[0] = total / count
+
+
+def translated(function):
+    floats, integers = pm.ArraySpec(pm.float32), pm.ArraySpec(pm.int32)
+    specs = {Parameter("out"): floats, Parameter("starts"): integers, Parameter("x"): floats}
+    return Translator("k", Options()).translate(function, Source.of(function), specs, Captures())
+
+
+def test_the_ir_is_that_of_loops_written_by_hand():
+    assert print_module(translated(with_generator)) == print_module(translated(by_hand))
+
+
+def path(p):
+    for _ in range(3):
+        yield p
+    yield p * 2
+
+
+def again(n):
+    yield from again(n)
+
+
+def listening():
+    sent = yield 1
+    yield sent
+
+
+def kept(out):
+    items = walk(3)
+    out[0] = sum(items)
+
+
+def yielding(out):
+    yield 1
+
+
+def unpacked(out):
+    out[0], out[1] = walk(len(out))
+
+
+def zipped(out):
+    for a, b in zip(walk(3), out, strict=False):
+        out[0] = a + b
+
+
+def changing(out):
+    for p in path(pm.vec(out[0], out[1])):
+        p += 1
+        out[0] = p.x
+
+
+def maybe_unbound(out):
+    for i, _ in pairs(len(out)):
+        last = i
+    out[0] = last
+
+
+REFUSED = {
+    kept: "cannot keep an iterator",
+    yielding: "a kernel itself cannot `yield`",
+    unpacked: "whether this `yield` is reached|must be known",
+    zipped: "a generator has none",
+    changing: "`path` may then read its own `p`",
+    maybe_unbound: "`last` may be read before",
+    (lambda out: print(sum(again(1)))): "`again` calls itself",
+    (lambda out: print(sum(listening()))): "sends nothing to a generator",
+}
+
+
+@pytest.mark.parametrize("function", REFUSED)
+def test_refusals(function):
+    with pytest.raises(pm.CompileError, match=REFUSED[function]):
+        pm.kernel(function).over(1)(np.zeros(2))

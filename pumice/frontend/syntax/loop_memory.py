@@ -7,7 +7,7 @@ says whether a loop meets the same types as before, and which new object replace
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
 
@@ -36,6 +36,8 @@ class LoopMemory:
         self._settled: dict[Hashable, tuple[Inputs, Layouts]] = {}
         self._inner = defaultdict[Hashable, LoopMemory](LoopMemory)
         self._visits = Counter[Hashable]()
+        self.carried: Collection[Hashable] = ()
+        """What the loop carried last time, with the cells that it took a pass to discover."""
 
     def begin_pass(self) -> None:
         self._visits.clear()

@@ -37,6 +37,8 @@ def write_settled(
     translation = frame.translation
     outer = translation.open_loop
     memory = outer.inner((frame.t.here, node)) if outer else LoopMemory()
+    cells = (frame.scope.key_of(x) for x in translation.cells)
+    carried = [*carried, *(x for x in cells if x in memory.carried and x not in carried)]
 
     def write_pass(layouts: Layouts) -> Loop:
         memory.begin_pass()
@@ -53,7 +55,7 @@ def write_settled(
     while (wider := loop.widened()) != loop.head:
         loop.discard()
         loop = write_pass(wider)
-    translation.open_loop = outer
+    translation.open_loop, memory.carried = outer, loop.head.keys()
     if inputs and _are_own(loop.head):
         memory.remember(inputs, loop.head)
     return loop
