@@ -37,6 +37,7 @@ from pumice.language.python.source import FunctionNode, NoSource, Source
 
 _INLINED = (
     "complexes conversion derived factorizations matrices numbers reductions spectral stand_ins"
+    " warps"
 )
 LIBRARY = ("pumice.random", *(f"pumice.library.{name}" for name in _INLINED.split()))
 """The modules of ours whose functions kernels inline. Their operations get the user's line."""
