@@ -9,7 +9,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -17,7 +17,8 @@ import numpy as np
 
 from pumice.debug.functions import atomics, parallel
 from pumice.debug.machine import Notes
-from pumice.debug.operations import calls, objects, sequences
+from pumice.debug.operations import calls, generators, objects, sequences
+from pumice.debug.operations.exceptions import Raised
 from pumice.debug.operations.operators import join, to_unknown, truth
 from pumice.debug.syntax import (
     assigned,
@@ -27,14 +28,13 @@ from pumice.debug.syntax import (
     site_of,
     split_path,
 )
+from pumice.debug.type_inference.generators import collected
 from pumice.debug.type_inference.machine import TypeInference
-from pumice.debug.values.kinds import LazySequence, Refusal, Unknown, is_constant, to_sample
+from pumice.debug.type_inference.paths import Scope
+from pumice.debug.values.kinds import Refusal, Unknown, is_constant, to_sample
 from pumice.debug.values.memory import Array
-from pumice.language import records
 from pumice.language.python.source import FunctionNode
-
-State = dict[str, Any]
-"""The local variables on one path. One that holds a `Refusal` raises it if it is read."""
+from pumice.language.python.yields import as_generator_function
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
@@ -62,13 +62,6 @@ class Closure:
         return Closure(node, signature, None, captured, function.__code__.co_filename)
 
 
-@dataclass(eq=False)
-class Scope:
-    local: set[str]
-    state: State
-    outer: Scope | None
-
-
 class Expressions:
     def __init__(self, m: TypeInference, function: Closure, scope: Scope) -> None:
         self.m, self.function, self.scope = m, function, scope
@@ -82,12 +75,15 @@ class Expressions:
             case ast.Constant(value):
                 return value
             case ast.Name(name):
-                return self.at(node).admit(self._look_up(name))
+                value = self.at(node).admit(self._look_up(name))
+                if self.scope.is_cell(name):
+                    self.m.note_type((site_of(node), "read"), value)
+                return value
             case ast.NamedExpr(target, value):
                 self.bind(target, result := self(value))
                 return result
             case ast.Tuple(items):
-                return tuple(self._spread(items, self))
+                return tuple(self._spread(items))
             case ast.Slice(lower, upper, step):
                 return slice(*(part and self(part) for part in (lower, upper, step)))
             case ast.Attribute() | ast.Subscript():
@@ -142,22 +138,18 @@ class Expressions:
 
     def unpacked(self, node: ast.expr) -> Any:
         """Evaluate a value that will be unpacked, so that a generator's loops unroll."""
-        is_generator = isinstance(node, ast.GeneratorExp)
-        return self._generate(node, unpacks=True) if is_generator else self(node)
+        value = self(node)
+        return collected(self.m, generators.iterable(self.at(node), value), unrolls=True)
 
     def _arguments(self, function: Any, nodes: Sequence[ast.expr]) -> Iterator[Any]:
         if calls.is_in(function, atomics.ATOMICS) and nodes and is_path(first := nodes[0]):
             owner, steps = self.path(first)
             yield self.at(first).read(owner, steps, copies=False)
             nodes = nodes[1:]
-        unpacks = any(function is x for x in (tuple, records.vec, records.mat))
-        yield from self._spread(nodes, self.unpacked if unpacks else self)
+        yield from self._spread(nodes)
 
     def _look_up(self, name: str) -> Any:
-        scope = self.scope
-        while scope and name not in scope.local:
-            scope = scope.outer
-        if scope is None:
+        if (scope := self.scope.owner_of(name)) is None:
             if name not in self.function.captured:
                 raise Refusal("unknown-name", f"the name `{name}` is not defined")
             return self.function.captured[name]
@@ -167,15 +159,13 @@ class Expressions:
             raise value
         return value
 
-    def _spread(
-        self, nodes: Sequence[ast.expr], evaluate: Callable[[ast.expr], Any]
-    ) -> Iterator[Any]:
+    def _spread(self, nodes: Sequence[ast.expr]) -> Iterator[Any]:
         for node in nodes:
             if isinstance(node, ast.Starred):
                 value = self.unpacked(node.value)
                 yield from sequences.unpack(self.at(node), value)
             else:
-                yield evaluate(node)
+                yield self(node)
 
     def path(self, node: ast.expr) -> tuple[Any, tuple[Any, ...]]:
         root, steps = split_path(node)
@@ -186,13 +176,23 @@ class Expressions:
         if isinstance(node, ast.BoolOp):  # where only truth matters, types need not meet
             decisive, is_known = isinstance(node.op, ast.Or), True
             for operand in node.values:
-                if (holds := self.test(operand)) is decisive:
+                holds = self.test(operand) if is_known else self._test_if_reached(operand)
+                if holds is decisive:
                     return decisive
                 is_known &= holds is not None
             return (not decisive) if is_known else None
         value = self(node)
         self.at(node)
         return _truth(value)
+
+    def _test_if_reached(self, node: ast.expr) -> bool | None:
+        """Like `test`, for an operand that the run may skip, with whatever it assigns."""
+        before, holds = self.scope.save(), None
+        with suppress(Raised):
+            holds = self.test(node)
+        if cells := self.scope.changed(states := [self.scope.save(), before]):
+            self.scope.restore(self.scope.merge(states, cells))
+        return holds
 
     def _compare(self, node: ast.Compare, k: int, last: list[Any]) -> Any:
         evaluate = self.unpacked if isinstance(node.ops[k], ast.In | ast.NotIn) else self
@@ -213,13 +213,17 @@ class Expressions:
         if holds is not None:
             self.m.note_type((site_of(node), k))
             return arms[not holds]()
-        before, results, states = self.scope.state, [], []
+        before, results, states = self.scope.save(), [], []
         for arm in arms:
-            self.scope.state = dict(before)
-            results.append(arm())
-            states.append(self.scope.state)
-        self.scope.state = meet(self.at(node), states, sorted(assigned(node)))
-        result = join(self.m, *results)
+            self.scope.restore(before)
+            with suppress(Raised):
+                results.append(arm())
+                states.append(self.scope.save())
+        if not results:
+            raise Raised
+        self.at(node)
+        self.scope.restore(self.scope.merge(states, sorted(assigned(node))))
+        result = join(self.m, results[0], results[-1])
         self.m.note_type((site_of(node), k), result)
         return result
 
@@ -239,7 +243,7 @@ class Expressions:
     def bind(self, target: ast.expr, value: Any) -> None:
         match target:
             case ast.Name(name):
-                self.scope.state[name] = value
+                (self.scope.owner_of(name) or self.scope).state[name] = value
                 if isinstance(value, Array) and value.memory and (made := value.memory.origin):
                     value.memory.name = made.notes.names.setdefault(made.site, f"`{name}`")
             case ast.Tuple(targets) | ast.List(targets):
@@ -257,8 +261,10 @@ class Expressions:
 
     def store(self, target: ast.expr, owner: Any, steps: tuple[Any, ...], value: Any) -> None:
         changed, root = self.at(target).write(owner, steps, value), split_path(target)[0]
-        if isinstance(root, ast.Name) and root.id in self.scope.local:
-            self.scope.state[root.id] = changed
+        if isinstance(root, ast.Name) and (
+            root.id in self.scope.local or self.scope.is_cell(root.id)
+        ):
+            self.bind(root, changed)
 
     def trips(
         self, node: ast.expr, iterable: Any, unpacks: bool = False
@@ -285,33 +291,9 @@ class Expressions:
         m.note_type((site, "item"), item if sequence.unrolls else None)
         return False, iter([item])
 
-    def _generate(self, node: ast.GeneratorExp, unpacks: bool = False) -> Any:
-        """Evaluate a generator expression, to a tuple if it is known which items it has."""
-        targets = assigned(*(clause.target for clause in node.generators))
-        inner = Expressions(self.m, self.function, Scope(targets, {}, self.scope))
-        items, uncertainties = [], []
-
-        def run(evaluate: Expressions, clauses: Sequence[ast.comprehension]) -> None:
-            if not clauses:
-                items.append(inner(node.elt))
-                return
-            clause = clauses[0]
-            unrolls, trips = inner.trips(clause.iter, evaluate(clause.iter), unpacks)
-            uncertainties.append(not unrolls)
-            for item in trips:
-                inner.bind(clause.target, item)
-                for condition in clause.ifs:
-                    if (holds := inner.test(condition)) is False:
-                        break
-                    uncertainties.append(holds is None)
-                else:
-                    run(inner, clauses[1:])
-
-        run(self, node.generators)
-        if not any(uncertainties) or not items:
-            return tuple(items)
-        item = to_unknown(self.m, reduce(partial(join, self.m), items))
-        return LazySequence(Unknown(1), lambda _: item)
+    def _generate(self, node: ast.GeneratorExp) -> Any:
+        made = as_generator_function(node)
+        return self.m.generate(self.define(made), self(node.generators[0].iter))
 
 
 def _truth(value: Any) -> bool | None:
@@ -341,18 +323,3 @@ def _signature(
             for x in group
         ]
     )
-
-
-def meet(m: TypeInference, states: Sequence[State], names: Sequence[str]) -> State:
-    """Merge the variables of paths that come together. Only those in `names` differ and matter."""
-    merged = dict(ChainMap(*states))
-    for name in names:
-        values = [state[name] for state in states if name in state]
-        if refused := [x for x in values if isinstance(x, Refusal)]:
-            merged[name] = refused[0]
-        elif values:
-            try:
-                merged[name] = reduce(partial(join, m), values)
-            except Refusal as refusal:
-                merged[name] = refusal
-    return merged

@@ -59,8 +59,14 @@ OPERATORS: dict[type[ast.AST], str] = {
 _REMEDIES: dict[type[ast.AST], str] = {
     **dict.fromkeys((ast.List, ast.ListComp), "use a tuple, or `pm.local(...)`"),
     **dict.fromkeys((ast.Dict, ast.DictComp, ast.Set, ast.SetComp), "use a tuple, or an array"),
-    **dict.fromkeys((ast.Try, ast.Raise), "use `assert`, which faults the launch"),
-    **dict.fromkeys((ast.Global, ast.Nonlocal), "return the value, or write it to an array"),
+    **dict.fromkeys(
+        (ast.Try, ast.TryStar),
+        "test for the case with `if`; after a `raise`, the host can catch `pm.KernelError`",
+    ),
+    **dict.fromkeys(
+        (ast.Yield, ast.YieldFrom), "write it as a statement: a kernel sends nothing to a generator"
+    ),
+    ast.Global: "a global can be read without it; to change a value, keep it in an array",
     **dict.fromkeys((ast.Import, ast.ImportFrom), "import at the top of the module"),
     ast.Match: "use `if` and `elif`",
 }
