@@ -119,6 +119,7 @@ class Source:
             f"&(const pm_image){{{self._platform.image(entry, artifact, stem)}}},\n"
             f"           .block = {{{', '.join(map(str, plan.block))}}}, "
             f".shared_bytes = {plan.shared_bytes}, .pool_bytes = {plan.pool_bytes}"
+            f"{f', .max_blocks = {plan.max_blocks}' if plan.max_blocks else ''}"
             f"{f', .sites = {sites}' if sites else ''}{', .prints = true' * plan.prints}}}"
         )
         self._most_slots = max(self._most_slots, len(plan.slots))

@@ -93,6 +93,7 @@ static pm_status pm_run(pm_context *context, const pm_call *call, const pm_code 
                    ", but a block on this device has %" PRId64,
                    call->shared_bytes, call->kernel->name, code->shared_bytes, most);
   }
+  if (code->max_blocks) PM_TRY(pm_check_blocks(call, code->max_blocks));
   const pm_report report = pm_report_for(&context->reports, code);
   const pm_launch launch = {
       .call = call,

@@ -53,6 +53,7 @@ typedef struct {
   const struct pm_image *image;
   uint32_t block[3];
   int64_t shared_bytes, pool_bytes;
+  int64_t max_blocks; /* If it has a barrier of the grid, and otherwise 0. */
   const pm_site *sites;
   bool prints;
 } pm_code;
@@ -91,6 +92,16 @@ typedef struct {
   size_t slot_count;
   const pm_report *report;
 } pm_launch;
+
+/* Refuses a grid that has a barrier, and cannot be on the device all at once. */
+static inline pm_status pm_check_blocks(const pm_call *call, int64_t most) {
+  const int64_t blocks = call->grid[0] * call->grid[1] * call->grid[2];
+  if (blocks <= most) return PM_OK;
+  return PM_FAIL(PM_BAD_SHAPE,
+                 "`%s` has a barrier of the grid, so it needs all its blocks at once, and this "
+                 "device holds %" PRId64 " of them, not %" PRId64,
+                 call->kernel->name, most, blocks);
+}
 
 static inline size_t pm_most_argument_bytes(void) {
   return 8 * pm_this_library()->most_slots + sizeof(pm_report);

@@ -14,7 +14,7 @@ from pumice.codegen.listing import Listing
 from pumice.codegen.target import Target, get_target
 from pumice.language import processors
 from pumice.language.signature import CPU_SHARED_BYTES
-from pumice.plan.artifact import Artifact
+from pumice.plan.artifact import STATE_BYTES, Artifact
 from pumice.runtime.drivers.cpu import launch as cpu_launch
 from pumice.runtime.drivers.cpu import workers
 
@@ -33,6 +33,7 @@ class Cpu(Platform):
         "PM_MAX_THREADS": workers.MAX_THREADS,
         "PM_MAILBOX_BYTES": workers.MAILBOX_BYTES,
         "PM_SLOT_HEADER_BYTES": workers.HEADER_BYTES,
+        "PM_STATE_BYTES": STATE_BYTES,
         "PM_SMALL_WORK": cpu_launch.SMALL_WORK,
         "PM_CHUNKS_IN_A_PART": cpu_launch.CHUNKS_IN_A_PART,
         "PM_MAX_SCRATCH_BYTES": cpu_launch.MAX_SCRATCH_BYTES,
