@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pumice.language.python.source import FunctionNode
-from pumice.language.python.yields import with_plain_yields
+from pumice.language.python.yields import assigned_inside, with_plain_yields
 
 Site: TypeAlias = tuple[int, ...]
 """An operation, by the line and column of its start and of its end. A chain adds a position."""
@@ -102,6 +102,12 @@ def declared_nonlocal(nodes: Iterable[ast.AST]) -> set[str]:
     return {name for x in nodes if isinstance(x, ast.Nonlocal) for name in x.names}
 
 
+def shared_names(function: FunctionNode) -> set[str]:
+    """Return the names that an inner function or a comprehension assigns for one around it."""
+    nodes = list(ast.walk(function))
+    return declared_nonlocal(nodes).union(assigned_inside(nodes))
+
+
 def yields(*nodes: ast.AST) -> bool:
     return any(isinstance(x, ast.Yield) for x in own_nodes(nodes))
 
@@ -141,8 +147,9 @@ class Variables:
         self.is_generator = yields(*body)
         parameters = {x.arg for x in ast.iter_child_nodes(function.args) if isinstance(x, ast.arg)}
         self.nonlocals = declared_nonlocal(own_nodes(body))
-        self.local = (parameters | assigned(*body)) - self.nonlocals
-        self.cells = self.local & declared_nonlocal(x for node in body for x in ast.walk(node))
+        self.local = parameters.union(assigned(*body), assigned_inside(own_nodes(body)))
+        self.local -= self.nonlocals
+        self.cells = self.local & shared_names(function)
         """The local names that an inner function may assign."""
         self.after: dict[ast.stmt, list[str]] = {}
         self.at_head: dict[ast.stmt, list[str]] = {}

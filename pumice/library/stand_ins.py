@@ -12,9 +12,29 @@ def enumerated(items: Iterable[Any], /, start: int = 0) -> Iterator[tuple[int, A
         start += 1
 
 
+def first(items: Iterable[Any], /, *default: Any) -> Any:
+    """`next` of a generator that has only just been made, as any in a kernel has."""
+    for item in items:
+        return item
+    if len(default) == 0:
+        raise StopIteration
+    return default[0]
+
+
+def each(items: Iterable[Any], /) -> Iterator[Any]:
+    yield from items
+
+
 def wraps(wrapped: object, assigned: object = (), updated: object = ()) -> Callable[[Any], Any]:
     """A function that is defined in a kernel has no name or docstring to copy over."""
     return lambda wrapper: wrapper
 
 
-STAND_INS: dict[Any, Callable[..., Any]] = {functools.wraps: wraps}
+STAND_INS: dict[Any, Callable[..., Any]] = {functools.wraps: wraps, iter: each}
+OF_GENERATORS: dict[Any, Callable[..., Any]] = {enumerate: enumerated, next: first}
+"""These stand in only if the first argument is a generator."""
+
+
+def stand_in(function: Any, table: dict[Any, Callable[..., Any]] = STAND_INS) -> Any:
+    """Return what replaces a function, which may be any value, or else the function itself."""
+    return next((ours for known, ours in table.items() if known is function), function)

@@ -188,6 +188,27 @@ def test_generator_expressions_and_enumerate(device):
     agrees(device, body)
 
 
+class Pair:
+    def __iter__(self):
+        return iter((2, 5))
+
+
+@WITH_DEBUG
+def test_next_iter_and_assignment_expressions(device):
+    pair = Pair()
+
+    def body(out, x, n):
+        out[0], out[1] = next((k for k in range(n) if x[k] < 1), -1), next(walk(n))
+        seen = 0.0
+        if any((seen := x[k]) > 3 for k in range(n)):
+            out[2] = 1
+        running = 0
+        out[3], out[4] = max(running := running + k for k in walk(n)), running
+        out[5], out[6] = seen, sum(pair)
+
+    agrees(device, body)
+
+
 def neighbours(starts, x, cell):
     for c in range(cell - 1, cell + 2):
         if 0 <= c < len(starts) - 1:

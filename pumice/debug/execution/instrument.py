@@ -15,12 +15,12 @@ from typing import Any
 
 from pumice.debug.syntax import (
     Variables,
-    declared_nonlocal,
     enters_debugger,
     is_path,
     name_of,
     own_nodes,
     parts_of_raise,
+    shared_names,
     site_of,
     split_path,
 )
@@ -34,7 +34,7 @@ HOOKS = "_pm_"
 @lru_cache(maxsize=256)
 def instrument(node: FunctionNode, original: CodeType) -> CodeType:
     """Compile the rewritten function. It has the original's free variables, and `HOOKS`."""
-    function: Any = _Rewriter(declared_nonlocal(ast.walk(node))).visit(_without_defaults(node))
+    function: Any = _Rewriter(shared_names(node)).visit(_without_defaults(node))
     module: Any = syntax.parse(f"def outer({', '.join((HOOKS, *original.co_freevars))}): pass")
     if isinstance(function, ast.Lambda):
         function = ast.copy_location(ast.Expr(function), function)

@@ -16,15 +16,14 @@ from pumice.debug.values.kinds import Refusal, Vector, to_sample
 from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
 from pumice.language.python.source import FunctionNode, NoSource, Source
-from pumice.library.stand_ins import STAND_INS
+from pumice.library.stand_ins import stand_in
 
 
 def unwrap(
     function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """Rewrite a call so that no bound method, `partial` or callable object is in the way."""
-    if isinstance(function, FunctionType):
-        return STAND_INS.get(function, function), args, keywords
+    function = stand_in(function)
     if isinstance(function, MethodType):
         return unwrap(function.__func__, (function.__self__, *args), keywords)
     if isinstance(function, partial) and not first_defined(type(function), ["__call__"]):

@@ -9,7 +9,7 @@ from typing import Any
 from pumice.debug.machine import Machine
 from pumice.language import records
 from pumice.language.python.yields import has_own_iter
-from pumice.library.stand_ins import enumerated
+from pumice.library.stand_ins import OF_GENERATORS, stand_in
 
 UNPACKING = (tuple, records.vec, records.mat)
 """The functions that must know how many items there are, so that a generator's loops unroll."""
@@ -36,9 +36,12 @@ def iterable(m: Machine, x: Any) -> Any:
 
 def prepared(m: Machine, function: Any, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
     """Rewrite a call such as `sum(x)` or `enumerate(x)`, so that `x` may be a generator."""
-    takes_items = len(args) == 1 or (len(args) == 2 and (function is sum or function is enumerate))
-    if not takes_items or not any(function is known for known in (*CONSUMING, enumerate)):
-        return function, args
-    items = iterable(m, args[0])
-    is_lazy = function is enumerate and isinstance(items, GeneratorType | Suspended)
-    return enumerated if is_lazy else function, (items, *args[1:])
+    ours = stand_in(function, OF_GENERATORS)
+    is_reduction = len(args) == 1 or (function is sum and len(args) == 2)
+    if args and (ours is not function or (is_reduction and any(function is x for x in CONSUMING))):
+        items = iterable(m, args[0])
+        return ours if isinstance(items, GeneratorType | Suspended) else function, (
+            items,
+            *args[1:],
+        )
+    return function, args

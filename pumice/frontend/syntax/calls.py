@@ -31,9 +31,14 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
 from pumice.language.callees import Launchable
 from pumice.language.python import classes
-from pumice.language.python.yields import FIRST, as_generator_function, has_own_iter
+from pumice.language.python.yields import (
+    FIRST,
+    as_generator_function,
+    assigned_inside,
+    has_own_iter,
+)
 from pumice.language.whole_arrays import is_for_whole_arrays
-from pumice.library.stand_ins import STAND_INS, enumerated
+from pumice.library.stand_ins import OF_GENERATORS, stand_in
 
 MAX_CALL_DEPTH = 32
 _OF_NUMBERS = ("pumice.library.conversion", "pumice.random")
@@ -69,10 +74,13 @@ class Calls:
             return self._reduce(function, *args, **keywords)
         if function is records.vec or function is records.mat:
             args = [self.unpack(x) if isinstance(x, _GENERATORS) else x for x in args]
-        if function is enumerate and args and _generates(args[0]):
-            function, args = enumerated, [HeldIterator(self.iterable(args[0])), *args[1:]]
-        if isinstance(function, FunctionType):
-            function = STAND_INS.get(function, function)
+        if (
+            args
+            and (ours := stand_in(function, OF_GENERATORS)) is not function
+            and _generates(args[0])
+        ):
+            function, args = ours, [HeldIterator(self.iterable(args[0])), *args[1:]]
+        function = stand_in(function)
         if library.is_known(function):
             return self._of_library(function, args, keywords)
         if binding := extensions.binding_of(function):
@@ -233,6 +241,8 @@ class Calls:
         self, function: Callable[..., object], items: Traced, start: Traced = 0, key: Traced = None
     ) -> Any:
         """Write `sum`, `min` or their like over an iterable, as the loop that `reducers` makes."""
+        if isinstance(items, Generator) and assigned_inside([items.node]):
+            items = self.iterable(items)
         is_generator = isinstance(items, Generator)
         node = items.node if is_generator else None
         made = reducers.as_function(function, node, self.frame.node)

@@ -3,7 +3,7 @@
 import ast
 import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from types import FunctionType
 
@@ -38,6 +38,20 @@ def with_plain_yields(body: Sequence[ast.stmt]) -> list[ast.stmt]:
     return [_Rewriter().visit(copy.deepcopy(node)) for node in body]
 
 
+def assigned_inside(nodes: Iterable[ast.AST]) -> list[str]:
+    """Return the names that `:=` binds in the comprehensions among some nodes.
+
+    They belong to the function around the comprehension, as if it declared them `nonlocal`.
+    """
+    names: dict[str, None] = {}
+    pending: list[ast.AST] = [x for x in nodes if isinstance(x, ast.GeneratorExp | ast.ListComp)]
+    for node in pending:
+        if isinstance(node, ast.NamedExpr):
+            names[node.target.id] = None
+        pending += () if isinstance(node, ast.Lambda) else ast.iter_child_nodes(node)
+    return list(names)
+
+
 @lru_cache(maxsize=256)
 def as_generator_function(expression: ast.GeneratorExp | ast.ListComp) -> ast.FunctionDef:
     """Return the function that a generator expression stands for. It takes the first iterable.
@@ -57,6 +71,8 @@ def as_generator_function(expression: ast.GeneratorExp | ast.ListComp) -> ast.Fu
         body = ast.copy_location(ast.For(clause.target, items, [body], []), clause.target)
     (function,) = syntax.parse("def genexpr(first): pass").body
     function.args.args[0].arg, function.body = FIRST, [body]
+    if names := assigned_inside([expression]):
+        function.body.insert(0, ast.Nonlocal(names))
     return ast.fix_missing_locations(ast.copy_location(function, expression))
 
 

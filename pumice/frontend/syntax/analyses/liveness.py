@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
+from pumice.language.python.yields import assigned_inside
 
 Names = frozenset[str]
 
@@ -41,6 +42,8 @@ def bound_names(nodes: Iterable[ast.AST]) -> list[str]:
             names[node.id] = None
         elif isinstance(node, ast.Yield | ast.YieldFrom):
             names[YIELD] = None
+        elif isinstance(node, _SCOPES):
+            names |= dict.fromkeys(assigned_inside([node]))
     return list(names)
 
 
@@ -102,8 +105,10 @@ class Liveness(BackwardWalk[Names]):
         self.in_loop: dict[ast.stmt, Names] = {}
         """The names that are live at the head of a loop, or after it."""
         self._exposed: dict[ast.stmt, Names] = {}
-        inner = [node for node in own_nodes(body) if isinstance(node, ast.FunctionDef | ast.Lambda)]
-        self.bound_by_closures = nonlocal_names(x for node in inner for x in ast.walk(node))
+        scopes = [node for node in own_nodes(body) if isinstance(node, _SCOPES)]
+        inner = [node for node in scopes if isinstance(node, ast.FunctionDef | ast.Lambda)]
+        nested = [x for node in scopes for x in ast.walk(node)]
+        self.bound_by_closures = [*nonlocal_names(nested), *assigned_inside(nested)]
         self.read_by_closures = _read(*inner).union(self.bound_by_closures)
         """These names are always live, since an inner function may be called at any time."""
         self.block(body, frozenset(), _NO_JUMPS)
