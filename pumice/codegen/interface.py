@@ -95,6 +95,7 @@ class Interface:
         pool, shared, work = map(
             function.attributes.get, (low.POOL_BYTES, low.SHARED_BYTES, low.WORK)
         )
+        max_blocks = function.attributes.get(low.MAX_BLOCKS)
         gives = function.attributes.get(graphics.GIVES)
         assert function.block_shape is not None
         return Plan(
@@ -113,6 +114,7 @@ class Interface:
             tables=b"".join(map(_padded, self.tables)),
             tensor_maps=self.tensor_maps,
             gives=gives.data if isinstance(gives, RecordType) else None,
+            max_blocks=max_blocks.value.data if isinstance(max_blocks, IntegerAttr) else None,
         )
 
 

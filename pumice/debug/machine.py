@@ -22,7 +22,7 @@ from pumice.language.signature import WARP_SIZE, Dim3
 
 Handler: TypeAlias = Callable[..., Any]
 """The meaning of one in-kernel function. It takes the machine, and then the call's arguments."""
-Group: TypeAlias = Literal["warp", "block", "cluster"]
+Group: TypeAlias = Literal["warp", "block", "cluster", "grid"]
 Combine: TypeAlias = Callable[[list[Any]], Sequence[Any]]
 """Maps the values that a group's threads bring to a collective to the result for each."""
 
@@ -87,6 +87,8 @@ class Notes:
     """The variable that first holds each array that is made here."""
     inner: dict[tuple[Site, int | str], Notes] = field(default_factory=dict)
     """For the "call" that a site makes, or for each trip of its loop."""
+    has_grid_barrier: bool = False
+    """Set only in the notes of the kernel itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +115,7 @@ class Machine(ABC):
 
     def __init__(self, launch: Launch, notes: Notes) -> None:
         self.launch = launch
-        self.notes = notes
+        self.notes = self.kernel_notes = notes
         self.site: Site = (0, 0, 0, 0)
         """The site of the current operation."""
         self.numbers = Numbers(launch.float_type, self.fault)
@@ -191,8 +193,8 @@ class Machine(ABC):
 
     # The rest matter only where there really are several work items.
 
-    def barrier(self, group: Group) -> None:  # noqa: B027
-        pass
+    def barrier(self, group: Group) -> None:
+        self.kernel_notes.has_grid_barrier |= group == "grid"
 
     def fence(self, scope: str) -> None:  # noqa: B027
         pass

@@ -13,7 +13,7 @@ import numpy as np
 
 from pumice.debug.execution import overflow, races
 from pumice.debug.execution.races import Access, Clock, Kind
-from pumice.debug.execution.scheduler import Scheduler, Task
+from pumice.debug.execution.scheduler import Scheduler, Task, check_resident
 from pumice.debug.functions import lookup
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Place, Position
 from pumice.debug.operations import calls, objects
@@ -78,6 +78,8 @@ class Execution(Machine):
         self._error: KernelError | None = None
         self._unwritten: KernelError | None = None
         self._is_updating = False
+        self._grid: list[WorkItem] = []
+        """Every work item, if they must all run together."""
 
     def run(self, kernel: Callable[[], object], stops_at_error: bool) -> None:
         """Run the work items to their ends, and then raise the first error."""
@@ -89,6 +91,10 @@ class Execution(Machine):
                 kernel()
 
         clusters = _clusters(self.launch)
+        if notes.has_grid_barrier:
+            check_resident(self.launch.grid, self.launch.block)
+            self._grid = [item for items in clusters for item in items]
+            clusters = iter([self._grid])
         if stops_at_error:
             clusters = itertools.takewhile(lambda _: not self._error, clusters)
         self._scheduler = Scheduler(clusters, run_item, self._report_divergence)
@@ -235,8 +241,8 @@ class Execution(Machine):
 
     def _members(self, group: Group, item: WorkItem) -> list[WorkItem]:
         items, size = item.cluster.items, math.prod(self.launch.block)
-        if group == "cluster":
-            return items
+        if group in ("cluster", "grid"):
+            return items if group == "cluster" else self._grid
         start, rank = item.position.block_rank * size, item.position.thread_rank
         if group == "block":
             return items[start : start + size]
