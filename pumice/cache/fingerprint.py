@@ -29,16 +29,21 @@ import ml_dtypes
 import numpy as np
 
 from pumice.language import names, records
-from pumice.language.captures import MISSING, Captures, Evaluation, Kind, Record
+from pumice.language.captures import MISSING, Captured, Captures, Evaluation, Kind, Record
 from pumice.language.python.annotations import is_annotator
 from pumice.language.python.classes import (
     FIELD,
     STABLE_MODULES,
     STEMS,
+    Bound,
+    StandIn,
     attributes_of,
     is_generated,
+    is_method,
     is_stable,
+    is_users,
     items_of,
+    origin_of,
 )
 from pumice.language.python.source import Source
 
@@ -54,7 +59,7 @@ _OBSERVABLE_METHODS = (
 )
 """Special methods through which the front end could observe an object without recording it."""
 _LIMIT_TYPES = (np.finfo, np.iinfo, ml_dtypes.finfo)
-_OPERATIONS = {x.__name__: x for x in (*STEMS, isinstance)}
+_OPERATIONS = {x.__name__: x for x in (*STEMS, isinstance, issubclass)}
 
 
 class CapturePath(NamedTuple):
@@ -204,8 +209,14 @@ class Fingerprint:
                 return home, value.__name__
             case WrapperDescriptorType() | MethodDescriptorType():  # such as `tuple.__add__`
                 return (repr(value),)
-            case MethodType():
+            case MethodType() | Bound():
                 return value.__func__, value.__self__
+            case property():
+                return (value.fget,)
+            case Captured():  # Its owner's number tells which of the kernel's reads it stands for.
+                if value.kind != "attribute":
+                    self._number_object(value.owner)
+                return value.name, value.parameter, value.kind == "attribute" and value.owner
             case partial():
                 return type(value) is partial or type(value), value.func, value.args, value.keywords
             case ModuleType():
@@ -225,6 +236,8 @@ class Fingerprint:
                 return value.array.dtype, value.array.shape, value.item_shape, value.array.tobytes()
             case records.vec():
                 return value.items
+            case _ if hasattr(type(value), "__dlpack__"):  # which a kernel reads as an argument
+                return ()
             case _ if type(value) in (*_LIMIT_TYPES, records.VectorType):
                 return (value.dtype,)
             case _:
@@ -234,14 +247,18 @@ class Fingerprint:
 def _parts_of_class(kind: type[Any]) -> Iterable[Any]:
     if records.is_struct(kind):
         defaults = (x.default for x in kind.__pumice_struct__.parameters.values())
-        return kind.__name__, kind.dtype, *defaults
+        inner = (x for name in kind.dtype.names for x in records.structs_in(kind.dtype[name].base))
+        return kind.__name__, kind.dtype, *defaults, *inner, *_members_and_bases(kind)
+    if issubclass(kind, StandIn):
+        return origin_of(kind), kind._fields, vars(kind).get("_absent")
     if is_stable(kind.__module__):
         raise Opaque  # its attributes are not recorded, and it has no name that we know
     if type(kind).__eq__ is not object.__eq__:
         raise Opaque
     ancestors = tuple(x.__name__ for x in kind.__mro__)
     if not issubclass(kind, tuple | int | float | str | Enum):
-        return ancestors, getattr(kind, "dtype", None)
+        dataclass = [(x.name, x.compare) for x in _fields_of(kind)]
+        return ancestors, getattr(kind, "dtype", None), dataclass, *_members_and_bases(kind)
     # That a tuple or a number lacks a method is not always recorded, so it must have none.
     own = (x for x in kind.__mro__ if x.__module__ not in ("builtins", "enum"))
     if not all(_is_generated(name, item) for x in own for name, item in vars(x).items()):
@@ -250,6 +267,16 @@ def _parts_of_class(kind: type[Any]) -> Iterable[Any]:
     fields = getattr(kind, "_fields", None) or (members if issubclass(kind, Flag) else (*members,))
     defaults = getattr(kind.__new__, "__defaults__", None), getattr(kind, "_field_defaults", None)
     return ancestors, fields, *defaults
+
+
+def _fields_of(kind: Any) -> Sequence[dataclasses.Field[Any]]:
+    return dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+
+
+def _members_and_bases(kind: type) -> Iterable[Any]:
+    """That a class lacks a method is not always recorded, and `super()` reads from its bases."""
+    methods = [name for name, x in vars(kind).items() if is_method(x) or isinstance(x, property)]
+    return methods, *filter(is_users, kind.__bases__)
 
 
 def _is_reserved(name: str) -> bool:

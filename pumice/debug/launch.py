@@ -2,7 +2,7 @@
 
 import ctypes
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from types import FunctionType
@@ -21,8 +21,10 @@ from pumice.debug.type_inference.statements import infer_types
 from pumice.debug.values.kinds import Refusal, Vector
 from pumice.debug.values.memory import Array, Memory, Space, smallest_part
 from pumice.debug.values.numbers import WEAK, as_subclass, class_of
+from pumice.language.captures import holds_array
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
+from pumice.language.python.classes import items_of
 from pumice.language.python.source import Source
 from pumice.language.signature import ArraySpec, Bundle, Fixed, Parameter, Scalar
 from pumice.plan.arguments import (
@@ -51,28 +53,40 @@ class HostArray:
     is_writable: bool = True
 
 
+@dataclass(frozen=True)
+class Arguments:
+    """A launch's arguments. Those past the `parameters` are arrays that the kernel captures."""
+
+    parameters: Sequence[Parameter]
+    tree: ArgumentTree
+    values: Sequence[Any]
+    """The value of each leaf of `tree`, with the numbers already converted."""
+    given: Sequence[Any]
+    """Each argument as Python has it."""
+
+
 def run(
     function: FunctionType,
     source: Source,
     launch: Launch,
-    parameters: Sequence[Parameter],
-    tree: ArgumentTree,
-    values: Sequence[Any],
+    passed: Arguments,
     is_trial: bool = False,
 ) -> None:
     """Run a kernel, and raise its first fault.
 
-    `values` has the value of each leaf of `tree`, with the numbers already converted.
     A trial only looks for a fault: it stops at the first, and leaves the arrays as they were.
     """
     launch = replace(launch, on_overflow="ignore") if is_trial else launch
-    code = function.__code__
+    code, tree, values = function.__code__, passed.tree, passed.values
+    parameters, count = passed.parameters, len(passed.parameters)
     notes = Notes(code.co_filename)
     inference = TypeInference(launch, notes)
     inference.site = code.co_firstlineno, 0, code.co_firstlineno, 0
     with np.errstate(all="ignore"):
         leaves = [
-            _array(leaf, parameters[position].read_only, value)
+            _array(
+                leaf, leaf.read_only or (position < count and parameters[position].read_only), value
+            )
             if isinstance(value, HostArray)
             else value
             for leaf, position, value in zip(tree.leaves, tree.positions, values, strict=True)
@@ -80,10 +94,13 @@ def run(
         remaining = iter(leaves)
         arguments = [_assemble(inference, root, remaining) for root in tree.roots]
         unknown = list(map(partial(_unknown, inference), tree.roots, arguments))
+        hidden = tree.roots[count:], passed.given[count:]
+        inference.captured = dict(_by_identity(*hidden, unknown[count:]))
         try:
             node = calls.tree_of(function, source)
-            infer_types(inference, Closure.of(function, node), unknown)
+            infer_types(inference, Closure.of(function, node), unknown[:count])
             execution = Execution(launch, notes)
+            execution.captured = dict(_by_identity(*hidden, arguments[count:]))
             kernel = Hooks(execution).instrumented(function, node)
         except (Refusal, *_PYTHON_ERRORS) as error:
             raise _compile_error(inference, error) from None
@@ -98,7 +115,7 @@ def run(
             memories[argument.memory] = value.dtype
     _track_races(memories, inference.written)
 
-    by_name = dict(zip((x.name for x in parameters), arguments, strict=True))
+    by_name = dict(zip((x.name for x in parameters), arguments[:count], strict=True))
     bound = inspect.BoundArguments(inspect.signature(kernel), by_name)  # pyright: ignore
     args, keywords = bound.args, bound.kwargs
 
@@ -144,10 +161,21 @@ def _assemble(m: Machine, node: Node, leaves: Iterator[Any]) -> Any:
     return as_subclass(number) if node.spec.is_subclass else number
 
 
+def _by_identity(
+    nodes: Sequence[Node], given: Iterable[Any], inside: Iterable[Any]
+) -> Iterator[tuple[int, Any]]:
+    """Yield the `id` of each captured array, record or container, with what the kernel sees."""
+    for node, theirs, ours in zip(nodes, given, inside, strict=True):
+        if holds_array(theirs):
+            yield id(theirs), ours
+        if isinstance(node, GroupBranch):
+            yield from _by_identity(node.children, node.split(theirs), items_of(ours))
+
+
 def _unknown(m: Machine, node: Node, argument: Any) -> Any:
     """Return an argument as type inference sees it, which knows only the constants' values."""
     if isinstance(node, GroupBranch):
-        return node.join(map(partial(_unknown, m), node.children, node.split(argument)))
+        return node.join(map(partial(_unknown, m), node.children, items_of(argument)))
     is_constant = isinstance(node, Leaf) and isinstance(node.spec, Fixed)
     return argument if is_constant else to_unknown(m, argument)
 
@@ -158,7 +186,8 @@ def _number(m: Machine, spec: Scalar | Bundle, value: Any) -> Any:
 
 
 def _array(leaf: Leaf, read_only: bool, given: HostArray) -> Array:
-    assert isinstance(spec := leaf.spec, ArraySpec)
+    spec = leaf.spec
+    assert isinstance(spec, ArraySpec)
     reaches = [(n - 1) * stride for n, stride in zip(given.shape, given.strides, strict=True)]
     before = -sum(reach for reach in reaches if reach < 0)
     size = 0 if 0 in given.shape else sum(map(abs, reaches)) + given.dtype.itemsize

@@ -1,5 +1,7 @@
 """Translates a Python function, given its arguments' types, to a module in the `kernel` dialect."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
@@ -17,7 +19,7 @@ from pumice.frontend.values.trace import Trace
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Location
 from pumice.language.python.source import Source
-from pumice.language.signature import ArraySpec, Fixed, Parameter, Spec
+from pumice.language.signature import ArraySpec, Fixed, Group, Parameter, Spec
 from pumice.plan.arguments import BundleBranch, GroupBranch, Leaf, Node, argument_node
 
 
@@ -44,10 +46,9 @@ class Translator(Builder):
             frame = Frame(translation, translation.function_of(python, source), None)
             t.source = frame.locate(frame.function.node)
             t.function.location = t.locate()
-            given = {
-                x.name: self._declare(argument_node(x.name, spec), x.read_only)
-                for x, spec in arguments.items()
-            }
+            given = {x.name: self._argument(x, spec) for x, spec in arguments.items()}
+            hidden = captures.passed.items()
+            captures.show({x: self._argument(Parameter(x.parameter), spec) for x, spec in hidden})
             if t.stage:
                 given |= {x.name: stages.bound(t, x) for x in t.stage.bindings}
                 handed = stages.begin(t, t.stage)
@@ -60,22 +61,39 @@ class Translator(Builder):
             ) from None
         except CompileError as error:
             # It shows the user's line. The walk down to that line would fill a screen above it.
-            raise error.with_traceback(None)  # noqa: B904
+            raise _with_remedy(error, arguments.values()).with_traceback(None)  # noqa: B904
+        finally:
+            captures.show({})
         self._check_finished()
         return finished_module(t)
 
-    def _declare(self, node: Node, read_only: bool) -> Any:
+    def _argument(self, parameter: Parameter, spec: Spec) -> Any:
         """Add an argument's parameters, and return it as the kernel sees it."""
+        node = argument_node(parameter.name, spec, read_only=parameter.read_only)
+        return objects.admit(self._trace, self._declare(node), parameter.name)
+
+    def _declare(self, node: Node) -> Any:
         match node:
             case GroupBranch():
-                return node.join([self._declare(child, read_only) for child in node.children])
+                return node.join([self._declare(child) for child in node.children])
             case Leaf(spec=Fixed(value)):
-                return objects.admit(self._trace, value, node.label)
+                return value
             case Leaf(spec=ArraySpec() as spec):
                 dtype, ndim = spec.item_type, spec.leading_ndim
-                array = self.array(node.name, dtype, ndim, read_only=read_only)
+                array = self.array(node.name, dtype, ndim, read_only=node.read_only)
                 self._trace.function.set_label(node.name, node.label)
                 return array
             case _:
                 assert isinstance(node, Leaf | BundleBranch)
                 return self.scalar(node.name, node.spec)
+
+
+def _with_remedy(error: CompileError, specs: Iterable[Spec]) -> CompileError:
+    """Say how a number in a state can be a constant, if one was needed and there are states."""
+    first, *others = error.diagnostics
+    if first.code != "not-constant" or not any(isinstance(x, Group) for x in specs):
+        return error
+    remedy = "if it is an attribute, annotate it `pm.Const` in its class, as in `n: pm.Const[int]`"
+    return CompileError(
+        [replace(first, help="; or ".join(filter(None, (first.help, remedy)))), *others]
+    )

@@ -14,8 +14,9 @@ from pumice.graphics.framebuffers import Framebuffer
 from pumice.graphics.scenes import Scene, Shape
 from pumice.graphics.stages import StageFunction
 from pumice.graphics.textures import Sampler, Texture
-from pumice.jit.arguments import map_parts, spec_of
+from pumice.jit.arguments import spec_of
 from pumice.jit.geometry import Geometry
+from pumice.jit.states import map_parts
 from pumice.language.dtypes import DType
 from pumice.language.errors import DeviceError, LaunchError
 from pumice.language.signature import Fixed, Parameter
@@ -106,7 +107,7 @@ class Call:
             return value
         name = parameter.name
         if isinstance(value, Texture | Sampler | Scene):
-            raise LaunchError(f"`{name}` cannot be in a tuple: give it a parameter of its own")
+            raise LaunchError(f"`{name}` cannot be in a state: give it a parameter of its own")
         if isinstance(value, np.ndarray):
             if id(value) not in self._uploads:
                 self._uploads[id(value)] = placement.on_device(name, value, self.device)

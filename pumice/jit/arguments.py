@@ -1,6 +1,6 @@
 """The arguments of a launch: their types, and whether they suit the kernel's parameters."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from enum import Enum
@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from pumice.jit.states import is_group, map_parts, parameters_of_items  # noqa: F401
 from pumice.language import dtypes
 from pumice.language.dtypes import FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
-from pumice.language.python.classes import is_only_its_items, items_of, own_operator
-from pumice.language.records import VectorType, alignment, spell_path, spelling
+from pumice.language.python.classes import items_of, origin_of, own_operator
+from pumice.language.records import VectorType, alignment, spelling
 from pumice.language.signature import (
-    MAX_ITEMS,
     ArraySpec,
     Bundle,
     Fixed,
@@ -25,7 +25,6 @@ from pumice.language.signature import (
     Parameter,
     Scalar,
     Spec,
-    steps_into,
 )
 from pumice.runtime.views.view import View
 
@@ -48,41 +47,6 @@ def bind(
     return list(bound.arguments.values())
 
 
-def is_group(parameter: Parameter, argument: Any) -> bool:
-    """Return whether an argument is a tuple that is passed item by item."""
-    return parameter.kind is not Fixed and is_only_its_items(argument)
-
-
-def _parameters_of_items(parameter: Parameter, kind: Any, length: int) -> list[Parameter]:
-    """Each item is treated as the argument of a parameter with a name such as `grid.cells`."""
-    return [Parameter(parameter.name + spell_path((x,))) for x in steps_into(kind, length)]
-
-
-def _items(parameter: Parameter, group: Any) -> list[tuple[Parameter, Any]]:
-    items = items_of(group)
-    return list(zip(_parameters_of_items(parameter, type(group), len(items)), items, strict=True))
-
-
-def map_parts(function: Callable[[Parameter, Any], Any], parameter: Parameter, given: Any) -> Any:
-    """Apply a function to an argument or, if it is a tuple, to each thing inside it."""
-    if not is_group(parameter, given):
-        return function(parameter, given)
-    _check_size(parameter, given)
-    return tuple.__new__(type(given), [map_parts(function, *x) for x in _items(parameter, given)])
-
-
-def _check_size(parameter: Parameter, group: tuple[Any, ...]) -> None:
-    count, waiting = 0, [group]
-    while waiting:
-        items = items_of(waiting.pop())
-        if (count := count + len(items)) > MAX_ITEMS:
-            raise LaunchError(
-                f"`{parameter.name}` holds more than {MAX_ITEMS} items, which is the limit: "
-                "make numbers an array with `pm.asarray`, and arrays one with `pm.array.stack`"
-            )
-        waiting += filter(is_only_its_items, items)
-
-
 def spec_of(parameter: Parameter, argument: Any, is_example: bool = False) -> Spec:
     """Return the type of an argument as it is given. In an example, a type stands for an array."""
     if is_example and isinstance(argument, ArraySpec):
@@ -91,8 +55,9 @@ def spec_of(parameter: Parameter, argument: Any, is_example: bool = False) -> Sp
         return Fixed(argument)
     if is_group(parameter, argument):
         kind: Any = type(argument)
-        items = _items(parameter, argument)
-        return Group(kind, tuple(spec_of(*pair, is_example) for pair in items))
+        items = items_of(argument)
+        inner = zip(parameters_of_items(parameter, kind, len(items)), items, strict=True)
+        return Group(kind, tuple(spec_of(*pair, is_example) for pair in inner))
     if isinstance(argument, View):
         if argument.is_closed:
             raise Misuse(f"`{parameter.name}` is an array that has been closed")
@@ -118,6 +83,9 @@ def spec_of(parameter: Parameter, argument: Any, is_example: bool = False) -> Sp
         or isinstance(argument, str | np.dtype | VectorType | Enum | Constant)
     ):
         return Fixed(argument)
+    is_in_state = not parameter.name.isidentifier()
+    if is_in_state and not isinstance(argument, list | set | dict | bytearray):
+        return Fixed(argument)
     raise LaunchError(
         f"`{parameter.name}` is a {type(argument).__name__}, which a kernel cannot take. "
         + _remedy(argument)
@@ -128,10 +96,12 @@ def _remedy(argument: Any) -> str:
     """`pm.Const` is offered only where it can work: it refuses what could change unseen."""
     if isinstance(argument, list):
         return "Make it an array, with `pm.asarray`."
-    if isinstance(argument, tuple | dict):
+    if isinstance(argument, dict):
+        return "A dict's keys must be strings."
+    if isinstance(argument, tuple | set):
         return "Put its items in a plain tuple or a named tuple."
     return (
-        "Put the numbers and arrays that it holds in a named tuple, "
+        "Put the numbers and arrays that it holds in a dataclass, "
         "or annotate the parameter with `pm.Const` to compile the value in."
     )
 
@@ -221,7 +191,7 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
         if not isinstance(given, Fixed) or not isinstance(given.value, parameter.classes):
             raise refuse()
     elif parameter.kind is Group:
-        if not isinstance(given, Group) or not issubclass(given.kind, parameter.classes):
+        if not isinstance(given, Group) or not issubclass(origin_of(given.kind), parameter.classes):
             raise refuse()
     elif parameter.kind is Bundle and parameter.dtype is not None:
         declared = Bundle(parameter.dtype, parameter.weak)
@@ -234,12 +204,27 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
             raise refuse()
         given = declared
     if isinstance(given, Group):
-        inner = _parameters_of_items(parameter, given.kind, len(given.items))
-        return Group(
-            given.kind, tuple(map(partial(conform, float_type=float_type), inner, given.items))
-        )
+        inner = parameters_of_items(parameter, given.kind, len(given.items))
+        items = tuple(map(partial(_conform_item, float_type), inner, given.items))
+        return Group(given.kind, items, tuple(n for n, x in enumerate(inner) if x.read_only))
     is_python_float = isinstance(given, Scalar) and given.weak and given.dtype == FLOAT64
     return Scalar(float_type) if float_type and is_python_float else given
+
+
+def _conform_item(float_type: DType | None, field: Parameter, given: Spec) -> Spec:
+    """Python checks no field's annotation, so its own types, such as `float`, refuse nothing.
+
+    They only widen a Python number, so that `dt=1` and `dt=0.5` share their code.
+    """
+    parts = field.choices or (field,)
+    is_ours = any(x.kind in (ArraySpec, Scalar, Bundle) and not x.weak for x in parts)
+    # A field that is declared an array often holds `None` until it is needed.
+    if field.kind is Fixed or (is_ours and given != Fixed(None)):
+        return conform(field, given, float_type)
+    if isinstance(given, Scalar) and given.weak and not given.is_subclass:
+        with suppress(LaunchError):
+            return conform(field, given, float_type)
+    return conform(Parameter(field.name), given, float_type)
 
 
 def _as_declared(parameter: Parameter, given: ArraySpec) -> ArraySpec | None:

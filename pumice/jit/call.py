@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pumice.jit.arguments import blaming, map_parts, spec_of
+from pumice.jit.arguments import blaming
 from pumice.jit.geometry import Geometry
+from pumice.jit.hidden import Passed
 from pumice.jit.specialization import Specialization
 from pumice.jit.variants.fast_launch import FastLaunch, make_fast_launch
 from pumice.jit.variants.variant import Variant
@@ -39,7 +40,7 @@ _OURS = (View, np.ndarray, int, float, np.generic)
 
 
 class Call:
-    """One launch, with its arguments taken in as `arguments` and their types as `specs`."""
+    """One launch, with its arguments taken in as `passed`. It may raise `hidden.Learned`."""
 
     def __init__(
         self,
@@ -49,10 +50,11 @@ class Call:
         stream: Stream | None,
         given: Sequence[Any],
         stand_ins: Sequence[Any] = (),
+        substitutes: Mapping[str, View] | None = None,
     ) -> None:
-        self._stand_ins = stand_ins or given
+        """`substitutes` are arrays to use in place of the caller's, by their names."""
+        self._stand_ins, self._substitutes = stand_ins or given, substitutes or {}
         self._kernel, self._geometry, self._stream = kernel, geometry, stream
-        self._parameters, self._given = kernel.definition.parameters, given
         self._values: list[Any] = []
         """After `flatten`, an array or a number for each leaf of the arguments' tree."""
         self._originals: list[Any] = []
@@ -63,11 +65,11 @@ class Call:
         """For each array that came through a protocol, its library's stream if that is known."""
         self.arrays: dict[str, View | np.ndarray] = {}
         """By the name of each, such as `out` or `grid.cells`."""
-        self.arguments = list(map(partial(map_parts, self._take_in), self._parameters, given))
-        self.specs = tuple(map(spec_of, self._parameters, self.arguments))
+        self.passed = Passed(kernel.hidden, kernel.definition.parameters, given, self._take_in)
         self._asked, self.device = asked, self._device_for(asked)
 
     def _take_in(self, parameter: Parameter, value: Any) -> Any:
+        value = self._substitutes.get(parameter.name, value)
         if not isinstance(value, _OURS) and parameter.kind is not Fixed:
             with blaming(parameter):
                 value = self._adopt(value)
@@ -110,15 +112,16 @@ class Call:
         """Launch, and return a fast launch for launches like this one, if they can have one."""
         device, geometry = self.device, self._geometry
         timeline = device.timeline_for(self._stream)
-        specialization = self._kernel.specialization(device, geometry.form, self.specs)
+        specialization, passed = self.specialization(), self.passed
         if device.driver.properties.interprets:
             with no_fork():
                 from pumice.jit.interpreted import interpret
 
             refuse_in_capture(timeline, f"a launch on {device}", "on another device")
             # Which of them it will write is not known.
-            autograd.note_writes(specialization.tree.split(self._given))
-            interpret(self._kernel.definition, specialization, self.arguments, geometry, device)
+            autograd.note_writes(specialization.tree.split(passed.given))
+            with passed.learning():
+                interpret(self._kernel.definition, specialization, passed, geometry, device)
             return None
         self.flatten(specialization)
         device.faults.check()
@@ -135,24 +138,33 @@ class Call:
             return self._fast_launch(specialization, variant, launch)
         return None
 
+    def specialization(self) -> Specialization:
+        form, passed = self._geometry.form, self.passed
+        return self._kernel.specialization(self.device, form, passed.specs, passed.captured)
+
     def flatten(self, specialization: Specialization) -> None:
         """Take the arguments apart into leaves. A number that is out of range is refused here."""
-        self._values = specialization.tree.flatten(self.arguments)
-        self._originals = specialization.tree.split(self._given)
+        tree, passed = specialization.tree, self.passed
+        self._values = tree.flatten(passed.values)
+        self._originals = tree.split(passed.values if self._substitutes else passed.given)
 
     def _fast_launch(
         self, specialization: Specialization, variant: Variant, launch: Launch
     ) -> FastLaunch | None:
+        if self._substitutes:
+            return None
         captures, library = specialization.captures, next(iter(self._libraries.values()), None)
+        args, captured, geometry = self._stand_ins, self.passed.captured, self._geometry
         return make_fast_launch(
-            variant, captures, self._stand_ins, self._values, self._geometry, launch, library
+            variant, captures, captured, args, self._values, geometry, launch, library
         )
 
     def choose(
         self, specialization: Specialization, frozen: Sequence[int] = ()
     ) -> tuple[Variant, Launch]:
         """Select the variant and prepare its launch. The leaves in `frozen` are read-only."""
-        variant, prepared = specialization.select(self._values, self._geometry, self.device)
+        with self.passed.learning():
+            variant, prepared = specialization.select(self._values, self._geometry, self.device)
         variant.check(prepared, self._geometry)
         for number in variant.written:
             if number in frozen or not self._values[number].layout.is_writable:

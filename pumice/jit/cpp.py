@@ -14,6 +14,7 @@ from pumice.jit.kernel import Extents, Kernel
 from pumice.jit.specialization import Specialization
 from pumice.jit.variants.plan_code import meets
 from pumice.jit.variants.variant import Prepared, Variant
+from pumice.language.captures import Captured
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import ArraySpec, Form, Options, Parameter, Scalar, Spec
@@ -176,12 +177,16 @@ class CppKernel(Kernel[...]):
             _annotate=lambda: [(line, None) for line in artifact.assembly.split("\n")],
         )
 
-    def specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
+    def specialization(
+        self, device: Device, form: Form, given: Sequence[Spec], captured: Sequence[Captured] = ()
+    ) -> Specialization:
         if device.driver.properties.interprets:
             raise LaunchError(f"`{self.__name__}` is CUDA C++, which cannot run on {device}")
         return super().specialization(device, form, given)
 
-    def _specialize(self, form: Form, given: Sequence[Spec]) -> Specialization:
+    def _specialize(
+        self, form: Form, given: Sequence[Spec], captured: Sequence[Captured]
+    ) -> Specialization:
         return CppSpecialization(self.definition, None, form, given)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,8 +12,8 @@ import numpy as np
 from pumice.codegen.target import get_target
 from pumice.explain.compiled import Compiled
 from pumice.explain.recorder import Recorder
-from pumice.jit.arguments import map_parts, spec_of
 from pumice.jit.geometry import Geometry
+from pumice.jit.hidden import Passed, until_learned
 from pumice.jit.specialization import Specialization, warn
 from pumice.jit.variants.plan_code import meets
 from pumice.language.signature import ArraySpec, Form, Parameter
@@ -40,13 +40,24 @@ def inspect_launch(
     locations: bool = False,
 ) -> Compiled:
     """Compile for a launch. What is not known of it is taken to suit the fastest variant."""
+    return until_learned(partial(_inspect, kernel, arguments, launch, target, locations))
+
+
+def _inspect(
+    kernel: Kernel[...],
+    arguments: Sequence[Any],
+    launch: Form | Geometry,
+    target: str,
+    locations: bool,
+) -> Compiled:
     form, geometry = (launch, None) if isinstance(launch, Form) else (launch.form, launch)
-    parameters = kernel.definition.parameters
-    values = list(map(partial(map_parts, _example), parameters, arguments))
-    given = list(map(partial(spec_of, is_example=True), parameters, values))
-    specialization = Specialization(kernel.definition, kernel.pipeline, form, given)
+    definition = kernel.definition
+    passed = Passed(kernel.hidden, definition.parameters, arguments, _example, is_example=True)
+    specialization = Specialization(
+        definition, kernel.pipeline, form, passed.specs, passed.captured
+    )
     tree = specialization.tree
-    values = tree.flatten(values)
+    values = tree.flatten(passed.values)
     values = [
         View.of_host(devices.device("cpu"), x) if isinstance(x, np.ndarray) else x for x in values
     ]
@@ -59,7 +70,8 @@ def inspect_launch(
         return meets(condition, tree, values, geometry)
 
     recorder, chosen = Recorder(locations), get_target(target)
-    artifact = specialization.compile(chosen, example_meets, recorder)
+    with passed.learning():
+        artifact = specialization.compile(chosen, example_meets, recorder)
     warn(artifact)
     stages = tuple((step.name, step.text) for step in recorder.steps[1:])
     return Compiled(

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.launch import HostArray, run
+from pumice.debug.launch import Arguments, HostArray, run
 from pumice.debug.machine import Launch
 from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.geometry import Geometry
+from pumice.jit.hidden import Passed
 from pumice.jit.refusals import check_launch
 from pumice.jit.specialization import Specialization
 from pumice.language.errors import CompileError, Diagnostic, KernelError, LaunchError, PumiceError
@@ -36,7 +37,7 @@ class WitnessedRefusal(CompileError, KernelError):
 def interpret(
     definition: Definition,
     specialization: Specialization,
-    args: Sequence[Any],
+    passed: Passed,
     geometry: Geometry,
     device: Device,
 ) -> None:
@@ -47,7 +48,7 @@ def interpret(
             'it was made from IR: launch it on another device, such as `pm.device("cpu")`'
         )
     tree = specialization.tree
-    values = tree.flatten(args)
+    values = tree.flatten(passed.values)
     in_place = list(map(_in_place, values))
     if geometry.is_empty:
         return
@@ -63,11 +64,10 @@ def interpret(
         form.tiles is not None,
         "ignore" if _is_array_operation(definition) else np.geterr()["over"],
     )
-    start = partial(
-        run, definition.function, definition.source, launch, definition.parameters, tree, in_place
-    )
+    arguments = Arguments(definition.parameters, tree, in_place, passed.given)
+    start = partial(run, definition.function, definition.source, launch, arguments)
     try:
-        check_launch(definition, specialization.specs, tree, values, geometry, device)
+        check_launch(definition, specialization, values, geometry, device)
     except CompileError as refusal:
         if all(found.code in _SHOWN_BY_A_RUN for found in refusal.diagnostics):
             try:

@@ -15,8 +15,13 @@ from pumice.jit import pickling, residency
 from pumice.jit.arguments import bind
 from pumice.jit.call import Call
 from pumice.jit.definitions import Definition, FunctionDefinition
+from pumice.jit.hidden import HiddenArguments
 from pumice.jit.launcher import Launcher
+from pumice.jit.methods import BoundKernel
+from pumice.jit.recompiles import Recompiles
 from pumice.jit.specialization import Specialization
+from pumice.language.callees import Callee, Launchable
+from pumice.language.captures import Captured
 from pumice.language.errors import LaunchError
 from pumice.language.python.forking import no_fork
 from pumice.language.python.lazy import cached_property
@@ -35,12 +40,14 @@ MAX_SPECIALIZATIONS = MAX_LAUNCHERS = 256
 """What one kernel keeps at hand. The caches have the rest."""
 
 
-class Kernel(Generic[P]):
+class Kernel(Launchable, Generic[P]):
     """A function that many work items run. It is compiled when it is first launched."""
 
     def __init__(self, definition: Definition, pipeline: PipelineChoice = None) -> None:
         self.__name__ = definition.name
         self.definition, self.pipeline = definition, pipeline
+        self.hidden = HiddenArguments(definition)
+        self._recompiles = Recompiles(definition)
         self._specializations: dict[Hashable, Specialization] = {}
         self.launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()
         # By type too, so that `over(8.0)` is not taken for `over(8)`.
@@ -114,6 +121,30 @@ class Kernel(Generic[P]):
                 "write `kernel[grid, block]`; `kernel.configure` takes `shared_bytes=` too"
             )
         return self.configure(*configuration)
+
+    def as_callee(self) -> Callee | None:
+        definition = self.definition
+        if not isinstance(definition, FunctionDefinition):
+            return None
+        return Callee(definition.function, definition.signature, definition.parameters)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        if self.is_method:
+            self.__objclass__ = owner
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Kernel[P]: ...
+
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> BoundKernel: ...
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None or not self.is_method else BoundKernel(self, instance)
+
+    @cached_property
+    def is_method(self) -> bool:
+        """Whether its first parameter is `self`. A class may hold other kernels too."""
+        return next(iter(self.definition.signature.parameters), None) == "self"
 
     def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
         name = self.__name__
@@ -193,23 +224,30 @@ class Kernel(Generic[P]):
             return list(args)
         return bind(definition.name, definition.signature, args, keywords)
 
-    def specialization(self, device: Device, form: Form, given: Sequence[Spec]) -> Specialization:
-        """They are kept in the order of their last use."""
-        key, known = (device, form, given), self._specializations
+    def specialization(
+        self, device: Device, form: Form, given: Sequence[Spec], captured: Sequence[Captured] = ()
+    ) -> Specialization:
+        """They are kept in the order of their last use. The types of `captured` end `given`."""
+        key, known = (device, form, given, captured), self._specializations
         found = known.get(key)
         if found is None or not found.captures.current():
-            found = self._specialize(form, given)
+            if found is not None:
+                self._recompiles.note(found.captures)
+            found = self._specialize(form, given, captured)
         known.pop(key, None)
         known[key] = found
         for old in list(known)[:-MAX_SPECIALIZATIONS] if len(known) > MAX_SPECIALIZATIONS else ():
             known.pop(old, None)
         return found
 
-    def _specialize(self, form: Form, given: Sequence[Spec]) -> Specialization:
-        return Specialization(self.definition, self.pipeline, form, given)
+    def _specialize(
+        self, form: Form, given: Sequence[Spec], captured: Sequence[Captured]
+    ) -> Specialization:
+        return Specialization(self.definition, self.pipeline, form, given, captured)
 
     def forget(self) -> None:
         self._specializations.clear()
+        self.hidden.forget()
         for launcher in list(self.launchers):
             launcher.forget()
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from pumice.jit.call import Call
 from pumice.jit.geometry import Geometry
+from pumice.jit.hidden import until_learned
 from pumice.jit.variants.fast_launch import FastLaunch
 from pumice.language.errors import CompileError
 from pumice.language.python.classes import items_of
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel
 
 MAX_FAST_LAUNCHES = 32
+MAX_ALIKE = 8
+"""How many fast launches share a key, which does not look inside an object or at captures."""
 
 
 class Observer(Protocol):
@@ -72,7 +75,7 @@ class Launcher:
             devices.device(asked)
         self.kernel, self.geometry, self.asked = kernel, geometry, asked
         self._latest: FastLaunch = _no_fast_launch
-        self._fast_launches: dict[object, FastLaunch] = {}
+        self._fast_launches: dict[object, tuple[FastLaunch, ...]] = {}
         kernel.launchers.add(self)
 
     def launch(self, /, *args: Any, **keywords: Any) -> None:
@@ -97,13 +100,16 @@ class Launcher:
             tracer.launch(self, given)
             return
         key = tuple(map(kind_of, self.kernel.definition.parameters, given))
-        fast_launch = self._fast_launches.get(key)
-        if not (fast_launch and fast_launch(given, stream and stream.timeline)):
+        alike, timeline = self._fast_launches.get(key, ()), stream and stream.timeline
+        for fast_launch in alike:
+            if fast_launch(given, timeline):
+                break
+        else:
             if (fast_launch := self.launch_slowly(given, stream=stream)) is None:
                 return
             if len(self._fast_launches) >= MAX_FAST_LAUNCHES:
                 self._fast_launches.clear()
-            self._fast_launches[key] = fast_launch
+            self._fast_launches[key] = (fast_launch, *alike[: MAX_ALIKE - 1])
         if self.kernel.positional_count is not None:  # or it would take keywords by position
             self._latest = fast_launch
 
@@ -116,8 +122,9 @@ class Launcher:
         """
         if observer := _observer:
             observer.before_launch(self.kernel, self.geometry, given)
+        call = partial(Call, self.kernel, self.geometry, self.asked, stream, given, stand_ins)
         try:
-            return Call(self.kernel, self.geometry, self.asked, stream, given, stand_ins).run()
+            return until_learned(lambda: call().run())
         except CompileError as error:  # It is about the user's lines, and ours would bury it.
             raise error.with_traceback(None)  # noqa: B904
 
@@ -128,16 +135,18 @@ class Launcher:
         return Launcher, (self.kernel, self.geometry, self.asked)
 
 
-def kind_of(parameter: Any, argument: Any) -> object:
+def kind_of(parameter: Any, argument: Any, depth: int = 0) -> object:
     """Return a key that tells most fast paths apart. Each still checks that it applies."""
     if isinstance(argument, View):
         return argument.layout
-    if parameter.kind is Fixed or callable(argument):
+    if parameter.kind is Fixed or (callable(argument) and parameter.name != "self"):
         return Fixed(argument)
-    if isinstance(argument, tuple) and tuple.__len__(argument) <= MAX_ITEMS:
-        return type(argument), *[kind_of(parameter, item) for item in items_of(argument)]
+    if isinstance(argument, tuple) and tuple.__len__(argument) <= MAX_ITEMS and depth < 4:
+        return type(argument), *[kind_of(parameter, x, depth + 1) for x in items_of(argument)]
     if isinstance(argument, np.void):
         return argument.dtype  # by value, since each record may have a dtype object of its own
     if isinstance(argument, vec):
         return tuple([kind_of(parameter, item) for item in argument.items])
+    if parameter.name == "self":  # whose properties may do anything
+        return type(argument)
     return type(argument), id(getattr(argument, "dtype", None)), getattr(argument, "ndim", None)

@@ -24,18 +24,24 @@ def reduce(kernel: Kernel[Any]) -> str | tuple[Any, ...]:
     name, home = getattr(kernel, "__qualname__", ""), kernel.__module__
     local = ("__main__", *cloudpickle.list_registry_pickle_by_value())
     is_local = any(f"{home}.".startswith(f"{package}.") for package in local)
-    if not is_local and getattr(sys.modules.get(home), name, None) is kernel:
+    found = functools.reduce(
+        lambda x, y: getattr(x, y, None), name.split("."), sys.modules.get(home)
+    )
+    if not is_local and found is kernel:
         return name
     sources: dict[FunctionType, Source] = {}
 
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, obj: Any) -> Any:
+            if obj is kernel:  # A method's class holds it, and the method may name that class.
+                return _blank, (type(kernel),)
             reduced = super().reducer_override(obj)
             if isinstance(obj, FunctionType) and reduced is not NotImplemented:
                 sources[obj] = Source.of(obj)
             return reduced
 
     definition, pickler = kernel.definition, Pickler(file := io.BytesIO())
+    pickler.dump((kernel, getattr(kernel, "__objclass__", None)))  # for the sources of its methods
     if isinstance(definition, FunctionDefinition):
         # An annotation that is text may name globals that the function does not bring along.
         function, rest = definition.function, (definition.options, definition.parameters)
@@ -45,17 +51,26 @@ def reduce(kernel: Kernel[Any]) -> str | tuple[Any, ...]:
     else:
         pickler.dump((definition, None, kernel.pipeline))
     pickler.dump([(f, x.code.co_filename, x.lines, x.may_be_stale) for f, x in sources.items()])
-    return _restore, (type(kernel), file.getvalue())
+    return _restore, (file.getvalue(),)
 
 
-def _restore(kind: Any, data: bytes) -> Any:
+def _blank(kind: Any) -> Any:
+    return kind.__new__(kind)
+
+
+def _restore(data: bytes) -> Any:
     unpickler = pickle.Unpickler(io.BytesIO(data))
+    kernel, owner = unpickler.load()
     (made_from, rest, pipeline), sources = unpickler.load(), unpickler.load()
     for source in sources:
         Source.attach(*source)
     if not isinstance(made_from, FunctionType):
-        return kind(made_from, pipeline)
+        kernel.__init__(made_from, pipeline)
+        return kernel
     options, parameters = rest
     definition = FunctionDefinition(made_from, options)
     definition.parameters = parameters
-    return functools.update_wrapper(kind(definition, pipeline), made_from)
+    kernel.__init__(definition, pipeline)
+    if owner:
+        kernel.__set_name__(owner, kernel.__name__)
+    return functools.update_wrapper(kernel, made_from)

@@ -18,17 +18,17 @@ from pumice.dialects import kernel
 from pumice.dialects.function import kernels
 from pumice.jit.definitions import FunctionDefinition
 from pumice.jit.geometry import Geometry
+from pumice.jit.specialization import Specialization
 from pumice.jit.variants.plan_code import meets
 from pumice.jit.variants.variant import check_shared_bytes
 from pumice.language.captures import Captures
 from pumice.language.errors import compiling_for_launch
-from pumice.language.signature import Form, Spec
+from pumice.language.signature import Form
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.pipelines.cpu import cpu_pipeline
 from pumice.passes.rewriting import find
 from pumice.passes.validation import Validate
-from pumice.plan.arguments import ArgumentTree
 from pumice.plan.formulas import Formula
 from pumice.plan.items import check_item_shapes
 from pumice.runtime.device import Device
@@ -54,36 +54,37 @@ _accepted = layers.BoundedCache()
 
 def check_launch(
     definition: FunctionDefinition,
-    specs: Sequence[Spec],
-    tree: ArgumentTree,
+    specialization: Specialization,
     values: Sequence[Any],
     geometry: Geometry,
     device: Device,
 ) -> None:
     """Raise the error with which a device that compiles would refuse this launch, if any.
 
-    `values` has an array or a number for each leaf of `tree`.
+    `values` has an array or a number for each leaf of the specialization's tree.
     """
+    tree = specialization.tree
     values = [View.of_host(device, x) if isinstance(x, np.ndarray) else x for x in values]
     check_item_shapes(tree, values)
     launch_meets = partial(meets, tree=tree, values=values, geometry=geometry)
-    key = definition, device, geometry.form, *specs
+    key = definition, device, geometry.form, *specialization.specs, *specialization.passed
     known = _accepted.get(key)
     if known is None or not known.covers(launch_meets):
         with compiling_for_launch():
-            known = _accept(definition, specs, geometry.form, device, launch_meets)
+            known = _accept(definition, specialization, geometry.form, device, launch_meets)
         _accepted.keep(key, known)
     check_shared_bytes(known.shared_bytes, geometry, device)
 
 
 def _accept(
     definition: FunctionDefinition,
-    specs: Sequence[Spec],
+    specialization: Specialization,
     form: Form,
     device: Device,
     launch_meets: Callable[[Formula], bool],
 ) -> _Acceptance:
-    captures, answers = _CapturesWithoutDebuggers(), dict[Formula, bool]()
+    captures, answers = _CapturesWithoutDebuggers(specialization.passed), dict[Formula, bool]()
+    specs = specialization.explicit
     module = definition.module(specs, form.block, device.warp_size, captures, form.rank)
     (function,) = kernels(module)
     function.set_form(form)

@@ -18,13 +18,13 @@ from pumice.jit.definitions import Definition, FunctionDefinition, TextDefinitio
 from pumice.jit.geometry import Geometry
 from pumice.jit.variants.plan_code import meets
 from pumice.jit.variants.variant import Prepared, Variant
-from pumice.language.captures import Captures
+from pumice.language.captures import Captured, Captures
 from pumice.language.dtypes import FLOAT64
 from pumice.language.errors import LaunchError, PerformanceWarning, compiling_for_launch
 from pumice.language.python.bursts import burst
 from pumice.language.python.forking import no_fork
 from pumice.language.records import walk
-from pumice.language.signature import Fixed, Form, Spec, constants_in, without_constants
+from pumice.language.signature import Fixed, Form, Parameter, Spec, constants_in, without_constants
 from pumice.plan.arguments import ArgumentTree
 from pumice.plan.artifact import Artifact, Plan
 from pumice.plan.formulas import Formula
@@ -49,17 +49,29 @@ always gets a variant, so small launches cannot leave a large one with their sch
 
 class Specialization:
     def __init__(
-        self, definition: Definition, pipeline: PipelineChoice, form: Form, given: Sequence[Spec]
+        self,
+        definition: Definition,
+        pipeline: PipelineChoice,
+        form: Form,
+        given: Sequence[Spec],
+        captured: Sequence[Captured] = (),
     ) -> None:
+        """`given` has a type for each parameter, and then for each of the `captured` arrays."""
         self._definition, self._pipeline, self._form = definition, pipeline, form
-        parameters = definition.parameters
-        if _takes_numbers(definition):
+        parameters = [*definition.parameters, *(Parameter(x.parameter) for x in captured)]
+        if is_array_operation(definition):
             given = [*map(without_items, given)]
         self.specs = [
             conform(x, spec, definition.options.float)
             for x, spec in zip(parameters, given, strict=True)
         ]
         self.tree = ArgumentTree([x.name for x in parameters], self.specs, definition.options.float)
+        count = len(definition.parameters)
+        self.explicit, self.passed = (
+            self.specs[:count],
+            dict(zip(captured, self.specs[count:], strict=True)),
+        )
+        """The types of the parameters, and of the captured arrays."""
         self.captures = Captures()
         self._module: ModuleOp | None = None
         self._variants: dict[Variant, int] = {}
@@ -92,9 +104,9 @@ class Specialization:
         """Return a module for the passes to change. Most kernels need one, so none is kept."""
         module, self._module = self._module, None
         if module is None:
-            captures = Captures()
+            captures = Captures(self.passed)
             module = self._definition.module(
-                self.specs, self._form.block, target.warp_size, captures, self._form.rank
+                self.explicit, self._form.block, target.warp_size, captures, self._form.rank
             )
             self.captures = captures
         return module
@@ -158,7 +170,7 @@ class Specialization:
             return None
         if os.environ.get("PUMICE_DUMP_IR"):  # which asks to see the passes run
             return None
-        constants = [x.value for x in constants_in(self.specs)]
+        constants = [*(x.value for x in constants_in(self.specs)), *self.passed]
         types = list(map(without_constants, self.specs))
         parameters = [(x.name, x.read_only) for x in definition.parameters]
         launch = device.max_shared_bytes, self._form, definition.options, parameters, types
@@ -201,8 +213,8 @@ class Specialization:
         return None
 
 
-def _takes_numbers(definition: Definition) -> bool:
-    """Return whether a kernel is an array operation's, to which an array of vectors is ordinary."""
+def is_array_operation(definition: Definition) -> bool:
+    """Return whether a kernel is an array operation's. It takes arrays of vectors as numbers."""
     if isinstance(definition, FunctionDefinition):
         return str(definition.function.__module__).startswith("pumice.array.")
     return isinstance(definition, TextDefinition)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pumice.jit.arguments import map_parts
 from pumice.jit.call import Call
 from pumice.jit.geometry import Geometry
 from pumice.jit.launcher import Launcher
@@ -71,10 +70,12 @@ class Site:
     """Where a call runs, with each of its arrays as a view there."""
 
     def __init__(
-        self, kernel: Kernel[...], launcher: Launcher, stream: Stream | None, values: Sequence[Any]
+        self, kernel: Kernel[...], launcher: Launcher, stream: Stream | None, *rows: Sequence[Any]
     ) -> None:
-        call = Call(kernel, launcher.geometry, launcher.asked, stream, values)
-        self.kernel, self.device, self.specs = kernel, call.device, call.specs
+        """Each of `rows` has the kernel's arguments for a candidate, which may capture arrays."""
+        call, *others = [Call(kernel, launcher.geometry, launcher.asked, stream, x) for x in rows]
+        arrays = {name: x for other in (*others, call) for name, x in other.arrays.items()}
+        self.kernel, self.device, self.specs = kernel, call.device, call.passed.specs
         device, timeline = self.device, self.device.timeline_for(stream)
         self.is_captured = (
             timeline.recording is not None
@@ -83,10 +84,10 @@ class Site:
                 device.foreign_streams.timeline(find()) is None for find in call.streams_of_others()
             )
         )
-        self.arrays = {n: x for n, x in call.arrays.items() if isinstance(x, View)}
+        self.arrays = {n: x for n, x in arrays.items() if isinstance(x, View)}
         """By their names."""
         self.staging = None
-        hosts = {n: x for n, x in call.arrays.items() if isinstance(x, np.ndarray)}
+        hosts = {n: x for n, x in arrays.items() if isinstance(x, np.ndarray)}
         if hosts and not device.driver.properties.sees_host_memory:
             self.staging = Staging(device, hosts, timeline)
             self.arrays |= self.staging.views
@@ -104,14 +105,13 @@ class Trial:
         self.samples: list[float] = []
 
     def call(self, arrays: Mapping[str, View], stream: Stream | None = None) -> Call:
-        with_arrays = partial(map_parts, lambda parameter, x: arrays.get(parameter.name, x))
-        values = list(map(with_arrays, self._site.kernel.definition.parameters, self._values))
-        return Call(self._site.kernel, self.geometry, self._site.device, stream, values)
+        site = self._site
+        return Call(site.kernel, self.geometry, site.device, stream, self._values, (), arrays)
 
     def prepare(self) -> None:
         """Find or compile its code, and raise what a launch would. Nothing runs."""
-        kernel, device, call = self._site.kernel, self._site.device, self.call(self._site.arrays)
-        specialization = kernel.specialization(device, self.geometry.form, call.specs)
+        device, call = self._site.device, self.call(self._site.arrays)
+        specialization = call.specialization()
         if not (self.geometry.is_empty or device.driver.properties.interprets):
             call.flatten(specialization)
             self.variant, _ = call.choose(specialization)

@@ -6,27 +6,32 @@ import inspect
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from pumice.cache import layers
 from pumice.cache.fingerprint import Fingerprint, Opaque
 from pumice.cache.lookup import TuningLookup
-from pumice.jit.arguments import bind, is_group
+from pumice.jit.arguments import bind
 from pumice.jit.definitions import FunctionDefinition
+from pumice.jit.hidden import until_learned
 from pumice.jit.kernel import Kernel
 from pumice.jit.launcher import Launcher, kind_of
+from pumice.jit.methods import BoundKernel
+from pumice.jit.states import map_parts
 from pumice.jit.trials import UNFIT, Failures, Site, Trial, race
-from pumice.language.captures import Captures
+from pumice.language.callees import Callee, Launchable
+from pumice.language.captures import Captures, holds_array
 from pumice.language.errors import Misuse, PumiceError
-from pumice.language.python.classes import items_of
+from pumice.language.python.classes import Bound
 from pumice.language.records import VectorType
 from pumice.language.signature import Fixed, Parameter, constants_in, without_constants
 from pumice.runtime import choice, devices
-from pumice.runtime.interop import foreign, libraries
+from pumice.runtime.interop import libraries
 from pumice.runtime.stream import Stream
 from pumice.runtime.views.view import ALIGNMENT, View
 
@@ -44,7 +49,7 @@ class Ranking(NamedTuple):
     captures: Captures
 
 
-class Tuned:
+class Tuned(Launchable):
     """Launches a kernel with the candidate that is fastest for the arguments.
 
     A *row* is a call's arguments followed by a candidate's values. The kernel and the user's
@@ -99,6 +104,16 @@ class Tuned:
         """The candidate that this call would take. It tunes if need be, and changes no argument."""
         return dict(self._candidates[self._choice(self._bind(args, keywords))])
 
+    def as_callee(self) -> Callee | None:
+        """All candidates mean the same, so another kernel that calls this one gets the first."""
+        callee = self._kernel.as_callee()
+        return callee and replace(callee, supplied=self._candidates[0])
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return (
+            self if instance is None or not self._kernel.is_method else BoundTuned(self, instance)
+        )
+
     def __repr__(self) -> str:
         return f"<pumice kernel {self._kernel.__name__}, with {len(self._candidates)} candidates>"
 
@@ -109,19 +124,30 @@ class Tuned:
         return tuple(bind(self._kernel.__name__, self._signature, args, keywords, "the tuned "))
 
     def _launch(self, row: Sequence[Any]) -> Callable[..., None]:
-        return self._launcher(**{name: row[n] for name, n in self._for_launcher.items()})
+        launch = self._launcher(**{name: row[n] for name, n in self._for_launcher.items()})
+        # `sim.step.over(n)` has bound `self`, which is in the row too.
+        is_bound = self._kernel.is_method and getattr(launch, "__self__", None) is row[0]
+        return launch.__func__ if is_bound else launch  # pyright: ignore[reportFunctionMemberAccess]
 
     def _choice(self, args: tuple[Any, ...]) -> int:
         key = (
             choice.innermost(),
             devices.read_variable(),
-            *map(_exactly, self._parameters, args),
+            *map(self._exactly, self._parameters, args),
             *[args[n] for n in self._sizes if isinstance(args[n], _INTEGERS)],
         )
         found = self._choices.get(key)
         if found is None or not found.captures.current():
-            found = self._choices.keep(key, self._choose(args))
+            found = self._choices.keep(key, until_learned(partial(self._choose, args)))
         return found.order[0]
+
+    def _exactly(self, parameter: Parameter, argument: Any) -> Hashable:
+        if isinstance(argument, View):
+            return argument.layout
+        hidden = self._kernel.hidden
+        if parameter.name == "self":
+            hidden.note_self(argument)
+        return type(argument), map_parts(_exactly, parameter, argument, hidden.attributes)
 
     def _choose(self, args: tuple[Any, ...]) -> Ranking:
         """The best candidate that suits these very sizes, which the one that won may not."""
@@ -129,7 +155,10 @@ class Tuned:
         everyone = range(len(self._candidates))
         if (first := next(self._launchers(args, everyone, failures), None)) is None:
             raise failures.refusal(self._kernel)
-        site = Site(self._kernel, *first[1:])
+        others = (
+            self._launchers(args, everyone, Failures()) if self._kernel.hidden.has_captured else ()
+        )
+        site = Site(self._kernel, *first[1:], *(x[-1] for x in others))
         is_timed = len(everyone) > 1 and not site.device.driver.properties.interprets
         order, captures = self._ranking(site, args) if is_timed else (everyone, Captures())
         for number, trial in self._trials(site, args, order, failures):
@@ -172,7 +201,7 @@ class Tuned:
 
     def _ranking(self, site: Site, args: tuple[Any, ...]) -> Ranking:
         """From this kernel, from the caches, or from the clock."""
-        specs = [x for x, n in zip(site.specs, self._for_kernel, strict=True) if n < len(args)]
+        specs = [x for x, n in zip(site.specs, self._for_kernel, strict=False) if n < len(args)]
         constants = tuple(constants_in(specs))
         problem = (
             tuple(map(without_constants, specs)),
@@ -233,7 +262,30 @@ class Tuned:
         return ", ".join(f"{key}={value!r}" for key, value in self._candidates[number].items())
 
 
-def autotune(kernel: Kernel[...], candidates: Candidates, launcher: MakeLauncher) -> Tuned:
+class BoundTuned(Bound):
+    """A tuned method, with the instance that it passes for `self`."""
+
+    __slots__ = ()
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> None:
+        self.__func__(self.__self__, *args, **keywords)
+
+    def best(self, /, *args: Any, **keywords: Any) -> dict[str, Any]:
+        return self.__func__.best(self.__self__, *args, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BoundTuned, (self.__func__, self.__self__)
+
+
+@overload
+def autotune(kernel: Kernel[...], candidates: Candidates, launcher: MakeLauncher) -> Tuned: ...
+
+
+@overload
+def autotune(kernel: BoundKernel, candidates: Candidates, launcher: MakeLauncher) -> BoundTuned: ...
+
+
+def autotune(kernel: Any, candidates: Candidates, launcher: MakeLauncher) -> Any:
     """A function that launches a kernel with the fastest of several candidates.
 
     candidates: a list of dicts, or a dict of lists that stands for every combination. A key that
@@ -241,6 +293,8 @@ def autotune(kernel: Kernel[...], candidates: Candidates, launcher: MakeLauncher
     launcher: returns a launcher of the kernel, such as `kernel.over(n)`. It is given the arguments
         of the call and the values of the candidate that its own parameters name.
     """
+    if isinstance(kernel, BoundKernel):
+        return BoundTuned(Tuned(kernel.__func__, candidates, launcher), kernel.__self__)
     return Tuned(kernel, candidates, launcher)
 
 
@@ -259,13 +313,9 @@ def _listed(candidates: Any) -> list[dict[str, Any]]:
             raise TypeError(f"a candidate is a dict, not {x!r}")
         if x.keys() != listed[0].keys():
             raise ValueError(f"candidates must have the same keys, unlike {listed[0]} and {x}")
-        if any(map(_holds_array, x.values())):
+        if any(map(holds_array, x.values())):
             raise TypeError("a candidate cannot hold an array: pass it in the call")
     return [dict(x) for x in listed]
-
-
-def _holds_array(value: Any) -> bool:
-    return any(map(_holds_array, value)) if isinstance(value, tuple) else foreign.is_array(value)
 
 
 def _taken_apart(launch: Any) -> tuple[object, Stream | None]:
@@ -280,8 +330,6 @@ def _exactly(parameter: Parameter, argument: Any) -> Hashable:
         return argument.layout
     if parameter.kind is Fixed or isinstance(argument, str | np.dtype | VectorType):
         return Fixed(argument)
-    if is_group(parameter, argument):
-        return type(argument), *[_exactly(parameter, x) for x in items_of(argument)]
     if isinstance(argument, np.ndarray):
         return argument.dtype, argument.shape, argument.strides
     if library := libraries.library_of(argument):

@@ -4,15 +4,21 @@ Globals, closure variables and attributes are compile-time constants. The front 
 one as it reads it, and also each operation that it has Python perform on a user's objects. A launch
 checks the records, so that it always sees the current values, and the cache follows the same paths
 in another process.
+
+A captured array is no constant. It becomes a hidden argument, which each launch reads from where
+the front end found it: see `jit.hidden`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CellType
 from typing import Any, Literal, NamedTuple
 
-from pumice.language.python.classes import MISSING
-from pumice.language.signature import Fixed
+import numpy as np
+
+from pumice.language.errors import CompileError
+from pumice.language.python.classes import MISSING, items_of
+from pumice.language.signature import MAX_ITEMS, Fixed, Spec
 
 Kind = Literal["name", "attribute", "cell"]
 
@@ -50,8 +56,72 @@ class Evaluation:
         return self.operation(*self.operands)
 
 
+@dataclass(frozen=True, eq=False)
+class Captured:
+    """The place of a captured array, or of a tuple or dict with arrays in it."""
+
+    kind: Kind
+    owner: Any
+    name: str
+    parameter: str
+    """The name of the hidden parameter that it is passed for."""
+
+    def read(self) -> Any:
+        return _READERS[self.kind](self.owner, self.name)
+
+
+def _inside(value: object) -> Iterator[object]:
+    """Yield a value and, up to the limit on an argument's items, what its containers hold."""
+    found = [value]
+    for x in found:
+        yield x
+        if len(found) <= MAX_ITEMS and isinstance(x, tuple | list | dict):
+            found += items_of(x) if isinstance(x, tuple) else x.values() if type(x) is dict else x
+
+
+def holds_array(value: object) -> bool:
+    """Return whether a value is an array of any library or a record, or a container of one."""
+    return any(
+        isinstance(x, np.void)
+        or hasattr(type(x), "__dlpack__")
+        or hasattr(type(x), "__cuda_array_interface__")
+        for x in _inside(value)
+    )
+
+
+class Unlisted(CompileError):
+    """A kernel reads what the launch has not passed. A launch passes it and tries again."""
+
+    def __init__(self, error: CompileError) -> None:
+        super().__init__(error.diagnostics)
+        self.error = error
+
+
+class UnlistedAttribute(Unlisted):
+    """It reads the attribute `name` of an object, which it holds as a tuple of the class `kind`."""
+
+    def __init__(self, error: CompileError, kind: type, name: str) -> None:
+        super().__init__(error)
+        self.kind, self.name = kind, name
+
+
+class UnlistedCapture(Unlisted):
+    """It reads an array through `record`, and calls it `name`. It has read those in `earlier`."""
+
+    def __init__(
+        self, error: CompileError, captures: "Captures", record: Record, name: str
+    ) -> None:
+        super().__init__(error)
+        self.earlier, self.place, self.name = tuple(captures.used), record[:3], name
+
+
 class Captures:
-    def __init__(self) -> None:
+    def __init__(self, passed: Mapping[Captured, Spec] | None = None) -> None:
+        self.passed = passed or {}
+        """The captured arrays that the launch passes, with their types."""
+        self.used: dict[Captured, None] = {}
+        """Those of them that have been read."""
+        self._shown: dict[tuple[int, str], tuple[Captured, Any]] = {}
         self._records: dict[tuple[int, str], Record] = {}
         self._evaluations: dict[tuple[Any, ...], Evaluation] = {}
 
@@ -80,14 +150,31 @@ class Captures:
 
     def read(self, kind: Kind, owner: object, name: str) -> Any:
         key = id(owner), name
+        if key in self._shown:
+            captured, value = self._shown[key]
+            self.used[captured] = None
+            return value
         if key not in self._records:
             self._records[key] = Record(kind, owner, name, _READERS[kind](owner, name))
         return self._records[key].seen
 
+    def show(self, values: Mapping[Captured, Any]) -> None:
+        """From now on, give the front end these values for what the launch passes."""
+        self._shown = {(id(x.owner), x.name): (x, value) for x, value in values.items()}
+
+    def record_holding(self, value: object) -> Record | None:
+        """Return the latest record of a value, or else of a container that has it inside."""
+        latest = self.records[::-1]
+        holding = (x for x in latest if any(part is value for part in _inside(x.seen)))
+        return next((x for x in latest if x.seen is value), None) or next(holding, None)
+
     def current(self) -> bool:
         """Whether every value is still what the front end saw."""
-        for kind, owner, name, seen in self._records.values():
-            value = _READERS[kind](owner, name)
-            if value is not seen and Fixed(value) != Fixed(seen):
-                return False
-        return True
+        return next(self.changes(), None) is None
+
+    def changes(self) -> Iterator[tuple[Record, Any]]:
+        """Yield each record whose value is no longer what the front end saw, with the new one."""
+        for record in self._records.values():
+            value = _READERS[record.kind](record.owner, record.name)
+            if value is not record.seen and Fixed(value) != Fixed(record.seen):
+                yield record, value

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import count
+from operator import itemgetter
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -104,6 +109,76 @@ def is_struct(x: object) -> bool:
     return isinstance(x, type) and hasattr(x, "__pumice_struct__")
 
 
+def struct_of(dtype: DType) -> type | None:
+    """Return the struct whose methods a record of this type has, or `None`."""
+    found: Any = dtype.fields
+    first = found[dtype.names[0]] if dtype.names else ()
+    if len(first) < 3:
+        return None
+    return getattr(dtype.type, "__pumice_class__", None) or _WITH_METHODS.get(first[2])
+
+
+def structs_in(dtype: DType) -> Iterator[type]:
+    """Yield the structs with methods among a record and the records inside it."""
+    yield from filter(None, [struct_of(dtype)])
+    for name in dtype.names or ():
+        yield from structs_in(dtype[name].base)
+
+
+_WITH_METHODS: WeakValueDictionary[str, type] = WeakValueDictionary()
+"""The structs that have methods, by their titles. A file of NumPy's keeps only the title."""
+
+
+def _with_methods(cls: type, plain: Any) -> DType:
+    """Return the dtype of a struct that has methods, which equals no other struct's.
+
+    NumPy compares the titles of fields, so the first field gets the struct's name for a title.
+    On the host, its records are of a class that has the struct's methods.
+    """
+    titles = (f"{cls.__name__}#{n}" for n in count(1))
+    title = next(x for x in titles if x not in _TITLES)
+    _TITLES.add(title)
+    _WITH_METHODS[title] = cls
+    members = _methods_of(cls) | {x: property(itemgetter(x), _setter(x)) for x in plain.names}
+    members |= {"__pumice_class__": cls, "__array_ufunc__": None, "__module__": cls.__module__}
+    members["__qualname__"] = f"{cls.__qualname__}.__pumice_record__"
+    record = type(cls.__name__, (np.void, cls), members)
+    setattr(cls, "__pumice_record__", record)  # noqa: B010 (where `pickle` finds it)
+    first, *others = [(name, plain[name]) for name in plain.names]
+    return np.dtype((record, np.dtype([((title, first[0]), first[1]), *others], align=True)))
+
+
+_TITLES: set[str] = set()
+
+
+def _setter(name: str) -> Callable[[Any, Any], None]:
+    return lambda record, value: np.void.__setitem__(record, name, value)
+
+
+def _methods_of(cls: type) -> dict[str, Any]:
+    """Return the methods and properties that the author of a struct and its bases has written."""
+    members = {name: x for base in cls.__mro__[-2::-1] for name, x in vars(base).items()}
+    return {
+        name: x
+        for name, x in members.items()
+        if isinstance(x, FunctionType | property | classmethod | staticmethod)
+        and name != "__new__"
+        and not is_annotator(name)
+    }
+
+
+def _field_type(name: str, annotation: Any) -> Any:
+    """Return a field's annotation if it names a type of numbers, or else raise a `TypeError`."""
+    with suppress(TypeError, ValueError):
+        if not np.dtype(annotation).hasobject:
+            return annotation
+    raise TypeError(
+        f"the field `{name}` must be a number's type, a struct, `pm.vec[dtype, n]` or "
+        f"`pm.mat[dtype, rows, columns]`, not {inspect.formatannotation(annotation)}. A struct is "
+        "one element of an array: to pass arrays together, put them in a dataclass"
+    )
+
+
 def _builders_call(items: Iterable[Any]) -> Any:
     """If one of these is a value of an `ir.KernelBuilder`, the function that makes its calls."""
     for item in items:
@@ -135,7 +210,8 @@ def struct(cls: type[Any]) -> type[Struct]:
     `pm.vec[pm.float32, 3]`, `pm.mat[pm.float32, 3, 3]` or `(dtype, shape)`. Calling the class gives
     a NumPy record, with zeros in the fields that are left out and have no default.
 
-    As in a dataclass, the fields of the structs that it inherits from come first.
+    As in a dataclass, the fields of the structs that it inherits from come first. Its methods,
+    properties and operators work on its records, in a kernel and outside.
     """
     annotations: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
@@ -146,10 +222,13 @@ def struct(cls: type[Any]) -> type[Struct]:
     own = field_types(cls)
     annotations |= own
     defaults |= {name: vars(cls)[name] for name in own if name in vars(cls)}
-    functions = (name for name, value in vars(cls).items() if inspect.isfunction(value))
-    if methods := [name for name in functions if not is_annotator(name)]:
-        raise TypeError(f"a struct holds only fields: make `{methods[0]}` a plain function")
-    dtype = as_element(np.dtype(list(annotations.items()), align=True))
+    if special := [name for name in ("__new__", "__init__", "__post_init__") if name in vars(cls)]:
+        raise TypeError(f"a struct is made from its fields: make `{special[0]}` a class method")
+    dtype = as_element(
+        np.dtype([(name, _field_type(name, x)) for name, x in annotations.items()], align=True)
+    )
+    has_methods = bool(_methods_of(cls))
+    dtype = _with_methods(cls, dtype) if has_methods else dtype
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature(
         [inspect.Parameter(name, kind, default=defaults.get(name)) for name in annotations]
@@ -160,7 +239,7 @@ def struct(cls: type[Any]) -> type[Struct]:
             return call(cls, *args, **keywords)
         given = signature.bind(*args, **keywords)
         given.apply_defaults()
-        record = np.zeros(1, dtype).view(np.recarray)
+        record = np.zeros(1, dtype) if has_methods else np.zeros(1, dtype).view(np.recarray)
         for name, value in given.arguments.items():
             if value is not None:
                 record[name][0] = value

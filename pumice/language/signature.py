@@ -23,14 +23,14 @@ from pumice.language.dtypes import (
     is_subclass_number,
 )
 from pumice.language.items import as_item, item_type
-from pumice.language.python.classes import VALUE_CLASSES, attributes_of, items_of
-from pumice.language.records import as_element, fields, vec
+from pumice.language.python.classes import VALUE_CLASSES, Bound, attributes_of, items_of
+from pumice.language.records import as_element, fields, structs_in, vec
 from pumice.language.stages import Stage
 
 MAX_RANK = 16
 """The most axes that an array or a launch can have: a fault's record holds an index and a shape."""
 MAX_ITEMS = 256
-"""The most items that a tuple argument can hold, with those of the tuples inside it."""
+"""The most items that a state can hold, with those of the states inside it."""
 
 Dim3: TypeAlias = tuple[int, int, int]
 
@@ -155,7 +155,7 @@ def _identity(value: Any) -> object:
         return kind, value.start, value.stop, value.step
     if isinstance(value, np.dtype):
         return kind, value
-    if isinstance(value, MethodType):
+    if isinstance(value, MethodType | Bound):
         return id(value.__func__), id(value.__self__)
     return id(value)
 
@@ -204,16 +204,24 @@ class Bundle:
 
 @dataclass(frozen=True)
 class Group:
-    """The type of a tuple or a named tuple, whose items are arguments of any kind."""
+    """The type of a state, whose items are arguments of any kind.
+
+    `kind` is `tuple`, the class of a named tuple, or one that stands for a dict or an object: see
+    `language.states`.
+    """
 
     kind: type[tuple[Any, ...]]
     items: tuple[Spec, ...]
+    read_only: tuple[int, ...] = ()
+    """The items whose fields are annotated `pm.In`."""
 
 
 def steps_into(kind: type[tuple[Any, ...]], length: int) -> Sequence[str | int]:
     """Return what leads to each item of a tuple: the name of its field, or else its index."""
     names = getattr(kind, "_fields", ())
-    return names if len(names) == length else range(length)
+    if len(names) != length:
+        return range(length)
+    return [name if name.isidentifier() else n for n, name in enumerate(names)]
 
 
 Spec: TypeAlias = Scalar | Bundle | ArraySpec | Fixed | Group
@@ -227,12 +235,14 @@ def constants_in(specs: Iterable[Spec]) -> Iterator[Fixed]:
             yield from constants_in(spec.items)
         elif isinstance(spec, Fixed):
             yield spec
+        elif spec.dtype.names:
+            yield from map(Fixed, structs_in(spec.dtype))
 
 
 def without_constants(spec: Spec) -> object:
     """Return the rest of a type, which its `repr` describes completely."""
     if isinstance(spec, Group):
-        return tuple(map(without_constants, spec.items))
+        return *map(without_constants, spec.items), *spec.read_only
     return None if isinstance(spec, Fixed) else spec
 
 

@@ -18,15 +18,15 @@ fast launches need nothing of a branch but its `split` and its `kind_of`.
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pumice.language import dtypes, records
+from pumice.language import dtypes, records, states
 from pumice.language.dtypes import COMPLEX, DType
 from pumice.language.errors import LaunchError
-from pumice.language.python.classes import is_only_its_items
+from pumice.language.python.classes import is_only_its_items, origin_of
 from pumice.language.python.lazy import cached_property
 from pumice.language.records import Path
 from pumice.language.signature import (
@@ -53,6 +53,8 @@ class Leaf(NamedTuple):
     """The type inside the kernel."""
     is_exact: bool = False
     """Whether its branch gives a Python number that needs no check and no conversion."""
+    read_only: bool = False
+    """Whether it is, or is inside, a field that is annotated `pm.In`."""
 
     @property
     def label(self) -> str:
@@ -76,19 +78,46 @@ Node: TypeAlias = Leaf | Branch
 
 
 class GroupBranch(Branch):
-    """A tuple or a named tuple, whose children are its items."""
+    """A state. This class is for a tuple or a named tuple, whose children are its items."""
 
-    split = staticmethod(tuple.__iter__)  # whatever its class makes of iterating
-
-    def __init__(self, kind: type[tuple[Any, ...]], children: Sequence[Node]) -> None:
+    def __init__(self, kind: Any, children: Sequence[Node]) -> None:
         super().__init__(children)
         self._kind = kind
+        # A named tuple is split whatever its class makes of iterating. A list may be a plain one.
+        self.split = iter if kind is tuple else tuple.__iter__
         if kind.__dictoffset__:  # A later instance may have been given attributes.
             self.kind_of = lambda value: is_only_its_items(value) and type(value)
 
     def join(self, items: Iterable[Any]) -> tuple[Any, ...]:
-        """Return the tuple that splits into these items. No constructor of the user's runs."""
+        """Return the state as a kernel holds it. No constructor of the user's runs."""
         return tuple.__new__(self._kind, items)
+
+
+def _getter(make: Callable[..., Callable[[Any], Any]], names: Sequence[str]) -> Any:
+    """Return an `attrgetter` or an `itemgetter` that gives a sequence, however few the names."""
+    if len(names) > 1:
+        return make(*names)
+    getters = [make(name) for name in names]
+    return lambda value: [get(value) for get in getters]
+
+
+class DictBranch(GroupBranch):
+    """A dict, whose children are its values."""
+
+    def __init__(self, kind: Any, children: Sequence[Node]) -> None:
+        super().__init__(kind, children)
+        self.split, self.kind_of = _getter(itemgetter, kind._fields), tuple
+
+
+class ObjectBranch(GroupBranch):
+    """A dataclass or a `self`, whose children are those of its attributes that are passed."""
+
+    def __init__(self, kind: Any, children: Sequence[Node]) -> None:
+        super().__init__(kind, children)
+        self.split, cls = _getter(attrgetter, kind._fields), origin_of(kind)
+        members = states.members_of(cls).difference(kind._fields)
+        if members and cls.__dictoffset__:  # An instance may come to hide a method.
+            self.kind_of = lambda value: members.isdisjoint(value.__dict__) and type(value)
 
 
 class BundleBranch(Branch):
@@ -157,18 +186,36 @@ class RecordBranch(BundleBranch):
         return record[0]
 
 
+_GROUPS: dict[object, type[GroupBranch]] = {
+    states.DictTuple: DictBranch,
+    states.ObjectTuple: ObjectBranch,
+}
+
+
 def argument_node(
-    name: str, spec: Spec, float_type: DType | None = None, path: Path | None = None
+    name: str,
+    spec: Spec,
+    float_type: DType | None = None,
+    path: Path | None = None,
+    read_only: bool = False,
 ) -> Node:
     """Return the tree of one argument. `float_type` is the kernel's `float=` option."""
     path = path or (name,)
     if isinstance(spec, Group):
-        items = zip(steps_into(spec.kind, len(spec.items)), spec.items, strict=True)
-        children = [argument_node(f"{name}__{x}", y, float_type, (*path, x)) for x, y in items]
-        return GroupBranch(spec.kind, children)
+        children = [
+            argument_node(
+                f"{name}__{x}",
+                spec.items[n],
+                float_type,
+                (*path, x),
+                read_only or n in spec.read_only,
+            )
+            for n, x in enumerate(steps_into(spec.kind, len(spec.items)))
+        ]
+        return _GROUPS.get(spec.kind.__base__, GroupBranch)(spec.kind, children)
     if isinstance(spec, Bundle):
         return _bundle_node(name, spec, path, count(), float_type)
-    return _leaf(name, spec, path, float_type)
+    return _leaf(name, spec, path, float_type)._replace(read_only=read_only)
 
 
 def _leaf(

@@ -4,26 +4,62 @@ One site may make several such calls, and each keeps its notes under a site of i
 """
 
 import operator
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pumice.debug.machine import Machine
-from pumice.debug.values.kinds import NegativeConstant, Unknown, map_parts, parts, to_sample
+from pumice.debug.values.kinds import NegativeConstant, Record, Unknown, map_parts, parts, to_sample
+from pumice.language import records, states
 from pumice.language.python import classes
-from pumice.language.python.classes import MISSING, Operation, is_users, own_member
+from pumice.language.python.classes import (
+    MISSING,
+    Operation,
+    StandIn,
+    is_users,
+    items_of,
+    own_member,
+)
+
+
+class Parent(NamedTuple):
+    """What `super(after, instance)` gives."""
+
+    after: type
+    instance: Any
+
+
+def rearranging(function: Any) -> Callable[..., Any] | None:
+    """If a function only moves values about, whatever they are, return one that does so here."""
+    return Parent if function is super else states.rearranging(function)
+
+
+def class_of(x: Any) -> type:
+    """Return the class whose methods a value has. That of a record is its struct, if it has one."""
+    x = x.sample if isinstance(x, Unknown) else x
+    return (isinstance(x, Record) and records.struct_of(x.record_dtype)) or type(x)
+
+
+def is_holder(x: Any) -> bool:
+    """Return whether `x` is a state or a captured object, through which arrays can be written."""
+    is_debugs = type(x).__module__.startswith("pumice.debug.")
+    return not is_debugs and not isinstance(x, list)
 
 
 def _classes_of(operands: Sequence[Any]) -> list[type]:
-    return [type(x.sample if isinstance(x, Unknown) else x) for x in operands]
+    return list(map(class_of, operands))
 
 
 def _is_host_value(x: Any) -> bool:
     """Return whether `x` is plain Python data, with none of the debug device's values in it."""
+    if isinstance(x, tuple):
+        return not isinstance(x, StandIn) and all(map(_is_host_value, items_of(x)))
     return not any(type(part).__module__.startswith("pumice.debug.") for part in parts(x))
 
 
 def _may_overload(operation: Any, operands: Sequence[Any]) -> bool:
-    return any(is_users(type(x)) for x in operands) and classes.is_operation(operation)
+    return classes.is_operation(operation) and any(map(is_users, _classes_of(operands)))
 
 
 def is_left_to_python(operation: Any, operands: tuple[Any, ...], in_place: bool = False) -> bool:
@@ -35,6 +71,8 @@ def is_left_to_python(operation: Any, operands: tuple[Any, ...], in_place: bool 
 
 def overloaded(m: Machine, operation: Any, *operands: Any, in_place: bool = False) -> Any:
     """Apply an operation through the operands' own methods, or return `NotImplemented`."""
+    if operands and isinstance(operands[0], states.DictTuple) and classes.is_operation(operation):
+        return operation(*operands)
     if not _may_overload(operation, operands):
         return NotImplemented
     for method in classes.methods_for(operation, _classes_of(operands), in_place):
@@ -71,8 +109,15 @@ def overloaded_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
 
     `remaining` counts the steps from here to the end of the path.
     """
-    if not isinstance(owner, classes.VALUE_CLASSES) or not is_users(cls := type(owner)):
+    if isinstance(owner, Parent):
+        return _member(m, remaining, owner.instance, step[1:], owner.after)
+    if isinstance(owner, states.DictTuple) and isinstance(step, str) and step in owner:
+        return owner[step]
+    if not classes.is_held(cls := class_of(owner)):
         return MISSING
+    if records.is_struct(cls) and isinstance(step, str):
+        is_own = step.removeprefix(".") not in (*records.fields(np.dtype(cls)), "dtype")
+        return _member(m, remaining, owner, step[1:]) if is_own else MISSING
     if not isinstance(step, str) or not step.startswith("."):
         if (method := own_member(cls, "__getitem__")) is MISSING:
             return MISSING
@@ -84,13 +129,21 @@ def overloaded_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
         return MISSING
     if isinstance(member := own_member(cls, name := step[1:]), property):
         return _call(m, remaining, member.fget, (owner,))
-    if not hasattr(cls, name):
+    if not hasattr(cls, name) and not isinstance(owner, StandIn):
         return _call(m, remaining, own_member(cls, "__getattr__"), (owner, name))
     return MISSING
 
 
+def _member(m: Machine, tag: int, instance: Any, name: str, after: type | None = None) -> Any:
+    """Read a method, a property or a constant of a class through an instance."""
+    cls = instance if isinstance(instance, type) else class_of(instance)
+    if isinstance(member := own_member(cls, name, after), property):
+        return _call(m, tag, member.fget, (instance,))
+    return classes.bind(member, None if instance is cls else instance, classes.origin_of(cls))
+
+
 def has_own_truth(x: Any) -> bool:
-    return any(classes.methods_for(bool, [type(x)]))
+    return any(classes.methods_for(bool, [class_of(x)]))
 
 
 def _subsite(site: Any, tag: Hashable) -> Any:

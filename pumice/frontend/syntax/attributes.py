@@ -6,7 +6,7 @@ from pumice.frontend.builtins import constructors, library
 from pumice.frontend.stages.textures import Image
 from pumice.frontend.syntax import references
 from pumice.frontend.values import objects
-from pumice.frontend.values.compound.aggregates import METHODS, Aggregate, Vector
+from pumice.frontend.values.compound.aggregates import METHODS, Aggregate, Record, Vector
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.compound.tiles import TILE_ATTRIBUTES, Tile
 from pumice.frontend.values.kinds import RunTime, Traced
@@ -27,6 +27,8 @@ def attribute(t: Trace, owner: Traced, name: str) -> Traced:
         return getattr(owner, name)
     if isinstance(owner, Image) and name == "shape":
         return owner.shape
+    if isinstance(owner, Record) and objects.has_member(t, owner, name):
+        return objects.attribute(t, owner, name)
     if isinstance(owner, Value | Aggregate):
         if name in ("dtype", *(("shape", "T") if isinstance(owner, Vector) else ())):
             return getattr(owner, name)

@@ -11,21 +11,32 @@ A user's code takes part in compiling in one of two ways, and neither can go sta
 import inspect
 import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from pumice.frontend.values.compound.aggregates import Complex, lift
+from pumice.frontend.values.compound.aggregates import Complex, Record, lift
 from pumice.frontend.values.scalars.conversions import truth, type_of
 from pumice.frontend.values.scalars.value import Truth, Value, describe
 from pumice.frontend.values.trace import Trace
-from pumice.language import records
+from pumice.language import records, states
+from pumice.language.captures import UnlistedAttribute, UnlistedCapture, holds_array
 from pumice.language.dtypes import as_plain, is_subclass_number
 from pumice.language.names import Constant
 from pumice.language.python import classes
-from pumice.language.python.classes import MISSING, Operation, is_users, items_of, own_member
+from pumice.language.python.classes import (
+    MISSING,
+    Operation,
+    StandIn,
+    is_users,
+    items_of,
+    origin_of,
+    own_member,
+)
+from pumice.language.states import DictTuple, ObjectTuple
 
 SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__", "__reversed__")
 CONVERSIONS = ("__float__", "__int__", "__index__", "__complex__")
@@ -36,15 +47,18 @@ _PASSING_ON = {"super", "tuple", "__new__", "__class__"}
 
 def admit(t: Trace, value: object, name: str) -> Any:
     """Refuse a captured value whose contents could change with no record seeing it."""
+    if isinstance(value, ObjectTuple):  # Each attribute is admitted if it is read.
+        return value
     if isinstance(value, tuple):
         parts = [admit(t, part, name) for part in items_of(value)]
         return tuple(parts) if type(value) is tuple else value
-    if isinstance(value, list | dict | set | bytearray | np.ndarray | np.void) or hasattr(
-        type(value), "numpy"
-    ):
+    if isinstance(value, list | dict | set | bytearray) or holds_array(value):
         message = f"`{name}` is {describe(value)}, whose contents could change unseen"
         help = "pass it as an argument, make it a tuple, or freeze it with `pm.constant(...)`"
-        raise t.error("captured-mutable", message, help)
+        error = t.error("captured-mutable", message, help)
+        if holds_array(value) and (record := t.captures.record_holding(value)):
+            raise UnlistedCapture(error, t.captures, record, name)
+        raise error
     if isinstance(value, Constant):
         t.constant_names.setdefault(value, name)
     if isinstance(value, complex):
@@ -55,13 +69,13 @@ def admit(t: Trace, value: object, name: str) -> Any:
         if t.captures.evaluate(convert, (value,)) != convert(as_plain(value)):
             message = f"`{name}` is {describe(value)}, whose `{own}` does not give its value"
             raise t.error("type", message, "convert it outside the kernel")
-    return lift(t, value)
+    return lift(t, classes.as_method(value))
 
 
 def is_python_object(x: object) -> bool:
     """Return whether `x` means the same outside the compiler, so Python can be asked about it."""
     if isinstance(x, tuple):
-        return all(map(is_python_object, items_of(x)))
+        return not isinstance(x, StandIn) and all(map(is_python_object, items_of(x)))
     if isinstance(x, slice):
         return is_python_object((x.start, x.stop, x.step))
     if isinstance(x, MethodType):
@@ -82,7 +96,7 @@ def member(t: Trace, cls: type, name: str) -> Any:
 
     A launch notices when that changes.
     """
-    found = own_member(cls, name)
+    found, cls = own_member(cls, name), origin_of(cls)
     # `getattr` gives a new object each time for a method that only the metaclass has.
     may_be_added = any(name in vars(base) for base in cls.__mro__) or not hasattr(type(cls), name)
     if found is not MISSING or may_be_added:
@@ -93,8 +107,43 @@ def member(t: Trace, cls: type, name: str) -> Any:
 # Attributes
 
 
+@dataclass(frozen=True, eq=False)
+class Parent:
+    """What `super(after, instance)` gives."""
+
+    DESCRIPTION = "`super()`"
+
+    after: type
+    instance: object
+
+
+def class_of(x: object) -> type:
+    """Return the class whose methods a value has. That of a record is its struct, if it has one."""
+    return (isinstance(x, Record) and records.struct_of(x.kind)) or type(x)
+
+
+def is_of_class(t: Trace, x: object, wanted: Any) -> bool:
+    """Implement `isinstance` for a state or a record, of which only the class is known."""
+    cls = origin_of(class_of(x))
+    if type(wanted) is type:
+        return issubclass(cls, wanted)
+    return evaluate(t, issubclass, cls, wanted)  # An abstract class may gain members.
+
+
+def has_member(t: Trace, record: Record, name: str) -> bool:
+    """Return whether a record's struct has a method, a property or a constant of this name."""
+    struct = records.struct_of(record.kind)
+    return bool(struct) and name != "dtype" and member(t, struct, name) is not MISSING
+
+
 def attribute(t: Trace, owner: object, name: str) -> Any:
-    if isinstance(owner, ModuleType | type):
+    if isinstance(owner, Parent):
+        value = _member_of_instance(t, owner.instance, name, owner.after)
+    elif isinstance(owner, Record):
+        value = _member_of_instance(t, owner, name)
+    elif isinstance(owner, ObjectTuple):
+        value = _attribute_of_state(t, owner, name)
+    elif isinstance(owner, ModuleType | type):
         value = (
             getattr(owner, name, MISSING)
             if _is_stable(owner)
@@ -108,6 +157,42 @@ def attribute(t: Trace, owner: object, name: str) -> Any:
         what = f"`{owner.__name__}`" if isinstance(owner, ModuleType | type) else describe(owner)
         raise t.error("attribute", f"{what} has no attribute `{name}`")
     return admit(t, value, name)
+
+
+def _attribute_of_state(t: Trace, owner: ObjectTuple, name: str) -> Any:
+    kind = type(owner)
+    if name in kind._fields:
+        return getattr(owner, name)
+    if name == "__class__":
+        return origin_of(kind)
+    if states.is_computed_in_kernel(origin_of(kind), name):
+        return _member_of_instance(t, owner, name)
+    error = t.error("attribute", f"this `{kind.__name__}` has no attribute `{name}`")
+    if name in kind._absent:  # noqa: SLF001 (named as a named tuple's `_fields` is)
+        raise error
+    raise UnlistedAttribute(error, kind, name)
+
+
+def _member_of_instance(t: Trace, instance: object, name: str, after: type | None = None) -> Any:
+    """Read a method, a property or a constant of a class through an instance, or `MISSING`."""
+    cls = instance if isinstance(instance, type) else class_of(instance)
+    if after and after not in classes.bases_of(cls):
+        raise t.error("type", f"{describe(instance)} is not a `{after.__name__}`")
+    for base in filter(is_users, classes.bases_of(cls, after)[:1]):
+        t.captures.attribute(base, name)
+    found = own_member(cls, name, after)
+    if found is MISSING:
+        return MISSING
+    home = next(x for x in classes.bases_of(cls, after) if name in vars(x))
+    t.captures.attribute(home, name)
+    if isinstance(found, property):
+        return _inline(t, cls, name, found.fget, [instance])
+    if classes.is_method(found):
+        return classes.bind(found, None if instance is cls else instance, origin_of(cls))
+    if not hasattr(type(found), "__get__"):
+        return t.captures.attribute(home, name)
+    message = f"a kernel cannot compute `{name}` of {describe(instance)}"
+    raise t.error("attribute", message, "make it a field, a method or a plain `property`")
 
 
 def _is_stable(owner: ModuleType | type) -> bool:
@@ -173,9 +258,11 @@ def stand_in(t: Trace, x: object) -> Any:
 
 def overloaded(t: Trace, operation: Operation, *operands: object, in_place: bool = False) -> Any:
     """Apply an operation as the operands' own classes define it, or return `NotImplemented`."""
-    if not any(is_users(type(x)) for x in operands):
+    if isinstance(operands[0], DictTuple):
+        return _on_dict(t, operation, *operands)
+    if not any(is_users(class_of(x)) for x in operands):
         return NotImplemented
-    kinds = [type(stand_in(t, x)) for x in operands]
+    kinds = [class_of(stand_in(t, x)) for x in operands]
     if is_python_object(operands) and classes.is_left_to_python(operation, kinds, in_place):
         performed = classes.in_place(operation) if in_place else operation
         if classes.is_of_plain_flags(operation, kinds):
@@ -184,18 +271,51 @@ def overloaded(t: Trace, operation: Operation, *operands: object, in_place: bool
     declined = None
     for method in classes.methods_for(operation, kinds, in_place, partial(member, t)):
         args = operands[::-1] if method.is_reflected else operands
-        result = _inline(t, type(args[0]), method.name, method.function, args)
+        result = _inline(t, class_of(args[0]), method.name, method.function, args)
         if result is not NotImplemented:
             return _as_truth(t, method.name, result) if operation in classes.TESTS else result
         declined = method if method.name == f"__{classes.STEMS[operation]}__" else declined
     if declined:
         return _after_declining(t, operation, declined.name, operands)
+    if any(isinstance(x, ObjectTuple) for x in operands):
+        return _without_method(t, operation, operands)
     if issubclass(kinds[0], np.generic) and isinstance(operands[-1], tuple):
         if any(classes.methods_for(operation, [float, *kinds[1:]])):
             message = f"a NumPy number would take {describe(operands[-1])} for an array here"
             help = "set `__array_ufunc__ = None` in the class, so that its own operator is used"
             raise t.error("type", message, help)
     return NotImplemented
+
+
+def _on_dict(t: Trace, operation: Operation, entries: Any, *others: Any) -> Any:
+    is_joined = operation is operator.or_ and isinstance(others[0], DictTuple)
+    if operation not in (operator.getitem, operator.contains, len, bool) and not is_joined:
+        raise t.error("type", f"`{operation.__name__}` does not take a dict in a kernel")
+    if others and not is_joined and not isinstance(others[0], str):
+        message = "a dict's key must be a string that is known when the kernel is compiled"
+        raise t.error("not-constant", message)
+    try:
+        return admit(t, operation(entries, *others), f"the entry {others}")
+    except KeyError as error:
+        keys = ", ".join(map(repr, entries))
+        raise t.error("attribute", f"this dict has no key {error}: it has {keys}") from None
+
+
+def _without_method(t: Trace, operation: Operation, operands: Sequence[object]) -> Any:
+    """Finish an operation for which an object's class has no method. A tuple's would be wrong."""
+    left, right = operands[0], operands[-1]
+    if operation is bool:
+        return True
+    if operation in (operator.eq, operator.ne):
+        is_comparable = all(not is_users(type(x)) or isinstance(x, StandIn) for x in operands)
+        if is_comparable and origin_of(type(left)) is not origin_of(type(right)):
+            return operation is operator.ne
+        if type(left) is type(right) and states.compares_its_fields(type(left)):
+            return NotImplemented  # and so they compare as tuples do
+    elif operation is operator.contains and not isinstance(left, ObjectTuple):
+        return NotImplemented
+    shown = " and ".join(map(describe, operands))
+    raise t.error("type", f"no method `__{classes.STEMS[operation]}__` takes {shown}")
 
 
 def _as_truth(t: Trace, name: str, result: object) -> Any:
@@ -225,6 +345,14 @@ def holds(t: Trace, x: object) -> Truth:
     return result
 
 
+def check_has_identity(t: Trace, left: object, right: object) -> None:
+    """Refuse `is` between two objects of one class, if a kernel has only the parts of either."""
+    is_held = isinstance(left, StandIn) or isinstance(right, StandIn)
+    if is_held and origin_of(type(left)) is origin_of(type(right)):
+        message = f"a kernel has only the parts of {describe(left)}, so `is` cannot tell which"
+        raise t.error("type", message, "compare a field, or use an enum")
+
+
 def check_keeps_operators(t: Trace, x: object) -> None:
     """Refuse a constant with operators of its own, which it would lose as a run-time number."""
     if name := classes.own_operator(type(x)):
@@ -234,16 +362,24 @@ def check_keeps_operators(t: Trace, x: object) -> None:
 
 def check_plain(t: Trace, x: object, methods: Sequence[str] = SEQUENCE_METHODS) -> None:
     """Refuse a tuple, or one inside it, whose class has its own version of any of these methods."""
+    if isinstance(x, StandIn) and "__iter__" in methods:
+        help = "use `.keys()`, `.values()` or `.items()`" if isinstance(x, DictTuple) else None
+        raise t.error("type", f"{describe(x)} is not a sequence", help)
     if isinstance(x, tuple):
         _refuse_own(t, x, methods)
         for part in items_of(x):
-            check_plain(t, part, methods)
+            if not isinstance(part, StandIn):
+                check_plain(t, part, methods)
 
 
 def iterated(t: Trace, x: tuple[object, ...]) -> tuple[Any, ...]:
     """Return the items that a loop over a tuple meets."""
+    if isinstance(x, DictTuple):
+        return x.keys()
     if is_users(type(x)) and member(t, type(x), "__iter__") is not MISSING:
         _refuse_own(t, x, ["__iter__"])
+    if isinstance(x, ObjectTuple):
+        raise t.error("type", f"{describe(x)} is not a sequence", "name the fields that you need")
     return items_of(x)
 
 
@@ -253,7 +389,30 @@ def _refuse_own(t: Trace, x: object, methods: Sequence[str]) -> None:
         raise t.error("type", message, "make a plain tuple of the fields that you need")
 
 
-# Named tuples
+# Making states
+
+
+def is_structural(function: object) -> bool:
+    """Return whether `restructure` makes the calls of a function."""
+    return function is super or states.rearranging(function) is not None
+
+
+def restructure(
+    t: Trace, function: Any, args: Sequence[Any], keywords: Mapping[str, object]
+) -> Any:
+    """Call `super`, a dataclass, or another function that only moves the parts of states."""
+    if function is super:
+        if len(args) != 2 or keywords or not isinstance(args[0], type):
+            raise t.error("arguments", "`super()` needs a class, and is not in a method here")
+        return Parent(*args)
+    if isinstance(function, type):
+        t.captures.attribute(t.captures.attribute(function, "__init__"), "__defaults__")
+    rearrange = states.rearranging(function)
+    assert rearrange is not None
+    try:
+        return rearrange(*args, **keywords)
+    except TypeError as error:
+        raise t.error("arguments", f"in this call of `{function.__name__}`: {error}") from None
 
 
 def construct(t: Trace, cls: Any, args: Sequence[object], keywords: Mapping[str, object]) -> Any:

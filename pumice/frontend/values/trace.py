@@ -20,6 +20,7 @@ from pumice.dialects.locations import to_attribute
 from pumice.dialects.writer import Op, Writer
 from pumice.frontend.values.write_backs import WriteBacks
 from pumice.language.captures import Captures
+from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, Location
 from pumice.language.names import Constant
 from pumice.language.signature import WARP_SIZE, Dim3, Options
@@ -78,6 +79,8 @@ class Trace(Writer):
         """The Python being translated. With `None`, the place is the builder's caller."""
         self.constants: dict[Constant, SSAValue] = {}
         self.constant_names: dict[Constant, str] = {}
+        self.element_types: dict[SSAValue, DType] = {}
+        """The dtype of each array. The IR's type does not say which struct has its methods."""
         self.effects = 0
         """How many stores, atomics, prints and `assert` statements have been written."""
         self.choices = 0

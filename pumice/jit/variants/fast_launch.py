@@ -18,7 +18,7 @@ from pumice.jit.variants.guards import Given, Guards, given_as
 from pumice.jit.variants.plan_code import LaunchSize, as_guarded_view, as_numpy_array
 from pumice.jit.variants.script import Script, listed
 from pumice.jit.variants.variant import Variant
-from pumice.language.captures import Captures
+from pumice.language.captures import Captured, Captures
 from pumice.plan.formulas import LEAVES, Formula
 from pumice.runtime import choice, devices
 from pumice.runtime.drivers.cpu.stopping import in_handler
@@ -47,6 +47,7 @@ class _Case(NamedTuple):
 def make_fast_launch(
     variant: Variant,
     captures: Captures,
+    captured: Sequence[Captured],
     args: Sequence[Any],
     values: Sequence[Any],
     geometry: LaunchSize,
@@ -58,7 +59,8 @@ def make_fast_launch(
     `args` are the launch's arguments as given, and `values` has a view or a number for each leaf.
     """
     plan, tree = variant.plan, variant.tree
-    given: tuple[Given, ...] = (*map(given_as, tree.leaves, tree.split(args)),)
+    leaves = tree.split([*args, *(x.read() for x in captured)])
+    given: tuple[Given, ...] = (*map(given_as, tree.leaves, leaves),)
     if "unguarded" in given or plan.prints:
         return None
     if library and autograd.is_tracing():
@@ -73,7 +75,7 @@ def make_fast_launch(
             return None
         script = Script()
         script.use(module=variant.module)  # which stays loaded while a fast launch may run it
-        Guards(script, tree, given, variant.written).write(captures, library)
+        Guards(script, tree, given, variant.written).write(captures, captured, library)
         (_HostWriter if is_on_host else _StreamWriter)(script, variant, case).write()
         make = variant.fast_launch_makers[case] = script.finish()
     return make(args, values, geometry, launch)

@@ -22,7 +22,7 @@ from pumice.jit.variants import libraries
 from pumice.jit.variants.plan_code import as_numpy_array
 from pumice.jit.variants.script import Script, listed
 from pumice.language import dtypes
-from pumice.language.captures import MISSING, Captures, Record, contents
+from pumice.language.captures import MISSING, Captured, Captures, Record, contents
 from pumice.language.python import function_fields
 from pumice.language.python.addresses import DATA_OFFSET, word_at
 from pumice.language.signature import FLOAT, Fixed, Scalar
@@ -45,10 +45,10 @@ def given_as(leaf: Leaf, value: Any) -> Given:
     return "numpy array" if isinstance(value, np.ndarray) else "library array"
 
 
-_CAPTURES = {
-    "name": "owner{0}[name{0}] is seen{0}",
-    "attribute": "getattr(owner{0}, name{0}) is seen{0}",
-    "cell": "owner{0}.cell_contents is seen{0}",
+_PLACES = {
+    "name": "owner{0}[name{0}]",
+    "attribute": "getattr(owner{0}, name{0})",
+    "cell": "owner{0}.cell_contents",
 }
 _MISSING_CAPTURES = {
     "name": "name{0} not in owner{0}",
@@ -89,10 +89,15 @@ class Guards:
         self._script, self._tree, self._given, self._written = script, tree, given, written
         self._branch_numbers = count()
 
-    def write(self, captures: Captures, library: Library | None) -> None:
+    def write(
+        self, captures: Captures, captured: Sequence[Captured], library: Library | None
+    ) -> None:
+        roots, explicit = self._tree.roots, len(self._tree.roots) - len(captured)
         script, numbers = self._script, range(len(self._tree.leaves))
         with script.block("try:"):
-            self._unpack(self._tree.roots, "args")
+            self._unpack(roots[:explicit], "args")
+            if captured:
+                self._unpack(roots[explicit:], listed(map(self._place_of, captured, count())))
             if library:
                 theirs = [n for n in numbers if self._given[n] == "library array"]
                 libraries.make_views(script, library, theirs)
@@ -106,6 +111,12 @@ class Guards:
             else:
                 script.setup(f"first{n}, converted{n} = a{n}, values[{n}]")
                 script.add(f"a{n} = converted{n} if a{n} is first{n} else {call}")
+
+    def _place_of(self, captured: Captured, position: int) -> str:
+        """Return an expression that reads a captured array."""
+        n = f"_of_hidden{position}"
+        self._script.use(**{f"owner{n}": captured.owner, f"name{n}": captured.name})
+        return _PLACES[captured.kind].format(n)
 
     def _variable(self, number: int) -> str:
         return f"theirs{number}" if self._given[number] == "library array" else f"a{number}"
@@ -192,4 +203,6 @@ class Guards:
         is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
         if kind == "attribute" and is_plain and seen is not MISSING:
             return f"owner{n}.{name} is seen{n}"
-        return (_MISSING_CAPTURES if seen is MISSING else _CAPTURES)[kind].format(n)
+        if seen is MISSING:
+            return _MISSING_CAPTURES[kind].format(n)
+        return f"{_PLACES[kind].format(n)} is seen{n}"

@@ -11,8 +11,8 @@ import operator
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from enum import Flag
-from types import BuiltinFunctionType, FunctionType
-from typing import Any, NamedTuple, TypeGuard
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any, ClassVar, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -79,6 +79,43 @@ class Method(NamedTuple):
     is_reflected: bool
 
 
+class StandIn(tuple[Any, ...]):
+    """A tuple that a kernel holds in place of an instance of another class. See `states`."""
+
+    __slots__ = ()
+    _origin: ClassVar[type]
+    _fields: ClassVar[tuple[str, ...]]
+
+
+def origin_of(cls: type) -> type:
+    """Return the class that the user knows: `cls` itself, unless it is a stand-in."""
+    return cls._origin if issubclass(cls, StandIn) else cls
+
+
+class Bound:
+    """A kernel that has been read from an instance. In another kernel it is a plain method."""
+
+    __slots__ = ("__func__", "__self__")
+
+    def __init__(self, kernel: Any, instance: object) -> None:
+        self.__func__, self.__self__ = kernel, instance
+
+
+def as_method(x: Any) -> Any:
+    return MethodType(x.__func__, x.__self__) if isinstance(x, Bound) else x
+
+
+def is_method(member: object) -> bool:
+    """Return whether a member of a class is a function or a kernel, of any kind of binding."""
+    is_kernel = type(member).__module__.startswith("pumice.jit.")
+    return is_kernel or isinstance(member, FunctionType | classmethod | staticmethod)
+
+
+def bind(member: Any, instance: object, cls: type) -> Any:
+    """Return what reading a member of a class through an instance gives, such as a bound method."""
+    return as_method(member.__get__(instance, cls)) if hasattr(type(member), "__get__") else member
+
+
 def is_only_its_items(x: object) -> TypeGuard[tuple[Any, ...]]:
     """Return whether `x` is a tuple or a named tuple, with no attributes that a copy would lose."""
     kind = type(x)
@@ -88,7 +125,13 @@ def is_only_its_items(x: object) -> TypeGuard[tuple[Any, ...]]:
 
 
 def is_stable(module: object) -> bool:
-    return str(module).partition(".")[0].lstrip("_") in STABLE_MODULES
+    """Return whether a module is one of `STABLE_MODULES`, or inside one.
+
+    `pumice.spatial` is not, since it is written as a user would, with classes that have methods.
+    """
+    name = str(module)
+    is_listed = name.partition(".")[0].lstrip("_") in STABLE_MODULES
+    return is_listed and not name.startswith("pumice.spatial")
 
 
 def is_users(cls: type) -> bool:
@@ -100,14 +143,24 @@ def is_users(cls: type) -> bool:
 
 
 def is_generated(function: FunctionType) -> bool:
-    """Return whether `namedtuple` or `enum`, and not the author, put a function in its class."""
+    """Return whether `namedtuple`, `enum` or `dataclass` wrote a function, and not the author."""
+    if "__create_fn__" in function.__code__.co_qualname:
+        return True
     home = str(function.__globals__.get("__name__"))
     return home in ("collections", "enum") or home.startswith("namedtuple_")
 
 
-def own_member(cls: type, name: str) -> Any:
+def bases_of(cls: type, after: type | None = None) -> tuple[type, ...]:
+    """Return the classes in which a member is sought: all, or those that `super(after)` sees."""
+    bases = origin_of(cls).__mro__
+    return bases[bases.index(after) + 1 :] if after else bases
+
+
+def own_member(cls: type, name: str, after: type | None = None) -> Any:
     """Return the member that the author of a class or its bases put under `name`, or `MISSING`."""
-    home = next((base for base in cls.__mro__ if name in vars(base)), object)
+    if issubclass(cls, StandIn) and name in cls._fields and not after:
+        return MISSING
+    home = next((base for base in bases_of(cls, after) if name in vars(base)), object)
     if not is_users(home):
         return MISSING
     member = vars(home)[name]
@@ -145,30 +198,35 @@ def attributes_of(x: object) -> dict[str, Any]:
     return vars(x) if type(x).__dictoffset__ else {}
 
 
+def is_held(cls: type) -> bool:
+    """Return whether a user's class is one whose instances may hold run-time values."""
+    return (issubclass(cls, VALUE_CLASSES) or hasattr(cls, "__pumice_struct__")) and is_users(cls)
+
+
 def methods_for(
     operation: Operation,
     classes: Sequence[type],
     in_place: bool = False,
     look_up: Callable[[type, str], Any] = own_member,
 ) -> Iterator[Method]:
-    """Yield the methods of users' tuples, numbers and strings that Python tries, in order."""
+    """Yield the methods of users' states, structs and numbers that Python tries, in order."""
 
     def find(cls: type, stem: str, is_reflected: bool = False) -> list[Method]:
-        is_held = issubclass(cls, VALUE_CLASSES) and is_users(cls)
-        function = look_up(cls, f"__{stem}__") if is_held else MISSING
+        function = look_up(cls, f"__{stem}__") if is_held(cls) else MISSING
         return [] if function is MISSING else [Method(f"__{stem}__", function, is_reflected)]
 
     stem, left, right = STEMS[operation], classes[0], classes[-1]
     if in_place:
         yield from find(left, _IN_PLACE[stem])
     forward = find(left, stem)
-    if stem == "bool" and not hasattr(left, "__bool__"):
+    if stem == "bool" and not hasattr(origin_of(left), "__bool__"):
         forward = find(left, "len")
     is_comparison = stem in _MIRRORED
-    if stem not in _REFLECTED or len(classes) != 2 or (left is right and not is_comparison):
+    is_same = origin_of(left) is origin_of(right)
+    if stem not in _REFLECTED or len(classes) != 2 or (is_same and not is_comparison):
         yield from forward
         return
-    if left is not right and issubclass(right, left):  # A subclass goes first.
+    if not is_same and issubclass(origin_of(right), origin_of(left)):  # A subclass goes first.
         backward = find(right, _REFLECTED[stem], True)
         if is_comparison and not backward:
             return  # It has inherited the built-in comparison, which never declines.
@@ -176,7 +234,7 @@ def methods_for(
             yield from (*backward, *forward)
             return
     yield from forward
-    if forward or not _is_built_in(left, right, is_comparison):
+    if forward or not _is_built_in(origin_of(left), origin_of(right), is_comparison):
         yield from find(right, _REFLECTED[stem], True)
 
 
@@ -186,7 +244,10 @@ def _is_built_in(left: type, right: type, is_comparison: bool) -> bool:
     If it does, Python never tries the right operand's reflected method.
     """
     if issubclass(left, np.generic):
-        return getattr(right, "__array_ufunc__", True) is not None
+        # NumPy takes a sequence for an array, and leaves any other object to its own methods.
+        return getattr(right, "__array_ufunc__", True) is not None and (
+            issubclass(right, VALUE_CLASSES) or hasattr(right, "__len__")
+        )
     for base in (tuple, str):
         if issubclass(left, base):
             return is_comparison and issubclass(right, base)

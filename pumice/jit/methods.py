@@ -1,0 +1,44 @@
+"""A kernel that is a method, once it has been read from an instance."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import MethodType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from pumice.language.python.classes import Bound
+
+if TYPE_CHECKING:
+    from pumice.explain.compiled import Compiled
+    from pumice.jit.kernel import Kernel
+
+
+class BoundKernel(Bound):
+    """What `sim.step` is. It has the kernel's forms of launch, and passes `sim` for `self`."""
+
+    __slots__ = ()
+    __func__: Kernel[...]
+
+    def over(self, *sizes: Any, **options: Any) -> Callable[..., None]:
+        return MethodType(self.__func__.over(*sizes, **options), self.__self__)
+
+    def configure(self, *args: Any, **options: Any) -> Callable[..., None]:
+        return MethodType(self.__func__.configure(*args, **options), self.__self__)
+
+    def tiles(self, *grid: Any, **options: Any) -> Callable[..., None]:
+        return MethodType(self.__func__.tiles(*grid, **options), self.__self__)
+
+    def __getitem__(self, configuration: Any) -> Callable[..., None]:
+        return MethodType(self.__func__[configuration], self.__self__)
+
+    def compile(self, *example_args: Any, **options: Any) -> Compiled:
+        return self.__func__.compile(self.__self__, *example_args, **options)
+
+    def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
+        self.__func__(self.__self__, *args, **keywords)
+
+    def __repr__(self) -> str:
+        return f"<pumice kernel {self.__func__.__name__} of {self.__self__!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BoundKernel, (self.__func__, self.__self__)
