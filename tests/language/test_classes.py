@@ -89,7 +89,7 @@ class Backwards(NamedTuple):
     last: float
 
     def __iter__(self):
-        yield from (self.last, self.first)
+        return iter((self.last, self.first))
 
 
 class Plain(NamedTuple):

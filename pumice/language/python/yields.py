@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import FunctionType
 
 from pumice.language.python import syntax
-from pumice.language.python.classes import own_member
+from pumice.language.python.classes import is_generated, own_member
 
 _OWN_VALUES = ("pumice.array", "pumice.debug", "pumice.frontend", "pumice.language")
 """The homes of the classes whose meaning in a kernel is built in."""
@@ -23,7 +23,7 @@ def has_own_iter(cls: type) -> bool:
     if not isinstance(method, FunctionType):
         return False
     if inspect.isgeneratorfunction(method):
-        return not method.__module__.startswith(_OWN_VALUES)
+        return not is_generated(method) and not method.__module__.startswith(_OWN_VALUES)
     return not issubclass(cls, tuple) and own_member(cls, "__iter__") is method
 
 
