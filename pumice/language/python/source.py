@@ -12,6 +12,7 @@ from types import CodeType, FunctionType
 
 from pumice.language.python import syntax
 from pumice.language.python.mangling import mangle_private_names
+from pumice.language.python.parents import spell_out_super
 
 STARTED = time.time()
 _ATTACHED_SOURCE = "__pumice_source__"
@@ -89,6 +90,8 @@ def _functions(text: str) -> list[tuple[str, FunctionNode]]:
     named = [(getattr(node, "name", "<lambda>"), node) for node in nodes]
     if _PRIVATE_NAME.search(text):
         mangle_private_names(tree)
+    if "super" in text:
+        spell_out_super(tree)
     return named
 
 
