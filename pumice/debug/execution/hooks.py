@@ -158,6 +158,8 @@ class Hooks:
                 self.unpack(site, generator)  # for its side effects
             return notes.constants[site]
         m.site, args = site, tuple(map(m.admit, args))
+        if rearrange := objects.rearranging(function):
+            return rearrange(*args, **keywords)
         if not keywords and (own := objects.overloaded(m, function, *args)) is not NotImplemented:
             return own
         args = self._at(site, args)

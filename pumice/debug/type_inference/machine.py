@@ -142,6 +142,8 @@ class TypeInference(Machine):
         self.notes.constants.pop(self.site, None)
         function, args, keywords = calls.of_function(self, function, args, keywords)
         function, args = generators.prepared(self, function, tuple(map(self.admit, args)))
+        if rearrange := objects.rearranging(function):
+            return rearrange(*args, **keywords)
         if self.run_function and (calls.has_source(function) or hasattr(function, "node")):
             return self.run_function(function, args, keywords)
         unrolls = calls.is_in(function, generators.UNPACKING)
@@ -236,6 +238,8 @@ class TypeInference(Machine):
 
     def write(self, owner: Any, steps: tuple[Any, ...], value: Any) -> Any:
         marked = to_sample(self._note_negatives(steps))
+        if objects.is_holder(owner):
+            return access.write(self, owner, marked, to_sample(value))
         changed = access.write(self, to_sample(owner), marked, to_sample(value))
         return to_unknown(self, changed)
 

@@ -63,6 +63,8 @@ class Calls:
             return self.call(*kernel_calls.of_function(self.t, function, args, keywords))
         if kernel_calls.is_launching(function):
             raise kernel_calls.nested_launch(self.t)
+        if objects.is_structural(function):
+            return objects.restructure(self.t, function, args, keywords)
         if classes.is_operation(function) and args and not keywords:
             if (own := objects.overloaded(self.t, function, *args)) is not NotImplemented:
                 return own
