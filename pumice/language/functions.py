@@ -88,7 +88,7 @@ class Function(NamedTuple):
     rough: str | None = None
     """The body that replaces the vectorized one under `fastmath`."""
     on_complex: str | None = None
-    """The body that the array operation runs on complex elements."""
+    """The body that runs on complex numbers, unless the front end has a formula of its own."""
 
     def on_cpu(self, fastmath: bool) -> str | None:
         """Return the body that replaces the operation on the CPU, if there is one."""
@@ -165,7 +165,7 @@ _RECORDS = (
     Function("less_equal", 2, COMPARISON, (np.less_equal, operator.le)),
     Function("greater", 2, COMPARISON, (np.greater, operator.gt)),
     Function("greater_equal", 2, COMPARISON, (np.greater_equal, operator.ge)),
-    Function("isclose", 2, None, (math.isclose,)),
+    Function("isclose", 2, None, (math.isclose, cmath.isclose)),
     Function("minimum", 2, SAME, (np.minimum,)),
     Function("maximum", 2, SAME, (np.maximum,)),
     Function("fmin", 2, SAME, (np.fmin,), "arith.minnumf"),
@@ -200,6 +200,7 @@ _RECORDS = (
              portable="maths.portable.rounding.trunc"),
     Function("rint", 1, REAL, (np.rint, round), "math.roundeven",
              portable="maths.portable.rounding.roundeven", on_complex="complexes.rint"),
+    Function("round", 2, None, (np.round, np.around)),
 
     # The representation of floats
     Function("isnan", 1, REAL_TO_BOOL, (np.isnan, math.isnan, cmath.isnan)),
@@ -231,7 +232,8 @@ _RECORDS = (
              portable="maths.portable.exponentials.exp", vectorized="maths.exponential.exp",
              on_complex="complexes.exp"),
     Function("exp2", 1, REAL, (np.exp2, math.exp2), "math.exp2",
-             portable="maths.portable.exponentials.exp2", vectorized=PORTABLE),
+             portable="maths.portable.exponentials.exp2", vectorized=PORTABLE,
+             on_complex="complexes.exp2"),
     Function("expm1", 1, REAL, (np.expm1, math.expm1), "math.expm1",
              portable="maths.portable.exponentials.expm1", vectorized=PORTABLE,
              on_complex="complexes.expm1"),
@@ -241,7 +243,7 @@ _RECORDS = (
     Function("log2", 1, REAL, (np.log2, math.log2), "math.log2",
              portable="maths.portable.logarithms.log2", vectorized=PORTABLE,
              on_complex="complexes.log2"),
-    Function("log10", 1, REAL, (np.log10, math.log10), "math.log10",
+    Function("log10", 1, REAL, (np.log10, math.log10, cmath.log10), "math.log10",
              portable="maths.portable.logarithms.log10", vectorized=PORTABLE,
              on_complex="complexes.log10"),
     Function("log1p", 1, REAL, (np.log1p, math.log1p), "math.log1p",
@@ -259,38 +261,38 @@ _RECORDS = (
     Function("cos", 1, REAL, (np.cos, math.cos, cmath.cos), "math.cos",
              portable="maths.portable.trigonometry.cos", vectorized="maths.trigonometry.cos",
              on_complex="complexes.cos"),
-    Function("tan", 1, REAL, (np.tan, math.tan), "math.tan",
+    Function("tan", 1, REAL, (np.tan, math.tan, cmath.tan), "math.tan",
              portable="maths.portable.trigonometry.tan", vectorized=PORTABLE,
              on_complex="complexes.tan"),
-    Function("arcsin", 1, REAL, (np.arcsin, math.asin), "math.asin",
+    Function("arcsin", 1, REAL, (np.arcsin, math.asin, cmath.asin), "math.asin",
              portable="maths.portable.arcs.asin", vectorized=PORTABLE,
              on_complex="complexes.asin"),
-    Function("arccos", 1, REAL, (np.arccos, math.acos), "math.acos",
+    Function("arccos", 1, REAL, (np.arccos, math.acos, cmath.acos), "math.acos",
              portable="maths.portable.arcs.acos", vectorized=PORTABLE,
              on_complex="complexes.acos"),
-    Function("arctan", 1, REAL, (np.arctan, math.atan), "math.atan",
+    Function("arctan", 1, REAL, (np.arctan, math.atan, cmath.atan), "math.atan",
              portable="maths.portable.arcs.atan", vectorized=PORTABLE,
              on_complex="complexes.atan"),
     Function("arctan2", 2, REAL, (np.arctan2, math.atan2), "math.atan2",
              portable="maths.portable.arcs.atan2", vectorized=PORTABLE),
 
     # Hyperbolic functions
-    Function("sinh", 1, REAL, (np.sinh, math.sinh), "math.sinh",
+    Function("sinh", 1, REAL, (np.sinh, math.sinh, cmath.sinh), "math.sinh",
              portable="maths.portable.exponentials.sinh", vectorized=PORTABLE,
              on_complex="complexes.sinh"),
-    Function("cosh", 1, REAL, (np.cosh, math.cosh), "math.cosh",
+    Function("cosh", 1, REAL, (np.cosh, math.cosh, cmath.cosh), "math.cosh",
              portable="maths.portable.exponentials.cosh", vectorized=PORTABLE,
              on_complex="complexes.cosh"),
-    Function("tanh", 1, REAL, (np.tanh, math.tanh), "math.tanh",
+    Function("tanh", 1, REAL, (np.tanh, math.tanh, cmath.tanh), "math.tanh",
              portable="maths.sigmoids.tanh", vectorized=PORTABLE,
              on_complex="complexes.tanh"),
-    Function("arcsinh", 1, REAL, (np.arcsinh, math.asinh), "math.asinh",
+    Function("arcsinh", 1, REAL, (np.arcsinh, math.asinh, cmath.asinh), "math.asinh",
              portable="maths.portable.logarithms.asinh", vectorized=PORTABLE,
              on_complex="complexes.asinh"),
-    Function("arccosh", 1, REAL, (np.arccosh, math.acosh), "math.acosh",
+    Function("arccosh", 1, REAL, (np.arccosh, math.acosh, cmath.acosh), "math.acosh",
              portable="maths.portable.logarithms.acosh", vectorized=PORTABLE,
              on_complex="complexes.acosh"),
-    Function("arctanh", 1, REAL, (np.arctanh, math.atanh), "math.atanh",
+    Function("arctanh", 1, REAL, (np.arctanh, math.atanh, cmath.atanh), "math.atanh",
              portable="maths.portable.logarithms.atanh", vectorized=PORTABLE,
              on_complex="complexes.atanh"),
 

@@ -1,10 +1,11 @@
 """Functions of a complex number, with the branch cuts, infinities and signed zeros of C's Annex G.
 
-Array operations run them, where a record of `pumice.language.functions` names one as `on_complex`.
-A kernel's own `np.exp(z)` uses the textbook formula, which is quicker and lacks these cases. The
-inverse functions follow Kahan, "Branch Cuts for Complex Elementary Functions" (1987). All compute
-in the type of the parts, so each threshold suits both float32 and float64. No sign is copied from a
-negated part, since a GPU's negation need not flip the sign of a NaN.
+Kernels and array operations run them, where a record of `pumice.language.functions` names one as
+`on_complex`. For `exp`, `log`, `sqrt`, `sin` and `cos`, a kernel uses the textbook formula instead,
+which is quicker and lacks these cases. The inverse functions follow Kahan, "Branch Cuts for Complex
+Elementary Functions" (1987). All compute in the type of the parts, so each threshold suits both
+float32 and float64. No sign is copied from a negated part, since a GPU's negation need not flip the
+sign of a NaN.
 """
 
 import math
@@ -73,6 +74,10 @@ def exp(z: Any) -> Any:
     size = math.exp(a / 2 if a > _EXP_LIMIT else a)
     rest = size if a > _EXP_LIMIT else 1
     return complex(size * math.cos(b) * rest, size * math.sin(b) * rest)
+
+
+def exp2(z: Any) -> Any:
+    return exp(complex(z.real * _LN2, z.imag * _LN2))
 
 
 def expm1(z: Any) -> Any:

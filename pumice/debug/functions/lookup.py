@@ -5,9 +5,7 @@ from functools import partial
 from types import BuiltinMethodType
 from typing import Any
 
-import numpy as np
-
-from pumice.debug.functions import containers, numeric, parallel, tile
+from pumice.debug.functions import containers, matrices, members, numeric, parallel, tile
 from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations.calls import is_in
 from pumice.debug.values.kinds import Refusal, is_tuple_type
@@ -15,6 +13,7 @@ from pumice.debug.values.numbers import is_number
 from pumice.language import records, remedies
 
 _HANDLERS = numeric.FUNCTIONS | containers.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
+_HANDLERS |= matrices.FUNCTIONS | members.FUNCTIONS
 
 SEE_NEGATIVE_CONSTANTS = {pow, operator.pow, *parallel.ANYWHERE}
 """The functions to which a negative constant means something else than a run-time number."""
@@ -28,10 +27,10 @@ def handler_of(m: Machine, function: Any) -> Handler:
         return tile.FUNCTIONS[function]
     if records.is_struct(function):
         return partial(containers.make_record, function)
+    if isinstance(function, records.VectorType):
+        return partial(matrices.make_typed, function)
     if is_tuple_type(function):
         return lambda m, /, *args, **keywords: function(*args, **keywords)
-    if isinstance(function, BuiltinMethodType) and is_number(number := function.__self__):
-        if function.__name__ == "conjugate":
-            return lambda m: m.numbers.operate(np.conjugate, number)
+    if isinstance(function, BuiltinMethodType) and is_number(function.__self__):
         return lambda m: function()
     raise Refusal("unsupported-call", f"a kernel cannot call `{remedies.name_of(function)}` here")

@@ -11,7 +11,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from pumice.debug.functions import containers, vectors
+from pumice.debug.functions import containers, matrices, members, vectors
 from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations import access, operators, sequences
 from pumice.debug.operations.operators import apply, truth
@@ -217,14 +217,22 @@ def element_type(m: Machine, dtype: Any) -> dtypes.DType:
 
 
 def _where(m: Machine, condition: Any, x: Any, y: Any, /) -> Any:
-    return _typed(m, m.numbers.adopt(x if truth(condition) else y, m.numbers.common_type(x, y)))
+    def one(test: Any, a: Any, b: Any) -> Any:
+        return _typed(m, m.numbers.adopt(a if truth(test) else b, m.numbers.common_type(a, b)))
+
+    return operators.componentwise(one, condition, x, y)
 
 
 def _ufunc(ufunc: np.ufunc) -> Handler:
     return lambda m, *operands: apply(m, ufunc, *operands, as_ufunc=True)
 
 
-def _clip(m: Machine, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def _clip(m: Machine, a: Any, a_min: Any = None, a_max: Any = None, **named: Any) -> Any:
+    bounds = named.get("min", a_min), named.get("max", a_max)
+    return operators.componentwise(partial(_clip_number, m), a, *bounds)
+
+
+def _clip_number(m: Machine, a: Any, a_min: Any, a_max: Any) -> Any:
     type = m.numbers.type_of(a)
     for ufunc, bound in ((np.maximum, a_min), (np.minimum, a_max)):
         if isinstance(bound, int) and kind_of(type) in ("signed", "unsigned"):
@@ -235,7 +243,18 @@ def _clip(m: Machine, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
 
 
 def _logical(ufunc: np.ufunc) -> Handler:
-    return lambda m, *operands: ufunc(*map(truth, operands))
+    return lambda m, *given: operators.componentwise(lambda *x: ufunc(*map(truth, x)), *given)
+
+
+def _round(m: Machine, number: Any, ndigits: Any = None) -> Any:
+    return _to_int(np.rint)(m, number) if ndigits is None else members.round_to(m, number, ndigits)
+
+
+def _round_as_numpy(m: Machine, a: Any, decimals: Any = 0) -> Any:
+    def one(x: Any) -> Any:
+        return members.round_to(m, _typed(m, x), decimals)
+
+    return operators.componentwise(one, matrices.as_value(m, a))
 
 
 def _complex(m: Machine, real: Any = 0, imag: Any = None) -> Any:
@@ -248,7 +267,7 @@ def _complex(m: Machine, real: Any = 0, imag: Any = None) -> Any:
 def _complex_of(type: type) -> Handler:
     def handler(m: Machine, real: Any = 0, imag: Any = None, /) -> Any:
         if imag is None:
-            return m.numbers.cast(real, type)
+            return operators.componentwise(lambda x: m.numbers.cast(x, type), real)
         return type(complex(*(m.numbers.cast(x, type).real for x in (real, imag))))
 
     return handler
@@ -260,6 +279,17 @@ def _cmath(ufunc: np.ufunc) -> Handler:
         return bool(result) if isinstance(result, np.bool_) else result
 
     return handler
+
+
+def _complex_log(m: Machine, z: Any, base: Any = None, /) -> Any:
+    result = _cmath(np.log)(m, z)
+    return result if base is None else apply(m, np.divide, result, _cmath(np.log)(m, base))
+
+
+def _complex_isclose(m: Machine, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0) -> bool:
+    a, b = _complex(m, a), _complex(m, b)
+    a, b = (complex(m.numbers.cast(x, m.numbers.common_type(a, b))) for x in (a, b))
+    return cmath.isclose(a, b, rel_tol=max(float(rel_tol), 0), abs_tol=max(float(abs_tol), 0))
 
 
 def _phase(m: Machine, z: Any, /) -> Any:
@@ -277,7 +307,8 @@ _UFUNCS = [
 _SAME_IN_NUMPY = """fabs sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh
     degrees radians isnan isinf isfinite copysign fmod asin acos atan atan2 asinh acosh atanh pow
     nextafter"""
-_COMPLEX_IN_NUMPY = ("exp", "log", "sqrt", "sin", "cos", "isnan", "isinf", "isfinite")
+_COMPLEX_IN_NUMPY = """exp log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
+    isnan isinf isfinite"""
 
 ELEMENTWISE: dict[Hashable, Handler] = {
     # Python
@@ -285,7 +316,7 @@ ELEMENTWISE: dict[Hashable, Handler] = {
     abs: lambda m, x, /: apply(m, np.absolute, x),
     pow: lambda m, a, b, /: apply(m, np.power, a, b),
     divmod: lambda m, a, b, /: (apply(m, np.floor_divide, a, b), apply(m, np.remainder, a, b)),
-    round: lambda m, number, ndigits=None: _to_int(np.rint)(m, number),
+    round: _round,
     # math and cmath
     **{getattr(math, name): _math(getattr(np, name)) for name in _SAME_IN_NUMPY.split()},
     **{getattr(math, name): _to_int(getattr(np, name)) for name in ("floor", "ceil", "trunc")},
@@ -305,7 +336,9 @@ ELEMENTWISE: dict[Hashable, Handler] = {
     math.remainder: _in_double(_remainder),
     math.ulp: _ulp,
     math.isclose: _isclose,
-    **{getattr(cmath, name): _cmath(getattr(np, name)) for name in _COMPLEX_IN_NUMPY},
+    **{getattr(cmath, name): _cmath(getattr(np, name)) for name in _COMPLEX_IN_NUMPY.split()},
+    cmath.log: _complex_log,
+    cmath.isclose: _complex_isclose,
     cmath.phase: _phase,
     cmath.polar: lambda m, z, /: (_cmath(np.absolute)(m, z), _phase(m, z)),
     cmath.rect: _rect,
@@ -318,6 +351,7 @@ ELEMENTWISE: dict[Hashable, Handler] = {
     np.divmod: lambda m, *x: (_ufunc(np.floor_divide)(m, *x), _ufunc(np.remainder)(m, *x)),
     np.where: _where,
     np.clip: _clip,
+    **dict.fromkeys((np.round, np.around), _round_as_numpy),
     np.angle: lambda m, z: _typed(m, _phase(m, z)),
     np.real: lambda m, val: access.read(m, val, ["real"]),
     np.imag: lambda m, val: access.read(m, val, ["imag"]),

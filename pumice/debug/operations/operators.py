@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pumice.debug.machine import Machine
-from pumice.debug.operations import objects, tiles
+from pumice.debug.operations import objects, tiles, vectors
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.values.kinds import (
     Record,
@@ -32,15 +32,18 @@ def apply(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False) -
         return matrix_product(m, *operands)
     if m.launch.is_tiled and any(isinstance(x, Tile) for x in operands):
         return tiles.operate(m, ufunc, *operands, as_ufunc=as_ufunc)
+    if ufunc is np.invert and isinstance(operands[0], Vector):  # A mask's `~` is NumPy's.
+        as_ufunc = as_ufunc or type(next(operands[0].numbers())) is bool
     return componentwise(partial(m.numbers.operate, ufunc, as_ufunc=as_ufunc), *operands)
 
 
 def componentwise(function: Callable[..., Any], *operands: Any) -> Any:
     """Apply a function of numbers to each number of any vectors among the operands."""
-    counts = [len(x) for x in operands if isinstance(x, Vector)]
-    if not counts:
+    if not (shapes := {x.shape for x in operands if isinstance(x, Vector)}):
         return function(*operands)
-    columns = (x.items if isinstance(x, Vector) else (x,) * counts[0] for x in operands)
+    if len(shapes) > 1:
+        return componentwise(function, *vectors.broadcast(*operands))
+    columns = (x.items if isinstance(x, Vector) else (x,) * min(shapes)[0] for x in operands)
     return Vector(tuple(componentwise(function, *row) for row in zip(*columns, strict=True)))
 
 
@@ -51,6 +54,8 @@ def total(m: Machine, terms: Iterable[Any]) -> Any:
 def matrix_product(m: Machine, a: Any, b: Any) -> Any:
     if isinstance(a, Tile) or isinstance(b, Tile):
         return tiles.dot(m, a, b)
+    if isinstance(a, Array) or isinstance(b, Array):
+        return m.invoke(np.dot, a, b)
     if len(a.shape) == 2:
         return Vector(tuple(matrix_product(m, row, b) for row in a.items))
     a, b = (x.map(partial(at_least_float32, m)) for x in (a, b))

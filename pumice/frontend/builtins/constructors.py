@@ -42,7 +42,9 @@ def call_complex(t: Trace, real: Traced = 0, imag: Traced = None) -> Complex:
 
 
 def _cast_to(dtype: DType) -> Callable[..., Any]:
-    def handler(t: Trace, real: Traced = 0, imag: Traced = None, /) -> Complex:
+    def handler(t: Trace, real: Traced = 0, imag: Traced = None, /) -> Any:
+        if isinstance(real, Vector) and imag is None:
+            return make_vector(t, [handler(t, item) for item in real.parts])
         if imag is None:
             return conform(t, real, dtype)
         # The parts never meet, so that the narrower one cannot round the other.
@@ -53,7 +55,9 @@ def _cast_to(dtype: DType) -> Callable[..., Any]:
 
 def part(t: Trace, x: Traced, name: str) -> Traced:
     """Return `x.real` or `x.imag`, which a real number has too."""
-    if isinstance(x := lift(t, x), Complex):
+    if isinstance(x := lift(t, x), Vector):
+        return make_vector(t, [part(t, item, name) for item in x.parts])
+    if isinstance(x, Complex):
         return getattr(x, name)
     return x if name == "real" else converted(t, 0, type_of(t, x))
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pumice.frontend.values.compound.aggregates import Complex, Vector, make_vector
+from pumice.frontend.values.compound import shapes
+from pumice.frontend.values.compound.aggregates import Complex
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.scalars.arithmetic import as_float, converted, operate
@@ -63,12 +64,7 @@ def _like(t: Trace, operation: str, *operands: Traced) -> list[Any]:
 
 def _each(handler: Handler, t: Trace, *operands: Traced) -> Traced:
     """Call a handler as a ufunc is applied: on each number of the vectors among the operands."""
-    if not (vectors := [x for x in operands if isinstance(x, Vector)]):
-        return handler(t, *operands)
-    if len(shapes := {x.shape for x in vectors}) > 1:
-        raise t.error("shape", f"the shapes {' and '.join(map(str, sorted(shapes)))} do not pair")
-    items = (x.parts if isinstance(x, Vector) else [x] * len(vectors[0]) for x in operands)
-    return make_vector(t, [_each(handler, t, *row) for row in zip(*items, strict=True)])
+    return shapes.each(t, partial(handler, t), operands, "a ufunc")
 
 
 def _ufunc(function: Callable[..., object], like: str, t: Trace, *operands: Traced) -> Traced:

@@ -15,10 +15,11 @@ import numpy as np
 from xdsl.dialects import arith
 
 from pumice.dialects.types import VALUE_TYPES
-from pumice.frontend.builtins import derived
+from pumice.frontend.builtins import derived, members
 from pumice.frontend.builtins.constructors import call_complex, part
 from pumice.frontend.values import text
-from pumice.frontend.values.compound.aggregates import Complex, as_complex, lift
+from pumice.frontend.values.compound import shapes
+from pumice.frontend.values.compound.aggregates import Complex, as_complex, lift, make_vector
 from pumice.frontend.values.compound.arrays import as_dtype
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.operators import apply
@@ -38,6 +39,7 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, names
 from pumice.language.functions import FUNCTIONS, Function, Spelling, module_of
 from pumice.language.signature import BOOLEAN, INT, Scalar
+from pumice.library import body_named
 
 Handler = Callable[..., Any]
 
@@ -126,10 +128,7 @@ def _check_int_holds(t: Trace, x: Numeric) -> None:
 
 
 def _round(t: Trace, number: Traced, ndigits: Traced = None) -> Traced:
-    if ndigits is not None:
-        message = "a kernel rounds only to whole numbers"
-        raise t.error("unsupported-call", message, "write `round(x * 100) / 100`")
-    return _to_int("rint", t, number)
+    return _to_int("rint", t, number) if ndigits is None else members.round_to(t, number, ndigits)
 
 
 def _log(t: Trace, x: Traced, base: Traced = None, /) -> Traced:
@@ -137,12 +136,41 @@ def _log(t: Trace, x: Traced, base: Traced = None, /) -> Traced:
     return logarithm if base is None else operate(t, "divide", logarithm, _as_math("log", t, base))
 
 
+def _complex_log(t: Trace, z: Traced, base: Traced = None, /) -> Traced:
+    logarithm = _as_cmath("log", t, z)
+    return logarithm if base is None else apply(t, "divide", logarithm, _as_cmath("log", t, base))
+
+
+def _complex_isclose(
+    t: Trace, a: Traced, b: Traced, *, rel_tol: Traced = 1e-9, abs_tol: Traced = 0.0
+) -> Traced:
+    operands = call_complex(t, a), call_complex(t, b), rel_tol, abs_tol
+    return t.dispatch.inline(t, body_named("numbers.isclose"), operands, {})
+
+
 def _hypot(t: Trace, first: Traced, /, *others: Traced) -> Traced:
     return reduce(partial(_as_math, "hypot", t), others or (0.0,), first)
 
 
 def _logical(name: str, t: Trace, a: Traced, b: Traced, /) -> Traced:
-    return operate(t, name, truth(t, a), truth(t, b), as_ufunc=True)
+    def one(x: Traced, y: Traced) -> Traced:
+        return operate(t, name, truth(t, x), truth(t, y), as_ufunc=True)
+
+    return shapes.each(t, one, (a, b), name)
+
+
+def _logical_not(t: Trace, x: Traced, /) -> Traced:
+    return shapes.each(t, lambda number: _typed(t, negate(t, number)), [x], "logical_not")
+
+
+def _where(t: Trace, condition: Traced, x: Traced, y: Traced, /) -> Traced:
+    def one(test: Traced, a: Any, b: Any) -> Traced:
+        if not isinstance(a, Complex) and not isinstance(b, Complex):
+            return _typed(t, choose(t, test, a, b))
+        a, b = make_vector(t, [a, b]).parts
+        return Complex(t, [one(test, *pair) for pair in zip(a.parts, b.parts, strict=True)])
+
+    return shapes.each(t, one, (condition, x, y), "where")
 
 
 def _typed(t: Trace, x: Traced) -> Traced:
@@ -150,7 +178,22 @@ def _typed(t: Trace, x: Traced) -> Traced:
     return converted(t, x, Scalar(type_of(t, x).dtype))
 
 
-def _clip(t: Trace, a: Traced, a_min: Traced = None, a_max: Traced = None) -> Traced:
+def _clip(
+    t: Trace,
+    a: Traced,
+    a_min: Traced = None,
+    a_max: Traced = None,
+    *,
+    min: Traced = None,
+    max: Traced = None,
+) -> Traced:
+    if (a_min is not None and min is not None) or (a_max is not None and max is not None):
+        raise t.error("arguments", "`np.clip` gets one of its bounds twice")
+    bounds = min if a_min is None else a_min, max if a_max is None else a_max
+    return shapes.each(t, partial(_clip_number, t), (a, *bounds), "clip")
+
+
+def _clip_number(t: Trace, a: Traced, a_min: Traced, a_max: Traced) -> Traced:
     dtype = type_of(t, a).dtype
     for ufunc, bound in ((np.maximum, a_min), (np.minimum, a_max)):
         if isinstance(bound, int) and dtypes.is_integer(dtype):  # one past the type clips nothing
@@ -192,6 +235,8 @@ IRREGULAR: dict[Hashable, Handler] = {
         _as_numpy(name, t, x, y) for name in _QUOTIENT_AND_REMAINDER
     ),
     round: _round,
+    np.round: members.round_as_numpy,
+    np.around: members.round_as_numpy,
     math.floor: partial(_to_int, "floor"),
     math.ceil: partial(_to_int, "ceil"),
     math.trunc: partial(_to_int, "trunc"),
@@ -200,8 +245,8 @@ IRREGULAR: dict[Hashable, Handler] = {
     np.logical_and: partial(_logical, "bitwise_and"),
     np.logical_or: partial(_logical, "bitwise_or"),
     np.logical_xor: partial(_logical, "bitwise_xor"),
-    np.logical_not: lambda t, x, /: _typed(t, negate(t, x)),
-    np.where: lambda t, condition, x, y, /: _typed(t, choose(t, condition, x, y)),
+    np.logical_not: _logical_not,
+    np.where: _where,
     np.clip: _clip,
     names.popcount: _popcount,
     names.bitcast: _bitcast,
@@ -210,6 +255,8 @@ IRREGULAR: dict[Hashable, Handler] = {
     np.angle: lambda t, z: _as_numpy("angle", t, as_complex(t, lift(t, z))),
     cmath.polar: lambda t, z, /: (_as_cmath("absolute", t, z), _as_cmath("angle", t, z)),
     cmath.rect: _rect,
+    cmath.log: _complex_log,
+    cmath.isclose: _complex_isclose,
     **derived.IRREGULAR,
 }
 """The handlers of the spellings whose parameters or types are their own."""

@@ -23,6 +23,8 @@ from pumice.frontend.builtins import (
     derived,
     elementwise,
     iteration,
+    matrices,
+    members,
     printing,
     tile_library,
 )
@@ -121,6 +123,8 @@ HANDLERS: dict[Hashable, Handler] = {
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
     **elementwise.HANDLERS,
+    **matrices.HANDLERS,
+    **members.HANDLERS,
     **tile_library.HANDLERS,
     **stages.HANDLERS,
     names.ptx: assembly.ptx,
@@ -148,13 +152,14 @@ _PURE: set[Hashable] = {
 }
 _TAKING_TILES = {*tile_library.HANDLERS, operator.matmul, np.matmul, len, print}
 """Any other function is applied to a tile's elements."""
+_TYPES = (type, np.dtype, records.VectorType)
 _FACTORIALS = (math.factorial, math.comb, math.perm)
 
 
 def is_known(function: object) -> bool:
     """Return whether a kernel can call `function` without its source."""
     is_listed = isinstance(function, Hashable) and (function in HANDLERS or function in _PURE)
-    return is_listed or records.is_struct(function)
+    return is_listed or records.is_struct(function) or isinstance(function, records.VectorType)
 
 
 def is_pure(function: object) -> bool:
@@ -166,7 +171,7 @@ def is_plain(x: object) -> bool:
     """Return whether `x` is a Python constant on which a pure function can run while compiling."""
     if isinstance(x, tuple):
         return all(map(is_plain, items_of(x)))
-    return type(x) in (bool, int, float, str, range) or isinstance(x, type | np.dtype)
+    return type(x) in (bool, int, float, str, range) or isinstance(x, _TYPES)
 
 
 def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -174,6 +179,10 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
     args = tuple(x.get() if isinstance(x, Proxy) else x for x in args)
     if records.is_struct(function):
         return constructors.make_record(t, function, *args, **keywords)
+    if isinstance(function, records.VectorType):
+        if keywords:
+            raise t.error("arguments", f"`{function}` takes no keywords")
+        return matrices.creation.make_typed(t, function, *args)
     name = remedies.name_of(function)
     problem = f"a kernel cannot call `{name}`"
     if is_known(function) and function in _PURE:
@@ -197,6 +206,9 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
         if function in cooperation.HANDLERS:
             help = "reduce the tile to a number, or store it and combine in another kernel"
             raise t.error("type", f"`{name}` takes single numbers, not a tile", help)
+        if function in matrices.HANDLERS:
+            help = remedies.instead_of(name, of_tiles=True) or "use the functions of `pumice.tile`"
+            raise t.error("unsupported-call", f"`{name}` does not take a tile", help)
         return tiles.elementwise(t, partial(handler, t, **keywords), args)
     return handler(t, *args, **keywords)
 

@@ -3,7 +3,11 @@
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
+from pumice.frontend.values.compound import shapes
 from pumice.frontend.values.compound.aggregates import Complex, Vector, lift, make_vector, numbers
+from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.compound.complexes import operate_complex
 from pumice.frontend.values.compound.tiles import Tile, elementwise, multiply_tiles
 from pumice.frontend.values.kinds import Traced
@@ -11,7 +15,8 @@ from pumice.frontend.values.scalars.arithmetic import converted, operate
 from pumice.frontend.values.scalars.conversions import python_type, type_of
 from pumice.frontend.values.scalars.value import describe
 from pumice.frontend.values.trace import Trace
-from pumice.language.dtypes import FLOAT32, FLOAT64, is_float
+from pumice.language.dtypes import BOOL, FLOAT32, FLOAT64, is_float
+from pumice.language.names import Constant
 from pumice.language.signature import FLOAT, Scalar
 
 
@@ -24,18 +29,17 @@ def apply(t: Trace, name: str, *operands: object, as_ufunc: bool = False) -> Any
         return elementwise(t, partial(apply, t, name, as_ufunc=as_ufunc), operands)
     if name == "matmul":
         return _matmul(t, *operands)
-    if shapes := {x.shape for x in operands if isinstance(x, Vector)}:
-        if len(shapes) > 1:
-            raise t.error(
-                "shape", f"`{name}` cannot pair the shapes {' and '.join(map(str, sorted(shapes)))}"
-            )
-        items = (x.parts if isinstance(x, Vector) else [x] * min(shapes)[0] for x in operands)
-        return make_vector(
-            t, [apply(t, name, *row, as_ufunc=as_ufunc) for row in zip(*items, strict=True)]
-        )
+    if any(isinstance(x, Vector) for x in operands):
+        # `~` of a mask is NumPy's, whatever its bools were compared from.
+        as_ufunc = as_ufunc or (name == "invert" and _is_mask(operands[0]))
+        return shapes.each(t, partial(apply, t, name, as_ufunc=as_ufunc), operands, name)
     if any(isinstance(x, Complex) for x in operands):
         return operate_complex(t, name, *operands, as_ufunc=as_ufunc)
     return operate(t, "positive" if name == "conjugate" else name, *operands, as_ufunc=as_ufunc)
+
+
+def _is_mask(x: object) -> bool:
+    return isinstance(x, Vector) and x.dtype == BOOL
 
 
 def _vector(t: Trace, x: object, function: str) -> Vector:
@@ -82,9 +86,10 @@ def length(t: Trace, a: Traced) -> Any:
 
 def _matmul(t: Trace, a: object, b: object) -> Any:
     if not isinstance(a, Vector) or not isinstance(b, Vector):
-        raise t.error(
-            "type", f"`@` takes vectors and matrices, not {describe(a)} and {describe(b)}"
-        )
+        if all(isinstance(x, Vector | ArrayValue | Constant) for x in (a, b)):
+            return t.dispatch.call_builtin(t, np.dot, a, b)
+        message = f"`@` takes vectors, matrices and arrays, not {describe(a)} and {describe(b)}"
+        raise t.error("type", message)
     if a.shape[-1] != b.shape[0]:
         raise t.error("shape", f"`@` cannot multiply the shapes {a.shape} and {b.shape}")
     if len(a.shape) == 2:

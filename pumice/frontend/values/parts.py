@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pumice.dialects.writer import verbatim
+from pumice.frontend.values.compound import shapes
 from pumice.frontend.values.compound.aggregates import (
     Aggregate,
     Complex,
@@ -12,10 +13,12 @@ from pumice.frontend.values.compound.aggregates import (
     Record,
     Vector,
     conform,
+    lift,
     make_vector,
     numbers,
     with_numbers,
 )
+from pumice.frontend.values.compound.arrays import as_dtype
 from pumice.frontend.values.compound.sharing import as_part
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.kinds import Traced
@@ -33,6 +36,8 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import records
 from pumice.language.dtypes import BOOL, DType
 from pumice.language.python.classes import items_of
+
+_ALL = slice(None)
 
 
 def pick(t: Trace, condition: Traced, then: Traced, otherwise: Traced) -> Any:
@@ -74,10 +79,55 @@ def _position(t: Trace, owner: Traced, key: object) -> tuple[tuple[Any, ...], In
     return parts, index
 
 
+def _constant_slice(t: Trace, key: slice) -> slice:
+    bounds = (key.start, key.stop, key.step)
+    key = slice(*(x if x is None else constant_index(t, x, "this slice") for x in bounds))
+    if key.step == 0:
+        raise t.error("range-step", "the step of a slice must not be zero")
+    return key
+
+
+def _keys(key: object) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _has_placeholders(key: object) -> bool:
+    return any(x is None or x is ... for x in _keys(key))
+
+
+def _spelled_out(t: Trace, owner: Vector, key: object) -> list[Any]:
+    """Return a key with an index or a slice for each axis, and its `None`s, but with no `...`."""
+    keys = list(_keys(key))
+    spare = owner.ndim - sum(x is not None and x is not ... for x in keys)
+    first, *others = [n for n, x in enumerate(keys) if x is ...] or [len(keys)]
+    if spare < 0 or others:
+        raise t.error("rank", f"this has {owner.ndim} axes, and these indices do not fit them")
+    keys[first : first + 1] = [_ALL] * spare
+    return keys
+
+
+def _vector_type(t: Trace, kind: Any, key: object) -> records.VectorType:
+    """Return `pm.vec[dtype, n]` or `pm.mat[dtype, rows, columns]`."""
+    element, *lengths = _keys(key) or [None]
+    shape = tuple(constant_index(t, n, "this length") for n in lengths)
+    shapes.check_shape(t, shape)
+    try:
+        return kind[as_dtype(t, element, records.as_element), *shape]
+    except TypeError as error:
+        raise t.error("type", str(error)) from None
+
+
 def item(t: Trace, owner: Traced, key: object) -> Any:
     """Return `owner[key]`."""
     if isinstance(owner, Tile):
         return owner[key]
+    if owner is records.vec or owner is records.mat:
+        return _vector_type(t, owner, key)
+    if isinstance(owner, Vector) and _has_placeholders(key):
+        keys = _spelled_out(t, owner, key)
+        found = item(t, owner, tuple(x for x in keys if x is not None))
+        kept = tuple(x if x is None else _ALL for x in keys if x is None or isinstance(x, slice))
+        return shapes.rearranged(t, lambda grid: grid[kept], found) if None in kept else found
     if isinstance(key, tuple) and isinstance(owner, Vector) and key:
         first, *rest = key
         if isinstance(first, slice) and rest:
@@ -86,10 +136,7 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
     if isinstance(key, tuple) and len(key) == 1:
         key = key[0]
     if isinstance(key, slice) and isinstance(owner, tuple | Vector):
-        bounds = (key.start, key.stop, key.step)
-        key = slice(*(x if x is None else constant_index(t, x, "this slice") for x in bounds))
-        if key.step == 0:
-            raise t.error("range-step", "the step of a slice must not be zero")
+        key = _constant_slice(t, key)
         if isinstance(owner, tuple):
             return owner[key]
         if not owner.parts[key]:
@@ -111,10 +158,50 @@ def _dtype_of(t: Trace, x: Data) -> DType:
     return x.dtype if isinstance(x, Aggregate) else type_of(t, x).dtype
 
 
+def _as_value(t: Trace, owner: Vector, x: Traced) -> Any:
+    """Read what is assigned into `owner`, which casts each item of a tuple if it is typed."""
+    if is_numeric(x := lift(t, x)) or isinstance(x, Complex | Vector):
+        return x
+    if not isinstance(x, tuple):
+        return t.dispatch.call_builtin(t, np.array, x)
+    items = [_as_value(t, owner, part) for part in x]
+    if not type_of(t, next(numbers(owner))).weak:
+        items = [shapes.each(t, lambda n: conform(t, n, owner.dtype), [x], "=") for x in items]
+    return make_vector(t, items)
+
+
+def _with_selection(t: Trace, owner: Vector, key: object, value: Traced) -> Vector:
+    """Return a copy of a vector with `value` broadcast to all that a key selects."""
+    value, keys = _as_value(t, owner, value), _spelled_out(t, owner, key)
+    # A constant stands in for each index, so that finding the shape writes no operation.
+    places = [0 if is_numeric(x) else x for x in keys]
+    value = shapes.broadcast_to(t, value, shapes.shape_of(item(t, owner, tuple(places))))
+    keys = [x for x in keys if x is not None]
+    shape = shapes.shape_of(item(t, owner, tuple(x for x in places if x is not None)))
+    return _spread(t, owner, keys, shapes.from_elements(t, list(shapes.elements(value)), shape))
+
+
+def _spread(t: Trace, owner: Vector, keys: list[Any], value: Any) -> Vector:
+    first, *rest = keys
+    if isinstance(first, slice):
+        pairs = zip(range(len(owner))[_constant_slice(t, first)], value.parts, strict=True)
+    else:
+        pairs = [(first, value)]
+    for index, new in pairs:
+        new = _spread(t, item(t, owner, index), rest, new) if rest else new
+        owner = _with_part(t, owner, index, new)
+    return owner
+
+
 def with_item(t: Trace, owner: Traced, key: object, value: Traced) -> Any:
     """Return a copy of `owner` with `value` at `key`. A tuple here is an array inside a record."""
-    if isinstance(key, tuple) and isinstance(owner, Vector) and len(key) == 2:
-        key, value = key[0], with_item(t, item(t, owner, key[0]), key[1], value)
+    if isinstance(owner, Vector) and not isinstance(key, str):
+        if owner.ndim == 2 or not is_numeric(key):
+            return _with_selection(t, owner, key, value)
+    return _with_part(t, owner, key, value)
+
+
+def _with_part(t: Trace, owner: Traced, key: object, value: Traced) -> Any:
     if isinstance(owner, Complex):
         raise t.error(
             "type", "a complex number cannot be changed", "make one with `complex(re, im)`"

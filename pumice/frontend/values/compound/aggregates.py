@@ -5,6 +5,7 @@ They exist only in the front end. The IR sees their numbers one by one.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, TypeAlias
@@ -15,20 +16,14 @@ from pumice.frontend.values.scalars.arithmetic import converted
 from pumice.frontend.values.scalars.conversions import promote, python_type, type_of
 from pumice.frontend.values.scalars.value import Numeric, Operators, describe, is_numeric
 from pumice.frontend.values.trace import Trace
-from pumice.language import dtypes, names, records
+from pumice.language import dtypes, methods, names, records
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
 from pumice.language.errors import Location
 from pumice.language.python.classes import items_of
 from pumice.language.signature import FLOAT, Scalar
 
 COMPONENTS = "xyzw"
-METHODS = {
-    "conjugate": complex.conjugate,  # unlike NumPy's ufunc, it leaves a Python number weak
-    "dot": names.dot,
-    "cross": names.cross,
-    "length": names.length,
-    "copy": names.copy,
-}
+METHODS = methods.OF_VECTORS
 
 Changes: TypeAlias = frozenset[Location] | None
 """The places that have changed a value since it was read from an array, or `None` if it was not."""
@@ -42,6 +37,8 @@ class Aggregate(Operators):
     """An immutable value made of parts. Two can stand for each other if class and `kind` agree."""
 
     DESCRIPTION: ClassVar[str]
+    METHODS: ClassVar[methods.Methods] = {"copy": names.copy}
+    """Not Python's methods, which would hide a record's field of the same name."""
 
     def __init__(
         self,
@@ -73,8 +70,8 @@ class Aggregate(Operators):
     def __getattr__(self, name: str) -> Any:
         if (position := self.index_of(name)) is not None:
             return self[name] if isinstance(self, Record) else self.parts[position]
-        if name == "copy":  # not a method, which would hide a field of that name
-            return partial(self.trace.invoke, names.copy, self)
+        if name in self.METHODS:
+            return partial(self.trace.invoke, self.METHODS[name], self)
         raise AttributeError(f"{self.DESCRIPTION} has no attribute `{name}`")
 
     def __getitem__(self, key: object) -> Any:
@@ -98,6 +95,7 @@ class Proxy:
 
 class Complex(Aggregate):
     DESCRIPTION = "a complex number"
+    METHODS = methods.OF_NUMBERS
 
     def index_of(self, name: str) -> int | None:
         return {"real": 0, "imag": 1}.get(name)
@@ -106,14 +104,12 @@ class Complex(Aggregate):
     def dtype(self) -> DType:
         return np.result_type(type_of(self.trace, self.parts[0]).dtype, np.complex64)
 
-    def conjugate(self) -> Complex:
-        return self.trace.dispatch.apply(self.trace, "conjugate", self)
-
 
 class Vector(Aggregate):
     """A vector of numbers of one type, or a matrix, whose parts are its rows."""
 
     DESCRIPTION = "a vector or a matrix"
+    METHODS = methods.OF_VECTORS
 
     def index_of(self, name: str) -> int | None:
         known = len(name) == 1 and name in COMPONENTS[: len(self.parts)] and len(self.shape) == 1
@@ -123,6 +119,14 @@ class Vector(Aggregate):
     def shape(self) -> tuple[int, ...]:
         first = self.parts[0]
         return len(self.parts), *(first.shape if isinstance(first, Vector) else ())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def dtype(self) -> DType:
@@ -226,7 +230,9 @@ def conform(t: Trace, x: object, dtype: DType) -> Any:
         wanted = [np.dtype((dtype.base, dtype.shape[1:]))] * dtype.shape[0]
     else:
         wanted = [part for part, _ in records.fields(dtype).values()]
-    if isinstance(x, Vector if dtype.shape else Record) and (
+    if not dtype.base.names and isinstance(x, Vector | tuple) and _depth(x) < dtype.ndim:
+        x = (x,) * len(wanted)  # As in NumPy, a vector fills each row of a matrix.
+    elif isinstance(x, Vector if dtype.shape else Record) and (
         dtype.shape or x.kind.names == dtype.names
     ):
         x = x.parts
@@ -240,6 +246,10 @@ def conform(t: Trace, x: object, dtype: DType) -> Any:
         raise t.error("type", f"this needs {needed}, not {given}")
     parts = tuple(conform(t, part, inner) for part, inner in zip(x, wanted, strict=True))
     return assemble(t, dtype, numbers(parts))
+
+
+def _depth(x: object) -> int:
+    return 1 + max(map(_depth, x), default=0) if isinstance(x, tuple | Vector | records.vec) else 0
 
 
 def as_complex(t: Trace, x: object) -> Complex:

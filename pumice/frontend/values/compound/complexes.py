@@ -14,7 +14,9 @@ from pumice.frontend.values.scalars.conversions import cast
 from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import INT32
+from pumice.language.functions import FUNCTIONS
 from pumice.language.signature import Scalar
+from pumice.library import body_named
 
 Pair = tuple[Any, Any]
 
@@ -162,13 +164,15 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "sin": _sin,
     "cos": _cos,
 }
+"""The textbook formulas. Any other function inlines the body that array operations run."""
 
 
 def operate_complex(t: Trace, name: str, *operands: object, as_ufunc: bool = False) -> Any:
     """Apply an operation to operands of which at least one is complex."""
     if name == "multiply" and operands[0] is operands[1]:
         name, operands = "square", operands[:1]
-    if name not in _OPERATIONS:
+    body = FUNCTIONS[name].on_complex
+    if name not in _OPERATIONS and not body:
         raise t.error(
             "type", f"`{name}` does not take a complex number", "use `.real`, `.imag` or `abs`"
         )
@@ -180,6 +184,9 @@ def operate_complex(t: Trace, name: str, *operands: object, as_ufunc: bool = Fal
         real, imag = (Value(t, cast(t, part, type.dtype), type) for part in pair)
         return real, imag
 
+    if body and name not in _OPERATIONS:
+        z = Complex(t, [converted(t, part, Scalar(type.dtype)) for part in given[0]])
+        return Complex(t, typed(t.dispatch.inline(t, body_named(body), [z], {}).parts))
     as_given = operands[1:] if name == "power" else ()
     result = _OPERATIONS[name](*map(typed, given), *as_given)
     return Complex(t, result) if isinstance(result, tuple) else result

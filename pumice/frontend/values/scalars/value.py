@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from pumice.frontend.values.trace import Trace
-from pumice.language import dtypes
+from pumice.language import dtypes, methods
 from pumice.language.dtypes import DType, Number
 from pumice.language.signature import Scalar
 
@@ -100,6 +101,12 @@ class Operators:
             **options,
         )
 
+    def __array_function__(
+        self, function: Callable[..., object], types: object, args: Any, keywords: Any
+    ) -> Any:
+        """Take over a call such as `np.sum(v)` in the builder."""
+        return self.trace.invoke(function, *args, **keywords)
+
     def _unknown(self) -> NoReturn:
         help = "use `b.if_(...)`, `b.for_range(...)`, `b.cast(...)` or `b.call(math.sqrt, ...)`"
         raise self.trace.error(
@@ -124,6 +131,14 @@ class Value(Operators):
     @property
     def dtype(self) -> DType:
         return self.type.dtype
+
+    if not TYPE_CHECKING:  # where it would make any attribute seem right
+
+        def __getattr__(self, name: str) -> Any:
+            """Give the builder a number's methods."""
+            if name not in methods.OF_NUMBERS:
+                raise AttributeError(f"a run-time number has no attribute `{name}`")
+            return partial(self.trace.invoke, methods.OF_NUMBERS[name], self)
 
     def __repr__(self) -> str:
         return f"<run-time {self.type}>"
