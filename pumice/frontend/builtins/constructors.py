@@ -25,7 +25,7 @@ from pumice.frontend.values.scalars.value import is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, names, records
 from pumice.language.dtypes import COMPLEX, DType
-from pumice.language.python.classes import VALUE_CLASSES, is_users
+from pumice.language.python.classes import VALUE_CLASSES, StandIn, is_users
 from pumice.language.signature import FLOAT
 
 
@@ -100,6 +100,8 @@ def make_record(t: Trace, struct: Any, /, *args: Traced, **keywords: Traced) -> 
 def is_instance(t: Trace, x: Traced, classes: Any, /) -> bool:
     """Implement `isinstance`. A weak number is of Python's class, and a typed one of NumPy's."""
     x = objects.stand_in(t, x)
+    if isinstance(x, StandIn | Record):
+        return objects.is_of_class(t, x, classes)
     if isinstance(x, Vector):
         x = records.vec(0) if len(x.shape) == 1 else records.mat((0,))
     may_change_class = is_users(type(x)) and not isinstance(x, VALUE_CLASSES)
