@@ -9,17 +9,18 @@ _OF_TILES = {
     "arange": "use `tile.arange`",
     "transpose": "use `x.T`",
 }
+_IN_NUMPY = "sum prod min max mean std var any all argmin argmax count_nonzero dot eye asarray"
 _OF_OTHERS = {
-    **{name: f"use Python's `{name}(x)`" for name in ("sum", "min", "max", "any", "all")},
-    **{f"arg{x}": f"use `{x}(range(len(x)), key=lambda k: x[k])`" for x in ("min", "max")},
-    **dict.fromkeys(("zeros", "ones", "empty", "full"), "use `pm.local(shape, dtype)`"),
-    **dict.fromkeys(("array", "asarray"), "use `pm.vec(...)`"),
-    "mean": "use `sum(x) / len(x)`",
-    "dot": "use `pm.dot` of two `pm.vec`s, or `sum(p * q for p, q in zip(a, b))`",
-    "cross": "use `pm.cross` of two `pm.vec`s",
-    "norm": "use `pm.length` of a `pm.vec`",
+    **{name: f"use `np.{name}`" for name in _IN_NUMPY.split()},
+    **dict.fromkeys(
+        ("zeros", "ones", "empty", "full"),
+        "use `pm.local(shape, dtype)`, or `np.zeros(shape)` for a vector or a matrix",
+    ),
+    **dict.fromkeys(("eig", "eigvals"), "for a symmetric matrix, use `np.linalg.eigh`"),
+    **dict.fromkeys(("pinv", "lstsq"), "use `np.linalg.svd`, or `np.linalg.qr` and `solve`"),
+    "matrix_power": "multiply with `@`",
     "arange": "use `range`",
-    "astype": "call the type on a number or a vector, as in `pm.int32(x)`",
+    "astype": "cast what you read, as in `a[i].astype(dtype)`",
 }
 
 _NUMPY = ("numpy", "numpy.linalg")
