@@ -1,18 +1,18 @@
 """Reads an attribute of any value in a kernel, such as `a.shape`, `v.T` or `grid.dt`."""
 
-from types import MethodType
 
-from pumice.frontend.builtins import constructors, library
+from pumice.frontend.builtins import library, members
 from pumice.frontend.stages.textures import Image
 from pumice.frontend.syntax import references
 from pumice.frontend.values import objects
-from pumice.frontend.values.compound.aggregates import METHODS, Aggregate, Record, Vector
+from pumice.frontend.values.compound.aggregates import Record
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.compound.tiles import TILE_ATTRIBUTES, Tile
 from pumice.frontend.values.kinds import RunTime, Traced
-from pumice.frontend.values.scalars.value import Value, describe
+from pumice.frontend.values.scalars.value import describe
 from pumice.frontend.values.trace import Trace
 from pumice.language import names, remedies
+from pumice.language.python.classes import MISSING
 
 
 def attribute(t: Trace, owner: Traced, name: str) -> Traced:
@@ -29,13 +29,8 @@ def attribute(t: Trace, owner: Traced, name: str) -> Traced:
         return owner.shape
     if isinstance(owner, Record) and objects.has_member(t, owner, name):
         return objects.attribute(t, owner, name)
-    if isinstance(owner, Value | Aggregate):
-        if name in ("dtype", *(("shape", "T") if isinstance(owner, Vector) else ())):
-            return getattr(owner, name)
-        if name in ("real", "imag") and isinstance(owner, Value):
-            return constructors.part(t, owner, name)
-        if name in METHODS:
-            return MethodType(METHODS[name], owner)
+    if (found := members.member(t, owner, name)) is not MISSING:
+        return found
     if isinstance(owner, RunTime):
         message = f"{describe(owner)} has no attribute `{name}` in a kernel"
         help = remedies.instead_of(name, isinstance(owner, Tile))
