@@ -17,6 +17,7 @@ from types import FunctionType
 from typing import Any
 
 from pumice.language.dtypes import KINDS
+from pumice.language.python.annotations import forwarded_to, signature_of
 from pumice.language.signature import Parameter, Scalar
 
 Convert = Callable[[str, type, Any], Any]
@@ -51,7 +52,7 @@ class Callee:
         bound.apply_defaults()
         given = {**self.supplied, **bound.arguments}
         given |= {name: convert(name, cls, given[name]) for name, cls in self.conversions.items()}
-        return as_call(self.signature, self.function, {name: given[name] for name in own})
+        return as_call(self.function, given)
 
 
 class Launchable(ABC):
@@ -63,13 +64,14 @@ class Launchable(ABC):
 
 
 def as_call(
-    signature: inspect.Signature, function: FunctionType, given: Mapping[str, Any]
+    function: FunctionType, given: Mapping[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Return the arguments with which to call a kernel's function, given their values by name.
 
-    The function may be a wrapper around the one whose `signature` this is. It gets each argument by
+    The function may be a wrapper around the one that has those names. It gets each argument by
     position if it can, however the launch gave it.
     """
+    signature = signature_of(forwarded_to(function))
     code = function.__code__
     room = len(given) if code.co_flags & inspect.CO_VARARGS else code.co_argcount
     positional = [x.name for x in signature.parameters.values() if x.kind is not x.KEYWORD_ONLY]

@@ -30,7 +30,20 @@ def wraps(wrapped: object, assigned: object = (), updated: object = ()) -> Calla
     return lambda wrapper: wrapper
 
 
-STAND_INS: dict[Any, Callable[..., Any]] = {functools.wraps: wraps, iter: each}
+def dictionary(*given: Any, **named: Any) -> Any:
+    return named if len(given) == 0 else given[0] | named
+
+
+def partial(function: Any, /, *fixed: Any, **named: Any) -> Callable[..., Any]:
+    return lambda *args, **keywords: function(*fixed, *args, **(named | keywords))
+
+
+STAND_INS: dict[Any, Callable[..., Any]] = {
+    functools.wraps: wraps,
+    functools.partial: partial,
+    dict: dictionary,
+    iter: each,
+}
 OF_GENERATORS: dict[Any, Callable[..., Any]] = {enumerate: enumerated, next: first}
 """These stand in only if the first argument is a generator."""
 

@@ -41,7 +41,6 @@ BODIES = {
         "with x:  #!\n    pass",
         "match n[0]:  #!\n    case 1: pass",
         "math.pi = 3",
-        "x[0] = min(**x)",
     ],
     "type": [
         "x[0.5] = 1",

@@ -20,6 +20,7 @@ from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values.kinds import mark_negatives
 from pumice.debug.values.numbers import OPERATORS
 from pumice.language.python.source import FunctionNode
+from pumice.language.states import dict_tuple
 
 _PYTHON_OPERATORS = {op: OPERATORS[ufunc] for op, ufunc in UFUNCS.items() if ufunc in OPERATORS}
 
@@ -38,6 +39,7 @@ class _Fetched(NamedTuple):
 class Hooks:
     Unbound = NameError
     slice = slice
+    hold = staticmethod(dict_tuple)
 
     def __init__(self, m: Execution) -> None:
         self._m, self.admit = m, m.admit

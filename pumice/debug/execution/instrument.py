@@ -127,6 +127,14 @@ class _Rewriter(ast.NodeTransformer):
         else:
             node.body, node.returns = self._block(self._variables.body), None
         self._variables = outer
+        if rest := node.args.kwarg:  # for which Python makes a plain dict
+            held = _hook("hold", node, _load(rest.arg))
+            if isinstance(node, ast.Lambda):
+                inner = syntax.parse(f"lambda {rest.arg}: None", "eval").body
+                _flatten_location(inner, node).body = node.body
+                node.body = ast.Call(inner, [held], [])
+            else:
+                node.body.insert(0, _flatten_location(_assign(rest.arg, held, node), node))
         return node
 
     visit_Lambda = _function

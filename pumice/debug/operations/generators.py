@@ -7,8 +7,9 @@ from types import GeneratorType
 from typing import Any
 
 from pumice.debug.machine import Machine
+from pumice.debug.operations.objects import class_of
 from pumice.language import records
-from pumice.language.python.yields import has_own_iter
+from pumice.language.python.yields import own_iter
 from pumice.library.stand_ins import OF_GENERATORS, stand_in
 
 UNPACKING = (tuple, records.vec, records.mat)
@@ -26,10 +27,10 @@ class Suspended:
 
 def iterable(m: Machine, x: Any) -> Any:
     """Return what a loop over `x` goes through: the result of its `__iter__`, or `x` itself."""
-    if not has_own_iter(type(x)):
+    if not (method := own_iter(class_of(x))):
         return x
     site, m.site = m.site, (*m.site, "__iter__")  # pyright: ignore
-    result = m.call(type(x).__iter__, (x,), {})
+    result = m.call(method, (x,), {})
     m.site = site
     return result
 

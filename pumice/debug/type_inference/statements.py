@@ -20,6 +20,7 @@ from pumice.debug.type_inference.generators import Consumer
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Foreign, Scope, State
 from pumice.language.python.yields import FIRST
+from pumice.language.states import dict_tuple
 
 
 def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> None:
@@ -28,11 +29,9 @@ def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> 
     def call(function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         if not isinstance(function, Closure):
             function = Closure.of(function, calls.tree_of(function))
-        bound = function.signature.bind(*args, **keywords)
-        bound.apply_defaults()
         notes = m.notes.inner.setdefault((m.site, "call"), Notes(function.file, m.place))
 
-        run = partial(_run, m, function, bound.arguments, notes)
+        run = partial(_run, m, function, bind(function, args, keywords), notes)
         return Suspended(run) if variables_of(function.node).is_generator else run()
 
     m.generate = lambda made, first: Suspended(partial(_run, m, made, {FIRST: first}, m.notes))
@@ -40,6 +39,15 @@ def infer_types(m: TypeInference, kernel: Closure, arguments: Sequence[Any]) -> 
     state = dict(zip(kernel.signature.parameters, arguments, strict=True))
     with suppress(Raised):
         _run(m, kernel, state, m.notes)
+
+
+def bind(function: Closure, args: Sequence[Any], keywords: dict[str, Any]) -> State:
+    """Return the value of each parameter in a call."""
+    bound = function.signature.bind(*args, **keywords)
+    bound.apply_defaults()
+    if rest := function.node.args.kwarg:
+        bound.arguments[rest.arg] = dict_tuple(bound.arguments[rest.arg])
+    return bound.arguments
 
 
 def _run(

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
@@ -26,7 +26,7 @@ from pumice.frontend.values.control.scope import Cells
 from pumice.frontend.values.kinds import Traced, UserObject
 from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.conversions import type_of
-from pumice.frontend.values.scalars.value import is_numeric
+from pumice.frontend.values.scalars.value import describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
 from pumice.language.callees import Launchable
@@ -35,8 +35,9 @@ from pumice.language.python.yields import (
     FIRST,
     as_generator_function,
     assigned_inside,
-    has_own_iter,
+    own_iter,
 )
+from pumice.language.states import DictTuple, as_dict
 from pumice.language.whole_arrays import is_for_whole_arrays
 from pumice.library.stand_ins import OF_GENERATORS, stand_in
 
@@ -120,6 +121,21 @@ class Calls:
             case _:
                 return library.call(self.t, function, *args, **keywords)
 
+    def keywords(self, given: Iterable[tuple[str | None, Traced]]) -> Arguments:
+        """Return the keywords of a call. A name of `None` is for a dict that `**` spreads."""
+        keywords: Arguments = {}
+        for name, value in given:
+            if name is not None:
+                entries = {name: value}
+            elif isinstance(value, DictTuple):
+                entries = as_dict(value)
+            else:
+                raise self.t.error("type", f"`**` takes a dict, not {describe(value)}")
+            if repeated := keywords.keys() & entries.keys():
+                raise self.t.error("arguments", f"this call gives `{min(repeated)}` twice")
+            keywords |= entries
+        return keywords
+
     def _of_library(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
         self._check_arguments(function, (*args, *keywords.values()))
         cells = Cells(self.frame.translation.cells)
@@ -172,9 +188,9 @@ class Calls:
             return GeneratorCall(
                 self._defined(as_generator_function(x.node)), {FIRST: first}, self.t.here
             )
-        if not has_own_iter(type(x)):
+        if not own_iter(cls := objects.class_of(x)):
             return x
-        return self.call(self.t.captures.attribute(type(x), "__iter__"), [x], {})
+        return self.call(self.t.captures.attribute(classes.origin_of(cls), "__iter__"), [x], {})
 
     def consume(self, call: GeneratorCall, consumer: Consumer) -> bool:
         """Write a generator's body, and return whether it may run out of items."""
@@ -187,7 +203,7 @@ class Calls:
         """Call a function with source: inline it, unless a shortcut gives its result."""
         translation = self.frame.translation
         if function.summary.is_generator:
-            return GeneratorCall(function, self._bind(function, args, keywords), self.t.here)
+            return GeneratorCall(function, function.bind(self.t, args, keywords), self.t.here)
         frame, arguments = self._enter(function, args, keywords)
         if translation.shortcuts is None:
             return self._run(frame, arguments)
@@ -212,16 +228,7 @@ class Calls:
         """Return the frame for a call, and the value of each of the function's parameters."""
         self._check_nesting(function)
         frame = Frame(self.frame.translation, function, self.t.here)
-        return frame, self._bind(function, args, keywords)
-
-    def _bind(self, function: Function, args: Sequence[Traced], keywords: Arguments) -> Arguments:
-        t = self.t
-        try:
-            bound = function.signature.bind(*args, **keywords)
-        except TypeError as error:
-            raise t.error("arguments", f"in this call of `{function.name}`: {error}") from None
-        bound.apply_defaults()
-        return {name: objects.admit(t, x, name) for name, x in bound.arguments.items()}
+        return frame, function.bind(self.t, args, keywords)
 
     def _surely_inlined(self, function: object) -> Function | None:
         if isinstance(function, FunctionType) and not classes.is_stable(function.__module__):
@@ -263,7 +270,7 @@ class Calls:
 
 
 def _generates(x: Traced) -> bool:
-    return isinstance(x, _GENERATORS) or has_own_iter(type(x))
+    return isinstance(x, _GENERATORS) or bool(own_iter(objects.class_of(x)))
 
 
 def _reduces(function: object, args: Sequence[Traced], keywords: Arguments) -> bool:

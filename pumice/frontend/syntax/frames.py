@@ -34,6 +34,7 @@ from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode, NoSource, Source
+from pumice.language.states import dict_tuple
 
 _INLINED = (
     "complexes conversion derived factorizations matrices numbers reductions spectral stand_ins"
@@ -88,6 +89,17 @@ class Function(SourceFunction):
                 for name, kind in everything
             ]
         )
+
+    def bind(self, t: Trace, args: Sequence[Traced], keywords: Arguments) -> Arguments:
+        """Return the value of each parameter in a call."""
+        try:
+            bound = self.signature.bind(*args, **keywords)
+        except TypeError as error:
+            raise t.error("arguments", f"in this call of `{self.name}`: {error}") from None
+        bound.apply_defaults()
+        if rest := self.node.args.kwarg:
+            bound.arguments[rest.arg] = dict_tuple(bound.arguments[rest.arg])
+        return {name: objects.admit(t, x, name) for name, x in bound.arguments.items()}
 
 
 Arguments: TypeAlias = dict[str, Traced]

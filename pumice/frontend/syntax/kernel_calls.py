@@ -16,6 +16,8 @@ from pumice.language.callees import Launchable
 from pumice.language.dtypes import KINDS
 from pumice.language.errors import CompileError
 
+_LAUNCHING = tuple(f"pumice.jit.{name}" for name in ("kernel", "launcher", "methods", "tuning"))
+
 
 def of_function(
     t: Trace, kernel: Launchable, args: Sequence[Traced], keywords: Arguments
@@ -41,9 +43,7 @@ def of_function(
 
 def is_launching(function: object) -> bool:
     """Return whether a function is one by which the host launches a kernel, such as `over`."""
-    return isinstance(function, FunctionType) and str(
-        function.__globals__.get("__name__")
-    ).startswith("pumice.jit.")
+    return isinstance(function, FunctionType) and function.__module__ in _LAUNCHING
 
 
 def nested_launch(t: Trace) -> CompileError:

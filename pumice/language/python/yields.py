@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import FunctionType
 
 from pumice.language.python import syntax
-from pumice.language.python.classes import is_generated, own_member
+from pumice.language.python.classes import is_generated, origin_of, own_member
 
 _OWN_VALUES = ("pumice.array", "pumice.debug", "pumice.frontend", "pumice.language")
 """The homes of the classes whose meaning in a kernel is built in."""
@@ -17,14 +17,16 @@ FIRST = "first\N{FULLWIDTH LOW LINE}"
 """No source can hold these names, since Python's parser would normalise their last character."""
 
 
-def has_own_iter(cls: type) -> bool:
-    """Return whether a loop over an instance of a class must inline the class's `__iter__`."""
-    method = getattr(cls, "__iter__", None)
+def own_iter(cls: type) -> FunctionType | None:
+    """Return a class's `__iter__`, if a loop over an instance must inline it."""
+    method = getattr(origin := origin_of(cls), "__iter__", None)
     if not isinstance(method, FunctionType):
-        return False
+        return None
     if inspect.isgeneratorfunction(method):
-        return not is_generated(method) and not method.__module__.startswith(_OWN_VALUES)
-    return not issubclass(cls, tuple) and own_member(cls, "__iter__") is method
+        is_built_in = is_generated(method) or method.__module__.startswith(_OWN_VALUES)
+        return None if is_built_in else method
+    is_own = not issubclass(origin, tuple) and own_member(cls, "__iter__") is method
+    return method if is_own else None
 
 
 def with_plain_yields(body: Sequence[ast.stmt]) -> list[ast.stmt]:
