@@ -230,7 +230,7 @@ class TypeInference(Machine):
             is_known = owner.name == "block_dim"
         else:
             is_shaped = isinstance(to_sample(owner), Vector | Tile)
-            is_shape = is_shaped and isinstance(step, str) and step in (".shape", ".ndim")
+            is_shape = is_shaped and isinstance(step, str) and step in (".shape", ".ndim", ".size")
             is_known = is_constant((owner, step)) or is_shape or isinstance(result, np.dtype)
         if is_known:
             return result

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from pumice.frontend.syntax.analyses.liveness import bound_names, nonlocal_names, own_nodes
-from pumice.frontend.values.compound.aggregates import METHODS
 from pumice.frontend.values.compound.sharing import Path, step_for
+from pumice.language.methods import OF_VECTORS
 
 Paths = frozenset[Path]
 
@@ -66,7 +66,7 @@ def overlap(read: Path, written: Path) -> bool:
     if read[0] != written[0]:
         return False
     for a, b in zip(read[1:], written[1:], strict=False):
-        if a == "copy" or (a in ("T", *METHODS) and not isinstance(b, str)):
+        if a == "copy" or (a in ("T", "real", "imag", *OF_VECTORS) and not isinstance(b, str)):
             return True
         if a != b and a is not None and b is not None:
             return False
