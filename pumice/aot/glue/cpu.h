@@ -129,6 +129,11 @@ static pm_status pm_device_clear(pm_device *device PM_UNUSED, const pm_memory *m
   return PM_OK;
 }
 
+/* As the pool's `run`, for a kernel that has a barrier of the grid: see rounds.ll. */
+__attribute__((visibility("hidden"))) void PM_POOL(run_rounds)(const void *arguments, void *scratch,
+                                                               const pm_job *job, void *watch,
+                                                               uint64_t frame_bytes);
+
 /* How many threads the launch is worth, and how many blocks each takes at a time. */
 static void pm_divide(pm_job *job, uint64_t work, size_t threads) {
   const uint64_t blocks = job->grid[0] * job->grid[1] * job->grid[2];
@@ -140,21 +145,29 @@ static void pm_divide(pm_job *job, uint64_t work, size_t threads) {
 }
 
 static pm_status pm_device_launch(pm_device *device, const pm_launch *launch) {
+  const size_t pool_bytes = pm_round_up(launch->pool_bytes, PM_ALIGNMENT);
+  const size_t frame_bytes = launch->code->max_blocks ? PM_STATE_BYTES + pool_bytes : 0;
   pm_job job = {
       .entry = launch->code->image->entry,
       .grid = {launch->grid[0], launch->grid[1], launch->grid[2]},
-      .slot_bytes = PM_SLOT_HEADER_BYTES + pm_round_up(launch->pool_bytes, PM_ALIGNMENT),
+      .slot_bytes = PM_SLOT_HEADER_BYTES + (frame_bytes ? 0 : pool_bytes),
       .mailboxes = device->workers.mailboxes,
   };
   pm_divide(&job, launch->code->image->work, device->workers.count);
-  if (device->scratch_bytes < job.parts * job.slot_bytes) {
+  const size_t bytes =
+      job.parts * job.slot_bytes + job.grid[0] * job.grid[1] * job.grid[2] * frame_bytes;
+  if (device->scratch_bytes < bytes) {
     free(device->scratch);
-    device->scratch = aligned_alloc(PM_ALIGNMENT, job.parts * job.slot_bytes);
-    device->scratch_bytes = device->scratch ? job.parts * job.slot_bytes : 0;
+    device->scratch = aligned_alloc(PM_ALIGNMENT, bytes);
+    device->scratch_bytes = device->scratch ? bytes : 0;
     if (!device->scratch) return PM_NO_HOST_MEMORY;
   }
   pm_pack(device->arguments, launch);
-  PM_POOL(run)(device->arguments, device->scratch, &job, NULL);
+  if (frame_bytes) {
+    PM_POOL(run_rounds)(device->arguments, device->scratch, &job, NULL, frame_bytes);
+  } else {
+    PM_POOL(run)(device->arguments, device->scratch, &job, NULL);
+  }
   return PM_OK;
 }
 

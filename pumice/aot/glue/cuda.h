@@ -201,6 +201,19 @@ static pm_status pm_encode(pm_device *device, const pm_call *call, const pm_tens
                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
+static pm_status pm_launch_cooperatively(pm_device *device, const pm_launch *launch) {
+  const uint32_t *grid = launch->grid, *block = launch->code->block;
+  void *function = device->loaded[pm_number_of(launch->code)].function;
+  int each, multiprocessors;
+  PM_TRY(PM_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, function,
+                 (int)(block[0] * block[1] * block[2]), launch->pool_bytes));
+  PM_TRY(PM_CUDA(cuDeviceGetAttribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                 device->handle));
+  PM_TRY(pm_check_blocks(launch->call, (int64_t)each * multiprocessors));
+  return PM_CUDA(cuLaunchCooperativeKernel, function, grid[0], grid[1], grid[2], block[0], block[1],
+                 block[2], (unsigned)launch->pool_bytes, device->stream, device->parameters);
+}
+
 static pm_status pm_device_launch(pm_device *device, const pm_launch *launch) {
   const pm_code *code = launch->code;
   void **next = device->parameters;
@@ -210,6 +223,7 @@ static pm_status pm_device_launch(pm_device *device, const pm_launch *launch) {
   }
   for (size_t n = 0; n < launch->slot_count; n++) *next++ = (void *)&launch->slots[n].bits;
   *next = (void *)launch->report;
+  if (code->max_blocks) return pm_launch_cooperatively(device, launch);
   return PM_CUDA(cuLaunchKernel, device->loaded[pm_number_of(code)].function, launch->grid[0],
                  launch->grid[1], launch->grid[2], code->block[0], code->block[1], code->block[2],
                  (unsigned)launch->pool_bytes, device->stream, device->parameters, NULL);

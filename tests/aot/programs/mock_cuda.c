@@ -80,6 +80,7 @@ int cuDeviceGet(int *device, int index) { return *device = 70 + index, 0; }
 
 int cuDeviceGetAttribute(int *answer, int question, int device) {
   const int capability = setting("MOCK_CAPABILITY", 80);
+  if (question == 16) return *answer = 2, 0;
   MUST(device >= 70 && (question == 75 || question == 76 || question == 97));
   *answer = question == 75 ? capability / 10 : question == 76 ? capability % 10 : MOST_SHARED;
   return 0;
@@ -223,6 +224,19 @@ int cuLaunchKernel(module *code, unsigned x, unsigned y, unsigned z, unsigned wi
 }
 
 /* A map is the text of what it was made from. */
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, module *code, int threads,
+                                                size_t shared) {
+  IN_CONTEXT, MUST(threads > 0 && shared <= code->shared);
+  return *blocks = 3, 0;
+}
+
+int cuLaunchCooperativeKernel(module *code, unsigned x, unsigned y, unsigned z, unsigned width,
+                              unsigned height, unsigned layers, unsigned shared, void *stream,
+                              void **parameters) {
+  printf("cooperative ");
+  return cuLaunchKernel(code, x, y, z, width, height, layers, shared, stream, parameters, NULL);
+}
+
 int cuTensorMapEncodeTiled(char *map, int type, uint32_t rank, void *address,
                            const uint64_t *lengths, const uint64_t *strides, const uint32_t *box,
                            const uint32_t *steps, int interleave, int swizzle, int promotion,
