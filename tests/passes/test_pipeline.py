@@ -99,7 +99,7 @@ def test_a_users_pass_changes_only_its_own_kernel(device, rng):
 
 def test_a_users_pass_is_among_the_stages():
     kernel = pm.kernel(add, pipeline=lambda p: p.insert_after("validate", Subtract()))
-    _, (_, before), (name, after), *_ = kernel.compile(VECTOR, VECTOR, VECTOR).stages
+    _, _, (_, before), (name, after), *_ = kernel.compile(VECTOR, VECTOR, VECTOR).stages
     assert name == "subtract"
     assert "arith.subf" in after
     assert "arith.subf" not in before
