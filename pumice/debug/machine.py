@@ -18,6 +18,7 @@ from pumice.debug.values.numbers import Numbers
 from pumice.language import names, records
 from pumice.language.dtypes import DType
 from pumice.language.errors import Location
+from pumice.language.python.classes import as_method
 from pumice.language.signature import WARP_SIZE, Dim3
 
 Handler: TypeAlias = Callable[..., Any]
@@ -119,9 +120,12 @@ class Machine(ABC):
         self.site: Site = (0, 0, 0, 0)
         """The site of the current operation."""
         self.numbers = Numbers(launch.float_type, self.fault)
+        self.captured: dict[int, Any] = {}
+        """What the kernel sees of each array that it captures, by the `id` of Python's."""
 
     def admit(self, x: Any) -> Any:
         """Convert a value from outside the kernel to the form that it has inside."""
+        x = self.captured.get(id(x), as_method(x))
         if isinstance(x, names.Constant):
             data = x.array.reshape(-1).view(np.uint8)
             memory = Memory("this array", Space.CONSTANT, data, read_only=True)

@@ -119,7 +119,7 @@ class Builder:
         spec, shape = ArraySpec(item, ndim), [None] * ndim + [*item.shape]
         type = ArrayType.get(shape, spec.dtype, Space.GLOBAL, read_only)
         self._declared.append(Parameter(name, ArraySpec, item, ndim))
-        return ArrayValue.whole(self._trace, self._parameter(name, type), item.ndim)
+        return ArrayValue.whole(self._trace, self._parameter(name, type), item)
 
     def scalar(self, name: str, dtype: object) -> Any:
         """Add a parameter that is passed by value. `int`, `float` and `complex` give a weak one."""

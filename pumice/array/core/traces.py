@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pumice.array.core.replays import Replay, ReplayWriter
-from pumice.jit.arguments import is_group, map_parts
 from pumice.jit.launcher import Launcher
+from pumice.jit.states import is_group, map_parts
 from pumice.jit.variants.script import listed
 from pumice.language.dtypes import COMPLEX, KINDS
 from pumice.language.python.classes import is_only_its_items

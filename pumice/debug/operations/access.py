@@ -62,6 +62,9 @@ def write(m: Machine, owner: Any, steps: Sequence[Any], value: Any, is_field: bo
     A tuple can be changed only if it `is_field`, and so stands for an array inside a record.
     """
     step, *rest = steps
+    if rest and not is_field and objects.is_holder(owner):
+        write(m, read(m, owner, [step]), rest, value)
+        return owner
     match owner:
         case Array():
             view, _, rest = descend(m, owner, steps, is_accessed=True)

@@ -24,4 +24,4 @@ def allocate(t: Trace, kind: type[kernel.Allocation], shape: object, dtype: obje
         message = "dynamic shared memory holds numbers or records"
         raise t.error("type", message, "use `pm.shared(n, dtype)`, or a struct with a vector in it")
     type = ArrayType.get([*extents, *item.shape], item.base, kind.SPACE)
-    return ArrayValue.whole(t, t.insert(kind, (), [type]).result, item.ndim)
+    return ArrayValue.whole(t, t.insert(kind, (), [type]).result, item)

@@ -66,12 +66,14 @@ class ArrayValue:
     """So many of the view's axes, from the last, are those of a vector or a matrix."""
 
     @staticmethod
-    def whole(trace: Trace, ssa: SSAValue, item_ndim: int = 0) -> ArrayValue:
-        return ArrayValue(trace, ssa, (Window(),) * len(array_type(ssa).shape), item_ndim=item_ndim)
+    def whole(trace: Trace, ssa: SSAValue, item: DType) -> ArrayValue:
+        trace.element_types[ssa] = item.base
+        return ArrayValue(trace, ssa, (Window(),) * len(array_type(ssa).shape), item_ndim=item.ndim)
 
     @property
     def _part(self) -> records.Field:
-        return records.find_field(array_type(self.ssa).dtype, self.field)
+        element = self.trace.element_types.get(self.ssa, array_type(self.ssa).dtype)
+        return records.find_field(element, self.field)
 
     @property
     def base(self) -> Base:
@@ -431,7 +433,7 @@ def as_array(t: Trace, x: object) -> ArrayValue:
             t.constants[x] = t.at_top().insert(kernel.ConstantOp, (), [type], hex=contents).result
             if x in t.constant_names:
                 name_value(t.constants[x], t.constant_names[x])
-        return ArrayValue.whole(t, t.constants[x], len(x.item_shape))
+        return ArrayValue.whole(t, t.constants[x], np.dtype((x.array.dtype, x.item_shape)))
     if not isinstance(x, ArrayValue):
         raise t.error("type", f"an array is needed here, not {describe(x)}")
     if x.trace is not t:
