@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 
 from pumice.debug.machine import Machine
-from pumice.debug.operations import objects
+from pumice.debug.operations import objects, vectors
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.operations.views import check, select
 from pumice.debug.values.kinds import (
-    NegativeConstant,
     Record,
     Refusal,
     Vector,
@@ -26,19 +25,13 @@ from pumice.debug.values.kinds import (
     store_into,
 )
 from pumice.debug.values.memory import Array, value_of
-from pumice.debug.values.numbers import WEAK, as_index, class_of, dtype_of, is_number
+from pumice.debug.values.numbers import class_of, is_number
 from pumice.language import names, records
-from pumice.language.dtypes import DType, as_plain
+from pumice.language.dtypes import DType
 from pumice.language.python.classes import MISSING, items_of
 
 ARRAY_ATTRIBUTES = (".shape", ".size", ".ndim", ".dtype")
 _COMPONENTS = {".x": 0, ".y": 1, ".z": 2, ".w": 3}
-_METHODS = {
-    "conjugate": np.conjugate,
-    "dot": names.dot,
-    "cross": names.cross,
-    "length": names.length,
-}
 
 
 def read(m: Machine, owner: Any, steps: Sequence[Any], copies: bool = True) -> Any:
@@ -77,32 +70,19 @@ def write(m: Machine, owner: Any, steps: Sequence[Any], value: Any, is_field: bo
             new = write(m, old, rest, value, is_field=True) if rest else value
             field = conform(m, new, records.fields(owner.record_dtype)[name][0])
             return Record(owner.record_dtype, owner.record_fields | {name: field})
-        case Vector() if isinstance(step, tuple):
-            return write(m, owner, [*step, *rest], value)
-        case Vector() | tuple() if rest or is_field or isinstance(owner, Vector):
-            items = list(owner.items if isinstance(owner, Vector) else owner)
-            index = _position(m, _COMPONENTS.get(step, step), owner)
-            new = write(m, items[index or 0], rest, value, is_field) if rest else value
-            if isinstance(owner, Vector):
-                return _with_item(m, owner, index, new)
-            return tuple(new if k == index else old for k, old in enumerate(items))
+        case Vector():
+            step = _COMPONENTS[step] if isinstance(step, str) else step
+            new = write(m, _step(m, owner, step), rest, value) if rest else value
+            return vectors.with_selection(m, owner, step, new)
+        case tuple() if rest or is_field:
+            index = vectors.position(m, _COMPONENTS.get(step, step), len(owner), "tuple")
+            new = write(m, owner[index or 0], rest, value, is_field) if rest else value
+            return tuple(new if k == index else old for k, old in enumerate(owner))
         case _:
             message = (
                 "a kernel can assign only to names, and to parts of arrays, records and vectors"
             )
             raise Refusal("unsupported-syntax", message)
-
-
-def _with_item(m: Machine, vector: Vector, index: int | None, new: Any) -> Vector:
-    """A typed vector casts the new item, as an array does. One of Python's numbers is promoted."""
-    type = m.numbers.type_of(next(vector.numbers()))
-    if type not in WEAK:
-        new = conform(m, new, np.dtype((type, vector.shape[1:])))
-    else:
-        new = Vector(_items_for(m, new, vector.shape[1])) if vector.shape[1:] else new
-        type = m.numbers.common_type(*vector.numbers(), *Vector((new,)).numbers())
-    items = tuple(new if k == index else old for k, old in enumerate(vector.items))
-    return Vector(items).map(lambda x: m.numbers.adopt(x, type))
 
 
 def enters_memory(owner: Any, step: Any) -> bool:
@@ -184,6 +164,8 @@ def conform(m: Machine, value: Any, dtype: DType) -> Any:
     value = m.admit(value)
     if dtype.shape:
         inner = np.dtype((dtype.base, dtype.shape[1:]))
+        if not dtype.base.names and 0 < _depth(value) < dtype.ndim:
+            value = (value,) * dtype.shape[0]
         if isinstance(value, Vector | tuple) and len(value) != dtype.shape[0]:
             raise Refusal("shape", f"this field holds {dtype.shape[0]} values, not {len(value)}")
         items = tuple(conform(m, x, inner) for x in _items_for(m, value, dtype.shape[0]))
@@ -207,21 +189,21 @@ def _step(m: Machine, owner: Any, step: Any) -> Any:
             return _axes(m, owner.name)[_COMPONENTS[step]]
         case type() if names.is_warp(owner) and step == ".size":
             return m.launch.warp_size
-        case Vector() if isinstance(step, tuple) and step[1:] and isinstance(step[0], slice):
-            return Vector(tuple(_step(m, row, step[1:]) for row in owner.items[step[0]]))
-        case Vector() if isinstance(step, tuple):
-            return read(m, owner, step)
+        case type() if issubclass(owner, records.vec) and isinstance(step, tuple):
+            return owner[m.numbers.resolve(step[0]), *step[1:]]  # pyright: ignore
         case Vector() if isinstance(step, str) and step in _COMPONENTS:
             return _step(m, owner, _COMPONENTS[step])
         case _ if isinstance(step, str):
             return _attribute(owner, step.removeprefix("."))
         case Tile():
             return Tile(owner.data[step], owner.element)
-        case Vector() | tuple() if isinstance(step, slice):
-            return Vector(owner.items[step]) if isinstance(owner, Vector) else owner[step]
-        case Vector() | tuple():
-            owner = items_of(owner) if isinstance(owner, tuple) else owner
-            index = _position(m, step, owner)
+        case Vector():
+            return vectors.select(m, owner, step)
+        case tuple() if isinstance(step, slice):
+            return owner[step]
+        case tuple():
+            owner = items_of(owner)
+            index = vectors.position(m, step, len(owner), "tuple")
             return zero_like(owner[0]) if index is None else owner[index]
         case _:
             raise Refusal("type", f"an array is needed here, not a `{type(owner).__name__}`")
@@ -235,16 +217,8 @@ def _attribute(owner: Any, name: str) -> Any:
             return partial(names.copy, owner)
         case Record():
             return field_of(owner, name)
-        case _ if name == "copy" and (is_number(owner) or isinstance(owner, Vector)):
-            return partial(names.copy, owner)
-        case Vector() if name == "dtype":
-            return dtype_of(class_of(next(owner.numbers())))
-        case Vector() if name in _METHODS:
-            return partial(_METHODS[name], owner)
-        case _ if is_number(owner) and name == "dtype":
-            return dtype_of(class_of(owner))
-        case _ if is_number(owner) and name in ("real", "imag") and not np.iscomplexobj(owner):
-            return as_plain(owner) if name == "real" else zero_like(owner)
+        case _ if (found := vectors.member(owner, name)) is not MISSING:
+            return found
         case _:
             return getattr(owner, name)
 
@@ -252,15 +226,6 @@ def _attribute(owner: Any, name: str) -> Any:
 def _axes(m: Machine, name: str) -> tuple[int, ...]:
     sizes = {"block_dim": m.launch.block, "grid_dim": m.launch.grid}
     return sizes.get(name) or getattr(m.position, name)
-
-
-def _position(m: Machine, key: Any, items: Vector | tuple[Any, ...]) -> int | None:
-    index = as_index(key, "a position")
-    if (-len(items) if type(index) is NegativeConstant else 0) <= index < len(items):
-        return index % len(items)
-    noun = "vector" if isinstance(items, Vector) else "tuple"
-    m.fault("index", f"index {index} is out of range for a {noun} of {len(items)}")
-    return None
 
 
 def zero_like(like: Any) -> Any:

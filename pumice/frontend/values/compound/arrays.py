@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import islice
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from xdsl.dialects import scf
@@ -36,7 +36,7 @@ from pumice.frontend.values.scalars.conversions import cast, constant_index
 from pumice.frontend.values.scalars.value import Index, Operators, Truth, Value, describe
 from pumice.frontend.values.trace import Trace
 from pumice.frontend.values.write_backs import Located
-from pumice.language import dtypes, records, remedies
+from pumice.language import dtypes, methods, records, remedies
 from pumice.language.dtypes import BOOL, INT64, KINDS, DType
 from pumice.language.names import Constant
 from pumice.language.signature import INT, MAX_RANK, Fixed, Scalar
@@ -140,12 +140,12 @@ class ArrayValue:
         assert isinstance(window, Window)
         return self._whole_extent(position) if window.count is None else window.count
 
-    def fixed_length(self) -> Any:
-        """Return the length of the first axis.
+    def fixed_length(self, axis: int = 0) -> Any:
+        """Return the length of an axis.
 
         If a slice asked for a constant one, check for that.
         """
-        window, length = self.axes[self._open[0]], self.extent(0)
+        window, length = self.axes[self._open[axis]], self.extent(axis)
         if not isinstance(window, Window) or not isinstance(asked := window.asked, int):
             return length
         message = f"this needs {asked} items, but the array ends after {{}}"
@@ -398,6 +398,17 @@ class ArrayValue:
         self, function: Callable[..., object], /, *args: object, **keywords: object
     ) -> Any:
         return self.trace.invoke(function, *args, **keywords)
+
+    __array_function__ = Operators.__array_function__
+    __matmul__, __rmatmul__ = Operators.__matmul__, Operators.__rmatmul__
+
+    if not TYPE_CHECKING:  # where it would make any attribute seem right
+
+        def __getattr__(self, name: str) -> Any:
+            """Give the builder the reductions, such as `a.sum()`."""
+            if name not in methods.OF_ARRAYS:
+                raise AttributeError(f"an array has no attribute `{name}` in a kernel")
+            return partial(self.trace.invoke, methods.OF_ARRAYS[name], self)
 
     def __iter__(self) -> NoReturn:
         message = "Python cannot loop over an array that is known only at run time"
