@@ -185,7 +185,7 @@ def _names_numbers(annotation: Any) -> bool:
     if isinstance(annotation, tuple):  # `(dtype, shape)`
         return len(annotation) == 2 and _names_numbers(annotation[0])
     if not isinstance(annotation, type):
-        return isinstance(annotation, np.dtype | Scalar | Bundle)
+        return isinstance(annotation, np.dtype | records.VectorType | Scalar | Bundle)
     if issubclass(annotation, np.generic):
         is_concrete = annotation in np.sctypeDict.values()
         return is_concrete and not issubclass(annotation, np.flexible | np.object_)

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import gc
 import pickle
+import runpy
 import typing
 import weakref
 from typing import TYPE_CHECKING, NamedTuple, Optional
@@ -373,6 +374,28 @@ def test_the_fields_of_classes():
     assert [x.kind for x in fields.values()] == [ArraySpec, Scalar, Scalar, Fixed, None]
     assert fields["count"].dtype == np.int16
     assert field_parameters(Pair)["real"].dtype == real
+
+
+SCRIPT = """
+from __future__ import annotations
+import typing
+import pumice
+
+Real = pumice.float16
+
+class Pair(typing.NamedTuple):
+    x: Real
+
+@pumice.kernel
+def kernel(pair):
+    pass
+"""
+
+
+def test_a_class_of_a_script_that_has_left_no_module(tmp_path):
+    (file := tmp_path / "script.py").write_text(SCRIPT)
+    names = runpy.run_path(str(file), run_name="__main__")
+    assert field_parameters(names["Pair"])["x"].dtype == np.float16
 
 
 def test_the_fields_of_a_struct():

@@ -20,7 +20,7 @@ from types import CodeType, FunctionType, ModuleType, UnionType
 from typing import Any
 
 from pumice.language.python import syntax
-from pumice.language.python.scopes import Owner, Unknown, look_up, unwrappings
+from pumice.language.python.scopes import Owner, Unknown, look_up, remember_module, unwrappings
 
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _OUR_NAMES = re.compile(r"pm|pumice|np|numpy|Array|In|Const|(u?int|b?float|complex)\d+")
@@ -29,7 +29,7 @@ _OUR_NAMES = re.compile(r"pm|pumice|np|numpy|Array|In|Const|(u?int|b?float|compl
 
 @dataclass(frozen=True)
 class Either:
-    """A union. Unlike Python's, it can hold anything, such as the dtype `pm.vec[pm.float32, 3]`."""
+    """A union. Unlike Python's, it can hold anything, such as a dtype or an `Unknown`."""
 
     members: tuple[Any, ...]
 
@@ -44,6 +44,8 @@ class Annotations:
 
     def __init__(self, owner: Owner) -> None:
         self._owner = owner if isinstance(owner, type) else _author_of_annotations(owner)
+        if isinstance(self._owner, FunctionType):
+            remember_module(self._owner)
         self.written = _written(owner)
         """Each annotation as Python has it, which may be text."""
         self._values: dict[str, Any] = {}

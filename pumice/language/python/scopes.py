@@ -19,6 +19,7 @@ from functools import lru_cache
 from importlib import import_module
 from types import CodeType, FrameType, FunctionType
 from typing import Any, Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 from pumice.language.python import syntax
 from pumice.language.python.classes import MISSING
@@ -31,6 +32,8 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _IMPORTED_ON_DEMAND = ("pumice", "numpy", "typing")
 """The packages whose names can change what an annotation asks. No others are ever imported."""
 _CUSTOMARY_NAMES = {"pm": "pumice", "np": "numpy"}
+
+_functions_by_module: WeakValueDictionary[str, FunctionType] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,25 @@ def _qualified_name(owner: Owner) -> str:
 
 
 def _globals_of(owner: Owner) -> dict[str, Any]:
-    if isinstance(owner, type):
-        return getattr(sys.modules.get(owner.__module__), "__dict__", {})
-    return owner.__globals__
+    if not isinstance(owner, type):
+        return owner.__globals__
+    first, _, rest = owner.__qualname__.partition(".")
+    homes = [x for x in _namespaces_near(owner) if x.get("__name__") == owner.__module__]
+    holding = (x for x in homes if (first in x if rest else x.get(first) is owner))
+    return next(holding, homes[0] if homes else {})
+
+
+def _namespaces_near(cls: type) -> Iterator[dict[str, Any]]:
+    """A class knows only its module's name, and a file that `runpy` has run leaves no module."""
+    yield from (frame.f_globals for frame in _stack())
+    yield getattr(sys.modules.get(cls.__module__), "__dict__", {})
+    functions = (*vars(cls).values(), _functions_by_module.get(cls.__module__))
+    yield from (x.__globals__ for x in functions if isinstance(x, FunctionType))
+
+
+def remember_module(function: FunctionType) -> None:
+    """Let the classes of a function's module find its globals while the function lives."""
+    _functions_by_module[str(function.__globals__.get("__name__"))] = function
 
 
 def _enclosing_scopes(qualified_name: str) -> Iterator[tuple[str, bool]]:
@@ -156,11 +175,15 @@ def _local(owner: Owner, scope: str, inner: str, name: str) -> Any:
 # Scopes that are still running
 
 
-def _frames_of(owner: Owner, scope: str) -> Iterator[FrameType]:
-    frame, module = inspect.currentframe(), _globals_of(owner)
+def _stack() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if frame.f_code.co_qualname == scope and frame.f_globals is module:
-            yield frame
+        yield frame
+
+
+def _frames_of(owner: Owner, scope: str) -> list[FrameType]:
+    module = _globals_of(owner)
+    return [x for x in _stack() if x.f_code.co_qualname == scope and x.f_globals is module]
 
 
 def _has_defined(frame: FrameType, owner: Owner, inner: str) -> bool:
