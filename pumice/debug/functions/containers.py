@@ -14,11 +14,14 @@ from pumice.debug.values.kinds import Record, Vector, to_sample
 from pumice.debug.values.memory import value_of
 from pumice.debug.values.numbers import OPERATORS
 from pumice.language import records
+from pumice.language.python.classes import StandIn, origin_of
 
 
 def _is_instance(m: Machine, x: Any, classes: Any, /) -> bool:
     if isinstance(x := to_sample(x), Vector):
         return issubclass((records.vec, records.mat)[len(x.shape) - 1], classes)
+    if isinstance(x, StandIn | Record):
+        return issubclass(origin_of(objects.class_of(x)), classes)
     return isinstance(x, classes)
 
 

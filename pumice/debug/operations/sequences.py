@@ -17,6 +17,7 @@ from pumice.debug.values.kinds import LazySequence, Refusal, Unknown, Vector, is
 from pumice.debug.values.memory import Array
 from pumice.debug.values.numbers import as_index
 from pumice.language.python.classes import items_of
+from pumice.language.states import DictTuple
 
 
 def as_sequence(m: Machine, x: Any) -> LazySequence:
@@ -24,6 +25,8 @@ def as_sequence(m: Machine, x: Any) -> LazySequence:
     match m.admit(x.sample if isinstance(x, Unknown) else x):
         case LazySequence() as sequence:
             return sequence
+        case DictTuple() as entries:
+            return as_sequence(m, entries.keys())
         case tuple() as given:
             items = items_of(given)
             return LazySequence(len(items), lambda k: _item_of(m, items, k), unrolls=True)

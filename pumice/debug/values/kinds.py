@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from pumice.language.dtypes import DType
-from pumice.language.python.classes import items_of
+from pumice.language.python.classes import items_of, methods_for
+from pumice.language.records import struct_of
 
 _PROBES = random.Random(0)
 
@@ -84,6 +85,10 @@ class Record:
         if name.startswith("__"):
             raise AttributeError(name)
         return field_of(self, name)
+
+    def __bool__(self) -> bool:
+        method = next(methods_for(bool, [struct_of(self.record_dtype) or object]), None)
+        return method is None or bool(method.function(self))
 
     def __repr__(self) -> str:
         store_into(data := np.zeros((), self.record_dtype), self)

@@ -203,6 +203,7 @@ class Expressions:
             return left is right
         match op:
             case ast.Is() | ast.IsNot():
+                objects.check_has_identity(t, left, right)
                 if not is_static((left, right)) and left is not None and right is not None:
                     raise t.error("type", "`is` cannot tell run-time numbers apart", "use `==`")
                 return (left is right) == isinstance(op, ast.Is)
