@@ -58,7 +58,8 @@ OPERATORS: dict[type[ast.AST], str] = {
 
 _REMEDIES: dict[type[ast.AST], str] = {
     **dict.fromkeys((ast.List, ast.ListComp), "use a tuple, or `pm.local(...)`"),
-    **dict.fromkeys((ast.Dict, ast.DictComp, ast.Set, ast.SetComp), "use a tuple, or an array"),
+    ast.Dict: "write `dict(a=x, b=y)`, or use a tuple or an array",
+    **dict.fromkeys((ast.DictComp, ast.Set, ast.SetComp), "use a tuple, or an array"),
     **dict.fromkeys(
         (ast.Try, ast.TryStar),
         "test for the case with `if`; after a `raise`, the host can catch `pm.KernelError`",
@@ -128,13 +129,8 @@ class Expressions:
                 if is_atomic(function) and args and not isinstance(args[0], ast.Starred):
                     positional, args = [references.uncopied(self.reference(args[0]))], args[1:]
                 positional += self._spread(args)
-                if any(keyword.arg is None for keyword in keywords):
-                    raise t.error(
-                        "unsupported-syntax", "a kernel cannot pass `**keywords`", "name each one"
-                    )
-                return self.calls.call(
-                    function, positional, {str(k.arg): self(k.value) for k in keywords}
-                )
+                named = self.calls.keywords((x.arg, self(x.value)) for x in keywords)
+                return self.calls.call(function, positional, named)
             case _:
                 raise self.unsupported(node)
 
