@@ -84,7 +84,7 @@ def round_float(x: float, digits: int, power: Any) -> float:
         error = (fma(-near, high, size) - near * low) / high
         whole = _nearest(near, error)
         rounded = fma(whole, high, whole * low) * scale
-    return float(math.copysign(rounded, x)) if near < 2.0**53 else x
+    return float(math.copysign(rounded, x)) if abs(near) < 2.0**53 else x
 
 
 def bit_count(x: Any) -> int:

@@ -54,7 +54,7 @@ def _over_rows(term: Step, zero: Any) -> Step:
             total = term(x[0], y[0])
             for k in (*range(1, len(x if isinstance(x, vec) else y)),):
                 total += term(x[k], y[k])
-        elif isinstance(zero, np.inexact):
+        elif isinstance(zero, np.inexact) and len(x) > _RUN:
             total = zero
             for start in range(0, len(x), _RUN):
                 total += add_run(x, y, start, min(start + _RUN, len(x)))
