@@ -1,5 +1,6 @@
 """Generator functions as loops, compared with the same Python."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -305,5 +306,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("function", REFUSED)
 def test_refusals(function):
-    with pytest.raises(pm.CompileError, match=REFUSED[function]):
+    with pytest.raises(pm.CompileError) as caught:
         pm.kernel(function).over(1)(np.zeros(2))
+    (diagnostic,) = caught.value.diagnostics
+    assert re.search(REFUSED[function], f"{diagnostic.message} {diagnostic.help}")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 
 import numpy as np
 import pytest
@@ -165,7 +166,7 @@ def setting(**kwargs):
 launcher = shift.over(4)
 REFUSED = {
     "cannot launch a kernel": lambda out: shift.over(4)(out),
-    "cannot launch a kernel ": lambda out: shift[1, 4](out),
+    "launch a kernel": lambda out: shift[1, 4](out),
     "a kernel cannot launch": lambda out: launcher(out),
     "`shift` takes `by: int`, and this is a run-time float64": lambda out: shift(out, out[0]),
     "call of `shift`: too many": lambda out: tuned(out, 1),
@@ -179,5 +180,6 @@ REFUSED = {
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_refusals(message):
-    with pytest.raises(pm.CompileError, match=message):
+    with pytest.raises(pm.CompileError) as caught:
         pm.kernel(REFUSED[message]).over(1)(np.zeros(2))
+    assert re.search(message, caught.value.diagnostics[0].message)

@@ -16,7 +16,9 @@ from pumice.debug.values.kinds import Refusal, Vector, to_sample
 from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
 from pumice.language.python.source import FunctionNode, NoSource, Source
-from pumice.library.stand_ins import stand_in
+from pumice.language.python.stand_ins import stand_in
+
+_BUILT_IN = ("pumice.language", "pumice.debug", "numpy")
 
 
 def unwrap(
@@ -58,9 +60,10 @@ def is_in(function: Any, table: Any) -> bool:
 
 def has_source(function: Any) -> bool:
     """Return whether this is a user's function, which is instrumented and run."""
-    return isinstance(function, FunctionType) and not str(function.__module__).startswith(
-        ("pumice.language", "pumice.debug", "numpy")
-    )
+    if not isinstance(function, FunctionType):
+        return False
+    home = str(function.__module__)
+    return home == stand_in.__module__ or not home.startswith(_BUILT_IN)
 
 
 def operate(m: Machine, op: str, *operands: Any) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 from pumice.debug.machine import Machine
 from pumice.debug.operations.objects import class_of
 from pumice.language import records
+from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
 from pumice.language.python.yields import own_iter
-from pumice.library.stand_ins import OF_GENERATORS, stand_in
 
 UNPACKING = (tuple, records.vec, records.mat)
 """The functions that must know how many items there are, so that a generator's loops unroll."""

@@ -31,6 +31,7 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import records, remedies
 from pumice.language.callees import Launchable
 from pumice.language.python import classes
+from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
 from pumice.language.python.yields import (
     FIRST,
     as_generator_function,
@@ -39,7 +40,6 @@ from pumice.language.python.yields import (
 )
 from pumice.language.states import DictTuple, as_dict
 from pumice.language.whole_arrays import is_for_whole_arrays
-from pumice.library.stand_ins import OF_GENERATORS, stand_in
 
 MAX_CALL_DEPTH = 32
 _OF_NUMBERS = ("pumice.library.conversion", "pumice.random")
@@ -77,13 +77,13 @@ class Calls:
             return self._reduce(function, *args, **keywords)
         if function is records.vec or function is records.mat:
             args = [self.unpack(x) if isinstance(x, _GENERATORS) else x for x in args]
-        if (
-            args
-            and (ours := stand_in(function, OF_GENERATORS)) is not function
-            and _generates(args[0])
-        ):
-            function, args = ours, [HeldIterator(self.iterable(args[0])), *args[1:]]
-        function = stand_in(function)
+        ours = stand_in(function, OF_GENERATORS)
+        if ours is not function and args and _generates(args[0]):
+            args = [HeldIterator(self.iterable(args[0])), *args[1:]]
+        else:
+            ours = stand_in(function)
+        if ours is not function:
+            return self._of_source(translation.function_of(ours), args, keywords)
         if library.is_known(function):
             return self._of_library(function, args, keywords)
         if binding := extensions.binding_of(function):

@@ -32,15 +32,13 @@ from pumice.frontend.values.scalars.value import Truth
 from pumice.frontend.values.trace import Trace, span
 from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
+from pumice.language.python import stand_ins
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode, NoSource, Source
 from pumice.language.states import dict_tuple
 
-_INLINED = (
-    "complexes conversion derived factorizations matrices numbers reductions spectral stand_ins"
-    " warps"
-)
-LIBRARY = ("pumice.random", *(f"pumice.library.{name}" for name in _INLINED.split()))
+_INLINED = "complexes conversion derived factorizations matrices numbers reductions spectral warps"
+LIBRARY = ("pumice.random", stand_ins.__name__, *(f"pumice.library.{x}" for x in _INLINED.split()))
 """The modules of ours whose functions kernels inline. Their operations get the user's line."""
 
 

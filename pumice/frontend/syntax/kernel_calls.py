@@ -1,7 +1,7 @@
 """Turns the call of a kernel into one of its function. `language.callees` has the rules."""
 
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from types import FunctionType, MethodType
 
 import numpy as np
 
@@ -44,6 +44,12 @@ def of_function(
 def is_launching(function: object) -> bool:
     """Return whether a function is one by which the host launches a kernel, such as `over`."""
     return isinstance(function, FunctionType) and function.__module__ in _LAUNCHING
+
+
+def refuse_if_kernel(t: Trace, x: object) -> None:
+    """Refuse `x[grid, block]` if `x` is a kernel, or one that is bound to an instance."""
+    if isinstance(x.__func__ if isinstance(x, MethodType) else x, Launchable):
+        raise nested_launch(t)
 
 
 def nested_launch(t: Trace) -> CompileError:

@@ -31,6 +31,7 @@ def wraps(wrapped: object, assigned: object = (), updated: object = ()) -> Calla
 
 
 def dictionary(*given: Any, **named: Any) -> Any:
+    """`dict(a=1)`, and `dict(other, a=1)`."""
     return named if len(given) == 0 else given[0] | named
 
 
