@@ -55,14 +55,20 @@ END = """\
 """
 
 
+def keeping_vectors(processor: Processor) -> str:
+    """Return the attribute that a `preserve_allcc` function needs.
+
+    On x86, LLVM would otherwise clear the vectors' upper halves after it has restored them.
+    """
+    return processor.attribute_with("-vzeroupper" if processor.architecture == "x86_64" else "")
+
+
 def functions(processor: Processor) -> str:
     """Return the LLVM text of `@.ask`, the function that checks whether the kernel must stop.
 
     It preserves vector registers, or a loop that may call it would spill them.
     """
-    # On x86, LLVM would clear their upper halves after it has restored them.
-    features = processor.attribute_with("-vzeroupper" if processor.architecture == "x86_64" else "")
-    attributes = f"cold noinline {_OPAQUE} {features}"
+    attributes = f"cold noinline {_OPAQUE} {keeping_vectors(processor)}"
     return f"""
 define internal preserve_allcc i1 @.ask(ptr %must.stop, ptr %share) {attributes} {{
   %is.unwatched = icmp eq ptr %must.stop, null

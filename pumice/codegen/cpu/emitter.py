@@ -150,13 +150,16 @@ class _Emitter:
         attributes = f"cold {_ATTRIBUTES}" if low.RARE in function.attributes else self._attributes
         if function.returned_types:  # The others report faults, and print.
             attributes += " willreturn memory(none)"
+        else:
+            attributes += f" {budget.keeping_vectors(body.processor)}"
         parameters = ", ".join(map(body.typed, block.args))
         self._block(block)
         values = yielded(block)
         result = body.names[values[0]] if len(values) == 1 else "poison" if values else ""
         for number, value in enumerate(values if len(values) > 1 else ()):
             result = body.value(f"insertvalue {returned} {result}, {body.typed(value)}, {number}")
-        header = f"define internal fastcc {returned} {name}({parameters}) {attributes} {{"
+        convention = _convention(function.returned_types)
+        header = f"define internal {convention} {returned} {name}({parameters}) {attributes} {{"
         return body.finish(header, "", f"  ret {returned} {result}".rstrip())
 
     def _slots(self, values: Sequence[SSAValue]) -> list[str]:
@@ -311,7 +314,9 @@ class _Emitter:
     def _call(self, op: Call) -> str | None:
         body, returned = self.body, _returned_type(op.result_types)
         arguments = ", ".join(map(body.typed, op.operands))
-        call = f"call fastcc {returned} {self.callees[op.callee_name]}({arguments})"
+        call = (
+            f"call {_convention(op.results)} {returned} {self.callees[op.callee_name]}({arguments})"
+        )
         if len(op.results) < 2:
             return body.value(call, op.results[0].name_hint) if op.results else body.line(call)
         results = body.value(call)
@@ -335,6 +340,12 @@ def _is_straight(function: FuncOp) -> bool:
 
 def _ascii(name: str) -> str:
     return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
+def _convention(results: Sequence[object]) -> str:
+    """A function with no results reports, and seldom runs. It keeps its caller's registers, or a
+    loop with an index check would spill its vectors on every trip."""
+    return "fastcc" if results else "preserve_allcc"
 
 
 def _returned_type(types: Sequence[Attribute]) -> str:

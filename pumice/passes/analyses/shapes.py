@@ -18,6 +18,7 @@ from pumice.dialects.types import bit_width, is_integer
 from pumice.dialects.writer import constant_of, may_wrap
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import WARP_SIZE
+from pumice.passes.analyses.cell_lists import cell_loops
 from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.channels import controls_of
 from pumice.passes.rewriting import blocks_of, body_of, yielded
@@ -88,6 +89,7 @@ class Shapes:
         if not function.is_kernel:
             self._shapes = dict.fromkeys(function.body.block.args)
         self._is_settled = self.rows.width == 1
+        self._cell_loops = [] if self._is_settled else cell_loops(function)
         while not self._is_settled:
             self._is_settled = True
             self._walk(function.body.block)
@@ -97,6 +99,10 @@ class Shapes:
 
     def is_uniform(self, *values: SSAValue) -> bool:
         return all((shape := self.of(value)) and not shape.step for value in values)
+
+    def is_swept(self, loop: Operation) -> bool:
+        """Return whether all lanes share a loop's counter, although their ranges differ."""
+        return loop in self._cell_loops and not self.is_uniform(*controls_of(loop))
 
     @cached_property
     def _ranges(self) -> Ranges:
@@ -124,7 +130,9 @@ class Shapes:
     def _for(self, op: scf.ForOp, body: Block) -> None:
         (counter, *carried), (start, _, step, *initial) = body.args, op.operands
         first, stride = self.of(start), self.of(step)
-        if first and stride and not stride.step:
+        if self.is_swept(op):
+            self._shapes |= {counter: UNIFORM} | dict.fromkeys(carried)
+        elif first and stride and not stride.step:
             self._shapes[counter] = replace(first, zeros=min(first.zeros, stride.zeros))
         else:
             self._shapes[counter] = None

@@ -16,6 +16,7 @@ from pumice.dialects.lanes import vector_of
 from pumice.dialects.types import bit_width
 from pumice.dialects.writer import Writer
 from pumice.passes import threads
+from pumice.passes.analyses.dependence import inputs_of, is_inside
 from pumice.passes.analyses.integers.conditions import Comparison
 from pumice.passes.analyses.shapes import Shapes
 from pumice.passes.cpu import vectors
@@ -115,8 +116,9 @@ class LaneValues:
         )
 
     def lane_by_lane(self, w: Writer, op: Operation, mask: Mask, rolled: bool = True) -> None:
-        """Run the scalar operation for each active lane in turn."""
-        readers = {operand: self.reader(w, operand) for operand in op.operands}
+        """Run the scalar operation, which may be a whole loop, for each active lane in turn."""
+        used = dict.fromkeys(x for x in inputs_of(op) if not is_inside(x, op))
+        readers = {operand: self.reader(w, operand) for operand in used}
         buffers = {x: self.vectors.buffer(w, x.type) for x in op.results if x.uses}
 
         def one(w: Writer, lane: SSAValue) -> None:

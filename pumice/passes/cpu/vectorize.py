@@ -7,7 +7,8 @@
 
 What is the same in all lanes stays scalar, and an arm that no lane takes is skipped. Inactive lanes
 compute, but touch no memory and never divide. At a width of 1 everything is the same in all lanes,
-which gives the scalar form. A function that is called gets a vector form of its own.
+which gives the scalar form. A function that is called gets a vector form of its own. In a loop over
+a cell list, the lanes sweep the union of their ranges with one counter.
 
 Needs: `lanes.threads`, and warp operations only where each vector is a warp. Leaves: loops, vector
 operations, and under `low.work` a bound on a block's cost if it has one.
@@ -26,6 +27,7 @@ from pumice.dialects.calls import add_function, callee_of
 from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Arm, Writer
+from pumice.passes.analyses.dependence import enclosing
 from pumice.passes.analyses.shapes import Rows, Shapes
 from pumice.passes.analyses.work import work_of
 from pumice.passes.base import KernelPass
@@ -33,7 +35,9 @@ from pumice.passes.channels import LOOPS
 from pumice.passes.cpu.lane_accesses import LaneAccesses, is_run
 from pumice.passes.cpu.lane_operations import LaneOperations
 from pumice.passes.cpu.lane_values import LaneValues
+from pumice.passes.cpu.sweeps import sweep
 from pumice.passes.cpu.vectors import Mask
+from pumice.passes.effects import can_speculate
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import blocks_of, body_of, erase, find, ops_of, select, yielded
 from pumice.passes.threads import multiply_array
@@ -43,6 +47,8 @@ Test = Callable[[Writer, Mask, Values], tuple[SSAValue, Values]]
 """From a loop's state to its condition, and the thread's values that its body takes."""
 Advance = Callable[[Writer, Mask, Values], Values]
 """From those values to the next state."""
+
+_MAX_UNGUARDED = 8
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,9 @@ class Vectorize(KernelPass):
 
 def _describe(context: Context, function: FuncOp, shapes: Shapes) -> None:
     remark(context, function, f"vectorised, with {shapes.rows.width} threads to a vector")
+    for op in filter(shapes.is_swept, find(function, scf.ForOp)):
+        message = "lanes whose cells overlap share this loop's reads"
+        remark(context, op, message, "let neighbouring work items take points that lie together")
     for op in find(function, (low.ReadOp, low.WriteOp)):
         if not shapes.is_uniform(op.offset) and not is_run(op, shapes.of(op.offset)):
             what = f"{'writes to' if op.writes else 'reads of'} {array_name(op.array)}"
@@ -96,6 +105,11 @@ def _prepare(region: lanes.ThreadsOp, rows: Rows) -> None:
         inside = Writer.at_start(w.branch(exists, lambda _: None).true_region.block, w.location)
         for op in body:
             inside.place(op)
+
+
+def _only_divides(arm: Block) -> bool:
+    ops = [op for op in body_of(arm) if op.operands]
+    return 0 < len(ops) <= 2 and len(select(ops, (arith.DivfOp, math.SqrtOp))) == len(ops)
 
 
 class _Vectorizer:
@@ -223,20 +237,33 @@ class _Vectorizer:
             pairs = zip(self._through(w, arm, own, variables), so_far, strict=True)
             return [self.vectors.blend(w, own, *pair) for pair in pairs]
 
+        if self._is_cheaper_than_a_branch(arm):
+            return taken(w)
         branch = w.branch(self.vectors.any(w, own), taken, lambda _: so_far)
         if (original := arm.parent_op()) and arm.parent is original.regions[0]:
             branch.attributes.update(original.attributes)
+        if _only_divides(arm):  # LLVM would run so short an arm always, unless it seems rare.
+            branch.attributes[low.RARE] = UnitAttr()
         return branch.results
+
+    def _is_cheaper_than_a_branch(self, arm: Block) -> bool:
+        """In a sweep, whether some lane takes an arm changes at random from trip to trip."""
+        ops = body_of(arm)
+        if len(ops) > _MAX_UNGUARDED or _only_divides(arm) or not all(map(can_speculate, ops)):
+            return False
+        return any(self.shapes.is_swept(outer) for op in ops[:1] for outer in enclosing(op))
 
     def _for(self, w: Writer, op: Operation, mask: Mask) -> Values:
         values, v, body = self.values, self.vectors, op.regions[0].block
         (start, stop, step, *initial), (counter, *carried) = op.operands, body.args
-        state = values.passed(w, [start, *initial], body.args)
 
         def trip(w: Writer, mask: Mask, state: Values) -> list[SSAValue]:
             values.bind(body.args, state)
             return self._through(w, body, mask, carried)
 
+        if isinstance(op, scf.ForOp) and self.shapes.is_swept(op):
+            return sweep(w, values, op, mask, trip)
+        state = values.passed(w, [start, *initial], body.args)
         if self.shapes.is_uniform(start, stop, step):
             bounds = state[0], values[stop], values[step]
             return w.loop(bounds, lambda w, *state: trip(w, mask, state), *state[1:]).results

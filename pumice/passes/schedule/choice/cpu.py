@@ -14,6 +14,7 @@ from xdsl.ir import Operation
 from pumice.dialects import kernel
 from pumice.dialects.schedule import Schedule, Split
 from pumice.language.signature import WARP_SIZE
+from pumice.passes.analyses.cell_lists import cell_loops
 from pumice.passes.analyses.nests.nest import exit_of
 from pumice.passes.analyses.nests.sites import Site, weight_of
 from pumice.passes.analyses.nests.trips import trip_of
@@ -55,6 +56,8 @@ class Vectors:
 def proposals(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
     if survey.nest.has_folds:
         yield from folds.on_cpu(survey)
+    if survey.hot_loop in cell_loops(survey.function):
+        yield _across_cells(survey, survey.hot_loop, vectors)
     if survey.product:
         yield from _tiles(survey, survey.product, vectors)
     if walking := [loop for loop in survey.loops if survey.walks_rows(loop)]:
@@ -63,6 +66,15 @@ def proposals(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
             yield from _across_rows(survey, walking)
     yield from _transposes(survey)
     yield from _jams(survey, vectors)
+
+
+def _across_cells(survey: Survey, loop: scf.ForOp, vectors: Vectors) -> Proposal:
+    """Give each lane an item. `vectorize` sweeps a loop over cells, and needs no gathers for it.
+
+    A vector is one register, since more lanes would have more cells between them.
+    """
+    axes = survey.splits({survey.lanes: survey.fit(survey.lanes, Split(vectors.lanes // 2))})
+    return Proposal(Schedule(axes, survey.lanes), loop, "neighbouring work items share cells")
 
 
 def _tiles(survey: Survey, product: Product, vectors: Vectors) -> Iterator[Proposal]:
