@@ -3,7 +3,7 @@
     x = a[2*i];  y = a[2*i + 1]    ->    x, y = a[2*i : 2*i+2]
 
 Reads move up to the first of them, and writes down to the last, but never past anything that may
-touch the same memory.
+touch the same memory. A record's integers and floats of one size move together, as integers.
 
 Needs: lowered accesses. Leaves: accesses of up to `bytes` bytes, each aligned to its size.
 """
@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pumice.dialects import kernel, low
 from pumice.dialects.function import FuncOp
-from pumice.dialects.types import Space
+from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer
 from pumice.language.dtypes import DType
 from pumice.passes.analyses.alignment import alignment_condition
@@ -112,7 +112,7 @@ def runs_in(
         if isinstance(op, low.ReadOp | low.WriteOp) and op.width == 1 and _can_merge(op, spaces):
             offset = expressions.of(op.offset)
             position = offset.constant
-            key = _Key(op.writes, op.array, op.dtype, offset - position)
+            key = _Key(op.writes, op.array, _moved_as(op.dtype), offset - position)
         for other in [x for x in open_runs if x != key and _ends(op, x, steady)]:
             yield other.base, open_runs.pop(other)
         if key is not None and position is not None:
@@ -123,8 +123,13 @@ def runs_in(
 class _Key(NamedTuple):
     writes: bool
     array: SSAValue
-    dtype: DType
+    moved_as: DType | int
     base: Polynomial
+
+
+def _moved_as(dtype: DType) -> DType | int:
+    """Return what accesses must have in common to merge: for 32 or 64 bits, just the size."""
+    return dtype.itemsize if dtype.itemsize >= 4 else dtype
 
 
 def _can_merge(op: low.FlatAccess, spaces: Sequence[Space]) -> bool:
@@ -146,19 +151,30 @@ def _ends(op: Operation, run: _Key, steady: Sequence[SSAValue]) -> bool:
 def merge(group: Run, start: int, width: int) -> low.FlatAccess:
     position, anchor = group[-1] if group[0][1].writes else group[0]
     w, lowest = Writer.before(anchor), next(op for at, op in group if at == start)
+    model = next((op for _, op in group if is_integer(_type_of(op))), anchor)
     if anchor.writes:
         latest = {at: op.values[0] for at, op in group}
-        values = (latest[start + n] for n in range(width))
+        values = (_reinterpreted(w, latest[start + n], _type_of(model)) for n in range(width))
         operands = [anchor.array, lowest.offset, *values]
-        merged = w.insert(low.WriteOp, operands, element=anchor.element)
+        merged = w.insert(low.WriteOp, operands, element=model.element)
         for _, op in group:
             erase(op)
     else:
         offset = w.apply(
             arith.AddiOp, anchor.offset, start - position, overflowFlags=NO_SIGNED_WRAP
         )
-        types = [anchor.results[0].type] * width
-        merged = w.insert(low.ReadOp, [anchor.array, offset], types, element=anchor.element)
-        for at, op in group:
-            replace(op, merged.results[at - start])
+        types = [_type_of(model)] * width
+        merged = w.insert(low.ReadOp, [anchor.array, offset], types, element=model.element)
+        w = Writer.after(merged)
+        values = [_reinterpreted(w, merged.results[at - start], _type_of(op)) for at, op in group]
+        for (_, op), value in zip(group, values, strict=True):
+            replace(op, value)
     return merged
+
+
+def _type_of(op: low.FlatAccess) -> Attribute:
+    return (*op.results, *op.values)[0].type
+
+
+def _reinterpreted(w: Writer, value: SSAValue, type: Attribute) -> SSAValue:
+    return value if value.type == type else w.convert(arith.BitcastOp, value, type)
