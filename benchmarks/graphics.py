@@ -8,7 +8,7 @@ import numpy as np
 import pumice as pm
 from benchmarks import bvh, costs
 from examples.graphics import particles
-from pumice import graphics
+from pumice import graphics, spatial
 
 ROUNDS, BATCH_SECONDS = 9, 0.1
 STARS, SCREEN, SIDE = 1_000_000, (1080, 1920), 1024
@@ -105,17 +105,16 @@ def _race(case, origins, targets):
     corners = _lumpy_ball()
     rays = np.hstack(np.broadcast_arrays(origins, targets - origins)).astype(np.float32)
     scene = graphics.Scene(graphics.Mesh(corners.reshape(-1, 3)))
-    devices, tree, own = [scene.device], bvh.build(corners), pm.asarray(rays, device=scene.device)
+    devices, own = [scene.device], pm.asarray(rays, device=scene.device)
     with suppress(pm.DeviceError):
         devices.append(pm.device("cuda"))
     wanted, peers = graphics.closest_hits(scene, own).numpy()["distance"], {}
     for device in devices:
         hits = pm.empty(len(rays), graphics.Hit, device=device)
-        arrays = [hits, *(pm.asarray(x, device=device) for x in (rays, *tree))]
-        # NVIDIA's Vulkan driver is slow to index a stack that is small enough for registers.
-        arrays.append(64 if device is scene.device else 32)
+        tree = spatial.TriangleBVH(corners.reshape(-1, 3), device=device)
+        arguments = hits, pm.asarray(rays, device=device), tree
         peers[f"a kernel on {device}"] = _timer(
-            device, lambda x=arrays: bvh.walk.over(len(rays))(*x)
+            device, lambda x=arguments: bvh.walk.over(len(rays))(*x)
         )
         if np.isclose(hits.numpy()["distance"], wanted, rtol=1e-3).mean() < 0.999:
             raise AssertionError(f"the kernel on {device} found other hits")

@@ -6,7 +6,7 @@ import pytest
 import pumice as pm
 from benchmarks import bvh
 from examples.graphics import particles, path_tracer, terrain
-from pumice import graphics
+from pumice import graphics, spatial
 from tests.graphics import references
 
 Image = pytest.importorskip("PIL.Image")
@@ -55,7 +55,7 @@ def test_the_room_has_its_walls_its_lamp_and_a_progress_bar(tmp_path, capsys):
 def test_the_benchmarks_kernel_finds_the_closest_hits(rng):
     corners = (rng.uniform(-1, 1, (64, 1, 3)) + rng.normal(0, 0.3, (64, 3, 3))).astype(np.float32)
     rays, hits = rng.uniform(-1, 1, (2000, 6)).astype(np.float32), pm.empty(2000, graphics.Hit)
-    bvh.walk.over(2000)(hits, rays, *bvh.build(corners), 32)
+    bvh.walk.over(2000)(hits, rays, spatial.TriangleBVH(corners.reshape(-1, 3)))
     wanted = references.closest_hits(corners, rays)
     assert np.array_equal(hits.numpy()["primitive"][wanted.sure], wanted.triangle[wanted.sure])
     assert (wanted.triangle >= 0).mean() > 0.2

@@ -1,0 +1,122 @@
+"""How a ray and a point relate to one box or one triangle. All of this runs in kernels."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pumice.language.records import vec
+
+_MARGIN = 2**-21
+"""A box's exit is moved out by more than its rounding, so that a ray that touches it is kept."""
+
+
+class Box(NamedTuple):
+    """An empty box runs from infinity to minus infinity. A record with these fields will do too."""
+
+    low: Any
+    high: Any
+
+
+class Ray(NamedTuple):
+    origin: Any
+    direction: Any
+    inverse: Any
+    """`1 / direction`, which is infinite along an axis that the ray does not move on."""
+
+
+def box_entry(box: Any, ray: Ray, near: Any, far: Any) -> Any:
+    """Return where the part of a ray from `near` to `far` enters a box, or infinity.
+
+    A ray that lies in a face gives `0 * inf` on that axis. That is NaN, which `fmin` and `fmax`
+    ignore, so the ray counts as inside.
+    """
+    for low, high, start, inverse in zip(box.low, box.high, ray.origin, ray.inverse, strict=True):
+        front, back = (high, low) if inverse < 0 else (low, high)
+        near = np.fmax(near, (front - start) * inverse)
+        far = np.fmin(far, (back - start) * inverse)
+    return near if near <= far + abs(far) * _MARGIN else math.inf
+
+
+def overlap(box: Any, low: Any, high: Any) -> bool:
+    return all(np.fmax(box.low, low) <= np.fmin(box.high, high))
+
+
+def closest_in_box(box: Any, point: Any) -> Any:
+    """The closest point of an empty box is infinitely far."""
+    return np.fmin(np.fmax(point, box.low), box.high)
+
+
+def box_around(triangle: Any) -> Box:
+    """A triangle of NaNs has an empty box."""
+    low, high = np.fmin(triangle.a, math.inf), np.fmax(triangle.a, -math.inf)
+    for corner in (triangle.b, triangle.c):
+        low, high = np.fmin(low, corner), np.fmax(high, corner)
+    return Box(low, high)
+
+
+class View(NamedTuple):
+    """The dot products of a point with these give its coordinates as a ray sees them."""
+
+    right: Any
+    up: Any
+    depth: Any
+
+
+def view_along(ray: Ray) -> View:
+    """Shear space so that the ray becomes the axis that it is closest to."""
+    x, y, z = abs(ray.direction)
+    one = ray.direction.dtype.type(1)
+    axis = vec(one, 0, 0) if x >= y and x >= z else vec(0, one, 0) if y >= z else vec(0, 0, one)
+    depth = axis / axis.dot(ray.direction)
+    right, up = vec(axis.z, axis.x, axis.y), vec(axis.y, axis.z, axis.x)
+    return View(right - depth * right.dot(ray.direction), up - depth * up.dot(ray.direction), depth)
+
+
+def triangle_hit(triangle: Any, ray: Ray, view: View) -> tuple[Any, Any]:
+    """Return where a ray's line meets a triangle, or infinity, and the weights of `b` and `c`.
+
+    This is the watertight test of Woop, Benthin and Wald: no ray slips between two triangles that
+    share an edge. Each side of an edge comes from comparing two products, which both triangles
+    round alike. Their difference would not do, since it may become a fused multiply-add.
+    """
+    a, b, c = triangle.a - ray.origin, triangle.b - ray.origin, triangle.c - ray.origin
+    x = vec(a.dot(view.right), b.dot(view.right), c.dot(view.right))
+    y = vec(a.dot(view.up), b.dot(view.up), c.dot(view.up))
+    left = vec(x[1] * y[2], x[2] * y[0], x[0] * y[1])
+    right = vec(y[1] * x[2], y[2] * x[0], y[0] * x[1])
+    is_inside = (left[0] >= right[0]) & (left[1] >= right[1]) & (left[2] >= right[2])
+    is_inside |= (left[0] <= right[0]) & (left[1] <= right[1]) & (left[2] <= right[2])
+    # Seen edge on, a triangle may pass that test by rounding, anywhere along its line.
+    if is_inside and min(x) <= 0 <= max(x) and min(y) <= 0 <= max(y):
+        areas = left - right
+        if total := sum(areas):
+            weights = areas / total
+            depths = vec(a.dot(view.depth), b.dot(view.depth), c.dot(view.depth))
+            return weights.dot(depths), vec(weights[1], weights[2])
+    return math.inf, vec(0, 0)
+
+
+def closest_in_triangle(triangle: Any, point: Any) -> tuple[Any, Any]:
+    """Return the point of a triangle that is closest to `point`, and the weights of `b` and `c`.
+
+    It is the best of a point on each edge and one inside, so a sliver or a point does no harm.
+    """
+    ab, ac, ap = triangle.b - triangle.a, triangle.c - triangle.a, point - triangle.a
+    normal, across = ab.cross(ac), _along(ac - ab, ap - ab)
+    inner = vec(ap.cross(ac).dot(normal), ab.cross(ap).dot(normal)) / normal.dot(normal)
+    on_first = vec(_along(ab, ap), 0)
+    is_inside = inner.x >= 0 and inner.y >= 0 and inner.x + inner.y <= 1
+
+    def squared_distance(weights: Any) -> Any:
+        offset = ab * weights.x + ac * weights.y - ap
+        return offset.dot(offset)
+
+    others = vec(0, _along(ac, ap)), vec(1 - across, across)
+    weights = min(inner if is_inside else on_first, on_first, *others, key=squared_distance)
+    return triangle.a + ab * weights.x + ac * weights.y, weights
+
+
+def _along(edge: Any, offset: Any) -> Any:
+    """Return the part of an edge at which it is closest to a point `offset` from its start."""
+    return np.fmin(np.fmax(offset.dot(edge) / edge.dot(edge), 0), 1)

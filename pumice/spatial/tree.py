@@ -1,0 +1,198 @@
+"""The queries of a bounding volume hierarchy, for any kind of primitive.
+
+    hit = tree.closest_hit(origin, direction)
+    for index in tree.overlapping(low, high): ...
+
+They all share one walk of the tree, whose layout `building` describes. Since a node's number spells
+its path from the root, the walk needs no stack, but only one bit for each level.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pumice.array import Array, empty
+from pumice.language.names import popcount
+from pumice.language.records import vec
+from pumice.spatial import building, inputs, shapes
+from pumice.spatial.building import LEAF
+from pumice.spatial.inputs import as_vector, is_finite
+from pumice.spatial.shapes import Ray
+
+
+class Hit(NamedTuple):
+    """Where a ray meets a primitive. For a miss, the distance is infinite and the primitive -1."""
+
+    distance: Any
+    """In lengths of the ray's direction."""
+    primitive: Any
+    barycentrics: Any
+    """The weights of a triangle's second and third corners."""
+
+
+class Nearest(NamedTuple):
+    """The point of the primitives that is closest to another. If none is, it is as in a `Hit`."""
+
+    distance: Any
+    primitive: Any
+    barycentrics: Any
+    point: Any
+
+
+@dataclass(init=False, repr=False, eq=False)
+class BVH:
+    """What `TriangleBVH` and `BoxBVH` share. Each is a kernel's argument."""
+
+    _boxes: Any
+    """Records of each node's `low` and `high` corners."""
+    _primitives: Any
+    """Records of a primitive's geometry and its `index`, leaf by leaf. Those that fill up the last
+    leaves have a geometry that nothing meets."""
+
+    def rebuild(self, coordinates: Any) -> None:
+        """Build the tree anew in the same memory, for vertices or bounds of the same shape."""
+        coordinates, used = self._accepted(coordinates), self._primitives[: self._count]
+        self._fetch(self._primitives, coordinates, None)
+        self._fetch(used, coordinates, building.leaf_order(used, self._bounds, self._boxes["low"]))
+        building.fit_boxes(self._boxes, self._primitives, self._bounds)
+
+    def refit(self, coordinates: Any) -> None:
+        """Move the primitives, but leave each in its leaf. Large moves make queries slower."""
+        self._fetch(self._primitives, self._accepted(coordinates), self._primitives["index"])
+        building.fit_boxes(self._boxes, self._primitives, self._bounds)
+
+    def closest_hit(self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf) -> Hit:
+        """In a kernel, return the first hit of `origin + t * direction`, for `near <= t <= far`."""
+        ray, near, far = self._ray(origin, direction), self._real(near), self._real(far)
+        meet, best = self._meeting(ray), Hit(*self._nothing())
+
+        def rank(box: Any) -> Any:
+            return shapes.box_entry(box, ray, near, far)  # `far` shrinks with each hit
+
+        for primitive in self._walk(rank, _is_sound(ray, near, far)):
+            distance, weights = meet(primitive, near)
+            if near <= distance <= far and distance < best.distance:
+                best, far = Hit(distance, primitive.index, weights), distance
+        return best
+
+    def any_hit(self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf) -> bool:
+        """In a kernel, return whether a ray meets anything. It stops at the first that it finds."""
+        for _ in self.hits(origin, direction, near, far):
+            return True
+        return False
+
+    def hits(
+        self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf
+    ) -> Iterator[Hit]:
+        """In a kernel, yield a hit for each primitive that a ray meets, roughly nearest first."""
+        ray, near, far = self._ray(origin, direction), self._real(near), self._real(far)
+        meet = self._meeting(ray)
+        for primitive in self._walk(
+            lambda box: shapes.box_entry(box, ray, near, far), _is_sound(ray, near, far)
+        ):
+            distance, weights = meet(primitive, near)
+            if near <= distance <= far and distance < math.inf:
+                yield Hit(distance, primitive.index, weights)
+
+    def overlapping(self, low: Any, high: Any) -> Iterator[Any]:
+        """In a kernel, yield the index of each primitive whose bounding box touches this box."""
+        low, high = self._vector(low), self._vector(high)
+
+        def rank(box: Any) -> Any:
+            return self._real(0 if shapes.overlap(box, low, high) else math.inf)
+
+        for primitive in self._walk(rank, all(low <= high)):
+            if shapes.overlap(self._bounds(primitive), low, high):
+                yield primitive.index
+
+    def nearest(self, point: Any, radius: Any = math.inf) -> Nearest:
+        """In a kernel, return the closest point of any primitive, within `radius` of `point`."""
+        point, radius = self._vector(point), self._real(radius)
+        limit, best = radius * radius, Nearest(*self._nothing(), point)
+
+        def squared_distance(other: Any) -> Any:
+            squared = (other - point).dot(other - point)
+            return squared if squared <= limit else math.inf
+
+        def rank(box: Any) -> Any:
+            return squared_distance(shapes.closest_in_box(box, point))
+
+        for primitive in self._walk(rank, is_finite(point) and radius >= 0):
+            closest, weights = self._closest(primitive, point)
+            if (squared := squared_distance(closest)) < best.distance:
+                best, limit = Nearest(squared, primitive.index, weights, closest), squared
+        return Nearest(np.sqrt(best.distance), *best[1:])
+
+    def _walk(self, rank: Callable[[Any], Any], is_sound: bool) -> Iterator[Any]:
+        """Yield the primitives under the boxes whose rank is finite, the lower of two ranks first.
+
+        A query that is not sound, such as one with a NaN, yields nothing.
+        """
+        leaves, node = np.int32(len(self._boxes) // 2), np.int32(is_sound)
+        # Bit k is set if the node's k-th ancestor has a sibling still to be visited. The sibling of
+        # the root is 0, which ends the walk.
+        waiting = np.int32(1)
+        while node:
+            if node < leaves:
+                left, right = rank(self._boxes[2 * node]), rank(self._boxes[2 * node + 1])
+                if np.fmin(left, right) < math.inf:
+                    node = 2 * node + (right < left)
+                    waiting = 2 * waiting + (np.fmax(left, right) < math.inf)
+                    continue
+            else:
+                for k in range(LEAF):
+                    yield self._primitives[(node - leaves) * LEAF + k]
+            levels = np.int32(popcount(waiting - 1 & ~waiting))
+            node, waiting = node >> levels ^ 1, waiting >> levels ^ 1
+
+    def _real(self, x: Any) -> Any:
+        return self._boxes["low"].dtype.type(x)
+
+    def _vector(self, given: Any) -> Any:
+        return as_vector(given, self._real, len(self._boxes[0].low))
+
+    def _ray(self, origin: Any, direction: Any) -> Ray:
+        direction = self._vector(direction)
+        return Ray(self._vector(origin), direction, 1 / direction)
+
+    def _nothing(self) -> tuple[Any, Any, Any]:
+        return self._real(math.inf), np.int32(-1), vec(self._real(0), self._real(0))
+
+    # What a kind of primitive provides.
+
+    @staticmethod
+    def _bounds(primitive: Any) -> Any:
+        """Return a primitive's box."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _meeting(ray: Ray) -> Callable[[Any, Any], tuple[Any, Any]]:
+        """Return a function from a primitive and `near` to a hit's distance and weights."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _closest(primitive: Any, point: Any) -> tuple[Any, Any]:
+        """Return a primitive's closest point, and its weights."""
+        raise NotImplementedError
+
+    def _fetch(self, primitives: Array[Any], coordinates: Array[Any], order: Any) -> None:
+        """Fill `primitives` with those that `order` lists, or else with all of them in turn."""
+        raise NotImplementedError
+
+    def _allocate(self, count: int, corners: tuple[str, ...], coordinates: Array[Any]) -> None:
+        point, device = (coordinates.dtype, coordinates.shape[-1]), coordinates.device
+        box = np.dtype([("low", *point), ("high", *point)])
+        primitive = np.dtype([*((x, *point) for x in corners), ("index", np.int32)], align=True)
+        self._count, self._shape = count, coordinates.shape
+        self._boxes = empty(2 * building.leaves_for(count), box, device=device)
+        self._primitives = empty(building.leaves_for(count) * LEAF, primitive, device=device)
+
+    def _accepted(self, coordinates: Any) -> Array[Any]:
+        return inputs.replacement("coordinates", coordinates, self._boxes["low"], self._shape)
+
+
+def _is_sound(ray: Ray, near: Any, far: Any) -> bool:
+    return is_finite(ray.origin) and is_finite(ray.direction) and any(ray.direction) and near <= far
