@@ -1,6 +1,11 @@
 """Every example runs, and all its kernels compile for a GPU where there is none."""
 
+import numpy as np
+import pytest
+
 import pumice as pm
+from examples import sph
+from pumice.spatial import HashGrid
 
 VECTOR, MATRIX = pm.ArraySpec(pm.float32, 1), pm.ArraySpec(pm.float32, 2)
 NARROW = pm.ArraySpec(pm.bfloat16, 2)
@@ -25,6 +30,10 @@ LAUNCHES = {
 
 
 def launch_of(kernel):
+    if kernel.__name__ in ("weigh", "move"):
+        particles = pm.ArraySpec(sph.Particle.dtype)
+        both = [particles, HashGrid(np.zeros((1, 3), np.float32), 1)]
+        return both if kernel.__name__ == "weigh" else [particles, *both, (1.0, 1.0, 1.0)], None
     if kernel.__name__ == "matmul" and len(kernel.definition.parameters) > 3:  # on tiles
         return [MATRIX, NARROW, NARROW, 16, 16, 16], None
     return LAUNCHES[kernel.__name__]
@@ -34,6 +43,9 @@ def test_an_example_checks_its_result_and_says_where_it_ran(
     device, example_name, load_example, photographs, tmp_path, monkeypatch, capsys
 ):
     arguments = [str(photographs / "astronaut.png")] if example_name == "edges" else []
+    if example_name == "sph":
+        pytest.importorskip("PIL")
+        arguments = ["--side", "4"]
     monkeypatch.setattr("sys.argv", [example_name, *arguments])
     monkeypatch.chdir(tmp_path)
     load_example(example_name)["main"]()
