@@ -26,7 +26,7 @@ Convert = Callable[[str, type, Any], Any]
 
 @dataclass(frozen=True)
 class Callee:
-    function: FunctionType
+    function: Any
     signature: inspect.Signature
     parameters: Sequence[Parameter]
     supplied: Mapping[str, Any] = field(default_factory=dict)

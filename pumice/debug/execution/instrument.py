@@ -134,7 +134,7 @@ class _Rewriter(ast.NodeTransformer):
                 _flatten_location(inner, node).body = node.body
                 node.body = ast.Call(inner, [held], [])
             else:
-                node.body.insert(0, _flatten_location(_assign(rest.arg, held, node), node))
+                node.body = [_flatten_location(_assign(rest.arg, held, node), node), *node.body]
         return node
 
     visit_Lambda = _function

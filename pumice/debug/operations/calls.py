@@ -43,10 +43,10 @@ def of_function(
     function, args, keywords = unwrap(function, args, keywords)
     if not isinstance(function, Launchable) or (callee := function.as_callee()) is None:
         return function, args, keywords
-    site: Any = m.site
+    site = m.site
 
     def convert(name: str, cls: type, x: Any) -> Any:
-        m.site = (*site, name)
+        m.site = (*site, 0, list(callee.conversions).index(name))
         return m.call(cls, (x,), {})
 
     args, keywords = callee.arguments(args, keywords, convert)

@@ -72,9 +72,9 @@ def as_generator_function(expression: ast.GeneratorExp | ast.ListComp) -> ast.Fu
             items = ast.copy_location(ast.Name(FIRST, ast.Load()), items)
         body = ast.copy_location(ast.For(clause.target, items, [body], []), clause.target)
     (function,) = syntax.parse("def genexpr(first): pass").body
-    function.args.args[0].arg, function.body = FIRST, [body]
-    if names := assigned_inside([expression]):
-        function.body.insert(0, ast.Nonlocal(names))
+    names = assigned_inside([expression])
+    function.args.args[0].arg = FIRST
+    function.body = [ast.Nonlocal(names), body] if names else [body]
     return ast.fix_missing_locations(ast.copy_location(function, expression))
 
 

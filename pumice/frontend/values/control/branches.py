@@ -76,7 +76,9 @@ class Branch:
         """Finish the `if`. Of the user's names, only those in `live` will be read again."""
         self._keep_jumps_apart(live)
         t, (then, otherwise) = self.t, self._bindings
-        merged = {key: x for key, x in self._before.items() if isinstance(key, Foreign)}
+        merged: dict[Hashable, State] = {
+            key: x for key, x in self._before.items() if isinstance(key, Foreign)
+        }
         yields: list[list[SSAValue]] = [[], []]
         pending: dict[tuple[int, ...], tuple[Layout, list[tuple[Hashable, bool]]]] = {}
         for key in then | otherwise:
