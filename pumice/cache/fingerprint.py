@@ -29,6 +29,7 @@ import ml_dtypes
 import numpy as np
 
 from pumice.language import names, records
+from pumice.language.callees import Launchable
 from pumice.language.captures import MISSING, Captured, Captures, Evaluation, Kind, Record
 from pumice.language.python.annotations import is_annotator
 from pumice.language.python.classes import (
@@ -217,6 +218,10 @@ class Fingerprint:
                 if value.kind != "attribute":
                     self._number_object(value.owner)
                 return value.name, value.parameter, value.kind == "attribute" and value.owner
+            case Launchable() if callee := value.as_callee():
+                given = callee.signature.parameters.values()
+                defaults = [x.default for x in given if x.default is not x.empty]
+                return callee.function, dict(callee.supplied), defaults, repr(callee.conversions)
             case partial():
                 return type(value) is partial or type(value), value.func, value.args, value.keywords
             case ModuleType():

@@ -1,7 +1,6 @@
 """The debug device's entry point: infers a kernel's types for some arguments, and then runs it."""
 
 import ctypes
-import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,10 +16,11 @@ from pumice.debug.operations import calls
 from pumice.debug.operations.operators import to_unknown
 from pumice.debug.type_inference.expressions import Closure
 from pumice.debug.type_inference.machine import TypeInference
-from pumice.debug.type_inference.statements import infer_types
+from pumice.debug.type_inference.statements import bind, infer_types
 from pumice.debug.values.kinds import Refusal, Vector
 from pumice.debug.values.memory import Array, Memory, Space, smallest_part
 from pumice.debug.values.numbers import WEAK, as_subclass, class_of
+from pumice.language.callees import as_call
 from pumice.language.captures import holds_array
 from pumice.language.dtypes import DType
 from pumice.language.errors import CompileError, Diagnostic, LaunchError
@@ -79,6 +79,10 @@ def run(
     launch = replace(launch, on_overflow="ignore") if is_trial else launch
     code, tree, values = function.__code__, passed.tree, passed.values
     parameters, count = passed.parameters, len(passed.parameters)
+
+    def call_with(roots: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return as_call(function, {x.name: roots[n] for n, x in enumerate(parameters)})
+
     notes = Notes(code.co_filename)
     inference = TypeInference(launch, notes)
     inference.site = code.co_firstlineno, 0, code.co_firstlineno, 0
@@ -98,7 +102,8 @@ def run(
         inference.captured = dict(_by_identity(*hidden, unknown[count:]))
         try:
             node = calls.tree_of(function, source)
-            infer_types(inference, Closure.of(function, node), unknown[:count])
+            closure = Closure.of(function, node)
+            infer_types(inference, closure, [*bind(closure, *call_with(unknown)).values()])
             execution = Execution(launch, notes)
             execution.captured = dict(_by_identity(*hidden, arguments[count:]))
             kernel = Hooks(execution).instrumented(function, node)
@@ -115,9 +120,7 @@ def run(
             memories[argument.memory] = value.dtype
     _track_races(memories, inference.written)
 
-    by_name = dict(zip((x.name for x in parameters), arguments[:count], strict=True))
-    bound = inspect.BoundArguments(inspect.signature(kernel), by_name)  # pyright: ignore
-    args, keywords = bound.args, bound.kwargs
+    args, keywords = call_with(arguments)
 
     def work() -> None:
         try:

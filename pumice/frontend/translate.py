@@ -16,8 +16,10 @@ from pumice.frontend.syntax.frames import Frame, Translation
 from pumice.frontend.syntax.statements import run
 from pumice.frontend.values import objects
 from pumice.frontend.values.trace import Trace
+from pumice.language.callees import as_call
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Location
+from pumice.language.python.annotations import forwarded_to
 from pumice.language.python.source import Source
 from pumice.language.signature import ArraySpec, Fixed, Group, Parameter, Spec
 from pumice.plan.arguments import BundleBranch, GroupBranch, Leaf, Node, argument_node
@@ -53,6 +55,8 @@ class Translator(Builder):
                 given |= {x.name: stages.bound(t, x) for x in t.stage.bindings}
                 handed = stages.begin(t, t.stage)
                 given |= {x: handed for x in frame.function.signature.parameters if x not in given}
+            elif forwarded_to(python) is not python:
+                given = frame.function.bind(t, *as_call(python, given))
             run(frame, given)
         except RecursionError:
             help = "give the parts of a long expression names of their own"
