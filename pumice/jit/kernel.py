@@ -15,7 +15,7 @@ from pumice.jit import pickling, residency
 from pumice.jit.arguments import bind
 from pumice.jit.call import Call
 from pumice.jit.definitions import Definition, FunctionDefinition
-from pumice.jit.hidden import HiddenArguments
+from pumice.jit.hidden import HiddenArguments, until_learned
 from pumice.jit.launcher import Launcher
 from pumice.jit.methods import BoundKernel
 from pumice.jit.recompiles import Recompiles
@@ -188,9 +188,14 @@ class Kernel(Launchable, Generic[P]):
     ) -> int:
         """The most blocks that a kernel with `pm.grid.barrier()` can have on these arguments."""
         geometry = geometries.by_blocks(1, block, None, shared_bytes)
-        call = Call(self, geometry, device, None, self.bind(args, {}))
-        specialization = self.specialization(call.device, geometry.form, call.specs)
-        return residency.max_blocks(specialization, call.arguments, geometry, call.device)
+
+        def ask() -> int:
+            call = Call(self, geometry, device, None, self.bind(args, {}))
+            specialization, values = call.specialization(), call.passed.values
+            with call.passed.learning():
+                return residency.max_blocks(specialization, values, geometry, call.device)
+
+        return until_learned(ask)
 
     def __reduce__(self: Any) -> str | tuple[Any, ...]:
         return pickling.reduce(self)

@@ -34,6 +34,9 @@ class BoundKernel(Bound):
     def compile(self, *example_args: Any, **options: Any) -> Compiled:
         return self.__func__.compile(self.__self__, *example_args, **options)
 
+    def max_blocks(self, *args: Any, **options: Any) -> int:
+        return self.__func__.max_blocks(self.__self__, *args, **options)
+
     def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
         self.__func__(self.__self__, *args, **keywords)
 
