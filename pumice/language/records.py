@@ -10,7 +10,7 @@ from functools import cache
 from itertools import count
 from operator import itemgetter
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Union
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -347,6 +347,13 @@ class VectorType:
 
     def __hash__(self) -> int:
         return hash(self.dtype)
+
+    def __or__(self, other: Any) -> Any:
+        """Allow the annotation `pm.vec[pm.float32, 3] | None`."""
+        return Union[self, other]  # noqa: UP007
+
+    def __ror__(self, other: Any) -> Any:
+        return Union[other, self]  # noqa: UP007
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _vector_type, (self.dtype,)
