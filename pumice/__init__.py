@@ -76,6 +76,7 @@ from pumice.runtime.stream import Event, Stream
 if TYPE_CHECKING:
     from pumice import graphics as graphics
     from pumice import ir as ir
+    from pumice import spatial as spatial
 
 __all__ = [
     "Array",
@@ -164,7 +165,7 @@ dynamo.stay_out()
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name in ("ir", "graphics"):  # on demand, since they import xDSL and Vulkan's binding
+        if name in ("ir", "graphics", "spatial"):  # on demand, to keep `import pumice` quick
             with no_fork():
                 return import_module(f"pumice.{name}")
         where = (
