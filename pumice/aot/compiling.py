@@ -45,6 +45,7 @@ def compile_variants(entry: Entry, target: Target, allows_float64: bool) -> list
 
     def compiler(schedules: bool) -> Compile:
         choice, specs = partial(pipeline, schedules=schedules), list(entry.specs.values())
-        return partial(Specialization(entry.definition, choice, entry.form, specs).compile, target)
+        made = Specialization(entry.definition, choice, entry.form, specs, entry.arguments.captured)
+        return partial(made.compile, target)
 
     return variants(compiler(schedules=True), compiler(schedules=False), entry)

@@ -10,33 +10,31 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, SupportsIndex
 
-from pumice.aot.arguments.examples import Examples, Part, Undeclared, parts_of
+from pumice.aot.arguments.examples import Examples, Undeclared, parts_of
+from pumice.aot.arguments.hidden import Arguments, Specs, arguments_like
 from pumice.aot.export import Export, exports
 from pumice.aot.extents import ArrayStandIn, Unusable, evaluate, formula_of, stand_in
 from pumice.aot.profiles import Profile, for_kernel
 from pumice.dialects.function import kernels
 from pumice.dialects.types import ArrayType
 from pumice.jit import geometry
-from pumice.jit.arguments import conform, spec_of
 from pumice.jit.compiler import PipelineChoice
 from pumice.jit.cpp import CppDefinition
 from pumice.jit.definitions import Definition, FunctionDefinition, ModuleDefinition
 from pumice.jit.kernel import Kernel
 from pumice.language import dtypes
 from pumice.language.captures import Captures
-from pumice.language.errors import CompileError, Diagnostic, LaunchError, Location, PumiceError
+from pumice.language.errors import CompileError, Diagnostic, LaunchError, PumiceError
 from pumice.language.python.lazy import cached_property
 from pumice.language.signature import (
     MAX_RANK,
     WARP_SIZE,
     ArraySpec,
-    Bundle,
     Form,
     Parameter,
     Scalar,
-    Spec,
 )
-from pumice.plan.arguments import ArgumentTree
+from pumice.plan.arguments import ArgumentTree, Leaf
 from pumice.plan.formulas import Formula, leaf
 
 
@@ -46,8 +44,7 @@ class Entry:
     doc: str
     definition: Definition
     pipeline: PipelineChoice
-    specs: dict[Parameter, Spec]
-    """The parameters' types as they are annotated, whatever the options make of them."""
+    arguments: Arguments
     form: Form
     geometry: dict[Formula, Formula]
     """What each `size`, `grid` and `shared_bytes` is, in terms of the arguments."""
@@ -55,6 +52,10 @@ class Entry:
     """What gave those types. It knows each part by its label."""
     namespaces: Sequence[Mapping[str, Any]]
     """Where the names of its records may be found."""
+
+    @property
+    def specs(self) -> Specs:
+        return self.arguments.specs
 
     @cached_property
     def tree(self) -> ArgumentTree:
@@ -68,6 +69,9 @@ class Entry:
 
     def _tree(self, float_type: dtypes.DType | None) -> ArgumentTree:
         return ArgumentTree([x.name for x in self.specs], list(self.specs.values()), float_type)
+
+    def is_read_only(self, array: Leaf) -> bool:
+        return array.read_only or any(x.read_only and x.name == array.path[0] for x in self.specs)
 
     def label_of(self, name: str) -> str:
         return self.tree.leaves[self.tree.numbers[name]].label
@@ -90,9 +94,9 @@ def blaming(definition: Definition) -> Iterator[None]:
     except (TypeError, ValueError, LaunchError) as error:
         if isinstance(error, CompileError):
             raise
-        code = definition.function.__code__ if isinstance(definition, FunctionDefinition) else None
-        place = code and Location(code.co_filename, code.co_firstlineno)
-        message = f"`{definition.name}` cannot be exported: {error}"
+        place = definition.location if isinstance(definition, FunctionDefinition) else None
+        reason = _remedy(error) if isinstance(error, Undeclared) else error
+        message = f"`{definition.name}` cannot be exported: {reason}"
         raise CompileError([Diagnostic("export", message, place)]) from None
 
 
@@ -101,22 +105,17 @@ def _only(known: list[str], given: Mapping[str, Any], where: str, what: str) -> 
         raise ValueError(f"{where} names `{unknown[0]}`, which is not one of its {what}")
 
 
-def _spec(part: Part, examples: Examples) -> Spec:
-    try:
-        example = examples.of(part)
-    except Undeclared as error:
-        if error.is_constant:
-            raise ValueError(
-                f"`{error.label}` has no value. Give it a default, or put it among the "
-                "`constants` of `pm.export` or of a profile"
-            ) from None
-        raise TypeError(
-            f"`{error.label}` needs an annotation that gives its type, such as "
-            "`pm.Array[pm.float32]`, `pm.In[pm.float32]`, `pm.float32`, `int`, `pm.Const[int]` "
-            "or a dataclass of those, or a place among the `types` of `pm.export` or of a profile"
-        ) from None
-    given = example if isinstance(example, Bundle) else spec_of(part.parameter, example, True)
-    return conform(part.parameter, given, None)
+def _remedy(error: Undeclared) -> str:
+    if error.is_constant:
+        return (
+            f"`{error.label}` has no value. Give it a default, or put it among the `constants` of "
+            "`pm.export` or of a profile"
+        )
+    return (
+        f"`{error.label}` needs an annotation that gives its type, such as "
+        "`pm.Array[pm.float32]`, `pm.In[pm.float32]`, `pm.float32`, `int`, `pm.Const[int]` or a "
+        "dataclass of those, or a place among the `types` of `pm.export` or of a profile"
+    )
 
 
 def _parameters(definition: Definition) -> Sequence[Parameter]:
@@ -150,7 +149,7 @@ def _check_names(marked: Export, name: str, profile: Profile, examples: Examples
     _only(examples.labels, own, "the profile", "parameters or their fields")
 
 
-def _launch(marked: Export, specs: dict[Parameter, Spec]) -> tuple[Form, dict[Formula, Formula]]:
+def _launch(marked: Export, specs: Specs) -> tuple[Form, dict[Formula, Formula]]:
     tree = ArgumentTree([x.name for x in specs], list(specs.values()))
     whole = {x.name: stand_in(root) for x, root in zip(specs, tree.roots, strict=True)}
     known = {name: x for name, x in whole.items() if not isinstance(x, Unusable)}
@@ -217,14 +216,15 @@ def _entry(
             [definition.function.__globals__] if isinstance(definition, FunctionDefinition) else []
         )
         examples = _examples(marked, name, profile, ChainMap(*homes, dict(namespace)))
-        parts = parts_of(definition, _parameters(definition))
-        specs = {x.parameter: _spec(x, examples) for x in parts}
+        parameters = _parameters(definition)
+        values = list(map(examples.of, parts_of(kernel, parameters)))
         _check_names(marked, name, profile, examples)
-        launch = _launch(marked, specs)
+        arguments = arguments_like(definition, parameters, values, lambda x: _launch(marked, x)[0])
+        launch = _launch(marked, arguments.specs)
     doc = inspect.cleandoc(vars(kernel).get("__doc__") or "")
     structs = {f"_{n}": x for n, x in enumerate(examples.structs)}
     return Entry(
-        name, doc, definition, kernel.pipeline, specs, *launch, examples, [structs, *homes]
+        name, doc, definition, kernel.pipeline, arguments, *launch, examples, [structs, *homes]
     )
 
 
@@ -232,6 +232,7 @@ def entries_of(
     values: Iterable[Any], profile: Profile, namespace: Mapping[str, Any]
 ) -> list[Entry]:
     """`namespace` has the names that the text of a type may use, besides each kernel's globals."""
+    values = [x for y in values for x in (vars(y).values() if isinstance(y, type) else [y])]
     found = dict.fromkeys(x for x in values if isinstance(x, Kernel))
     entries = [
         _entry(x, marked, profile, namespace) for x in found for marked in exports.get(x, ())

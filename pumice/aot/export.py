@@ -6,11 +6,12 @@ import inspect
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ParamSpec, Protocol, overload
 from weakref import WeakKeyDictionary
 
 from pumice.jit.kernel import Kernel, kernel
+from pumice.jit.methods import BoundKernel
 
 P = ParamSpec("P")
 Sizes = int | Sequence[int] | Callable[..., Any]
@@ -133,11 +134,15 @@ def export(
     sizes = over, grid, block, cluster, shared_bytes, tiles, warps, stages
     marked = Export(name, ndim, dict(constants or {}), dict(types or {}), *sizes)
 
-    def decorate(function: Any) -> Kernel[Any]:
+    def decorate(given: Any) -> Any:
+        function, own = given, marked
+        if isinstance(given, BoundKernel):  # whose instance is the example for `self`
+            function = given.__func__
+            own = replace(marked, types={"self": given.__self__, **marked.types})
         made: Kernel[Any] = function if isinstance(function, Kernel) else kernel(function)
-        exports.setdefault(made, []).insert(0, marked)  # in the order that a reader sees them
+        exports.setdefault(made, []).insert(0, own)  # in the order that a reader sees them
         for kept in _keepers:
             kept.append((_running_globals(), made))
-        return made
+        return given if isinstance(given, BoundKernel) else made
 
     return decorate if function is None else decorate(function)

@@ -165,7 +165,8 @@ class Source:
         written = {array for x in artifacts for array in x.plan.writes}
         parameters = [
             f"{{{names.string(entry.label_of(array))}, {x.ndim}, {x.dtype.itemsize}, "
-            f"{alignment(x.dtype)}, .is_written = {str(array in written).lower()}}}"
+            f"{alignment(x.dtype)}, .is_written = {str(array in written).lower()}"
+            f"{f', .item_rank = {len(x.item_shape)}' if x.item_shape else ''}}}"
             for array, x in entry.arrays.items()
         ]
         if parameters:

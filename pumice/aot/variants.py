@@ -7,6 +7,7 @@ runs the first variant whose requirements it meets, so the choice here decides o
 Those variants have no schedule. Before them come one or two that are scheduled for a large launch.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -47,8 +48,14 @@ _USUAL = frozenset([APART, ALIGNED, NARROW, COVERED, WIDE])
 
 def _is_always_met(condition: Formula, entry: Entry) -> bool:
     match condition.head, *condition.args:
-        case "==", Formula("stride", (name, axis)), Formula("number", (1,)):
-            return axis == entry.arrays[name].ndim - 1  # C's arrays are dense.
+        case "==", Formula("shape" | "stride" as head, (name, axis)), Formula("number", (n,)):
+            # C's arrays are dense, and the library itself gives the shape of their vectors.
+            inner = entry.arrays[name].item_shape
+            if (after := entry.arrays[name].ndim - 1 - axis) > len(inner):
+                return False
+            if head == "stride":
+                return n == math.prod(inner[len(inner) - after :])
+            return after < len(inner) and n == inner[-1 - after]
         case "or", _, Formula("<=", (Formula("shape", (name, _)), _)):
             return condition in rows_are_apart(name, entry.arrays[name].ndim)
         case "<=", left, right if entry.geometry.get(left) == right:

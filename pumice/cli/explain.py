@@ -199,11 +199,11 @@ def _suggestion(name: str, names: Sequence[str]) -> str:
 
 def _annotated(kernel: Kernel[Any]) -> list[Any]:
     """Make example arguments from a kernel's annotations. An array is 1-D unless they say."""
-    definition, examples = kernel.definition, Examples()
+    examples = Examples()
     try:
         return [
             examples.of(x) if x.default is MISSING else x.default
-            for x in parts_of(definition, definition.parameters)
+            for x in parts_of(kernel, kernel.definition.parameters)
         ]
     except Undeclared as error:
         raise PumiceError(

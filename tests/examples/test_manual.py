@@ -92,10 +92,11 @@ def test_the_ir_text_runs(device):
 
 
 def test_no_block_is_of_a_kind_that_nothing_runs():
-    """The tests of windows run the `py`, and those of builds the `toml` and the `text`."""
+    """The tests of windows run the `py`, and those of builds the `c`, `toml` and `text`."""
     alone = {x: list(blocks(x)) for x in languages() - {"python", "sh", ""}}
-    pages = {"mlir": "compiler", "py": "graphics", "c": "aot", "toml": "aot", "text": "aot"}
-    assert alone == {x: [f"{page}-0"] for x, page in pages.items()}
+    pages = {"mlir": "compiler", "py": "graphics", "toml": "aot", "text": "aot"}
+    expected = {x: [f"{page}-0"] for x, page in pages.items()}
+    assert alone == expected | {"c": ["aot-0", "aot-1"]}
 
 
 def test_every_link_leads_somewhere():

@@ -101,12 +101,56 @@ def test_types_take_the_place_of_the_program(explain, types, items):
     assert f"widened to {items} items" in explain("k.py:scale", "--types", types)[1]
 
 
+def test_types_may_be_of_vectors(explain):
+    write("@pm.kernel\ndef k(a, m):\n    a[0].y = (m @ a[1]).x")
+    assert explain("k.py:k", "--types", "vec[float32, 2][:], mat[float32, 2, 2]")[::2] == (0, "")
+
+
 def test_types_may_name_the_files_structs_and_values(explain):
     write(
         "@pm.struct\nclass P:\n    m: pm.float32\nN = 4\n"
         "@pm.kernel\ndef k(a, p, n: pm.Const[int]):\n    a[0, n].m = p.m"
     )
     assert explain("k.py:k", "--types", "P[:, :], P, N")[::2] == (0, "")
+
+
+STATE = """
+import dataclasses
+
+@dataclasses.dataclass
+class State:
+    x: pm.Array
+    a: pm.float16
+
+@dataclasses.dataclass
+class Typed(State):
+    x: pm.Array[pm.int8]
+
+@pm.kernel
+def k(state: Typed):
+    state.x[pm.global_id()] *= state.a
+
+@pm.kernel
+def keyed(state):
+    state["x"][0][pm.global_id()] *= state["a"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "items"),
+    [
+        (["k.py:k"], 16),
+        (["k.py:k", "--types", "Typed"], 16),
+        (["k.py:k", "--types", "State(float32[:], float16)"], 4),
+        (["k.py:k", "--types", "State(x=float64[:])"], 2),
+        (["k.py:keyed", "--types", "{'x': (float16[:],), 'a': 2}"], 8),
+    ],
+)
+def test_a_state_has_types_too(explain, words, items):
+    write(STATE)
+    status, output, errors = explain(*words)
+    assert (status, errors) == (0, "")
+    assert f"widened to {items} items" in output
 
 
 @pytest.mark.parametrize("words", [["16,4"], ["16x4", "--types", "int8[:]"]])

@@ -25,12 +25,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice.aot.arguments import type_text
-from pumice.jit.definitions import Definition, FunctionDefinition
+from pumice.jit.definitions import FunctionDefinition
+from pumice.jit.kernel import Kernel
 from pumice.jit.parameters import field_annotations, field_parameters, read_annotation
 from pumice.language.names import Constant
 from pumice.language.python.annotations import Annotations, Either
-from pumice.language.python.classes import MISSING
-from pumice.language.records import is_struct, mat, spell_path, vec
+from pumice.language.python.classes import MISSING, is_users, own_member
+from pumice.language.records import VectorType, is_struct, mat, spell_path, vec
 from pumice.language.signature import ArraySpec, Bundle, Fixed, Parameter
 
 
@@ -53,16 +54,20 @@ class Part(NamedTuple):
     default: Any = MISSING
 
 
-def parts_of(definition: Definition, parameters: Sequence[Parameter]) -> list[Part]:
-    """Return a part for each of a kernel's parameters."""
+def parts_of(kernel: Kernel[...], parameters: Sequence[Parameter]) -> list[Part]:
+    """Return a part for each of a kernel's parameters. A method's `self` is of its class."""
+    definition = kernel.definition
     annotations = definition.annotations if isinstance(definition, FunctionDefinition) else None
     declared = definition.signature.parameters
-    return [
+    parts = [
         Part(
             x, annotations, annotations[x.name] if annotations else Any, _default(declared[x.name])
         )
         for x in parameters
     ]
+    if kernel.is_method and (cls := vars(kernel).get("__objclass__")):
+        parts[0] = parts[0]._replace(annotation=cls)
+    return parts
 
 
 def _default(parameter: inspect.Parameter) -> Any:
@@ -87,7 +92,6 @@ class Examples:
         self.arrays: list[str] = []
         self.compiled_in: list[str] = []
         """Those of them that take a rank, and those that take a constant."""
-        self.read_only: set[str] = set()
         self.structs: list[Any] = []
         """Those that the annotations name, since a dtype has no name of its own."""
         self._enclosing: list[type] = []
@@ -95,8 +99,6 @@ class Examples:
     def of(self, part: Part) -> Any:
         label, asked = part.parameter.name, _without_none(part.parameter)
         self.labels.append(label)
-        if part.parameter.read_only:
-            self.read_only.add(label)
         if part.annotations:
             self.structs += _structs_in(part.annotations, part.annotation)
         if label in self.types:
@@ -148,13 +150,12 @@ class Examples:
                 return self._from_object(type_text.leaf(node, self.scope), label)
 
     def _from_object(self, given: Any, label: str) -> Any:
-        if _fields(given):
+        if _is_state(given, label):
             return self._state(given, label, {})
         if any(given is x for x in (bool, int, float, complex)):
             return given(1)
         is_scalar_type = isinstance(given, type) and issubclass(given, np.generic)
-        is_vector_type = isinstance(given, np.dtype) and given.shape
-        if is_scalar_type or is_vector_type or is_struct(given):
+        if is_scalar_type or isinstance(given, VectorType) or is_struct(given):
             return _value(np.dtype(given), is_weak=False)
         return given
 
@@ -170,9 +171,8 @@ class Examples:
                 Part(read_annotation(annotations, x, _label(label, n)), annotations, x)
                 for n, x in enumerate(arguments)
             ]
-            # A launch does not hold a plain tuple's items to their annotations.
-            return tuple(self.of(_writable(x)) for x in items)
-        is_new = _fields(kind) and kind not in self._enclosing
+            return tuple(self.of(_run_time(x)) for x in items)
+        is_new = _is_state(kind, label) and kind not in self._enclosing
         return self._state(kind, label, {}) if is_new else MISSING
 
     def _state(self, cls: type, label: str, given: Mapping[str, Any]) -> Any:
@@ -180,15 +180,16 @@ class Examples:
         parameters, annotations = field_parameters(cls), field_annotations(cls)
         values: dict[str, Any] = {}
         self._enclosing.append(cls)
-        for name, default in _fields(cls).items():
+        for name, default in self._fields_to_make(cls, label).items():
             parameter = replace(parameters.get(name, Parameter(name)), name=_label(label, name))
             home = annotations.get(name)
             part = Part(parameter, home, home[name] if home else Any, default)
-            if name in given and parameter.read_only:
-                self.read_only.add(parameter.name)
-            if typing.is_typeddict(cls):
-                part = _writable(part)
-            values[name] = given[name] if name in given else self.of(part)
+            try:
+                part = _run_time(part) if issubclass(cls, dict) else part
+                values[name] = given[name] if name in given else self.of(part)
+            except Undeclared as error:
+                if error.is_constant or not _may_be_absent(cls, part):
+                    raise
         self._enclosing.pop()
         if issubclass(cls, tuple):
             return tuple.__new__(cls, values.values())
@@ -199,13 +200,51 @@ class Examples:
             object.__setattr__(instance, name, value)
         return instance
 
+    def _fields_to_make(self, cls: type, label: str) -> dict[str, Any]:
+        """Return each field with its default. Any attribute of `self` that has a type is one."""
+        if not _is_in_self(label) or issubclass(cls, tuple | dict):
+            return _fields(cls)
+        named = [x.removeprefix(f"{label}.") for x in self.types if x.startswith(f"{label}.")]
+        names = [*field_annotations(cls), *filter(str.isidentifier, named)]
+        return {name: _plain_member(cls, name) for name in names} | _fields(cls)
+
+
+def _plain_member(cls: type, name: str) -> Any:
+    member = own_member(cls, name)
+    return MISSING if hasattr(type(member), "__get__") else member
+
 
 def _label(label: str, step: str | int) -> str:
     return label + spell_path((step,))
 
 
-def _writable(part: Part) -> Part:
-    return part._replace(parameter=replace(part.parameter, read_only=False))
+def _run_time(part: Part) -> Part:
+    if part.parameter.kind is Fixed:
+        raise TypeError(
+            f"`{part.parameter.name}` cannot be `pm.Const`, which no launch would see in a plain "
+            "tuple or a dict: use a named tuple or a dataclass"
+        )
+    return part
+
+
+def _is_in_self(label: str) -> bool:
+    return label.partition(".")[0] == "self"
+
+
+def _is_state(cls: Any, label: str) -> bool:
+    """Return whether instances of a class are passed part by part. Within `self`, any may be."""
+    is_plain = isinstance(cls, type) and is_users(cls) and not issubclass(cls, Enum | tuple)
+    if is_plain and _is_in_self(label) and not is_struct(cls):
+        return label == "self" or bool(field_annotations(cls))
+    return bool(_fields(cls))
+
+
+def _may_be_absent(cls: type, part: Part) -> bool:
+    """Return whether a launch would pass a field only to a kernel that reads it."""
+    if issubclass(cls, tuple | dict) or part.default is not MISSING:
+        return False
+    kind = typing.get_origin(part.annotation) or part.annotation
+    return _is_in_self(part.parameter.name) or kind is list or kind is set
 
 
 def _fields(cls: Any) -> dict[str, Any]:

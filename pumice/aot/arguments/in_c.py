@@ -20,6 +20,7 @@ from pumice.aot.c_types import Types, is_narrow
 from pumice.aot.entries import Entry
 from pumice.language import dtypes
 from pumice.language.dtypes import DType
+from pumice.language.python.classes import origin_of
 from pumice.language.records import spell_path
 from pumice.language.signature import ArraySpec, Fixed, Group, Scalar, Spec, steps_into
 from pumice.plan.arguments import Branch, Leaf, Node, leaves_of
@@ -85,7 +86,7 @@ class Declarations:
             return [f"{self._struct(variable, spec, hint)} {name}"]
         if isinstance(spec, ArraySpec):
             assert isinstance(variable.node, Leaf)
-            const = "const " * (variable.node.label in self.entry.examples.read_only)
+            const = "const " * self.entry.is_read_only(variable.node)
             pointer = f"{const}{self.types.of(spec.dtype, hint)} *{name}"
             first = f"{self.types.prefix}_buffer {name}" if self.is_resident else pointer
             return [first, *(f"int64_t {mark}{x}" for x in variable.shape)]
@@ -96,7 +97,7 @@ class Declarations:
         return [f"const {declared}" if spec.dtype.shape and not is_member else declared]
 
     def _struct(self, variable: Variable, spec: Group, hint: str) -> str:
-        own = hint if spec.kind in (tuple, dict) else spec.kind.__name__
+        own = hint if origin_of(spec.kind) in (tuple, dict) else spec.kind.__name__
         for member in variable.members:
             names.check_alone(member.name, f"in `{own}`, the field")
         lines = ["; ".join(self.of(member, hint=hint)) for member in variable.members]

@@ -12,7 +12,8 @@ static pm_status pm_lay_out(const pm_parameter *parameter, pm_array *array) {
                      parameter->name, length, axis);
     }
     /* The stride of an axis with one element means nothing, so it is what suits the code. */
-    array->stride[axis] = length > 1 ? dense : axis == parameter->rank - 1;
+    const bool is_inner = axis >= parameter->rank - 1 - parameter->item_rank;
+    array->stride[axis] = length > 1 || is_inner ? dense : 0;
     dense = pm_multiply(dense, PM_MAX(length, 1));
     is_empty |= length == 0;
   }

@@ -5,6 +5,7 @@ typedef struct {
   int rank;
   size_t item_bytes, alignment;
   bool is_written;
+  int item_rank; /* How many of the last axes are those of its vectors or matrices. */
 } pm_parameter;
 
 /* A dense array, whose last axis is fastest. A caller fills in its shape, and one of its places. */

@@ -11,8 +11,6 @@ from pumice.aot.platforms.base import Architecture, Platform, Variants
 from pumice.codegen.spirv.emitter import WARP_CAPABILITIES
 from pumice.codegen.target import Target, get_target
 from pumice.dialects.text import print_module
-from pumice.jit.specialization import Specialization
-from pumice.language.captures import Captures
 from pumice.language.errors import CompileError
 from pumice.language.signature import WARP_SIZES
 from pumice.language.vulkan import Features
@@ -49,9 +47,8 @@ def _depends_on_subgroup(entry: Entry, artifacts: Sequence[Artifact]) -> bool:
     """Through a warp operation, or through `pm.warp.size`, which the front end makes a number."""
     if any(_has_line(artifacts, f"OpCapability {x}") for x in WARP_CAPABILITIES):
         return True
-    specs = Specialization(entry.definition, None, entry.form, list(entry.specs.values())).specs
     try:
-        made = [entry.definition.module(specs, entry.form.block, n, Captures()) for n in WARP_SIZES]
+        made = [entry.arguments.translate(entry.definition, entry.form, n) for n in WARP_SIZES]
     except CompileError:
         return True
     return len(set(map(print_module, made))) > 1
