@@ -167,13 +167,13 @@ class Branch:
 
     def _has_ended(self, key: Hashable, bindings: Mapping[Hashable, State]) -> bool:
         """Return whether a variable's own function has returned on a path, so none can read it."""
-        variable = key if isinstance(key, Foreign) else Foreign(self.scope, key)
-        returning, returned = (
-            content_of(bindings.get(self.scope.key_of(Foreign(variable.scope, x))))
-            for x in (Hidden.RETURNING, Hidden.RETURNED)
-        )
-        is_users = not isinstance(variable.key, Hidden)
-        return returning is True and is_users and not may_hold_closure(returned)
+        name, returning, returned = key, Hidden.RETURNING, Hidden.RETURNED
+        if isinstance(key, Foreign):
+            name = key.key
+            returning, returned = Foreign(key.scope, returning), Foreign(key.scope, returned)
+        if bindings.get(returning) is not True or isinstance(name, Hidden):
+            return False
+        return not may_hold_closure(content_of(bindings.get(returned)))
 
     def _without_result(self, key: Hashable, contents: list[State]) -> Any:
         """Return the merged content if the `if` need not yield it, and otherwise `NOTHING`."""

@@ -148,11 +148,13 @@ class Scope:
 
     def save(self) -> dict[Hashable, Any]:
         """Return the state of every variable that this function may change."""
+        if not self.borrowed and not self.cells:
+            return self.bindings.copy()
         return self.bindings | {key: self[key] for key in self._foreign()}
 
     def restore(self, saved: Mapping[Hashable, State]) -> None:
         self.bindings = dict(saved)
-        for key in self._foreign():
+        for key in self._foreign() if self.borrowed or self.cells else ():
             if key in self.bindings and (binding := self.bindings.pop(key)) is not self[key]:
                 key.scope.bindings[key.key] = binding
                 if binding is NOTHING:
