@@ -19,13 +19,14 @@ from pumice.array import Array, argsort, astype, empty, empty_like
 from pumice.array.engine.scanning import scan_into
 from pumice.jit.kernel import kernel
 from pumice.language.names import global_id
+from pumice.spatial.shapes import Box, union
 
 LEAF = 4
 
 
 def leaves_for(count: int) -> int:
-    """Return the number of leaves, which is a power of two."""
-    return 1 << (max(math.ceil(count / LEAF), 1) - 1).bit_length()
+    """Return the number of leaves, which is a power of two, and at least 2."""
+    return 1 << (max(math.ceil(count / LEAF), 2) - 1).bit_length()
 
 
 def leaf_order(primitives: Array[Any], bounds: Any, like: Array[Any]) -> Array[Any]:
@@ -46,12 +47,12 @@ def leaf_order(primitives: Array[Any], bounds: Any, like: Array[Any]) -> Array[A
     return lists[0]
 
 
-def fit_boxes(boxes: Array[Any], primitives: Array[Any], bounds: Any) -> None:
-    """Give each node the box around its primitives, from the leaves up."""
-    count = len(boxes) // 2
-    _fit_leaves.over(count)(boxes, primitives, bounds)
+def fit_boxes(nodes: Array[Any], primitives: Array[Any], bounds: Any) -> None:
+    """Give each node the boxes around its children's primitives, from the leaves up."""
+    count = len(nodes) // 2
+    _fit_leaves.over(count)(nodes, primitives, bounds)
     while count := count // 2:
-        _fit_level.over(count)(boxes, count)
+        _fit_level.over(count)(nodes, count)
 
 
 @kernel(checked=False)
@@ -100,18 +101,16 @@ def _split(split: Any, lists: Any, goes_right: Any, moved: Any, half: int) -> No
 
 
 @kernel(checked=False)
-def _fit_leaves(boxes: Any, primitives: Any, bounds: Any) -> None:
-    leaf = global_id()
-    first = bounds(primitives[leaf * LEAF])
-    low, high = first.low, first.high
-    for k in range(1, LEAF):
-        box = bounds(primitives[leaf * LEAF + k])
-        low, high = np.fmin(low, box.low), np.fmax(high, box.high)
-    boxes[len(boxes) // 2 + leaf] = low, high
+def _fit_leaves(nodes: Any, primitives: Any, bounds: Any) -> None:
+    def around(leaf: int) -> Box:
+        return union(*(bounds(primitives[leaf * LEAF + k]) for k in range(LEAF)))
+
+    pair = global_id()
+    nodes[len(nodes) // 2 + pair] = around(2 * pair), around(2 * pair + 1)
 
 
 @kernel(checked=False)
-def _fit_level(boxes: Any, first: int) -> None:
+def _fit_level(nodes: Any, first: int) -> None:
     node = first + global_id()
-    left, right = boxes[2 * node], boxes[2 * node + 1]
-    boxes[node] = np.fmin(left.low, right.low), np.fmax(left.high, right.high)
+    left, right = nodes[2 * node], nodes[2 * node + 1]
+    nodes[node] = union(left.left, left.right), union(right.left, right.right)

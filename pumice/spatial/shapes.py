@@ -47,12 +47,16 @@ def closest_in_box(box: Any, point: Any) -> Any:
     return np.fmin(np.fmax(point, box.low), box.high)
 
 
-def box_around(triangle: Any) -> Box:
-    """A triangle of NaNs has an empty box."""
-    low, high = np.fmin(triangle.a, math.inf), np.fmax(triangle.a, -math.inf)
-    for corner in (triangle.b, triangle.c):
-        low, high = np.fmin(low, corner), np.fmax(high, corner)
+def union(*boxes: Any) -> Box:
+    """Return the box around some boxes. It leaves out NaNs."""
+    low, high = math.inf, -math.inf
+    for box in boxes:
+        low, high = np.fmin(low, box.low), np.fmax(high, box.high)
     return Box(low, high)
+
+
+def box_around(triangle: Any) -> Box:
+    return union(*(Box(corner, corner) for corner in (triangle.a, triangle.b, triangle.c)))
 
 
 class View(NamedTuple):

@@ -46,8 +46,8 @@ class Nearest(NamedTuple):
 class BVH:
     """What `TriangleBVH` and `BoxBVH` share. Each is a kernel's argument."""
 
-    _boxes: Any
-    """Records of each node's `low` and `high` corners."""
+    _nodes: Any
+    """For each node above the leaves, the boxes of its `left` and `right` children."""
     _primitives: Any
     """Records of a primitive's geometry and its `index`, leaf by leaf. Those that fill up the last
     leaves have a geometry that nothing meets."""
@@ -56,13 +56,13 @@ class BVH:
         """Build the tree anew in the same memory, for vertices or bounds of the same shape."""
         coordinates, used = self._accepted(coordinates), self._primitives[: self._count]
         self._fetch(self._primitives, coordinates, None)
-        self._fetch(used, coordinates, building.leaf_order(used, self._bounds, self._boxes["low"]))
-        building.fit_boxes(self._boxes, self._primitives, self._bounds)
+        self._fetch(used, coordinates, building.leaf_order(used, self._bounds, self._corners))
+        building.fit_boxes(self._nodes, self._primitives, self._bounds)
 
     def refit(self, coordinates: Any) -> None:
         """Move the primitives, but leave each in its leaf. Large moves make queries slower."""
         self._fetch(self._primitives, self._accepted(coordinates), self._primitives["index"])
-        building.fit_boxes(self._boxes, self._primitives, self._bounds)
+        building.fit_boxes(self._nodes, self._primitives, self._bounds)
 
     def closest_hit(self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf) -> Hit:
         """In a kernel, return the first hit of `origin + t * direction`, for `near <= t <= far`."""
@@ -131,13 +131,14 @@ class BVH:
 
         A query that is not sound, such as one with a NaN, yields nothing.
         """
-        leaves, node = np.int32(len(self._boxes) // 2), np.int32(is_sound)
+        leaves, node = np.int32(len(self._nodes)), np.int32(is_sound)
         # Bit k is set if the node's k-th ancestor has a sibling still to be visited. The sibling of
         # the root is 0, which ends the walk.
         waiting = np.int32(1)
         while node:
             if node < leaves:
-                left, right = rank(self._boxes[2 * node]), rank(self._boxes[2 * node + 1])
+                children = self._nodes[node]
+                left, right = rank(children.left), rank(children.right)
                 if np.fmin(left, right) < math.inf:
                     node = 2 * node + (right < left)
                     waiting = 2 * waiting + (np.fmax(left, right) < math.inf)
@@ -148,11 +149,16 @@ class BVH:
             levels = np.int32(popcount(waiting - 1 & ~waiting))
             node, waiting = node >> levels ^ 1, waiting >> levels ^ 1
 
+    @property
+    def _corners(self) -> Any:
+        """Some points, which have the tree's dtype, dimensions and device."""
+        return self._nodes["left"]["low"]
+
     def _real(self, x: Any) -> Any:
-        return self._boxes["low"].dtype.type(x)
+        return self._corners.dtype.type(x)
 
     def _vector(self, given: Any) -> Any:
-        return as_vector(given, self._real, len(self._boxes[0].low))
+        return as_vector(given, self._real, len(self._nodes[1].left.low))
 
     def _ray(self, origin: Any, direction: Any) -> Ray:
         direction = self._vector(direction)
@@ -187,11 +193,12 @@ class BVH:
         box = np.dtype([("low", *point), ("high", *point)])
         primitive = np.dtype([*((x, *point) for x in corners), ("index", np.int32)], align=True)
         self._count, self._shape = count, coordinates.shape
-        self._boxes = empty(2 * building.leaves_for(count), box, device=device)
-        self._primitives = empty(building.leaves_for(count) * LEAF, primitive, device=device)
+        leaves = building.leaves_for(count)
+        self._nodes = empty(leaves, np.dtype([("left", box), ("right", box)]), device=device)
+        self._primitives = empty(leaves * LEAF, primitive, device=device)
 
     def _accepted(self, coordinates: Any) -> Array[Any]:
-        return inputs.replacement("coordinates", coordinates, self._boxes["low"], self._shape)
+        return inputs.replacement("coordinates", coordinates, self._corners, self._shape)
 
 
 def _is_sound(ray: Ray, near: Any, far: Any) -> bool:
