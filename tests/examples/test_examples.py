@@ -4,14 +4,18 @@ import numpy as np
 import pytest
 
 import pumice as pm
-from examples import sph
+from examples import conjugate_gradients, sph
 from pumice.spatial import HashGrid
 
 VECTOR, MATRIX = pm.ArraySpec(pm.float32, 1), pm.ArraySpec(pm.float32, 2)
 NARROW = pm.ArraySpec(pm.bfloat16, 2)
+INDICES, SEARCH = pm.ArraySpec(pm.int32), conjugate_gradients.Search(*[VECTOR] * 6)
 
 # The arguments and the block of each kernel.
 LAUNCHES = {
+    "multiply": ([SEARCH, conjugate_gradients.SparseMatrix(INDICES, INDICES, VECTOR), 0], None),
+    "descend": ([SEARCH, 0], None),
+    "turn": ([SEARCH, 0], None),
     "add": ([VECTOR] * 3, None),
     "block_sum": ([VECTOR] * 2, 256),
     "diffuse": ([MATRIX] * 2, None),
