@@ -37,7 +37,7 @@ def leaf_order(primitives: Array[Any], bounds: Any, like: Array[Any]) -> Array[A
     ranks, goes_right, moved, spare = (empty_like(lists) for _ in range(4))
     axes = empty(leaves := leaves_for(lists.shape[1]), np.int32, device=lists.device)
     _invert.over(lists.shape)(ranks, lists)
-    for level in range(leaves.bit_length() - 1):
+    for level in range(leaves.bit_length() - 1 if len(primitives) > LEAF else 0):
         half = leaves * LEAF >> level + 1
         _choose_axes.over(math.ceil(lists.shape[1] / (2 * half)))(axes, lists, centres, half)
         _choose_sides.over(lists.shape)(goes_right, lists, ranks, axes, half)
