@@ -89,7 +89,8 @@ class Notes:
     inner: dict[tuple[Site, int | str], Notes] = field(default_factory=dict)
     """For the "call" that a site makes, or for each trip of its loop."""
     has_grid_barrier: bool = False
-    """Set only in the notes of the kernel itself."""
+    splits_numbers: bool = False
+    """Whether a `view(dtype)` may touch part of a number. Only the kernel's notes have these."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -191,6 +191,31 @@ class PlacementOp(AxisQuery):
     traits = traits_def(Pure())
 
 
+@irdl_op_definition
+class IndexSpaceOp(IRDLOperation):
+    """An array with a shape and no memory. Views of it can only be asked where they lie.
+
+        %space = "kernel.index_space"(%n) : (i64) -> !kernel.array<?x3xf32, local>
+
+    There is an operand for each `?`. The front end slices this in place of an array whose indices
+    it maps itself, such as `a.reshape(-1, 3)`, and `kernel.placement` gives it those indices.
+    """
+
+    name = "kernel.index_space"
+
+    lengths = var_operand_def(i64)
+    result = result_def(ArrayType)
+    traits = traits_def(Pure())
+
+    def length(self, axis: int) -> Integer:
+        shape = array_type(self.result).shape
+        return self.lengths[shape[:axis].count(None)] if (n := shape[axis]) is None else n
+
+    def verify_(self) -> None:
+        if array_type(self.result).shape.count(None) != len(self.lengths):
+            raise VerifyException("there must be an operand for each `?` of the shape")
+
+
 def whole_array(array: SSAValue) -> SSAValue:
     """Return the array that a view looks into, or `array` itself if it is no view."""
     while isinstance(op := array.owner, ViewOp):

@@ -170,6 +170,8 @@ class Execution(Machine):
         memory, clock = element.memory, self.item.clock
         if memory is None or memory.history is None or self._error:
             return memory is not None
+        if self.kernel_notes.splits_numbers:
+            memory.granule = 1
         kind = _KINDS[writes, is_atomic or self._is_updating]
         access = Access(kind, clock, clock.epoch, self.place)
         for cell in races.cells_of(element, memory):

@@ -65,7 +65,7 @@ def _numbers(m: Machine, place: Array, others: list[Any]) -> Iterator[tuple[Arra
             parts = [x[name] if place.dtype.names else getattr(x, name) for x in others]
             yield from _numbers(m, place.field(name), parts)
     else:
-        yield place, others
+        yield place if m.is_inferring else place.pieces()[0], others
 
 
 def _update(combine: Op) -> Handler:

@@ -22,7 +22,6 @@ from pumice.debug.values.kinds import (
     Vector,
     field_of,
     rebuild_tuple,
-    store_into,
 )
 from pumice.debug.values.memory import Array, value_of
 from pumice.debug.values.numbers import class_of, is_number
@@ -110,6 +109,9 @@ def descend(
             view = view.field(step[1:])
         elif is_value and view.ndim == 1 and step in _COMPONENTS:
             view = select(m, view, _COMPONENTS[step])
+        elif not is_value and step in (".T", ".mT"):
+            check(m, array, view, is_accessed=False)
+            array = view = getattr(view, step[1:])
         else:
             break
         is_value, taken = is_value or view.is_item, taken + 1
@@ -121,9 +123,13 @@ def load(m: Machine, view: Array) -> Any:
     if view.shape:
         items = tuple(load(m, select(m, view, k)) for k in range(len(view)))
         return items if view.ndim > 2 or view.dtype.names else Vector(items)
-    return value_of(
-        view.numpy() if m.begin_access(view, writes=False) else np.zeros((), view.dtype)
-    )
+    return value_of(view.numpy() if _may_touch(m, view, False) else np.zeros((), view.dtype))
+
+
+def _may_touch(m: Machine, element: Array, writes: bool) -> bool:
+    if element.source is None or m.is_inferring:
+        return m.begin_access(element, writes)
+    return all([m.begin_access(piece, writes) for piece in element.pieces()])  # noqa: C419
 
 
 def store(m: Machine, view: Array, value: Any) -> None:
@@ -136,8 +142,8 @@ def store(m: Machine, view: Array, value: Any) -> None:
             m.begin_access(view, writes=True)
         return
     value = conform(m, value, view.dtype)
-    if m.begin_access(view, writes=True):
-        store_into(view.numpy(), value)
+    if _may_touch(m, view, True):
+        view.assign(value)
 
 
 def _depth(x: Any) -> int:

@@ -26,8 +26,10 @@ def select(m: Machine, array: Array, key: Any) -> Array:
         return array.field(key)
     keys = key if isinstance(key, tuple) else key.items if isinstance(key, Vector) else (key,)
     for split in [k for k, part in enumerate(keys) if part is Ellipsis][:1]:
-        filler = [slice(None)] * (array.ndim - len(keys) + 1)
+        filler = [slice(None)] * (array.ndim - sum(x is not None for x in keys) + 1)
         keys = (*keys[:split], *filler, *keys[split + 1 :])
+    if any(x is None for x in keys):
+        return _with_new_axes(m, array, keys)
     if len(keys) > array.ndim:
         raise Refusal("rank", f"this has {array.ndim} axes, but gets {len(keys)} indices")
     offset, shape, strides, taken, is_valid = array.offset, [], [], [], True
@@ -52,7 +54,16 @@ def select(m: Machine, array: Array, key: Any) -> Array:
         (*array.steps, tuple(taken)),
         array if array.whole is None else array.whole,
         _item_ndim(array, keys) if array.item_ndim else 0,
+        array.source,
     )
+
+
+def _with_new_axes(m: Machine, array: Array, keys: Sequence[Any]) -> Array:
+    inner = select(m, array, tuple(x for x in keys if x is not None))
+    check(m, array, inner, is_accessed=False)
+    old = iter(range(inner.ndim))
+    order = [None if x is None else next(old) for x in keys if x is None or isinstance(x, slice)]
+    return inner.with_axes([*order, *old])
 
 
 def _item_ndim(array: Array, keys: Sequence[Any]) -> int:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
-from pumice.debug.values.kinds import Record, Vector
+from pumice.debug.values.kinds import Record, Vector, store_into
 from pumice.language import records
 from pumice.language.dtypes import DType
 
@@ -36,6 +37,8 @@ class Memory:
     address: int = 0
     granule: int = 1
     """No access covers only part of this many bytes."""
+    alternatives: frozenset[Memory] = frozenset()
+    """In type inference, the arguments that this stands for, if the run chooses among several."""
 
 
 @dataclass(eq=False, slots=True)
@@ -55,6 +58,9 @@ class Array:
     whole: Array | None = None
     item_ndim: int = 0
     """So many axes, from the last, are those of a vector or a matrix."""
+    source: Array | None = None
+    """If it is given, `offset` and `strides` count bytes in a row-major copy of this other view.
+    So a view can have a shape that no strides could give it."""
 
     @staticmethod
     def dense(memory: Memory | None, dtype: DType, shape: tuple[int, ...]) -> Array:
@@ -103,11 +109,69 @@ class Array:
             (*self.steps, name),
             self if self.whole is None else self.whole,
             self.item_ndim,
+            self.source,
         )
+
+    def anew(
+        self, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], item_ndim: int
+    ) -> Array:
+        """Return a view from the same first byte, which messages then take for a whole array."""
+        layout: Any = {"dtype": dtype, "shape": shape, "strides": strides, "item_ndim": item_ndim}
+        return replace(self, **layout, steps=(), whole=None)
+
+    def with_axes(self, order: Sequence[int | None]) -> Array:
+        """Return the view with these axes of this one. `None` is a new one, of length 1."""
+        shape = tuple(1 if k is None else self.shape[k] for k in order)
+        strides = tuple(0 if k is None else self.strides[k] for k in order)
+        last = range(self.ndim - self.item_ndim, self.ndim)
+        keeps_items = list(order[len(order) - len(last) :]) == list(last)
+        unknown = [n + 1 for n, k in enumerate(order) if k is not None and k < self.unknown_axes]
+        found = self.anew(self.dtype, shape, strides, self.item_ndim * keeps_items)
+        return replace(found, unknown_axes=max(unknown, default=0))
+
+    @property
+    def T(self) -> Array:
+        return self.with_axes(range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Array:
+        return self.with_axes([*range(self.ndim - 2), self.ndim - 1, self.ndim - 2])
+
+    def flattened(self) -> Array:
+        """Return the same view with row-major strides."""
+        dense = Array.dense(None, self.dtype, self.shape).strides
+        return (
+            self if self.strides == dense else replace(self, strides=dense, offset=0, source=self)
+        )
+
+    def byte_offsets(self, positions: np.ndarray | None = None) -> np.ndarray:
+        """Return where some of this view's bytes, counted in row-major order, lie in memory."""
+        lengths = *self.shape, self.dtype.itemsize
+        positions = np.arange(math.prod(lengths)) if positions is None else positions
+        indices = np.unravel_index(positions, lengths)
+        offsets = self.offset + np.dot((*self.strides, 1), indices)
+        return offsets if self.source is None else self.source.byte_offsets(offsets)
+
+    def pieces(self) -> list[Array]:
+        """Return this element with no `source`: whole if its bytes are together, or else each."""
+        if self.source is None or self.memory is None:
+            return [self]
+        offsets = self.byte_offsets().tolist()
+        if offsets == list(range(offsets[0], offsets[0] + len(offsets))):
+            return [replace(self, offset=offsets[0], source=None)]
+        return [replace(self, dtype=np.dtype(np.uint8), offset=x, source=None) for x in offsets]
+
+    def assign(self, value: Any) -> None:
+        """Store a value of the right type."""
+        store_into(data := self.numpy(), value)
+        if self.source is not None and self.memory is not None:
+            self.memory.data[self.byte_offsets()] = data.reshape(-1).view(np.uint8)
 
     def numpy(self) -> np.ndarray:
         if self.memory is None or 0 in self.shape:
             return np.zeros(self.shape, self.dtype)
+        if self.source is not None:  # a copy
+            return self.memory.data[self.byte_offsets()].view(self.dtype).reshape(self.shape)
         return np.ndarray(self.shape, self.dtype, self.memory.data, self.offset, self.strides)
 
     def __getitem__(self, key: Any) -> Any:
@@ -118,6 +182,24 @@ class Array:
 
     def __repr__(self) -> str:
         return repr(self.numpy())
+
+
+def either(a: Array, b: Array) -> Array:
+    """In type inference, return what is known of an array that may be `a` or `b`."""
+    differing = [k + 1 for k in range(a.ndim) if a.shape[k] != b.shape[k]]
+    if (unknown_axes := max(a.unknown_axes, b.unknown_axes, *differing)) != a.unknown_axes:
+        a = replace(a, unknown_axes=unknown_axes)
+    own, others = arguments_under(a), arguments_under(b)
+    if a.memory is None or others <= own:
+        return a
+    return replace(a, memory=replace(a.memory, alternatives=own | others))
+
+
+def arguments_under(array: Array) -> frozenset[Memory]:
+    """Return the memory of each argument that a view may look into."""
+    if (memory := array.memory) is None:
+        return frozenset()
+    return memory.alternatives or frozenset([memory] if memory.space is Space.GLOBAL else [])
 
 
 def _spell(step: Any) -> str:

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Attribute
 
-from pumice.dialects import collectives, kernel
+from pumice.dialects import collectives
 from pumice.dialects.access import ORDERS, SCOPES, atomic_problem
 from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound.accesses import Access, perform
 from pumice.frontend.values.compound.aggregates import Vector, assemble, conform, lift, numbers
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.kinds import Traced
@@ -57,17 +59,15 @@ def _atomic(
     items = (place.select(at) for at in np.ndindex(shape)) if shape else [place]
     places = (x for item in items for x in (item.number_views() if item.is_item else [item]))
     operands = [list(numbers(conform(t, x, dtype))) for x in values]
+    words: dict[str, Attribute | None] = {
+        "order": None if ordering.data == "relaxed" else ordering,
+        "scope": None if reach.data == "device" else reach,
+    }
     olds: list[Value] = []
     for position, number in enumerate(places):
-        op = number.access(
-            kernel.AtomicOp,
-            *(cast(t, x[position], number.dtype) for x in operands),
-            gives=kind != "store",
-            kind=StringAttr(kind),
-            order=None if ordering.data == "relaxed" else ordering,
-            scope=None if reach.data == "device" else reach,
-        )
-        olds += [Value(t, op.result, Scalar(number.dtype))] if op.result else []
+        own = tuple(cast(t, x[position], number.dtype) for x in operands)
+        old = perform(number, Access(own, atomic=kind, ordering=words)).value
+        olds += [] if old is None else [Value(t, old, Scalar(number.dtype))]
     return assemble(t, dtype, iter(olds)) if olds else None
 
 

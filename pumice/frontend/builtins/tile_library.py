@@ -60,6 +60,9 @@ def _as_array(t: Trace, array: Traced) -> ArrayValue:
     """Return `array` itself, once it is known to be one in which tiles can lie."""
     if not isinstance(array, ArrayValue) or array_type(array.ssa).space != Space.GLOBAL:
         raise t.error("type", f"tiles lie in arrays that are arguments, not in {describe(array)}")
+    if array.mapping:
+        message = "a tile cannot lie in an array that the kernel has reshaped, transposed or chosen"
+        raise t.error("type", message, "do that before the launch, or load in each branch")
     if array_type(array.ssa).dtype not in KINDS:
         raise t.error("type", f"a tile holds real numbers, not {array_type(array.ssa).dtype}")
     return array

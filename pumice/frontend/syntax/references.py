@@ -98,6 +98,8 @@ def at_name(
         return at_key(t, owner, name)
     if view is not None and is_element and view.ndim == 1 and name in tuple(COMPONENTS):
         return at_key(t, owner, COMPONENTS.index(name))
+    if view is not None and not is_element and name in ("T", "mT"):
+        return temporary(t, getattr(owner.get() if isinstance(owner, InMemory) else view, name))
     value = owner.get()
     if isinstance(value, Aggregate) and value.index_of(name) is not None:
         return _part(t, owner, value, name)

@@ -8,7 +8,7 @@ The array's own check cannot see the ends of a slice, so an index past them beco
 touches no memory either. No other pass knows views, so a pipeline that does not begin with this one
 runs it first all the same.
 
-Needs: nothing. Leaves: no `kernel.view` and no `kernel.placement`.
+Needs: nothing. Leaves: no `kernel.view`, `kernel.placement` or `kernel.index_space`.
 """
 
 from collections.abc import Hashable, Sequence
@@ -23,15 +23,25 @@ from xdsl.utils.exceptions import DiagnosticException
 from pumice.dialects import kernel
 from pumice.dialects.access import QUIET
 from pumice.dialects.types import array_type
-from pumice.dialects.views import CHECKED, WHOLE_AXIS, Integer, PlacementOp, Slice, Span, ViewOp
+from pumice.dialects.views import (
+    CHECKED,
+    WHOLE_AXIS,
+    IndexSpaceOp,
+    Integer,
+    PlacementOp,
+    Slice,
+    Span,
+    ViewOp,
+    whole_array,
+)
 from pumice.dialects.writer import Writer, constant_of
 from pumice.language import records
 from pumice.language.errors import CompileError
 from pumice.passes.finding import finding
 from pumice.passes.lowering.slicing import Chosen, Slicer
-from pumice.passes.rewriting import erase, find, replace, select
+from pumice.passes.rewriting import erase, find, replace
 
-VIEW_OPS = (ViewOp, PlacementOp)
+VIEW_OPS = (ViewOp, PlacementOp, IndexSpaceOp)
 _TAKE_VIEWS = (*VIEW_OPS, kernel.ExtentOp, kernel.IndexedAccess)
 
 
@@ -47,7 +57,7 @@ def lower_views(root: Operation) -> None:
     """Lower the views inside an operation. It may be malformed, since `validate` comes later."""
     if not (found := find(root, VIEW_OPS)):
         return
-    views = select(found, ViewOp)
+    views = [op for op in found if not isinstance(op, PlacementOp)]
     users = {use.operation for view in views for x in view.results for use in x.uses}.union(found)
     lowering = _Lowering()
     for op in find(root, Operation):
@@ -84,7 +94,11 @@ class _Layout:
     def whole_length(self, s: Slicer, position: int) -> Integer:
         type = array_type(self.array)
         lengths = *type.shape, *(n for n, _ in records.find_field(type.dtype, self.field).axes)
-        return s.extent(self.array, position) if (fixed := lengths[position]) is None else fixed
+        if (fixed := lengths[position]) is not None:
+            return fixed
+        if isinstance(space := self.array.owner, IndexSpaceOp):
+            return space.length(position)
+        return s.extent(self.array, position)
 
     def length(self, s: Slicer, position: int) -> Integer:
         return span.length if (span := self.span(position)) else self.whole_length(s, position)
@@ -100,6 +114,8 @@ class _Lowering:
 
     def lower(self, op: Operation) -> None:
         self._verify(op)
+        if isinstance(op, IndexSpaceOp):
+            return
         s, source = Slicer(Writer.before(op)), op.operands[0]
         whole = _Layout(source, (None,) * len(array_type(source).shape))
         layout = self._layouts.get(source, whole)
@@ -124,7 +140,11 @@ class _Lowering:
             raise _refusal(
                 op, "ill-typed", f"`{op.name}`: {' '.join(str(error).split())}"
             ) from None
+        if isinstance(op, IndexSpaceOp):
+            return
         source = op.operands[0]
+        if isinstance(op, kernel.IndexedAccess) and type(whole_array(source).owner) is IndexSpaceOp:
+            raise _refusal(op, "ill-typed", f"`{op.name}`: an index space has no memory")
         if isinstance(source.owner, ViewOp) and source not in self._layouts:
             raise _refusal(op, "dominance", "this uses a view before it is made")
 

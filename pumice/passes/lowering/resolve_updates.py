@@ -28,6 +28,7 @@ from pumice.passes.analyses.integers.ranges import Ranges
 from pumice.passes.analyses.meetings import Meetings
 from pumice.passes.analyses.overlap import are_disjoint, has_distinct_elements
 from pumice.passes.analyses.races import has_work_items, is_python_update, old_value
+from pumice.passes.analyses.updates import update_steps
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.effects import is_pure
 from pumice.passes.remarks import remark
@@ -108,7 +109,7 @@ def _scalar_factors(function: FuncOp, updates: Sequence[kernel.StoreOp]) -> list
 def _make_atomic(context: Context, store: kernel.StoreOp) -> None:
     if (load := old_value(store)) is None:
         return  # as in `a[j] &= 0`, which has become a plain store
-    steps, w = _update_steps(load, store.values[0]), Writer.before(store)
+    steps, w = update_steps(load.result, store.values[0]), Writer.before(store)
     if steps:
         said = "this update is atomic, since two work items may meet here"
         remark(context, store, said, "an index that only one item can have would keep it plain")
@@ -118,25 +119,6 @@ def _make_atomic(context: Context, store: kernel.StoreOp) -> None:
         # The atomic checks the same index, but with no steps the load must.
         if not op.results[0].uses and steps:
             erase(op)
-
-
-def _update_steps(load: kernel.LoadOp, new: SSAValue) -> list[Operation]:
-    """Return the operations that lead from the old value to the new, in topological order."""
-    dependent, pending = set[Operation](), [load.result]
-    while pending:
-        for op in (use.operation for use in pending.pop().uses):
-            if op not in dependent and is_pure(op):
-                dependent.add(op)
-                pending += op.results
-    ordered: dict[Operation, None] = {}
-    path = [op for op in (new.owner,) if isinstance(op, Operation) and op in dependent]
-    while path:
-        inputs = (x.owner for x in path[-1].operands if isinstance(x.owner, Operation))
-        if waiting := next((op for op in inputs if op in dependent and op not in ordered), None):
-            path.append(waiting)
-        else:
-            ordered[path.pop()] = None
-    return list(ordered)
 
 
 def _write_atomic(

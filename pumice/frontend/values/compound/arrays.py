@@ -11,16 +11,21 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import StringAttr, UnitAttr, i64
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects.builtin import StringAttr, i64
+from xdsl.ir import Block, SSAValue
 
 from pumice.dialects import kernel
-from pumice.dialects.access import UPDATE
 from pumice.dialects.function import array_name
-from pumice.dialects.types import VALUE_TYPES, ArrayType, Space, array_type
-from pumice.dialects.views import whole_array
-from pumice.dialects.writer import Op, name_value
+from pumice.dialects.types import ArrayType, Space, array_type
+from pumice.dialects.writer import name_value
 from pumice.frontend.values.compound import axes, copies, sharing, views
+from pumice.frontend.values.compound.accesses import (
+    LOAD,
+    Access,
+    Mapping,
+    continues_update,
+    perform,
+)
 from pumice.frontend.values.compound.aggregates import (
     Aggregate,
     Vector,
@@ -35,9 +40,8 @@ from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import cast, constant_index
 from pumice.frontend.values.scalars.value import Index, Operators, Truth, Value, describe
 from pumice.frontend.values.trace import Trace
-from pumice.frontend.values.write_backs import Located
 from pumice.language import dtypes, methods, records, remedies
-from pumice.language.dtypes import BOOL, INT64, KINDS, DType
+from pumice.language.dtypes import INT64, KINDS, DType
 from pumice.language.names import Constant
 from pumice.language.signature import INT, MAX_RANK, Fixed, Scalar
 
@@ -54,7 +58,7 @@ class ArrayValue:
 
     trace: Trace
     ssa: SSAValue
-    """The whole array."""
+    """The whole array. Under a `mapping`, it is one of those that the elements lie in."""
     axes: tuple[Axis, ...]
     """The array's axes, and then those of the fixed-size arrays on the way to `field`."""
     field: str = ""
@@ -64,6 +68,8 @@ class ArrayValue:
     """The last `kernel.view` that was written on the way to this one, if any."""
     item_ndim: int = 0
     """So many of the view's axes, from the last, are those of a vector or a matrix."""
+    mapping: Mapping | None = None
+    """What `axes` look into in place of `ssa`, as for `a.T`. See `values.mapped`."""
 
     @staticmethod
     def whole(trace: Trace, ssa: SSAValue, item: DType) -> ArrayValue:
@@ -72,18 +78,38 @@ class ArrayValue:
 
     @property
     def _part(self) -> records.Field:
+        if self.mapping:
+            return records.find_field(self.mapping.dtype, self.field)
         element = self.trace.element_types.get(self.ssa, array_type(self.ssa).dtype)
         return records.find_field(element, self.field)
 
     @property
+    def _whole_shape(self) -> tuple[int | None, ...]:
+        return self.mapping.fixed_shape if self.mapping else array_type(self.ssa).shape
+
+    def wholes(self) -> Iterator[SSAValue]:
+        """Yield the arrays of the IR that an access through this view may touch."""
+        if self.mapping is None:
+            yield self.ssa
+        for source in self._sources:
+            yield from source.wholes()
+
+    @property
+    def _sources(self) -> tuple[ArrayValue, ...]:
+        return self.mapping.sources if self.mapping else ()
+
+    @property
     def base(self) -> Base:
         """The IR value that the next view or access takes."""
-        return self.view or Base(self.ssa)
+        if self.view or not self.mapping:
+            return self.view or Base(self.ssa)
+        lengths = map(self._whole_extent, range(len(self._whole_shape)))
+        return Base(views.index_space(self.trace, self.mapping.dtype, self._whole_shape, lengths))
 
     @property
     def _lengths(self) -> tuple[int | None, ...]:
         """The fixed length of each of the `axes`. Any further axes are indices too many."""
-        return *array_type(self.ssa).shape, *(n for n, _ in self._part.axes)
+        return *self._whole_shape, *(n for n, _ in self._part.axes)
 
     @property
     def _open(self) -> list[int]:
@@ -105,11 +131,26 @@ class ArrayValue:
     @property
     def is_in_element(self) -> bool:
         """Whether the axes that are left are those of a field of one record."""
-        return min(self._open, default=MAX_RANK) >= len(array_type(self.ssa).shape)
+        return min(self._open, default=MAX_RANK) >= len(self._whole_shape)
 
     @property
     def shape(self) -> tuple[Any, ...]:
         return tuple(map(self.extent, range(self.ndim)))
+
+    @property
+    def fixed_shape(self) -> tuple[int | None, ...]:
+        """The lengths that are constants, and `None` for the others. Asking writes nothing."""
+        pairs = zip(self.axes, self._lengths, strict=False)
+        counts = (n if x.count is None else x.count for x, n in pairs if isinstance(x, Window))
+        return tuple(n if isinstance(n, int) else None for n in counts)
+
+    @property
+    def T(self) -> ArrayValue:
+        return self.trace.dispatch.call_builtin(self.trace, np.transpose, self)
+
+    @property
+    def mT(self) -> ArrayValue:
+        return self.trace.dispatch.call_builtin(self.trace, np.matrix_transpose, self)
 
     @property
     def size(self) -> Any:
@@ -117,7 +158,12 @@ class ArrayValue:
 
     @property
     def is_whole(self) -> bool:
-        """Whether this view is all of its array."""
+        """Whether this view is all of `ssa`."""
+        return self.is_uncut and not self.mapping
+
+    @property
+    def is_uncut(self) -> bool:
+        """Whether this view is all of its array, or of its mapping."""
         is_cut = any(not isinstance(x, Window) or x.count is not None for x in self.axes)
         return not is_cut and not self.field and self.exists is True
 
@@ -155,11 +201,15 @@ class ArrayValue:
     @property
     def form(self) -> Hashable:
         """What two views must share to stand for each other. Their `bounds` may differ."""
-        return self.ssa, self.field, id(self.exists), self.item_ndim, *map(type, self.axes)
+        under = self.mapping and (self.mapping.kind, *(x.form for x in self._sources))
+        return self.ssa, under, self.field, id(self.exists), self.item_ndim, *map(type, self.axes)
 
     def bounds(self) -> list[Any]:
         """Return the numbers that place this view in its array. `None` is a whole axis's length."""
-        return [x for axis in self.axes for x in axis.bounds]
+        own = [x for axis in self.axes for x in axis.bounds]
+        if not self.mapping:
+            return own
+        return [*own, *self.mapping.numbers, *(n for x in self._sources for n in x.bounds())]
 
     def bound_types(self) -> tuple[Scalar | Fixed, ...]:
         """Return the type of each of the `bounds`: `INT`, unless it is a constant."""
@@ -168,6 +218,13 @@ class ArrayValue:
     def bound(self, number: int) -> Any:
         """Return one of the `bounds` as a number."""
         places = [(n, k) for n, axis in enumerate(self.axes) for k in range(len(axis.bounds))]
+        if self.mapping and number >= len(places):
+            number -= len(places) + len(self.mapping.numbers)
+            for source in self._sources if number >= 0 else ():
+                if number < (count := len(source.bounds())):
+                    return source.bound(number)
+                number -= count
+            return self.mapping.numbers[number]
         (position, which), given = places[number], self.bounds()[number]
         if given is IN_VIEW:
             return self.base.placement(self.trace, position)[which]
@@ -175,11 +232,16 @@ class ArrayValue:
 
     def with_bounds(self, bounds: Iterator[Any]) -> ArrayValue:
         moved = [type(axis)(*islice(bounds, len(axis.bounds))) for axis in self.axes]
-        return replace(self, axes=tuple(moved), view=None)
+        if mapping := self.mapping:
+            own = [*islice(bounds, len(mapping.numbers))]
+            mapping = mapping.with_parts([x.with_bounds(bounds) for x in self._sources], own)
+        return replace(self, axes=tuple(moved), view=None, mapping=mapping)
 
     def detached(self) -> ArrayValue:
         """Return the same view in terms of the whole array, so that it needs no `kernel.view`."""
-        return replace(self, axes=self.base.resolve(self.trace, self.axes), view=None)
+        if self.view is None:
+            return self
+        return replace(self, axes=self.view.resolve(self.trace, self.axes), view=None)
 
     def written(self) -> ArrayValue:
         """Return this view with a `kernel.view` that has all its indices and slices."""
@@ -195,8 +257,11 @@ class ArrayValue:
         return found.written() if any(map(is_slice, self.axes)) else found
 
     def _whole_extent(self, position: int) -> Index:
-        fixed = self._lengths[position]
-        return views.extent(self.trace, self.ssa, position) if fixed is None else fixed
+        if (fixed := self._lengths[position]) is not None:
+            return fixed
+        if self.mapping:
+            return self.mapping.extent(position)
+        return views.extent(self.trace, self.ssa, position)
 
     def select(self, key: object) -> ArrayValue:
         """Return the view at a key. That of an element has no axes. A string selects a field."""
@@ -210,12 +275,15 @@ class ArrayValue:
             key.parts if isinstance(key, Vector) else key if isinstance(key, tuple) else [key]
         )
         for n in [n for n, part in enumerate(parts) if part is ...][:1]:
-            parts[n : n + 1] = [slice(None)] * (self.ndim + 1 - len(parts))
+            parts[n : n + 1] = [slice(None)] * (self.ndim + 1 - sum(x is not None for x in parts))
+        if any(part is None for part in parts):
+            return self._with_new_axes(parts)
         source, slices, picks_in_slice = self._usable_here(), False, False
         changed = list(source.axes)
         for axis, part in enumerate(parts):
             if axis >= self.ndim:
-                if self.dtype not in KINDS or self.ndim < len(self.axes) or isinstance(part, slice):
+                is_plain = self.dtype in KINDS and self.ndim == len(self.axes) and not self.mapping
+                if not is_plain or isinstance(part, slice):
                     raise t.error(
                         "rank", f"this has {self.ndim} axes, but gets {len(parts)} indices"
                     )
@@ -234,7 +302,15 @@ class ArrayValue:
         found = replace(source, axes=tuple(changed), item_ndim=self._item_ndim_at(parts))
         # An index into a slice faults here. Only for one number does the access follow at once.
         is_direct = not found.ndim and self.dtype in KINDS and self.exists is True
+        is_direct &= not self.mapping
         return found.written() if slices or (picks_in_slice and not is_direct) else found
+
+    def _with_new_axes(self, parts: list[Any]) -> ArrayValue:
+        """Select by a key that has a `None`."""
+        kept = [x for x in parts if x is None or isinstance(x, slice)]
+        inner = self.select(tuple(x for x in parts if x is not None)).checked()
+        new = tuple(n for n, x in enumerate(kept) if x is None)
+        return self.trace.dispatch.call_builtin(self.trace, np.expand_dims, inner, new)
 
     def _item_ndim_at(self, parts: list[Any]) -> int:
         """A view that takes only a part of each vector, such as `x[:, 0]`, holds plain numbers."""
@@ -255,42 +331,10 @@ class ArrayValue:
         if self.ndim == rank:
             return self
         found = self._usable_here()
-        if any(isinstance(axis, Picked) for _, axis in found.base.remaining(found.axes)):
+        if not found.view or any(type(x) is Picked for _, x in found.view.remaining(found.axes)):
             found = found.written()
         found.base.mark_checked()
         return found
-
-    def access(
-        self,
-        kind: type[Op],
-        /,
-        *values: SSAValue,
-        gives: bool = True,
-        **properties: Attribute | None,
-    ) -> Op:
-        """Write a load, a store or an atomic on the one number that this view is."""
-        t, place = self.trace, self if self.exists is True else self.detached()
-        base = place.base
-        picks, field = base.picks(t, place.axes), base.rest_of(self.field)
-        indices = [index for index, _ in picks]
-        if self.exists is not True and indices:
-            indices[0] = t.select(cast(t, self.exists, BOOL), indices[0], -1)
-        op = t.insert(
-            kind,
-            [base.ssa, *indices, *values],
-            [VALUE_TYPES[self.dtype]] * gives,
-            (),
-            field=StringAttr(field) if field else None,
-            **properties,
-        )
-        views.note_styles(op, [style for _, style in picks])
-        t.write_backs.note_access(self.located(op), t.open_blocks)
-        return op
-
-    def located(self, access: Operation) -> Located:
-        """Describe the element that this view is, in the same way whichever view led to it."""
-        terms = [axis.terms() for axis in self.axes if isinstance(axis, Picked)]
-        return Located.of(access, self.ssa, self.field, terms)
 
     def number_views(self) -> Iterator[ArrayValue]:
         """Yield a view of each real number in this view, whose shape must be known."""
@@ -311,9 +355,9 @@ class ArrayValue:
     def read(self) -> Any:
         """Load all of a view whose shape is known, as one value."""
         t, dtype = self.trace, self.value_type()
-        loads = [(x, x.access(kernel.LoadOp)) for x in self.number_views()]
-        values = (Value(t, op.result, Scalar(op.dtype)) for _, op in loads)
-        return sharing.as_read(assemble(t, dtype, values), (x.located(op) for x, op in loads))
+        loads = [(x.dtype, perform(x, LOAD)) for x in self.number_views()]
+        values = (Value(t, x.value, Scalar(part)) for part, x in loads if x.value is not None)
+        return sharing.as_read(assemble(t, dtype, values), (x.located for _, x in loads))
 
     def write(self, value: object, is_update: bool = False) -> None:
         """Store a sequence of known length along the first axis, or one value everywhere.
@@ -330,9 +374,7 @@ class ArrayValue:
         if not self.ndim:
             parts = [value] if self.dtype in KINDS else numbers(conform(t, value, self.dtype))
             for place, part in zip(self.number_views(), parts, strict=True):
-                store = place.access(kernel.StoreOp, cast(t, part, place.dtype), gives=False)
-                if is_update and store.array_type.space == Space.GLOBAL:
-                    store.attributes[UPDATE] = UnitAttr()
+                perform(place, Access((cast(t, part, place.dtype),), is_update))
         elif isinstance(value, tuple | Vector) and (self.dtype.names or _depth(value) >= self.ndim):
             self.check_length(0, len(value))
             for position, item in enumerate(value):
@@ -360,6 +402,9 @@ class ArrayValue:
 
     def in_block(self, ssa: SSAValue, exists: Truth) -> ArrayValue:
         """Return the same view of another block's shared array, which exists if `exists` holds."""
+        if self.mapping:
+            message = "`pm.cluster.shared` takes a shared array, or a row or a slice of one"
+            raise self.trace.error("type", message, "reshape or choose among what it gives instead")
         return replace(self.detached(), ssa=ssa, exists=exists)
 
     def __getitem__(self, key: object) -> Any:
@@ -370,7 +415,7 @@ class ArrayValue:
         view = self.select(key)
         copies.note_stored(self.trace, value)
         if view.is_item:
-            view.write(value, is_update=_continues_update(self.trace, self.ssa, value))
+            view.write(value, is_update=continues_update(view, value))
         else:
             view.store(key, value)
 
@@ -390,7 +435,7 @@ class ArrayValue:
                     "rank", self.rank_problem or "this is a whole array", "add `[:]`"
                 )
             # Validation reports the missing index, along with all else.
-            self.access(kernel.StoreOp, cast(self.trace, value, self.dtype), gives=False)
+            perform(self, Access((cast(self.trace, value, self.dtype),)))
         else:
             self.write(value)
 
@@ -418,22 +463,6 @@ class ArrayValue:
 def _depth(x: object) -> int:
     """Return how many axes a value has. As in NumPy, one with too few is repeated in a store."""
     return 1 + max(map(_depth, x), default=0) if isinstance(x, tuple | Vector | records.vec) else 0
-
-
-def _continues_update(t: Trace, array: SSAValue, value: object) -> bool:
-    """Return whether a store ends `a[i] += x`, which the builder sees in three separate steps."""
-    old = next(numbers(value.updated_from), None) if isinstance(value, Operators) else None
-    load = old.ssa.owner if isinstance(old, Value) else None
-    if not isinstance(load, kernel.LoadOp) or load.parent is not t.block:
-        return False
-    if whole_array(load.array) is not array:
-        return False
-    op = load.next_op
-    while op is not None:
-        if any(isinstance(x, kernel.StoreOp) and whole_array(x.array) is array for x in op.walk()):
-            return False
-        op = op.next_op
-    return True
 
 
 def as_array(t: Trace, x: object) -> ArrayValue:

@@ -1,6 +1,6 @@
 """Writes the operations that make a view, and those that ask one where it lies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +8,12 @@ from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, UnitAttr, i64
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel
+from pumice.dialects.types import ArrayType, Space
 from pumice.dialects.views import (
     CHECKED,
     WHOLE_AXIS,
     Entry,
+    IndexSpaceOp,
     Integer,
     PlacementOp,
     Slice,
@@ -20,9 +22,9 @@ from pumice.dialects.views import (
 )
 from pumice.frontend.values.compound.axes import IN_VIEW, Axis, Picked, Window, is_slice
 from pumice.frontend.values.scalars.conversions import cast
-from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.scalars.value import Index, Value
 from pumice.frontend.values.trace import Trace
-from pumice.language.dtypes import INT64
+from pumice.language.dtypes import INT64, DType
 from pumice.language.signature import INT, MAX_RANK
 
 
@@ -91,6 +93,14 @@ def write_view(t: Trace, base: Base, axes: Sequence[Axis], field: str) -> Base:
             window = replace(window, count=count, asked=asked)
         measured[position] = replace(window, key=None)
     return Base(op.result, tuple(measured), field)
+
+
+def index_space(
+    t: Trace, dtype: DType, shape: Sequence[int | None], lengths: Iterable[Index]
+) -> SSAValue:
+    """Write an array of some lengths that has no memory. `shape` has those that are constants."""
+    operands = [cast(t, x, INT64) for x, n in zip(lengths, shape, strict=True) if n is None]
+    return t.insert(IndexSpaceOp, operands, [ArrayType.get(shape, dtype, Space.LOCAL)]).result
 
 
 def extent(t: Trace, array: SSAValue, axis: int) -> Value:

@@ -1,0 +1,271 @@
+"""Views with their axes in another order or another shape: `a.T`, `a[:, None]`, `a.reshape(...)`.
+
+    a.reshape(2, 3)[i, j]    ->    check (i, j);  a[3 * i + j]
+    b.ravel()[k]             ->    check k;       b[k // b.shape[1], k % b.shape[1]]
+
+They work on indices and not on strides, so any array has them, however it lies in memory.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pumice.frontend.values.compound import axes
+from pumice.frontend.values.compound.accesses import Access, Element, Mapping, Outcome, perform
+from pumice.frontend.values.compound.aggregates import Vector, lift
+from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.mapped import choices
+from pumice.frontend.values.mapped.forwarding import both, check_inside, mapped, place_in, product
+from pumice.frontend.values.scalars.arithmetic import choose, operate
+from pumice.frontend.values.scalars.conversions import as_index, constant_index
+from pumice.frontend.values.scalars.value import Index, Value
+from pumice.frontend.values.trace import Trace
+from pumice.language.items import ends_with
+from pumice.passes.analyses.likeness import are_alike
+
+Order = Sequence[int | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Transposed(Mapping):
+    sources: tuple[ArrayValue, ...]
+    order: tuple[int | None, ...]
+    """The source's axis for each axis of the view. `None` is a new one, of length 1."""
+    numbers: tuple[Index, ...] = ()
+
+    @property
+    def kind(self) -> Hashable:
+        return Transposed, self.order
+
+    @property
+    def fixed_shape(self) -> tuple[int | None, ...]:
+        lengths = self.sources[0].fixed_shape
+        return tuple(1 if axis is None else lengths[axis] for axis in self.order)
+
+    def extent(self, axis: int) -> Index:
+        return 1 if (own := self.order[axis]) is None else self.sources[0].extent(own)
+
+    def forward(self, element: Element, access: Access) -> Outcome:
+        (source,), exists = self.sources, element.exists
+        new = [x for x, axis in zip(element.indices, self.order, strict=True) if axis is None]
+        if not all(isinstance(x, int) and x == 0 for x in new):
+            shape = [*map(self.extent, range(len(self.order)))]
+            exists = both(source.trace, exists, check_inside(source, element.indices, shape))
+        indices = [element.indices[self.order.index(axis)] for axis in range(source.ndim)]
+        return perform(place_in(source, element._replace(indices=indices, exists=exists)), access)
+
+
+@dataclass(frozen=True, eq=False)
+class Reshaped(Mapping):
+    sources: tuple[ArrayValue, ...]
+    numbers: tuple[Index, ...]
+    """The shape, and then 1 if it has the source's size, or else 0."""
+    kept: int
+    """So many axes, from the first, are the source's own, and need no arithmetic."""
+
+    @property
+    def kind(self) -> Hashable:
+        return Reshaped, len(self.numbers), self.kept
+
+    @property
+    def fixed_shape(self) -> tuple[int | None, ...]:
+        return tuple(x if isinstance(x, int) else None for x in self.numbers[:-1])
+
+    def extent(self, axis: int) -> Index:
+        return self.numbers[axis]
+
+    def forward(self, element: Element, access: Access) -> Outcome:
+        (source,), (*shape, fits) = self.sources, self.numbers
+        t, kept = source.trace, self.kept
+        inside = check_inside(source, element.indices, shape)
+        if t.function.unchecked is None:
+            inside = both(t, inside, operate(t, "greater", fits, 0))
+        rest = element.indices[kept:]
+        flat: Any = rest[0] if rest else 0
+        for index, length in zip(rest[1:], shape[kept + 1 :], strict=True):
+            flat = operate(t, "add", operate(t, "multiply", flat, length), index)
+        indices: list[Index] = []
+        for axis in range(source.ndim - 1, kept, -1):
+            length = source.extent(axis)
+            indices.insert(0, operate(t, "remainder", flat, length))
+            flat = operate(t, "floor_divide", flat, length)
+        indices = [*element.indices[:kept], *[flat] * (source.ndim > kept), *indices]
+        element = element._replace(indices=indices, exists=both(t, element.exists, inside))
+        return perform(place_in(source, element), access)
+
+
+def with_axes(array: ArrayValue, order: Order) -> ArrayValue:
+    """Return a view with these axes of an array. It holds the same vectors if theirs stay last."""
+    own = tuple(range(array.ndim - array.item_ndim, array.ndim))
+    item_ndim = array.item_ndim * ends_with(tuple(order), own)  # pyright: ignore
+    if isinstance(array.mapping, choices.Choice) and array.is_uncut:
+        return choices.of_each(array, lambda candidate: with_axes(candidate, order))
+    if isinstance(inner := array.mapping, Transposed) and array.is_uncut:
+        if inner.sources[0].item_ndim == item_ndim:
+            array = inner.sources[0]
+            order = [None if axis is None else inner.order[axis] for axis in order]
+    if list(order) == list(range(array.ndim)):
+        return array
+    return mapped(Transposed((array,), tuple(order)), item_ndim)
+
+
+def _integers(t: Trace, given: Sequence[Any]) -> Sequence[Any]:
+    """Return the arguments or, if there is only one and it is a sequence, its items."""
+    only = lift(t, given[0]) if len(given) == 1 else None
+    return tuple(only) if isinstance(only, tuple | list | Vector) else given
+
+
+def _axes(t: Trace, given: Sequence[Any], ndim: int) -> list[int]:
+    numbers = [constant_index(t, x, "an axis") for x in _integers(t, given)]
+    for number in numbers:
+        if not -ndim <= number < ndim:
+            raise t.error("rank", f"there is no axis {number} among {ndim}")
+    if len({x % ndim for x in numbers}) < len(numbers):
+        raise t.error("rank", f"the axes {tuple(numbers)} name one axis twice")
+    return [x % ndim for x in numbers]
+
+
+def _transpose(t: Trace, a: ArrayValue, *given: Any) -> ArrayValue:
+    if not given or given[0] is None:
+        return with_axes(a, range(a.ndim)[::-1])
+    if len(order := _axes(t, given, a.ndim)) != a.ndim:
+        raise t.error("rank", f"this has {a.ndim} axes, but the new order names {len(order)}")
+    return with_axes(a, order)
+
+
+def _swapaxes(t: Trace, a: ArrayValue, axis1: Any, axis2: Any) -> ArrayValue:
+    (first,), (second,) = (_axes(t, [x], a.ndim) for x in (axis1, axis2))
+    return with_axes(a, [{first: second, second: first}.get(n, n) for n in range(a.ndim)])
+
+
+def _moveaxis(t: Trace, a: ArrayValue, source: Any, destination: Any) -> ArrayValue:
+    moved, places = (_axes(t, [x], a.ndim) for x in (source, destination))
+    if len(moved) != len(places):
+        raise t.error("rank", "the axes and their new places differ in number")
+    placed = dict(zip(places, moved, strict=True))
+    rest = (axis for axis in range(a.ndim) if axis not in moved)
+    return with_axes(a, [placed[n] if n in placed else next(rest) for n in range(a.ndim)])
+
+
+def _expand_dims(t: Trace, a: ArrayValue, axis: Any) -> ArrayValue:
+    ndim = a.ndim + len(_integers(t, [axis]))
+    new, old = _axes(t, [axis], ndim), iter(range(a.ndim))
+    return with_axes(a, [None if n in new else next(old) for n in range(ndim)])
+
+
+def _squeeze(t: Trace, a: ArrayValue, axis: Any = None) -> ArrayValue:
+    if axis is None and None in a.fixed_shape:
+        message = "which axes have the length 1 is not known when the kernel is compiled"
+        raise t.error("not-constant", message, "name them, as in `a.squeeze(0)`")
+    ones = [n for n, length in enumerate(a.fixed_shape) if length == 1]
+    dropped = ones if axis is None else _axes(t, [axis], a.ndim)
+    for n in dropped:
+        _require(t, _equal(t, a.extent(n), 1), "cannot squeeze an axis of length {}", a.extent(n))
+    return a.select(tuple(0 if n in dropped else slice(None) for n in range(a.ndim))).checked()
+
+
+def _flip(t: Trace, m: ArrayValue, axis: Any = None) -> ArrayValue:
+    flipped = range(m.ndim) if axis is None else _axes(t, [axis], m.ndim)
+    return m.select(tuple(slice(None, None, -1 if n in flipped else None) for n in range(m.ndim)))
+
+
+def _equal(t: Trace, a: Index, b: Index) -> Any:
+    """Compare by two inequalities, which the passes can prove for a whole launch."""
+    return both(t, operate(t, "less_equal", a, b), operate(t, "greater_equal", a, b))
+
+
+def _require(t: Trace, holds: Any, template: str, *words: Index) -> None:
+    """Refuse a shape that is wrong whatever the launch, and otherwise fault if it is wrong."""
+    if holds is False and all(isinstance(x, int) for x in words):
+        raise t.error("shape", template.format(*words))
+    axes.check(t, holds, template, *words)
+
+
+def _is_same(a: Index, b: Index) -> bool:
+    if isinstance(a, Value) and isinstance(b, Value):
+        return are_alike([a.ssa], [b.ssa])
+    return isinstance(a, int) and isinstance(b, int) and a == b
+
+
+def _reshape(t: Trace, a: ArrayValue, *given: Any, order: Any = "C") -> ArrayValue:
+    if not given or order not in ("C", "F"):
+        raise t.error("arguments", '`reshape` takes a shape, and the `order` "C" or "F"')
+    asked = [as_index(t, x, "a length") for x in _integers(t, given)]
+    if order == "F":
+        return _transpose(t, _reshape(t, _transpose(t, a), tuple(asked[::-1])))
+    constants = [x for x in asked if isinstance(x, int)]
+    if min(constants, default=0) < -1 or constants.count(-1) > 1:
+        raise t.error("shape", "one length of a shape may be -1, and no other may be negative")
+    shape, fits = _resolved(t, asked, old := a.shape)
+    pairs = enumerate(zip(shape, old, strict=False))
+    kept = next((n for n, pair in pairs if not _is_same(*pair)), min(len(shape), a.ndim))
+    if kept == len(shape) == a.ndim and fits is True:
+        return a
+    mapping = Reshaped((a,), (*shape, _either(t, fits, 1, 0)), kept)
+    item_shape: Any = a.fixed_shape[a.ndim - a.item_ndim :]
+    return mapped(mapping, a.item_ndim * ends_with(mapping.fixed_shape, item_shape))  # pyright: ignore
+
+
+def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[Index], Any]:
+    """Return a shape without its -1, and whether it has the size of the `old` one."""
+    is_open = [isinstance(x, int) and x == -1 for x in asked]
+    known, spare = [x for x, blank in zip(asked, is_open, strict=True) if not blank], list(old)
+    fits: Any = True
+    for length in [x for x in known if isinstance(x, Value)]:
+        if same := [n for n, x in enumerate(spare) if _is_same(x, length)][:1]:
+            # An axis that both shapes have cancels, and so leaves less to check.
+            known = known[: (at := [id(x) for x in known].index(id(length)))] + known[at + 1 :]
+            del spare[same[0]]
+        else:
+            fits = both(t, fits, operate(t, "greater_equal", length, 0))
+    factor = math.gcd(
+        *(math.prod(x for x in side if isinstance(x, int)) for side in (known, spare))
+    )
+    wanted, size = (_size(t, side, factor if any(is_open) else 1) for side in (known, spare))
+    if not any(is_open):
+        fits, blank = both(t, fits, _equal(t, wanted, size)), 0
+    elif _is_same(wanted, 1):
+        blank = size
+    else:
+        blank, left = (operate(t, name, size, wanted) for name in ("floor_divide", "remainder"))
+        divides = both(t, operate(t, "greater", wanted, 0), operate(t, "less_equal", left, 0))
+        fits = both(t, fits, divides)
+    if fits is not True:
+        blanks = ", ".join(["{}"] * len(asked)) + "," * (len(asked) == 1)
+        message = f"cannot reshape an array of size {{}} into the shape ({blanks})"
+        _require(t, fits, message, product(t, old), *asked)
+    shape = [blank if x else length for length, x in zip(asked, is_open, strict=True)]
+    return [x if isinstance(x, int) else _either(t, fits, x, 0) for x in shape], fits
+
+
+def _size(t: Trace, lengths: Sequence[Index], factor: int) -> Index:
+    """Return a product of lengths, over a factor of those that are constants."""
+    fixed = math.prod(x for x in lengths if isinstance(x, int)) // max(factor, 1)
+    return product(t, [*(x for x in lengths if isinstance(x, Value)), *[fixed] * (fixed != 1)])
+
+
+def _either(t: Trace, holds: Any, then: Index, otherwise: Index) -> Any:
+    return (
+        (then if holds else otherwise)
+        if isinstance(holds, bool)
+        else choose(t, holds, then, otherwise)
+    )
+
+
+HANDLERS: dict[Hashable, Callable[..., ArrayValue]] = {
+    np.ndarray.reshape: _reshape,
+    np.reshape: lambda t, a, /, shape, order="C": _reshape(t, a, shape, order=order),
+    np.ravel: lambda t, a, order="C": _reshape(t, a, -1, order=order),
+    np.ndarray.transpose: _transpose,
+    np.transpose: lambda t, a, axes=None: _transpose(t, a, axes),
+    np.matrix_transpose: lambda t, x, /: _swapaxes(t, x, -1, -2),
+    np.swapaxes: _swapaxes,
+    np.moveaxis: _moveaxis,
+    np.expand_dims: _expand_dims,
+    np.squeeze: _squeeze,
+    np.flip: _flip,
+}
+"""What each function does if its first argument is an array, which must be an `ArrayValue`."""
