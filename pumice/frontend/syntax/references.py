@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pumice.frontend.syntax.kernel_calls import refuse_if_kernel
 from pumice.frontend.values import objects, parts
 from pumice.frontend.values.compound.aggregates import COMPONENTS, Aggregate, Record
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
@@ -75,6 +76,7 @@ def _view(t: Trace, owner: Reference) -> tuple[ArrayValue | None, bool]:
 
 def at_key(t: Trace, owner: Reference, key: Traced) -> Reference:
     if isinstance(owner, InVariable):
+        refuse_if_kernel(t, owner.value)
         own = objects.overloaded(t, operator.getitem, owner.value, key)
         if own is not NotImplemented:
             return temporary(t, own)
