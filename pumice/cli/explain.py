@@ -1,7 +1,6 @@
 """`pumice explain FILE:KERNEL`: find a kernel and the types of its arguments, and report on it."""
 
 import argparse
-import ast
 import difflib
 import re
 import sys
@@ -10,6 +9,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import chain, repeat
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -50,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def explain(given: argparse.Namespace) -> None:
     file, _, name = given.kernel.rpartition(":")
-    if not file or not name.isidentifier():
+    if not file or not all(map(str.isidentifier, name.split("."))):
         raise PumiceError(f"write FILE:KERNEL, such as blur.py:sobel, not {given.kernel!r}")
     page = given.html and given.html.resolve()  # before the file can change the folder
     if page == Path(file).resolve():
@@ -110,7 +111,7 @@ class _Interceptor:
 
     def before_launch(self, kernel: Kernel[Any], geometry: Geometry, args: Sequence[Any]) -> None:
         self.seen[kernel.__name__] = None
-        named = self.scope.get(self.name)
+        named = _find(self.scope, self.name)
         if kernel is named if isinstance(named, Kernel) else kernel.__name__ == self.name:
             launch = geometry if self.types is None else geometry.form
             self._stop(lambda: self.compile_kernel(kernel, args, launch))
@@ -141,7 +142,8 @@ class _Interceptor:
         from pumice.jit.inspection import inspect_launch
 
         if self.types is not None:
-            args = kernel.bind(tuple(_read(self.types, self.scope)), {})
+            names = list(kernel.definition.signature.parameters)
+            args = kernel.bind(tuple(_read(self.types, self.scope, names)), {})
         try:
             return inspect_launch(kernel, args, self.form or launch, self.target)
         except CompileError as error:
@@ -183,12 +185,18 @@ def _compile(
         if types is None:
             raise PumiceError(f"`{name}` was not called\nhelp: give its arguments, as in {_TYPES}")
         return interceptor.compile_fused(function, (), {})
-    if not isinstance(kernel := scope.get(name), Kernel):
+    if not isinstance(kernel := _find(scope, name), Kernel):
         names = [
             *{key: None for key, x in scope.items() if isinstance(x, Kernel)} | interceptor.seen
         ]
         raise PumiceError(f"{file} has no kernel `{name}`; {_suggestion(name, names)}")
     return interceptor.compile_kernel(kernel, _annotated(kernel) if types is None else (), Form())
+
+
+def _find(scope: dict[str, Any], name: str) -> Any:
+    """Return a global, or a member of one such as `Wave.step`, or else `None`."""
+    first, *rest = name.split(".")
+    return reduce(lambda owner, step: getattr(owner, step, None), rest, scope.get(first))
 
 
 def _suggestion(name: str, names: Sequence[str]) -> str:
@@ -212,12 +220,13 @@ def _annotated(kernel: Kernel[Any]) -> list[Any]:
         ) from None
 
 
-def _read(text: str, scope: dict[str, Any]) -> list[Any]:
-    """Make example arguments from `--types`."""
+def _read(text: str, scope: dict[str, Any], names: Sequence[str] = ()) -> list[Any]:
+    """Make example arguments from `--types`, for parameters of these names."""
     examples = Examples(scope=scope)
     try:
         listed: Any = type_text.parse(f"[{text}]")
-        return [examples.of_syntax(x, ast.unparse(getattr(x, "func", x))) for x in listed.elts]
+        labels = chain(names, repeat("argument"))
+        return list(map(examples.of_syntax, listed.elts, labels))
     except (SyntaxError, TypeError, ValueError, AttributeError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else error
         raise PumiceError(f"cannot read {text!r}: {reason}\nhelp: write as in {_TYPES}") from None

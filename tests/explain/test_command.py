@@ -130,6 +130,13 @@ class Typed(State):
 def k(state: Typed):
     state.x[pm.global_id()] *= state.a
 
+class Simulation:
+    a: float
+
+    @pm.kernel
+    def step(self):
+        self.x[pm.global_id()] *= self.a
+
 @pm.kernel
 def keyed(state):
     state["x"][0][pm.global_id()] *= state["a"]
@@ -143,6 +150,7 @@ def keyed(state):
         (["k.py:k", "--types", "Typed"], 16),
         (["k.py:k", "--types", "State(float32[:], float16)"], 4),
         (["k.py:k", "--types", "State(x=float64[:])"], 2),
+        (["k.py:Simulation.step", "--types", "Simulation(x=float32[:])"], 4),
         (["k.py:keyed", "--types", "{'x': (float16[:],), 'a': 2}"], 8),
     ],
 )

@@ -143,7 +143,10 @@ class Examples:
                 return {key: self.of_syntax(x, _label(label, key)) for key, x in pairs}
             case ast.Call(function, arguments, keywords):
                 cls = type_text.named(function, self.scope)
-                nodes = type_text.by_field(cls, list(_fields(cls)), arguments, keywords)
+                fields = list(_fields(cls))
+                if not fields and _is_in_self(label) and isinstance(cls, type):
+                    fields = list(dict.fromkeys([*field_annotations(cls), *_names(keywords)]))
+                nodes = type_text.by_field(cls, fields, arguments, keywords)
                 given = {name: self.of_syntax(x, _label(label, name)) for name, x in nodes.items()}
                 return self._state(cls, label, given)
             case _:
@@ -180,7 +183,7 @@ class Examples:
         parameters, annotations = field_parameters(cls), field_annotations(cls)
         values: dict[str, Any] = {}
         self._enclosing.append(cls)
-        for name, default in self._fields_to_make(cls, label).items():
+        for name, default in (self._fields_to_make(cls, label) | dict.fromkeys(given)).items():
             parameter = replace(parameters.get(name, Parameter(name)), name=_label(label, name))
             home = annotations.get(name)
             part = Part(parameter, home, home[name] if home else Any, default)
@@ -212,6 +215,10 @@ class Examples:
 def _plain_member(cls: type, name: str) -> Any:
     member = own_member(cls, name)
     return MISSING if hasattr(type(member), "__get__") else member
+
+
+def _names(keywords: Sequence[ast.keyword]) -> list[str]:
+    return [x.arg for x in keywords if x.arg]
 
 
 def _label(label: str, step: str | int) -> str:

@@ -31,7 +31,7 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 _IMPORTED_ON_DEMAND = ("pumice", "numpy", "typing")
 """The packages whose names can change what an annotation asks. No others are ever imported."""
-_CUSTOMARY_NAMES = {"pm": "pumice", "np": "numpy"}
+_CUSTOMARY_NAMES = {"pm": "pumice", "np": "numpy", "typing": "typing"}
 
 _functions_by_module: WeakValueDictionary[str, FunctionType] = WeakValueDictionary()
 
