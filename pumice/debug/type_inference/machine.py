@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.functions import containers, lookup, numeric, parallel, tile
+from pumice.debug.functions import containers, lookup, numeric, parallel, reshaping, tile
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Position
 from pumice.debug.operations import access, calls, generators, objects, sequences
 from pumice.debug.operations.operators import convert, join, to_unknown, type_signature
@@ -29,7 +29,7 @@ from pumice.debug.values.kinds import (
     parts,
     to_sample,
 )
-from pumice.debug.values.memory import Array, Memory, Space
+from pumice.debug.values.memory import Array, Memory, Space, arguments_under
 from pumice.debug.values.numbers import (
     COMPARISONS,
     OPERATORS,
@@ -75,7 +75,7 @@ class TypeInference(Machine):
                 raise Refusal(
                     "read-only-write", f"this writes to {element.name}, which is read-only"
                 )
-            self.written.add(element.memory)
+            self.written |= arguments_under(element)
         return False
 
     def shared(self, dtype: DType, shape: tuple[int, ...] | None) -> Array:
@@ -160,6 +160,10 @@ class TypeInference(Machine):
             if (result := _fold_in_python(function, args, keywords)) is not _NOT_FOLDED:
                 return self._note_constant(result)
         handler = lookup.handler_of(self, function)
+        if reshaping.makes_view(function, args):
+            view = handler(self, *self._note_negatives(args), **keywords)
+            self.note_type(self.site, Unknown(view))  # for the lengths that are constants
+            return view
         if calls.is_in(function, tile.FUNCTIONS):
             result = to_unknown(self, handler(self, *args, **keywords))
             # These replace the notes of any function that it called on elements, from this site.

@@ -91,7 +91,8 @@ class _Describer:
                 self.holders[token].add((self._aggregates, *steps))
             return type(x), x.kind, changes_of(x), self.value(x.parts)
         if isinstance(x, ArrayValue):
-            array = self._number(x.ssa), x.ssa.type, x.field
+            under = x.mapping and (x.mapping.kind, self.value(x.mapping.sources))
+            array = self._number(x.ssa), x.ssa.type, x.field, x.item_ndim, under
             exists = None if x.exists is True else self._number(x.exists)
             return self._number(x), array, exists, *map(type, x.axes), x.bound_types()
         if isinstance(x, Function):

@@ -48,7 +48,8 @@ class LoopMemory:
         return self._inner[place, self._visits[place]]
 
     def remember(self, inputs: Inputs, layouts: Layouts) -> None:
-        self._settled[inputs.key] = inputs, layouts
+        if not any(map(_has_mapping, layouts.values())):
+            self._settled[inputs.key] = inputs, layouts
 
     def recall(self, inputs: Inputs) -> Layouts | None:
         """Return the layouts that the loop settled on when it last had such inputs, if it has."""
@@ -57,6 +58,13 @@ class LoopMemory:
         earlier, layouts = self._settled[inputs.key]
         renaming = _Renaming(earlier, inputs)
         return {key: renaming.layout(x) for key, x in layouts.items()}
+
+
+def _has_mapping(layout: Layout) -> bool:
+    """The order of a choice's candidates follows from their arrays, so they cannot be renamed."""
+    if isinstance(layout, Composite):
+        return any(map(_has_mapping, layout.parts))
+    return isinstance(layout, View) and layout.array.mapping is not None
 
 
 class _Renaming:
