@@ -219,7 +219,7 @@ def _conform_item(float_type: DType | None, field: Parameter, given: Spec) -> Sp
     parts = field.choices or (field,)
     is_ours = any(x.kind in (ArraySpec, Scalar, Bundle) and not x.weak for x in parts)
     # A field that is declared an array often holds `None` until it is needed.
-    if field.kind is Fixed or (is_ours and given != Fixed(None)):
+    if field.kind is Fixed or field.unreadable or (is_ours and given != Fixed(None)):
         return conform(field, given, float_type)
     if isinstance(given, Scalar) and given.weak and not given.is_subclass:
         with suppress(LaunchError):
