@@ -47,10 +47,23 @@ def det(a: Any) -> Any:
     return np.where(is_odd, -size, size)
 
 
+def _is_singular(a: Any, pivots: Any) -> Any:
+    """Return whether a pivot is 0, or is only what rounding has left of a 0.
+
+    Elimination rounds even on small integers, where `det` does not, so `det` confirms the second.
+    """
+    has_zero, info = ~np.all(pivots), np.finfo(a.dtype)
+    if len(a) not in (2, 3):
+        return has_zero
+    is_noise = abs(pivots[-1]) <= 8 * info.eps * np.sum(abs(a[:, -1]))
+    is_in_range = abs(np.prod(pivots)) >= info.smallest_normal
+    return has_zero | (is_noise & is_in_range & (det(a) == 0))
+
+
 def solve(a: Any, b: Any) -> Any:
     n, right = len(a), b.reshape(len(a), -1)
     triangle, _ = _eliminate(tuple(vec(*a[k], *right[k]) for k in indices(n)))
-    assert np.all(vec(row[0] for row in triangle)), "Singular matrix"
+    assert ~_is_singular(a, vec(row[0] for row in triangle)), "Singular matrix"
     solved: tuple[Any, ...] = ()
     for row in triangle[::-1]:
         rest = row[1 + len(solved) :]

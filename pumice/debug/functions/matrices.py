@@ -266,11 +266,19 @@ def _of_matrices(function: Any, *parameters: str) -> Handler:
     return handler
 
 
+def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Also fail on a singular matrix of small integers, which LAPACK's rounding may hide."""
+    if len(a) in (2, 3) and np.isrealobj(a) and (a == np.rint(a)).all() and abs(a).max() < 128:
+        if round(np.linalg.det(a.astype(np.float64))) == 0:
+            raise np.linalg.LinAlgError("Singular matrix")
+    return np.linalg.solve(a, b)
+
+
 _MOVES = (np.transpose, np.reshape, np.ravel, np.diagonal, np.flip, np.diag, np.tril, np.triu)
 _MOVES += np.roll, np.ndarray.reshape, np.ndarray.transpose, np.ndarray.flatten
 _JOINS = (np.stack, np.vstack, np.hstack, np.column_stack, np.concatenate)
 _PLAIN = (np.min, np.amin, np.max, np.amax, np.argmin, np.argmax, np.any, np.all, np.count_nonzero)
-_FACTORIZATIONS = (np.linalg.det, np.linalg.inv, np.linalg.cholesky, np.linalg.qr)
+_FACTORIZATIONS = (np.linalg.det, np.linalg.cholesky, np.linalg.qr)
 
 FUNCTIONS: dict[Hashable, Handler] = {
     np.array: lambda m, object, dtype=None: _array(m, object, dtype),
@@ -294,7 +302,8 @@ FUNCTIONS: dict[Hashable, Handler] = {
     np.cross: lambda m, a, b: vectors.cross(m, as_value(m, a), as_value(m, b)),
     np.linalg.norm: _norm,
     **{function: _of_matrices(function, "a") for function in _FACTORIZATIONS},
-    np.linalg.solve: _of_matrices(np.linalg.solve, "a", "b"),
+    np.linalg.solve: _of_matrices(_solve, "a", "b"),
+    np.linalg.inv: _of_matrices(lambda a: _solve(a, np.eye(len(a), dtype=a.dtype)), "a"),
     np.linalg.svd: _of_matrices(spectral.svd, "a"),
     np.linalg.svdvals: _of_matrices(partial(spectral.svd, compute_uv=False), "x"),
     np.linalg.eigh: _of_matrices(spectral.eigh, "a"),

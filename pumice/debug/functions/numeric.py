@@ -220,7 +220,7 @@ def _where(m: Machine, condition: Any, x: Any, y: Any, /) -> Any:
     def one(test: Any, a: Any, b: Any) -> Any:
         return _typed(m, m.numbers.adopt(a if truth(test) else b, m.numbers.common_type(a, b)))
 
-    return operators.componentwise(one, condition, x, y)
+    return operators.componentwise(one, condition, *(matrices.as_value(m, z) for z in (x, y)))
 
 
 def _ufunc(ufunc: np.ufunc) -> Handler:
@@ -229,7 +229,8 @@ def _ufunc(ufunc: np.ufunc) -> Handler:
 
 def _clip(m: Machine, a: Any, a_min: Any = None, a_max: Any = None, **named: Any) -> Any:
     bounds = named.get("min", a_min), named.get("max", a_max)
-    return operators.componentwise(partial(_clip_number, m), a, *bounds)
+    operands = (x if x is None else matrices.as_value(m, x) for x in (a, *bounds))
+    return operators.componentwise(partial(_clip_number, m), *operands)
 
 
 def _clip_number(m: Machine, a: Any, a_min: Any, a_max: Any) -> Any:

@@ -118,7 +118,7 @@ _OF_BOTH: dict[str, Callable[[Any], Any]] = {
     "real": lambda x: _part(x, "real"),
     "imag": lambda x: _part(x, "imag"),
 }
-_OF_VECTORS: dict[str, Callable[[Vector], Any]] = {
+_OF_VECTORS: dict[str, Callable[[Any], Any]] = {
     **_OF_BOTH,
     "ndim": lambda x: len(x.shape),
     "size": lambda x: math.prod(x.shape),

@@ -17,6 +17,7 @@ from xdsl.dialects import arith
 from pumice.dialects.types import VALUE_TYPES
 from pumice.frontend.builtins import derived, members
 from pumice.frontend.builtins.constructors import call_complex, part
+from pumice.frontend.builtins.matrices.operands import as_value
 from pumice.frontend.values import text
 from pumice.frontend.values.compound import shapes
 from pumice.frontend.values.compound.aggregates import Complex, as_complex, lift, make_vector
@@ -164,13 +165,13 @@ def _logical_not(t: Trace, x: Traced, /) -> Traced:
 
 
 def _where(t: Trace, condition: Traced, x: Traced, y: Traced, /) -> Traced:
-    def one(test: Traced, a: Any, b: Any) -> Traced:
+    def one(test: Traced, a: Any, b: Any) -> Any:
         if not isinstance(a, Complex) and not isinstance(b, Complex):
             return _typed(t, choose(t, test, a, b))
         a, b = make_vector(t, [a, b]).parts
         return Complex(t, [one(test, *pair) for pair in zip(a.parts, b.parts, strict=True)])
 
-    return shapes.each(t, one, (condition, x, y), "where")
+    return shapes.each(t, one, (condition, as_value(t, x), as_value(t, y)), "where")
 
 
 def _typed(t: Trace, x: Traced) -> Traced:
@@ -190,7 +191,8 @@ def _clip(
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):
         raise t.error("arguments", "`np.clip` gets one of its bounds twice")
     bounds = min if a_min is None else a_min, max if a_max is None else a_max
-    return shapes.each(t, partial(_clip_number, t), (a, *bounds), "clip")
+    operands = [x if x is None else as_value(t, x) for x in (a, *bounds)]
+    return shapes.each(t, partial(_clip_number, t), operands, "clip")
 
 
 def _clip_number(t: Trace, a: Traced, a_min: Traced, a_max: Traced) -> Traced:

@@ -93,7 +93,7 @@ def round_to(t: Trace, x: Traced, places: Traced) -> Traced:
     """Implement `round(x, places)`: as Python does for its numbers, and as NumPy does for typed."""
     x, digits = as_number(t, x), as_index(t, places, "the number of places")
     type = type_of(t, x)
-    if type.weak and not isinstance(x, Value) and isinstance(digits, int):
+    if type.weak and isinstance(x, int | float) and isinstance(digits, int):
         return round(x, max(digits, -(1 << 16)))
     if type == Scalar(BOOL):
         raise t.error("type", "a NumPy bool cannot be rounded", "cast first, as with `int(x)`")
@@ -117,12 +117,12 @@ def round_as_numpy(t: Trace, a: Traced, decimals: Traced = 0) -> Traced:
     return shapes.each(t, rounded, [as_value(t, a)], "round")
 
 
-def _item(t: Trace, x: Traced, /) -> Traced:
+def _item(t: Trace, x: Traced, /) -> Any:
     first, *others = shapes.elements(x)
     if others:
         raise t.error("shape", "only a value of one number has an `item()`", "index it")
     if isinstance(first, Complex):
-        return Complex(t, [_item(t, half) for half in first.parts])  # pyright: ignore[reportArgumentType]
+        return Complex(t, [_item(t, half) for half in first.parts])
     weak = {"bool": BOOLEAN, "float": FLOAT}.get(KINDS[type_of(t, first).dtype], INT)
     return converted(t, first, python_type(t, weak))
 

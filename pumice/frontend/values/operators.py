@@ -64,9 +64,8 @@ def dot(t: Trace, a: Traced, b: Traced) -> Any:
 def cross(t: Trace, a: Traced, b: Traced) -> Vector:
     a, b = _vector(t, a, "cross").parts, _vector(t, b, "cross").parts
     if (len(a), len(b)) != (3, 3):
-        raise t.error(
-            "shape", f"`cross` takes two vectors of 3 numbers, not of {len(a)} and {len(b)}"
-        )
+        message = f"`cross` takes two vectors of 3 numbers, not of {len(a)} and {len(b)}"
+        raise t.error("shape", message, "in a plane, write `a.x * b.y - a.y * b.x`")
     times = partial(apply, t, "multiply")
     pairs = ((1, 2), (2, 0), (0, 1))
     return make_vector(

@@ -22,8 +22,11 @@ from pumice.frontend.values import sequences
 from pumice.frontend.values.compound import copies, shapes
 from pumice.frontend.values.compound.aggregates import Vector
 from pumice.frontend.values.kinds import Traced
+from pumice.frontend.values.scalars.conversions import constant_index
 from pumice.frontend.values.trace import Trace
 from pumice.language.records import VectorType
+
+_UNSET: Any = object()
 
 
 def _asarray(t: Trace, a: Traced, dtype: Traced = None) -> Any:
@@ -72,7 +75,7 @@ def _cast(t: Trace, weak: type, x: Traced) -> Any:
 
 def _eye(t: Trace, N: Traced, M: Traced = None, k: Traced = 0, dtype: Traced = None) -> Any:
     shape = _shape(t, (N, N if M is None else M))
-    ones = np.eye(*shape, constant(t, k, "the diagonal `k`"))
+    ones = np.eye(shape[0], shape[1], constant_index(t, k, "the diagonal `k`"))
     return _asarray(t, shapes.from_elements(t, ones.ravel().tolist(), shape), dtype)
 
 
@@ -105,14 +108,10 @@ def _moving(function: Callable[..., Any], is_view: bool = False) -> Handler:
 def _joining(function: Callable[..., Any]) -> Handler:
     """Make the handler of a function of NumPy's that joins a sequence of values into one."""
 
-    def handler(t: Trace, arrays: Traced, /, *options: Traced, **keywords: Traced) -> Any:
-        if unknown := set(keywords) - {"axis"}:
-            message = f"in a kernel, `np.{function.__name__}` takes no `{min(unknown)}=`"
-            raise t.error("arguments", message)
+    def handler(t: Trace, arrays: Traced, /, axis: Traced = _UNSET) -> Any:
         values = [as_value(t, x) for x in sequences.unpack(t, arrays)]
-        given = constants(t, options[:1], "an axis")
-        named = {name: constant(t, x, "an axis") for name, x in keywords.items()}
-        joined = shapes.rearranged(t, lambda *grids: function(grids, *given, **named), *values)
+        named = {} if axis is _UNSET else {"axis": constant(t, axis, "an axis")}
+        joined = shapes.rearranged(t, lambda *grids: function(grids, **named), *values)
         return _asarray(t, joined)
 
     return handler

@@ -21,6 +21,7 @@ from pumice.frontend.values.compound.aggregates import (
     with_numbers,
 )
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array, as_dtype
+from pumice.frontend.values.compound.iterators import Generator, GeneratorCall
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.arithmetic import converted
 from pumice.frontend.values.scalars.conversions import constant_index, python_type, type_of
@@ -42,6 +43,8 @@ def as_value(t: Trace, x: Traced) -> Any:
         return x
     if isinstance(x, ArrayValue) and not x.ndim:
         return x.read()
+    if isinstance(x, Generator | GeneratorCall):
+        raise t.error("type", "this takes no generator", "make it a list, or a `pm.vec(...)`")
     items = [as_value(t, item) for item in sequences.unpack(t, x)]
     if len(found := {shapes.shape_of(item) for item in items}) > 1:
         raise t.error("shape", "the rows of a matrix must all have one length")

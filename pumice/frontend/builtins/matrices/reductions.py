@@ -35,6 +35,7 @@ from pumice.frontend.values.compound import shapes
 from pumice.frontend.values.compound.aggregates import Vector
 from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.kinds import Traced
+from pumice.frontend.values.scalars.conversions import constant_index
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import COMPLEX, INT64, KINDS, UINT64, DType
@@ -158,6 +159,14 @@ def _plain(body: str, is_ordered: bool = False) -> Handler:
     return handler
 
 
+def _place(body: str) -> Handler:
+    def handler(t: Trace, a: Traced, axis: Traced = None, *, keepdims: Traced = False) -> Any:
+        one = None if axis is None else constant_index(t, axis, "the axis of an index")
+        return _plain(body, is_ordered=True)(t, a, one, keepdims=keepdims)
+
+    return handler
+
+
 def _inner(t: Trace, dtype: DType, a: Any, b: Any, conjugates: bool = False) -> Any:
     """Return the sum of the products of two parts with the same shape."""
     wide = at_least_single(dtype)
@@ -214,7 +223,7 @@ def _trace(t: Trace, a: Traced, offset: Traced = 0, *, dtype: Traced = None) -> 
         raise t.error("rank", f"`np.trace` takes 2 axes in a kernel, not {rank_of(x)}")
     body = "trace_of_array" if isinstance(x, ArrayValue) else "trace"
     wanted = _summed(t, dtype_of(t, x)) if dtype is None else element_dtype(t, dtype)
-    arguments = x, constant(t, offset, "the offset"), at_least_single(wanted).type
+    arguments = x, constant_index(t, offset, "the offset"), at_least_single(wanted).type
     result = as_type(t, inline(t, f"reductions.{body}", *arguments), wanted)
     return like_operands(t, result, x) if dtype is None else result
 
@@ -237,8 +246,8 @@ HANDLERS: dict[Hashable, Handler] = {
     np.std: _spread("deviation"),
     **dict.fromkeys((np.min, np.amin), _plain("least", is_ordered=True)),
     **dict.fromkeys((np.max, np.amax), _plain("greatest", is_ordered=True)),
-    np.argmin: _plain("place_of_least", is_ordered=True),
-    np.argmax: _plain("place_of_greatest", is_ordered=True),
+    np.argmin: _place("place_of_least"),
+    np.argmax: _place("place_of_greatest"),
     np.any: _plain("has_any"),
     np.all: _plain("has_all"),
     np.count_nonzero: _plain("count_nonzero"),

@@ -23,7 +23,6 @@ from pumice.language.python.classes import items_of
 from pumice.language.signature import FLOAT, Scalar
 
 COMPONENTS = "xyzw"
-METHODS = methods.OF_VECTORS
 
 Changes: TypeAlias = frozenset[Location] | None
 """The places that have changed a value since it was read from an array, or `None` if it was not."""
