@@ -20,10 +20,16 @@ def _from(owner: object, spelled: str) -> Methods:
     return {name: getattr(owner, name) for name in spelled.split()}
 
 
-OF_ARRAYS = _from(np, "sum prod min max mean std var any all argmin argmax dot trace")
+_REDUCTIONS = _from(np, "sum prod min max mean std var any all argmin argmax dot trace")
+
+OF_ARRAYS: Methods = {
+    **_REDUCTIONS,
+    **_from(np, "ravel swapaxes squeeze"),
+    **_from(np.ndarray, "reshape transpose view"),
+}
 
 _OF_VALUES: Methods = {
-    **OF_ARRAYS,
+    **_REDUCTIONS,
     **_from(np, "round clip astype"),
     # Unlike NumPy's ufunc, this leaves a Python number weak.
     **dict.fromkeys(("conj", "conjugate"), complex.conjugate),

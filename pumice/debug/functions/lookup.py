@@ -5,7 +5,7 @@ from functools import partial
 from types import BuiltinMethodType
 from typing import Any
 
-from pumice.debug.functions import containers, matrices, members, numeric, parallel, tile
+from pumice.debug.functions import containers, matrices, members, numeric, parallel, reshaping, tile
 from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations.calls import is_in
 from pumice.debug.values.kinds import Refusal, is_tuple_type
@@ -14,6 +14,7 @@ from pumice.language import records, remedies
 
 _HANDLERS = numeric.FUNCTIONS | containers.STRUCTURAL | parallel.ANYWHERE | parallel.IN_BLOCKS
 _HANDLERS |= matrices.FUNCTIONS | members.FUNCTIONS
+_HANDLERS |= reshaping.in_front_of(_HANDLERS.copy())
 
 SEE_NEGATIVE_CONSTANTS = {pow, operator.pow, *parallel.ANYWHERE}
 """The functions to which a negative constant means something else than a run-time number."""

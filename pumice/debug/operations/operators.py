@@ -21,7 +21,7 @@ from pumice.debug.values.kinds import (
     rebuild_tuple,
     to_sample,
 )
-from pumice.debug.values.memory import Array
+from pumice.debug.values.memory import Array, either
 from pumice.debug.values.numbers import class_of, dtype_of, is_number, is_of_subclass, kind_of
 from pumice.language.python.classes import items_of
 from pumice.language.signature import Fixed
@@ -139,10 +139,8 @@ def join(m: Machine, a: Any, b: Any) -> Any:
             return Unknown(Tile.full(a.shape, 1, common))
         case Record(), Record() if a.record_dtype == b.record_dtype:
             return Unknown(a)
-        case Array(), Array() if (a.dtype, a.ndim) == (b.dtype, b.ndim) and a.memory is b.memory:
-            differing = [k + 1 for k in range(a.ndim) if a.shape[k] != b.shape[k]]
-            unknown = max(a.unknown_axes, b.unknown_axes, *differing)
-            return a if unknown == a.unknown_axes else replace(a, unknown_axes=unknown)
+        case Array(), Array() if (a.dtype, a.ndim, a.item_ndim) == (b.dtype, b.ndim, b.item_ndim):
+            return either(a, b)
         case _:
             message = "two different things meet here, and only the run could tell which it is"
             raise Refusal("merge", message, "only values of one form can differ between paths")

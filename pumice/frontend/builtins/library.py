@@ -17,6 +17,7 @@ import numpy as np
 from pumice.dialects import kernel
 from pumice.frontend import stages
 from pumice.frontend.builtins import (
+    array_views,
     assembly,
     constructors,
     cooperation,
@@ -120,6 +121,7 @@ HANDLERS: dict[Hashable, Handler] = {
     names.shared: lambda t, shape, dtype: allocate(t, kernel.SharedOp, shape, dtype),
     names.dynamic_shared: lambda t, dtype: allocate(t, kernel.DynamicSharedOp, None, dtype),
     names.local: lambda t, shape, dtype: allocate(t, kernel.LocalOp, shape, dtype),
+    **array_views.HANDLERS,
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
     **elementwise.HANDLERS,
@@ -198,7 +200,7 @@ def call(t: Trace, function: Any, /, *args: Any, **keywords: Any) -> Any:
         raise t.error(
             "unsupported-call", problem, help or "docs/language.md lists what it can call"
         )
-    handler = HANDLERS[function]
+    handler = array_views.handler_for(function, args) or HANDLERS[function]
     if mismatch := _mismatch(handler, len(args), tuple(keywords)):
         help = remedies.how_to_call(function)
         raise t.error("arguments", f"in this call of `{name}`: {mismatch}", help)

@@ -18,11 +18,12 @@ from pumice.frontend.values.compound.aggregates import (
     numbers,
     with_numbers,
 )
-from pumice.frontend.values.compound.arrays import as_dtype
+from pumice.frontend.values.compound.arrays import ArrayValue, as_array, as_dtype
 from pumice.frontend.values.compound.sharing import as_part
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import flatten, join, layout_of, rebuild
+from pumice.frontend.values.mapped.choices import none_like
 from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import (
     as_index,
@@ -35,6 +36,7 @@ from pumice.frontend.values.scalars.value import Index, Value, describe, is_nume
 from pumice.frontend.values.trace import Trace
 from pumice.language import records
 from pumice.language.dtypes import BOOL, DType
+from pumice.language.names import Constant
 from pumice.language.python.classes import items_of
 
 _ALL = slice(None)
@@ -70,8 +72,8 @@ def _position(t: Trace, owner: Traced, key: object) -> tuple[tuple[Any, ...], In
             return parts, index % len(parts)
         shown = f"index {index}" if isinstance(index, int) else "any index"
         raise t.error("index-out-of-range", f"{shown} {what}")
-    if not all(map(is_numeric, numbers(parts))):
-        message = "only a tuple of numbers can take an index that is known at run time"
+    if not all(is_numeric(x) or isinstance(x, ArrayValue | Constant) for x in numbers(parts)):
+        message = "only a tuple of numbers or arrays can take an index that is known at run time"
         raise t.error("not-constant", message, "loop over the tuple itself, which unrolls")
     t.check_index(
         t.compare("ult", index.ssa, len(parts)), f"index {{}} {verbatim(what)}", index.ssa
@@ -145,10 +147,15 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
     parts, index = _position(t, owner, key)
     if isinstance(index, int):
         return as_part(owner, index, parts[index])
-    found = with_numbers(parts[0], (False for _ in numbers(parts[0])))  # the weakest 0 there is
+    found = with_numbers(parts[0], (_nothing_like(t, x) for x in numbers(parts[0])))
     for position, part in enumerate(parts):
         found = pick(t, operate(t, "equal", index, position), part, found)
     return as_part(owner, None, found)
+
+
+def _nothing_like(t: Trace, x: object) -> Any:
+    """Return what a position that is out of range gives. `False` is the weakest 0 there is."""
+    return False if is_numeric(x) else none_like(as_array(t, x))
 
 
 def _dtype_of(t: Trace, x: Data) -> DType:
