@@ -71,6 +71,9 @@ def as_read(x: object, loads: Iterable[Located]) -> Any:
 
 def changed(t: Trace, old: object, new: object) -> Any:
     """Return what stands for `old` once it is changed to `new`, at the place being written."""
+    if isinstance(old, Vector) and isinstance(new, Vector) and new.size > old.size:
+        message = f"an update in place cannot turn the shape {old.shape} into {new.shape}"
+        raise t.error("shape", message, "write `v = v + m`")
     if changes_of(old) is not None:
         t.write_backs.note_change(t.here, _loads_at(changed_homes(old, new)))
     return at_homes(copies.changed(old, new, t.here), homes_of(old))
