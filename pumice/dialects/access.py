@@ -174,7 +174,11 @@ class Access(IRDLOperation):
             takes_any = self.word("element") or UPDATE in self.attributes
             if not takes_any and (problem := atomic_problem(kind, self.dtype, order)):
                 raise VerifyException(problem)
-            if (len(self.values), len(self.results)) != (ATOMIC_KINDS[kind], self.reads):
+            is_wide = kind == "add" and len(self.values) > 1 and not self.results
+            if not is_wide and (len(self.values), len(self.results)) != (
+                ATOMIC_KINDS[kind],
+                self.reads,
+            ):
                 raise VerifyException(f"an atomic `{kind}` has the wrong values or results")
 
     def print(self, printer: Printer) -> None:

@@ -59,7 +59,7 @@ def _unread_updates(array: SSAValue) -> Updates:
         or not any(kinds <= family for family in _COMMUTING_KINDS)
     ):
         return []
-    is_read = any(op.results[0].uses for op in updates)
+    is_read = any(x.uses for op in updates for x in op.results)
     return [] if is_read or updates[0].dtype.itemsize < 4 else updates
 
 

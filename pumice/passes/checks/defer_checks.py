@@ -6,11 +6,12 @@
                                        s += x[j if j < len(x) else 0]
                                    if bad: the original loop, which faults
 
-A branch to a fault after each load keeps loads from overlapping. There are three cases:
+A branch to a fault after each load keeps loads from overlapping. There are four cases:
 
 - A nest of loops that only reads runs with a flag, as above. It has no effect, so it can run again.
 - A loop that writes checks its linear indices first, and runs as it was if one is out of range.
-- Loads with no effect between them become quiet, and one branch then makes all their checks.
+- Accesses that share indices from data, as those to a vector's numbers do, are checked first.
+- Other loads with no effect between them become quiet, and one branch then makes all their checks.
 
 A work item therefore reports the same fault as before, and computes the same values after it.
 
@@ -39,6 +40,7 @@ from pumice.passes.base import KernelPass, assume
 from pumice.passes.channels import CONTROL_FLOW
 from pumice.passes.checks.flags import Flagger, holds_checks, run_unless, tests_of
 from pumice.passes.checks.ranges import RangeCheck
+from pumice.passes.checks.spans import spans_in
 from pumice.passes.effects import can_fault, is_pure, is_removable, is_terminator
 from pumice.passes.optimize.hoist_invariants import hoist_invariants
 from pumice.passes.remarks import remark
@@ -82,16 +84,33 @@ class _Deferrer:
 
     def block(self, block: Block) -> None:
         run: list[Operation] = []
+        versioned = self._check_spans_first(block)
         for op in body_of(block):
             if isinstance(op, _CHECKS) and can_fault(op):
                 run.append(op)
             elif not is_removable(op):
                 self._join(run, Writer.before(op))
                 run = []
-                if type(op) in CONTROL_FLOW and holds_checks(op):
+                if type(op) in CONTROL_FLOW and op not in versioned and holds_checks(op):
                     self._control_flow(op)
         if run:
             self._join(run, Writer.after(body_of(block)[-1]))
+
+    def _check_spans_first(self, block: Block) -> set[Operation]:
+        """Give each span that pays for it a fast arm and a replay. Return those branches."""
+        before = set(block.ops)
+        for span in list(spans_in(block)):
+            fits = len(span.ops) <= self._budget and all(map(_stands_alone, span.ops))
+            if fits and span.pays(self._function) and self._may_branch:
+                remark(self._context, span.ops[0], "these accesses are checked together, first")
+                self._budget -= len(span.ops)
+                span.check_first(self._function)
+        return set(block.ops) - before
+
+    @cached_property
+    def _may_branch(self) -> bool:
+        """A branch on one thread's checks would hide what a warp shares, or what a loop folds."""
+        return not self._uniformity and not any(map(has_folds, find(self._function, scf.ForOp)))
 
     def _control_flow(self, op: Operation) -> None:
         if isinstance(op, scf.ForOp) and self._can_copy(op) and not has_folds(op):

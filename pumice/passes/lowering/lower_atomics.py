@@ -12,6 +12,7 @@ Needs: lowered accesses. Leaves: no `sub` and no order; on floats only the targe
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math
@@ -24,7 +25,7 @@ from pumice.dialects.function import FuncOp
 from pumice.dialects.types import INTEGERS, VALUE_TYPES, Space, bit_width, is_integer
 from pumice.dialects.writer import Writer
 from pumice.passes.base import KernelPass
-from pumice.passes.rewriting import find, replace
+from pumice.passes.rewriting import erase, find, replace
 
 _INTEGER_UPDATES = {
     "add": arith.AddiOp,
@@ -58,11 +59,32 @@ class LowerAtomics(KernelPass):
             type = VALUE_TYPES[op.dtype]
             if self.one_thread and op.array_type.space != Space.GLOBAL:
                 replace(op, *_as_plain_access(Writer.before(op), op))
+            elif op.width > 1:
+                self._lower_wide(op)
             elif not self._is_native(op):
                 replace(op, *through_bits(Writer.before(op), op))
             elif self.flushes and type == f32 and UPDATE in op.attributes:
                 if op.array_type.space == Space.GLOBAL:
                     replace(op, *_keeping_subnormals(Writer.before(op), op))
+
+    def _lower_wide(self, op: low.UpdateOp) -> None:
+        """Keep an add of several float32 where the target has it, and it loses no subnormal."""
+
+        def one_by_one(w: Writer) -> None:
+            for k, value in enumerate(op.values):
+                operands = [op.array, w.add(op.offset, k), value]
+                one = w.insert(low.UpdateOp, operands, [f32], (), kind=op.kind, element=op.element)
+                if self.flushes and UPDATE in op.attributes:
+                    replace(one, *_keeping_subnormals(Writer.before(one), one))
+
+        w = Writer.before(op)
+        if self.one_thread:
+            one_by_one(w)
+        elif UPDATE in op.attributes:
+            w.branch(_is_any_tiny(w, op), one_by_one, lambda w: w.copy(op, {}).results)
+        else:
+            return
+        erase(op)
 
     def _is_native(self, op: low.UpdateOp) -> bool:
         type = VALUE_TYPES[op.dtype]
@@ -71,10 +93,14 @@ class LowerAtomics(KernelPass):
         return op.atomic_kind == "add" and str(type) in self.adds
 
 
+def _is_any_tiny(w: Writer, op: low.UpdateOp) -> SSAValue:
+    sizes = [w.apply(math.AbsFOp, x) for x in op.values]
+    return reduce(w.or_, [w.compare("olt", x, _ABSORBS_SUBNORMALS) for x in sizes])
+
+
 def _keeping_subnormals(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
-    is_tiny = w.compare("olt", w.apply(math.AbsFOp, op.values[0]), _ABSORBS_SUBNORMALS)
     return w.branch(
-        is_tiny, lambda w: through_bits(w, op), lambda w: w.copy(op, {}).results
+        _is_any_tiny(w, op), lambda w: through_bits(w, op), lambda w: w.copy(op, {}).results
     ).results
 
 
@@ -112,10 +138,13 @@ def _stored_value(w: Writer, op: low.UpdateOp, old: SSAValue) -> SSAValue:
 
 def _as_plain_access(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
     place, type = [op.array, op.offset], VALUE_TYPES[op.dtype]
-    old = w.insert(low.ReadOp, place, [type], element=op.element).results[0]
-    if op.writes:
-        w.insert(low.WriteOp, [*place, _stored_value(w, op, old)], element=op.element)
-    return [old] * len(op.results)
+    old = w.insert(low.ReadOp, place, [type] * op.width, element=op.element).results
+    if op.width > 1:
+        sums = [updated(w, op, *pair) for pair in zip(old, op.values, strict=True)]
+        w.insert(low.WriteOp, [*place, *sums], element=op.element)
+    elif op.writes:
+        w.insert(low.WriteOp, [*place, _stored_value(w, op, old[0])], element=op.element)
+    return old[: len(op.results)]
 
 
 def through_bits(w: Writer, op: low.UpdateOp) -> Sequence[SSAValue]:
