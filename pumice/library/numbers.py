@@ -5,7 +5,6 @@ A rounding takes `digits`, an integer from -340 to 340, and `power`, the row of 
 """
 
 import math
-from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -27,8 +26,9 @@ def powers_of_ten() -> Constant:
     """
     rows, numpys = [], 1.0
     for digits in range(MAX_DIGITS + 1):
-        exact = 10**digits / Fraction(_SCALE if digits >= _SCALED_FROM else 1)
-        rows.append((float(exact), float(exact - Fraction(float(exact))), numpys))
+        scale = int(_SCALE) if digits >= _SCALED_FROM else 1
+        high = 10**digits / scale
+        rows.append((high, (10**digits - int(high) * scale) / scale, numpys))
         numpys *= 10
     return constant(rows)
 
