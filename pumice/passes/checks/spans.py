@@ -22,6 +22,9 @@ from pumice.passes.checks.flags import tests_of
 from pumice.passes.effects import can_fault, can_speculate, is_pure
 from pumice.passes.rewriting import body_of, select
 
+REPLAYS = "low.replays"
+"""Marks a branch whose first arm is right for any work item, whatever its condition."""
+
 _FEWEST_ACCESSES = 4
 
 
@@ -74,7 +77,7 @@ class Span:
 
         tests = [test for op in self.accesses for test in tests_of(w, function, op)]
         branch = w.branch(w.not_(reduce(w.and_, tests)), replay, lambda _: kept)
-        branch.attributes[low.RARE] = UnitAttr()
+        branch.attributes[low.RARE] = branch.attributes[REPLAYS] = UnitAttr()
         end = branch.false_region.block.last_op
         assert end is not None
         for old, new in zip(kept, branch.results, strict=True):
