@@ -483,8 +483,9 @@ def as_array(t: Trace, x: object) -> ArrayValue:
 
 def as_dtype(t: Trace, dtype: object, read: Callable[[object], DType] = dtypes.as_dtype) -> DType:
     try:
-        if isinstance(dtype, Value | ArrayValue):
-            raise TypeError(f"a dtype is needed here, not {describe(dtype)}")
+        for part in numbers(dtype) if isinstance(dtype, tuple) else [dtype]:
+            if isinstance(part, Value | ArrayValue):
+                raise TypeError(f"a dtype is needed here, not {describe(part)}")
         return t.float_type if dtype is float and t.float_type else read(dtype)
     except (TypeError, ValueError) as error:
         raise t.error("type", str(error)) from None

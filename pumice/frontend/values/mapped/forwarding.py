@@ -55,8 +55,14 @@ def both(t: Trace, a: Truth, b: Truth) -> Truth:
     return b if a is True else a if b is True else operate(t, "bitwise_and", a, b)
 
 
-def check_inside(source: ArrayValue, indices: Sequence[Index], shape: Sequence[Index]) -> Truth:
-    """Fault unless indices into a view of `source` are in range, and return whether they are."""
+def check_inside(
+    source: ArrayValue, indices: Sequence[Index], shape: Sequence[Index], excess: Index = 0
+) -> Truth:
+    """Fault unless indices into a view of `source` are in range, and return whether they are.
+
+    None is if the view has an `excess`, by which it misses the source's size. That is part of the
+    one condition, so that `remove-checks` drops the guard on the access together with the check.
+    """
     t = source.trace
     tests = [axes.is_inside(t, *pair) for pair in zip(indices, shape, strict=True)]
     blanks = ", ".join(["{}"] * len(shape))
@@ -67,13 +73,17 @@ def check_inside(source: ArrayValue, indices: Sequence[Index], shape: Sequence[I
         raise t.error("index-out-of-range", message.format(*indices, *shape))
     if t.function.unchecked is not None:
         return True
-    inside = reduce(partial(both, t), tests, True)
+    inside = reduce(partial(both, t), tests, operate(t, "equal", excess, 0))
     axes.check(t, inside, message, *indices, *shape)
     return inside
 
 
 def product(t: Trace, lengths: Sequence[Index]) -> Any:
     return reduce(partial(operate, t, "multiply"), lengths or (1,))
+
+
+def divide(t: Trace, a: Index, b: Index) -> tuple[Any, Any]:
+    return operate(t, "floor_divide", a, b), operate(t, "remainder", a, b)
 
 
 class Loads:

@@ -30,9 +30,16 @@ from pumice.frontend.values.compound.accesses import (
     switch,
 )
 from pumice.frontend.values.compound.arrays import ArrayValue, as_dtype
-from pumice.frontend.values.mapped.forwarding import Loads, both, check_inside, mapped, place_in
+from pumice.frontend.values.mapped.forwarding import (
+    Loads,
+    both,
+    check_inside,
+    divide,
+    mapped,
+    place_in,
+)
 from pumice.frontend.values.mapped.reshaping import with_axes
-from pumice.frontend.values.scalars.arithmetic import choose, operate
+from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import cast
 from pumice.frontend.values.scalars.value import Index, Value
 from pumice.frontend.values.trace import Trace
@@ -54,7 +61,7 @@ class Reinterpreted(Mapping):
     sources: tuple[ArrayValue, ...]
     own_dtype: DType
     numbers: tuple[Index, ...]
-    """The length of the last axis, if the elements differ in size from the source's."""
+    """If the elements differ in size from the source's: the last length, and the bytes left."""
     loads: Loads = field(default_factory=Loads)
 
     @property
@@ -68,11 +75,8 @@ class Reinterpreted(Mapping):
     @property
     def fixed_shape(self) -> tuple[int | None, ...]:
         shape = self.sources[0].fixed_shape
-        return (
-            (*shape[:-1], *(x if isinstance(x, int) else None for x in self.numbers))
-            if self.numbers
-            else shape
-        )
+        last = [x if isinstance(x, int) else None for x in self.numbers[:1]]
+        return (*shape[:-1], *last) if last else shape
 
     def extent(self, axis: int) -> Index:
         is_scaled = self.numbers and axis == self.sources[0].ndim - 1
@@ -83,7 +87,8 @@ class Reinterpreted(Mapping):
         t, part = source.trace, records.find_field(self.dtype, element.field)
         if self.numbers or part.axes:
             shape = [*map(self.extent, range(source.ndim)), *(n for n, _ in part.axes)]
-            inside = check_inside(source, [*element.indices, *element.field_indices], shape)
+            indices = [*element.indices, *element.field_indices]
+            inside = check_inside(source, indices, shape, *self.numbers[1:])
             element = element._replace(exists=both(t, element.exists, inside))
         offset: Any = part.offset
         for index, (_, stride) in zip(element.field_indices, part.axes, strict=True):
@@ -112,10 +117,10 @@ class Reinterpreted(Mapping):
         t, indices = source.trace, list(element.indices)
         if self.numbers:
             sizes = self.dtype.itemsize, source.dtype.itemsize
-            indices[-1], offset = _divide(t, indices[-1], offset, *sizes)
+            indices[-1], offset = _rescale(t, indices[-1], offset, *sizes)
         unit = records.alignment(source.dtype)
         number, byte = (
-            (0, offset) if unit == source.dtype.itemsize else _divide(t, 0, offset, unit, unit)
+            (0, offset) if unit == source.dtype.itemsize else _rescale(t, 0, offset, unit, unit)
         )
 
         def arm(path: records.Path) -> Outcome:
@@ -163,16 +168,12 @@ def _spaces(array: ArrayValue) -> set[Space]:
     return {array_type(ssa).space for ssa in array.wholes()}
 
 
-def _divide(t: Trace, index: Any, offset: Any, size: int, unit: int) -> tuple[Any, Any]:
+def _rescale(t: Trace, index: Any, offset: Any, size: int, unit: int) -> tuple[Any, Any]:
     """Return `divmod(index * size + offset, unit)`, where `offset` lies inside of `size`."""
     if size % unit:
-        return _divmod(t, index * size + offset, unit)
-    whole, rest = _divmod(t, offset, unit)
+        return divide(t, index * size + offset, unit)
+    whole, rest = divide(t, offset, unit)
     return index * (size // unit) + whole, rest
-
-
-def _divmod(t: Trace, a: Index, b: int) -> tuple[Any, Any]:
-    return operate(t, "floor_divide", a, b), operate(t, "remainder", a, b)
 
 
 def _recast(t: Trace, value: SSAValue, type: Attribute) -> SSAValue:
@@ -266,13 +267,11 @@ def view(t: Trace, a: ArrayValue, /, dtype: Any = None) -> ArrayValue:
         raise t.error("type", message, f"take a view of one field, or {_ON_THE_HOST}")
     if old == new:
         return mapped(Reinterpreted((a,), item, ()), 0 if item.names else a.item_ndim)
-    length, left = _divide(t, a.extent(a.ndim - 1), 0, old, new)
-    fits, message = operate(t, "less_equal", left, 0), f"do not divide into elements of {new}"
+    length, left = _rescale(t, a.extent(a.ndim - 1), 0, old, new)
+    fits, message = operate(t, "equal", left, 0), f"do not divide into elements of {new}"
     if fits is False:
         raise t.error("shape", f"the {a.extent(a.ndim - 1) * old} bytes of the last axis {message}")
     if fits is not True:
-        axes.check(
-            t, fits, f"the {{}} bytes of the last axis {message}", a.extent(a.ndim - 1) * old
-        )
-        length = choose(t, fits, length, 0)
-    return mapped(Reinterpreted((a,), item, (length,)), 0)
+        count = a.extent(a.ndim - 1) * old
+        axes.check(t, fits, f"the {{}} bytes of the last axis {message}", count)
+    return mapped(Reinterpreted((a,), item, (length, left)), 0)

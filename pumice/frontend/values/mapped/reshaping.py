@@ -18,8 +18,15 @@ from pumice.frontend.values.compound.accesses import Access, Element, Mapping, O
 from pumice.frontend.values.compound.aggregates import Vector, lift
 from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.mapped import choices
-from pumice.frontend.values.mapped.forwarding import both, check_inside, mapped, place_in, product
-from pumice.frontend.values.scalars.arithmetic import choose, operate
+from pumice.frontend.values.mapped.forwarding import (
+    both,
+    check_inside,
+    divide,
+    mapped,
+    place_in,
+    product,
+)
+from pumice.frontend.values.scalars.arithmetic import extreme, operate
 from pumice.frontend.values.scalars.conversions import as_index, constant_index
 from pumice.frontend.values.scalars.value import Index, Value
 from pumice.frontend.values.trace import Trace
@@ -62,7 +69,7 @@ class Transposed(Mapping):
 class Reshaped(Mapping):
     sources: tuple[ArrayValue, ...]
     numbers: tuple[Index, ...]
-    """The shape, and then 1 if it has the source's size, or else 0."""
+    """The shape, and then a number that is 0 unless that misses the source's size."""
     kept: int
     """So many axes, from the first, are the source's own, and need no arithmetic."""
 
@@ -78,20 +85,17 @@ class Reshaped(Mapping):
         return self.numbers[axis]
 
     def forward(self, element: Element, access: Access) -> Outcome:
-        (source,), (*shape, fits) = self.sources, self.numbers
+        (source,), (*shape, excess) = self.sources, self.numbers
         t, kept = source.trace, self.kept
-        inside = check_inside(source, element.indices, shape)
-        if t.function.unchecked is None:
-            inside = both(t, inside, operate(t, "greater", fits, 0))
+        inside = check_inside(source, element.indices, shape, excess)
         rest = element.indices[kept:]
         flat: Any = rest[0] if rest else 0
         for index, length in zip(rest[1:], shape[kept + 1 :], strict=True):
             flat = operate(t, "add", operate(t, "multiply", flat, length), index)
         indices: list[Index] = []
         for axis in range(source.ndim - 1, kept, -1):
-            length = source.extent(axis)
-            indices.insert(0, operate(t, "remainder", flat, length))
-            flat = operate(t, "floor_divide", flat, length)
+            flat, index = divide(t, flat, source.extent(axis))
+            indices.insert(0, index)
         indices = [*element.indices[:kept], *[flat] * (source.ndim > kept), *indices]
         element = element._replace(indices=indices, exists=both(t, element.exists, inside))
         return perform(place_in(source, element), access)
@@ -163,18 +167,18 @@ def _squeeze(t: Trace, a: ArrayValue, axis: Any = None) -> ArrayValue:
     ones = [n for n, length in enumerate(a.fixed_shape) if length == 1]
     dropped = ones if axis is None else _axes(t, [axis], a.ndim)
     for n in dropped:
-        _require(t, _equal(t, a.extent(n), 1), "cannot squeeze an axis of length {}", a.extent(n))
+        _require(
+            t,
+            operate(t, "equal", a.extent(n), 1),
+            "cannot squeeze an axis of length {}",
+            a.extent(n),
+        )
     return a.select(tuple(0 if n in dropped else slice(None) for n in range(a.ndim))).checked()
 
 
 def _flip(t: Trace, m: ArrayValue, axis: Any = None) -> ArrayValue:
     flipped = range(m.ndim) if axis is None else _axes(t, [axis], m.ndim)
     return m.select(tuple(slice(None, None, -1 if n in flipped else None) for n in range(m.ndim)))
-
-
-def _equal(t: Trace, a: Index, b: Index) -> Any:
-    """Compare by two inequalities, which the passes can prove for a whole launch."""
-    return both(t, operate(t, "less_equal", a, b), operate(t, "greater_equal", a, b))
 
 
 def _require(t: Trace, holds: Any, template: str, *words: Index) -> None:
@@ -199,60 +203,51 @@ def _reshape(t: Trace, a: ArrayValue, *given: Any, order: Any = "C") -> ArrayVal
     constants = [x for x in asked if isinstance(x, int)]
     if min(constants, default=0) < -1 or constants.count(-1) > 1:
         raise t.error("shape", "one length of a shape may be -1, and no other may be negative")
-    shape, fits = _resolved(t, asked, old := a.shape)
+    shape, excess = _resolved(t, asked, old := a.shape)
     pairs = enumerate(zip(shape, old, strict=False))
     kept = next((n for n, pair in pairs if not _is_same(*pair)), min(len(shape), a.ndim))
-    if kept == len(shape) == a.ndim and fits is True:
+    if kept == len(shape) == a.ndim and _is_same(excess, 0):
         return a
-    mapping = Reshaped((a,), (*shape, _either(t, fits, 1, 0)), kept)
+    mapping = Reshaped((a,), (*shape, excess), kept)
     item_shape: Any = a.fixed_shape[a.ndim - a.item_ndim :]
     return mapped(mapping, a.item_ndim * ends_with(mapping.fixed_shape, item_shape))  # pyright: ignore
 
 
-def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[Index], Any]:
-    """Return a shape without its -1, and whether it has the size of the `old` one."""
-    is_open = [isinstance(x, int) and x == -1 for x in asked]
-    known, spare = [x for x, blank in zip(asked, is_open, strict=True) if not blank], list(old)
-    fits: Any = True
-    for length in [x for x in known if isinstance(x, Value)]:
-        if same := [n for n, x in enumerate(spare) if _is_same(x, length)][:1]:
-            # An axis that both shapes have cancels, and so leaves less to check.
-            known = known[: (at := [id(x) for x in known].index(id(length)))] + known[at + 1 :]
-            del spare[same[0]]
+def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[Index], Index]:
+    """Return a shape without its -1, and a number that is 0 if it has the `old` shape's size."""
+    shape, known, spare = list(asked), list[Index](), list(old)
+    blank, fits = None, True
+    for axis, length in enumerate(asked):
+        if isinstance(length, int) and length == -1:
+            blank = axis
+        elif isinstance(length, int):
+            known.append(length)
+        elif same := [n for n, x in enumerate(spare) if _is_same(x, length)]:
+            del spare[same[0]]  # A length that both shapes have cancels.
         else:
             fits = both(t, fits, operate(t, "greater_equal", length, 0))
-    factor = math.gcd(
-        *(math.prod(x for x in side if isinstance(x, int)) for side in (known, spare))
-    )
-    wanted, size = (_size(t, side, factor if any(is_open) else 1) for side in (known, spare))
-    if not any(is_open):
-        fits, blank = both(t, fits, _equal(t, wanted, size)), 0
+            shape[axis] = extreme(t, "maximum", [length, 0])
+            known.append(shape[axis])
+    factor = math.gcd(*(math.prod(x for x in xs if isinstance(x, int)) for xs in (known, spare)))
+    wanted, size = (_size(t, lengths, max(factor, 1)) for lengths in (known, spare))
+    if blank is None:
+        excess = operate(t, "subtract", size, wanted)
     elif _is_same(wanted, 1):
-        blank = size
+        shape[blank], excess = size, 0
     else:
-        blank, left = (operate(t, name, size, wanted) for name in ("floor_divide", "remainder"))
-        divides = both(t, operate(t, "greater", wanted, 0), operate(t, "less_equal", left, 0))
-        fits = both(t, fits, divides)
-    if fits is not True:
-        blanks = ", ".join(["{}"] * len(asked)) + "," * (len(asked) == 1)
-        message = f"cannot reshape an array of size {{}} into the shape ({blanks})"
+        shape[blank], excess = divide(t, size, wanted)
+        fits = both(t, fits, operate(t, "greater", wanted, 0))
+    blanks = ", ".join(["{}"] * len(asked)) + "," * (len(asked) == 1)
+    message = f"cannot reshape an array of size {{}} into the shape ({blanks})"
+    if (fits := both(t, fits, operate(t, "equal", excess, 0))) is not True:
         _require(t, fits, message, product(t, old), *asked)
-    shape = [blank if x else length for length, x in zip(asked, is_open, strict=True)]
-    return [x if isinstance(x, int) else _either(t, fits, x, 0) for x in shape], fits
+    return shape, excess
 
 
 def _size(t: Trace, lengths: Sequence[Index], factor: int) -> Index:
     """Return a product of lengths, over a factor of those that are constants."""
-    fixed = math.prod(x for x in lengths if isinstance(x, int)) // max(factor, 1)
+    fixed = math.prod(x for x in lengths if isinstance(x, int)) // factor
     return product(t, [*(x for x in lengths if isinstance(x, Value)), *[fixed] * (fixed != 1)])
-
-
-def _either(t: Trace, holds: Any, then: Index, otherwise: Index) -> Any:
-    return (
-        (then if holds else otherwise)
-        if isinstance(holds, bool)
-        else choose(t, holds, then, otherwise)
-    )
 
 
 HANDLERS: dict[Hashable, Callable[..., ArrayValue]] = {
