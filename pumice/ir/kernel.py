@@ -46,7 +46,7 @@ from pumice.dialects.kernel import (
     TripCountOp,
 )
 from pumice.dialects.types import ArrayType, RecordType, Space
-from pumice.dialects.views import PlacementOp, ViewOp
+from pumice.dialects.views import IndexSpaceOp, PlacementOp, ViewOp
 
 __all__ = [
     "ArrayType",
@@ -72,6 +72,7 @@ __all__ = [
     "GlobalSizeOp",
     "GridBarrierOp",
     "GridDimOp",
+    "IndexSpaceOp",
     "LaneOp",
     "LibmOp",
     "LoadOp",

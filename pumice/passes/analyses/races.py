@@ -17,7 +17,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import collectives, cuda, graphics, kernel
-from pumice.dialects.access import UPDATE
+from pumice.dialects.access import QUIET, UPDATE
 from pumice.dialects.function import FuncOp
 from pumice.dialects.types import Space
 from pumice.dialects.writer import constant_of
@@ -25,9 +25,9 @@ from pumice.language.stages import DRAWING
 from pumice.passes.analyses.atomics import may_spin
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.likeness import is_same_element
+from pumice.passes.analyses.updates import left_operands
 from pumice.passes.analyses.witnesses import Axis, Needs, Symbols, Witness, all_of, not_negative
 from pumice.passes.channels import CONTROL_FLOW, channels_of, controls_of
-from pumice.passes.effects import is_pure
 from pumice.passes.rewriting import defining_op, find, select
 from pumice.plan.formulas import Formula, chain
 
@@ -70,16 +70,9 @@ def old_value(store: kernel.StoreOp) -> kernel.LoadOp | None:
 
     The search takes left operands first, so it finds that load before any on the right side.
     """
-    pending, seen = list(store.values), set[SSAValue]()
-    while pending:
-        if (value := pending.pop()) in seen or not isinstance(op := value.owner, Operation):
-            continue
-        seen.add(value)
-        if is_pure(op):
-            pending += reversed(op.operands[:])
-        elif isinstance(op, kernel.LoadOp) and is_same_element(op, store):
-            return op
-    return None
+    owners = (value.owner for value in left_operands(store.values[0]))
+    loads = (op for op in owners if isinstance(op, kernel.LoadOp))
+    return next((op for op in loads if is_same_element(op, store)), None)
 
 
 def races(function: FuncOp) -> Iterator[Race]:
@@ -129,10 +122,14 @@ def races(function: FuncOp) -> Iterator[Race]:
 
 
 def _rival_loads(updates: Collection[kernel.StoreOp]) -> list[kernel.LoadOp]:
-    """Return the other loads from the arrays that `updates` change: those outside any `+=`."""
+    """Return the other loads from the arrays that `updates` change: those outside any `+=`.
+
+    A quiet load proves nothing, since the program may not depend on it.
+    """
     own = set(map(old_value, updates))
     users = (use.operation for array in {op.array for op in updates} for use in array.uses)
-    return [x for x in select(users, kernel.LoadOp) if x not in own and x.result.uses]
+    loads = (x for x in select(users, kernel.LoadOp) if QUIET not in x.attributes)
+    return [x for x in loads if x not in own and x.result.uses]
 
 
 def _by_place(loads: Sequence[kernel.LoadOp], item: Witness) -> dict[Hashable, list[kernel.LoadOp]]:
