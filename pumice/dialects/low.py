@@ -121,7 +121,7 @@ class FlatAccess(Access):
 
     @property
     def width(self) -> int:
-        return 1 if self.atomic_kind else len(self.results or self.values)
+        return len(self.results or self.values) if self.atomic_kind in ("", "add") else 1
 
     @property
     def index_count(self) -> int:
@@ -160,7 +160,10 @@ class WriteOp(FlatAccess):
 
 @irdl_op_definition
 class UpdateOp(FlatAccess):
-    """`%old = low.update add %a[%offset], %x : f32`"""
+    """`%old = low.update add %a[%offset], %x : f32`
+
+    An `add` with no result may take several values, and is then atomic for each element by itself.
+    """
 
     name = "low.update"
     READS: ClassVar = True

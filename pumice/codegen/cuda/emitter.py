@@ -150,6 +150,10 @@ class _Emitter(Printer):
             text = " = ".join((element, *(x.text for x in values)))
             return Expression(text, type_, Binds.PREFIX, unsigned)
         address = f"&{place}"
+        if op.width > 1:
+            vector = f"float{op.width}"
+            numbers = call(f"::make_{vector}", values, type_)
+            return call("::atomicAdd", [Expression(f"({vector}*){address}", type_), numbers], type_)
         if dtype == np.int64 and kind not in ("min", "max"):  # CUDA has these only as unsigned
             address, unsigned = f"(unsigned long long*){address}", True
         function = f"::atomic{_ATOMICS.get(kind, kind.capitalize())}"

@@ -9,6 +9,7 @@ from pumice.passes.calls.inline_maths import InlineMaths
 from pumice.passes.checks.defer_checks import DeferChecks
 from pumice.passes.cooperation.pause_blocks import PauseBlocks
 from pumice.passes.cpu.choose_lanes import ChooseLanes
+from pumice.passes.cpu.combine_updates import CombineUpdates
 from pumice.passes.cpu.converge_warps import ConvergeWarps
 from pumice.passes.cpu.emulate_warps import EmulateWarps
 from pumice.passes.cpu.interchange_loops import InterchangeLoops
@@ -32,6 +33,7 @@ from pumice.passes.pipelines.common import to_flat_accesses
 from pumice.passes.pipelines.scheduling import with_scheduler
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.merge_accesses import MergeAccesses
+from pumice.passes.schedule.merge_atomics import MergeAtomics
 from pumice.passes.tile.choose_layouts import ChooseLayouts
 from pumice.passes.tile.lower_tiles import LowerTiles
 from pumice.passes.tile.plan_shared import PlanShared
@@ -79,7 +81,9 @@ def cpu_pipeline(
             EmulateWarps(),
             SplitAtBarriers(),
             PrivatizeAtomics(),
+            MergeAtomics(),
             Vectorize(masked_sizes),
+            CombineUpdates(),
             LowerAtomics(one_thread=True, flushes=False),  # once each runs for one lane at a time
             *narrow_floats,  # for the atomics on them
             RemoveDeadCode(),

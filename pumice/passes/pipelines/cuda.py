@@ -26,6 +26,7 @@ from pumice.passes.schedule.cap_registers import CapRegisters
 from pumice.passes.schedule.choose_schedule import ChooseSchedule
 from pumice.passes.schedule.describe_accesses import DescribeAccesses
 from pumice.passes.schedule.merge_accesses import MergeAccesses
+from pumice.passes.schedule.merge_atomics import MergeAtomics
 from pumice.passes.schedule.staging.use_tensor_cores import UseTensorCores
 from pumice.passes.schedule.widen import Widen
 from pumice.passes.tile.choose_layouts import ChooseLayouts
@@ -80,6 +81,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
             LowerOver(),
             DescribeAccesses(),
             AggregateAtomics(),  # after widening, which its loop would prevent
+            *((MergeAtomics(),) if capability >= 90 else ()),
             LowerAtomics(),
             *narrow_floats,  # for the atomics on them
             NarrowIndices(),  # after the last pass that makes 64-bit indices
