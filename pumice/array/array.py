@@ -5,6 +5,7 @@ Its operators and methods call the functions in `operations/`, which know it onl
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar
@@ -312,6 +313,31 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
         if self.ndim or self.dtype.kind not in "iu":
             raise TypeError(f"an array of {self.dtype} of shape {self.shape} is not an index")
         return int(self)
+
+    def _number(self) -> Any:
+        if self.shape:
+            raise TypeError(f"an array of shape {self.shape} is not a number: use `pumice.array`")
+        return copying.read(self)[()]
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """Round an array with no axes on the host, as NumPy rounds its scalars."""
+        number = self._number()
+        return round(number.item()) if ndigits is None else np.round(number, ndigits)
+
+    def __trunc__(self) -> int:
+        return math.trunc(self._number().item())
+
+    def __floor__(self) -> int:
+        return math.floor(self._number().item())
+
+    def __ceil__(self) -> int:
+        return math.ceil(self._number().item())
+
+    def __divmod__(self, other: Any) -> tuple[Array[Any], Array[Any]]:
+        return (self // other, self % other) if isinstance(other, OPERANDS) else NotImplemented
+
+    def __rdivmod__(self, other: Any) -> tuple[Array[Any], Array[Any]]:
+        return (other // self, other % self) if isinstance(other, OPERANDS) else NotImplemented
 
     def item(self) -> Any:
         """The only element, as a Python number."""

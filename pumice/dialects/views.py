@@ -53,6 +53,10 @@ WHOLE_AXIS = Slice()
 CHECKED = "checked"
 """Marks a view that faults where it is made, if an index that it has chosen is out of range."""
 
+OF_SHAPE = "of_shape"
+"""Marks a division or a maximum that gives a length of a view. If the launch knows its operands,
+the host computes it, and checks against it can be made once for the launch."""
+
 _LITERALS: dict[str, tuple[type[Attribute], ...]] = {
     "index": (),
     "slice": (IntAttr, NoneType),

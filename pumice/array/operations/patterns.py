@@ -70,9 +70,9 @@ def triu(x: BaseArray[A], /, *, k: int = 0) -> A:
 @planned
 def repeat(x: BaseArray[A], repeats: int | BaseArray[A], /, *, axis: int | None = None) -> A:
     """With an array of `repeats`, this waits for the device, since they decide the shape."""
-    if axis is None:
-        x, axis = reshape(x, -1), 0
-    axis = axis_number(axis, checked(x).ndim)
+    if axis is None or not checked(x).ndim:
+        x = reshape(x, -1)
+    axis = axis_number(axis or 0, x.ndim)
     before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     if isinstance(repeats, list | tuple | np.ndarray):
         repeats = as_array(x.array_class, repeats, device=x.device)

@@ -16,7 +16,7 @@ from pumice.runtime.views.view import View
 def named_bytes(dtype: DType) -> tuple[range, ...]:
     """Return the ranges of bytes in an element that hold its numbers, in order."""
     found: list[range] = []
-    for _, part, offset in leaves(dtype):
+    for _, part, offset in sorted(leaves(dtype), key=lambda leaf: leaf[2]):
         start = found.pop().start if found and found[-1].stop == offset else offset
         found.append(range(start, offset + part.itemsize))
     return tuple(found)

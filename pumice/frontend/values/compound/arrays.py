@@ -87,6 +87,10 @@ class ArrayValue:
     def _whole_shape(self) -> tuple[int | None, ...]:
         return self.mapping.fixed_shape if self.mapping else array_type(self.ssa).shape
 
+    def named_values(self) -> list[SSAValue]:
+        """Return the IR values that take the name of a variable which holds this view."""
+        return [self.ssa, self.view.ssa] if self.view else [self.ssa]
+
     def wholes(self) -> Iterator[SSAValue]:
         """Yield the arrays of the IR that an access through this view may touch."""
         if self.mapping is None:
@@ -467,13 +471,16 @@ def _depth(x: object) -> int:
 
 def as_array(t: Trace, x: object) -> ArrayValue:
     if isinstance(x, Constant):
+        # No device has empty tables, so an empty array is an empty slice of one element.
+        held = x.array if x.size else np.zeros((1,) * x.array.ndim, x.array.dtype)
         if x not in t.constants:
-            type = ArrayType.get(x.shape, x.array.dtype, Space.CONSTANT)
-            contents = StringAttr(x.array.tobytes().hex())
+            type = ArrayType.get(held.shape, held.dtype, Space.CONSTANT)
+            contents = StringAttr(held.tobytes().hex())
             t.constants[x] = t.at_top().insert(kernel.ConstantOp, (), [type], hex=contents).result
             if x in t.constant_names:
                 name_value(t.constants[x], t.constant_names[x])
-        return ArrayValue.whole(t, t.constants[x], np.dtype((x.array.dtype, x.item_shape)))
+        array = ArrayValue.whole(t, t.constants[x], np.dtype((x.array.dtype, x.item_shape)))
+        return array if x.size else replace(array, axes=tuple(Window(0, 0, n, n) for n in x.shape))
     if not isinstance(x, ArrayValue):
         raise t.error("type", f"an array is needed here, not {describe(x)}")
     if x.trace is not t:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.access import QUIET
 from pumice.dialects.function import array_name
+from pumice.dialects.views import OF_SHAPE
 from pumice.dialects.writer import verbatim
 from pumice.frontend.values.compound import axes
 from pumice.frontend.values.compound.accesses import Access, Element, Mapping, Outcome
@@ -84,6 +86,14 @@ def product(t: Trace, lengths: Sequence[Index]) -> Any:
 
 def divide(t: Trace, a: Index, b: Index) -> tuple[Any, Any]:
     return operate(t, "floor_divide", a, b), operate(t, "remainder", a, b)
+
+
+def of_shape(length: Any) -> Any:
+    """Mark the operation that has just computed a part of a view's shape."""
+    op = length.ssa.owner if isinstance(length, Value) else None
+    if isinstance(op, kernel.FloorDivOp | kernel.ModOp | arith.MaxSIOp):
+        op.attributes[OF_SHAPE] = UnitAttr()
+    return length
 
 
 class Loads:

@@ -36,6 +36,7 @@ from pumice.frontend.values.mapped.forwarding import (
     check_inside,
     divide,
     mapped,
+    of_shape,
     place_in,
 )
 from pumice.frontend.values.mapped.reshaping import with_axes
@@ -267,7 +268,7 @@ def view(t: Trace, a: ArrayValue, /, dtype: Any = None) -> ArrayValue:
         raise t.error("type", message, f"take a view of one field, or {_ON_THE_HOST}")
     if old == new:
         return mapped(Reinterpreted((a,), item, ()), 0 if item.names else a.item_ndim)
-    length, left = _rescale(t, a.extent(a.ndim - 1), 0, old, new)
+    length, left = map(of_shape, _rescale(t, a.extent(a.ndim - 1), 0, old, new))
     fits, message = operate(t, "equal", left, 0), f"do not divide into elements of {new}"
     if fits is False:
         raise t.error("shape", f"the {a.extent(a.ndim - 1) * old} bytes of the last axis {message}")

@@ -23,6 +23,7 @@ from pumice.frontend.values.mapped.forwarding import (
     check_inside,
     divide,
     mapped,
+    of_shape,
     place_in,
     product,
 )
@@ -226,7 +227,7 @@ def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[
             del spare[same[0]]  # A length that both shapes have cancels.
         else:
             fits = both(t, fits, operate(t, "greater_equal", length, 0))
-            shape[axis] = extreme(t, "maximum", [length, 0])
+            shape[axis] = of_shape(extreme(t, "maximum", [length, 0]))
             known.append(shape[axis])
     factor = math.gcd(*(math.prod(x for x in xs if isinstance(x, int)) for xs in (known, spare)))
     wanted, size = (_size(t, lengths, max(factor, 1)) for lengths in (known, spare))
@@ -235,7 +236,7 @@ def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[
     elif _is_same(wanted, 1):
         shape[blank], excess = size, 0
     else:
-        shape[blank], excess = divide(t, size, wanted)
+        shape[blank], excess = map(of_shape, divide(t, size, wanted))
         fits = both(t, fits, operate(t, "greater", wanted, 0))
     blanks = ", ".join(["{}"] * len(asked)) + "," * (len(asked) == 1)
     message = f"cannot reshape an array of size {{}} into the shape ({blanks})"
