@@ -101,7 +101,7 @@ BODIES = {
         "y += 1",
     ],
     "merge": [
-        "a = pm.local((2, 2), int)\ny = a[0] if n[0] else a[:, 0]  #!\ny[0] = 1",
+        "a = pm.local((2, 2), int)\ny = a[0] if n[0] else a  #!\ny[0] = 1",
         "y = pm.vec(1, 2) if n[0] else pm.mat((1, 2), (3, 4))",
         "y = x if n[0] else n  #!\ny[0] = 1",
         "y = 1\nif n[0]:  #!\n    y = None\nx[0] = y",

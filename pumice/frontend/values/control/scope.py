@@ -110,8 +110,7 @@ def _name(content: object, name: str) -> None:
         for position, part in enumerate(content.parts):
             _name(part, f"{name}_{content.name_of(position)}")
     elif isinstance(content, Value | ArrayValue):
-        view = content.view if isinstance(content, ArrayValue) else None
-        for ssa in (content.ssa, view.ssa) if view else (content.ssa,):
+        for ssa in content.named_values() if isinstance(content, ArrayValue) else [content.ssa]:
             if not ssa.name_hint and constant_of(ssa) is None:
                 name_value(ssa, name)
 
