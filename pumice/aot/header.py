@@ -8,7 +8,7 @@ from string import Template
 from typing import Any
 
 from pumice.aot import names
-from pumice.aot.arguments.in_c import Declarations, parameters_of
+from pumice.aot.c_arguments import Declarations, parameters_of
 from pumice.aot.c_types import Types
 from pumice.aot.entries import Entry, blaming
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pumice.aot import messages, names
-from pumice.aot.arguments.in_c import Place, parameters_of, places
+from pumice.aot.c_arguments import Place, parameters_of, places
 from pumice.aot.c_types import float_constant, is_narrow
 from pumice.aot.entries import Entry
 from pumice.aot.expressions import MARK, Expressions, leaf_text

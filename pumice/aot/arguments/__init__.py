@@ -1,1 +1,1 @@
-"""The arguments of a kernel that is compiled with no launch: their types, and their form in C."""
+"""The types of a kernel's arguments, where it is compiled with no launch to give them."""
