@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import count
+from itertools import count, pairwise
 from operator import itemgetter
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Union
@@ -81,7 +81,7 @@ def as_element(dtype: Any) -> DType:
 @cache
 def _check_layout(dtype: DType) -> None:
     packed = "make the dtype with `align=True` or `@pm.struct`, and convert with `astype`"
-    end = count = 0
+    count, places = 0, list[tuple[int, int, str]]()
     for count, (path, part, offset) in enumerate(leaves(dtype), 1):
         if count > MAX_RECORD_NUMBERS:
             raise TypeError(f"a record holds at most {MAX_RECORD_NUMBERS} numbers")
@@ -91,11 +91,10 @@ def _check_layout(dtype: DType) -> None:
             raise TypeError(
                 f"the field `{path[1:]}` is packed, so that it is not aligned: {packed}"
             )
-        if offset < end:
-            raise TypeError(
-                f"the field `{path[1:]}` does not come after the one before it: {packed}"
-            )
-        end = offset + part.itemsize
+        places.append((offset, offset + part.itemsize, path[1:]))
+    for (_, end, first), (start, _, second) in pairwise(sorted(places)):
+        if start < end:
+            raise TypeError(f"the fields `{first}` and `{second}` overlap: {packed}")
     if not count or any(not name.isidentifier() for name in _names(dtype)):
         raise TypeError("a record needs at least one number, and Python names for its fields")
 

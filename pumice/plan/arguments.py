@@ -17,7 +17,7 @@ fast launches need nothing of a branch but its `split` and its `kind_of`.
 
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, pairwise
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -150,7 +150,10 @@ def _record_splitter(record_type: DType) -> Callable[[Any], Sequence[Any]]:
     """Return a function that reads all the numbers from the bytes of a record of this type."""
     layout, end = "@", 0
     narrow: list[tuple[int, DType]] = []
-    for n, (_, dtype, offset) in enumerate(records.walk(record_type)):
+    parts = [(dtype, offset) for _, dtype, offset in records.walk(record_type)]
+    if any(a[1] > b[1] for a, b in pairwise(parts)):  # NumPy gives such a record no buffer.
+        return lambda record: [np.frombuffer(record.tobytes(), x, 1, at).item() for x, at in parts]
+    for n, (dtype, offset) in enumerate(parts):
         code = dtype.char
         # `struct` knows no bfloat16 or float8, and loses the payload of a float16 NaN.
         if dtypes.is_float(dtype) and dtype.itemsize < 4:
