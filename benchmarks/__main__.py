@@ -31,6 +31,7 @@ RUNTIME = {
     "graph": ("launches", "in_a_graph"),
     "pipeline": ("streaming", "pipeline"),
     "second-kernel": ("startup", "second_kernel"),
+    "launch-state": ("states", "of_eight_arrays"),
     "launch-torch": ("launches", "on_tensors"),
     "launch-compiled": ("launches", "after_torch_compile"),
     "start-warm": ("startup", "warm"),

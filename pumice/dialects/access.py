@@ -220,7 +220,8 @@ class Access(IRDLOperation):
             properties[key] = StringAttr(parser.parse_str_literal())
         attributes = parser.parse_optional_attr_dict()
         types: list[Attribute] = []
-        if cls.READS and properties.get("kind") != StringAttr("store"):
+        is_wide_add = properties.get("kind") == StringAttr("add") and len(operands) > indexed + 1
+        if cls.READS and properties.get("kind") != StringAttr("store") and not is_wide_add:
             parser.parse_punctuation(":")
             if count := parser.parse_optional_integer(allow_boolean=False, allow_negative=False):
                 parser.parse_keyword("x")

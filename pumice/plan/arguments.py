@@ -83,8 +83,8 @@ class GroupBranch(Branch):
     def __init__(self, kind: Any, children: Sequence[Node]) -> None:
         super().__init__(children)
         self._kind = kind
-        # A named tuple is split whatever its class makes of iterating. A list may be a plain one.
-        self.split = iter if kind is tuple else tuple.__iter__
+        # A list may stand for a plain tuple, and a named tuple may iterate in a way of its own.
+        self.split = iter if kind.__iter__ is tuple.__iter__ else tuple.__iter__
         if kind.__dictoffset__:  # A later instance may have been given attributes.
             self.kind_of = lambda value: is_only_its_items(value) and type(value)
 
@@ -114,10 +114,8 @@ class ObjectBranch(GroupBranch):
 
     def __init__(self, kind: Any, children: Sequence[Node]) -> None:
         super().__init__(kind, children)
-        self.split, cls = _getter(attrgetter, kind._fields), origin_of(kind)
-        members = states.members_of(cls).difference(kind._fields)
-        if members and cls.__dictoffset__:  # An instance may come to hide a method.
-            self.kind_of = lambda value: members.isdisjoint(value.__dict__) and type(value)
+        self.names, self.cls = kind._fields, origin_of(kind)
+        self.split = _getter(attrgetter, self.names)
 
 
 class BundleBranch(Branch):

@@ -21,12 +21,12 @@ import numpy as np
 from pumice.jit.variants import libraries
 from pumice.jit.variants.plan_code import as_numpy_array
 from pumice.jit.variants.script import Script, listed
-from pumice.language import dtypes
+from pumice.language import dtypes, states
 from pumice.language.captures import MISSING, Captured, Captures, Record, contents
 from pumice.language.python import function_fields
 from pumice.language.python.addresses import DATA_OFFSET, word_at
 from pumice.language.signature import FLOAT, Fixed, Scalar
-from pumice.plan.arguments import ArgumentTree, Leaf, Node
+from pumice.plan.arguments import ArgumentTree, Leaf, Node, ObjectBranch
 from pumice.runtime.interop.libraries import Library
 from pumice.runtime.views.view import ALIGNMENT, View
 
@@ -55,6 +55,11 @@ _MISSING_CAPTURES = {
     "attribute": "getattr(owner{0}, name{0}, MISSING) is MISSING",
     "cell": "contents(owner{0}) is MISSING",
 }
+
+
+def _is_plain(name: str) -> bool:
+    """Return whether an attribute's name can go into the source."""
+    return name.isascii() and name.isidentifier() and not iskeyword(name)
 
 
 def _is_of_function(record: Record) -> bool:
@@ -88,10 +93,12 @@ class Guards:
     ) -> None:
         self._script, self._tree, self._given, self._written = script, tree, given, written
         self._branch_numbers = count()
+        self._names_read: set[str] = set()
 
     def write(
         self, captures: Captures, captured: Sequence[Captured], library: Library | None
     ) -> None:
+        self._names_read = {record.name for record in captures.records}
         roots, explicit = self._tree.roots, len(self._tree.roots) - len(captured)
         script, numbers = self._script, range(len(self._tree.leaves))
         with script.block("try:"):
@@ -136,10 +143,24 @@ class Guards:
         script.setup(line)
         script.add(line)
         for n, branch in branches.items():
-            kind = f"{script.name(f'kind_of{n}', branch.kind_of)}(branch{n})"
+            ask = "type" if branch.kind_of is type else script.name(f"kind_of{n}", branch.kind_of)
+            kind = f"{ask}(branch{n})"
             script.setup(f"kind{n} = {kind}")
             script.require(f"{kind} == kind{n}")
-            self._unpack(branch.children, f"{script.name(f'split{n}', branch.split)}(branch{n})")
+            parts = f"{script.name(f'split{n}', branch.split)}(branch{n})"
+            parts = f"branch{n}" if branch.split is iter else parts
+            if isinstance(branch, ObjectBranch):
+                self._require_methods(branch, n)
+                if branch.names and all(map(_is_plain, branch.names)):  # which is quicker
+                    parts = listed(f"branch{n}.{name}" for name in branch.names)
+            self._unpack(branch.children, parts)
+
+    def _require_methods(self, branch: ObjectBranch, n: int) -> None:
+        """Decline if the instance has come to hide a member of its class that the kernel read."""
+        members = states.members_of(branch.cls).difference(branch.names) & self._names_read
+        for k, name in enumerate(sorted(members) if branch.cls.__dictoffset__ else ()):
+            member = self._script.name(f"member{n}_{k}", name)
+            self._script.decline_if(f"{member} in branch{n}.__dict__")
 
     def _is_alike(self, n: int) -> list[str]:
         """Return the conditions under which a leaf has the type and layout that it first had."""
@@ -200,8 +221,7 @@ class Guards:
             pointer = self._script.name(f"pointer{n}", function_fields.pointer_to(owner, name))
             address = self._script.name(f"seen_at{n}", None if seen is None else id(seen))
             return f"{pointer}.value == {address}"
-        is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
-        if kind == "attribute" and is_plain and seen is not MISSING:
+        if kind == "attribute" and _is_plain(name) and seen is not MISSING:
             return f"owner{n}.{name} is seen{n}"
         if seen is MISSING:
             return _MISSING_CAPTURES[kind].format(n)
