@@ -48,7 +48,7 @@ from pumice.dialects.collectives import Collective as Collective
 from pumice.dialects.function import FuncOp
 from pumice.dialects.locations import location_of
 from pumice.dialects.types import ArrayType, RecordType, Space, array_type, is_integer
-from pumice.dialects.views import PlacementOp, ViewOp
+from pumice.dialects.views import IndexSpaceOp, PlacementOp, ViewOp
 from pumice.language.functions import FUNCTIONS
 from pumice.plan.artifact import FAULT_VALUES, IMAGINARY, MESSAGE_TYPES, Message
 
@@ -448,7 +448,8 @@ Kernel = Dialect(
     [
         *(FuncOp, CallOp, ReturnOp),
         *(GlobalIdOp, GlobalSizeOp, ThreadIdxOp, BlockIdxOp, BlockDimOp, GridDimOp),
-        *(SharedOp, DynamicSharedOp, LocalOp, ConstantOp, ExtentOp, ViewOp, PlacementOp),
+        *(SharedOp, DynamicSharedOp, LocalOp, ConstantOp, ExtentOp),
+        *(ViewOp, PlacementOp, IndexSpaceOp),
         *(LoadOp, StoreOp, AtomicOp, AssertOp, PrintOp),
         *COLLECTIVE_OPS,
         *(FloorDivOp, ModOp, PowerOp, ToIntOp, TripCountOp, LibmOp),

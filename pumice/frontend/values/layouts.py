@@ -21,12 +21,14 @@ from pumice.frontend.values.compound.aggregates import (
     homes_of,
     numbers,
 )
-from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.compound.tiles import Tile, TileKind, as_kind
+from pumice.frontend.values.mapped import choices
 from pumice.frontend.values.objects import check_keeps_operators
 from pumice.frontend.values.scalars.conversions import adopt, promote, type_of
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
+from pumice.language.names import Constant
 from pumice.language.python.classes import is_only_its_items, items_of
 from pumice.language.signature import INT, Fixed, Scalar
 
@@ -103,9 +105,8 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
             return join(t, Composite(Complex, None, (one, one)), other)
         if _rank(one) == 0 and isinstance(other, Composite) and other.cls is Vector:
             return replace(other, parts=tuple(join(t, one, part) for part in other.parts))
-    if isinstance(a, View) and isinstance(b, View) and a.form == b.form:
-        pairs = zip(a.parts, b.parts, strict=True)
-        return View(a.array, a.form, tuple(x if x == y else INT for x, y in pairs))
+    if a != b and (view := _as_view(t, a)) and (other_view := _as_view(t, b)):
+        return _join_views(view, other_view)
     if isinstance(a, Composite) and isinstance(b, Composite):
         if (a.cls, a.kind, len(a.parts), _rank(a)) == (b.cls, b.kind, len(b.parts), _rank(b)):
             parts = tuple(join(t, *pair) for pair in zip(a.parts, b.parts, strict=True))
@@ -116,8 +117,23 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
     first, second = _describe(a), _describe(b)
     second = "another" if first == second else second
     message = f"{first} meets {second} here, and only the run could tell which it is"
-    help = "paths may differ in numbers, values of one structure, and like views of one array"
+    help = "paths may differ in numbers, values of one structure, and arrays of one type"
     raise t.error("merge", message, help)
+
+
+def _as_view(t: Trace, layout: Layout) -> View | None:
+    if isinstance(layout, Fixed) and isinstance(layout.value, Constant):
+        layout = layout_of(t, as_array(t, layout.value))
+    return layout if isinstance(layout, View) else None
+
+
+def _join_views(a: View, b: View) -> View:
+    """Views of different forms, or of different arrays, become a choice between them."""
+    if a.form != b.form:
+        arrays = choices.widened((a.array, a.parts), (b.array, b.parts))
+        a, b = (View(x, x.form, x.bound_types()) for x in arrays)
+    pairs = zip(a.parts, b.parts, strict=True)
+    return View(a.array, a.form, tuple(x if x == y else INT for x, y in pairs))
 
 
 def _describe(layout: Layout) -> str:
@@ -146,6 +162,7 @@ def leaves(x: Any, layout: Layout) -> Iterator[Any]:
     if isinstance(layout, Scalar | TileKind):
         yield x
     elif isinstance(layout, View):
+        x = choices.in_form_of(as_array(layout.array.trace, x), layout.array)
         yield from (x.bound(n) for n, part in enumerate(layout.parts) if part == INT)
     elif isinstance(layout, Composite):
         if layout.cls is Vector and not isinstance(x, Vector):
