@@ -10,7 +10,7 @@ A simulation is a module of this package, listed in `CASES`. It has:
 from collections.abc import Callable
 from typing import NamedTuple
 
-CASES = ("sph",)
+CASES = "mpm", "sph"
 SIZE_CLASSES = "small", "middling", "large"
 
 

@@ -32,6 +32,7 @@ from pumice.passes.analyses.shapes import Rows, Shapes
 from pumice.passes.analyses.work import work_of
 from pumice.passes.base import KernelPass
 from pumice.passes.channels import LOOPS
+from pumice.passes.checks.spans import REPLAYS
 from pumice.passes.cpu.lane_accesses import LaneAccesses, is_run
 from pumice.passes.cpu.lane_operations import LaneOperations
 from pumice.passes.cpu.lane_values import LaneValues
@@ -204,6 +205,12 @@ class _Vectorizer:
 
         if self.shapes.is_uniform(test):
             return w.branch(self.values[test], *(arm(block, mask) for block in arms)).results
+
+        if REPLAYS in op.attributes:  # If one lane needs it all may take it, and no arm is masked.
+            is_needed = v.any(w, v.where(w, mask, self.values[test]))
+            branch = w.branch(is_needed, *(arm(block, mask) for block in arms))
+            branch.attributes.update(op.attributes)
+            return branch.results
 
         def masked(w: Writer) -> Values:
             """Each arm blends its lanes into the results. One that only yields gives the start."""
