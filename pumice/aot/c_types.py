@@ -91,7 +91,7 @@ class Types:
             if until > end + -end % step:
                 members.append(f"unsigned char {names.unused('padding', taken)}[{until - end}]")
 
-        for field, (part, offset) in parts.items():
+        for field, (part, offset) in sorted(parts.items(), key=lambda x: x[1][1]):
             names.check_alone(field, f"in the record `{name}`, the field")
             if not part.itemsize:
                 raise ValueError(f"in the record `{name}`, the field `{field}` is empty")
