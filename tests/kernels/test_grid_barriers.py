@@ -35,8 +35,9 @@ def test_as_many_blocks_as_fit_can_run_and_no_more(device):
     most = rotate.max_blocks(pm.zeros(256, pm.int64), 3, block=256)
     x = pm.asarray(np.arange(most * 256))
     rotate[most, 256](x, 3)
-    for grid in most + 1, (most, 1, 2), (2**31 - 1, 65535):
-        with pytest.raises(pm.LaunchError, match=f"holds {most} of its blocks of 256 threads"):
+    # The widest grid gets a variant with wider indices, of which fewer blocks may fit.
+    for grid, fit in (most + 1, most), ((most, 1, 2), most), ((2**31 - 1, 65535), r"\d+"):
+        with pytest.raises(pm.LaunchError, match=f"holds {fit} of its blocks of 256 threads"):
             rotate[grid, 256](x, 1)
     assert (x.numpy() == rotated(most, 256, 3)).all()
 

@@ -33,8 +33,8 @@ from pumice.plan.formulas import chain, leaf
 _MAX_BLOCKS = 1024
 _SMALL_GRIDS = 16, 128
 """A grid of at most so many blocks gets a variant that has room for no more."""
-_MAX_LOCAL_BYTES = 16 * 1024
-"""For all the copies of one thread."""
+_MAX_LOCAL_BYTES = 4 * 1024
+"""For all the copies of one thread. NVIDIA's driver does not compile a kernel with 16 KiB."""
 _SPARE_BYTES = 64
 """Shared memory that is left for later passes, and for the alignment of the states."""
 

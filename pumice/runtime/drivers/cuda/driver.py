@@ -28,7 +28,8 @@ class _Module(NamedTuple):
     handle: Any
     function: int
     offsets: tuple[int, ...] = ()
-    """Of each argument from the first, if that is aligned by more than the block of them is."""
+    """Of each argument from the first, if they cannot be passed as one block of bytes. A tensor map
+    is aligned by more than such a block, and a graph cannot capture a cooperative launch of one."""
     is_cooperative: bool = False
 
 
@@ -238,6 +239,7 @@ class CudaDriver:
         if status:
             text = log.partition(b"\0")[0].decode(errors="replace")
             raise failure("cuModuleLoadDataEx", status, text)
+        plan, is_cooperative = artifact.plan, artifact.plan.max_blocks is not None
         try:
             function = self._call(cuda.cuModuleGetFunction, module, artifact.symbol.encode())
             # Without this, a block gets no more than 48 KiB.
@@ -246,11 +248,11 @@ class CudaDriver:
             room -= self._call(cuda.cuFuncGetAttribute, declared, function)
             limit = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             self._call(cuda.cuFuncSetAttribute, function, limit, room)
-            offsets = self._offsets(function, artifact.plan) if artifact.plan.tensor_maps else ()
+            offsets = self._offsets(function, plan) if plan.tensor_maps or is_cooperative else ()
         except DeviceError:
             self.inside(cuda.cuModuleUnload, module)
             raise
-        return _Module(module, int(function), offsets, artifact.plan.max_blocks is not None)
+        return _Module(module, int(function), offsets, is_cooperative)
 
     def _offsets(self, function: Any, plan: Plan) -> tuple[int, ...]:
         count = len(plan.tensor_maps) + len(plan.slots) + bool(plan.messages)
