@@ -51,6 +51,7 @@ from pumice.dialects.types import ArrayType, RecordType, Space, array_type, is_i
 from pumice.dialects.views import IndexSpaceOp, PlacementOp, ViewOp
 from pumice.language.functions import FUNCTIONS
 from pumice.plan.artifact import FAULT_VALUES, IMAGINARY, MESSAGE_TYPES, Message
+from pumice.plan.texts import CHOICE
 
 INDEX = AnyOf.get(i64, i32)
 
@@ -306,7 +307,8 @@ class Reporting(IRDLOperation):
 
     def verify_(self) -> None:
         message, count = self.message, len(self.words)
-        if len(message.types) != count or not set(message.types) <= set(MESSAGE_TYPES):
+        numeric = {x for x in message.types if not x.startswith(CHOICE)}
+        if len(message.types) != count or not numeric <= set(MESSAGE_TYPES):
             raise VerifyException(f"each value needs a type, one of {', '.join(MESSAGE_TYPES)}")
         try:
             fields = [field for _, field, _, _ in Formatter().parse(message.template)]
@@ -317,7 +319,7 @@ class Reporting(IRDLOperation):
             ):
                 raise ValueError(f"each value needs a `{{}}`, and there are {FAULT_VALUES} at most")
             message.format([0] * count)
-        except (ValueError, TypeError, IndexError, KeyError) as error:
+        except (ValueError, TypeError, IndexError, KeyError, AttributeError) as error:
             raise VerifyException(str(error)) from None
 
 

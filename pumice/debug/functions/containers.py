@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from pumice.debug.functions import lists
 from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations import access, objects, ordering, sequences
+from pumice.debug.operations.lists import operate as operate_on_lists
 from pumice.debug.operations.operators import apply, truth
 from pumice.debug.values.kinds import Record, Vector, to_sample
+from pumice.debug.values.lists import List
 from pumice.debug.values.memory import value_of
 from pumice.debug.values.numbers import OPERATORS
 from pumice.language import records
@@ -22,11 +25,14 @@ def _is_instance(m: Machine, x: Any, classes: Any, /) -> bool:
         return issubclass((records.vec, records.mat)[len(x.shape) - 1], classes)
     if isinstance(x, StandIn | Record):
         return issubclass(origin_of(objects.class_of(x)), classes)
-    return isinstance(x, classes)
+    return isinstance([] if isinstance(x, List) else x, classes)
 
 
 def _accumulate(ufunc: np.ufunc, m: Machine, iterable: Any, total: Any) -> Any:
     for item in sequences.each_item(m, iterable):
+        if isinstance(total, List):
+            total = operate_on_lists(m, "Add", total, item)
+            continue
         m.check_overflow(OPERATORS[ufunc], total, item)
         own = objects.overloaded_within(m, OPERATORS[ufunc], total, item)
         total = apply(m, ufunc, total, item) if own is NotImplemented else own
@@ -56,6 +62,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
 }
 
 STRUCTURAL: dict[Hashable, Handler] = {
+    **lists.STRUCTURAL,
     isinstance: _is_instance,
     min: partial(ordering.extreme, np.less),
     max: partial(ordering.extreme, np.greater),

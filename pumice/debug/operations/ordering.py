@@ -10,6 +10,7 @@ from pumice.debug.machine import Machine
 from pumice.debug.operations import access, objects, sequences
 from pumice.debug.operations.operators import apply, equal, join, to_unknown, truth
 from pumice.debug.values.kinds import Unknown, is_constant, map_parts, to_sample
+from pumice.debug.values.lists import comparable
 from pumice.debug.values.numbers import COMPARISONS, is_number
 from pumice.language.python.classes import items_of, own_operator
 
@@ -38,12 +39,12 @@ def extreme(beats: np.ufunc, m: Machine, first: Any, /, *others: Any, key: Any =
     if not items:
         m.fault("assert", "assertion failed: `min` or `max` of an empty sequence")
         return access.zero_like(to_sample(m.notes.types.get((site, "empty"), False)))
-    ranks = items if key is None else _ranks(m, key, items)
+    ranks = items if key is None else ranks_of(m, key, items)
     if key is None and all(is_number(x) and not own_operator(type(x)) for x in to_sample(items)):
         best = m.numbers.extreme(beats, to_sample(items))
         is_known = is_counted and is_constant(items)
     else:
-        best = items[_winner(m, beats, to_sample(ranks))]
+        best = items[_winner(m, beats, to_sample(comparable(ranks)))]
         if not m.is_inferring:
             return best
         kinds = {map_parts(type, item) for item in to_sample(items)}
@@ -55,7 +56,7 @@ def extreme(beats: np.ufunc, m: Machine, first: Any, /, *others: Any, key: Any =
     return result
 
 
-def _ranks(m: Machine, key: Any, items: Sequence[Any]) -> tuple[Any, ...]:
+def ranks_of(m: Machine, key: Any, items: Sequence[Any]) -> tuple[Any, ...]:
     """Call `key` on each item, with separate notes, since a tuple's items may differ in type."""
     site, ranks = m.site, []
     for k, item in enumerate(items):

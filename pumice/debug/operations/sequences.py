@@ -4,18 +4,20 @@ These functions move values about without looking at them, so unknowns pass thro
 """
 
 from collections.abc import Generator, Iterable
-from functools import reduce
+from enum import EnumType
 from typing import Any
 
 import numpy as np
 
 from pumice.debug.machine import Machine
-from pumice.debug.operations import access, views
-from pumice.debug.operations.operators import join, to_unknown
+from pumice.debug.operations import access, lists, views
+from pumice.debug.operations.operators import to_unknown
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.values.kinds import LazySequence, Refusal, Unknown, Vector, is_constant, to_sample
+from pumice.debug.values.lists import List, new_list
 from pumice.debug.values.memory import Array
 from pumice.debug.values.numbers import as_index
+from pumice.language import names
 from pumice.language.python.classes import items_of
 from pumice.language.states import DictTuple
 
@@ -25,6 +27,13 @@ def as_sequence(m: Machine, x: Any) -> LazySequence:
     match m.admit(x.sample if isinstance(x, Unknown) else x):
         case LazySequence() as sequence:
             return sequence
+        case List() as held:
+            return LazySequence(len(held), lambda k: _item_of(m, held.items, k), unrolls=True)
+        case EnumType() | frozenset() as members:
+            return as_sequence(m, tuple(members))
+        case names.Axes() as axes:
+            values = tuple(access.read(m, axes, [f".{axis}"]) for axis in "xyz")
+            return as_sequence(m, values if axes.name == "block_dim" else _loaded(m, values))
         case DictTuple() as entries:
             return as_sequence(m, entries.keys())
         case tuple() as given:
@@ -47,7 +56,7 @@ def as_sequence(m: Machine, x: Any) -> LazySequence:
             return as_sequence(m, tuple(generator))
         case _:
             message = f"a kernel cannot loop over a `{type(to_sample(x)).__name__}`"
-            raise Refusal("type", message, "loop over a `range`, a tuple or an array")
+            raise Refusal("type", message, "loop over a `range`, a tuple, a list or an array")
 
 
 def _unknown_if_any(m: Machine, result: Any, sources: Any) -> Any:
@@ -61,7 +70,7 @@ def _loaded(m: Machine, value: Any) -> Any:
 
 def _item_of(m: Machine, items: tuple[Any, ...], position: Any) -> Any:
     if isinstance(position, Unknown):
-        return to_unknown(m, reduce(lambda a, b: join(m, a, b), items))
+        return lists.any_of(m, items)
     return m.admit(items[position])
 
 
@@ -84,6 +93,33 @@ def unpack(m: Machine, x: Any = (), /) -> tuple[Any, ...]:
         message = "the length of this sequence must be known when it is compiled"
         raise Refusal("not-constant", message)
     return tuple(map(sequence.item, range(count)))
+
+
+def unpack_into(m: Machine, x: Any, count: int, star: int | None) -> tuple[Any, ...]:
+    """Return what each of some targets gets. The one at the position `star` gets a list."""
+    if star is not None:
+        items = unpack(m, x)
+        end = star + len(items) - count + 1
+        return *items[:star], new_list(m, items[star:end]), *items[end:]
+    if not isinstance(to_sample(x), Array | range | LazySequence):
+        return unpack(m, x)
+    sequence = as_sequence(m, x)
+    if isinstance(x, Array) and views.asked_length(x) != len(x):
+        return unpack(m, x)  # which faults for a slice that the array cuts short
+    if (length := to_sample(sequence.count)) != count:
+        m.fault("index", f"{length} values cannot be unpacked into {count} names")
+    return tuple(map(sequence.item, range(count)))
+
+
+def shown_axes(m: Machine) -> dict[int, Any]:
+    """Return stand-ins for `pm.thread_idx` and its kin, by identity, which print as tuples."""
+
+    class Shown(names.Axes):
+        def __repr__(self) -> str:
+            return repr(unpack(m, self))
+
+    every = names.thread_idx, names.block_idx, names.block_dim, names.grid_dim
+    return {id(axes): Shown(axes.name) for axes in every}
 
 
 def length(m: Machine, x: Any, /) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,17 @@ class Unknown:
     sample: Any
     probe: int = field(default_factory=lambda: _PROBES.getrandbits(128))
     """A random value that sums and products follow, which shows that `k + 3` is 3 past `k`."""
+
+
+class Shared:
+    """The base of lists. Their items may change, so a list is never a constant."""
+
+
+class Foreign(NamedTuple):
+    """In type inference, the key of a variable that some other scope, or a list, holds."""
+
+    scope: Any
+    name: str
 
 
 class NegativeConstant(int):
@@ -169,4 +180,4 @@ def mark_negatives(x: Any, marks: list[bool] | None) -> Any:
 
 
 def is_constant(x: Any) -> bool:
-    return not any(isinstance(part, Unknown) for part in parts(x))
+    return not any(isinstance(part, Unknown | Shared) for part in parts(x))

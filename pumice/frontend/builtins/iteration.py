@@ -7,7 +7,7 @@ from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.arithmetic import extreme, operate
 from pumice.frontend.values.scalars.conversions import as_index
 from pumice.frontend.values.scalars.value import Value
-from pumice.frontend.values.sequences import counted
+from pumice.frontend.values.sequences import as_tuple, counted
 from pumice.frontend.values.trace import Trace
 
 
@@ -25,15 +25,19 @@ def make_range(t: Trace, first: Traced, stop: Traced = None, step: Traced = 1, /
 
 def enumerate_(t: Trace, iterable: Traced, start: Traced = 0) -> Traced:
     first = as_index(t, start, "the start of `enumerate`")
-    if isinstance(iterable, tuple):
+    if isinstance(iterable := as_tuple(t, iterable), tuple):
         return Unrolled((operate(t, "add", first, k), x) for k, x in enumerate(iterable))
     inner = counted(t, iterable)
     return Counted(
-        inner.stop, lambda k: (operate(t, "add", k, first), inner.item(k)), (first, inner)
+        inner.stop,
+        lambda k: (operate(t, "add", k, first), inner.item(k)),
+        (first, inner),
+        unrolls=inner.unrolls,
     )
 
 
 def zip_(t: Trace, *iterables: Traced, strict: object = False) -> Traced:
+    iterables = tuple(as_tuple(t, x) for x in iterables)
     parts = [counted(t, x) for x in iterables]
     for part in parts[1:] if strict else ():
         same = operate(t, "equal", part.stop, parts[0].stop)
@@ -42,14 +46,20 @@ def zip_(t: Trace, *iterables: Traced, strict: object = False) -> Traced:
             "the arguments of `zip` differ in length",
         )
     count = extreme(t, "minimum", [part.stop for part in parts] or [0])
-    if isinstance(count, int) and any(isinstance(x, tuple) for x in iterables):
+    unrolls = any(part.unrolls for part in parts)
+    if isinstance(count, int) and not unrolls and any(isinstance(x, tuple) for x in iterables):
         return Unrolled(tuple(part.item(k) for part in parts) for k in range(count))
-    return Counted(count, lambda k: tuple(part.item(k) for part in parts), tuple(parts))
+    return Counted(count, lambda k: tuple(x.item(k) for x in parts), tuple(parts), unrolls=unrolls)
 
 
 def reversed_(t: Trace, sequence: Traced, /) -> Traced:
-    if isinstance(sequence, tuple):
+    if isinstance(sequence := as_tuple(t, sequence), tuple):
         return Unrolled(sequence[::-1])
     inner = counted(t, sequence)
     last = operate(t, "subtract", inner.stop, 1)
-    return Counted(inner.stop, lambda k: inner.item(operate(t, "subtract", last, k)), (inner,))
+    return Counted(
+        inner.stop,
+        lambda k: inner.item(operate(t, "subtract", last, k)),
+        (inner,),
+        unrolls=inner.unrolls,
+    )

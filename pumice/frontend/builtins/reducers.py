@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from pumice.frontend.values.control.scope import GENERATED
-from pumice.language.python import syntax
+from pumice.language.python import intrinsics, syntax
 
 # Each is the function's body, with `LOOP` around what is done with each `item`. `best` has no first
 # value, since nothing tells its structure: these functions' own names may be read while unbound.
@@ -73,6 +73,11 @@ def as_function(
     ]
     for clause in reversed(generator.generators):
         for condition in reversed(clause.ifs):
+            if function is tuple:
+                holds = ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), condition))
+                condition = ast.copy_location(
+                    intrinsics.call(intrinsics.fixed_filter, holds), condition
+                )
             body = [ast.If(condition, body, [])]
         iterable = (
             ast.Name(_generated("first"), ast.Load())

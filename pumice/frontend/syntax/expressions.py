@@ -6,6 +6,7 @@ import ast
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,25 @@ from pumice.frontend.builtins.atomics import is_atomic
 from pumice.frontend.syntax import references
 from pumice.frontend.syntax.attributes import attribute
 from pumice.frontend.syntax.calls import Calls, Run
+from pumice.frontend.syntax.containers import Containers, InList
 from pumice.frontend.syntax.frames import Frame, Function
 from pumice.frontend.syntax.references import InVariable, Reference
-from pumice.frontend.values import objects, sequences, text
+from pumice.frontend.values import enums, lists, membership, objects, sequences, text
 from pumice.frontend.values.compound.aggregates import Aggregate, lift
 from pumice.frontend.values.compound.iterators import Generator
+from pumice.frontend.values.compound.lists import List, frozen
+from pumice.frontend.values.compound.members import IntMember, Member
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.control.branches import Branch
 from pumice.frontend.values.kinds import RunTime, Traced
-from pumice.frontend.values.layouts import is_static
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.ordering import compare
-from pumice.frontend.values.scalars.conversions import constant_index, negate, truth
+from pumice.frontend.values.scalars.conversions import negate, truth
 from pumice.frontend.values.scalars.value import Truth, Value, describe, is_numeric
 from pumice.language.errors import CompileError
 from pumice.language.python import classes
 from pumice.language.python.classes import items_of
+from pumice.language.states import DictTuple
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -57,9 +61,7 @@ OPERATORS: dict[type[ast.AST], str] = {
 }
 
 _REMEDIES: dict[type[ast.AST], str] = {
-    **dict.fromkeys((ast.List, ast.ListComp), "use a tuple, or `pm.local(...)`"),
-    ast.Dict: "write `dict(a=x, b=y)`, or use a tuple or an array",
-    **dict.fromkeys((ast.DictComp, ast.Set, ast.SetComp), "use a tuple, or an array"),
+    **dict.fromkeys((ast.Set, ast.SetComp), "write its items out right after `in`, or use a list"),
     **dict.fromkeys(
         (ast.Try, ast.TryStar),
         "test for the case with `if`; after a `raise`, the host can catch `pm.KernelError`",
@@ -69,7 +71,7 @@ _REMEDIES: dict[type[ast.AST], str] = {
     ),
     ast.Global: "a global can be read without it; to change a value, keep it in an array",
     **dict.fromkeys((ast.Import, ast.ImportFrom), "import at the top of the module"),
-    ast.Match: "use `if` and `elif`",
+    ast.Match: "leave out the `**` of its mapping pattern",
 }
 
 
@@ -78,6 +80,7 @@ class Expressions:
 
     def __init__(self, frame: Frame, run: Run) -> None:
         self.frame, self.t, self.calls = frame, frame.t, Calls(frame, run)
+        self.containers = Containers(self.calls)
 
     def unsupported(self, node: ast.AST) -> CompileError:
         message = f"a kernel cannot hold this kind of Python ({type(node).__name__})"
@@ -130,7 +133,7 @@ class Expressions:
                     positional, args = [references.uncopied(self.reference(args[0]))], args[1:]
                 positional += self._spread(args)
                 named = self.calls.keywords((x.arg, self(x.value)) for x in keywords)
-                return self.calls.call(function, positional, named)
+                return self.containers.call(function, positional, named)
             case _:
                 raise self.unsupported(node)
 
@@ -174,6 +177,13 @@ class Expressions:
     def _compare(
         self, left: Traced, ops: Sequence[ast.cmpop], rights: Sequence[ast.expr]
     ) -> Traced:
+        if (
+            isinstance(ops[0], ast.In | ast.NotIn)
+            and isinstance(rights[0], ast.Set)
+            and not ops[1:]
+        ):
+            found = membership.is_in_set(self.t, tuple(self._spread(rights[0].elts)), left)
+            return found if isinstance(ops[0], ast.In) else negate(self.t, found)
         right = self(rights[0])
         steps = [lambda: self._relation(ops[0], left, right)]
         if len(ops) > 1:
@@ -187,6 +197,8 @@ class Expressions:
             if own is not NotImplemented:
                 return own if isinstance(op, ast.In) else negate(t, own)
         elif isinstance(op, ast.Eq | ast.NotEq):
+            if isinstance(left, DictTuple) and (isinstance(right, str) or is_numeric(right)):
+                return isinstance(op, ast.NotEq)
             if (own := self._overloaded(op, left, right)) is not NotImplemented:
                 return own
             # Python's tuples compare by their items for `!=` too, whatever `__eq__` a class adds.
@@ -200,19 +212,16 @@ class Expressions:
         match op:
             case ast.Is() | ast.IsNot():
                 objects.check_has_identity(t, left, right)
-                if not is_static((left, right)) and left is not None and right is not None:
-                    raise t.error("type", "`is` cannot tell run-time numbers apart", "use `==`")
-                return (left is right) == isinstance(op, ast.Is)
-            case ast.NotIn() | ast.NotEq() if not all(
+                is_same = membership.is_same(t, left, right)
+                return is_same if isinstance(op, ast.Is) else negate(t, is_same)
+            case ast.NotIn():
+                return negate(t, self._contains(right, left))
+            case ast.In():
+                return self._contains(right, left)
+            case ast.NotEq() if not all(
                 is_numeric(x) or isinstance(x, Aggregate | Tile) for x in (left, right)
             ):
-                opposite = ast.In() if isinstance(op, ast.NotIn) else ast.Eq()
-                return negate(t, self._built_in_relation(opposite, left, right))
-            case ast.In() | ast.NotIn():
-                tests = [
-                    partial(self._relation, ast.Eq(), left, x) for x in self.calls.unpack(right)
-                ]
-                return truth(t, self._short_circuit(False, tests or [bool]))
+                return negate(t, self._built_in_relation(ast.Eq(), left, right))
             case ast.Eq() if isinstance(left, tuple) and isinstance(right, tuple):
                 tests = [
                     partial(self._relation, op, *pair) for pair in zip(left, right, strict=False)
@@ -227,7 +236,19 @@ class Expressions:
             case _:
                 return compare(t, OPERATORS[type(op)], left, right)
 
+    def _contains(self, items: Traced, x: Traced) -> Truth:
+        found = membership.contains(self.t, items, x)
+        found = self.containers.search(items, x) if found is NotImplemented else found
+        if found is NotImplemented:
+            tests = [partial(self._relation, ast.Eq(), x, y) for y in self.calls.unpack(items)]
+            found = self._short_circuit(False, tests or [bool])
+        return truth(self.t, found)
+
     def _overloaded(self, op: ast.AST, *operands: Traced, in_place: bool = False) -> Traced:
+        if any(isinstance(x, Member | IntMember) for x in operands):
+            own = enums.operate_on_flags(self.t, OPERATORS[type(op)], *operands)
+            if own is not NotImplemented:
+                return own
         operation = classes.OPERATORS[type(op).__name__]
         return objects.overloaded(self.t, operation, *operands, in_place=in_place)
 
@@ -236,12 +257,15 @@ class Expressions:
     ) -> Traced:
         if (own := self._overloaded(op, left, right, in_place=in_place)) is not NotImplemented:
             return own
+        if isinstance(left, List) and in_place and isinstance(op, ast.Add):
+            right = self.calls.unpack(right)
+        if isinstance(left, List) or isinstance(right, List):
+            return lists.operate_on_list(self.t, OPERATORS[type(op)], left, right, in_place)
         left, right = (items_of(x) if isinstance(x, tuple) else x for x in (left, right))
         if isinstance(left, tuple) and isinstance(right, tuple) and isinstance(op, ast.Add):
             return left + right
         if isinstance(left, tuple) and isinstance(op, ast.Mult):
-            copies = range(constant_index(self.t, right, "the number of copies") * len(left))
-            return tuple(left[k % len(left)] for k in self.calls.unpack(copies))
+            return lists.repeated(self.t, left, right)
         if type(op) not in OPERATORS:
             raise self.unsupported(op)
         return apply(self.t, OPERATORS[type(op)], left, right)
@@ -266,8 +290,13 @@ class Expressions:
                 else [self(node)]
             )
 
-    def reference(self, node: ast.expr) -> Reference:
-        """Evaluate a node as a place, which can then be read or assigned."""
+    def store(self, target: ast.expr, value: Traced) -> None:
+        """Assign to an item or an attribute. Anything but a list takes a list as a tuple."""
+        place = self.reference(target, is_assigned=True)
+        place.put(value if isinstance(place, InList) else frozen(value))
+
+    def reference(self, node: ast.expr, is_assigned: bool = False) -> Reference:
+        """Evaluate a node as a place, which can be assigned, and read unless it `is_assigned`."""
         with self.frame.at(node):
             match node:
                 case ast.Subscript(ast.Name(name)) | ast.Attribute(
@@ -278,14 +307,23 @@ class Expressions:
                     )
                     raise self.t.error("type", message, blames_argument=True)
                 case ast.Subscript(owner, key):
-                    return references.at_key(self.t, self.reference(owner), self._key(key))
+                    return self.containers.at_key(
+                        self.reference(owner), self._key(key), is_assigned
+                    )
                 case ast.Attribute(owner, name):
-                    read = partial(attribute, self.t)
-                    return references.at_name(self.t, self.reference(owner), name, read)
+                    return references.at_name(self.t, self.reference(owner), name, self._attribute)
                 case ast.Name(name):
                     return InVariable(self._evaluate(node), partial(self.frame.change, name))
                 case _:
                     return references.temporary(self.t, self._evaluate(node))
+
+    def _attribute(self, owner: Traced, name: str) -> Traced:
+        if isinstance(owner, List) and (method := getattr(list, name, None)) in lists.METHODS:
+            return MethodType(method, owner)
+        if isinstance(owner, Member | IntMember):
+            if (found := enums.attribute(self.t, owner, name)) is not classes.MISSING:
+                return found
+        return attribute(self.t, owner, name)
 
     def _is_no_array(self, name: str) -> bool:
         frame = self.frame

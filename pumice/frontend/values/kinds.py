@@ -26,6 +26,8 @@ from pumice.frontend.values.compound.iterators import (
     HeldIterator,
     Range,
 )
+from pumice.frontend.values.compound.lists import List
+from pumice.frontend.values.compound.members import Member
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.scalars.value import Numeric, Value
 from pumice.frontend.values.text import Text
@@ -47,6 +49,8 @@ UserObject = NewType("UserObject", object)
 RunTime: TypeAlias = (
     Value
     | Aggregate
+    | List
+    | Member
     | Tile
     | ArrayValue
     | Range

@@ -6,6 +6,7 @@ turns a value into IR values, and `rebuild` turns them back.
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any, TypeAlias
 
 from xdsl.ir import Attribute, SSAValue
@@ -22,11 +23,14 @@ from pumice.frontend.values.compound.aggregates import (
     numbers,
 )
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
+from pumice.frontend.values.compound.lists import Items, List, Unreadable
+from pumice.frontend.values.compound.members import OF_INT_ENUM, Member, code_of, enum_of, member_of
 from pumice.frontend.values.compound.tiles import Tile, TileKind, as_kind
 from pumice.frontend.values.mapped import choices
 from pumice.frontend.values.objects import check_keeps_operators
 from pumice.frontend.values.scalars.conversions import adopt, promote, type_of
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.frontend.values.text import Text
 from pumice.frontend.values.trace import Trace
 from pumice.language.names import Constant
 from pumice.language.python.classes import is_only_its_items, items_of
@@ -35,7 +39,7 @@ from pumice.language.signature import INT, Fixed, Scalar
 
 @dataclass(frozen=True)
 class Composite:
-    """The layout of a tuple or of an aggregate."""
+    """The layout of a tuple, an aggregate, or a list, whose homes are the lists that it may be."""
 
     cls: Any
     kind: Hashable
@@ -54,21 +58,31 @@ class View:
     parts: tuple[Scalar | Fixed, ...]
 
 
-Layout: TypeAlias = Scalar | TileKind | Fixed | Composite | View
+@dataclass(frozen=True)
+class Enumerated:
+    """The layout of a member of an enum, which is passed on as its code."""
+
+    enum: type[Enum]
+
+
+Layout: TypeAlias = Enumerated | Scalar | TileKind | Fixed | Composite | View
 
 NOTHING: Any = object()
 """The content of a variable on a path that has not bound it. It passes as zeros."""
 
 
 def layout_of(t: Trace, x: object) -> Layout:
-    if is_numeric(x):
-        return type_of(t, x)
+    if is_numeric(x) or isinstance(x, Member):
+        return Enumerated(enum) if (enum := enum_of(x)) else type_of(t, x)
+    if isinstance(x, List):
+        parts = tuple(layout_of(t, part) for part in x.items)
+        return Composite(List, None, parts, homes=frozenset((source,) for source in x.sources))
     if isinstance(x, Tile):
         return x.kind
     if isinstance(x, Aggregate):
         parts = tuple(layout_of(t, part) for part in x.parts)
         return Composite(type(x), x.kind, parts, changes_of(x), homes_of(x))
-    if is_only_its_items(x):
+    if is_only_its_items(x) or isinstance(x, Items):
         return Composite(type(x), None, tuple(layout_of(t, part) for part in items_of(x)))
     if isinstance(x, ArrayValue):
         return View(x, x.form, x.bound_types())
@@ -81,7 +95,7 @@ def is_static(x: object) -> bool:
         return all(map(is_static, numbers(x)))
     if isinstance(x, ArrayValue):
         return INT not in x.bound_types()
-    return not isinstance(x, Value | Tile)
+    return not isinstance(x, Value | Tile | List | Member | Text)
 
 
 def _rank(layout: Layout) -> int | None:
@@ -96,7 +110,13 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
     """Return the layout that holds values of both layouts, or raise if there is none."""
     if isinstance(a, Scalar) and isinstance(b, Scalar):
         return promote(t, a, b)
+    if (enum := _enum_in(a)) and enum is _enum_in(b) and a != b:
+        return Enumerated(enum)
     for one, other in ((a, b), (b, a)):
+        if isinstance(one, Enumerated) and issubclass(one.enum, int) and one != other:
+            return join(t, OF_INT_ENUM, other)
+        if isinstance(one, Fixed) and isinstance(one.value, Unreadable):
+            return a if isinstance(a, Fixed) else b
         if isinstance(one, TileKind) and isinstance(other, Scalar):
             return TileKind(one.shape, promote(t, one.element, other))
         if isinstance(one, TileKind) and isinstance(other, TileKind) and one.shape == other.shape:
@@ -110,8 +130,12 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
     if isinstance(a, Composite) and isinstance(b, Composite):
         if (a.cls, a.kind, len(a.parts), _rank(a)) == (b.cls, b.kind, len(b.parts), _rank(b)):
             parts = tuple(join(t, *pair) for pair in zip(a.parts, b.parts, strict=True))
+            if a.cls is List:
+                List.relate(_lists_at(a.homes | b.homes))
             changes = b.changes if a.changes is None else a.changes.union(b.changes or ())
             return Composite(a.cls, a.kind, parts, changes, a.homes | b.homes)
+        if a.cls is Items:
+            return Fixed(Unreadable.UNEVEN)
     if a == b:
         return a
     first, second = _describe(a), _describe(b)
@@ -136,7 +160,21 @@ def _join_views(a: View, b: View) -> View:
     return View(a.array, a.form, tuple(x if x == y else INT for x, y in pairs))
 
 
+def _enum_in(layout: Layout) -> type[Enum] | None:
+    if isinstance(layout, Enumerated):
+        return layout.enum
+    return enum_of(layout.value) if isinstance(layout, Fixed) else None
+
+
+def _lists_at(homes: Homes) -> list[Any]:
+    return [home[0] for home in homes]
+
+
 def _describe(layout: Layout) -> str:
+    if isinstance(layout, Enumerated):
+        return f"a member of `{layout.enum.__name__}`"
+    if isinstance(layout, Composite) and layout.cls is List:
+        return f"a list of {len(layout.parts)}"
     if isinstance(layout, Composite):
         return getattr(layout.cls, "DESCRIPTION", f"a tuple of {len(layout.parts)}")
     if isinstance(layout, TileKind):
@@ -150,6 +188,8 @@ def scalars_of(layout: Layout) -> list[Any]:
     """Return the type of each IR value that is passed on: a `Scalar` or a `TileKind`."""
     if isinstance(layout, Composite | View):
         return [type for part in layout.parts for type in scalars_of(part)]
+    if isinstance(layout, Enumerated):
+        return [INT]
     return [layout] if isinstance(layout, Scalar | TileKind) else []
 
 
@@ -161,6 +201,8 @@ def leaves(x: Any, layout: Layout) -> Iterator[Any]:
     """Yield what `x` brings for each of the layout's scalars. One number fills a vector."""
     if isinstance(layout, Scalar | TileKind):
         yield x
+    elif isinstance(layout, Enumerated):
+        yield code_of(x)
     elif isinstance(layout, View):
         x = choices.in_form_of(as_array(layout.array.trace, x), layout.array)
         yield from (x.bound(n) for n, part in enumerate(layout.parts) if part == INT)
@@ -169,6 +211,8 @@ def leaves(x: Any, layout: Layout) -> Iterator[Any]:
             parts = [x] * len(layout.parts)
         elif isinstance(x, Aggregate):
             parts = x.parts
+        elif isinstance(x, List):
+            parts = x.items
         else:
             parts = (x, 0) if layout.cls is Complex else items_of(x)
         for pair in zip(parts, layout.parts, strict=True):
@@ -193,11 +237,15 @@ def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
         if INT not in layout.parts:
             return layout.array
         return layout.array.with_bounds(rebuild(t, part, values) for part in layout.parts)
+    if isinstance(layout, Enumerated):
+        return member_of(t, layout.enum, next(values))
     if isinstance(layout, TileKind):
         return Tile(t, next(values), layout)
     if not isinstance(layout, Composite):
         return Value(t, next(values), layout) if isinstance(layout, Scalar) else layout.value
     parts = [rebuild(t, part, values) for part in layout.parts]
+    if layout.cls is List:
+        return List.merged(_lists_at(layout.homes), parts)
     if issubclass(layout.cls, Aggregate):
         return layout.cls(t, parts, layout.kind, layout.changes, layout.homes)
     return tuple.__new__(layout.cls, parts)  # A constructor of its own has run already.

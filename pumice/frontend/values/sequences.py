@@ -1,11 +1,14 @@
 """Turns what a kernel can loop over, such as a range, a tuple or an array, into counted items."""
 
+from collections.abc import Iterator, Sequence
+from enum import EnumType
 from typing import Any
 
 from xdsl.dialects.builtin import i64
 
 from pumice.dialects import kernel
 from pumice.frontend.values import objects
+from pumice.frontend.values.compound import axes
 from pumice.frontend.values.compound.aggregates import Vector
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.compound.iterators import (
@@ -16,6 +19,8 @@ from pumice.frontend.values.compound.iterators import (
     Range,
     Unrolled,
 )
+from pumice.frontend.values.compound.launch_axes import read_axes
+from pumice.frontend.values.compound.lists import List
 from pumice.frontend.values.compound.sharing import as_part
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.kinds import Traced
@@ -24,13 +29,56 @@ from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import adopt, constant_index
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
-from pumice.language.names import Constant
+from pumice.language.names import Axes, Constant
 from pumice.language.python.classes import items_of
 from pumice.language.signature import INT
 
 MAX_UNROLLED = 1024
 MAX_COPIES = 16_384
 """The most copies that nested unrolled loops may make of one body."""
+
+
+def as_tuple(t: Trace, x: Traced) -> Any:
+    """Return the items of an enum, a frozenset, or `pm.thread_idx` and its kin, or else `x`."""
+    if isinstance(x, EnumType):
+        return tuple(t.captures.attribute(x, member.name) for member in list[Any](x))
+    if isinstance(x, frozenset):
+        return objects.admit(t, tuple(x), "this set")
+    return read_axes(t, x) if isinstance(x, Axes) else x
+
+
+class _Trips(Sequence[Any]):
+    """The items of an unrolled loop. Each is read at its trip, which sees changes to a list."""
+
+    def __init__(self, t: Trace, items: Counted, count: int) -> None:
+        self._t, self._items, self._count = t, items, count
+        self._lengths = list(_lengths_of_lists(items))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, position: Any) -> Any:
+        if list(_lengths_of_lists(self._items)) != self._lengths:
+            message = "this loop changes the length of the list that it goes through"
+            raise self._t.error("not-constant", message, "loop over a copy, as in `items[:]`")
+        return self._items.item(range(self._count)[position])
+
+
+def _lengths_of_lists(items: Counted) -> Iterator[int]:
+    for source in items.sources:
+        if isinstance(source, Counted):
+            yield from _lengths_of_lists(source)
+        elif isinstance(source, List):
+            yield len(source.items)
+
+
+def unrolled(t: Trace, x: Traced, must: bool = False) -> Sequence[Any] | None:
+    """Return the items of a loop over `x` if that unrolls, as it `must` if they are unpacked."""
+    if isinstance(x := as_tuple(t, x), List | Counted):
+        items = counted(t, x)
+        if items.unrolls and isinstance(items.stop, int):
+            return _Trips(t, items, items.stop)
+    return unpack(t, x) if must or isinstance(x, tuple | Vector) else None
 
 
 def for_loop(t: Trace, x: Traced) -> Counted:
@@ -43,9 +91,11 @@ def for_loop(t: Trace, x: Traced) -> Counted:
 
 def counted(t: Trace, x: Traced) -> Counted:
     """Return `x` as a sequence whose counter goes 0, 1, 2 and so on."""
-    match x:
+    match x := as_tuple(t, x):
         case Counted():
             return x
+        case List():
+            return Counted(len(x.items), lambda k: item(t, x.items, k), (x,), unrolls=True)
         case range() | Range():
             if isinstance(x, range):
                 count: Any = min(-((x.start - x.stop) // x.step), 2**63 - 1)
@@ -65,7 +115,7 @@ def counted(t: Trace, x: Traced) -> Counted:
             help = "use `tile.sum`, `tile.min`, `tile.max`, `tile.reduce` or `tile.map`"
             raise t.error("type", "a kernel cannot loop over a tile", help)
         case _:
-            help = "loop over a `range`, a tuple or an array"
+            help = "loop over a `range`, a tuple, a list or an array"
             raise t.error("type", f"a kernel cannot loop over {describe(x)}", help)
 
 
@@ -82,9 +132,14 @@ def storable(t: Trace, x: Traced) -> Any:
     return x
 
 
-def unpack(t: Trace, x: Traced) -> tuple[Any, ...]:
-    """Return the items of a sequence whose length is known while compiling."""
-    x = x.iterator if isinstance(x, HeldIterator) else x
+def unpack(t: Trace, x: Traced, wanted: int | None = None) -> tuple[Any, ...]:
+    """Return the items of a sequence whose length is known while compiling.
+
+    If a number of items is `wanted`, the length may be known only at run time, which checks it.
+    """
+    x = as_tuple(t, x.iterator if isinstance(x, HeldIterator) else x)
+    if isinstance(x, List):
+        return x.items
     if isinstance(x, tuple):
         return objects.iterated(t, x)
     if isinstance(x, Vector):
@@ -95,6 +150,10 @@ def unpack(t: Trace, x: Traced) -> tuple[Any, ...]:
         raise t.error("type", f"{describe(x)} is one number, and cannot be unpacked", help)
     items = counted(t, x)
     length = x.fixed_length() if isinstance(x, ArrayValue) else items.stop
+    if isinstance(length, Value) and wanted is not None:
+        message = f"{{}} values cannot be unpacked into {wanted} names"
+        axes.check(t, operate(t, "equal", length, wanted), message, length)
+        length = wanted
     if isinstance(x, ArrayValue) and isinstance(length, Value):
         message = "the length of this array is not known when the kernel is compiled"
         raise t.error("not-constant", message, "slice it, as in `a[i, :3]` or `a[k : k + 3]`")

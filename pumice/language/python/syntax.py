@@ -2,6 +2,7 @@
 
 import ast
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from pumice.language.python.locks import RLock
@@ -14,6 +15,11 @@ _lock = RLock()
 def parse(text: str, mode: str = "exec") -> Any:
     with _lock:
         return ast.parse(text, mode=mode)
+
+
+def star_in(targets: Sequence[ast.expr]) -> int | None:
+    """Return the position of the starred one among an assignment's targets, if there is one."""
+    return next((k for k, x in enumerate(targets) if isinstance(x, ast.Starred)), None)
 
 
 def _after_fork() -> None:

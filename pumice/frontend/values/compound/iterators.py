@@ -21,6 +21,8 @@ class Counted:
     """The values that `item` makes the items from, and which so decide their types."""
     start: Index = 0
     step: int = 1
+    unrolls: bool = False
+    """Whether a loop over it unrolls, if its length is a constant. Each trip then gets its item."""
 
     @property
     def never_empty(self) -> bool:

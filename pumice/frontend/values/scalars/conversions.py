@@ -3,6 +3,7 @@
 The functions that take an `object` raise a `CompileError` unless it is a number.
 """
 
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, remedies
 from pumice.language.dtypes import INT64, KINDS, DType, Number
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
+
+_WITH_OWN_TRUTH = (str, tuple, range, frozenset, Enum)
 
 
 def as_number(t: Trace, x: object) -> Numeric:
@@ -165,7 +168,9 @@ def truth(t: Trace, x: object) -> Truth:
         x = differs  # of a complex number
     if isinstance(x, Value):
         return Value(t, cast(t, x, dtypes.BOOL), BOOLEAN)
-    if dtypes.is_number(x) or x is None or isinstance(x, str | tuple | range) or callable(x):
+    if own := getattr(type(x), "__pumice_truth__", None):  # of a list or an enum's member
+        return own(x)
+    if dtypes.is_number(x) or x is None or isinstance(x, _WITH_OWN_TRUTH) or callable(x):
         return bool(x)
     help = getattr(type(x), "INSTEAD_OF_TRUTH", "compare one of its elements or attributes")
     raise t.error("type", f"{describe(x)} is neither true nor false", help)

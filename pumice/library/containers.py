@@ -1,0 +1,40 @@
+"""The loops behind `itertools.product`, `np.ndindex` and `in`."""
+
+from collections.abc import Iterable
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from pumice.language.python.source import Source
+
+MAX_FACTORS = 16
+"""Python itself nests no more than 20 loops."""
+
+
+@cache
+def nest(depth: int) -> FunctionType:
+    """Return the generator function of a product, with the nested loops that one would write.
+
+    def product(factor0, factor1):
+        for item0 in factor0:
+            for item1 in factor1:
+                yield (item0, item1)
+    """
+    lines = [f"def product({', '.join(f'factor{k}' for k in range(depth))}):\n"]
+    lines += (f"{'    ' * (k + 1)}for item{k} in factor{k}:\n" for k in range(depth))
+    lines += [f"{'    ' * (depth + 1)}yield ({''.join(f'item{k}, ' for k in range(depth))})\n"]
+    file = f"<product of {depth}>"
+    namespace: dict[str, Any] = {"__name__": __name__}
+    exec(compile("".join(lines), file, "exec"), namespace)
+    Source.attach(function := namespace["product"], file, lines, may_be_stale=False)
+    return function
+
+
+def has_item(items: Iterable[Any], wanted: Any) -> bool:
+    return any(item == wanted for item in items)
+
+
+def has_element(array: Any, wanted: Any) -> bool:
+    return any(array[index] == wanted for index in np.ndindex(array.shape))
