@@ -34,8 +34,6 @@ class Span:
     def __init__(self, first: kernel.IndexedAccess) -> None:
         self.ops: list[Operation] = [first]
         self.accesses = [first]
-        self._indices: dict[Operation, None] = {}
-        """The operations among them that compute checked indices."""
 
     def extend(self, between: Sequence[Operation], access: kernel.IndexedAccess) -> bool:
         """Take in a later access, if its checked indices could be computed before the span."""
@@ -43,7 +41,6 @@ class Span:
         needed = computation_of(_checked_indices(access), lambda x: x.owner in inside)
         if not all(map(can_speculate, needed)):
             return False
-        self._indices |= dict.fromkeys(needed)
         self.ops += (*between, access)
         self.accesses.append(access)
         return True
@@ -61,11 +58,16 @@ class Span:
 
     def check_first(self, function: FuncOp) -> None:
         w = Writer.before(self.ops[0])
-        for op in self._indices:
-            op.detach()
-            w.place(op)
-        ops = [op for op in self.ops if op not in self._indices]
-        inside = set(ops)
+        ops: list[Operation] = []
+        inside: set[Operation] = set()
+        for op in self.ops:
+            # As a result of the branch, a constant would be unknown to all that comes after.
+            if can_speculate(op) and inside.isdisjoint(x.owner for x in op.operands):
+                op.detach()
+                w.place(op)
+            else:
+                ops.append(op)
+                inside.add(op)
         results = [x for op in ops for x in op.results]
         kept = [x for x in results if any(use.operation not in inside for use in x.uses)]
 
