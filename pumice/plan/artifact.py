@@ -10,6 +10,7 @@ from pumice.language.dtypes import KINDS, DType
 from pumice.language.errors import Diagnostic, Location
 from pumice.language.signature import MAX_RANK, Dim3
 from pumice.plan.formulas import Formula
+from pumice.plan.texts import CHOICE, chosen_text
 
 # The record of the first fault is an array of int64: the token of the kernel, which is 0 while
 # there is no fault, the number of the site, and the site's values.
@@ -74,6 +75,8 @@ PYTHON_TYPES = {"int": "int64", "float": "float64", "bool": "bool"}
 
 
 def _decode(type: str, word: int) -> Any:
+    if type.startswith(CHOICE):
+        return chosen_text(type, word)
     value = np.array([word], np.int64).view(PYTHON_TYPES.get(type) or _NUMPY_TYPES[type])[0]
     return value.item() if type in PYTHON_TYPES else value
 
