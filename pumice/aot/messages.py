@@ -13,6 +13,7 @@ from pumice.aot.c_types import float_constant
 from pumice.language import dtypes
 from pumice.language.errors import CompileError, Diagnostic, Location
 from pumice.plan.artifact import IMAGINARY, PYTHON_TYPES, Message
+from pumice.plan.texts import CHOICE
 
 _SPEC = re.compile(
     r"(?:(?P<fill>[ -~])?(?P<align>[<>^=]))?(?P<sign>[-+ ])?(?P<zero>0)?(?P<width>\d{1,3})?"
@@ -94,6 +95,9 @@ def _place(location: Location, home: Path) -> str:
 def site(message: Message, home: Path) -> str:
     """A `pm_site`. `home` is the folder of the file that is being built."""
     location, place, after = message.location, "", []
+    if any(x.startswith(CHOICE) for x in message.types):
+        said = "a library cannot print a member of an enum that is chosen at run time"
+        raise CompileError([Diagnostic("export", said, location, "print its `.value`")])
     try:
         if "\0" in message.template:
             raise ValueError("\\0")
