@@ -376,6 +376,22 @@ def test_the_fields_of_classes():
     assert field_parameters(Pair)["real"].dtype == real
 
 
+def test_a_number_is_refused_for_a_field_whose_type_is_lost():
+    def make(dtype):
+        @dataclasses.dataclass
+        class State:
+            x: dtype
+
+        return State
+
+    def kernel(out, state):
+        out[0] = state.x + state.x
+
+    assert run(kernel, dataclasses.make_dataclass("Untyped", ["x"])(200)) == 400
+    with pytest.raises(pm.LaunchError, match=r"`state\.x` is a number.*`dtype` is a variable"):
+        run(kernel, make(pm.uint8)(200))
+
+
 SCRIPT = """
 from __future__ import annotations
 import typing
