@@ -18,6 +18,7 @@ from pumice.debug.type_inference.expressions import Closure
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.statements import bind, infer_types
 from pumice.debug.values.kinds import Refusal, Vector
+from pumice.debug.values.lists import List
 from pumice.debug.values.memory import Array, Memory, Space, smallest_part
 from pumice.debug.values.numbers import WEAK, as_subclass, class_of
 from pumice.language.callees import as_call
@@ -106,6 +107,7 @@ def run(
             infer_types(inference, closure, [*bind(closure, *call_with(unknown)).values()])
             execution = Execution(launch, notes)
             execution.captured = dict(_by_identity(*hidden, arguments[count:]))
+            execution.has_lists = any(isinstance(x.scope, List) for x in inference.cells)
             kernel = Hooks(execution).instrumented(function, node)
         except (Refusal, *_PYTHON_ERRORS) as error:
             raise _compile_error(inference, error) from None

@@ -19,6 +19,8 @@ from typing import Any
 import numpy as np
 
 from pumice.frontend.values.compound.aggregates import Complex, Record, lift
+from pumice.frontend.values.compound.lists import List
+from pumice.frontend.values.compound.members import IntMember, Member
 from pumice.frontend.values.scalars.conversions import truth, type_of
 from pumice.frontend.values.scalars.value import Truth, Value, describe
 from pumice.frontend.values.trace import Trace
@@ -249,7 +251,9 @@ def watch_dtypes(t: Trace, args: Sequence[object]) -> None:
 
 
 def stand_in(t: Trace, x: object) -> Any:
-    """Return a Python object of the class that a run-time number has, or else `x` itself."""
+    """Return a Python object of the class that a run-time value has, or else `x` itself."""
+    if isinstance(x, List | Member | IntMember):
+        return [] if isinstance(x, List) else next(iter(x.enum))
     if not isinstance(x, Value | Complex):
         return x
     is_weak = type_of(t, x.parts[0] if isinstance(x, Complex) else x).weak
