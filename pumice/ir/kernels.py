@@ -7,14 +7,18 @@ from typing import Any
 from pumice.codegen.target import get_target
 from pumice.dialects.function import kernels
 from pumice.frontend.builder import Builder
+from pumice.jit.arguments import conform, declaration, spec_of
 from pumice.jit.compiler import PipelineChoice
 from pumice.jit.definitions import ModuleDefinition
+from pumice.jit.inspection import as_example
 from pumice.jit.kernel import Kernel
+from pumice.jit.states import map_parts
 from pumice.language.errors import CompileError, Diagnostic, Location
-from pumice.language.signature import WARP_SIZES, Options
+from pumice.language.signature import WARP_SIZES, Options, Parameter
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline
 from pumice.passes.validation import Validate
+from pumice.plan.arguments import argument_node
 from pumice.runtime import devices
 
 
@@ -43,6 +47,19 @@ class KernelBuilder(Builder):
         options = Options.of(fastmath, checked, float, lanes, lineinfo)
         super().__init__(name, options, warp_size=int(warp_size))
         self._pipeline, self._float = pipeline, self._trace.float_type
+
+    def state(self, name: str, like: object) -> Any:
+        """Add a parameter for a tuple, a dataclass or a dict with the types that `like` has.
+
+        An `ArraySpec` in it stands for an array. Its parts and its methods work on the result.
+        """
+        parameter = Parameter(name)
+        given = spec_of(parameter, map_parts(as_example, parameter, like), is_example=True)
+        spec = conform(parameter, given, self._float)
+        declared = [*self._declared, declaration(name, spec)]
+        state = self._declare(argument_node(name, spec))
+        self._declared = declared  # in place of one for each of its leaves
+        return state
 
     def build(self) -> Kernel[...]:
         """The kernel so far. It is validated when it is compiled for a launch."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.jit.states import is_group, map_parts, parameters_of_items  # noqa: F401
+from pumice.jit.states import is_group, parameters_of_items
 from pumice.language import dtypes
 from pumice.language.dtypes import FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
@@ -205,10 +205,39 @@ def conform(parameter: Parameter, given: Spec, float_type: DType | None) -> Spec
         given = declared
     if isinstance(given, Group):
         inner = parameters_of_items(parameter, given.kind, len(given.items))
+        if parameter.items is not None:
+            return _conform_declared(parameter, inner, given, float_type)
         items = tuple(map(partial(_conform_item, float_type), inner, given.items))
         return Group(given.kind, items, tuple(n for n, x in enumerate(inner) if x.read_only))
     is_python_float = isinstance(given, Scalar) and given.weak and given.dtype == FLOAT64
     return Scalar(float_type) if float_type and is_python_float else given
+
+
+def _conform_declared(
+    parameter: Parameter, inner: Sequence[Parameter], given: Group, float_type: DType | None
+) -> Group:
+    """A kernel from the builder takes only the state that it was built for."""
+    declared = parameter.items or ()
+    wanted, found = ([x.name for x in items] for items in (declared, inner))
+    if wanted != found:
+        raise LaunchError(f"`{parameter.name}` must hold {wanted}, not {found}")
+    pairs = zip(declared, given.items, strict=True)
+    return Group(given.kind, tuple(conform(x, spec, float_type) for x, spec in pairs))
+
+
+def declaration(name: str, spec: Spec) -> Parameter:
+    """Return the parameter that takes arguments of one type, which must hold no constant."""
+    match spec:
+        case Group(kind, items):
+            inner = parameters_of_items(Parameter(name), kind, len(items))
+            declared = tuple(declaration(x.name, y) for x, y in zip(inner, items, strict=True))
+            return Parameter(name, Group, classes=(origin_of(kind),), items=declared)
+        case ArraySpec():
+            return Parameter(name, ArraySpec, spec.item_type, spec.leading_ndim)
+        case Fixed():
+            raise TypeError(f"`{name}` is no array or number, so a built kernel cannot take it")
+        case _:
+            return Parameter(name, type(spec), spec.dtype, weak=spec.weak)
 
 
 def _conform_item(float_type: DType | None, field: Parameter, given: Spec) -> Spec:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _OF_THE_GEOMETRY = {"size", "grid", "shared_bytes"}
 
 
-def _example(_: Parameter, x: Any) -> Any:
+def as_example(_: Parameter, x: Any) -> Any:
     return foreign.example(x) if foreign.is_array(x) and not isinstance(x, View) else x
 
 
@@ -52,7 +52,7 @@ def _inspect(
 ) -> Compiled:
     form, geometry = (launch, None) if isinstance(launch, Form) else (launch.form, launch)
     definition = kernel.definition
-    passed = Passed(kernel.hidden, definition.parameters, arguments, _example, is_example=True)
+    passed = Passed(kernel.hidden, definition.parameters, arguments, as_example, is_example=True)
     specialization = Specialization(
         definition, kernel.pipeline, form, passed.specs, passed.captured
     )

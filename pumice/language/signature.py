@@ -258,6 +258,8 @@ class Parameter:
     read_only: bool = False
     classes: tuple[type, ...] = (object,)
     """For a `pm.Const` or a tuple, the classes of its values."""
+    items: tuple[Parameter, ...] | None = None
+    """For a state of the builder's, what it asks of each item."""
     choices: tuple[Parameter, ...] = ()
     """For a union, what each member asks. The argument must suit one of them."""
     unreadable: str | None = None

@@ -87,7 +87,7 @@ def test_what_no_kernel_can_take_is_refused(refused, argument):
     ("argument", "remedy"),
     [
         ([1, 2], r"with `pm.asarray`\.$"),
-        ({"a": 1}, r"a named tuple\.$"),
+        ({1: 1}, r"keys must be strings\.$"),
         (object(), "`pm.Const`"),
     ],
 )

@@ -184,7 +184,7 @@ def test_the_plan_reads_and_writes_as_the_pointers_say():
     from pumice.language.signature import INT, Form
 
     matrix = pm.ArraySpec(pm.float32, 2)
-    specialization = scale._specialize(Form(block=(1, 1, 1)), [matrix, matrix, INT, INT, INT])
+    specialization = scale._specialize(Form(block=(1, 1, 1)), [matrix, matrix, INT, INT, INT], ())
     plan = specialization._build(SimpleNamespace(target="cuda:sm_80"), None, None).plan
     assert (plan.writes, plan.reads - plan.writes) == ({"argument_1"}, {"argument_2"})
     assert [x.dtype.name for x in plan.slots[2:]] == ["int16", "float64", "uint32"]

@@ -71,14 +71,14 @@ def test_instances_share_code_and_the_fast_path_and_are_not_kept(monkeypatch):
     with pm.device("cpu"):
         Ball().step.over(2)(1.0)
         Ball(3).step.over(2)(1.0)
+        balls = [Ball(n) for n in (2, 3, 2)]
         monkeypatch.setattr("pumice.jit.launcher.Call", None)
-        for n in (2, 3, 2):
-            ball = Ball(n)
-            ball.air.drag = float(n)
+        for ball in balls:
+            ball.air.drag = float(len(ball.height))
             ball.step.over(2)(1.0)
             assert ball.height.tolist()[:2] == [7, 7]
     gone = weakref.ref(ball)
-    del ball
+    del ball, balls
     gc.collect()
     assert gone() is None
 

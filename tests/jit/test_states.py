@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from pumice import ir
 from tests.devices import WITH_DEBUG
 
 
@@ -191,3 +192,16 @@ def test_a_state_that_holds_itself_is_refused():
     state["lines"] = state
     with pytest.raises(pm.LaunchError, match="holds itself"):
         evaluate.over(1)(np.zeros(1), state)
+
+
+def test_the_builder_takes_a_state(device):
+    b = ir.KernelBuilder("shifted")
+    s = b.state("s", {"out": pm.ArraySpec(pm.float32), "hit": Hit(0.5), "span": Span(0.5, 0.5)})
+    s["out"][b.global_id()] = s["hit"].distance * s["hit"].which + s["span"].high
+    shifted, out = pickle.loads(pickle.dumps(b.build())), pm.zeros(2, pm.float32)
+    shifted.over(2)({"out": out, "hit": Hit(3, 2), "span": Span(0, 1)})
+    assert out.tolist() == [7, 7]
+    with pytest.raises(pm.LaunchError, match=r"`s` must hold \['s.out', 's.hit', 's.span'\]"):
+        shifted.over(2)({"hit": Hit(3, 2), "out": out})
+    with pytest.raises(pm.LaunchError, match=r"`s\.hit\.which` must be a number of type int"):
+        shifted.over(2)({"out": out, "hit": Hit(3, 2.5), "span": Span(0, 1)})

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pumice as pm
+from pumice import ir
 from tests.devices import WITH_DEBUG
 
 
@@ -163,3 +164,15 @@ def test_a_method_that_changes_its_copy_is_refused():
 def test_an_array_field_is_refused_with_a_remedy(annotation):
     with pytest.raises(TypeError, match=r"the field `cells` must be .* dataclass"):
         pm.struct(type("Grid", (), {"__annotations__": {"cells": annotation}}))
+
+
+def test_the_builder_has_a_structs_methods(device):
+    b = ir.KernelBuilder("cube")
+    out, x = b.array("out", pm.float32), b.array("x", Dual)
+    power = b.variable(x[0])
+    with b.for_range(2):
+        power.set(power * x[0])
+    out[0], out[1] = (2 * -power.get()).conjugate().slope, power.ratio
+    result = pm.zeros(2, pm.float32)
+    b.build().over(1)(result, pm.asarray(np.array([Dual(2, 1)])))
+    assert result.tolist() == [24, 1.5]

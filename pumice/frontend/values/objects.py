@@ -27,6 +27,7 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import records, states
 from pumice.language.captures import UnlistedAttribute, UnlistedCapture, holds_array
 from pumice.language.dtypes import as_plain, is_subclass_number
+from pumice.language.functions import FUNCTIONS
 from pumice.language.names import Constant
 from pumice.language.python import classes
 from pumice.language.python.classes import (
@@ -236,6 +237,8 @@ def _inline(t: Trace, cls: type, name: str, function: object, args: Sequence[obj
     if not isinstance(function, FunctionType):
         message = f"`{cls.__name__}.{name}` is not a plain Python function"
         raise t.error("unsupported-call", message, "write it with `def`")
+    if t.source is None:  # The builder would leave it to Python, which knows no record's class.
+        return t.dispatch.inline(t, function, args, {})
     return t.invoke(function, *args)
 
 
@@ -289,6 +292,14 @@ def overloaded(t: Trace, operation: Operation, *operands: object, in_place: bool
             help = "set `__array_ufunc__ = None` in the class, so that its own operator is used"
             raise t.error("type", message, help)
     return NotImplemented
+
+
+def of_struct(t: Trace, name: str, *operands: object) -> Any:
+    """Like `overloaded`, given the name of an operation, and only where an operand is a record."""
+    if not any(isinstance(x, Record) for x in operands):
+        return NotImplemented
+    operation = operator.matmul if name == "matmul" else FUNCTIONS[name].operator
+    return overloaded(t, operation, *operands) if operation else NotImplemented
 
 
 def _on_dict(t: Trace, operation: Operation, entries: Any, *others: Any) -> Any:
