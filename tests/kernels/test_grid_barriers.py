@@ -113,6 +113,20 @@ def test_everything_that_a_block_holds_outlasts_a_barrier(device):
     assert counts.tolist() == [12] * 10
 
 
+@WITH_DEBUG
+def test_two_arrays_may_change_places_between_barriers(device):
+    @pm.kernel
+    def shift(old, new, steps):
+        i = pm.global_id()
+        for _ in range(steps):
+            new[i] = old[(i + 9) % old.size] + 1
+            pm.grid.barrier()
+            old, new = new, old
+
+    shift[3, 8](np.arange(24), result := np.zeros(24, np.int64), 3)
+    assert (result == np.roll(np.arange(24), -27) + 3).all()
+
+
 def test_dynamic_shared_memory_outlasts_a_barrier(device):
     @pm.kernel
     def mirror(x):
