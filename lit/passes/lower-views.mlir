@@ -97,3 +97,16 @@ kernel.func @whole_arrays_stay(%a: !matrix, %i: i64) {
   %x = kernel.load %a[%i, %n] {written = ["", "unsigned"]} : f32
   kernel.store %a[%n, %i] safe [0], %x
 }
+
+// An index space has no memory, so only the arithmetic of its views is left.
+// CHECK-LABEL: @in_an_index_space
+// CHECK-NOT:   kernel.index_space
+// CHECK:       %[[START:.*]] = arith.minsi %{{.*}}, %n
+// CHECK-NOT:   kernel.placement
+// CHECK:       kernel.store %out[%[[START]]], %n
+kernel.func @in_an_index_space(%out: !kernel.array<?xi64, global>, %n: i64) {
+  %space = "kernel.index_space"(%n) : (i64) -> !kernel.array<?x3xf32, local>
+  %rest = kernel.view %space[2:, :]
+  %start, %step = kernel.placement %rest, 0
+  kernel.store %out[%start], %n
+}

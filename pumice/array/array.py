@@ -28,7 +28,15 @@ from pumice.array.operations import (
     searching,
     statistics,
 )
-from pumice.array.operators import OPERANDS, equality, forward, in_place, reflected
+from pumice.array.operators import (
+    OPERANDS,
+    equality,
+    forward,
+    in_place,
+    number_of,
+    on_host,
+    reflected,
+)
 from pumice.cache.layers import BoundedCache
 from pumice.language import records
 from pumice.language.signature import READ_ONLY
@@ -134,7 +142,8 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
 
     def __getitem__(self, key: Any) -> Any:
         if (view := self._select(key)) is None:
-            return self._with_items_at(key, indexing.get(self, key))
+            found = indexing.get(self, key)
+            return self._with_items_at(key, found) if self.layout.spec.item_shape else found
         if view.layout.shape or not self._gives_element(key):
             return view
         if not view.dtype.names:
@@ -159,7 +168,8 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
             view = Array(self.owner, self.address + offset, layout)
             return view.with_steps(given_steps) if given_steps else view
         view = self.subview(*slicing.select(self.layout.shape, self.steps, key))
-        view = self._with_items_at(key, view)
+        if self.layout.spec.item_shape:
+            view = self._with_items_at(key, view)
         _selections.keep(name, (view.address - self.address, view.layout, view.given_steps))
         return view
 
@@ -314,24 +324,11 @@ class Array(BaseArray["Array[Any]"], Generic[T]):
             raise TypeError(f"an array of {self.dtype} of shape {self.shape} is not an index")
         return int(self)
 
-    def _number(self) -> Any:
-        if self.shape:
-            raise TypeError(f"an array of shape {self.shape} is not a number: use `pumice.array`")
-        return copying.read(self)[()]
+    __trunc__, __floor__, __ceil__ = on_host(math.trunc), on_host(math.floor), on_host(math.ceil)
 
     def __round__(self, ndigits: int | None = None) -> Any:
         """Round an array with no axes on the host, as NumPy rounds its scalars."""
-        number = self._number()
-        return round(number.item()) if ndigits is None else np.round(number, ndigits)
-
-    def __trunc__(self) -> int:
-        return math.trunc(self._number().item())
-
-    def __floor__(self) -> int:
-        return math.floor(self._number().item())
-
-    def __ceil__(self) -> int:
-        return math.ceil(self._number().item())
+        return on_host(round)(self) if ndigits is None else np.round(number_of(self), ndigits)
 
     def __divmod__(self, other: Any) -> tuple[Array[Any], Array[Any]]:
         return (self // other, self % other) if isinstance(other, OPERANDS) else NotImplemented

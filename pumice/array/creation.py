@@ -95,9 +95,8 @@ def ones(shape: Shape, dtype: Any = None, *, device: Place = None) -> Array[Any]
 
 def _like(x: Array[Any], dtype: Any) -> tuple[Shape, Any]:
     """Return the shape and the dtype to ask for, to get an array with the same axes as `x`."""
-    shape, spec = checked(x).shape, x.layout.spec
-    item = spec.dtype if dtype is None else as_item(dtype)
-    if not (item_shape := item.shape or spec.item_shape):
+    shape, item = checked(x).shape, x.dtype if dtype is None else as_item(dtype)
+    if not (item_shape := item.shape or x.item_shape):
         return shape, item
     check_ends_with(shape, item_shape)
     return shape[: -len(item_shape)], item_type(item.base, item_shape)

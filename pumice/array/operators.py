@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pumice.array.core import copying
 from pumice.array.core.base import A, BaseArray, checked
 from pumice.array.core.plans import planned
 from pumice.array.operations.elementwise import OPERATIONS
@@ -72,5 +73,21 @@ def in_place(name: str) -> Operator[Any]:
     def method(self: BaseArray[Any], other: Any, /) -> Any:
         is_ours = isinstance(other, OPERANDS)
         return OPERATIONS[name].update(self, other) if is_ours else NotImplemented
+
+    return method
+
+
+def number_of(x: BaseArray[Any]) -> Any:
+    """Read an array with no axes, as a scalar of NumPy's."""
+    if x.shape:
+        raise TypeError(f"an array of shape {x.shape} is not a number: use `pumice.array`")
+    return copying.read(x)[()]
+
+
+def on_host(rounding: Callable[[Any], int]) -> Callable[[BaseArray[Any]], int]:
+    """Make the method for a function such as `math.floor`. Unlike `__float__`, it is exact."""
+
+    def method(self: BaseArray[Any]) -> int:
+        return rounding(number_of(self).item())
 
     return method

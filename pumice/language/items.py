@@ -40,7 +40,7 @@ def item_type(element: DType, item_shape: Shape) -> DType:
     return np.dtype((element, item_shape)) if item_shape else element
 
 
-def ends_with(shape: Shape, item_shape: Shape) -> bool:
+def ends_with(shape: tuple[int | None, ...], item_shape: Shape) -> bool:
     return not item_shape or shape[-len(item_shape) :] == item_shape
 
 

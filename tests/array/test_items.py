@@ -35,6 +35,7 @@ def test_what_keeps_the_items(device):
         lambda x: x[x[..., 0] > 4],
         lambda x: x[:, 1:].copy(),
         lambda x: x.reshape(-1, 3),
+        lambda x: x.__array_namespace__().moveaxis(x, 0, 1),
         lambda x: x.astype(pm.int32),
         lambda x: x + 2 * x[0],
         lambda x: x.__array_namespace__().zeros_like(x),

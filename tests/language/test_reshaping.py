@@ -174,6 +174,6 @@ def test_the_builder(device):
     a, i = b.array("a", pm.int32, ndim=2), b.global_id()
     a.T[0][1:][0] += 1
     a.reshape(-1)[i % 2 + 1] += 1
-    b.call(np.ndarray.view, a, pm.int16)[0, 0] += 1
+    a.view(pm.int16)[0, 0] += 1
     b.build().over(400)(a := np.zeros((2, 3), "i4"))
     assert a.tolist() == [[400, 200, 200], [400, 0, 0]]

@@ -134,6 +134,10 @@ def as_array(
     mapped: bool = False,
 ) -> A:
     """Do what `pm.asarray` does."""
+    if type(obj) is array_class and dtype is device is copy is None and not mapped:
+        obj.check_open()
+        if not obj.is_element:
+            return obj
     item = None if dtype is None else as_item(dtype)
     array = _as_numbers(array_class, obj, None if item is None else item.base, device, copy, mapped)
     if item is not None:

@@ -41,7 +41,8 @@ def _with_axes(x: BaseArray[A], axes: Sequence[int | None]) -> A:
     """Return a view with these axes of `x`. `None` is a new one, of length 1."""
     shape = tuple(1 if axis is None else x.shape[axis] for axis in axes)
     steps = tuple(0 if axis is None else x.steps[axis] for axis in axes)
-    return cast(A, x.subview(0, shape, steps))
+    view, own = cast(A, x.subview(0, shape, steps)), range(x.ndim)[x.ndim - len(x.item_shape) :]
+    return view.with_items(x.item_shape) if [*axes[len(axes) - len(own) :]] == [*own] else view
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Shape:

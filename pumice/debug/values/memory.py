@@ -61,6 +61,8 @@ class Array:
     source: Array | None = None
     """If it is given, `offset` and `strides` count bytes in a row-major copy of this other view.
     So a view can have a shape that no strides could give it."""
+    is_rearranged: bool = False
+    """Whether this stands for a whole array in messages, though it has other axes than its own."""
 
     @staticmethod
     def dense(memory: Memory | None, dtype: DType, shape: tuple[int, ...]) -> Array:
@@ -71,7 +73,9 @@ class Array:
 
     @property
     def name(self) -> str:
-        return self.memory.name if self.memory else "an array"
+        name = self.memory.name if self.memory else "an array"
+        whole = self if self.whole is None else self.whole
+        return f"a view of {name}" if whole.is_rearranged else name
 
     @property
     def expression(self) -> str:
@@ -117,7 +121,7 @@ class Array:
     ) -> Array:
         """Return a view from the same first byte, which messages then take for a whole array."""
         layout: Any = {"dtype": dtype, "shape": shape, "strides": strides, "item_ndim": item_ndim}
-        return replace(self, **layout, steps=(), whole=None)
+        return replace(self, **layout, steps=(), whole=None, is_rearranged=True)
 
     def with_axes(self, order: Sequence[int | None]) -> Array:
         """Return the view with these axes of this one. `None` is a new one, of length 1."""

@@ -12,7 +12,7 @@ from xdsl.ir import Attribute
 
 from pumice.dialects import collectives
 from pumice.dialects.access import ORDERS, SCOPES, atomic_problem
-from pumice.frontend.values.compound import copies
+from pumice.frontend.values.compound import copies, stores
 from pumice.frontend.values.compound.accesses import Access, perform
 from pumice.frontend.values.compound.aggregates import Vector, assemble, conform, lift, numbers
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
@@ -81,7 +81,7 @@ def _shape_of(t: Trace, place: ArrayValue, values: Sequence[Traced]) -> tuple[in
         raise t.error("rank", message, "give one index for each axis that the value lacks")
     if given is not None:
         for axis, count in enumerate(given):
-            place.check_length(axis, count)
+            stores.check_length(place, axis, count)
         return given
     if place.is_item or place.is_in_element:
         return place.value_type().shape

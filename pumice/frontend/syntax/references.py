@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pumice.frontend.syntax.kernel_calls import refuse_if_kernel
 from pumice.frontend.values import objects, parts
+from pumice.frontend.values.compound import stores
 from pumice.frontend.values.compound.aggregates import COMPONENTS, Aggregate, Record
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.kinds import Traced
@@ -41,7 +42,7 @@ class InMemory(NamedTuple):
 
     def put(self, value: Traced) -> None:
         objects.check_plain(self.view.trace, value)
-        self.view.write(value) if self.is_element else self.view.store(self.key, value)
+        self.view.write(value) if self.is_element else stores.assign(self.view, self.key, value)
 
 
 Reference = InVariable | InMemory

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import StringAttr, UnitAttr
@@ -148,12 +148,12 @@ def load(place: ArrayValue) -> SSAValue:
 
 def _element(place: ArrayValue) -> Element:
     assert place.mapping
-    indices = [x.index for x in place.detached().axes if isinstance(x, Picked)]
+    indices: list[Any] = [x.index for x in place.detached().axes if isinstance(x, Picked)]
     if place.ndim:
         message = f"this has {len(place.axes)} axes, but gets {len(indices)} indices"
         raise place.trace.error("rank", message, "give one index for each axis, or add `[:]`")
     rank = len(place.mapping.fixed_shape)
-    return Element(indices[:rank], place.field, indices[rank:], place.exists)  # pyright: ignore
+    return Element(indices[:rank], place.field, indices[rank:], place.exists)
 
 
 Arm = Callable[[], Outcome]

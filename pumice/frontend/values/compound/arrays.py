@@ -10,38 +10,34 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import StringAttr, i64
-from xdsl.ir import Block, SSAValue
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import SSAValue
 
 from pumice.dialects import kernel
 from pumice.dialects.function import array_name
 from pumice.dialects.types import ArrayType, Space, array_type
 from pumice.dialects.writer import name_value
-from pumice.frontend.values.compound import axes, copies, sharing, views
+from pumice.frontend.values.compound import axes, copies, sharing, stores, views
 from pumice.frontend.values.compound.accesses import (
     LOAD,
-    Access,
     Mapping,
     continues_update,
     perform,
 )
 from pumice.frontend.values.compound.aggregates import (
-    Aggregate,
     Vector,
     assemble,
-    conform,
     lift,
     numbers,
 )
 from pumice.frontend.values.compound.axes import IN_VIEW, Axis, Picked, Unknown, Window, is_slice
 from pumice.frontend.values.compound.views import Base
 from pumice.frontend.values.scalars.arithmetic import operate
-from pumice.frontend.values.scalars.conversions import cast, constant_index
+from pumice.frontend.values.scalars.conversions import constant_index
 from pumice.frontend.values.scalars.value import Index, Operators, Truth, Value, describe
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, methods, records, remedies
-from pumice.language.dtypes import INT64, KINDS, DType
+from pumice.language.dtypes import KINDS, DType
 from pumice.language.names import Constant
 from pumice.language.signature import INT, MAX_RANK, Fixed, Scalar
 
@@ -64,7 +60,7 @@ class ArrayValue:
     field: str = ""
     exists: Truth = True
     """Where this is false, every access is out of range."""
-    view: Base | None = None
+    last_view: Base | None = None
     """The last `kernel.view` that was written on the way to this one, if any."""
     item_ndim: int = 0
     """So many of the view's axes, from the last, are those of a vector or a matrix."""
@@ -89,7 +85,7 @@ class ArrayValue:
 
     def named_values(self) -> list[SSAValue]:
         """Return the IR values that take the name of a variable which holds this view."""
-        return [self.ssa, self.view.ssa] if self.view else [self.ssa]
+        return [self.ssa, self.last_view.ssa] if self.last_view else [self.ssa]
 
     def wholes(self) -> Iterator[SSAValue]:
         """Yield the arrays of the IR that an access through this view may touch."""
@@ -105,8 +101,8 @@ class ArrayValue:
     @property
     def base(self) -> Base:
         """The IR value that the next view or access takes."""
-        if self.view or not self.mapping:
-            return self.view or Base(self.ssa)
+        if self.last_view or not self.mapping:
+            return self.last_view or Base(self.ssa)
         lengths = map(self._whole_extent, range(len(self._whole_shape)))
         return Base(views.index_space(self.trace, self.mapping.dtype, self._whole_shape, lengths))
 
@@ -239,25 +235,25 @@ class ArrayValue:
         if mapping := self.mapping:
             own = [*islice(bounds, len(mapping.numbers))]
             mapping = mapping.with_parts([x.with_bounds(bounds) for x in self._sources], own)
-        return replace(self, axes=tuple(moved), view=None, mapping=mapping)
+        return replace(self, axes=tuple(moved), last_view=None, mapping=mapping)
 
     def detached(self) -> ArrayValue:
         """Return the same view in terms of the whole array, so that it needs no `kernel.view`."""
-        if self.view is None:
+        if self.last_view is None:
             return self
-        return replace(self, axes=self.view.resolve(self.trace, self.axes), view=None)
+        return replace(self, axes=self.last_view.resolve(self.trace, self.axes), last_view=None)
 
     def written(self) -> ArrayValue:
         """Return this view with a `kernel.view` that has all its indices and slices."""
         rank = len(self._lengths)
         view = views.write_view(self.trace, self.base, self.axes[:rank], self.field)
-        return replace(self, axes=view.axes + self.axes[rank:], view=view)
+        return replace(self, axes=view.axes + self.axes[rank:], last_view=view)
 
     def _usable_here(self) -> ArrayValue:
         """Return this view, written again if a branch or a loop has left its operation behind."""
-        if self.view is not None and self.trace.can_use(self.view.ssa):
+        if self.last_view is not None and self.trace.can_use(self.last_view.ssa):
             return self
-        found = self if self.view is None else self.detached()
+        found = self if self.last_view is None else self.detached()
         return found.written() if any(map(is_slice, self.axes)) else found
 
     def _whole_extent(self, position: int) -> Index:
@@ -335,7 +331,9 @@ class ArrayValue:
         if self.ndim == rank:
             return self
         found = self._usable_here()
-        if not found.view or any(type(x) is Picked for _, x in found.view.remaining(found.axes)):
+        if not found.last_view or any(
+            type(x) is Picked for _, x in found.last_view.remaining(found.axes)
+        ):
             found = found.written()
         found.base.mark_checked()
         return found
@@ -375,34 +373,7 @@ class ArrayValue:
                 loop = "write a loop, or `pm.vec(a[i, 0:3])` for a few numbers"
                 help = loop if source.ndim else remedies.NO_AXES
                 raise t.error("type", "a kernel copies arrays one element at a time", help)
-        if not self.ndim:
-            parts = [value] if self.dtype in KINDS else numbers(conform(t, value, self.dtype))
-            for place, part in zip(self.number_views(), parts, strict=True):
-                perform(place, Access((cast(t, part, place.dtype),), is_update))
-        elif isinstance(value, tuple | Vector) and (self.dtype.names or _depth(value) >= self.ndim):
-            self.check_length(0, len(value))
-            for position, item in enumerate(value):
-                self.select(position).write(item, is_update)
-        elif self.is_item and isinstance(length := self.extent(0), int):
-            for position in range(length):
-                self.select(position).write(value, is_update)
-        else:
-            bounds, body = (
-                [cast(t, x, INT64) for x in (0, self.extent(0), 1)],
-                Block(arg_types=[i64]),
-            )
-            with t.inside(body):
-                self.select(Value(t, body.args[0], INT)).write(value)
-                t.insert(scf.YieldOp)
-            t.insert(scf.ForOp, bounds, (), [body])
-
-    def check_length(self, axis: int, count: int) -> None:
-        """Refuse, or fault, unless `count` items fill an axis."""
-        t, message = self.trace, f"{count} items do not fill an axis of length {{}}"
-        fits = operate(t, "equal", length := self.extent(axis), count)
-        if fits is False:
-            raise t.error("shape", message.format(length))
-        axes.check(t, fits, message, length)
+        stores.fill(self, value, is_update)
 
     def in_block(self, ssa: SSAValue, exists: Truth) -> ArrayValue:
         """Return the same view of another block's shared array, which exists if `exists` holds."""
@@ -421,27 +392,7 @@ class ArrayValue:
         if view.is_item:
             view.write(value, is_update=continues_update(view, value))
         else:
-            view.store(key, value)
-
-    def store(self, key: object, value: object) -> None:
-        """Assign to the view that `key` has selected.
-
-        Filling a row takes a `:`, so that a forgotten index is an error.
-        """
-        parts = key if isinstance(key, tuple) else (key,)
-        is_sliced = any(isinstance(part, slice) or part is ... for part in parts)
-        is_row = isinstance(lift(self.trace, value), tuple | Vector) or (
-            isinstance(value, ArrayValue) and not value.rank_problem
-        )
-        if self.ndim and not is_sliced and not is_row:
-            if self.dtype not in KINDS or self.field or isinstance(value, Aggregate):
-                raise self.trace.error(
-                    "rank", self.rank_problem or "this is a whole array", "add `[:]`"
-                )
-            # Validation reports the missing index, along with all else.
-            perform(self, Access((cast(self.trace, value, self.dtype),)))
-        else:
-            self.write(value)
+            stores.assign(view, key, value)
 
     def __pumice_call__(
         self, function: Callable[..., object], /, *args: object, **keywords: object
@@ -454,7 +405,7 @@ class ArrayValue:
     if not TYPE_CHECKING:  # where it would make any attribute seem right
 
         def __getattr__(self, name: str) -> Any:
-            """Give the builder the reductions, such as `a.sum()`."""
+            """Give the builder the methods, such as `a.sum()` and `a.reshape(-1)`."""
             if name not in methods.OF_ARRAYS:
                 raise AttributeError(f"an array has no attribute `{name}` in a kernel")
             return partial(self.trace.invoke, methods.OF_ARRAYS[name], self)
@@ -462,11 +413,6 @@ class ArrayValue:
     def __iter__(self) -> NoReturn:
         message = "Python cannot loop over an array that is known only at run time"
         raise self.trace.error("run-time-value", message, "use `b.for_range(a.shape[0])`")
-
-
-def _depth(x: object) -> int:
-    """Return how many axes a value has. As in NumPy, one with too few is repeated in a store."""
-    return 1 + max(map(_depth, x), default=0) if isinstance(x, tuple | Vector | records.vec) else 0
 
 
 def as_array(t: Trace, x: object) -> ArrayValue:

@@ -71,7 +71,7 @@ class Choice(Mapping):
 
     def extent(self, axis: int) -> Index:
         others = list(self.sources)
-        length = 0 if self.may_be_none else self._usable(others.pop()).extent(axis)
+        length: Any = 0 if self.may_be_none else self._usable(others.pop()).extent(axis)
         for x in reversed(others):
             length = choose(x.trace, self.is_chosen(x), self._usable(x).extent(axis), length)
         return length
@@ -110,7 +110,8 @@ def of_each(array: ArrayValue, view: Callable[[ArrayValue], ArrayValue]) -> Arra
 
     Unlike a view of the choice, it does not nest more deeply in a loop such as `a = a.T`.
     """
-    choice, selector = array.mapping, _NONE
+    choice = array.mapping
+    selector: Any = _NONE
     assert isinstance(choice, Choice)
     made = [*map(view, choice.sources)]
     for old, new in zip(choice.sources, made, strict=True):

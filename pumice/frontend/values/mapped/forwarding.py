@@ -53,7 +53,7 @@ def place_in(source: ArrayValue, element: Element) -> ArrayValue:
     return place.select(key(element.field_indices)) if element.field_indices else place
 
 
-def both(t: Trace, a: Truth, b: Truth) -> Truth:
+def both(t: Trace, a: Any, b: Any) -> Any:
     return b if a is True else a if b is True else operate(t, "bitwise_and", a, b)
 
 
@@ -67,8 +67,8 @@ def check_inside(
     """
     t = source.trace
     tests = [axes.is_inside(t, *pair) for pair in zip(indices, shape, strict=True)]
-    blanks = ", ".join(["{}"] * len(shape))
-    index, lengths = (f"({blanks})",) * 2 if len(shape) > 1 else ("{}", "({},)")
+    lengths = blanks_for(shape)
+    index = "{}" if len(shape) == 1 else lengths
     name = verbatim(array_name(source.ssa))
     message = f"index {index} is out of range for a view of {name} with shape {lengths}"
     if any(x is False for x in tests) and all(isinstance(x, int) for x in (*indices, *shape)):
@@ -78,6 +78,11 @@ def check_inside(
     inside = reduce(partial(both, t), tests, operate(t, "equal", excess, 0))
     axes.check(t, inside, message, *indices, *shape)
     return inside
+
+
+def blanks_for(numbers: Sequence[Index]) -> str:
+    """Return the template that shows some numbers as a tuple."""
+    return f"({', '.join(['{}'] * len(numbers))}{',' * (len(numbers) == 1)})"
 
 
 def product(t: Trace, lengths: Sequence[Index]) -> Any:

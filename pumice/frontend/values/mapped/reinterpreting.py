@@ -18,7 +18,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1, i8
 from xdsl.ir import Attribute, SSAValue
 
-from pumice.dialects.types import INTEGERS, VALUE_TYPES, Space, array_type, is_integer
+from pumice.dialects.types import INTEGERS, VALUE_TYPES, Space, array_type, bit_width, is_integer
 from pumice.frontend.values.compound import axes
 from pumice.frontend.values.compound.accesses import (
     LOAD,
@@ -45,7 +45,7 @@ from pumice.frontend.values.scalars.conversions import cast
 from pumice.frontend.values.scalars.value import Index, Value
 from pumice.frontend.values.trace import Trace
 from pumice.language import records
-from pumice.language.dtypes import INT64, DType
+from pumice.language.dtypes import BOOL, INT64, DType
 from pumice.language.items import as_item
 from pumice.language.signature import Scalar
 
@@ -131,7 +131,7 @@ class Reinterpreted(Mapping):
 
         parts = sorted(records.walk(source.dtype), key=lambda x: x[2])
         *arms, last = (partial(arm, path) for path, _, _ in parts)
-        cases = [(operate(t, "equal", number, n), x) for n, x in enumerate(arms)]
+        cases: list[Any] = [(operate(t, "equal", number, n), x) for n, x in enumerate(arms)]
         return switch(t, cases, last, dtype, access)
 
     def _on_several(self, element: Element, offset: Any, dtype: DType, access: Access) -> Outcome:
@@ -184,7 +184,7 @@ def _recast(t: Trace, value: SSAValue, type: Attribute) -> SSAValue:
     if type == i1 and value.type != i1:
         return t.compare("ne", _recast(t, value, i8), 0)
     if not is_integer(value.type) and not is_integer(type) and value.type != type:
-        value = t.convert(arith.BitcastOp, value, INTEGERS[type.bitwidth])  # pyright: ignore
+        value = t.convert(arith.BitcastOp, value, INTEGERS[bit_width(type)])
     return value if value.type == type else t.convert(arith.BitcastOp, value, type)
 
 
@@ -229,8 +229,8 @@ def _on_one(
         change = replay or access.change or partial(_new_value, t, dtype, access)
         whole = Access(ordering=access.ordering, change=lambda x: insert(change(extract(x)), x))
         outcome = perform(place, whole)
-    gives = access.gives and outcome.value is not None
-    return Outcome(extract(outcome.value) if gives else None, outcome.located)  # pyright: ignore
+    old = outcome.value if access.gives else None
+    return Outcome(None if old is None else extract(old), outcome.located)
 
 
 def _new_value(t: Trace, dtype: DType, access: Access, old: SSAValue) -> SSAValue:
@@ -241,7 +241,7 @@ def _new_value(t: Trace, dtype: DType, access: Access, old: SSAValue) -> SSAValu
         return cast(t, operate(t, _UFUNCS[access.atomic], a, b), dtype)
     if access.atomic in ("min", "max"):
         wins = operate(t, "less" if access.atomic == "min" else "greater", b, a)
-        return t.select(wins.ssa, given, old)
+        return t.select(cast(t, wins, BOOL), given, old)
     if access.atomic == "compare_exchange":
         bits = (_recast(t, x, INTEGERS[8 * dtype.itemsize]) for x in (old, access.values[0]))
         return t.select(t.compare("eq", *bits), given, old)

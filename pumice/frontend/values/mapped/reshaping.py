@@ -19,6 +19,7 @@ from pumice.frontend.values.compound.aggregates import Vector, lift
 from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.mapped import choices
 from pumice.frontend.values.mapped.forwarding import (
+    blanks_for,
     both,
     check_inside,
     divide,
@@ -105,7 +106,7 @@ class Reshaped(Mapping):
 def with_axes(array: ArrayValue, order: Order) -> ArrayValue:
     """Return a view with these axes of an array. It holds the same vectors if theirs stay last."""
     own = tuple(range(array.ndim - array.item_ndim, array.ndim))
-    item_ndim = array.item_ndim * ends_with(tuple(order), own)  # pyright: ignore
+    item_ndim = array.item_ndim * ends_with(tuple(order), own)
     if isinstance(array.mapping, choices.Choice) and array.is_uncut:
         return choices.of_each(array, lambda candidate: with_axes(candidate, order))
     if isinstance(inner := array.mapping, Transposed) and array.is_uncut:
@@ -211,10 +212,10 @@ def _reshape(t: Trace, a: ArrayValue, *given: Any, order: Any = "C") -> ArrayVal
         return a
     mapping = Reshaped((a,), (*shape, excess), kept)
     item_shape: Any = a.fixed_shape[a.ndim - a.item_ndim :]
-    return mapped(mapping, a.item_ndim * ends_with(mapping.fixed_shape, item_shape))  # pyright: ignore
+    return mapped(mapping, a.item_ndim * ends_with(mapping.fixed_shape, item_shape))
 
 
-def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[Index], Index]:
+def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[Index], Any]:
     """Return a shape without its -1, and a number that is 0 if it has the `old` shape's size."""
     shape, known, spare = list(asked), list[Index](), list(old)
     blank, fits = None, True
@@ -238,8 +239,7 @@ def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[
     else:
         shape[blank], excess = map(of_shape, divide(t, size, wanted))
         fits = both(t, fits, operate(t, "greater", wanted, 0))
-    blanks = ", ".join(["{}"] * len(asked)) + "," * (len(asked) == 1)
-    message = f"cannot reshape an array of size {{}} into the shape ({blanks})"
+    message = f"cannot reshape an array of size {{}} into the shape {blanks_for(asked)}"
     if (fits := both(t, fits, operate(t, "equal", excess, 0))) is not True:
         _require(t, fits, message, product(t, old), *asked)
     return shape, excess
