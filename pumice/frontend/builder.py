@@ -32,6 +32,7 @@ from pumice.frontend.values.compound.aggregates import (
     with_numbers,
 )
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array, as_dtype
+from pumice.frontend.values.compound.launch_axes import read_axis
 from pumice.frontend.values.control.branches import Branch
 from pumice.frontend.values.control.loops import Loop
 from pumice.frontend.values.control.scope import Scope, is_bound
@@ -89,7 +90,7 @@ class Builder:
         self._scope = Scope()
         self._last_branch: Branch | None = None
         t.function.location = t.locate()
-        read = partial(library.read_axis, t)
+        read = partial(read_axis, t)
         self.thread_idx, self.block_idx = (
             names.Axes("thread_idx", read),
             names.Axes("block_idx", read),

@@ -78,6 +78,8 @@ class Execution(Machine):
         self._error: KernelError | None = None
         self._unwritten: KernelError | None = None
         self._is_updating = False
+        self.has_lists = False
+        """If so, any name may give a list, whose items must then take their inferred types."""
         self._grid: list[WorkItem] = []
         """Every work item, if they must all run together."""
 

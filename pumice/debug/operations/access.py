@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pumice.debug.machine import Machine
-from pumice.debug.operations import objects, vectors
+from pumice.debug.operations import lists, objects, vectors
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.operations.views import check, select
 from pumice.debug.values.kinds import (
@@ -23,6 +23,7 @@ from pumice.debug.values.kinds import (
     field_of,
     rebuild_tuple,
 )
+from pumice.debug.values.lists import List
 from pumice.debug.values.memory import Array, value_of
 from pumice.debug.values.numbers import class_of, is_number
 from pumice.language import names, records
@@ -199,6 +200,8 @@ def _step(m: Machine, owner: Any, step: Any) -> Any:
             return owner[m.numbers.resolve(step[0]), *step[1:]]  # pyright: ignore
         case Vector() if isinstance(step, str) and step in _COMPONENTS:
             return _step(m, owner, _COMPONENTS[step])
+        case List():
+            return lists.step(m, owner, step)
         case _ if isinstance(step, str):
             return _attribute(owner, step.removeprefix("."))
         case Tile():
