@@ -20,7 +20,7 @@ from pumice.frontend.builtins import library
 from pumice.frontend.rebinding import refusing_rebinding
 from pumice.frontend.syntax.frames import LIBRARY
 from pumice.frontend.syntax.inlining import call_with_source
-from pumice.frontend.values import operators, parts, sequences
+from pumice.frontend.values import objects, operators, parts, sequences
 from pumice.frontend.values.compound import copies, sharing
 from pumice.frontend.values.compound.aggregates import (
     Aggregate,
@@ -52,14 +52,22 @@ from pumice.language.signature import (
     ArraySpec,
     Bundle,
     Dim3,
+    Fixed,
     Options,
     Parameter,
     Scalar,
 )
-from pumice.plan.arguments import argument_node, leaves_of
+from pumice.plan.arguments import BundleBranch, GroupBranch, Leaf, Node, argument_node, leaves_of
+
+
+def _apply(t: Trace, name: str, *operands: object, **options: Any) -> Any:
+    """Apply an operation for Python's operators, which a record's struct may define."""
+    own = objects.of_struct(t, name, *(lift(t, x) for x in operands))
+    return operators.apply(t, name, *operands, **options) if own is NotImplemented else own
+
 
 _DISPATCH = Dispatch(
-    apply=operators.apply,
+    apply=_apply,
     item=parts.item,
     update_vector=sharing.update_vector,
     call_builtin=library.call,
@@ -133,6 +141,22 @@ class Builder:
         leaves = leaves_of(argument_node(name, bundle, t.float_type))
         parts = (self._number(x.name, x.spec) for x in leaves if isinstance(x.spec, Scalar))
         return assemble(t, bundle.dtype, parts)
+
+    def _declare(self, node: Node) -> Any:
+        """Add the parameters for an argument of any kind, and return it as the kernel sees it."""
+        match node:
+            case GroupBranch():
+                return node.join([self._declare(child) for child in node.children])
+            case Leaf(spec=Fixed(value)):
+                return value
+            case Leaf(spec=ArraySpec() as spec):
+                dtype, ndim = spec.item_type, spec.leading_ndim
+                array = self.array(node.name, dtype, ndim, read_only=node.read_only)
+                self._trace.function.set_label(node.name, node.label)
+                return array
+            case _:
+                assert isinstance(node, Leaf | BundleBranch)
+                return self.scalar(node.name, node.spec)
 
     def _number(self, name: str, type: Scalar) -> Value:
         unsigned = dtypes.KINDS[type.dtype] == "unsigned"
