@@ -21,9 +21,11 @@ from pumice.debug.values.kinds import (
     rebuild_tuple,
     to_sample,
 )
+from pumice.debug.values.lists import List, ListType, new_list
 from pumice.debug.values.memory import Array, either
 from pumice.debug.values.numbers import class_of, dtype_of, is_number, is_of_subclass, kind_of
 from pumice.language.python.classes import items_of
+from pumice.language.python.enums import can_vary
 from pumice.language.signature import Fixed
 
 
@@ -105,7 +107,7 @@ def to_unknown(m: Machine, x: Any) -> Any:
 
     def hide(part: Any) -> Any:
         if is_number(part):
-            return Unknown(one(part))
+            return Unknown(part if can_vary(part) else one(part))
         if isinstance(part, Vector):
             return Unknown(part.map(one))
         if isinstance(part, Tile):
@@ -125,6 +127,10 @@ def join(m: Machine, a: Any, b: Any) -> Any:
         return a
     a, b = to_sample(a), to_sample(b)
     match a, b:
+        case List(), List():
+            return new_list(m, join(m, a.items, b.items))
+        case _ if can_vary(a) and type(a) is type(b):
+            return Unknown(a)
         case _ if is_number(a) and is_number(b):
             return to_unknown(m, m.numbers.one_of(True, a, b))
         case Vector(), Vector() if a.shape == b.shape:
@@ -150,6 +156,8 @@ def type_signature(x: Any) -> Any:
     """Return a key that is equal for two inferred values with the same types and constants."""
 
     def of(part: Any) -> Any:
+        if isinstance(part, List):  # Each try at a loop makes new ones.
+            return part.site, type_signature(part.first)
         if not isinstance(part, Unknown):
             return Fixed(part)
         return part.sample.record_dtype if isinstance(part.sample, Record) else repr(part.sample)
@@ -166,7 +174,9 @@ def convert(m: Machine, x: Any, like: Any) -> Any:
     if is_tuple_type(type(like)):
         pairs = zip(items_of(x), items_of(like), strict=True)
         return rebuild_tuple(like, (convert(m, m.admit(a), b) for a, b in pairs))
-    if not isinstance(like, Unknown):
+    if isinstance(like, ListType):
+        x.state["items"] = convert(m, x.stored, like.items)
+    if not isinstance(like, Unknown) or can_vary(like.sample):
         return x
     if isinstance(like.sample, Array):
         return replace(x, unknown_axes=like.sample.unknown_axes)

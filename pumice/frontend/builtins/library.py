@@ -20,6 +20,7 @@ from pumice.frontend.builtins import (
     array_views,
     assembly,
     constructors,
+    containers,
     cooperation,
     derived,
     elementwise,
@@ -124,6 +125,7 @@ HANDLERS: dict[Hashable, Handler] = {
     **array_views.HANDLERS,
     **cooperation.HANDLERS,
     **constructors.HANDLERS,
+    **containers.HANDLERS,
     **elementwise.HANDLERS,
     **matrices.HANDLERS,
     **members.HANDLERS,
@@ -152,7 +154,14 @@ _PURE: set[Hashable] = {
     *(function for function in vars(math).values() if callable(function)),
     *(int, float, round, ord, np.dtype, np.iinfo, np.finfo, ml_dtypes.finfo),
 }
-_TAKING_TILES = {*tile_library.HANDLERS, operator.matmul, np.matmul, len, print}
+_TAKING_TILES = {
+    *containers.HANDLERS,
+    *tile_library.HANDLERS,
+    operator.matmul,
+    np.matmul,
+    len,
+    print,
+}
 """Any other function is applied to a tile's elements."""
 _TYPES = (type, np.dtype, records.VectorType)
 _FACTORIALS = (math.factorial, math.comb, math.perm)
