@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, methods, names, records
 from pumice.language.dtypes import COMPLEX, FLOAT32, FLOAT64, KINDS, DType
 from pumice.language.errors import Location
-from pumice.language.python.classes import items_of
+from pumice.language.python.classes import MISSING, items_of, own_member
 from pumice.language.signature import FLOAT, Scalar
 
 COMPONENTS = "xyzw"
@@ -159,6 +160,19 @@ class Record(Aggregate):
     """A value of a structured dtype, which is its `kind`."""
 
     DESCRIPTION = "a record"
+
+    def __getattr__(self, name: str) -> Any:
+        """In the builder, a struct's methods and properties are inlined."""
+        struct = None if name in self.kind.names else records.struct_of(self.kind)
+        member = own_member(struct, name) if struct else MISSING
+        if member is MISSING or struct is None:
+            return super().__getattr__(name)
+        t = self.trace
+        if isinstance(member, FunctionType):
+            return lambda *args, **keywords: t.dispatch.inline(t, member, (self, *args), keywords)
+        if isinstance(member, property):
+            return t.dispatch.inline(t, member.fget, (self,), {})
+        return getattr(struct, name)
 
     def index_of(self, name: str) -> int | None:
         return self.kind.names.index(name) if name in self.kind.names else None
