@@ -31,6 +31,7 @@ from pumice.frontend.builtins import (
     tile_library,
 )
 from pumice.frontend.builtins.allocation import allocate
+from pumice.frontend.builtins.ids import refuse_in_draw
 from pumice.frontend.values import sequences
 from pumice.frontend.values.compound import tiles
 from pumice.frontend.values.compound.aggregates import Proxy, Vector, make_vector
@@ -50,7 +51,6 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, names, records, remedies
 from pumice.language.python.classes import items_of
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
-from pumice.language.stages import DRAWING
 
 Handler = Callable[..., Any]
 
@@ -71,9 +71,7 @@ def read_axis(t: Trace, name: str, axis: str) -> Index:
 
 def _launch_axis(kind: type[kernel.LaunchIndex]) -> Handler:
     def handler(t: Trace, axis: Traced = 0) -> Value:
-        if t.stage and t.stage.kind in DRAWING:
-            help = "use `graphics.vertex_id()`, `graphics.frag_coord()` and their like"
-            raise t.error("wrong-stage", "a draw has no launch whose axes this could name", help)
+        refuse_in_draw(t)
         if (number := constant_index(t, axis, "an axis")) < 0:
             raise t.error("launch-form", f"the axes of a launch count from 0, not from {number}")
         return Value(t, t.index(kind, number), INT)
