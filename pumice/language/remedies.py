@@ -20,6 +20,7 @@ _OF_OTHERS = {
     **dict.fromkeys(("pinv", "lstsq"), "use `np.linalg.svd`, or `np.linalg.qr` and `solve`"),
     "matrix_power": "multiply with `@`",
     "arange": "use `range`",
+    "flatten": "use `ravel()`, which gives a view",
     "astype": "cast what you read, as in `a[i].astype(dtype)`",
 }
 
