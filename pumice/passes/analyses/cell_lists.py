@@ -10,7 +10,7 @@ matrix or a graph are found from integers, and no two work items share one.
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import f32, f64, i1
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel, lanes, low, schedule
 from pumice.dialects.access import Access
@@ -19,8 +19,13 @@ from pumice.dialects.types import is_integer
 from pumice.dialects.writer import constant_of
 from pumice.passes.analyses.dependence import Dependences
 from pumice.passes.analyses.nests.nest import is_rare
-from pumice.passes.rewriting import find, select
+from pumice.passes.effects import is_pure
+from pumice.passes.rewriting import body_of, find, select, yielded
 
+WORD_TRIPS = 32
+"""So many trips can be tested ahead, with a bit of one word for each."""
+LONG_ARM, _READ_COST = 16, 4
+"""An arm of fewer operations costs less than computing its test's inputs a second time."""
 _NEEDS_ITS_LANE = (
     kernel.ThreadIdxOp,
     kernel.Allocation,
@@ -52,6 +57,30 @@ def cell_loops(function: FuncOp) -> list[scf.ForOp]:
         if loop.lb in looked_up and constant_of(loop.step) == 1
         if not find(loop, _NEEDS_ITS_LANE) and reads_at_counter(loop)
     ]
+
+
+def long_branch(loop: scf.ForOp, min_cost: int = LONG_ARM) -> scf.IfOp | None:
+    """Return the branch that ends a loop's body, if its test could be made ahead of time.
+
+    A trip that skips the branch must change nothing. The test may need memory, but no earlier trip.
+    """
+    body = loop.body.block
+    *before, branch = body_of(body)
+    if not isinstance(branch, scf.IfOp) or list(yielded(body)) != list(branch.results):
+        return None
+    carried, otherwise = list[SSAValue](body.args[1:]), branch.false_region.first_block
+    if otherwise and (body_of(otherwise) or list(yielded(otherwise)) != carried):
+        return None
+    tested = {branch.cond, *(x for op in before for x in op.operands)}
+    only_reads = all(is_pure(op) or type(op) is low.ReadOp for op in before)
+    return (
+        branch if only_reads and tested.isdisjoint(carried) and _cost(branch) >= min_cost else None
+    )
+
+
+def _cost(branch: scf.IfOp) -> int:
+    ops = find(branch, Operation)
+    return len(ops) + _READ_COST * len(select(ops, low.ReadOp))
 
 
 def _makes_an_index(op: Operation) -> bool:

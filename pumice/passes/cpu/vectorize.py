@@ -16,6 +16,7 @@ operations, and under `low.work` a bound on a block's cost if it has one.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math, scf
@@ -27,6 +28,7 @@ from pumice.dialects.calls import add_function, callee_of
 from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import Space
 from pumice.dialects.writer import Arm, Writer
+from pumice.passes.analyses.cell_lists import long_branch
 from pumice.passes.analyses.dependence import enclosing
 from pumice.passes.analyses.shapes import Rows, Shapes
 from pumice.passes.analyses.work import work_of
@@ -36,9 +38,9 @@ from pumice.passes.checks.spans import REPLAYS
 from pumice.passes.cpu.lane_accesses import LaneAccesses, is_run
 from pumice.passes.cpu.lane_operations import LaneOperations
 from pumice.passes.cpu.lane_values import LaneValues
-from pumice.passes.cpu.sweeps import sweep
+from pumice.passes.cpu.sweeps import Sweep
 from pumice.passes.cpu.vectors import Mask
-from pumice.passes.effects import can_speculate
+from pumice.passes.effects import can_speculate, written
 from pumice.passes.remarks import remark, wants_remarks
 from pumice.passes.rewriting import blocks_of, body_of, erase, find, ops_of, select, yielded
 from pumice.passes.threads import multiply_array
@@ -187,12 +189,12 @@ class _Vectorizer:
         return self.values.passed(w, yielded(block), variables)
 
     def _gains_unmasked(self, block: Block) -> bool:
-        """Masks cost only where memory is touched."""
+        """Masks cost only where memory is touched, and a sweep has its own anyway."""
         ops = [inner for op in body_of(block) for inner in (op, *find(op, Operation))]
         accesses = (op for op in ops if type(op) in (low.ReadOp, low.WriteOp, low.UpdateOp))
-        if len(ops) > self.copies_left or all(
-            self.shapes.is_uniform(*x.operands) for x in accesses
-        ):
+        if len(ops) > self.copies_left or any(map(self.shapes.is_swept, ops)):
+            return False
+        if all(self.shapes.is_uniform(*x.operands) for x in accesses):
             return False
         self.copies_left -= len(ops)
         return True
@@ -269,7 +271,9 @@ class _Vectorizer:
             return self._through(w, body, mask, carried)
 
         if isinstance(op, scf.ForOp) and self.shapes.is_swept(op):
-            return sweep(w, values, op, mask, trip)
+            is_testable = long_branch(op) is not None and not written(op)
+            test_ahead = partial(self._passing, body) if is_testable else None
+            return Sweep(values, op, trip, test_ahead).emit(w, mask)
         state = values.passed(w, [start, *initial], body.args)
         if self.shapes.is_uniform(start, stop, step):
             bounds = state[0], values[stop], values[step]
@@ -294,6 +298,14 @@ class _Vectorizer:
         if mask is None and self._gains_unmasked(body):
             state = w.repeat(state, all_go_on, lambda w, *state: advance(w, None, state)).results
         return self._until_all_leave(w, mask, state, test, advance, carried)
+
+    def _passing(self, body: Block, w: Writer, mask: Mask, counter: SSAValue) -> SSAValue:
+        """Emit the lanes that would take the branch that ends a swept loop's body."""
+        *before, branch = body_of(body)
+        self.values.bind(body.args[:1], [counter])
+        for op in before:
+            self.operations.write(Writer(w.block, op.location, w.anchor), op, mask)
+        return self.vectors.where(w, mask, self.values.vector(w, branch.operands[0]))
 
     def _while(self, w: Writer, op: Operation, mask: Mask) -> Values:
         values, (before, after) = self.values, blocks_of(op)

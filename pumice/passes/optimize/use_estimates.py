@@ -25,6 +25,13 @@ from pumice.passes.base import KernelPass
 from pumice.passes.rewriting import find, replace
 
 _LEAST_NORMAL = 2.0**-126
+_BOUNDED: tuple[type[Operation], ...] = (
+    arith.ConstantOp,
+    arith.AddfOp,
+    arith.MulfOp,
+    math.AbsFOp,
+    math.FmaOp,
+)
 
 
 class UseEstimates(KernelPass):
@@ -52,8 +59,7 @@ def _narrow_exp(w: Writer, x: SSAValue) -> SSAValue:
 def _lower_bounds(function: FuncOp) -> dict[SSAValue, float]:
     """Return a lower bound for each float32 value that is known never to be negative."""
     bounds: dict[SSAValue, float] = {}
-    kinds: tuple[type[Operation], ...] = arith.ConstantOp, arith.AddfOp, arith.MulfOp, math.AbsFOp
-    for op in find(function, kinds):
+    for op in find(function, _BOUNDED):
         if (result := op.results[0]).type != f32:
             continue
         known = [bounds[x] for x in op.operands if x in bounds]
@@ -61,6 +67,10 @@ def _lower_bounds(function: FuncOp) -> dict[SSAValue, float]:
             bounds |= {result: number} if number >= 0 else {}
         elif isinstance(op, arith.AddfOp):
             bounds |= {result: max(known)} if len(known) == 2 else {}
+        elif isinstance(op, math.FmaOp):
+            a, b, added = op.operands
+            if added in bounds and (a is b or len(known) == 3):
+                bounds[result] = bounds[added]
         elif len(known) == 2 or len(set(op.operands)) == 1:
             bounds[result] = 0
     return bounds

@@ -56,7 +56,7 @@ class Vectors:
 def proposals(survey: Survey, vectors: Vectors) -> Iterator[Proposal]:
     if survey.nest.has_folds:
         yield from folds.on_cpu(survey)
-    if survey.hot_loop in cell_loops(survey.function):
+    if survey.hot_loop and survey.hot_loop in cell_loops(survey.function):
         yield _across_cells(survey, survey.hot_loop, vectors)
     if survey.product:
         yield from _tiles(survey, survey.product, vectors)
