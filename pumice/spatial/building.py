@@ -21,7 +21,7 @@ from pumice.jit.kernel import kernel
 from pumice.language.names import global_id
 from pumice.spatial.shapes import Box, union
 
-LEAF = 4
+LEAF = 2
 
 
 def leaves_for(count: int) -> int:

@@ -78,14 +78,14 @@ class HashGrid:
                 entry = self._entries[k]
                 offset = entry.position - point
                 if offset.dot(offset) <= radius * radius:
-                    yield entry.index, offset
+                    yield self._clipped(entry.index), offset
 
     def _ranges(self, point: Any, radius: Any) -> Iterator[tuple[Any, Any]]:
         """Yield ranges of entries that do not overlap, and that hold all the points of a ball."""
         table, size = self._table, self._table.mask + 1
         low, high = table.cell_of(point - radius * _MARGIN), table.cell_of(point + radius * _MARGIN)
         sides, corner = high - low + 1, table.bucket_of(low)
-        width, height, *others = np.int32(sides)
+        width, height, *others = (np.int32(side) for side in sides)
         depth = others[0] if others else 1
         if not (is_finite(point) and radius >= 0):
             depth = 0
@@ -102,8 +102,13 @@ class HashGrid:
                 first = first + table.steps[0] & table.mask
             corner = corner + table.steps[-1] & table.mask
 
+    # These clips change nothing, but from them the compiler proves that indices are in range. That
+    # includes the caller's own `points[j]`, if its array is as long as the grid.
+
+    def _clipped(self, index: Any) -> Any:
+        return np.int32(min(np.uint32(index), np.uint32(len(self._entries) - 1)))
+
     def _start_of(self, bucket: Any) -> Any:
-        """The clips change nothing, but they let the compiler remove the index checks."""
         start = self._starts[np.clip(bucket, 0, len(self._starts) - 1)]
         return np.clip(start, 0, len(self._entries))
 

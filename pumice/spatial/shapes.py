@@ -60,21 +60,25 @@ def box_around(triangle: Any) -> Box:
 
 
 class View(NamedTuple):
-    """The dot products of a point with these give its coordinates as a ray sees them."""
+    """The dot products of a point with these give its place as a ray sees it."""
 
     right: Any
     up: Any
-    depth: Any
 
 
 def view_along(ray: Ray) -> View:
     """Shear space so that the ray becomes the axis that it is closest to."""
-    x, y, z = abs(ray.direction)
     one = ray.direction.dtype.type(1)
-    axis = vec(one, 0, 0) if x >= y and x >= z else vec(0, one, 0) if y >= z else vec(0, 0, one)
-    depth = axis / axis.dot(ray.direction)
+    axis = _on_main_axis(ray, (vec(one, 0, 0), vec(0, one, 0), vec(0, 0, one)))
+    depth = axis * _on_main_axis(ray, ray.inverse)
     right, up = vec(axis.z, axis.x, axis.y), vec(axis.y, axis.z, axis.x)
-    return View(right - depth * right.dot(ray.direction), up - depth * up.dot(ray.direction), depth)
+    return View(right - depth * right.dot(ray.direction), up - depth * up.dot(ray.direction))
+
+
+def _on_main_axis(ray: Ray, choices: Any) -> Any:
+    """Return the one of three choices that stands for the axis along which a ray moves most."""
+    x, y, z = abs(ray.inverse)
+    return choices[0] if (x <= y) & (x <= z) else choices[1] if y <= z else choices[2]
 
 
 def triangle_hit(triangle: Any, ray: Ray, view: View) -> tuple[Any, Any]:
@@ -91,14 +95,19 @@ def triangle_hit(triangle: Any, ray: Ray, view: View) -> tuple[Any, Any]:
     right = vec(y[1] * x[2], y[2] * x[0], y[0] * x[1])
     is_inside = (left[0] >= right[0]) & (left[1] >= right[1]) & (left[2] >= right[2])
     is_inside |= (left[0] <= right[0]) & (left[1] <= right[1]) & (left[2] <= right[2])
-    # Seen edge on, a triangle may pass that test by rounding, anywhere along its line.
-    if is_inside and min(x) <= 0 <= max(x) and min(y) <= 0 <= max(y):
+    if is_inside:
         areas = left - right
-        if total := sum(areas):
-            weights = areas / total
-            depths = vec(a.dot(view.depth), b.dot(view.depth), c.dot(view.depth))
-            return weights.dot(depths), vec(weights[1], weights[2])
+        total = areas.x + areas.y + areas.z
+        weights = areas / total
+        reached = (a * weights.x + b * weights.y + c * weights.z) * ray.inverse
+        # Seen edge on, a triangle may pass the test by rounding, anywhere along its line.
+        if _surrounds_zero(x) & _surrounds_zero(y) & (total != 0):
+            return _on_main_axis(ray, reached), vec(weights.y, weights.z)
     return math.inf, vec(0, 0)
+
+
+def _surrounds_zero(v: Any) -> bool:
+    return (np.fmin(np.fmin(v.x, v.y), v.z) <= 0) & (np.fmax(np.fmax(v.x, v.y), v.z) >= 0)
 
 
 def closest_in_triangle(triangle: Any, point: Any) -> tuple[Any, Any]:

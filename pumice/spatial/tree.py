@@ -22,6 +22,8 @@ from pumice.spatial.building import LEAF
 from pumice.spatial.inputs import as_vector, is_finite
 from pumice.spatial.shapes import Ray
 
+_LARGEST = np.finfo(np.float32).max, np.finfo(np.float64).max
+
 
 class Hit(NamedTuple):
     """Where a ray meets a primitive. For a miss, the distance is infinite and the primitive -1."""
@@ -66,17 +68,17 @@ class BVH:
 
     def closest_hit(self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf) -> Hit:
         """In a kernel, return the first hit of `origin + t * direction`, for `near <= t <= far`."""
-        ray, near, far = self._ray(origin, direction), self._real(near), self._real(far)
-        meet, best = self._meeting(ray), Hit(*self._nothing())
+        ray, near, far = self._ray(origin, direction), self._real(near), self._finite(far)
+        meet, (missed, index, best) = self._meeting(ray), self._nothing()
 
         def rank(box: Any) -> Any:
             return shapes.box_entry(box, ray, near, far)  # `far` shrinks with each hit
 
         for primitive in self._walk(rank, _is_sound(ray, near, far)):
             distance, weights = meet(primitive, near)
-            if near <= distance <= far and distance < best.distance:
-                best, far = Hit(distance, primitive.index, weights), distance
-        return best
+            if near <= distance <= far:
+                far, index, best = distance, primitive.index, weights
+        return Hit(far if index >= 0 else missed, index, best)
 
     def any_hit(self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf) -> bool:
         """In a kernel, return whether a ray meets anything. It stops at the first that it finds."""
@@ -88,13 +90,13 @@ class BVH:
         self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf
     ) -> Iterator[Hit]:
         """In a kernel, yield a hit for each primitive that a ray meets, roughly nearest first."""
-        ray, near, far = self._ray(origin, direction), self._real(near), self._real(far)
+        ray, near, far = self._ray(origin, direction), self._real(near), self._finite(far)
         meet = self._meeting(ray)
         for primitive in self._walk(
             lambda box: shapes.box_entry(box, ray, near, far), _is_sound(ray, near, far)
         ):
             distance, weights = meet(primitive, near)
-            if near <= distance <= far and distance < math.inf:
+            if near <= distance <= far:
                 yield Hit(distance, primitive.index, weights)
 
     def overlapping(self, low: Any, high: Any) -> Iterator[Any]:
@@ -157,6 +159,10 @@ class BVH:
     def _real(self, x: Any) -> Any:
         return self._corners.dtype.type(x)
 
+    def _finite(self, limit: Any) -> Any:
+        """Infinity stands for a miss, so it must be beyond any limit."""
+        return min(self._real(limit), _LARGEST[self._corners.dtype == np.float64])
+
     def _vector(self, given: Any) -> Any:
         return as_vector(given, self._real, len(self._nodes[1].left.low))
 
@@ -170,7 +176,7 @@ class BVH:
     # What a kind of primitive provides.
 
     @staticmethod
-    def _bounds(primitive: Any) -> Any:
+    def _bounds(primitive: Any, /) -> Any:
         """Return a primitive's box."""
         raise NotImplementedError
 
@@ -180,7 +186,7 @@ class BVH:
         raise NotImplementedError
 
     @staticmethod
-    def _closest(primitive: Any, point: Any) -> tuple[Any, Any]:
+    def _closest(primitive: Any, point: Any, /) -> tuple[Any, Any]:
         """Return a primitive's closest point, and its weights."""
         raise NotImplementedError
 

@@ -201,9 +201,9 @@ def test_a_graph_refits_and_rebuilds(device, rng):
 
 
 def test_a_build_keeps_neighbours_together(rng):
-    """Points on a lattice of 16 by 16 fall into leaves of 2 by 2."""
+    """Points on a lattice of 16 by 16 fall into nodes of 2 by 2."""
     points = rng.permutation(np.indices((16, 16)).reshape(2, -1).T).astype(np.float64)
-    leaves = BoxBVH(np.stack([points, points], 1))._nodes.numpy()[32:]["left"]
+    leaves = BoxBVH(np.stack([points, points], 1))._nodes.numpy()[32:64]["left"]
     assert (leaves["high"] - leaves["low"] == 1).all()
 
 
