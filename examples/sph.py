@@ -14,7 +14,7 @@ import pumice as pm
 from pumice.spatial import HashGrid
 
 SPACING, RADIUS = 0.02, 0.04  # in metres: between particles, and as far as each one acts
-DENSITY, SOUND_SPEED, VISCOSITY, GRAVITY = 1000.0, 20.0, 0.03, 9.8
+DENSITY, SOUND_SPEED, VISCOSITY, GRAVITY = 1000.0, 20.0, 0.1, 9.8
 SECONDS = 4e-4
 
 MASS = DENSITY * SPACING**3
@@ -82,10 +82,10 @@ def draw(particles, tank, width=1200):
     """Discs from the back to the front, which are whiter where the water is faster."""
     from PIL import Image, ImageDraw
 
-    picture = Image.new("RGB", (width, width * 2 // 3), (16, 20, 30))
+    picture = Image.new("RGB", (width, width), (16, 20, 30))
     particles = particles[np.argsort(particles["position"][:, 2])]
     x, y, z = particles["position"].T / tank[0]
-    columns, rows = (0.12 + 0.84 * x - 0.6 * z) * width, (0.56 - 0.84 * y + 0.5 * z) * width
+    columns, rows = (0.12 + 0.84 * x - 0.6 * z) * width, (0.89 - 0.84 * y + 0.5 * z) * width
     speed = np.linalg.norm(particles["velocity"], axis=1) / math.sqrt(GRAVITY * tank[1])
     colors = np.array([20, 90, 200]) + np.minimum(speed, 1)[:, None] ** 2 * [235, 165, 55]
     colors *= (0.6 + 0.4 * z / z.max()).clip(0, 1)[:, None]
@@ -106,8 +106,7 @@ def main(argv=None):
     particles, spare = pm.asarray(start), pm.empty(len(start), Particle)
     grid = HashGrid(particles["position"], cell_size=RADIUS)
 
-    # Each picture comes after the time in which a drop would fall half the tank's height.
-    pictures, steps = [], round(math.sqrt(tank[1] / GRAVITY) / SECONDS)
+    pictures, steps = [], round(0.7 * math.sqrt(tank[1] / GRAVITY) / SECONDS)
     for _ in range(3):
         for _ in range(steps):
             step(spare, particles, grid, tank)
