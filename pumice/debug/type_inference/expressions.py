@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.debug.functions import atomics, parallel
+from pumice.debug.functions import atomics, lists, parallel
 from pumice.debug.machine import Notes
 from pumice.debug.operations import calls, generators, objects, sequences
 from pumice.debug.operations.exceptions import Raised
@@ -32,8 +32,11 @@ from pumice.debug.type_inference.generators import collected
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Scope
 from pumice.debug.values.kinds import Refusal, Unknown, is_constant, to_sample
+from pumice.debug.values.lists import holds_list, typed
 from pumice.debug.values.memory import Array
+from pumice.language.python import intrinsics
 from pumice.language.python.source import FunctionNode
+from pumice.language.python.syntax import star_in
 from pumice.language.python.yields import as_generator_function
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
@@ -76,14 +79,17 @@ class Expressions:
                 return value
             case ast.Name(name):
                 value = self.at(node).admit(self._look_up(name))
-                if self.scope.is_cell(name):
-                    self.m.note_type((site_of(node), "read"), value)
+                if self.m.cells:
+                    is_shared = self.scope.is_cell(name) or holds_list(value)
+                    self.m.note_type((site_of(node), "read"), typed(value) if is_shared else None)
                 return value
             case ast.NamedExpr(target, value):
                 self.bind(target, result := self(value))
                 return result
             case ast.Tuple(items):
                 return tuple(self._spread(items))
+            case ast.Set(items):
+                return set(self._spread(items))
             case ast.Slice(lower, upper, step):
                 return slice(*(part and self(part) for part in (lower, upper, step)))
             case ast.Attribute() | ast.Subscript():
@@ -121,6 +127,8 @@ class Expressions:
                 return format(shown, self(spec) if spec else "")
             case ast.Call() if enters_debugger(node):
                 return None
+            case ast.Call(ast.Constant(intrinsics.unrolled), [iterable]):
+                return lists.unrolled(self.m, self(iterable))  # which leaves a generator unrun
             case ast.Call(callee, args, keywords):
                 function, named = self(callee), {}
                 given = tuple(self._arguments(function, args))
@@ -224,7 +232,7 @@ class Expressions:
         self.at(node)
         self.scope.restore(self.scope.merge(states, sorted(assigned(node))))
         result = join(self.m, results[0], results[-1])
-        self.m.note_type((site_of(node), k), result)
+        self.m.note_type((site_of(node), k), typed(result))
         return result
 
     def define(self, node: FunctionNode) -> Closure:
@@ -247,13 +255,10 @@ class Expressions:
                 if isinstance(value, Array) and value.memory and (made := value.memory.origin):
                     value.memory.name = made.notes.names.setdefault(made.site, f"`{name}`")
             case ast.Tuple(targets) | ast.List(targets):
-                if not any(isinstance(part, ast.Starred) for part in targets):
-                    value = parallel.ids_to_unpack(value, len(targets))
-                items = list(sequences.unpack(self.at(target), value))
-                spare = len(items) - len(targets)
-                for k, part in enumerate(targets):
-                    if isinstance(part, ast.Starred) and spare >= -1:
-                        items[k : k + spare + 1] = [tuple(items[k : k + spare + 1])]
+                star, count = star_in(targets), len(targets)
+                value = parallel.ids_to_unpack(value, count if star is None else None)
+                value = collected(self.m, generators.iterable(self.at(target), value), unrolls=True)
+                items = sequences.unpack_into(self.at(target), value, count, star)
                 for part, item in zip(targets, items, strict=True):
                     self.bind(part.value if isinstance(part, ast.Starred) else part, item)
             case _:
