@@ -44,7 +44,8 @@ DEBUGGER_FUNCTIONS = ("breakpoint", DEBUGGER_METHOD)
 
 
 def site_of(node: Any, *position: int) -> Site:
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, *position
+    serial = [node.serial] if getattr(node, "serial", None) else []  # see `simplifying`
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset, *serial, *position
 
 
 def name_of(op: ast.AST) -> str:

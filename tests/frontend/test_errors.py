@@ -28,8 +28,7 @@ ARGUMENTS = [pm.ArraySpec(t, 1) for t in (pm.float32, pm.int32, pm.uint64, pm.ui
 # The body of a kernel. Where it has several lines, `#!` marks the one at fault.
 BODIES = {
     "unsupported-syntax": [
-        "y = [1, 2]",
-        "y = {1: 2}",
+        "y = {1, 2}",
         "y = {1, 2}",
         "del x",
         "import os",
@@ -39,7 +38,7 @@ BODIES = {
         "async def inner(): pass",
         "try:  #!\n    pass\nfinally:\n    pass",
         "with x:  #!\n    pass",
-        "match n[0]:  #!\n    case 1: pass",
+        "match n[0]:  #!\n    case {**rest}: pass",
         "math.pi = 3",
     ],
     "type": [
@@ -73,7 +72,7 @@ BODIES = {
         "pm.atomic.add(pm.vec(1, 2), 0, 1)",
     ],
     "unsupported-call": [
-        "x[0] = sorted((1, 2))",
+        "x[0] = hash(x[0])",
         "x[0] = np.median(x)",
         "x[0] = math.factorial(n[0])",
         "x[0] = math.factorial(-1)",
@@ -129,7 +128,7 @@ BODIES = {
         "y = pm.local(n[0], pm.int32)",
         "x[0] = pm.global_id(n[0])",
         "x[0] = (abs, int)[n[0]](1)",
-        "a, b = x",
+        "a, *b = x",
         "y = pm.vec(x[1:])",
         "y = pm.vec(x[n[0] : n[1] + 2])",
     ],

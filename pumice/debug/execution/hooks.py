@@ -14,11 +14,22 @@ from pumice.debug.execution.instrument import HOOKS, codes_in, instrument
 from pumice.debug.execution.machine import Execution, Loop
 from pumice.debug.functions import containers, lookup, parallel
 from pumice.debug.machine import Notes
-from pumice.debug.operations import access, calls, exceptions, generators, objects, sequences
+from pumice.debug.operations import (
+    access,
+    calls,
+    containment,
+    exceptions,
+    generators,
+    objects,
+    sequences,
+    stores,
+)
 from pumice.debug.operations.operators import convert
 from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values.kinds import mark_negatives
+from pumice.debug.values.lists import List
 from pumice.debug.values.numbers import OPERATORS
+from pumice.language.python.intrinsics import INTRINSICS
 from pumice.language.python.source import FunctionNode
 from pumice.language.states import dict_tuple
 
@@ -39,10 +50,12 @@ class _Fetched(NamedTuple):
 class Hooks:
     Unbound = NameError
     slice = slice
+    intrinsic = staticmethod(INTRINSICS.__getitem__)
     hold = staticmethod(dict_tuple)
 
     def __init__(self, m: Execution) -> None:
         self._m, self.admit = m, m.admit
+        m.captured |= sequences.shown_axes(m)
         self._kept: Any = None
         self._instrumented: dict[FunctionType, FunctionType] = {}
         self._own_codes: set[CodeType] = set()
@@ -55,7 +68,7 @@ class Hooks:
         if function.__code__ in self._own_codes:  # it was defined inside such a function
             return function
         if function not in self._instrumented:
-            code = instrument(node or calls.tree_of(function), function.__code__)
+            code = instrument(node or calls.tree_of(function), function.__code__, self._m.has_lists)
             self._own_codes.update(codes_in(code))
             cells = dict(
                 zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
@@ -95,7 +108,9 @@ class Hooks:
             self._m.check_overflow(_PYTHON_OPERATORS[op], *operands)
         if site in self._m.notes.constants:
             return self._m.notes.constants[site]
-        self._m.site = site
+        self._m.site, operands = site, containment.prepared(op, operands)
+        if (own := containment.operate(self._m, op, operands, in_place)) is not NotImplemented:
+            return own
         if (own := calls.overloaded(self._m, op, operands, in_place)) is not NotImplemented:
             return own
         if calls.makes_tuple(op, operands):
@@ -111,7 +126,7 @@ class Hooks:
         return self.meet(site, access.read(self._m, owner, self._at(site, steps), copies))
 
     def write(self, site: Site, value: Any, owner: Any, *steps: Any) -> Any:
-        return access.write(self._m, owner, self._at(site, steps), value)
+        return stores.assign(self._m, owner, self._at(site, steps), value)
 
     def fetch(self, site: Site, op: str, owner: Any, *steps: Any) -> _Fetched:
         with self._m.updating(op):
@@ -124,14 +139,24 @@ class Hooks:
             if is_atomic and m.item.suspensions > target.suspensions:
                 # Other items have run while this one computed the operand.
                 old = self.read(target.site, target.owner, *target.steps)
-        value = self.operate(site, op, old, operand)
+        value = self.operate(site, op, old, operand, in_place=isinstance(old, List))
         with m.updating(op):
             return self.write(target.site, value, target.owner, *target.steps)
 
-    def unpack(self, site: Site, value: Any, count: int | None = None) -> tuple[Any, ...]:
+    def unpack(self, site: Site, value: Any) -> tuple[Any, ...]:
         self._m.site = site
-        value = parallel.ids_to_unpack(value, count)
         return sequences.unpack(self._m, generators.iterable(self._m, value))
+
+    def fit(self, site: Site, value: Any, star: int | None, *inner: Any) -> tuple[Any, ...]:
+        """Unpack for some targets. Each of `inner` is `None`, or says how its own item unpacks."""
+        m, count = self._m, len(inner)
+        m.site, value = site, parallel.ids_to_unpack(value, count if star is None else None)
+        items = sequences.unpack_into(m, generators.iterable(m, value), count, star)
+        pairs = zip(items, inner, strict=True)
+        return tuple(x if shape is None else self.fit(site, x, *shape) for x, shape in pairs)
+
+    def fit_each(self, site: Site, items: Iterator[Any], *shape: Any) -> Iterator[Any]:
+        return (self.fit(site, item, *shape) for item in items)
 
     def fail(self, site: Site, text: object) -> None:
         self._m.site = site

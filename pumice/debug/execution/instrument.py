@@ -32,9 +32,11 @@ HOOKS = "_pm_"
 
 
 @lru_cache(maxsize=256)
-def instrument(node: FunctionNode, original: CodeType) -> CodeType:
+def instrument(node: FunctionNode, original: CodeType, has_lists: bool) -> CodeType:
     """Compile the rewritten function. It has the original's free variables, and `HOOKS`."""
-    function: Any = _Rewriter(shared_names(node)).visit(_without_defaults(node))
+    function: Any = _Rewriter(None if has_lists else shared_names(node)).visit(
+        _without_defaults(node)
+    )
     module: Any = syntax.parse(f"def outer({', '.join((HOOKS, *original.co_freevars))}): pass")
     if isinstance(function, ast.Lambda):
         function = ast.copy_location(ast.Expr(function), function)
@@ -106,8 +108,23 @@ def _load(name: str) -> ast.Name:
     return ast.Name(name, ast.Load())
 
 
+def _shape(target: ast.expr) -> tuple[Any, ...] | None:
+    """Describe how a target unpacks, as `Hooks.fit` takes it, or return `None` if it does not."""
+    if not isinstance(target, ast.Tuple | ast.List):
+        return None
+    inner = (x.value if isinstance(x, ast.Starred) else x for x in target.elts)
+    return syntax.star_in(target.elts), *map(_shape, inner)
+
+
+def _without_stars(target: ast.expr) -> Any:
+    if isinstance(target, ast.Tuple | ast.List):
+        target.elts = list(map(_without_stars, target.elts))
+    return _without_stars(target.value) if isinstance(target, ast.Starred) else target
+
+
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, cells: set[str]) -> None:
+    def __init__(self, cells: set[str] | None) -> None:
+        """`cells` has the names whose values any function may change. With `None`, all may be."""
         self._variables: Any = None
         self._loops: list[ast.stmt] = []
         self._cells = cells
@@ -157,9 +174,12 @@ class _Rewriter(ast.NodeTransformer):
         is_local = self._variables and node.id in self._variables.local
         value = node if is_local else _hook("admit", node, node)
         # It may have met other values in the branches and loops of any function.
-        return (
-            _hook("meet", node, (site_of(node), "read"), value) if node.id in self._cells else value
-        )
+        is_shared = self._cells is None or node.id in self._cells
+        return _hook("meet", node, (site_of(node), "read"), value) if is_shared else value
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        value: Any = node.value
+        return _hook("intrinsic", node, value.__name__) if callable(value) else node
 
     def _path(self, node: ast.expr) -> list[ast.expr]:
         root, steps = split_path(node)
@@ -237,6 +257,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         node.iter = _hook("iterate", node.iter, site_of(node.iter), self.visit(node.iter), False)
+        if shape := _shape(node.target):
+            node.iter = _hook("fit_each", node.target, site_of(node.target), node.iter, *shape)
+            node.target = _without_stars(node.target)
         node.ifs = [self.visit(x) for x in node.ifs]
         return node
 
@@ -251,19 +274,16 @@ class _Rewriter(ast.NodeTransformer):
                     target, _hook("write", target, site_of(target), value, *self._path(target))
                 )
             ]
-        has_star = any(isinstance(part, ast.Starred) for part in target.elts)
-        wanted = None if has_star else len(target.elts)
-        value = _hook("unpack", target, site_of(target), value, wanted)
+        star, count = syntax.star_in(target.elts), len(target.elts)
+        value = _hook("fit", target, site_of(target), value, star, *[None] * count)
         if all(isinstance(part, ast.Name) for part in target.elts):
             return [_on_first_line(ast.Assign([target], value), target)]
-        name, count = f"_items{depth}_", len(target.elts)
-        block, is_past_star = [_assign(name, value, target)], False
+        block = [_assign(name := f"_items{depth}_", value, target)]
         for k, part in enumerate(target.elts):
-            key: ast.expr = ast.Constant(k - count if is_past_star else k)
-            if isinstance(part, ast.Starred):
-                key = ast.Slice(key, ast.Constant(k + 1 - count or None))
-                part, is_past_star = part.value, True
-            block += self._bind(part, ast.Subscript(_load(name), key, ast.Load()), depth + 1)
+            item = ast.Subscript(_load(name), ast.Constant(k), ast.Load())
+            block += self._bind(
+                part.value if isinstance(part, ast.Starred) else part, item, depth + 1
+            )
         return block
 
     def _store(self, target: ast.expr, changed: ast.expr) -> ast.stmt:

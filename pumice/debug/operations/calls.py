@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from pumice.debug.machine import Handler, Machine
-from pumice.debug.operations import objects, operators, ordering, sequences
+from pumice.debug.operations import containment, objects, operators, ordering, sequences
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values.kinds import Refusal, Vector, to_sample
 from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
+from pumice.language.python.simplifying import simplified
 from pumice.language.python.source import FunctionNode, NoSource, Source
 from pumice.language.python.stand_ins import stand_in
 
@@ -25,6 +26,7 @@ def unwrap(
     function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """Rewrite a call so that no bound method, `partial` or callable object is in the way."""
+    function, args, keywords = containment.prepared_call(function, args, keywords)
     function = stand_in(function)
     if isinstance(function, MethodType):
         return unwrap(function.__func__, (function.__self__, *args), keywords)
@@ -130,7 +132,8 @@ _RELATIONS: dict[str, Handler] = {
 def tree_of(function: FunctionType, source: Source | None = None) -> FunctionNode:
     try:
         is_current = source is not None and source.code is function.__code__
-        return source.node() if source and is_current else _tree_of(function, function.__code__)
+        node = source.node() if source and is_current else _tree_of(function, function.__code__)
+        return simplified(node)
     except NoSource as error:
         help = "define it in a file or a notebook, or reload it"
         raise Refusal("no-source", str(error), help) from None

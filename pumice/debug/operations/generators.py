@@ -1,5 +1,6 @@
 """Says which calls and loops take their items from a generator, in both phases."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from typing import Any
 
 from pumice.debug.machine import Machine
 from pumice.debug.operations.objects import class_of
+from pumice.debug.values.lists import List
 from pumice.language import records
 from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
 from pumice.language.python.yields import own_iter
 
-UNPACKING = (tuple, records.vec, records.mat)
+UNPACKING = (tuple, records.vec, records.mat, list, dict, list.extend, sorted, itertools.product)
 """The functions that must know how many items there are, so that a generator's loops unroll."""
 CONSUMING = (sum, math.prod, min, max, any, all, *UNPACKING)
 
@@ -41,6 +43,7 @@ def prepared(m: Machine, function: Any, args: tuple[Any, ...]) -> tuple[Any, tup
     is_reduction = len(args) == 1 or (function is sum and len(args) == 2)
     if args and (ours is not function or (is_reduction and any(function is x for x in CONSUMING))):
         items = iterable(m, args[0])
+        items = items.items if isinstance(items, List) and ours is function else items
         return ours if isinstance(items, GeneratorType | Suspended) else function, (
             items,
             *args[1:],

@@ -13,7 +13,17 @@ import numpy as np
 
 from pumice.debug.functions import containers, lookup, numeric, parallel, reshaping, tile
 from pumice.debug.machine import Combine, Group, Launch, Machine, Notes, Position
-from pumice.debug.operations import access, calls, generators, objects, sequences
+from pumice.debug.operations import (
+    access,
+    calls,
+    containment,
+    enums,
+    generators,
+    lists,
+    objects,
+    sequences,
+    stores,
+)
 from pumice.debug.operations.operators import convert, join, to_unknown, type_signature
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.syntax import UFUNCS
@@ -29,6 +39,7 @@ from pumice.debug.values.kinds import (
     parts,
     to_sample,
 )
+from pumice.debug.values.lists import List, typed
 from pumice.debug.values.memory import Array, Memory, Space, arguments_under
 from pumice.debug.values.numbers import (
     COMPARISONS,
@@ -120,6 +131,9 @@ class TypeInference(Machine):
 
     def operate(self, op: str, *operands: Any, in_place: bool = False) -> Any:
         self.notes.constants.pop(self.site, None)
+        operands = containment.prepared(op, operands)
+        if (own := containment.operate(self, op, operands, in_place)) is not NotImplemented:
+            return own
         operation, args = calls.operation_of(op, operands)
         if objects.is_left_to_python(operation, args, in_place):
             result = (classes.in_place(operation) if in_place else operation)(*args)
@@ -199,6 +213,10 @@ class TypeInference(Machine):
             step, taken = steps[0], 1
             if access.enters_memory(owner, step):
                 owner, taken = self._descend(owner, steps, copies)
+            elif isinstance(owner, List):
+                owner, chooses = lists.step(self, owner, step), True
+            elif (own := enums.attribute(self, owner, step)) is not classes.MISSING:
+                owner, chooses = own, True
             elif (
                 own := objects.overloaded_step(self, owner, step, len(steps))
             ) is not classes.MISSING:
@@ -208,7 +226,7 @@ class TypeInference(Machine):
             else:
                 owner = self._step(owner, step)
             steps = steps[taken:]
-        self.note_type(self.site, owner if chooses else None)
+        self.note_type(self.site, typed(owner) if chooses else None)
         if isinstance(owner, Array) and is_sliced:
             self.note_type(self.site, Unknown(owner))  # the execution cannot tell that by itself
         return owner
@@ -241,11 +259,7 @@ class TypeInference(Machine):
         return Unknown(result) if callable(result) else to_unknown(self, result)
 
     def write(self, owner: Any, steps: tuple[Any, ...], value: Any) -> Any:
-        marked = to_sample(self._note_negatives(steps))
-        if objects.is_holder(owner):
-            return access.write(self, owner, marked, to_sample(value))
-        changed = access.write(self, to_sample(owner), marked, to_sample(value))
-        return to_unknown(self, changed)
+        return stores.assign(self, owner, self._note_negatives(steps), value)
 
 
 def _slices(steps: tuple[Any, ...]) -> tuple[slice, ...]:
@@ -279,7 +293,7 @@ def _is_negative_constant(x: Any) -> bool:
 
 def _are_plain_constants(operands: Any) -> bool:
     """Return whether the operands are constants through which nothing can be loaded."""
-    return not any(isinstance(x, Unknown | Array | LazySequence) for x in parts(operands))
+    return not any(isinstance(x, Unknown | Array | LazySequence | List) for x in parts(operands))
 
 
 def _is_decided_by_types(op: str, *operands: Any) -> bool:

@@ -10,19 +10,16 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from pumice.debug.operations.operators import join
 from pumice.debug.type_inference.machine import TypeInference
-from pumice.debug.values.kinds import Refusal
+from pumice.debug.values.kinds import Foreign, Refusal, rebuild_tuple
+from pumice.debug.values.lists import List, holds_list
+from pumice.language.python.classes import items_of
 
 State = dict[Any, Any]
 """The variables on one path. One that holds a `Refusal` raises it if it is read."""
-
-
-class Foreign(NamedTuple):
-    scope: Scope
-    name: str
 
 
 @dataclass(eq=False)
@@ -57,6 +54,8 @@ class Scope:
         for key in self._foreign():
             if key in own:
                 key.scope.state[key.name] = own.pop(key)
+            elif isinstance(key.scope, List):
+                key.scope.state.clear()
 
     def changed(self, states: Sequence[State]) -> list[Any]:
         """Return the keys in which states differ although this function's syntax may not say so."""
@@ -74,7 +73,8 @@ class Scope:
         states = [*states, *({key: x[key] for key in self._foreign() if key in x} for x in jumps)]
         merged = dict(ChainMap(*states))
         for name in (*names, *changed):
-            values = [state[name] for state in states if name in state]
+            holders = [state for state in states if name in state]
+            values = _as_on_paths([state[name] for state in holders], holders)
             if refused := [x for x in values if isinstance(x, Refusal)]:
                 merged[name] = refused[0]
             elif values:
@@ -83,3 +83,22 @@ class Scope:
                 except Refusal as refusal:
                     merged[name] = refusal
         return merged
+
+
+def _as_on_paths(values: Sequence[Any], states: Sequence[State]) -> Sequence[Any]:
+    """Where paths bring different lists, replace each with a copy of what it holds on its path."""
+    if len(values) < 2 or not all(map(holds_list, values)):
+        return values
+    if all(isinstance(x, List) for x in values):
+        keys = [Foreign(x, "items") for x in values]
+        if len(set(keys)) == 1 and all(keys[0] in state for state in states):
+            return values
+        rows = [
+            state[x] if x in state else x.scope.at_first()
+            for x, state in zip(keys, states, strict=True)
+        ]
+        return [x if isinstance(x, Refusal) else List(x) for x in _as_on_paths(rows, states)]
+    if len({isinstance(x, tuple) and len(items_of(x)) for x in values}) > 1:
+        return values
+    columns = [_as_on_paths(column, states) for column in zip(*map(items_of, values), strict=True)]
+    return [rebuild_tuple(x, row) for x, *row in zip(values, *columns, strict=True)]

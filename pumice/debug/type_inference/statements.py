@@ -19,6 +19,7 @@ from pumice.debug.type_inference.expressions import Closure, Expressions
 from pumice.debug.type_inference.generators import Consumer
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Foreign, Scope, State
+from pumice.debug.values.lists import List, typed
 from pumice.language.python.yields import FIRST
 from pumice.language.states import dict_tuple
 
@@ -107,7 +108,7 @@ class _Statements:
         self.scope.restore(self.scope.merge(states[::-1], captured))
         result = reduce(partial(join, self.m), results)
         if not self.consumer:
-            self.m.note_type("return", result if len(results) > 1 else None)
+            self.m.note_type("return", typed(result) if len(results) > 1 else None)
         return result
 
     def _block(self, block: Sequence[ast.stmt], state: State | None) -> State | None:
@@ -150,9 +151,9 @@ class _Statements:
             case ast.AugAssign(target, op, value):
                 owner, steps = evaluate.path(target)
                 operands = evaluate.at(target).read(owner, steps), evaluate(value)
-                evaluate.store(
-                    target, owner, steps, evaluate.at(node).operate(name_of(op), *operands)
-                )
+                is_list = isinstance(operands[0], List)
+                result = evaluate.at(node).operate(name_of(op), *operands, in_place=is_list)
+                evaluate.store(target, owner, steps, result)
             case ast.If(test, body, orelse):
                 holds, before, first = evaluate.test(test), self.scope.save(), len(self._jumps)
                 arms = (body, orelse) if holds is None else (body if holds else orelse,)

@@ -14,6 +14,7 @@ from pumice.dialects.writer import constant_of
 from pumice.frontend.syntax.analyses.summary import mentioned_names
 from pumice.frontend.syntax.frames import Function
 from pumice.frontend.values.compound.aggregates import Aggregate, changes_of, homes_of
+from pumice.frontend.values.compound.members import IntMember
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.objects import is_python_object
 from pumice.frontend.values.scalars.value import Value
@@ -67,7 +68,7 @@ class Templates:
 
     def of(self, x: object) -> Template:
         if isinstance(x, Value):
-            if self._open:
+            if self._open or isinstance(x, IntMember):
                 raise NotNumbers
             position = self.positions.setdefault(x.ssa, len(self.positions))
             known = constant_of(x.ssa)

@@ -1,7 +1,6 @@
 """Translates assignments: to names, to several targets at once, and to parts of arrays."""
 
 import ast
-from collections.abc import Sequence
 
 from pumice.frontend.builtins import ids
 from pumice.frontend.syntax.expressions import OPERATORS, Expressions
@@ -9,6 +8,7 @@ from pumice.frontend.syntax.references import InMemory
 from pumice.frontend.values import sequences
 from pumice.frontend.values.compound import copies
 from pumice.frontend.values.compound.aggregates import Vector
+from pumice.frontend.values.compound.lists import List
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.value import UPDATES
 
@@ -28,24 +28,12 @@ class Assignments:
                     self.frame.scope[name] = sequences.storable(self.t, value)
                 case ast.Tuple(targets) | ast.List(targets):
                     value = ids.fitted(self.t, value, targets)
-                    self._assign_each(targets, list(evaluate.calls.unpack(value)))
+                    items = evaluate.containers.unpacked_into(targets, value)
+                    for part, item in zip(targets, items, strict=True):
+                        self.assign(part.value if isinstance(part, ast.Starred) else part, item)
                 case _:
                     copies.note_stored(self.t, value)
-                    evaluate.reference(target).put(value)
-
-    def _assign_each(self, targets: Sequence[ast.expr], items: list[Traced]) -> None:
-        spare = len(items) - len(targets)
-        for position, target in enumerate(targets):
-            if isinstance(target, ast.Starred) and spare >= -1:
-                items[position : position + spare + 1] = [
-                    tuple(items[position : position + spare + 1])
-                ]
-        if len(items) != len(targets):
-            raise self.t.error(
-                "type", f"{len(items)} values cannot be unpacked into {len(targets)} names"
-            )
-        for target, item in zip(targets, items, strict=True):
-            self.assign(target.value if isinstance(target, ast.Starred) else target, item)
+                    evaluate.store(target, value)
 
     def update(self, node: ast.AugAssign) -> None:
         evaluate, target = self.evaluate, node.target
@@ -62,7 +50,7 @@ class Assignments:
         reference = evaluate.reference(target)
         with self.frame.at(target):
             old = reference.get()
-        new = evaluate.binary(node.op, old, evaluate(node.value))
+        new = evaluate.binary(node.op, old, evaluate(node.value), in_place=isinstance(old, List))
         with self.frame.at(target):
             is_update = OPERATORS.get(type(node.op)) in UPDATES
             if is_update and isinstance(reference, InMemory) and reference.is_element:

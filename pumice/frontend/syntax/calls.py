@@ -8,7 +8,7 @@ from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 from pumice.frontend import extensions
-from pumice.frontend.builtins import library, reducers
+from pumice.frontend.builtins import containers, library, reducers
 from pumice.frontend.syntax import generators, kernel_calls
 from pumice.frontend.syntax.frames import Arguments, Consumer, Frame, Function
 from pumice.frontend.values import objects, sequences
@@ -140,7 +140,7 @@ class Calls:
         self._check_arguments(function, (*args, *keywords.values()))
         cells = Cells(self.frame.translation.cells)
         result = library.call(self.t, function, *args, **keywords)
-        if (name := cells.changed()) and function.__module__ != "builtins":
+        if (name := cells.changed()) and getattr(function, "__module__", "builtins") != "builtins":
             message = (
                 f"`{function.__name__}` calls its function in no fixed order, "
                 f"so that cannot assign the `nonlocal` variable `{name}`"
@@ -150,7 +150,7 @@ class Calls:
 
     def _check_arguments(self, function: object, args: Sequence[Traced]) -> None:
         """Refuse arguments with methods of their own, which a built-in function would ignore."""
-        if function is isinstance:
+        if function is isinstance or function in containers.HANDLERS:
             return
         if function in (zip, reversed, len) and any(isinstance(x, _GENERATORS) for x in args):
             message = f"`{function.__name__}` needs a length, and a generator has none"  # pyright: ignore

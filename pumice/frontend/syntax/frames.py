@@ -34,10 +34,12 @@ from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
 from pumice.language.python import stand_ins
 from pumice.language.python.lazy import cached_property
+from pumice.language.python.simplifying import simplified
 from pumice.language.python.source import FunctionNode, NoSource, Source
 from pumice.language.states import dict_tuple
 
-_INLINED = "complexes conversion derived factorizations matrices numbers reductions spectral warps"
+_INLINED = "complexes containers conversion derived factorizations matrices numbers reductions"
+_INLINED += " spectral warps"
 LIBRARY = ("pumice.random", stand_ins.__name__, *(f"pumice.library.{x}" for x in _INLINED.split()))
 """The modules of ours whose functions kernels inline. Their operations get the user's line."""
 
@@ -160,7 +162,7 @@ class Translation:
             code = captures.attribute(python, "__code__")
             source = source if source and source.code is code else Source.of(python)
             try:
-                node = source.node()
+                node = simplified(source.node())
             except NoSource as error:
                 help = "define it in a file or a notebook, reload it, or use `ir.KernelBuilder`"
                 raise self.trace.error("no-source", str(error), help) from None

@@ -23,11 +23,13 @@ from pumice.frontend.values.compound.iterators import (
     Range,
     Unrolled,
 )
+from pumice.frontend.values.compound.lists import List
+from pumice.frontend.values.compound.members import Member, enum_of
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.control.scope import FLAGS, Conflict, PartlyBound
 from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.value import Value
-from pumice.frontend.values.text import Text
+from pumice.frontend.values.text import ChosenText, Text
 from pumice.language.python.classes import is_only_its_items, items_of
 from pumice.language.signature import Fixed
 
@@ -35,10 +37,12 @@ _CONTENTS: dict[type, Callable[[Any], tuple[object, ...]]] = {
     PartlyBound: lambda x: (x.content,),
     Conflict: lambda x: (),
     Range: lambda x: (x.start, x.stop, x.step),
-    Counted: lambda x: (x.start, x.stop, x.step, x.sources),
+    Counted: lambda x: (x.start, x.stop, x.step, x.unrolls, x.sources),
     HeldIterator: lambda x: (x.iterator,),
     GeneratorCall: lambda x: (x.function, *x.arguments.values()),
     Unrolled: tuple,
+    Member: lambda x: (x.enum,),
+    ChosenText: lambda x: x.options,
     Text: lambda x: (x.template, x.types),
     Extremum: lambda x: (x.name, x.key),
     MethodType: lambda x: (x.__func__, x.__self__),
@@ -82,7 +86,9 @@ class _Describer:
 
     def value(self, x: object) -> Hashable:
         if isinstance(x, Value):
-            return x.type
+            return x.type, enum_of(x)
+        if isinstance(x, List):
+            return self._number(x), self.value(x.contents)
         if isinstance(x, Tile):
             return x.kind
         if isinstance(x, Aggregate):

@@ -91,7 +91,7 @@ class _Renaming:
                 homes = frozenset(
                     (new, *steps)
                     for token, *steps in layout.homes
-                    for new in self._homes.get(token, [token])
+                    for new in self._homes.get(token, [self._object(token)])
                 )
                 return replace(layout, parts=tuple(map(self.layout, layout.parts)), homes=homes)
             case _:

@@ -19,7 +19,7 @@ from pumice.frontend.syntax.frames import Consumer
 from pumice.frontend.syntax.jumps import Flow, Jumps
 from pumice.frontend.syntax.loop_types import write_settled
 from pumice.frontend.values import sequences
-from pumice.frontend.values.compound.aggregates import Aggregate, Vector
+from pumice.frontend.values.compound.aggregates import Aggregate
 from pumice.frontend.values.compound.iterators import GeneratorCall
 from pumice.frontend.values.control.loops import Loop
 from pumice.frontend.values.control.scope import Foreign, Hidden, Raised, content_of
@@ -60,8 +60,8 @@ class Loops:
         if isinstance(iterable, GeneratorCall):
             self._over_generator(node, iterable, unrolls)
             return
-        if unrolls or isinstance(iterable, tuple | Vector):
-            self._unrolled(node, sequences.unpack(t, iterable))
+        if (items := sequences.unrolled(t, iterable, must=unrolls)) is not None:
+            self._unrolled(node, items)
             return
         trips = sequences.for_loop(t, iterable)
 
@@ -207,7 +207,7 @@ class Loops:
         write_settled(self.frame, node, keys, write_pass).close(*bounds)
         return passes[-1]
 
-    def _unrolled(self, node: ast.For, items: tuple[Traced, ...]) -> None:
+    def _unrolled(self, node: ast.For, items: Sequence[Traced]) -> None:
         if len(items) > MAX_UNROLLED:
             message = f"this would unroll {len(items)} trips, and the limit is {MAX_UNROLLED}"
             raise self.t.error("too-large", message, "loop over `pm.constant(...)` of the items")

@@ -30,11 +30,6 @@ def wraps(wrapped: object, assigned: object = (), updated: object = ()) -> Calla
     return lambda wrapper: wrapper
 
 
-def dictionary(*given: Any, **named: Any) -> Any:
-    """`dict(a=1)`, and `dict(other, a=1)`."""
-    return named if len(given) == 0 else given[0] | named
-
-
 def partial(function: Any, /, *fixed: Any, **named: Any) -> Callable[..., Any]:
     return lambda *args, **keywords: function(*fixed, *args, **(named | keywords))
 
@@ -42,7 +37,6 @@ def partial(function: Any, /, *fixed: Any, **named: Any) -> Callable[..., Any]:
 STAND_INS: dict[Any, Callable[..., Any]] = {
     functools.wraps: wraps,
     functools.partial: partial,
-    dict: dictionary,
     iter: each,
 }
 OF_GENERATORS: dict[Any, Callable[..., Any]] = {enumerate: enumerated, next: first}

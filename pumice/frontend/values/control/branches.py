@@ -7,6 +7,7 @@ from typing import Any
 from xdsl.dialects import scf
 from xdsl.ir import Block, SSAValue
 
+from pumice.frontend.values.compound.lists import lists_in
 from pumice.frontend.values.control.scope import (
     Conflict,
     Foreign,
@@ -188,11 +189,18 @@ class Branch:
             return self.condition
         return NOTHING
 
+    def _in_arms(self, contents: list[State]) -> Iterator[tuple[Block, State]]:
+        """Yield each arm's block and content, whose lists then hold what they did in that arm."""
+        for block, bindings, content in zip(self._blocks, self._bindings, contents, strict=True):
+            if any(lists_in(content)):
+                self.scope.restore(bindings)
+            yield block, content
+
     def _pass_on(self, contents: list[State], yields: list[list[SSAValue]]) -> Layout:
-        layouts = [layout_of(self.t, x) for x in contents if x is not NOTHING]
+        layouts = [layout_of(self.t, x) for _, x in self._in_arms(contents) if x is not NOTHING]
         layout = join(self.t, layouts[0], layouts[-1])
         flat: list[list[SSAValue]] = []
-        for block, content in zip(self._blocks, contents, strict=True):
+        for block, content in self._in_arms(contents):
             with self.t.inside(block):
                 flat.append(flatten(self.t, content, layout))
         for values, more in zip(yields, flat, strict=True):

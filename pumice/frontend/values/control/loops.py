@@ -160,6 +160,7 @@ class Loop:
         t = self.t
         with t.inside(self._blocks[-1]):
             t.insert(scf.YieldOp, self._flatten(self.head, self.scope.save()))
+        self.scope.restore(self._entering)  # for the items of its lists
         operands = [*bounds, *self._flatten(self.head, self._entering)]
         types = [type for layout in self._exit.values() for type in types_of(layout)]
         op = t.insert(scf.ForOp if bounds else scf.WhileOp, operands, types, self._blocks)
