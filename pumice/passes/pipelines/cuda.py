@@ -7,6 +7,7 @@ from pumice.language.signature import WARP_SIZE
 from pumice.passes.calls.inline_calls import InlineCalls
 from pumice.passes.calls.inline_maths import InlineMaths
 from pumice.passes.cooperation.use_match import UseMatch
+from pumice.passes.loops.compact_hits import CompactHits
 from pumice.passes.lowering.bind_arguments import BindArguments
 from pumice.passes.lowering.convert_reports import ConvertReports
 from pumice.passes.lowering.expand_conversions import ExpandConversions
@@ -76,6 +77,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
         [
             *with_scheduler(start, choose).insert_after("jam", UseTensorCores()).passes,
             *TIDY,  # before the body is copied for each item
+            CompactHits(),
             Widen(),
             MergeAccesses(in_shared=True),
             LowerOver(),

@@ -11,6 +11,7 @@ from pumice.passes.cpu.converge_warps import ConvergeWarps
 from pumice.passes.graphics.convert_stages import ConvertStages
 from pumice.passes.graphics.guard_helpers import GuardHelpers
 from pumice.passes.graphics.number_invocations import NumberInvocations
+from pumice.passes.loops.compact_hits import CompactHits
 from pumice.passes.lowering.bind_arguments import BindArguments
 from pumice.passes.lowering.convert_reports import ConvertReports
 from pumice.passes.lowering.expand_conversions import ExpandConversions
@@ -82,6 +83,7 @@ def vulkan_pipeline(features: Features) -> Pipeline:
         [
             *with_scheduler(start, ChooseSchedule(features.threads, features.shared)).passes,
             *TIDY,
+            CompactHits(),
             Widen(),
             MergeAccesses(),
             LowerOver(threads=min(256, features.threads)),
