@@ -29,7 +29,6 @@ ARGUMENTS = [pm.ArraySpec(t, 1) for t in (pm.float32, pm.int32, pm.uint64, pm.ui
 BODIES = {
     "unsupported-syntax": [
         "y = {1, 2}",
-        "y = {1, 2}",
         "del x",
         "import os",
         "global LIST",
@@ -78,7 +77,7 @@ BODIES = {
         "x[0] = math.factorial(-1)",
         "x[0] = x[0](1)",
         "x[0] = x(1)",
-        "other(x)",
+        "other.over(1)(x)",
     ],
     "arguments": [
         "x[0] = math.sin()",

@@ -6,13 +6,13 @@ import ast
 from collections.abc import Sequence
 from functools import partial
 
-from pumice.frontend.syntax import nonlocals, raising
 from pumice.frontend.syntax.analyses.liveness import Liveness
 from pumice.frontend.syntax.assignments import Assignments
+from pumice.frontend.syntax.control import nonlocals, raising
+from pumice.frontend.syntax.control.jumps import Flow
+from pumice.frontend.syntax.control.loops import Loops
 from pumice.frontend.syntax.expressions import Expressions
 from pumice.frontend.syntax.frames import Arguments, Frame
-from pumice.frontend.syntax.jumps import Flow
-from pumice.frontend.syntax.loop_statements import Loops
 from pumice.frontend.values import objects, sequences
 from pumice.frontend.values.compound.iterators import Generator
 from pumice.frontend.values.control.scope import Hidden, Raised, content_of

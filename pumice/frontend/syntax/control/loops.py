@@ -15,8 +15,8 @@ from pumice.frontend.syntax.analyses.liveness import (
     may_leave,
 )
 from pumice.frontend.syntax.assignments import Assignments
+from pumice.frontend.syntax.control.jumps import Flow, Jumps
 from pumice.frontend.syntax.frames import Consumer
-from pumice.frontend.syntax.jumps import Flow, Jumps
 from pumice.frontend.syntax.loop_types import write_settled
 from pumice.frontend.values import sequences
 from pumice.frontend.values.compound.aggregates import Aggregate

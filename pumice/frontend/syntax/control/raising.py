@@ -18,9 +18,9 @@ from collections.abc import Callable
 from xdsl.ir import Block
 
 from pumice.dialects.collectives import Collective
+from pumice.frontend.syntax.control.jumps import Flow
 from pumice.frontend.syntax.expressions import Expressions
 from pumice.frontend.syntax.frames import Frame
-from pumice.frontend.syntax.jumps import Flow
 from pumice.frontend.values import text
 from pumice.frontend.values.control.scope import Hidden, Raised, content_of
 from pumice.frontend.values.layouts import Composite, Layout, layout_of

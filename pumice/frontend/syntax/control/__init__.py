@@ -1,0 +1,1 @@
+"""Translates jumps, loops, `raise` and `nonlocal`."""
