@@ -60,6 +60,7 @@ def encode(artifact: Artifact, spans: Sequence[Span]) -> dict[str, Any]:
         "tables": plan.tables.hex(),
         "tensor_maps": [[x.array, x.axes, x.box] for x in plan.tensor_maps],
         "gives": None if plan.gives is None else _encode_dtype(plan.gives),
+        "max_blocks": plan.max_blocks,
     }
 
 
@@ -107,6 +108,7 @@ def decode(data: dict[str, Any], binary: bytes, spans: Sequence[Span]) -> Artifa
             TensorMap(x, tuple(axes), tuple(box)) for x, axes, box in data["tensor_maps"]
         ),
         gives=data["gives"] and _decode_dtype(data["gives"]),
+        max_blocks=data["max_blocks"],
     )
     warnings = tuple(
         Diagnostic(code, message, place(at), help, tuple(Note(x, place(y)) for x, y in notes))
