@@ -3,7 +3,7 @@
 import pytest
 
 from tests.aot.test_cuda_glue import mock  # noqa: F401 (a fixture)
-from tests.aot.tools import ONE_CPU, output, sanitized
+from tests.aot.tools import ONE_CPU, need, output, sanitized
 
 KERNEL = """
 @pm.export(grid=lambda x: x.size // 8, block=8)
@@ -36,6 +36,8 @@ def said(project, target, **variables):
 
 @pytest.mark.parametrize("target", [ONE_CPU, pytest.param("vulkan", marks=pytest.mark.vulkan)])
 def test_blocks_take_turns(project, target):
+    if target == "vulkan":
+        need("spirv-val")
     values, refusal = said(project, target)
     assert values == "39 30 0"
     assert refusal.endswith("of them, not 16384")

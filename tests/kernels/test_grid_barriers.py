@@ -42,6 +42,16 @@ def test_as_many_blocks_as_fit_can_run_and_no_more(device):
     assert (x.numpy() == rotated(most, 256, 3)).all()
 
 
+def test_a_kernel_from_the_disk_is_still_cooperative(device, empty_cache):
+    x = np.arange(5 * 8)
+    most = rotate.max_blocks(x, 1, block=8)
+    rotate[5, 8](x, 1)
+    pm.cache.clear(disk=False)
+    assert rotate.max_blocks(x, 1, block=8) == most
+    rotate[5, 8](x, 1)
+    assert (x == rotated(5, 8, 2)).all()
+
+
 def test_a_method_knows_how_many_blocks_fit(device):
     class Mirror:
         def __init__(self):
