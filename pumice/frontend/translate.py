@@ -21,8 +21,8 @@ from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Location
 from pumice.language.python.annotations import forwarded_to
 from pumice.language.python.source import Source
-from pumice.language.signature import ArraySpec, Fixed, Group, Parameter, Spec
-from pumice.plan.arguments import BundleBranch, GroupBranch, Leaf, Node, argument_node
+from pumice.language.signature import Group, Parameter, Spec
+from pumice.plan.arguments import argument_node
 
 
 class Translator(Builder):
@@ -75,21 +75,6 @@ class Translator(Builder):
         """Add an argument's parameters, and return it as the kernel sees it."""
         node = argument_node(parameter.name, spec, read_only=parameter.read_only)
         return objects.admit(self._trace, self._declare(node), parameter.name)
-
-    def _declare(self, node: Node) -> Any:
-        match node:
-            case GroupBranch():
-                return node.join([self._declare(child) for child in node.children])
-            case Leaf(spec=Fixed(value)):
-                return value
-            case Leaf(spec=ArraySpec() as spec):
-                dtype, ndim = spec.item_type, spec.leading_ndim
-                array = self.array(node.name, dtype, ndim, read_only=node.read_only)
-                self._trace.function.set_label(node.name, node.label)
-                return array
-            case _:
-                assert isinstance(node, Leaf | BundleBranch)
-                return self.scalar(node.name, node.spec)
 
 
 def _with_remedy(error: CompileError, specs: Iterable[Spec]) -> CompileError:

@@ -28,12 +28,12 @@ from pumice.language.captures import Captured, UnlistedAttribute, UnlistedCaptur
 from pumice.language.errors import CompileError
 from pumice.language.python.classes import attributes_of, bases_of, is_method, origin_of, own_member
 from pumice.language.python.source import NoSource, Source
-from pumice.language.signature import Group, Parameter, Spec, constants_in
+from pumice.language.signature import Group, Parameter, Spec
 
 R = TypeVar("R")
 
 MAX_REMEMBERED = 256
-"""For how many sets of compile-time arguments a kernel remembers the arrays that it captures."""
+"""For how many sets of argument types a kernel remembers the arrays that it captures."""
 
 
 class HiddenArguments:
@@ -53,7 +53,7 @@ class HiddenArguments:
 
     def captured(self, specs: Sequence[Spec]) -> tuple[Captured, ...]:
         """Return the captured arrays for arguments of these types. A function may be one."""
-        known = self._captured.get(tuple(constants_in(specs)), ()) if self._captured else ()
+        known = self._captured.get(tuple(specs), ()) if self._captured else ()
         return known and tuple(x for x in known if holds_array(x.read()))
 
     def note_self(self, instance: Any) -> None:
@@ -84,8 +84,7 @@ class HiddenArguments:
             self.forget()
         specs = passed.specs[: len(self._definition.parameters)]
         if self.captured(specs) == passed.captured:  # or another thread is ahead of this one
-            key = tuple(constants_in(specs))
-            self._captured[key] = (*miss.earlier, Captured(*miss.place, name))
+            self._captured[specs] = (*miss.earlier, Captured(*miss.place, name))
         return True
 
 

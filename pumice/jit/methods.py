@@ -19,6 +19,10 @@ class BoundKernel(Bound):
     __slots__ = ()
     __func__: Kernel[...]
 
+    @property
+    def __name__(self) -> str:
+        return self.__func__.__name__
+
     def over(self, *sizes: Any, **options: Any) -> Callable[..., None]:
         return MethodType(self.__func__.over(*sizes, **options), self.__self__)
 
