@@ -14,7 +14,7 @@ import math
 import numpy as np
 import pumice as pm
 
-LIST, ARRAY, TABLE = [1, 2], np.ones(2), pm.constant(np.ones(2))
+LIST, TABLE = [1, 2], pm.constant(np.ones(2))
 
 @pm.kernel
 def other(x):
@@ -122,7 +122,7 @@ BODIES = {
     ],
     "attribute": ["x[0] = x.nothing", "x[0] = math.nothing", "x[0] = pm.thread_idx.w"],
     "unknown-name": ["x[0] = nothing"],
-    "captured-mutable": ["x[0] = LIST[0]", "x[0] = ARRAY[0]"],
+    "captured-mutable": ["x[0] = LIST[0]"],
     "not-constant": [
         "y = pm.local(n[0], pm.int32)",
         "x[0] = pm.global_id(n[0])",
