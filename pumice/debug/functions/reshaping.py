@@ -16,11 +16,12 @@ from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations import views
 from pumice.debug.operations.calls import is_in
 from pumice.debug.values.kinds import NegativeConstant, Unknown, Vector, map_parts, to_sample
+from pumice.debug.values.lists import List
 from pumice.debug.values.memory import Array
 
 
 def _sequence(x: Any) -> Any:
-    return x.items if isinstance(x, Vector) else x
+    return x.items if isinstance(x, Vector | List) else x
 
 
 def _moving_axes(function: Callable[..., np.ndarray]) -> Handler:
@@ -57,6 +58,7 @@ def _flip(m: Machine, a: Array, /, axis: Any = None) -> Array:
 
 
 def _reshape(m: Machine, a: Array, /, *given: Any, order: str = "C") -> Array:
+    given = tuple(_as_constants(x.items) if isinstance(x, List) else x for x in given)
     only = _sequence(to_sample(given[0])) if len(given) == 1 else None
     is_known = not isinstance(given[0], Unknown)
     lengths = given if not isinstance(only, tuple) else given[0] if is_known else only
@@ -106,7 +108,7 @@ def _view(m: Machine, a: Array, /, dtype: Any = None) -> Array:
 
 
 def _as_constants(x: Any) -> Any:
-    """Only positional arguments come with their negative constants marked."""
+    """The negative constants in keywords and in lists come unmarked."""
     return map_parts(lambda n: NegativeConstant(n) if type(n) is int and n < 0 else n, x)
 
 

@@ -17,6 +17,7 @@ from pumice.frontend.values.compound import axes
 from pumice.frontend.values.compound.accesses import Access, Element, Mapping, Outcome, perform
 from pumice.frontend.values.compound.aggregates import Vector, lift
 from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.compound.lists import frozen
 from pumice.frontend.values.mapped import choices
 from pumice.frontend.values.mapped.forwarding import (
     blanks_for,
@@ -120,7 +121,7 @@ def with_axes(array: ArrayValue, order: Order) -> ArrayValue:
 
 def _integers(t: Trace, given: Sequence[Any]) -> Sequence[Any]:
     """Return the arguments or, if there is only one and it is a sequence, its items."""
-    only = lift(t, given[0]) if len(given) == 1 else None
+    only = lift(t, frozen(given[0])) if len(given) == 1 else None
     return tuple(only) if isinstance(only, tuple | list | Vector) else given
 
 
