@@ -205,3 +205,25 @@ def test_the_builder_takes_a_state(device):
         shifted.over(2)({"hit": Hit(3, 2), "out": out})
     with pytest.raises(pm.LaunchError, match=r"`s\.hit\.which` must be a number of type int"):
         shifted.over(2)({"out": out, "hit": Hit(3, 2.5), "span": Span(0, 1)})
+
+
+@WITH_DEBUG
+def test_a_state_may_index_its_array_in_its_own_way(device):
+    @dataclass
+    class Ring:
+        cells: pm.Array
+
+        def __getitem__(self, k):
+            return self.cells[k % len(self.cells)]
+
+        def __setitem__(self, k, value):
+            self.cells[k % len(self.cells)] = value
+
+    def turn(state, k):
+        state["ring"][k] = state["ring"][-1] * 2
+        state["ring"][k + 1] += 0.5
+
+    ours, pythons = np.arange(3.0), np.arange(3.0)
+    pm.kernel(turn).over(1)({"ring": Ring(ours)}, 3)
+    turn({"ring": Ring(pythons)}, 3)
+    assert ours.tolist() == pythons.tolist() == [4, 1.5, 2]

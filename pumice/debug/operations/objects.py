@@ -121,7 +121,7 @@ def overloaded_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
     if not isinstance(step, str) or not step.startswith("."):
         if (method := own_member(cls, "__getitem__")) is MISSING:
             return MISSING
-        key = map_parts(lambda x: int(x) if type(x) is NegativeConstant else x, step)
+        key = _plain_key(step)
         is_run = is_left_to_python(operator.getitem, (owner, key))
         return method(owner, key) if is_run else _call(m, remaining, method, (owner, key))
     is_called = (_subsite(m.site, remaining), "call") in m.notes.inner
@@ -132,6 +132,23 @@ def overloaded_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
     if not hasattr(cls, name) and not isinstance(owner, StandIn):
         return _call(m, remaining, own_member(cls, "__getattr__"), (owner, name))
     return MISSING
+
+
+def set_item(m: Machine, owner: Any, steps: Sequence[Any], value: Any) -> bool:
+    """If a path ends at an item of a state with a `__setitem__`, call that and return true."""
+    *path, key = steps
+    for step in path:
+        if not isinstance(owner, StandIn) or not isinstance(step, str):
+            return False
+        owner = dict(zip(type(owner)._fields, items_of(owner), strict=True)).get(step.lstrip("."))
+    if not isinstance(owner, states.ObjectTuple):
+        return False
+    _call(m, "store", own_member(type(owner), "__setitem__"), (owner, _plain_key(key), value))
+    return True
+
+
+def _plain_key(key: Any) -> Any:
+    return map_parts(lambda x: int(x) if type(x) is NegativeConstant else x, key)
 
 
 def _member(m: Machine, tag: int, instance: Any, name: str, after: type | None = None) -> Any:

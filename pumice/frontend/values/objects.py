@@ -302,6 +302,15 @@ def of_struct(t: Trace, name: str, *operands: object) -> Any:
     return overloaded(t, operation, *operands) if operation else NotImplemented
 
 
+def sets_items(t: Trace, x: object) -> bool:
+    return isinstance(x, ObjectTuple) and member(t, type(x), "__setitem__") is not MISSING
+
+
+def set_item(t: Trace, state: object, key: object, value: object) -> None:
+    cls = type(state)
+    _inline(t, cls, "__setitem__", member(t, cls, "__setitem__"), [state, key, value])
+
+
 def _on_dict(t: Trace, operation: Operation, entries: Any, *others: Any) -> Any:
     is_joined = operation is operator.or_ and isinstance(others[0], DictTuple)
     if operation not in (operator.getitem, operator.contains, len, bool) and not is_joined:
