@@ -30,6 +30,21 @@ def test_creation(agrees):
 
 
 @WITH_DEBUG
+def test_lists(agrees):
+    def made(v):
+        x, y = v[0], v[1]
+        m = np.array([[x, y], [-y, x]])
+        m[0] = [y, 2]
+        m[:, 1] = [x * k for k in range(2)]
+        return (
+            *(m, np.sum([x, y]), np.linalg.det([[x, y], [y, x]]), np.stack([m[1], m[0]])),
+            *(np.diag([x, y]), np.zeros([2, 1]), m.reshape([4]), np.dot([x, y], m)),
+        )
+
+    agrees(made, V)
+
+
+@WITH_DEBUG
 def test_rearranging(agrees):
     def moved(a, v):
         m, u = np.array(a[:3, :3]), np.array(v[:3])
