@@ -147,7 +147,7 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
     parts, index = _position(t, owner, key)
     if isinstance(index, int):
         return as_part(owner, index, parts[index])
-    found = with_numbers(parts[0], (_nothing_like(t, x) for x in numbers(parts[0])))
+    found = _nothing_like(t, parts[0])
     for position, part in enumerate(parts):
         found = pick(t, operate(t, "equal", index, position), part, found)
     return as_part(owner, None, found)
@@ -155,7 +155,11 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
 
 def _nothing_like(t: Trace, x: object) -> Any:
     """Return what a position that is out of range gives. `False` is the weakest 0 there is."""
-    return False if is_numeric(x) else none_like(as_array(t, x))
+    if isinstance(x, tuple):
+        return tuple.__new__(type(x), [_nothing_like(t, part) for part in items_of(x)])
+    if isinstance(x, ArrayValue | Constant):
+        return none_like(as_array(t, x))
+    return with_numbers(x, (False for _ in numbers(x)))
 
 
 def _dtype_of(t: Trace, x: Data) -> DType:
