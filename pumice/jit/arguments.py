@@ -54,8 +54,8 @@ def spec_of(parameter: Parameter, argument: Any, is_example: bool = False) -> Sp
     if parameter.kind is Fixed and not isinstance(argument, View | np.ndarray):
         return Fixed(argument)
     if is_group(parameter, argument):
-        kind: Any = type(argument)
-        items = items_of(argument)
+        group: Any = argument
+        kind, items = type(group), items_of(group)
         inner = zip(parameters_of_items(parameter, kind, len(items)), items, strict=True)
         return Group(kind, tuple(spec_of(*pair, is_example) for pair in inner))
     if isinstance(argument, View):

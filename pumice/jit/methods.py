@@ -10,14 +10,12 @@ from pumice.language.python.classes import Bound
 
 if TYPE_CHECKING:
     from pumice.explain.compiled import Compiled
-    from pumice.jit.kernel import Kernel
 
 
 class BoundKernel(Bound):
     """What `sim.step` is. It has the kernel's forms of launch, and passes `sim` for `self`."""
 
     __slots__ = ()
-    __func__: Kernel[...]
 
     @property
     def __name__(self) -> str:
