@@ -1,11 +1,15 @@
 """Arrays that are chosen or swapped at run time."""
 
+from collections import namedtuple
+
 import numpy as np
 import pytest
 
 import pumice as pm
 from tests.devices import WITH_DEBUG
 from tests.language.test_reshaping import assert_as_in_python
+
+Held = namedtuple("Held", "values")
 
 
 @WITH_DEBUG
@@ -96,6 +100,16 @@ def test_each_candidate_counts_as_accessed(device):
     b.flags.writeable = False
     with pytest.raises(pm.LaunchError, match="`b` is a read-only array"):
         k.over(1)(a, b, 0, 0)
+
+
+@WITH_DEBUG
+def test_choosing_among_states_and_in_a_list(device):
+    def k(out, first, second, n):
+        out[0] = (first, second)[n].values[0] + [first.values, second.values][1 - n][1]
+
+    first, second = Held(np.float32([1, 2])), Held(np.float32([10, 20]))
+    pm.kernel(k).over(1)(out := np.zeros(1, "f4"), first, second, 1)
+    assert out.tolist() == [12]
 
 
 def test_refusals():
