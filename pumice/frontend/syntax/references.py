@@ -45,7 +45,25 @@ class InMemory(NamedTuple):
         self.view.write(value) if self.is_element else stores.assign(self.view, self.key, value)
 
 
-Reference = InVariable | InMemory
+class InState(NamedTuple):
+    """An item of a state whose class has a `__setitem__`, which writes to one of its arrays."""
+
+    t: Trace
+    state: Traced
+    key: Traced
+
+    @property
+    def value(self) -> Traced:
+        return objects.overloaded(self.t, operator.getitem, self.state, self.key)
+
+    def get(self) -> Traced:
+        return self.value
+
+    def put(self, value: Traced) -> None:
+        objects.set_item(self.t, self.state, self.key, value)
+
+
+Reference = InVariable | InMemory | InState
 
 
 def temporary(t: Trace, value: Traced) -> InVariable:
@@ -67,6 +85,11 @@ def uncopied(reference: Reference) -> Traced:
     return reference.get()
 
 
+def _once(t: Trace, owner: Reference) -> Reference:
+    """Read a state's item before a chain goes on, so that its `__getitem__` runs only once."""
+    return temporary(t, owner.get()) if isinstance(owner, InState) else owner
+
+
 def _view(t: Trace, owner: Reference) -> tuple[ArrayValue | None, bool]:
     if isinstance(owner, InMemory):
         return owner.view, owner.is_element
@@ -76,8 +99,11 @@ def _view(t: Trace, owner: Reference) -> tuple[ArrayValue | None, bool]:
 
 
 def at_key(t: Trace, owner: Reference, key: Traced) -> Reference:
+    owner = _once(t, owner)
     if isinstance(owner, InVariable):
         refuse_if_kernel(t, owner.value)
+        if objects.sets_items(t, owner.value):
+            return InState(t, owner.value, key)
         own = objects.overloaded(t, operator.getitem, owner.value, key)
         if own is not NotImplemented:
             return temporary(t, own)
@@ -92,6 +118,7 @@ def at_key(t: Trace, owner: Reference, key: Traced) -> Reference:
 def at_name(
     t: Trace, owner: Reference, name: str, attribute: Callable[[Traced, str], Traced]
 ) -> Reference:
+    owner = _once(t, owner)
     view, is_element = _view(t, owner)
     if (
         view is not None
