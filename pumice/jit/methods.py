@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import MethodType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from pumice.language.python.classes import Bound
 
@@ -39,7 +39,7 @@ class BoundKernel(Bound):
     def max_blocks(self, *args: Any, **options: Any) -> int:
         return self.__func__.max_blocks(self.__self__, *args, **options)
 
-    def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
+    def __call__(self, *args: Any, **keywords: Any) -> None:
         self.__func__(self.__self__, *args, **keywords)
 
     def __repr__(self) -> str:
