@@ -2,9 +2,10 @@
 
     for d in range(3): s += a[i + d]    ->    s += a[i + 0];  s += a[i + 1];  s += a[i + 2]
 
-A longer loop is unrolled if its counter indexes a constant table, whose entries then fold, or, in a
-launch by size, a small local array. In a launch by blocks, a loop that touches only shared memory
-is left to the target's toolchain. No loop that holds a barrier or another collective is copied.
+A longer loop is unrolled if its counter indexes a constant table, whose entries then fold, a list
+or a vector, whose selections then fold, or, in a launch by size, a small local array. In a launch
+by blocks, any other loop that touches only shared memory is left to the target's toolchain. No loop
+that holds a barrier or another collective is copied.
 
 Needs: constant bounds. Leaves: arithmetic on constants, for `fold`.
 """
@@ -12,7 +13,7 @@ Needs: constant bounds. Leaves: arithmetic on constants, for `fold`.
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
 from pumice.dialects import kernel
@@ -26,6 +27,8 @@ from pumice.passes.effects import ARITHMETIC, is_pure
 from pumice.passes.rewriting import body_of, defining_op, find, replace, yielded
 
 _MAX_TABLE_TRIPS = 32
+_MAX_STENCIL_TRIPS = 4
+_EQUAL = arith.CMPI_COMPARISON_OPERATIONS.index("eq")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Unroll(KernelPass):
     """The most operations that one loop may become."""
     max_table_ops: int = 2048
     """The same for a loop over a table or a local array, counting only what each trip repeats."""
+    max_stencil_ops: int = 8192
+    """The same for a loop of a few trips over a list or a vector, as each axis of a stencil is."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         for loop in reversed(find(function, scf.ForOp)):  # inner loops first
@@ -44,15 +49,38 @@ class Unroll(KernelPass):
             if None in bounds or find(loop, (*LOOPS, kernel.Collective, kernel.SharedOp)):
                 continue
             spaces = {op.array_type.space for op in find(loop, Access)}
-            if function.over is None and spaces.isdisjoint((Space.GLOBAL, Space.LOCAL)):
-                continue
             count, size = -((start - stop) // step), len(find(loop, Operation))
+            selects = count <= _MAX_TABLE_TRIPS and _selects_items(loop)
+            is_left = function.over is None and spaces.isdisjoint((Space.GLOBAL, Space.LOCAL))
+            if is_left and not selects:
+                continue
+            is_stencil = selects and count <= _MAX_STENCIL_TRIPS
+            limit = self.max_stencil_ops if is_stencil else self.max_table_ops
             if count * size <= self.max_ops or (
                 count <= _MAX_TABLE_TRIPS
-                and count * (size - len(_invariants(loop))) <= self.max_table_ops
-                and _walks_a_table(function, loop)
+                and count * (size - len(_invariants(loop))) <= limit
+                and (selects or _walks_a_table(function, loop))
             ):
                 unroll(loop, range(start, stop, step))
+
+
+def _selects_items(loop: scf.ForOp) -> bool:
+    """Return whether `weights[k]` or its like selects by a value that unrolling makes constant."""
+    reached: list[SSAValue] = [loop.body.block.args[0]]
+    for value in reached:
+        compared = set[object]()
+        for op in (use.operation for use in value.uses):
+            if type(op) not in ARITHMETIC:
+                continue
+            if not all(x in reached or _is_constant(x) for x in op.operands):
+                continue
+            if not isinstance(op, arith.CmpiOp):
+                reached += (x for x in op.results if x not in reached)
+            elif any(isinstance(use.operation, arith.SelectOp) for use in op.result.uses):
+                compared.add(constant_of(op.rhs) if op.predicate.value.data == _EQUAL else None)
+        if 1 in compared:  # as every index into two or more items is
+            return True
+    return False
 
 
 def _walks_a_table(function: FuncOp, loop: scf.ForOp) -> bool:
