@@ -28,6 +28,8 @@ def assign(m: Machine, owner: Any, steps: Sequence[Any], value: Any) -> Any:
 
 
 def _without_lists(m: Machine, owner: Any, steps: tuple[Any, ...], value: Any) -> Any:
+    if objects.set_item(m, owner, steps, value):
+        return owner
     if not m.is_inferring:
         return access.write(m, owner, steps, value)
     if objects.is_holder(owner):
