@@ -34,6 +34,8 @@ LAUNCHES = {
 
 
 def launch_of(kernel):
+    if not isinstance(kernel, pm.Kernel):  # a method, which reads all from its instance
+        return [], None
     if kernel.__name__ in ("weigh", "move"):
         particles = pm.ArraySpec(sph.Particle.dtype)
         both = [particles, HashGrid(np.zeros((1, 3), np.float32), 1)]
@@ -58,6 +60,10 @@ def test_an_example_checks_its_result_and_says_where_it_ran(
 
 def test_nvrtc_compiles_an_example_without_float64(example_name, load_example):
     kernels = [x for x in load_example(example_name).values() if isinstance(x, pm.Kernel)]
+    if example_name == "mpm":
+        mpm = load_example("mpm")
+        simulation = mpm["Simulation"](*mpm["three_blocks"](8), 8)
+        kernels = [simulation.to_grid, simulation.move_grid, simulation.to_particles]
     assert kernels or example_name == "fused"
     for kernel in kernels:
         arguments, block = launch_of(kernel)
