@@ -15,8 +15,6 @@ SIZES = {
 """The cells along a side. There are 0.75 particles for each cell of the square."""
 PEERS = {"cuda": "mpm_cuda", "cpu": "mpm_numba"}
 FIELDS = "position", "velocity", "shear_rate", "deformation", "packing"
-SECONDS = 1e-8
-"""So short a step moves nothing far, however many of them are timed."""
 
 
 def stirred(cells):
@@ -36,19 +34,18 @@ def stirred(cells):
 def contenders(device, cells):
     start, materials = stirred(cells)
     simulation = mpm.Simulation(start["position"], materials, cells)
-    simulation.dt = SECONDS
     for name, values in start.items():
         getattr(simulation, name)[...] = pm.asarray(values)
     ours = Contender(
         simulation.step, lambda: [getattr(simulation, x).numpy().copy() for x in FIELDS]
     )
     peers = import_module(f"benchmarks.simulations.{PEERS[device]}")
-    return {"Pumice": ours} | peers.contenders(list(start.values()), materials, cells, SECONDS)
+    problem = list(start.values()), materials, cells, simulation.dt
+    return {"Pumice": ours} | peers.contenders(*problem)
 
 
 def check(result, expected):
-    """The stress changes a velocity by about 1e-3, and the grid by about 1."""
+    """The stress makes most of a velocity. Rounding moves a particle by up to 1e-4 of a cell."""
     for name, ours, theirs in zip(FIELDS, result, expected, strict=True):
         scale = np.abs(theirs).max()
-        assert np.abs(ours - theirs).mean() < 2e-6 * scale or name == "shear_rate", name
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e-3 * scale, err_msg=name)

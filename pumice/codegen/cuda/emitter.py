@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, i1, i8, i32, i64
@@ -151,18 +152,34 @@ class _Emitter(Printer):
             return Expression(text, type_, Binds.PREFIX, unsigned)
         address = f"&{place}"
         if op.width > 1:
-            vector = f"float{op.width}"
-            numbers = call(f"::make_{vector}", values, type_)
-            return call("::atomicAdd", [Expression(f"({vector}*){address}", type_), numbers], type_)
+            offset = SYNTAX.read_as(self.values[op.offset], False).text
+            numbers = f"{_pack(op)}{{{{{', '.join(x.text for x in values)}}}}}"
+            text = f"pm::add_together((float*){self.values[op.array].text}, {offset}, {numbers})"
+            return Expression(text, type_)
         if dtype == np.int64 and kind not in ("min", "max"):  # CUDA has these only as unsigned
             address, unsigned = f"(unsigned long long*){address}", True
         function = f"::atomic{_ATOMICS.get(kind, kind.capitalize())}"
         if dtype.itemsize == 1:
             function = "pm::compare_exchange_byte"
+        elif self._needs_no_reply(op):
+            function = "pm::add_unread"
         elif op.array_type.space == Space.GLOBAL and dtype.itemsize > 2:
             function += _SCOPE_SUFFIXES[op.word("scope", "device")]
         operands = [Expression(address, type_), *SYNTAX.alike(values, unsigned)]
         return call(function, operands, type_, unsigned)
+
+    def _needs_no_reply(self, op: low.UpdateOp) -> bool:
+        """Return whether an add is slowed only by the fence with which a fault is recorded.
+
+        A fence of the kernel's own may acquire what an atomic has read, so then it must read.
+        """
+        is_unread = op.atomic_kind == "add" and not any(x.uses for x in op.results)
+        is_global = op.array_type.space == Space.GLOBAL and op.word("scope", "device") == "device"
+        return is_unread and is_global and bool(self.interface.messages) and not self._has_fences
+
+    @cached_property
+    def _has_fences(self) -> bool:
+        return bool(find(self.interface.function, collectives.FenceOp))
 
 
 def _pack(op: low.FlatAccess) -> str:

@@ -4,6 +4,14 @@ import re
 
 from pumice.plan.artifact import DEVICE_WORDS
 
+_ADDED_TYPES = (
+    ("float", "f32", "f"),
+    ("double", "f64", "d"),
+    ("int", "s32", "r"),
+    ("unsigned", "u32", "r"),
+    ("unsigned long long", "u64", "l"),
+)
+
 _HELPERS = {
     "float16": "typedef unsigned short float16;",
     "bfloat16": "typedef unsigned short bfloat16;",
@@ -70,6 +78,46 @@ __device__ inline unsigned char compare_exchange_byte(
     "Pack": """
 // Neighbouring elements, read or written in one access.
 template <class T, int N> struct alignas(N * sizeof(T)) Pack { T at[N]; };""",
+    "add_unread": "\n".join(
+        [
+            "// An atomic add with no reply. ptxas finds that only in a kernel that has no fence.",
+            *(
+                f"__device__ inline void add_unread({type}* at, {type} x) {{\n"
+                f'  asm volatile("red.global.add.{suffix} [%0], %1;"\n'
+                f'               :: "l"(__cvta_generic_to_global(at)), "{register}"(x) : "memory");\n}}'
+                for type, suffix, register in _ADDED_TYPES
+            ),
+        ]
+    ),
+    "add_together": """
+// Adds 2 or 4 floats at `array + offset`. Neighbouring lanes often add to one place, as particles
+// in one cell do, so each run of such lanes sums its numbers first, and adds once.
+template <class Offset, int N>
+__device__ inline void add_together(float* array, Offset offset, Pack<float, N> x) {
+  if (__activemask() == ~0u) {  // Shuffles among only some lanes are several times as slow.
+    unsigned lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    bool follows = (__shfl_up_sync(~0u, offset, 1) == offset) & (lane > 0);
+    // Bit k is set if lane k + reach is in the run of lane k.
+    unsigned joined = __ballot_sync(~0u, follows) >> 1;
+#pragma unroll 1
+    for (int reach = 1; joined; joined &= joined >> reach, reach *= 2) {
+#pragma unroll
+      for (int k = 0; k < N; ++k) {
+        float theirs = __shfl_down_sync(~0u, x.at[k], reach);
+        if (joined >> lane & 1) x.at[k] += theirs;
+      }
+    }
+    if (follows) return;
+  }
+  auto at = __cvta_generic_to_global(array + offset);
+  if constexpr (N == 4)
+    asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};"
+                 :: "l"(at), "f"(x.at[0]), "f"(x.at[1]), "f"(x.at[2]), "f"(x.at[3]) : "memory");
+  else
+    asm volatile("red.global.add.v2.f32 [%0], {%1, %2};"
+                 :: "l"(at), "f"(x.at[0]), "f"(x.at[1]) : "memory");
+}""",
     "TensorMap": """
 // The driver's description of an array, for Hopper's copy engine.
 struct alignas(64) TensorMap { unsigned long long words[16]; };""",

@@ -15,6 +15,7 @@ Needs: a schedule. Leaves: `schedule.item` for `jam`, the schedule's attributes,
 `schedule.arrive`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
@@ -38,6 +39,7 @@ from pumice.passes.analyses.nests.legality import (
 )
 from pumice.passes.analyses.nests.nest import Nest, Obstacle
 from pumice.passes.base import KernelPass, assume
+from pumice.passes.effects import is_pure
 from pumice.passes.lowering.lower_over import launch_by_blocks
 from pumice.passes.remarks import error, remark
 from pumice.passes.rewriting import find, guard, replace, select
@@ -121,9 +123,8 @@ def _form(context: Context, nest: Nest, plan: Schedule) -> None:
         inside = Writer.at_start(branch.true_region.block, w.location)
         while branch.next_op:
             inside.place(branch.next_op)
-    for op in nest.accesses:
-        if is_own and op.writes and schedule.STAGED not in op.attributes:
-            guard(op, is_own)
+    if is_own:
+        _guard_writes(nest.accesses, is_own)
     places = [plan.order.index(axis) for axis in range(len(sizes))]
     arrive_by_blocks(function, [numbers[n] for n in places], [counts[n] for n in places])
     for op in select(nest.ops, kernel.GlobalIdOp):
@@ -182,3 +183,21 @@ def _moved_back(
     unit = next((n for n in wanted if assume(context, function, size.multiple_of(n))), 1)
     last = w.launch_value(binary("-", size, split.extent) // unit)
     return w.multiply(w.apply(arith.MinSIOp, w.multiply(number, split.extent // unit), last), unit)
+
+
+def _guard_writes(accesses: Sequence[kernel.IndexedAccess], is_own: SSAValue) -> None:
+    """Stores to one array that follow each other share a guard, so that they can be merged."""
+    latest: kernel.IndexedAccess | None = None
+    for op in accesses:
+        if not op.writes or schedule.STAGED in op.attributes:
+            continue
+        before = op.prev_op
+        while before is not None and is_pure(before):
+            before = before.prev_op
+        is_alike = latest is not None and latest.array is op.array and not latest.atomic_kind
+        if is_alike and latest and before and before is latest.parent_op() and not op.atomic_kind:
+            Writer.before(op).place(before)
+            Writer.after(latest).place(op)
+        else:
+            guard(op, is_own)
+        latest = op
