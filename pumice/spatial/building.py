@@ -1,9 +1,9 @@
 """Builds a balanced tree of boxes on the device.
 
-The tree is implicit. Node 1 is the root, node `n` has the children `2n` and `2n + 1`, and leaf `k`
-has the `LEAF` primitives from `k * LEAF` on. So building it means ordering the primitives: each
-node's are halved along the axis on which their centres spread most. The depth then follows from
-their number alone, whatever their positions. Nodes past the last primitive are empty.
+The tree is implicit. Node 1 is the root, node `n` has the children `2n` and `2n + 1`, and each
+leaf is one primitive. So building it means ordering the primitives: each node's are halved along
+the axis on which their centres spread most. The depth then follows from their number alone,
+whatever their positions. Nodes past the last primitive are empty.
 
 The centres are sorted once along each axis. Each level then splits all those lists, stably, so
 that they stay sorted within each node. That takes a scan, and no further sort.
@@ -19,14 +19,12 @@ from pumice.array import Array, argsort, astype, empty, empty_like
 from pumice.array.engine.scanning import scan_into
 from pumice.jit.kernel import kernel
 from pumice.language.names import global_id
-from pumice.spatial.shapes import Box, union
-
-LEAF = 2
+from pumice.spatial.shapes import union
 
 
 def leaves_for(count: int) -> int:
     """Return the number of leaves, which is a power of two, and at least 2."""
-    return 1 << (max(math.ceil(count / LEAF), 2) - 1).bit_length()
+    return 1 << (max(count, 2) - 1).bit_length()
 
 
 def leaf_order(primitives: Array[Any], bounds: Any, like: Array[Any]) -> Array[Any]:
@@ -35,10 +33,9 @@ def leaf_order(primitives: Array[Any], bounds: Any, like: Array[Any]) -> Array[A
     _find_centres.over(len(primitives))(centres, primitives, bounds)
     lists = astype(argsort(centres, axis=1), np.int32)
     ranks, goes_right, moved, spare = (empty_like(lists) for _ in range(4))
-    axes = empty(leaves := leaves_for(lists.shape[1]), np.int32, device=lists.device)
+    axes, half = empty_like(lists[0]), leaves_for(len(primitives))
     _invert.over(lists.shape)(ranks, lists)
-    for level in range(leaves.bit_length() - 1 if len(primitives) > LEAF else 0):
-        half = leaves * LEAF >> level + 1
+    while (half := half // 2) and len(primitives) > 1:
         _choose_axes.over(math.ceil(lists.shape[1] / (2 * half)))(axes, lists, centres, half)
         _choose_sides.over(lists.shape)(goes_right, lists, ranks, axes, half)
         scan_into(operator.add, moved, goes_right, 1)
@@ -102,11 +99,9 @@ def _split(split: Any, lists: Any, goes_right: Any, moved: Any, half: int) -> No
 
 @kernel(checked=False)
 def _fit_leaves(nodes: Any, primitives: Any, bounds: Any) -> None:
-    def around(leaf: int) -> Box:
-        return union(*(bounds(primitives[leaf * LEAF + k]) for k in range(LEAF)))
-
     pair = global_id()
-    nodes[len(nodes) // 2 + pair] = around(2 * pair), around(2 * pair + 1)
+    left, right = bounds(primitives[2 * pair]), bounds(primitives[2 * pair + 1])
+    nodes[len(nodes) // 2 + pair] = (left.low, left.high), (right.low, right.high)
 
 
 @kernel(checked=False)

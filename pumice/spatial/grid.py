@@ -71,6 +71,7 @@ class HashGrid:
 
     def offsets(self, point: Any, radius: Any) -> Iterator[tuple[Any, Any]]:
         """In a kernel, yield `j, points[j] - point` for each point within `radius` of `point`."""
+        inputs.refuse_host(self._entries)
         real = self._entries["position"].dtype.type
         point, radius = as_vector(point, real, self._table.dimensions), real(radius)
         for start, stop in self._ranges(point, radius):
@@ -89,7 +90,7 @@ class HashGrid:
         depth = others[0] if others else 1
         if not (is_finite(point) and radius >= 0):
             depth = 0
-        elif not all(side <= table.reach for side in sides):
+        elif not all(sides <= sides.dtype.type(table.reach)):
             # Such a box covers much of the table, and perhaps some of it twice: take it all, once.
             corner, width, height, depth = 0, size, 1, 1
         for _ in range(depth):

@@ -56,10 +56,14 @@ def table_for(count: int, dimensions: int, scale: Any) -> Table:
 
 @cache
 def _best_steps(size: int, dimensions: int) -> tuple[tuple[int, ...], int]:
-    """Return the best of some odd steps, and their reach."""
+    """Return the best of some odd steps, and their reach.
+
+    The first is about the root of the size, so neighbouring rows lie near each other in memory.
+    """
+    fractions = ([n * x % 1 for x in _IRRATIONALS] for n in range(1, _CANDIDATES + 1))
     candidates = (
-        tuple(int(n * x % 1 * size) | 1 for x in _IRRATIONALS[: dimensions - 1])
-        for n in range(1, _CANDIDATES + 1)
+        (int((1 + row) * math.sqrt(size)) | 1, int(layer * size) | 1)[: dimensions - 1]
+        for row, layer in fractions
     )
     steps = max(candidates, key=lambda steps: _evenness(steps, size))
     return steps, _reach(steps, size)

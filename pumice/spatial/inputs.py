@@ -7,6 +7,7 @@ import numpy as np
 
 from pumice.array import Array, asarray
 from pumice.array.operations.importing import Place
+from pumice.language.errors import PumiceError
 from pumice.language.records import vec
 
 MAX_COUNT = 1 << 29
@@ -46,9 +47,16 @@ def replacement(name: str, given: Any, like: Array[Any], shape: Shape) -> Array[
     return array
 
 
+def refuse_host(held: Any) -> None:
+    """Raise unless a kernel is asking. To a kernel, a structure's array is no `pm.Array`."""
+    if isinstance(held, Array):
+        raise PumiceError("a grid or a tree can be searched only inside a `@pm.kernel` function")
+
+
 def as_vector(given: Any, real: Any, length: int) -> Any:
     """In a kernel, convert a vector, a tuple or a row to a vector of `real`."""
-    assert len(given) == length, "a point needs one coordinate for each axis of the grid or tree"
+    if len(given) != length:
+        raise ValueError("a point needs one coordinate for each axis of the grid or tree")
     return vec(real(given[axis]) for axis in range(length))
 
 

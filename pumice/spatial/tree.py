@@ -18,7 +18,6 @@ from pumice.array import Array, empty
 from pumice.language.names import popcount
 from pumice.language.records import vec
 from pumice.spatial import building, inputs, shapes
-from pumice.spatial.building import LEAF
 from pumice.spatial.inputs import as_vector, is_finite
 from pumice.spatial.shapes import Ray
 
@@ -51,7 +50,7 @@ class BVH:
     _nodes: Any
     """For each node above the leaves, the boxes of its `left` and `right` children."""
     _primitives: Any
-    """Records of a primitive's geometry and its `index`, leaf by leaf. Those that fill up the last
+    """Records of a primitive's geometry and its `index`, leaf by leaf. Those in the spare
     leaves have a geometry that nothing meets."""
 
     def rebuild(self, coordinates: Any) -> None:
@@ -104,11 +103,10 @@ class BVH:
         low, high = self._vector(low), self._vector(high)
 
         def rank(box: Any) -> Any:
-            return self._real(0 if shapes.overlap(box, low, high) else math.inf)
+            return self._real(0) if shapes.overlap(box, low, high) else math.inf
 
         for primitive in self._walk(rank, all(low <= high)):
-            if shapes.overlap(self._bounds(primitive), low, high):
-                yield primitive.index
+            yield primitive.index
 
     def nearest(self, point: Any, radius: Any = math.inf) -> Nearest:
         """In a kernel, return the closest point of any primitive, within `radius` of `point`."""
@@ -146,8 +144,7 @@ class BVH:
                     waiting = 2 * waiting + (np.fmax(left, right) < math.inf)
                     continue
             else:
-                for k in range(LEAF):
-                    yield self._primitives[(node - leaves) * LEAF + k]
+                yield self._primitives[node - leaves]
             levels = np.int32(popcount(waiting - 1 & ~waiting))
             node, waiting = node >> levels ^ 1, waiting >> levels ^ 1
 
@@ -164,6 +161,7 @@ class BVH:
         return min(self._real(limit), _LARGEST[self._corners.dtype == np.float64])
 
     def _vector(self, given: Any) -> Any:
+        inputs.refuse_host(self._nodes)
         return as_vector(given, self._real, len(self._nodes[1].left.low))
 
     def _ray(self, origin: Any, direction: Any) -> Ray:
@@ -201,7 +199,7 @@ class BVH:
         self._count, self._shape = count, coordinates.shape
         leaves = building.leaves_for(count)
         self._nodes = empty(leaves, np.dtype([("left", box), ("right", box)]), device=device)
-        self._primitives = empty(leaves * LEAF, primitive, device=device)
+        self._primitives = empty(leaves, primitive, device=device)
 
     def _accepted(self, coordinates: Any) -> Array[Any]:
         return inputs.replacement("coordinates", coordinates, self._corners, self._shape)

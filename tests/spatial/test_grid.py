@@ -127,13 +127,15 @@ def test_bad_input_is_named():
     grid = HashGrid(points, 1)
     with pytest.raises(TypeError, match="float32, as before, not float64"):
         grid.rebuild(points.astype(float))
+    with pytest.raises(pm.PumiceError, match="only inside a"):
+        next(grid.near((0, 0, 0), 1))
     with pytest.raises(pm.KernelError, match="one coordinate for each axis"):
         visits(grid, 4, np.zeros((1, 4), np.float32), 1)
 
 
 def test_an_entry_is_one_load_with_no_check():
-    """Its floats and its integer are merged."""
+    """Its floats and its integer are merged, and nothing is computed in float64."""
     arguments = np.zeros((1, 1), np.int32), HashGrid(x := np.zeros((1, 3), np.float32), 1), x, x[0]
     compiled = visit.compile(*arguments, target="cuda:sm_90")
-    assert "Pack<int, 4>" in compiled.source
+    assert "Pack<int, 4>" in compiled.source and "double" not in compiled.source
     assert "_entries` is still checked" not in str(compiled.explain())

@@ -13,6 +13,7 @@ from functools import cache, partial
 from xdsl.dialects import scf
 
 from pumice.dialects.schedule import Schedule, Split
+from pumice.passes.analyses.cell_lists import cell_loops
 from pumice.passes.analyses.dependence import enclosing
 from pumice.passes.analyses.nests.legality import stays_together
 from pumice.passes.analyses.nests.nest import Coordinate, exit_of, is_ragged
@@ -231,6 +232,8 @@ def _jams(survey: Survey) -> Iterator[Proposal]:
     is_square = survey.is_peeled or jam.get(lanes, Split()).run > 1 or bool(survey.loops)
     widest = 32 if is_square and len(survey.axes) > 1 else 128
     total = 128 if survey.is_long(lanes, 64) else 256
+    if len(survey.axes) == 1 and cell_loops(survey.function):
+        widest = total = 256  # A larger block finds more of its neighbours' cells in the cache.
     axes = survey.deal(lanes, jams.axes_of(jam), widest, total, is_exact=True)
     reason = "neighbouring work items share loads" if jam else "that suits the launch's shape"
     plan = Schedule(axes, lanes, jams.loops_of(jam))
