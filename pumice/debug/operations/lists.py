@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from types import MethodType
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 from pumice.debug.machine import Machine
 from pumice.debug.operations import vectors
 from pumice.debug.operations.operators import join, to_unknown
-from pumice.debug.values.kinds import Unknown
+from pumice.debug.values.kinds import Unknown, map_parts
 from pumice.debug.values.lists import List, new_list
+from pumice.debug.values.memory import Array
 
 
 class Chosen(List):
@@ -53,7 +55,15 @@ def step(m: Machine, owner: List, key: Any) -> Any:
         return new_list(m, owner.items[key])
     if isinstance(key, Unknown):
         return any_of(m, owner.items)
-    return owner.items[vectors.position(m, key, len(owner), "list") or 0]
+    position = vectors.position(m, key, len(owner), "list")
+    return map_parts(_detached, owner.items[0]) if position is None else owner.items[position]
+
+
+def _detached(x: Any) -> Any:
+    """Return what stands for an item after a fault. Nothing can be changed through it."""
+    if isinstance(x, List):
+        return List(map_parts(_detached, x.items))
+    return replace(x, memory=None) if isinstance(x, Array) else x
 
 
 def set_item(m: Machine, owner: List, key: Any, value: Any) -> None:

@@ -6,7 +6,7 @@ them as they were stored, and converts them to their inferred types whenever a n
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,3 +92,16 @@ def new_list(m: Any, items: Iterable[Any]) -> List:
     if m.is_inferring:
         m.cells.append(Foreign(made, "items"))
     return made
+
+
+def at_loop_head(x: Any, head: Container[Any]) -> Any:
+    """Return `x` with its first items in place of each list that is not in a loop's `head` state.
+
+    Each try at a loop makes such lists anew, where two lists meet at its head.
+    """
+
+    def described(part: Any) -> Any:
+        is_new = isinstance(part, List) and Foreign(part, "items") not in head
+        return (_MARK, *at_loop_head(part.at_first(), head)) if is_new else part
+
+    return map_parts(described, x)

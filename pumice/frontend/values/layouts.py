@@ -7,6 +7,7 @@ turns a value into IR values, and `rebuild` turns them back.
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 from xdsl.ir import Attribute, SSAValue
@@ -75,8 +76,7 @@ def layout_of(t: Trace, x: object) -> Layout:
     if is_numeric(x) or isinstance(x, Member):
         return Enumerated(enum) if (enum := enum_of(x)) else type_of(t, x)
     if isinstance(x, List):
-        parts = tuple(layout_of(t, part) for part in x.items)
-        return Composite(List, None, parts, homes=frozenset((source,) for source in x.sources))
+        return reduce(partial(join, t), (_layout_of_list(t, source) for source in x.sources))
     if isinstance(x, Tile):
         return x.kind
     if isinstance(x, Aggregate):
@@ -87,6 +87,11 @@ def layout_of(t: Trace, x: object) -> Layout:
     if isinstance(x, ArrayValue):
         return View(x, x.form, x.bound_types())
     return Fixed(x)
+
+
+def _layout_of_list(t: Trace, x: List) -> Layout:
+    parts = tuple(layout_of(t, part) for part in x.items)
+    return Composite(List, None, parts, homes=frozenset([(x,)]))
 
 
 def is_static(x: object) -> bool:

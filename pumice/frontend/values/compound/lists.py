@@ -30,7 +30,8 @@ class Unreadable(Enum):
 
     STALE = (
         "this list may be the same as one that has been changed, which only the run could tell",
-        "where a branch or a loop gives a name another list, give it a copy, as in `a = b[:]`",
+        "where a branch, a loop or a run-time index puts one list in place of another, "
+        "copy its items, as in `a[:] = b`",
     )
     UNEVEN = (
         "the length of this list depends on the run",
@@ -40,7 +41,8 @@ class Unreadable(Enum):
 
 
 class Cell(Protocol):
-    content: Items | Unreadable
+    content: Any
+    """`Items`, an `Unreadable`, or a `Conflict` of `control.scope`."""
 
 
 class List:
@@ -73,6 +75,8 @@ class List:
     def items(self) -> tuple[Any, ...]:
         if isinstance(content := self.cell.content, Unreadable):
             raise self.trace.error("merge", *content.value)
+        if not isinstance(content, Items):  # Paths have brought items that cannot meet.
+            raise content.error
         return tuple(content)
 
     def replace(self, items: Iterable[Any]) -> None:
@@ -100,7 +104,8 @@ class List:
     @staticmethod
     def relate(lists: Iterable[List]) -> None:
         """Note that some lists have met."""
-        relatives = {other: None for x in lists for other in x.relatives}
+        families = {id(x.relatives): x.relatives for x in lists}
+        relatives = {other: None for family in families.values() for other in family}
         for relative in relatives:
             relative.relatives = relatives
 
