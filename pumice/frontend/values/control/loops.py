@@ -109,7 +109,8 @@ class Loop:
     ) -> Block:
         types = [type for layout in layouts.values() for type in types_of(layout)]
         self._blocks.append(block := Block(arg_types=[i64] * has_counter + types))
-        self._bind(layouts, block.args[has_counter:], like)
+        with self.t.inside(block):  # where the lists that this makes belong
+            self._bind(layouts, block.args[has_counter:], like)
         return block
 
     @contextmanager
