@@ -46,27 +46,13 @@ from pumice.frontend.values.scalars.conversions import (
     python_type,
     truth,
 )
-from pumice.frontend.values.scalars.value import Index, Value, describe, is_numeric
+from pumice.frontend.values.scalars.value import Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes, names, records, remedies
 from pumice.language.python.classes import items_of
 from pumice.language.signature import BOOLEAN, FLOAT, INT, Scalar
 
 Handler = Callable[..., Any]
-
-_AXES: dict[str, type[kernel.LaunchIndex]] = {
-    "thread_idx": kernel.ThreadIdxOp,
-    "block_idx": kernel.BlockIdxOp,
-    "block_dim": kernel.BlockDimOp,
-    "grid_dim": kernel.GridDimOp,
-}
-
-
-def read_axis(t: Trace, name: str, axis: str) -> Index:
-    number = "xyz".index(axis)
-    if name == "block_dim" and t.block_shape:
-        return t.block_shape[number]
-    return Value(t, t.index(_AXES[name], number), INT)
 
 
 def _launch_axis(kind: type[kernel.LaunchIndex]) -> Handler:

@@ -1,5 +1,6 @@
 """Reading a part of a tuple, a vector or a record, and making a copy with one part changed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from pumice.frontend.values.compound.aggregates import (
     with_numbers,
 )
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array, as_dtype
+from pumice.frontend.values.compound.lists import List
+from pumice.frontend.values.compound.members import enum_of
 from pumice.frontend.values.compound.sharing import as_part
 from pumice.frontend.values.compound.tiles import Tile
 from pumice.frontend.values.kinds import Traced
@@ -62,26 +65,33 @@ def _position(t: Trace, owner: Traced, key: object) -> tuple[tuple[Any, ...], In
     if not isinstance(owner, tuple | Vector):
         raise t.error("type", f"{describe(owner)} cannot be indexed")
     parts = owner.parts if isinstance(owner, Vector) else items_of(owner)
-    index = as_index(t, key, "a position")
-    what = (
-        f"is out of range for a {'tuple' if isinstance(owner, tuple) else 'vector'} of {len(parts)}"
-    )
-    if isinstance(index, int) or not parts:
-        if isinstance(index, int) and -len(parts) <= index < len(parts):
-            t.choices += not is_numeric(parts[index])
-            return parts, index % len(parts)
-        shown = f"index {index}" if isinstance(index, int) else "any index"
-        raise t.error("index-out-of-range", f"{shown} {what}")
-    if not all(is_numeric(x) or isinstance(x, ArrayValue | Constant) for x in numbers(parts)):
+    index = position_in(t, len(parts), key, "tuple" if isinstance(owner, tuple) else "vector")
+    if isinstance(index, int):
+        t.choices += not is_numeric(parts[index])
+    elif not all(map(_can_vary, numbers(parts))):
         message = "only a tuple of numbers or arrays can take an index that is known at run time"
         raise t.error("not-constant", message, "loop over the tuple itself, which unrolls")
-    t.check_index(
-        t.compare("ult", index.ssa, len(parts)), f"index {{}} {verbatim(what)}", index.ssa
-    )
     return parts, index
 
 
-def _constant_slice(t: Trace, key: slice) -> slice:
+def _can_vary(x: object) -> bool:
+    return is_numeric(x) or isinstance(x, ArrayValue | Constant | List) or bool(enum_of(x))
+
+
+def position_in(t: Trace, length: int, key: object, noun: str) -> Index:
+    """Return the position that an index means. One that is out of range is an error or a fault."""
+    index, what = as_index(t, key, "a position"), f"is out of range for a {noun} of {length}"
+    if isinstance(index, Value) and length:
+        is_inside = t.compare("ult", index.ssa, length)
+        t.check_index(is_inside, f"index {{}} {verbatim(what)}", index.ssa)
+        return index
+    if isinstance(index, Value) or not -length <= index < length:
+        shown = f"index {index}" if isinstance(index, int) else "any index"
+        raise t.error("index-out-of-range", f"{shown} {what}")
+    return index % length
+
+
+def constant_slice(t: Trace, key: slice) -> slice:
     bounds = (key.start, key.stop, key.step)
     key = slice(*(x if x is None else constant_index(t, x, "this slice") for x in bounds))
     if key.step == 0:
@@ -138,7 +148,7 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
     if isinstance(key, tuple) and len(key) == 1:
         key = key[0]
     if isinstance(key, slice) and isinstance(owner, tuple | Vector):
-        key = _constant_slice(t, key)
+        key = constant_slice(t, key)
         if isinstance(owner, tuple):
             return owner[key]
         if not owner.parts[key]:
@@ -147,10 +157,15 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
     parts, index = _position(t, owner, key)
     if isinstance(index, int):
         return as_part(owner, index, parts[index])
+    return as_part(owner, None, item_at(t, index, parts))
+
+
+def item_at(t: Trace, index: Index, parts: Sequence[Any]) -> Any:
+    """Return the part at a run-time index that has been checked."""
     found = _nothing_like(t, parts[0])
     for position, part in enumerate(parts):
         found = pick(t, operate(t, "equal", index, position), part, found)
-    return as_part(owner, None, found)
+    return found
 
 
 def _nothing_like(t: Trace, x: object) -> Any:
@@ -159,6 +174,8 @@ def _nothing_like(t: Trace, x: object) -> Any:
         return tuple.__new__(type(x), [_nothing_like(t, part) for part in items_of(x)])
     if isinstance(x, ArrayValue | Constant):
         return none_like(as_array(t, x))
+    if enum_of(x) or not (is_numeric(x) or isinstance(x, Aggregate)):
+        return x
     return with_numbers(x, (False for _ in numbers(x)))
 
 
@@ -195,7 +212,7 @@ def _with_selection(t: Trace, owner: Vector, key: object, value: Traced) -> Vect
 def _spread(t: Trace, owner: Vector, keys: list[Any], value: Any) -> Vector:
     first, *rest = keys
     if isinstance(first, slice):
-        pairs = zip(range(len(owner))[_constant_slice(t, first)], value.parts, strict=True)
+        pairs = zip(range(len(owner))[constant_slice(t, first)], value.parts, strict=True)
     else:
         pairs = [(first, value)]
     for index, new in pairs:
