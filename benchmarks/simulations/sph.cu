@@ -1,19 +1,17 @@
 // The step of examples/sph.py in CUDA C++, with the same hash and the same order of neighbours.
 // Each step copies the particles into the order of their cells, so a neighbour needs no index.
+// A motion is a velocity and, as its fourth part, the push.
 // The example's constants are macros, from the command line.
 
 #define R __restrict__
 #define KERNEL extern "C" __global__ void
 #define X int(blockIdx.x * blockDim.x + threadIdx.x)
 
-struct Particle {
-  float4 velocity, position;  // their fourth parts are the push and the density
-};
 struct Table {
   int mask, row, layer;
 };
 
-__device__ int bucket_of(float4 p, Table table) {
+__device__ int bucket_of(float3 p, Table table) {
   unsigned x = __float2int_rd(p.x * (1 / RADIUS)), y = __float2int_rd(p.y * (1 / RADIUS)),
            z = __float2int_rd(p.z * (1 / RADIUS));
   return (x + y * table.row + z * table.layer) & table.mask;
@@ -23,7 +21,7 @@ __device__ int bucket_of(float4 p, Table table) {
 template <class Visit>
 __device__ void neighbours(float4 p, const float4* R positions, const int* R starts, Table table,
                            Visit visit) {
-  unsigned centre = bucket_of(p, table);
+  unsigned centre = bucket_of({p.x, p.y, p.z}, table);
   for (int z = -1; z <= 1; z++)
     for (int y = -1; y <= 1; y++) {
       int first = (centre - 1 + y * table.row + z * table.layer) & table.mask, end = first + 3;
@@ -39,10 +37,10 @@ __device__ void neighbours(float4 p, const float4* R positions, const int* R sta
     }
 }
 
-KERNEL take_tickets(int2* R tickets, int* R sizes, const Particle* R particles, Table table, int n) {
+KERNEL take_tickets(int2* R tickets, int* R sizes, const float3* R points, Table table, int n) {
   int i = X;
   if (i >= n) return;
-  int bucket = bucket_of(particles[i].position, table);
+  int bucket = bucket_of(points[i], table);
   tickets[i] = {bucket, atomicAdd(sizes + bucket + 1, 1)};
 }
 
@@ -53,18 +51,19 @@ KERNEL list_arrivals(int* R arrivals, const int* R starts, const int2* R tickets
   arrivals[starts[ticket.x] + ticket.y] = i;
 }
 
-KERNEL place(float4* R positions, float4* R velocities, const Particle* R particles,
-             const int* R starts, const int* R arrivals, const int2* R tickets, int n) {
+KERNEL place(float4* R positions, float4* R velocities, const float3* R points,
+             const float4* R motions, const int* R starts, const int* R arrivals,
+             const int2* R tickets, int n) {
   int i = X;
   if (i >= n) return;
   int bucket = tickets[i].x, start = starts[bucket], stop = starts[bucket + 1], at = start;
   for (int k = start; k < stop; k++) at += arrivals[k] < i;
-  positions[at] = particles[i].position;
-  velocities[at] = particles[i].velocity;
+  positions[at] = {points[i].x, points[i].y, points[i].z, 0};
+  velocities[at] = motions[i];
 }
 
-KERNEL weigh(float* R densities, float4* R velocities, const float4* R positions,
-             const int* R starts, Table table, int n) {
+KERNEL weigh(float4* R velocities, const float4* R positions, const int* R starts, Table table,
+             int n) {
   int i = X;
   if (i >= n) return;
   float total = 0;
@@ -72,7 +71,7 @@ KERNEL weigh(float* R densities, float4* R velocities, const float4* R positions
     float room = RADIUS * RADIUS - squared;
     total += room * room * room;
   });
-  float density = densities[i] = POLY6 * total;
+  float density = POLY6 * total;
   velocities[i].w = SOUND_SPEED * SOUND_SPEED * fmaxf(density - DENSITY, 0) / (density * density);
 }
 
@@ -82,7 +81,7 @@ __device__ void advance(float& position, float& velocity, float acceleration, fl
   position += velocity * SECONDS;
 }
 
-KERNEL move(Particle* R moved, const float* R densities, const float4* R velocities,
+KERNEL move(float3* R points, float4* R motions, const float4* R velocities,
             const float4* R positions, const int* R starts, Table table, float3 tank, int n) {
   int i = X;
   if (i >= n) return;
@@ -96,6 +95,6 @@ KERNEL move(Particle* R moved, const float* R densities, const float4* R velocit
     a.x -= d.x * size, a.y -= d.y * size, a.z -= d.z * size;
   });
   advance(p.x, v.x, a.x, tank.x), advance(p.y, v.y, a.y, tank.y), advance(p.z, v.z, a.z, tank.z);
-  p.w = densities[i];
-  moved[i] = {v, p};
+  points[i] = {p.x, p.y, p.z};
+  motions[i] = v;
 }

@@ -8,7 +8,7 @@ import numpy as np
 import pumice as pm
 from benchmarks.simulations import Contender
 from examples import sph
-from pumice.spatial import HashGrid
+from pumice.spatial import HashGrid, hashing
 
 SIZES = {
     "cuda": {"small": 40, "middling": 80, "large": 160},
@@ -20,24 +20,30 @@ PEERS = {"cuda": "sph_cuda", "cpu": "sph_numba"}
 
 def splashing(side):
     """The example's column, shaken out of its lattice, and then sorted as each step leaves it."""
-    (particles, tank), rng = sph.dam(side), np.random.default_rng(0)
-    particles["position"] += rng.uniform(-0.3, 0.3, (len(particles), 3)) * sph.SPACING
-    particles["velocity"] = rng.normal(0, 0.5, (len(particles), 3))
-    order = HashGrid(particles["position"], sph.RADIUS).order.numpy()
-    return particles[order], tank
+    (positions, tank), rng = sph.dam(side), np.random.default_rng(0)
+    positions = np.float32(positions + rng.uniform(-0.3, 0.3, positions.shape) * sph.SPACING)
+    motions = np.zeros(len(positions), sph.Motion.dtype)
+    motions["velocity"] = rng.normal(0, 0.5, positions.shape)
+    return sph.Fluid(positions[HashGrid(positions, sph.RADIUS).order.numpy()], motions), tank
+
+
+def ours(start, tank):
+    fluid, moved = (sph.at_rest(start.positions) for _ in range(2))
+    pm.copy(fluid.motions, start.motions)
+    step = partial(sph.step, moved, fluid, HashGrid(fluid.positions, sph.RADIUS), tank)
+    return Contender(step, lambda: sph.Fluid(*(x.numpy() for x in moved)))
 
 
 def contenders(device, side):
     start, tank = splashing(side)
-    particles, moved = pm.asarray(start), pm.empty(len(start), sph.Particle)
-    grid = HashGrid(particles["position"], sph.RADIUS)
-    ours = Contender(partial(sph.step, moved, particles, grid, tank), moved.numpy)
-    hashing = int(grid._table.mask), *map(int, grid._table.steps)
+    table = hashing.table_for(len(start.positions), 3, 1 / sph.RADIUS)
     peers = import_module(f"benchmarks.simulations.{PEERS[device]}")
-    return {"Pumice": ours} | peers.contenders(start, tank, hashing)
+    theirs = peers.contenders(start, tank, (int(table.mask), *map(int, table.steps)))
+    return {"Pumice": ours(start, tank)} | theirs
 
 
 def check(result, expected):
     """All sort the particles alike. A step changes a velocity by about 0.5."""
-    for field, error in {"density": 0.05, "velocity": 2e-3, "position": 5e-6}.items():
-        np.testing.assert_allclose(result[field], expected[field], rtol=0, atol=error)
+    np.testing.assert_allclose(result.positions, expected.positions, rtol=0, atol=5e-6)
+    for field, error in {"velocity": 2e-3, "push": 2e-5}.items():
+        np.testing.assert_allclose(result.motions[field], expected.motions[field], 0, error)

@@ -26,9 +26,9 @@ def by_value(numbers, dtype):
 
 
 def contender(start, tank, hashing, block):
-    n, table, tank = len(start), by_value(hashing, np.int32), by_value(tank, np.float32)
-    particles = cupy.asarray(start.view(np.float32))
-    moved, densities = cupy.empty_like(particles), cupy.empty(n, np.float32)
+    n, table, tank = len(start.positions), by_value(hashing, np.int32), by_value(tank, np.float32)
+    points, motions = cupy.asarray(start.positions), cupy.asarray(start.motions.view(np.float32))
+    moved = cupy.empty_like(points), cupy.empty_like(motions)
     positions, velocities = cupy.empty((2, n, 4), np.float32)
     tickets, arrivals = cupy.empty((n, 2), np.int32), cupy.empty(n, np.int32)
     sizes, starts = (cupy.zeros(hashing[0] + 2, np.int32) for _ in range(2))
@@ -40,14 +40,14 @@ def contender(start, tank, hashing, block):
 
     def step():
         sizes.data.memset_async(0, sizes.nbytes)
-        run("take_tickets", tickets, sizes, particles, table)
+        run("take_tickets", tickets, sizes, points, table)
         torch.cumsum(counted, 0, dtype=torch.int32, out=summed)
         run("list_arrivals", arrivals, starts, tickets)
-        run("place", positions, velocities, particles, starts, arrivals, tickets)
-        run("weigh", densities, velocities, positions, starts, table)
-        run("move", moved, densities, velocities, positions, starts, table, tank)
+        run("place", positions, velocities, points, motions, starts, arrivals, tickets)
+        run("weigh", velocities, positions, starts, table)
+        run("move", *moved, velocities, positions, starts, table, tank)
 
-    return Contender(step, lambda: moved.get().view(start.dtype))
+    return Contender(step, lambda: sph.Fluid(moved[0].get(), moved[1].get().view(sph.Motion.dtype)))
 
 
 def contenders(start, tank, hashing):

@@ -57,11 +57,11 @@ def ranges(starts, centre, row, table):
 
 
 @numba.njit(parallel=True)
-def sort(columns, starts, tickets, arrivals, particles, table):
+def sort(columns, starts, tickets, arrivals, points, motions, table):
     for b in prange(len(starts)):
         starts[b] = 0
-    for i in prange(len(particles)):
-        bucket = bucket_of(particles[i, 4], particles[i, 5], particles[i, 6], table)
+    for i in prange(len(points)):
+        bucket = bucket_of(points[i, 0], points[i, 1], points[i, 2], table)
         tickets[i, 0], tickets[i, 1] = bucket, fetch_and_increment(starts, bucket + 1)
 
     parts, totals = starts[1:].reshape(SCAN_PARTS, -1), np.empty(SCAN_PARTS, np.uint32)
@@ -78,14 +78,14 @@ def sort(columns, starts, tickets, arrivals, particles, table):
             total += parts[p, b]
             parts[p, b] = total
 
-    for i in prange(len(particles)):
+    for i in prange(len(points)):
         arrivals[starts[tickets[i, 0]] + tickets[i, 1]] = i
-    for i in prange(len(particles)):
+    for i in prange(len(points)):
         at = start = uint64(starts[tickets[i, 0]])
         for k in range(start, uint64(starts[tickets[i, 0] + uint32(1)])):
             at += uint64(arrivals[k] < i)
         for axis in range(3):
-            columns[axis, at], columns[4 + axis, at] = particles[i, axis], particles[i, 4 + axis]
+            columns[axis, at], columns[4 + axis, at] = motions[i, axis], points[i, axis]
 
 
 @cache
@@ -93,7 +93,7 @@ def loops(fastmath, skips):
     compiled = numba.njit(parallel=True, fastmath=fastmath, error_model="numpy")
 
     @compiled
-    def weigh(pushes, densities, xs, ys, zs, starts, table):
+    def weigh(pushes, xs, ys, zs, starts, table):
         for i in prange(len(xs)):
             x, y, z, total = xs[i], ys[i], zs[i], ZERO
             centre = bucket_of(x, y, z, table)
@@ -106,11 +106,11 @@ def loops(fastmath, skips):
                             continue
                         room = max(room, ZERO)
                         total += room * room * room
-            densities[i] = density = POLY6 * total
+            density = POLY6 * total
             pushes[i] = STIFFNESS * max(density - DENSITY, ZERO) / (density * density)
 
     @compiled
-    def move(moved, us, vs, ws, pushes, xs, ys, zs, densities, starts, table, tank):
+    def move(points, motions, us, vs, ws, pushes, xs, ys, zs, starts, table, tank):
         for i in prange(len(xs)):
             x, y, z, u, v, w, own = xs[i], ys[i], zs[i], us[i], vs[i], ws[i], pushes[i]
             ax, ay, az, centre = ZERO, -GRAVITY, ZERO, bucket_of(x, y, z, table)
@@ -127,10 +127,10 @@ def loops(fastmath, skips):
                         room = max(RADIUS - squared * closeness, ZERO)
                         size = SPIKY * push * room * room * closeness
                         ax, ay, az = ax - dx * size, ay - dy * size, az - dz * size
-            moved[i, 4], moved[i, 0] = advance(x, u, ax, tank[0])
-            moved[i, 5], moved[i, 1] = advance(y, v, ay, tank[1])
-            moved[i, 6], moved[i, 2] = advance(z, w, az, tank[2])
-            moved[i, 3], moved[i, 7] = own, densities[i]
+            points[i, 0], motions[i, 0] = advance(x, u, ax, tank[0])
+            points[i, 1], motions[i, 1] = advance(y, v, ay, tank[1])
+            points[i, 2], motions[i, 2] = advance(z, w, az, tank[2])
+            motions[i, 3] = own
 
     return weigh, move
 
@@ -143,17 +143,21 @@ def advance(position, velocity, acceleration, tank):
 
 
 def contenders(start, tank, table):
-    particles = start.view(np.float32).reshape(-1, 8)
-    moved, columns = np.empty_like(particles), np.empty(particles.shape[::-1], np.float32)
-    tickets, arrivals = np.empty((len(start), 2), np.uint32), np.empty(len(start), np.uint32)
+    n, points, motions = (
+        len(start.positions),
+        start.positions,
+        start.motions.view(np.float32).reshape(-1, 4),
+    )
+    moved, columns = (np.empty_like(points), np.empty_like(motions)), np.empty((7, n), np.float32)
+    tickets, arrivals = np.empty((n, 2), np.uint32), np.empty(n, np.uint32)
     starts = np.empty(table[0] + 2, np.uint32)
 
     def step(weigh, move):
-        sort(columns, starts, tickets, arrivals, particles, table)
-        weigh(columns[3], columns[7], *columns[4:7], starts, table)
-        move(moved, *columns, starts, table, tank)
+        sort(columns, starts, tickets, arrivals, points, motions, table)
+        weigh(*columns[3:], starts, table)
+        move(*moved, *columns, starts, table, tank)
 
     def result():
-        return moved.ravel().view(start.dtype).copy()
+        return sph.Fluid(moved[0].copy(), moved[1].ravel().view(sph.Motion.dtype).copy())
 
     return {name: Contender(partial(step, *loops(*x)), result) for name, x in FORMS.items()}

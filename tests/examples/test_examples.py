@@ -37,9 +37,9 @@ def launch_of(kernel):
     if not isinstance(kernel, pm.Kernel):  # a method, which reads all from its instance
         return [], None
     if kernel.__name__ in ("weigh", "move"):
-        particles = pm.ArraySpec(sph.Particle.dtype)
-        both = [particles, HashGrid(np.zeros((1, 3), np.float32), 1)]
-        return both if kernel.__name__ == "weigh" else [particles, *both, (1.0, 1.0, 1.0)], None
+        fluid = sph.at_rest(np.zeros((1, 3)))
+        both = [fluid, HashGrid(fluid.positions, 1)]
+        return both if kernel.__name__ == "weigh" else [fluid, *both, (1.0, 1.0, 1.0)], None
     if kernel.__name__ == "matmul" and len(kernel.definition.parameters) > 3:  # on tiles
         return [MATRIX, NARROW, NARROW, 16, 16, 16], None
     return LAUNCHES[kernel.__name__]

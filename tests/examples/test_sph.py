@@ -6,11 +6,10 @@ import pytest
 import pumice as pm
 from benchmarks.simulations import sph as case
 from examples import sph
-from pumice.spatial import HashGrid
 
 
-def by_all_pairs(particles, tank):
-    x, v = (particles[name].astype(float) for name in ("position", "velocity"))
+def by_all_pairs(fluid, tank):
+    x, v = fluid.positions.astype(float), fluid.motions["velocity"].astype(float)
     offsets = x - x[:, None]
     distances = np.linalg.norm(offsets, axis=-1)
     density = sph.POLY6 * (np.maximum(sph.RADIUS**2 - distances**2, 0) ** 3).sum(1)
@@ -20,14 +19,14 @@ def by_all_pairs(particles, tank):
     sizes = sph.SPIKY * (push + push[:, None] + drag) * np.maximum(sph.RADIUS - distances, 0) ** 2
     walls = (x - x.clip(0, tank)) * (sph.SOUND_SPEED / sph.RADIUS) ** 2
     v += ([0, -sph.GRAVITY, 0] - (ways * sizes[..., None]).sum(1) - walls) * sph.SECONDS
-    return {"density": density, "velocity": v, "position": x + v * sph.SECONDS}
+    return sph.Fluid(x + v * sph.SECONDS, {"velocity": v, "push": push})
 
 
 def test_a_step_is_that_of_all_pairs(device):
     start, tank = case.splashing(8)
-    particles, moved = pm.asarray(start), pm.empty(len(start), sph.Particle)
-    sph.step(moved, particles, HashGrid(particles["position"], sph.RADIUS), tank)
-    case.check(moved.numpy(), by_all_pairs(start, tank))
+    ours = case.ours(start, tank)
+    ours.launch()
+    case.check(ours.result(), by_all_pairs(start, tank))
 
 
 @pytest.mark.gpu
