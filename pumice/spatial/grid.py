@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from pumice.array import Array, empty, zeros
+from pumice.array.core.plans import planned
 from pumice.array.engine.scanning import scan_into
 from pumice.array.operations.importing import Place
 from pumice.jit.kernel import kernel
@@ -49,7 +50,7 @@ class HashGrid:
         if not float(limits.tiny) <= cell_size <= 1 / float(limits.tiny):
             raise ValueError(f"`cell_size` must be a positive {points.dtype}, not {cell_size}")
         self._allocate(points, points.dtype.type(1 / cell_size))
-        self._sort(points)
+        _sort(self._entries, self._starts, points, self._table)
 
     def rebuild(self, points: Any) -> None:
         """Take new points, without waiting. The memory is reused if their number is the same."""
@@ -57,7 +58,7 @@ class HashGrid:
         points = inputs.replacement("points", points, held, (None, held.shape[1]))
         if len(points) != len(held):
             self._allocate(points, self._table.scale)
-        self._sort(points)
+        _sort(self._entries, self._starts, points, self._table)
 
     @property
     def order(self) -> Any:
@@ -120,17 +121,17 @@ class HashGrid:
         self._starts = empty(int(self._table.mask) + 3, np.int32, device=device)
         self._entries = empty(count, entry, device=device)
 
-    def _sort(self, points: Array[Any]) -> None:
-        """Sort by counting. Atomics give each point a ticket, in an order that varies."""
-        count, device = len(points), points.device
-        sizes = zeros(self._starts.shape, np.int32, device=device)
-        buckets, tickets, arrivals = (empty(count, np.int32, device=device) for _ in range(3))
-        _take_tickets.over(count)(buckets, tickets, sizes, points, self._table)
-        scan_into(operator.add, self._starts, sizes, 0)
-        _list_arrivals.over(count)(arrivals, self._starts, buckets, tickets)
-        _place.over(count)(
-            self._entries, self._starts, arrivals, buckets, tickets, points, self._table
-        )
+
+@planned
+def _sort(entries: Array[Any], starts: Array[Any], points: Array[Any], table: Table) -> None:
+    """Sort by counting. Atomics give each point a ticket, in an order that varies."""
+    count, device = len(points), points.device
+    sizes = zeros(starts.shape, np.int32, device=device)
+    buckets, tickets, arrivals = (empty(count, np.int32, device=device) for _ in range(3))
+    _take_tickets.over(count)(buckets, tickets, sizes, points, table)
+    scan_into(operator.add, starts, sizes, 0)
+    _list_arrivals.over(count)(arrivals, starts, buckets, tickets)
+    _place.over(count)(entries, starts, arrivals, buckets, tickets, points, table)
 
 
 def _point(points: Any, i: int, table: Table) -> Any:

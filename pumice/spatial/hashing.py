@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pumice.array.core.plans import own_key
 from pumice.language.records import vec
 
 _MIN_SIZE, _CANDIDATES = 1 << 9, 48
@@ -22,6 +23,7 @@ _IRRATIONALS = math.sqrt(2), math.sqrt(3)
 """The fractions of their multiples spread the candidates for the steps evenly."""
 
 
+@own_key
 class Table(NamedTuple):
     scale: Any
     """The cells in a unit of length, in the points' dtype."""

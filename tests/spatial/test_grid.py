@@ -74,6 +74,12 @@ def test_a_rebuild_takes_any_number_of_points(device, rng):
         assert assert_finds(grid, points, queries, 2).any()
 
 
+def test_builds_that_are_planned_alike_keep_their_own_cells(device, rng):
+    for size in (0.5, 0.5, 0.5, 0.25, 0.25, 0.25, 0.5):
+        points = scattered(rng, 100, extent=1)
+        assert_finds(HashGrid(points, size), points, points, 0.5)
+
+
 @pm.kernel(float=pm.float32)
 def summarize(out, grid, points):
     """Sums whose bits depend on the order, and a loop that ends early."""
