@@ -65,7 +65,8 @@ class MergeAccesses(KernelPass):
 
             places = sorted({position for position, _ in run})
             if (
-                op.array in steady
+                op.reads
+                and op.array_type.space == Space.GLOBAL
                 and op.dtype.itemsize == 4
                 and places == [*range(places[0], places[0] + 3)]
             ):
