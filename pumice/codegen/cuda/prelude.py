@@ -84,7 +84,7 @@ template <class T, int N> struct alignas(N * sizeof(T)) Pack { T at[N]; };""",
             *(
                 f"__device__ inline void add_unread({type}* at, {type} x) {{\n"
                 f'  asm volatile("red.global.add.{suffix} [%0], %1;"\n'
-                f'               :: "l"(__cvta_generic_to_global(at)), "{register}"(x) : "memory");\n}}'
+                f'      :: "l"(__cvta_generic_to_global(at)), "{register}"(x) : "memory");\n}}'
                 for type, suffix, register in _ADDED_TYPES
             ),
         ]

@@ -26,6 +26,7 @@ from xdsl.dialects.builtin import IntAttr, i64
 from xdsl.ir import SSAValue
 
 from pumice.dialects import kernel, schedule
+from pumice.dialects.access import Access
 from pumice.dialects.function import FuncOp
 from pumice.dialects.schedule import Schedule, Split, SplitAttr
 from pumice.dialects.writer import Writer
@@ -185,9 +186,9 @@ def _moved_back(
     return w.multiply(w.apply(arith.MinSIOp, w.multiply(number, split.extent // unit), last), unit)
 
 
-def _guard_writes(accesses: Sequence[kernel.IndexedAccess], is_own: SSAValue) -> None:
+def _guard_writes(accesses: Sequence[Access], is_own: SSAValue) -> None:
     """Stores to one array that follow each other share a guard, so that they can be merged."""
-    latest: kernel.IndexedAccess | None = None
+    latest: Access | None = None
     for op in accesses:
         if not op.writes or schedule.STAGED in op.attributes:
             continue

@@ -54,8 +54,16 @@ class Lockstep:
         written them."""
 
     def emit(self, w: Writer, ops: Iterable[Operation]) -> None:
+        stores: list[Operation] = []
         for op in ops:
             at = Writer(w.block, op.location, w.anchor)
+            is_store = type(op) is kernel.StoreOp and is_for_each_item(op)
+            if stores and not is_pure(op):
+                if not is_store or op.operands[0] is not stores[0].operands[0]:
+                    self._store_together(w, stores)
+            if is_store:
+                stores.append(op)
+                continue
             if type(op) in self.special and self.special[type(op)](at, op):
                 continue
             if op.regions and not self._any_varies(controls_of(op)):
@@ -71,6 +79,14 @@ class Lockstep:
                     copies.update(zip(op.results, self._copy(at, op, copies), strict=True))
             else:
                 self.bind(op.results, self._copy(at, op, self.copies[0]))
+        self._store_together(w, stores)
+
+    def _store_together(self, w: Writer, stores: list[Operation]) -> None:
+        """Write and clear a run of stores to one array, copy by copy, so that they can merge."""
+        for n in range(len(self.copies)):
+            for op in stores:
+                self._copy_whole(Writer(w.block, op.location, w.anchor), op, n)
+        stores.clear()
 
     def bind(self, values: Sequence[SSAValue], new: Sequence[SSAValue]) -> None:
         """Give some values the same form in every copy."""
