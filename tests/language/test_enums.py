@@ -70,6 +70,7 @@ def plain(x, n):
     tests = side == Side.left, side is not turned, side != 1, side in (Side.top, Side.right)
     tests += side in {Side.left}, side is None, side == planet, isinstance(side, Side), side in Side
     tests += mode == "fast", mode in ("slow", 1), bool(side), Side(n % 2 + 1) is turned
+    tests += side.name == "left", side is Side["top"], len(Side)
     made = Side(2).value, [s for s in Side][n % 3].value, sum(s.value for s in Side)  # noqa: C416
     return side.value, turned.scaled(x[0]), *planet.value, planet.moons, *tests, *made
 

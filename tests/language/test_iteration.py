@@ -41,7 +41,8 @@ def ranges(x, n):
 
 def containers(x, n):
     tests = n in [1, 4], n not in {0, 2.0, None}, (n, 1) in {(2, 1), (3, 2)}, [n] in [[1], (2,)]
-    tests += n in PRIMES, "two" in PRIMES, "wo" in "two", "x" not in "two"
+    odd = {1, 3}
+    tests += n in odd, n in PRIMES, "two" in PRIMES, "wo" in "two", "x" not in "two"
     tests += np.float32(0.1 * n) in {0.1, 0.5}, np.float32(0.1 * n) in (0.1, 0.5)
     tests += x[3] in x[:n], x[n] not in x[::2], 4 in (k * k for k in range(n))
     return *tests, (1, 2) in product(range(n), repeat=2), n in reversed(range(n % 3, 4))
@@ -94,11 +95,18 @@ def test_a_negative_length_is_a_fault(device):
     faults(lambda x, n: [sum(1 for _ in np.ndindex(2, n - 1))], "negative dimensions")
 
 
+def writing_a_factor(x, n):
+    for a, b in product(x, range(n)):
+        x[0] += a * b
+    return ()
+
+
 @pytest.mark.parametrize(
     ("function", "code", "match"),
     [
         (lambda x, n: list(product((1, 2), repeat=n)), "not-constant", "`repeat`"),
         (lambda x, n: list(product(n)), "type", "cannot loop over"),
+        (writing_a_factor, "unsupported-call", "would copy first"),
         (lambda x, n: [n in "12"], "type", "only a constant string"),
         (lambda x, n: [(1, 2) in x], "type", "only a number"),
         (lambda x, n: {n, 1}, "unsupported-syntax", "right after `in`"),

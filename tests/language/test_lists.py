@@ -52,6 +52,33 @@ def changing(x, n):
     return *counts, *m[0], *m[1], *state, *chosen
 
 
+def replacing_rows(x, n):
+    a, m = [1, 2], [[6, 7], [8, 9]]
+    for k in range(n):
+        m[k % 2][0] += x[n]
+        m[0] = a[:]
+    for _ in np.ndindex(n % 3, 2):
+        for k in range(n):
+            a[0] += k
+        a = [v + 1 for v in a]
+    return *m[0], *m[1], *a
+
+
+def meeting_again(x, n):
+    a = [0, 0]
+    for k in (0, 1):
+        for _ in range(n):
+            a = [k, 2]
+        a[k] = 8
+    m = [[1, 2], [3, 4]]
+    if n % 2:
+        m[0] = [n, n]
+        row = [5, 6]
+    else:
+        row = m[n // 4]
+    return a[0] + 1, *row
+
+
 def exchange(items, i, j):
     if items[i] <= items[j]:
         return False
@@ -72,6 +99,16 @@ def halves(value):
     if value < 0:
         return [0, value]
     return [value / 2] * 2
+
+
+def returning_early(n):
+    a = [0, 0]
+    for k in range(n):
+        a[0] += k
+        if a[0] > 2:
+            return a
+    a[1] = 1
+    return a
 
 
 def sharing(x, n):
@@ -97,7 +134,18 @@ def sharing(x, n):
             double()
     more = sums
     more += (n,)
-    return *a, *copy, swaps, *repeated[1], *stack.items, *sums, *halves(x[n]), a is same, a is copy
+    return (
+        *a,
+        *copy,
+        swaps,
+        *returning_early(n),
+        *repeated[1],
+        *stack.items,
+        *sums,
+        *halves(x[n]),
+        a is same,
+        a is copy,
+    )
 
 
 def resizing(x, n):
@@ -141,7 +189,9 @@ def dicts(x, n):
 
 
 @WITH_DEBUG
-@pytest.mark.parametrize("function", [making, changing, sharing, resizing, sorting, dicts])
+@pytest.mark.parametrize(
+    "function", [making, changing, replacing_rows, meeting_again, sharing, resizing, sorting, dicts]
+)
 def test_lists_compute_what_python_does(device, function):
     agrees(function)
 

@@ -19,7 +19,7 @@ class Chosen(List):
     """In type inference, one of several lists, which a run-time index has chosen."""
 
     def __init__(self, m: Machine, options: Sequence[List]) -> None:
-        super().__init__((), m.site)
+        super().__init__(())
         self._m, self._options = m, options
 
     @property

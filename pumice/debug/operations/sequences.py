@@ -29,7 +29,7 @@ def as_sequence(m: Machine, x: Any) -> LazySequence:
             return sequence
         case List() as held:
             return LazySequence(len(held), lambda k: _item_of(m, held.items, k), unrolls=True)
-        case EnumType() | frozenset() as members:
+        case EnumType() | frozenset() | set() as members:
             return as_sequence(m, tuple(members))
         case names.Axes() as axes:
             values = tuple(access.read(m, axes, [f".{axis}"]) for axis in "xyz")

@@ -6,7 +6,7 @@ them as they were stored, and converts them to their inferred types whenever a n
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +16,7 @@ _MARK = "\0list"
 
 
 class List(Shared):
-    def __init__(self, items: Iterable[Any], site: Hashable = None) -> None:
-        self.site = site
+    def __init__(self, items: Iterable[Any]) -> None:
         self.first = self.stored = tuple(items)
         """The items that it was made with, and those that it was last given."""
         self.state: dict[str, Any] = {"items": self.first}
@@ -88,7 +87,7 @@ def comparable(x: Any) -> Any:
 
 def new_list(m: Any, items: Iterable[Any]) -> List:
     """Make a list. In type inference, branches and loops will merge its items."""
-    made = List(items, m.site)
+    made = List(items)
     if m.is_inferring:
         m.cells.append(Foreign(made, "items"))
     return made

@@ -6,12 +6,15 @@ A handler that makes a list returns one of Python's, which `syntax.containers` t
 import itertools
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Flag
 from typing import Any
 
 import numpy as np
+from xdsl.ir import Block
 
+from pumice.dialects.kernel import AtomicOp, StoreOp
+from pumice.dialects.views import whole_array
 from pumice.frontend.values import lists, objects, ordering, parts, sequences
 from pumice.frontend.values.compound.aggregates import Record, Vector
 from pumice.frontend.values.compound.arrays import ArrayValue
@@ -57,7 +60,17 @@ def _product(t: Trace, *iterables: Traced, repeat: Traced = 1) -> Traced:
         raise t.error("arguments", "`repeat` cannot be negative")
     if (depth := times * len(iterables)) > MAX_FACTORS:
         raise t.error("too-deep", f"this nests {depth} loops, and the limit is {MAX_FACTORS}")
-    return t.invoke(nest(depth), *[_factor(t, x) for x in iterables] * times)
+    factors = [_factor(t, x) for x in iterables] * times
+    has_array = any(isinstance(x, _ReadAsItGoes) for x in factors)
+    return t.invoke(nest(depth, intrinsics.check_factors) if has_array else nest(depth), *factors)
+
+
+@dataclass(frozen=True, eq=False)
+class _ReadAsItGoes(HeldIterator):
+    """An array in a product, with the bodies of the loops that have read it, the last one last."""
+
+    array: ArrayValue
+    bodies: list[Block]
 
 
 def _factor(t: Trace, x: Traced) -> Traced:
@@ -65,7 +78,24 @@ def _factor(t: Trace, x: Traced) -> Traced:
     if (items := sequences.unrolled(t, x)) is not None:
         return tuple(items)
     counted = sequences.counted(t, x)
-    return HeldIterator(counted) if isinstance(x, Counted) else x
+    if not isinstance(x, ArrayValue) or x.ndim > 1:
+        return HeldIterator(counted) if isinstance(x, Counted) else x
+    bodies: list[Block] = []
+
+    def item(k: Any) -> Any:
+        bodies.append(t.block)
+        return counted.item(k)
+
+    return _ReadAsItGoes(replace(counted, item=item), x, bodies)
+
+
+def _check_factors(t: Trace, *factors: object) -> None:
+    """Refuse a loop that writes to an array of its product, whose old items Python would give."""
+    for x in (x for x in factors if isinstance(x, _ReadAsItGoes) and x.bodies):
+        writes = (op for op in x.bodies[-1].walk() if isinstance(op, StoreOp | AtomicOp))
+        if any(whole_array(op.array) is x.array.ssa for op in writes):
+            message = "this loop writes to an array in its `product`, which Python would copy first"
+            raise t.error("unsupported-call", message, "take the product of the indices")
 
 
 def _ndindex(t: Trace, *shape: Traced) -> Traced:
@@ -150,6 +180,7 @@ HANDLERS: dict[Hashable, Callable[..., Any]] = {
     intrinsics.positional: _positional,
     intrinsics.has_fields: _has_fields,
     intrinsics.fixed_filter: _fixed_filter,
+    intrinsics.check_factors: _check_factors,
     intrinsics.covers: _covers,
     **lists.METHODS,
 }

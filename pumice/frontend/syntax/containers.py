@@ -13,7 +13,7 @@ from pumice.frontend.syntax.calls import Calls
 from pumice.frontend.syntax.frames import Arguments
 from pumice.frontend.syntax.references import InVariable, Reference
 from pumice.frontend.values import enums, lists, sequences
-from pumice.frontend.values.compound.aggregates import changes_of, numbers
+from pumice.frontend.values.compound.aggregates import changes_of
 from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.compound.iterators import (
     Counted,
@@ -23,14 +23,13 @@ from pumice.frontend.values.compound.iterators import (
     Range,
 )
 from pumice.frontend.values.compound.lists import List, frozen
-from pumice.frontend.values.compound.members import enum_of
 from pumice.frontend.values.control.scope import Foreign, Scope
 from pumice.frontend.values.kinds import Traced
+from pumice.frontend.values.parts import position_in
 from pumice.frontend.values.scalars.conversions import truth
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
 from pumice.language.names import Constant
 from pumice.language.python import intrinsics
-from pumice.language.python.classes import items_of
 from pumice.language.python.syntax import star_in
 from pumice.library.containers import has_element, has_item
 
@@ -107,8 +106,16 @@ class Containers:
         t, value = self.t, owner.value if isinstance(owner, InVariable) else None
         if isinstance(value, List):
             return self._in_list(value, key, is_assigned)
-        if type(value) is tuple and isinstance(key, Value) and _needs_selecting(value):
-            index = lists.position_in(t, len(value), key, "tuple")
+        if isinstance(value, EnumType) and isinstance(key, str):
+            if key not in value.__members__:
+                raise t.error("attribute", f"`{value.__name__}` has no member `{key}`")
+            return references.temporary(t, t.captures.attribute(value, key))
+        if (
+            type(value) is tuple
+            and isinstance(key, Value)
+            and all(isinstance(x, List) for x in value)
+        ):
+            index = position_in(t, len(value), key, "tuple")
             return references.temporary(t, lists.selected(t, index, value))
         return references.at_key(t, owner, key)
 
@@ -139,8 +146,3 @@ class Containers:
             held = HeldIterator(self.calls.iterable(items))
             return truth(self.t, self.calls.call(has_item, [held, x], {}))
         return NotImplemented
-
-
-def _needs_selecting(items: tuple[Any, ...]) -> bool:
-    """Return whether a tuple holds lists or enums, whose identity a run-time index must keep."""
-    return any(isinstance(x, List) or enum_of(x) for x in numbers(items_of(items)))

@@ -61,7 +61,10 @@ OPERATORS: dict[type[ast.AST], str] = {
 }
 
 _REMEDIES: dict[type[ast.AST], str] = {
-    **dict.fromkeys((ast.Set, ast.SetComp), "write its items out right after `in`, or use a list"),
+    **dict.fromkeys(
+        (ast.Set, ast.SetComp),
+        "a set of run-time values must be written out right after `in`; or use a list",
+    ),
     **dict.fromkeys(
         (ast.Try, ast.TryStar),
         "test for the case with `if`; after a `raise`, the host can catch `pm.KernelError`",
@@ -71,6 +74,7 @@ _REMEDIES: dict[type[ast.AST], str] = {
     ),
     ast.Global: "a global can be read without it; to change a value, keep it in an array",
     **dict.fromkeys((ast.Import, ast.ImportFrom), "import at the top of the module"),
+    ast.Delete: "for an item of a list, use `pop`",
     ast.Match: "leave out the `**` of its mapping pattern",
 }
 
@@ -102,6 +106,8 @@ class Expressions:
                 return result
             case ast.Tuple(items):
                 return tuple(self._spread(items))
+            case ast.Set(items) if objects.is_python_object(members := tuple(self._spread(items))):
+                return frozenset(members)
             case ast.Attribute() | ast.Subscript():
                 return self.reference(node).get()
             case ast.JoinedStr(pieces):

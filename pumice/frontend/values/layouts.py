@@ -68,6 +68,12 @@ class Enumerated:
 
 Layout: TypeAlias = Enumerated | Scalar | TileKind | Fixed | Composite | View
 
+_ITSELF = "itself"
+"""The kind of a list's layout if every path brings one list, from before they parted.
+
+Nothing is passed on for it, since its cell is merged. Any other list passes its items to a new one.
+"""
+
 NOTHING: Any = object()
 """The content of a variable on a path that has not bound it. It passes as zeros."""
 
@@ -91,7 +97,8 @@ def layout_of(t: Trace, x: object) -> Layout:
 
 def _layout_of_list(t: Trace, x: List) -> Layout:
     parts = tuple(layout_of(t, part) for part in x.items)
-    return Composite(List, None, parts, homes=frozenset([(x,)]))
+    kind = _ITSELF if x.block in t.open_blocks else None
+    return Composite(List, kind, parts, homes=frozenset([(x,)]))
 
 
 def is_static(x: object) -> bool:
@@ -133,6 +140,10 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
     if a != b and (view := _as_view(t, a)) and (other_view := _as_view(t, b)):
         return _join_views(view, other_view)
     if isinstance(a, Composite) and isinstance(b, Composite):
+        if a.cls is List and b.cls is List:
+            if _is_itself(a) and _is_itself(b) and a.homes == b.homes:
+                return a
+            a, b = replace(a, kind=None), replace(b, kind=None)
         if (a.cls, a.kind, len(a.parts), _rank(a)) == (b.cls, b.kind, len(b.parts), _rank(b)):
             parts = tuple(join(t, *pair) for pair in zip(a.parts, b.parts, strict=True))
             if a.cls is List:
@@ -171,6 +182,10 @@ def _enum_in(layout: Layout) -> type[Enum] | None:
     return enum_of(layout.value) if isinstance(layout, Fixed) else None
 
 
+def _is_itself(layout: Layout) -> bool:
+    return isinstance(layout, Composite) and layout.kind is _ITSELF
+
+
 def _lists_at(homes: Homes) -> list[Any]:
     return [home[0] for home in homes]
 
@@ -191,7 +206,7 @@ def _describe(layout: Layout) -> str:
 
 def scalars_of(layout: Layout) -> list[Any]:
     """Return the type of each IR value that is passed on: a `Scalar` or a `TileKind`."""
-    if isinstance(layout, Composite | View):
+    if isinstance(layout, Composite | View) and not _is_itself(layout):
         return [type for part in layout.parts for type in scalars_of(part)]
     if isinstance(layout, Enumerated):
         return [INT]
@@ -211,7 +226,7 @@ def leaves(x: Any, layout: Layout) -> Iterator[Any]:
     elif isinstance(layout, View):
         x = choices.in_form_of(as_array(layout.array.trace, x), layout.array)
         yield from (x.bound(n) for n, part in enumerate(layout.parts) if part == INT)
-    elif isinstance(layout, Composite):
+    elif isinstance(layout, Composite) and not _is_itself(layout):
         if layout.cls is Vector and not isinstance(x, Vector):
             parts = [x] * len(layout.parts)
         elif isinstance(x, Aggregate):
@@ -248,6 +263,8 @@ def rebuild(t: Trace, layout: Layout, values: Iterator[SSAValue]) -> Any:
         return Tile(t, next(values), layout)
     if not isinstance(layout, Composite):
         return Value(t, next(values), layout) if isinstance(layout, Scalar) else layout.value
+    if _is_itself(layout):
+        return _lists_at(layout.homes)[0]
     parts = [rebuild(t, part, values) for part in layout.parts]
     if layout.cls is List:
         return List.merged(_lists_at(layout.homes), parts)

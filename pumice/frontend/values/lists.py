@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
 
-from pumice.dialects.writer import verbatim
 from pumice.frontend.values import objects, ordering
 from pumice.frontend.values.compound.lists import List
 from pumice.frontend.values.kinds import Traced
-from pumice.frontend.values.parts import pick
+from pumice.frontend.values.parts import constant_slice, item_at, pick, position_in
 from pumice.frontend.values.scalars.arithmetic import choose, operate
-from pumice.frontend.values.scalars.conversions import as_index, cast, constant_index, truth
-from pumice.frontend.values.scalars.value import Index, Value, describe
+from pumice.frontend.values.scalars.conversions import cast, constant_index, truth
+from pumice.frontend.values.scalars.value import Value, describe
 from pumice.frontend.values.sequences import MAX_UNROLLED, storable, unpack
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import BOOL
@@ -62,43 +61,17 @@ class Chosen(List):
 
 def selected(t: Trace, index: Any, items: Sequence[Any]) -> Any:
     """Return the item at a run-time index that has been checked."""
-    if all(isinstance(x, List) for x in items):
-        return Chosen(index, items)
-    found = items[0]
-    for position, item in enumerate(items[1:] or items, 1):
-        found = pick(t, operate(t, "equal", index, position), item, found)
-    return found
-
-
-def position_in(t: Trace, length: int, key: object, noun: str = "list") -> Index:
-    """Return the position that an index means. One that is out of range is an error or a fault."""
-    index, what = as_index(t, key, "a position"), f"is out of range for a {noun} of {length}"
-    if isinstance(index, Value) and length:
-        t.check_index(
-            t.compare("ult", index.ssa, length), f"index {{}} {verbatim(what)}", index.ssa
-        )
-        return index
-    if isinstance(index, Value) or not -length <= index < length:
-        shown = f"index {index}" if isinstance(index, int) else "any index"
-        raise t.error("index-out-of-range", f"{shown} {what}")
-    t.choices += 1
-    return index % length
-
-
-def _constant_slice(t: Trace, key: slice) -> slice:
-    bounds = (key.start, key.stop, key.step)
-    key = slice(*(x if x is None else constant_index(t, x, "this slice") for x in bounds))
-    if key.step == 0:
-        raise t.error("range-step", "the step of a slice must not be zero")
-    return key
+    are_lists = all(isinstance(x, List) for x in items)
+    return Chosen(index, items) if are_lists else item_at(t, index, items)
 
 
 def item(t: Trace, owner: List, key: object) -> Any:
     """Return `owner[key]`."""
     items = owner.items
     if isinstance(key, slice):
-        return owner.like(items[_constant_slice(t, key)])
-    index = position_in(t, len(items), key)
+        return owner.like(items[constant_slice(t, key)])
+    index = position_in(t, len(items), key, "list")
+    t.choices += isinstance(index, int)
     return selected(t, index, items) if isinstance(index, Value) else items[index]
 
 
@@ -107,11 +80,11 @@ def set_item(t: Trace, owner: List, key: object, value: Any) -> None:
     items = list(owner.items)
     if isinstance(key, slice):
         try:
-            items[_constant_slice(t, key)] = value
+            items[constant_slice(t, key)] = value
         except ValueError as error:
             raise t.error("shape", str(error)) from None
         owner.replace(items)
-    elif isinstance(index := position_in(t, len(items), key), Value):
+    elif isinstance(index := position_in(t, len(items), key, "list"), Value):
         is_at = partial(operate, t, "equal", index)
         owner.update({k: pick(t, is_at(k), value, x) for k, x in enumerate(items)})
     else:
@@ -153,7 +126,7 @@ def _insert(t: Trace, owner: List, index: Traced, value: Traced, /) -> None:
 
 def _pop(t: Trace, owner: List, index: Traced = -1, /) -> Any:
     items = list(owner.items)
-    position = position_in(t, len(items), constant_index(t, index, "the position of `pop`"))
+    position = position_in(t, len(items), constant_index(t, index, "the position of `pop`"), "list")
     found = items.pop(position)
     owner.replace(items)
     return found

@@ -13,11 +13,11 @@ from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import NOTHING, flatten, is_static, join, layout_of, rebuild
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.parts import pick
-from pumice.frontend.values.scalars.arithmetic import choose, extreme
+from pumice.frontend.values.scalars.arithmetic import choose, extreme, operate
 from pumice.frontend.values.scalars.conversions import as_number, truth, type_of
 from pumice.frontend.values.scalars.rules import COMPARISONS
 from pumice.frontend.values.scalars.value import Value, is_numeric
-from pumice.frontend.values.text import Text
+from pumice.frontend.values.text import ChosenText, Text
 from pumice.frontend.values.trace import Trace
 from pumice.language.dtypes import is_float
 from pumice.language.python.classes import items_of, own_operator
@@ -57,6 +57,9 @@ def _equal_apart_from_numbers(t: Trace, a: Traced, b: Traced) -> Any:
             return enums.equal(t, x, other)
     for x, other in ((a, b), (b, a)):
         if (x is None or isinstance(x, str | Enum)) and not is_numeric(x):
+            if isinstance(other, ChosenText):
+                tests = (operate(t, "equal", other.code, k) for k, y in other.options if x == y)
+                return reduce(partial(operate, t, "bitwise_or"), tests, False)
             if not isinstance(other, Text):
                 return objects.is_python_object(other) and bool(x == other)
         if isinstance(x, List) and isinstance(other, tuple):

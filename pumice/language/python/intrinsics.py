@@ -1,4 +1,4 @@
-"""The functions that simplified syntax calls, which the front end and the debug device implement.
+"""The functions that generated syntax calls, which the front end and the debug device implement.
 
 A call holds its function as a constant, so no name of the user's can hide it. See `simplifying`.
 """
@@ -16,7 +16,7 @@ _MATCHING_WHOLE = (bool, int, float, str, tuple, list, dict, frozenset)
 
 
 def _only_in_a_kernel() -> NoReturn:
-    raise TypeError("only a kernel's simplified syntax calls this")
+    raise TypeError("only a kernel's generated syntax calls this")
 
 
 def is_sequence(subject: object, length: int, has_star: bool) -> bool:
@@ -41,6 +41,11 @@ def covers(subject: object, values: tuple[object, ...]) -> bool:
 
 def fixed_filter(holds: bool) -> bool:
     """Return the condition of a generator that is unpacked, which must be a constant."""
+    _only_in_a_kernel()
+
+
+def check_factors(*factors: object) -> None:
+    """Refuse the loop over a product that has just been written, if it changes a factor."""
     _only_in_a_kernel()
 
 
