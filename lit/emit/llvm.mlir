@@ -44,7 +44,7 @@ kernel.func @reverse(%a: !floats) block [32, 1, 1] {
 // CHECK: = add i8 %b
 // CHECK: = icmp ult i64 %int
 // CHECK: store i8 %twice
-// CHECK: call fastcc void @.fault.0(
+// CHECK: call preserve_allcc void @.fault.0(
 // CHECK-LABEL: define void @pumice_wrapping(
 kernel.func @wrapping(%out: !ints, %small: !bytes, %int: i64 unsigned, %b: i8) block [1, 1, 1] {
   %zero = arith.constant 0 : i64
