@@ -55,8 +55,8 @@ def refuse_host(held: Any) -> None:
 
 def as_vector(given: Any, real: Any, length: int) -> Any:
     """In a kernel, convert a vector, a tuple or a row to a vector of `real`."""
-    if len(given) != length:
-        raise ValueError("a point needs one coordinate for each axis of the grid or tree")
+    # Unlike a `raise`, this costs a kernel with `checked=False` nothing.
+    assert len(given) == length, "a point needs one coordinate for each axis of the grid or tree"
     return vec(real(given[axis]) for axis in range(length))
 
 
