@@ -26,7 +26,7 @@ from pumice.passes.pipeline import backend_passes
 from pumice.runtime.device import MemoryUse
 
 RECORD = Path(__file__).with_suffix(".txt")
-MODULES = ("", ".array", ".cache", ".cuda", ".graphics", ".random", ".tile", ".ir")
+MODULES = ("", ".array", ".cache", ".cuda", ".graphics", ".random", ".spatial", ".tile", ".ir")
 DIALECT_MODULES = (".ir.kernel", ".ir.tile")
 MADE_BY_PUMICE = (pm.Array, pm.Device, pm.Event, pm.Graph, pm.Kernel, pm.Stream)
 ONLY = {
