@@ -1,6 +1,7 @@
 """Products, `in` and unpacking, compared with the same Python."""
 
 import itertools
+import re
 from itertools import product
 
 import numpy as np
@@ -58,6 +59,22 @@ def rows(x, n):
 @pytest.mark.parametrize("function", [products, ranges, containers, rows])
 def test_kernels_compute_what_python_does(device, function):
     agrees(function)
+
+
+@pytest.mark.parametrize("launch", [{}, {"block": 32}])
+def test_a_stencil_over_a_list_has_no_selection_and_no_division(launch):
+    @pm.kernel(checked=False)
+    def kernel(out, x):
+        w = [pm.vec(x[k, :3]) for k in range(3)]
+        total = pm.vec(0.0, 0.0, 0.0)
+        for i, j, k in np.ndindex(3, 3, 3):
+            total += w[i].x * w[j].y * w[k].z * (pm.vec(i, j, k) - w[0])
+        out[pm.global_id()] = sum(total)
+
+    arrays = pm.ArraySpec(pm.float32, 1), pm.ArraySpec(pm.float32, 2)
+    source = kernel.compile(*arrays, target="cuda:sm_90", **launch).source
+    body = re.sub("//.*", "", source[source.rindex("__global__") :])
+    assert not re.search(r"== [012]\b| [/%] |< 3;", body)
 
 
 @WITH_DEBUG

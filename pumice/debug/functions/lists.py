@@ -16,6 +16,7 @@ from pumice.debug.operations.operators import convert, equal, join, to_unknown, 
 from pumice.debug.values.kinds import LazySequence, Record, Unknown, is_constant, to_sample
 from pumice.debug.values.lists import List, comparable, new_list, typed
 from pumice.debug.values.memory import Array
+from pumice.language.containers import is_plain_struct_of
 from pumice.language.python import intrinsics
 from pumice.language.python.classes import StandIn
 from pumice.language.states import DictTuple, dict_tuple
@@ -151,7 +152,7 @@ def _positional(m: Any, subject: Any, cls: type, position: int) -> Any:
 
 def _has_fields(m: Machine, subject: Any, cls: type) -> bool:
     record = to_sample(subject)
-    return isinstance(record, Record) and intrinsics.is_plain_struct_of(cls, record.record_dtype)
+    return isinstance(record, Record) and is_plain_struct_of(cls, record.record_dtype)
 
 
 def _covers(m: Machine, subject: Any, values: tuple[Any, ...]) -> bool:

@@ -16,8 +16,8 @@ from pumice.debug.values.kinds import LazySequence, Unknown, Vector, is_constant
 from pumice.debug.values.lists import List, comparable, frozen, holds_list
 from pumice.debug.values.memory import Array
 from pumice.debug.values.numbers import is_number
+from pumice.language.containers import takes_tuples
 from pumice.language.python.classes import OPERATORS
-from pumice.language.python.intrinsics import takes_tuples
 
 _COMPARING = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
 _SEARCHED = (range, str, set, frozenset, Vector, Array, LazySequence, Generator, EnumType)

@@ -7,7 +7,7 @@ from pumice.debug.machine import Machine
 from pumice.debug.operations import access, lists, objects, sequences
 from pumice.debug.operations.operators import to_unknown
 from pumice.debug.values.kinds import Record, Unknown, Vector, to_sample
-from pumice.debug.values.lists import frozen, holds_list
+from pumice.debug.values.lists import List, frozen, holds_list
 
 
 def assign(m: Machine, owner: Any, steps: Sequence[Any], value: Any) -> Any:
@@ -23,6 +23,7 @@ def assign(m: Machine, owner: Any, steps: Sequence[Any], value: Any) -> Any:
         value = assign(m, inner, rest, value)
         if not isinstance(to_sample(inner), Record | Vector):  # which alone are values
             return owner
+    assert isinstance(owner, List)  # The compiler has refused to change a tuple.
     lists.set_item(m, owner, step, value)
     return owner
 

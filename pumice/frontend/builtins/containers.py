@@ -33,6 +33,7 @@ from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import as_index, cast, constant_index
 from pumice.frontend.values.scalars.value import Value, describe
 from pumice.frontend.values.trace import Trace
+from pumice.language.containers import is_plain_struct_of
 from pumice.language.dtypes import BOOL
 from pumice.language.names import Constant
 from pumice.language.python import intrinsics
@@ -148,7 +149,7 @@ def _positional(t: Trace, subject: Traced, cls: type, position: int) -> Traced:
 
 
 def _has_fields(t: Trace, subject: Traced, cls: type) -> bool:
-    return isinstance(subject, Record) and intrinsics.is_plain_struct_of(cls, subject.kind)
+    return isinstance(subject, Record) and is_plain_struct_of(cls, subject.kind)
 
 
 def _fixed_filter(t: Trace, holds: Traced) -> Traced:

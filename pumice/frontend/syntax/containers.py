@@ -28,8 +28,8 @@ from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.parts import position_in
 from pumice.frontend.values.scalars.conversions import truth
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
+from pumice.language.containers import takes_tuples
 from pumice.language.names import Constant
-from pumice.language.python import intrinsics
 from pumice.language.python.syntax import star_in
 from pumice.library.containers import has_element, has_item
 
@@ -77,7 +77,7 @@ class Containers:
         called = function.__func__ if isinstance(function, MethodType) else function
         if any(called is x for x in _UNPACKING):
             args = list(map(self._generated, args))
-        elif intrinsics.takes_tuples(called):
+        elif takes_tuples(called):
             args, keywords = list(map(frozen, args)), {k: frozen(x) for k, x in keywords.items()}
         result: Any = self.calls.call(function, args, keywords)
         return self.new_list(result) if type(result) is list else result
@@ -103,18 +103,16 @@ class Containers:
 
     def at_key(self, owner: Reference, key: Traced, is_assigned: bool) -> Reference:
         """Return the place `owner[key]`, where the owner may be a list."""
-        t, value = self.t, owner.value if isinstance(owner, InVariable) else None
+        t = self.t
+        value: Any = owner.value if isinstance(owner, InVariable) else None
         if isinstance(value, List):
             return self._in_list(value, key, is_assigned)
         if isinstance(value, EnumType) and isinstance(key, str):
             if key not in value.__members__:
                 raise t.error("attribute", f"`{value.__name__}` has no member `{key}`")
             return references.temporary(t, t.captures.attribute(value, key))
-        if (
-            type(value) is tuple
-            and isinstance(key, Value)
-            and all(isinstance(x, List) for x in value)
-        ):
+        are_lists = type(value) is tuple and all(isinstance(x, List) for x in value)
+        if are_lists and isinstance(key, Value):
             index = position_in(t, len(value), key, "tuple")
             return references.temporary(t, lists.selected(t, index, value))
         return references.at_key(t, owner, key)

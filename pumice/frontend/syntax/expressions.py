@@ -324,8 +324,8 @@ class Expressions:
                     return references.temporary(self.t, self._evaluate(node))
 
     def _attribute(self, owner: Traced, name: str) -> Traced:
-        if isinstance(owner, List) and (method := getattr(list, name, None)) in lists.METHODS:
-            return MethodType(method, owner)
+        if isinstance(owner, List) and getattr(list, name, None) in lists.METHODS:
+            return MethodType(getattr(list, name), owner)
         if isinstance(owner, Member | IntMember):
             if (found := enums.attribute(self.t, owner, name)) is not classes.MISSING:
                 return found

@@ -60,7 +60,7 @@ def _looked_up(t: Trace, x: Member | IntMember, members: list[Any], results: lis
     return found
 
 
-def with_value(t: Trace, enum: type[Enum], args: Sequence[Traced]) -> Any:
+def with_value(t: Trace, enum: Any, args: Sequence[Traced]) -> Any:
     """Implement `Side(k)`. At run time, it faults unless a member has that value."""
     if len(args) != 1:
         raise t.error("arguments", f"`{enum.__name__}` takes the value of one member")
@@ -68,7 +68,7 @@ def with_value(t: Trace, enum: type[Enum], args: Sequence[Traced]) -> Any:
         return value
     if objects.is_python_object(value):
         try:
-            return objects.evaluate(t, enum, value)
+            return _constant_member(t, enum, value)
         except ValueError as error:
             raise t.error("arguments", str(error)) from None
     if not isinstance(value, Value) or not enums.can_vary(next(iter(enum), None)):
@@ -80,6 +80,13 @@ def with_value(t: Trace, enum: type[Enum], args: Sequence[Traced]) -> Any:
     said = text.show(t, value, "r") + text.plain(f" is not a valid {enum.__qualname__}")
     t.assert_(cast(t, is_valid, BOOL), said.template, *said.words, types=said.types)
     return member_of(t, enum, cast(t, code, INT64))
+
+
+def _constant_member(t: Trace, enum: Any, value: object) -> Any:
+    if first_defined(enum, ["_missing_"]):
+        return objects.evaluate(t, enum, value)
+    member = enum(value)
+    return t.captures.attribute(enum, member.name) if member.name in enum.__members__ else member
 
 
 def _member_for(t: Trace, enum: type[Enum], value: Value) -> tuple[Any, Any]:

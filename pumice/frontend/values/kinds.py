@@ -67,6 +67,7 @@ CompileTime: TypeAlias = (
     Number
     | str
     | range
+    | frozenset[object]
     | slice
     | EllipsisType
     | DType

@@ -27,7 +27,7 @@ def is_same(t: Trace, a: Traced, b: Traced) -> Any:
     if is_static((a, b)) or a is None or b is None:
         return a is b
     for x, other in ((a, b), (b, a)):
-        may_be_member = type(other) is Value and other.type.is_subclass
+        may_be_member = isinstance(other, Value) and other.type.is_subclass and not enum_of(other)
         if isinstance(x, Member) or (isinstance(x, IntMember) and not may_be_member):
             return enums.is_same(t, x, other)
         if _is_python_bool(x) and _is_python_bool(other):

@@ -7,10 +7,6 @@ import ast
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from pumice.language.python.classes import is_stable
-from pumice.language.records import is_struct, struct_of
-
-_TAKING_TUPLES = ("numpy", "math", *(f"pumice.language.{x}" for x in ("names", "records", "tiles")))
 _MATCHING_WHOLE = (bool, int, float, str, tuple, list, dict, frozenset)
 """The classes whose one positional pattern matches the subject itself, as in `case int(n)`."""
 
@@ -83,16 +79,3 @@ def positional_name(cls: type, position: int, names: tuple[str, ...] | None) -> 
         count = len(names) if names else int(issubclass(cls, _MATCHING_WHOLE))
         raise TypeError(f"`{cls.__name__}()` accepts {count} positional patterns")
     return (names or ())[position]
-
-
-def is_plain_struct_of(cls: Any, dtype: Any) -> bool:
-    return is_struct(cls) and struct_of(dtype) is None and cls.dtype == dtype
-
-
-def takes_tuples(function: object) -> bool:
-    """Return whether a function only reads its sequences, so that a list may stand for a tuple.
-
-    Those of NumPy, `math` and `pm` do. Python's own, such as `zip` and `print`, know lists.
-    """
-    home = str(getattr(function, "__module__", None))
-    return (home.startswith(_TAKING_TUPLES) and is_stable(home)) or is_struct(function)

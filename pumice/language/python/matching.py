@@ -40,7 +40,8 @@ def as_branches(node: ast.Match) -> list[ast.stmt]:
 
     rest: list[ast.stmt] = []
     for case in reversed(node.cases):
-        tests, captures = _tests(case.pattern, subject), _captures(case.pattern, subject)
+        tests: list[ast.expr] = _tests(case.pattern, subject)
+        captures = _captures(case.pattern, subject)
         if case.guard:
             # A guard sees the captures, which stay bound if it fails. Their tuple is always true.
             bound = [ast.NamedExpr(ast.Name(x.name, ast.Store()), x.part()) for x in captures]

@@ -61,8 +61,8 @@ def enum_of(x: object) -> type[Enum] | None:
 def code_of(x: Any) -> Index:
     if isinstance(x, Member | IntMember):
         return x.code if isinstance(x, Member) else Value(x.trace, x.ssa, INT)
-    is_value = enums.has_integer_values(type(x))
-    return x._value_ if is_value else list(type(x)).index(x)
+    enum: Any = type(x)
+    return x._value_ if enums.has_integer_values(enum) else list(enum).index(x)
 
 
 def possible(t: Trace, enum: type[Enum]) -> list[Any]:
