@@ -178,6 +178,7 @@ def sorting(x, n):
     zeros = [np.copysign(1, z) for z in sorted((0 * x[n], -0 * x[n], 0 * -x[n]))]
     floats.sort()
     constant = sorted([3, 1.5, 2], key=lambda v: -v)
+    constant.append(len(sorted(["bb", "a"])[0]))
     return *floats, *whole, *[k for k, _ in ranked], *backward, *pairs[1], *zeros, *constant
 
 

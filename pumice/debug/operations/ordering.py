@@ -19,6 +19,8 @@ def compare(m: Machine, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     """Apply `<` or its like. Between tuples the first items that differ decide, or the lengths."""
     if (own := objects.overloaded_within(m, COMPARISONS[ufunc], a, b)) is not NotImplemented:
         return own
+    if isinstance(a, str) and isinstance(b, str):
+        return COMPARISONS[ufunc](a, b)
     if not isinstance(a, tuple) or not isinstance(b, tuple):
         return apply(m, ufunc, a, b)
     a, b = items_of(a), items_of(b)
