@@ -232,6 +232,8 @@ class Fingerprint:
                 return value.items()
             case list() if type(value) is list:
                 return value
+            case frozenset() if type(value) is frozenset:
+                return tuple(value)
             case tuple():
                 return type(value), items_of(value), attributes_of(value)
             case Enum():
