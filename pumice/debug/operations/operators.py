@@ -156,8 +156,6 @@ def type_signature(x: Any) -> Any:
     """Return a key that is equal for two inferred values with the same types and constants."""
 
     def of(part: Any) -> Any:
-        if isinstance(part, List):  # Each try at a loop makes new ones.
-            return part.site, type_signature(part.first)
         if not isinstance(part, Unknown):
             return Fixed(part)
         return part.sample.record_dtype if isinstance(part.sample, Record) else repr(part.sample)

@@ -19,7 +19,7 @@ from pumice.debug.type_inference.expressions import Closure, Expressions
 from pumice.debug.type_inference.generators import Consumer
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Foreign, Scope, State
-from pumice.debug.values.lists import List, typed
+from pumice.debug.values.lists import List, at_loop_head, typed
 from pumice.language.python.yields import FIRST
 from pumice.language.states import dict_tuple
 
@@ -301,7 +301,7 @@ class _Statements:
             names += (x for x in changed if x not in names and (x in head or isinstance(x, str)))
             wider = carried(scope.merge(states, names, self._jumps[first:]))
             if all(
-                name in head and type_signature(head[name]) == type_signature(x)
+                name in head and _signature(head[name], head) == _signature(x, head)
                 for name, x in wider.items()
             ):
                 break
@@ -309,3 +309,7 @@ class _Statements:
         self._note(node, "head", head)
         self._doubt(node, first)
         return end, [state | wider for state in jumps.breaks]
+
+
+def _signature(x: Any, head: State) -> Any:
+    return type_signature(at_loop_head(x, head))

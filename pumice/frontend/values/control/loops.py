@@ -81,7 +81,7 @@ class Loop:
         """`keys` are the variables that the loop may bind, and that someone may then read."""
         self.t, self.scope, self._keys = t, scope, dict.fromkeys((*keys, *(layouts or ())))
         self._location = t.locate()
-        self._entering = scope.save()
+        self._entering, self._cells = scope.save(), len(scope.cells)
         self.head = layouts_in(self.t, self.scope, self._keys) if layouts is None else layouts
         """The layout of each carried variable at the start of a trip."""
         self._exit, self._exit_bindings = self.head, self._entering
@@ -154,6 +154,7 @@ class Loop:
     def discard(self) -> None:
         """Throw away what has been written, so that the loop can be written with other types."""
         self.t.discard(*self._blocks)
+        del self.scope.cells[self._cells :]  # those of its lists, which no later pass may carry
         self.scope.restore(self._entering)
 
     def close(self, *bounds: SSAValue) -> None:

@@ -116,9 +116,9 @@ def _name(content: object, name: str) -> None:
 
 
 class Scope:
-    def __init__(self, cells: Sequence[Foreign] = ()) -> None:
+    def __init__(self, cells: list[Foreign] | None = None) -> None:
         self.bindings: dict[Hashable, Any] = dict.fromkeys(FLAGS, False)
-        self.cells = cells
+        self.cells = [] if cells is None else cells
         """The variables, of every scope, that a call may change through `nonlocal`."""
         self.borrowed: Sequence[Foreign] = ()
         """In a generator, the variables that the loop over it may change at each `yield`."""
