@@ -108,11 +108,11 @@ class HashGrid:
     # includes the caller's own `points[j]`, if its array is as long as the grid.
 
     def _clipped(self, index: Any) -> Any:
-        return np.int32(min(np.uint32(index), np.uint32(len(self._entries) - 1)))
+        return _at_most(index, len(self._entries) - 1)
 
     def _start_of(self, bucket: Any) -> Any:
-        start = self._starts[np.clip(bucket, 0, len(self._starts) - 1)]
-        return np.clip(start, 0, len(self._entries))
+        start = self._starts[_at_most(bucket, len(self._starts) - 1)]
+        return _at_most(start, len(self._entries))
 
     def _allocate(self, points: Array[Any], scale: Any) -> None:
         (count, dimensions), device = points.shape, points.device
@@ -120,6 +120,11 @@ class HashGrid:
         self._table = table_for(count, dimensions, scale)
         self._starts = empty(int(self._table.mask) + 3, np.int32, device=device)
         self._entries = empty(count, entry, device=device)
+
+
+def _at_most(x: Any, limit: Any) -> Any:
+    """Clip an int32 to the range from 0 to `limit`, in one instruction."""
+    return np.int32(min(np.uint32(x), np.uint32(limit)))
 
 
 @planned

@@ -55,6 +55,13 @@ __device__ inline float estimate_rsqrt(float x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }""",
+    "to_int32": """
+// These conversions saturate. Only the first makes NaN 0 by itself.
+__device__ inline int to_int32(float x) { return __float2int_rz(x); }
+__device__ inline int to_int32(double x) { return x == x ? __double2int_rz(x) : 0; }""",
+    "to_int64": """
+__device__ inline long long to_int64(float x) { return x == x ? __float2ll_rz(x) : 0; }
+__device__ inline long long to_int64(double x) { return x == x ? __double2ll_rz(x) : 0; }""",
     "in_32_bits": """
 // Keeps arithmetic on shorts from becoming `neg.s16`, which ptxas 13.0 does not wrap for -32768.
 __device__ inline unsigned in_32_bits(unsigned x) {

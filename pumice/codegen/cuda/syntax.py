@@ -56,6 +56,8 @@ class CudaSyntax(Syntax):
             return Expression(f"device_words.{op.word.data}", type_)
         if kind in (math.Exp2Op, math.RsqrtOp) and type_ == f32 and low.ESTIMATE in op.attributes:
             return call(f"pm::estimate_{libm_name(op)}", operands, type_)
+        if kind is kernel.ToIntOp:
+            return call(f"pm::to_int{bit_width(type_)}", operands, type_)
         if kind is math.CtPopOp:
             function = "__popcll" if bit_width(type_) == 64 else "__popc"
             return self.cast(call(function, self.alike(operands, True), type_), type_)

@@ -8,6 +8,8 @@ Needs: promoted narrow floats. Leaves: no `floordiv`, `mod`, `power` or `to_int`
 that can trap.
 """
 
+from dataclasses import dataclass
+
 from xdsl.context import Context
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import StringAttr, i32
@@ -24,9 +26,13 @@ from pumice.passes.lowering.wrapping import find_wraps
 from pumice.passes.rewriting import find, replace
 
 
+@dataclass(frozen=True)
 class LowerArithmetic(KernelPass):
     name = "lower-arithmetic"
     takes_functions = True
+
+    saturates: bool = False
+    """Whether the target's own conversions to int32 and int64 saturate, so that they may stay."""
 
     def run(self, context: Context, function: FuncOp) -> None:
         divisions = find(function, kernel.Division)
@@ -49,7 +55,9 @@ class LowerArithmetic(KernelPass):
                 base = base if exponent > 0 else w.apply(arith.DivfOp, 1, base)
                 replace(op, _product(w, arith.MulfOp, base, int(abs(exponent))))
         for op in find(function, kernel.ToIntOp):
-            replace(op, _saturate(Writer.before(op), op))
+            is_native = not op.unsigned and bit_width(op.result.type) >= 32
+            if not (self.saturates and is_native):
+                replace(op, _saturate(Writer.before(op), op))
 
 
 def _replace_division(op: Operation, quotient: SSAValue, remainder: SSAValue) -> None:

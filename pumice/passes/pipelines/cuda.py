@@ -11,6 +11,7 @@ from pumice.passes.loops.compact_hits import CompactHits
 from pumice.passes.lowering.bind_arguments import BindArguments
 from pumice.passes.lowering.convert_reports import ConvertReports
 from pumice.passes.lowering.expand_conversions import ExpandConversions
+from pumice.passes.lowering.lower_arithmetic import LowerArithmetic
 from pumice.passes.lowering.lower_atomics import LowerAtomics
 from pumice.passes.lowering.lower_over import LowerOver
 from pumice.passes.lowering.place_memory import PlaceMemory
@@ -41,7 +42,7 @@ from pumice.passes.validation.warn_float64 import WarnFloat64
 
 STAGE = Stage(
     "cuda",
-    LOWERED | CUDA | named(kernel.Kernel, "shared barrier cluster_barrier cluster_array"),
+    LOWERED | CUDA | named(kernel.Kernel, "shared barrier cluster_barrier cluster_array to_int"),
     takes_narrow_floats=MOVES | {arith.BitcastOp, arith.ExtFOp, arith.TruncFOp},
 )
 
@@ -66,6 +67,7 @@ def cuda_pipeline(capability: int, max_shared_bytes: int) -> Pipeline:
     start = (
         to_flat_accesses(validate, InlineCalls(min_ops=128, max_growth=1024), tiles, narrow_floats)
         .insert_before("lower-collectives", UseMatch())
+        .replace("lower-arithmetic", LowerArithmetic(saturates=True))
         .insert_before("remove-checks", WarnFloat64())
         .insert_before("promote-narrow-floats", UseEstimates(), ShareReciprocals())
         .insert_before("lower-accesses", InlineMaths(32, max_growth=2048, min_uses=12))
