@@ -189,8 +189,8 @@ def test_what_is_wrong_only_at_run_time_is_a_fault(function, x, message):
     [
         (lambda x: x + np.uint64(1), "mixed-signs"),
         (lambda x: x + 300, "integer-range"),
-        (lambda x: [x], "unsupported-syntax"),
-        (lambda x: sorted((x, x)), "unsupported-call"),
+        (lambda x: {x}, "unsupported-syntax"),
+        (lambda x: hash(x), "unsupported-call"),
         (lambda x: pm.thread_idx.x, "launch-form"),
         (lambda x: x if x > 0 else None, "merge"),
     ],
