@@ -114,7 +114,7 @@ class Containers:
         are_lists = type(value) is tuple and all(isinstance(x, List) for x in value)
         if are_lists and isinstance(key, Value):
             index = position_in(t, len(value), key, "tuple")
-            return references.temporary(t, lists.selected(t, index, value))
+            return references.temporary(t, lists.selected(t, index, list[Any](value)))
         return references.at_key(t, owner, key)
 
     def _in_list(self, owner: List, key: Traced, is_assigned: bool) -> Reference:

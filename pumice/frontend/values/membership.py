@@ -71,7 +71,7 @@ def contains(t: Trace, items: Traced, x: Traced) -> Any:
             return NotImplemented
 
 
-def is_in_set(t: Trace, members: Iterable[Traced], x: Traced) -> Any:
+def is_in_set(t: Trace, members: Iterable[Any], x: Traced) -> Any:
     """Return whether `x` is in the set of some values, which tells numbers apart as hashes do."""
     if isinstance(x, List | Vector):
         raise t.error("type", f"{describe(x)} cannot be in a set", "make a `tuple` of it")
