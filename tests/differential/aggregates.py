@@ -19,10 +19,10 @@ class Aggregates(Expressions):
 
     def complex_statement(self):
         z = self._complex(1)
-        lines, name = self._variable("complex", z, f"+= {self._complex(0)}")
+        lines, name = self.variable("complex", z, f"+= {self._complex(0)}")
         if self.scope.in_kernel and self.maybe(0.4):
             dtype = self.pick(*COMPLEX)
-            place = self._own(self.kernel.view("out", self.kernel.shape, dtype))
+            place = self.own(self.kernel.view("out", self.kernel.shape, dtype))
             lines.append(f"{place} {self.pick('=', '-=')} {name}")
         part = f"{name}.{self.pick('real', 'imag')}"
         read = self.pick(part, part, f"({name} {self.pick('==', '!=')} {self._complex(0)})")
@@ -35,7 +35,7 @@ class Aggregates(Expressions):
         form = self.pick(*known) if known and self.maybe(0.6) else Vec(type, self.pick(2, 3))
         if self.maybe(0.25):
             return [], self._measure(form)
-        lines, name = self._variable(form, self._vector(form, 1))
+        lines, name = self.variable(form, self._vector(form, 1))
         if self.scope.in_kernel and self.maybe(0.5):
             x = self.number(0)  # a typed vector casts it, and any other would be promoted
             x = cast(x, form.type) if form.type.weak else x
@@ -49,7 +49,7 @@ class Aggregates(Expressions):
         held = [name for name, form in self.scope.aggregates.items() if form == struct]
         match self.chance.randrange(5):
             case 0 if self.scope.in_kernel:
-                copying, place = self._variable(struct, place)
+                copying, place = self.variable(struct, place)
                 lines += copying
             case 1 if held:
                 lines.append(f"{place} = {self.pick(*held)}")
@@ -81,37 +81,18 @@ class Aggregates(Expressions):
         array = self.kernel.view("out", self.kernel.shape, struct.dtype)
         return Array(array + path, form, self.kernel.ids, is_written=True)
 
-    def _own(self, array: str) -> str:
-        return f"{array}[{', '.join(self.kernel.ids)}]"
-
     def _keep(self, name: str, dtype: np.dtype, *axes: int) -> str:
         """Store a variable that was changed, since a change that nothing uses is refused."""
-        return f"{self._own(self.kernel.view('out', self.kernel.shape + axes, dtype))} = {name}"
-
-    def _variable(self, form, value: str, update: str = "") -> tuple[list[str], str]:
-        """Give a value to a variable: often an old one, which so passes through control flow."""
-        names = [name for name, other in self.scope.aggregates.items() if other == form]
-        if names and self.maybe(0.7):
-            name = self.pick(*names)
-            return [f"{name} {update if update and self.maybe(0.5) else f'= {value}'}"], name
-        self.scope.aggregates[name := self.kernel.name("g")] = form
-        return [f"{name} = {value}"], name
-
-    def _held(self, form) -> str | None:
-        names = [name for name, other in self.scope.aggregates.items() if other == form]
-        return self.pick(*names) if names and self.maybe(0.6) else None
-
-    def _small(self, type: Scalar, limit: int) -> str:
-        return f"{spell(type)}(int({self.number(0)}) % {limit} - {limit // 4})"
+        return f"{self.own(self.kernel.view('out', self.kernel.shape + axes, dtype))} = {name}"
 
     # Complex numbers. Any two meet, so their types need not be followed.
 
     def _complex(self, depth: int) -> str:
         if depth <= 0:
-            if name := self._held("complex"):
+            if name := self.held("complex"):
                 return name
             if self.scope.in_kernel and self.maybe(0.4):
-                return self._own(self.kernel.view("a", self.kernel.shape, self.pick(*COMPLEX)))
+                return self.own(self.kernel.view("a", self.kernel.shape, self.pick(*COMPLEX)))
             maker = self.pick("complex", "complex", "pm.complex64", "pm.complex128")
             return f"{maker}({self.number(0)}, {self.pick(self.number(0), 0.1, -2)})"
         z = self._complex(0)
@@ -122,7 +103,7 @@ class Aggregates(Expressions):
                 return f"({z} if {self.condition(0)} else {self._term()})"
             case 2:
                 type = self.pick(FLOAT, Scalar(dtypes.FLOAT32))
-                w = f"complex({self._small(type, 7)}, {self.pick(0, 1, -2)})"
+                w = f"complex({self.small(type, 7)}, {self.pick(0, 1, -2)})"
                 power = self.pick(0, 2, 3, f"({self.pick(*self.scope.counters or [4])} % 5)")
                 # The order of the factors decides the sign of a zero, and adding 0 hides that.
                 return f"({w} {self.pick('* (2 - 1j)', f'** {power}')} + 0)"
@@ -136,7 +117,7 @@ class Aggregates(Expressions):
 
     def _vector(self, form: Vec, depth: int) -> str:
         if depth <= 0:
-            if name := self._held(form):
+            if name := self.held(form):
                 return name
             items = [self.number(0), self.literal(form.type), self.literal(form.type)][
                 : form.length
@@ -158,7 +139,7 @@ class Aggregates(Expressions):
 
     def _measure(self, form: Vec) -> Number:
         """The products overflow the narrow types, but are exact in float32."""
-        items = [self._small(form.type, 128), *["100", "3"][: form.length - 1]]
+        items = [self.small(form.type, 128), *["100", "3"][: form.length - 1]]
         a = f"pm.vec({', '.join(items)})"
         text = self.pick(
             f"pm.length({a})", f"pm.dot({a}, {a}[::-1])", f"(pm.mat({a}).T @ {a}[:1]).y"
@@ -191,7 +172,7 @@ class Aggregates(Expressions):
         lines, places = [], self.scope.records
         if not places or self.maybe(0.3):
             if self.scope.in_kernel and self.maybe(0.6):
-                places.append(self._own(self.kernel.view("out", self.kernel.shape, struct.dtype)))
+                places.append(self.own(self.kernel.view("out", self.kernel.shape, struct.dtype)))
             else:
                 lines.append(f"{(name := self.kernel.name('t'))} = pm.local(2, {struct.name})")
                 places.append(name + "[{}]")

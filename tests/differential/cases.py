@@ -1,10 +1,18 @@
 """A kernel as Python source, with its launch and arguments: all that is needed to run it again."""
 
+import ast
+import dataclasses
+import enum
+import functools
+import itertools
 import linecache
 import math
 import random
+import types
+import typing
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ml_dtypes
@@ -13,6 +21,13 @@ import numpy as np
 import pumice as pm
 from pumice.language import dtypes
 from tests.denormals import may_be_flushed
+
+MODULES = {x.__name__: x for x in (dataclasses, enum, functools, itertools, math, types, typing)}
+MODULES |= {"np": np, "pm": pm}
+
+
+class BrokenSource(Exception):
+    """Python cannot run a case's module, as often happens to one that is being shrunk."""
 
 
 def edge_values(dtype):
@@ -45,6 +60,15 @@ def draw(chance: random.Random, dtype):
     return dtypes.cast(chance.gauss(0, 20) if kind < 0.7 else chance.randint(-8, 8) / 2, dtype)
 
 
+def draw_small(chance: random.Random, dtype):
+    """A whole number, whose sums and products are exact in any order."""
+    return dtypes.cast(chance.randint(0 if dtype.kind == "u" else -3, 5), dtype)
+
+
+def kernel_in(tree: ast.Module) -> ast.FunctionDef:
+    return next(x for x in ast.walk(tree) if isinstance(x, ast.FunctionDef) and x.name == "kernel")
+
+
 def numbers_in(array):
     """Views of real numbers that cover an array of any type, less its padding."""
     if array.dtype.names:
@@ -59,11 +83,13 @@ class View:
     memory: np.ndarray
     key: tuple[slice, ...]
     transposed: bool = False
+    item: np.dtype | None = None
+    """The type of the items, if they are vectors or matrices."""
 
     @staticmethod
-    def random(chance: random.Random, shape, dtype):
+    def random(chance: random.Random, shape, dtype, draw=draw):
         is_plain = chance.random() < 0.5  # which the fastest variants need
-        transposed = len(shape) > 1 and not is_plain and chance.random() < 0.5
+        transposed = len(shape) > 1 and not (is_plain or dtype.shape) and chance.random() < 0.5
         extents, key = [], []
         for extent in shape[::-1] if transposed else shape:
             step = 1 if is_plain else chance.choice([1, 1, 2, 3, -1, -2])
@@ -74,21 +100,23 @@ class View:
         for part in numbers_in(memory):
             pool = np.array([draw(chance, part.dtype) for _ in range(32)], part.dtype)
             part[...] = pool[chance.choices(range(pool.size), k=part.size)].reshape(part.shape)
-        return View(memory, tuple(key), transposed)
+        return View(memory, tuple(key), transposed, dtype if dtype.shape else None)
 
     def of(self, memory):
         return memory[self.key].T if self.transposed else memory[self.key]
 
     def __repr__(self):
         key = ", ".join(f"{part.start}::{part.step}" for part in self.key)
-        return f"{self.memory.dtype}{list(self.memory.shape)}[{key}]{'.T' * self.transposed}"
+        items = f", with items of the shape {self.item.shape}" if self.item else ""
+        return f"{self.memory.dtype}{list(self.memory.shape)}[{key}]{'.T' * self.transposed}{items}"
 
 
 @dataclass(frozen=True)
 class Case:
     source: str
-    """Defines the function `kernel`. It may use `math`, `np` and `pm`."""
+    """Defines `kernel`: a function, or the bound method of an `@jit`. It may use `MODULES`."""
     arguments: dict[str, Any]
+    """The source sees these as globals, and each parameter gets the global of its name."""
     sizes: tuple[int, ...]
     """Of a launch by size, or else the grid and the block."""
     by_blocks: bool = False
@@ -96,25 +124,37 @@ class Case:
     lanes: int | None = None
 
     @contextmanager
-    def function(self):
-        """The kernel's function, whose source can be found meanwhile, as in a notebook."""
-        file, names = "<generated>", {"math": math, "np": np, "pm": pm}
+    def module(self, **given):
+        """The globals of the source, which can be found meanwhile, as in a notebook."""
+        file, names = "<generated>", {"__name__": "generated", **MODULES, **given}
         linecache.cache[file] = len(self.source), None, self.source.splitlines(True), file
         try:
-            exec(compile(self.source, file, "exec"), names)
-            yield names["kernel"]
+            try:
+                exec(compile(self.source, file, "exec"), names)
+            except Exception as error:
+                raise BrokenSource(repr(error)) from error
+            yield names
         finally:
             linecache.cache.pop(file, None)
+
+    @contextmanager
+    def function(self):
+        with self.module() as names:
+            yield names["kernel"]
 
     def run(self, device, pipeline=None):
         """Launch on fresh copies, and return all the memory under each array argument."""
         views = {name: x for name, x in self.arguments.items() if isinstance(x, View)}
-        memory = {x: pm.asarray(x.memory.copy(), device=device) for x in views.values()}
+        memory = {x: pm.asarray(x.memory.copy(), x.item, device=device) for x in views.values()}
         arguments = self.arguments | {name: x.of(memory[x]) for name, x in views.items()}
-        with self.function() as function:
-            kernel = pm.kernel(function, float=self.float_type, lanes=self.lanes, pipeline=pipeline)
+        jit = partial(pm.kernel, float=self.float_type, lanes=self.lanes, pipeline=pipeline)
+        with self.module(jit=jit, **arguments) as names:
+            parameters = [x.arg for x in kernel_in(ast.parse(self.source)).args.args]
+            if missing := {"kernel", *parameters} - {"self", *names}:
+                raise BrokenSource(f"nothing defines {missing}")
+            kernel = names["kernel"] if "self" in parameters else jit(names["kernel"])
             launcher = kernel.configure if self.by_blocks else kernel.over
-            launcher(*self.sizes, device=device)(**arguments)
+            launcher(*self.sizes, device=device)(*(names[x] for x in parameters if x != "self"))
             pm.device(device).synchronize()
         return {name: memory[x].numpy() for name, x in views.items()}
 

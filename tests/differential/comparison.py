@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import cache
 
 import numpy as np
-from cases import Case, numbers_in
+from cases import BrokenSource, Case, numbers_in
 
 import pumice as pm
 from pumice.passes.calls.inline_calls import InlineCalls
@@ -42,6 +42,9 @@ OPTIMISING_PASSES = (
 MAX_REFUSED = 0.03
 """The share of generated kernels that may fail to compile. Those prove nothing."""
 
+NOT_PYTHONS = "plain Python gives another answer"
+"""The message of a fault that is wrong, even if all the devices agree on it."""
+
 
 class Kind(Enum):
     AGREED = auto()
@@ -69,14 +72,18 @@ def keeping_functions(pipeline):
     return pipeline.replace("inline-calls", InlineCalls(0, -1, weighs_losses=False))
 
 
-def compare(case: Case, device, pipeline=None) -> Verdict:
-    """Hold a device, with `pipeline` and with no optimisation, to the debug device."""
-    optimised, plain = _outcome(case, device, pipeline), _outcome(case, device, unoptimised)
-    if all(map(_is_refusal, (optimised, plain))):
-        return Verdict(Kind.REFUSED, str(plain))
+def compare(case: Case, device, pipeline=None, is_quick=False) -> Verdict:
+    """Hold a device, with `pipeline` and with no optimisation, to the debug device.
+
+    A quick comparison, which takes half the time, tries only `pipeline`.
+    """
+    outcomes = {"optimised": _outcome(case, device, pipeline)}
+    if not is_quick:
+        outcomes["unoptimised"] = _outcome(case, device, unoptimised)
+    if all(map(_is_refusal, outcomes.values())):
+        return Verdict(Kind.REFUSED, _describe(outcomes["optimised"]))
     expected = _outcome(case, _reference(pm.device(device).warp_size))
-    outcomes = {"optimised": optimised, "unoptimised": plain}
-    if pipeline is None and re.search(r"def (?!kernel)", case.source):
+    if not is_quick and pipeline is None and re.search(r"def (?!kernel)", case.source):
         outcomes["with functions kept"] = _outcome(case, device, keeping_functions)
     details = [
         f"{name}: {difference}"
@@ -110,16 +117,16 @@ def _outcome(case, device, pipeline=None):
 
 
 def _is_refusal(outcome):
-    """A toolchain that rejects our output has found a bug of ours, not one of the kernel's."""
-    return isinstance(outcome, pm.CompileError) and all(
-        diagnostic.code != "toolchain" for diagnostic in outcome.diagnostics
-    )
+    """A pass that crashes, or output that a toolchain rejects, is our fault, not the kernel's."""
+    if isinstance(outcome, pm.CompileError):
+        return all(x.code not in ("toolchain", "internal-error") for x in outcome.diagnostics)
+    return isinstance(outcome, BrokenSource)
 
 
 def _difference(actual, expected):
     # Which of several faults is reported, and what memory holds after one, are unspecified.
     if isinstance(actual, pm.KernelError) and isinstance(expected, pm.KernelError):
-        return None
+        return _describe(expected) if NOT_PYTHONS in str(expected).partition("\n")[0] else None
     if isinstance(actual, Exception) or isinstance(expected, Exception):
         return f"{_describe(actual)}\n  but on the debug device: {_describe(expected)}"
     for name in actual:
@@ -136,7 +143,7 @@ def _difference(actual, expected):
 
 
 def _describe(outcome):
-    if isinstance(outcome, pm.PumiceError):
+    if isinstance(outcome, pm.PumiceError | BrokenSource):
         return f"{type(outcome).__name__}: {outcome}"
     if isinstance(outcome, Exception):
         return "".join(traceback.format_exception(outcome, limit=-4))

@@ -60,6 +60,13 @@ class Expressions:
     def maybe(self, probability: float) -> bool:
         return self.chance.random() < probability
 
+    def risks(self, probability: float = RISK) -> bool:
+        """Whether to leave out a guard against a fault."""
+        return not self.scope.is_plain and self.maybe(probability)
+
+    def any_type(self) -> Scalar:
+        return INT if self.scope.is_plain else self.kernel.any_type()
+
     def pick(self, *choices):
         return self.chance.choice(choices)
 
@@ -67,6 +74,8 @@ class Expressions:
         """A run-time number of any type."""
         if depth <= 0:
             return self._leaf()
+        if self.scope.is_plain:
+            return self._plain(depth - 1)
         weights = {
             self._arithmetic: 10,
             self._bitwise: 2,
@@ -95,7 +104,7 @@ class Expressions:
     def literal(self, type: Scalar) -> Number:
         """A Python number that the type can hold."""
         is_float = dtypes.is_float(type.dtype)
-        if self.maybe(0.3) or type.dtype == dtypes.BOOL:
+        if (self.maybe(0.3) and not self.scope.is_plain) or type.dtype == dtypes.BOOL:
             value = self.pick(*edge_values(type.dtype))
         else:
             value = self.pick(0, 1, 1, 2, 2, 3, 4, 7, 8, 100, *(0.5, 2.0, 0.1) * is_float)
@@ -199,6 +208,25 @@ class Expressions:
                 indices.append(index if self.maybe(RISK) else self.pick(*forms))
         return ", ".join(indices), " and ".join(guards)
 
+    def own(self, array: str) -> str:
+        return f"{array}[{', '.join(self.kernel.ids)}]"
+
+    def variable(self, form, value: str, update: str = "") -> tuple[list[str], str]:
+        """Give a value to a variable: often an old one, which so passes through control flow."""
+        names = [name for name, other in self.scope.aggregates.items() if other == form]
+        if names and self.maybe(0.7):
+            name = self.pick(*names)
+            return [f"{name} {update if update and self.maybe(0.5) else f'= {value}'}"], name
+        self.scope.aggregates[name := self.kernel.name("g")] = form
+        return [f"{name} = {value}"], name
+
+    def held(self, form) -> str | None:
+        names = [name for name, other in self.scope.aggregates.items() if other == form]
+        return self.pick(*names) if names and self.maybe(0.6) else None
+
+    def small(self, type: Scalar, limit: int) -> str:
+        return f"{spell(type)}(int({self.number(0)}) % {limit} - {limit // 4})"
+
     def _affine(self) -> str:
         """An index of the kind that range analysis reasons about."""
         x, y = self.chance.choices(self.scope.counters, k=2)
@@ -221,6 +249,12 @@ class Expressions:
         # Later variables are likelier, so that values flow through the whole kernel.
         variables = list(self.scope.variables.items())
         return Number(*self.chance.choices(variables, range(1, len(variables) + 1))[0])
+
+    def _plain(self, depth: int) -> Number:
+        if self.scope.functions and self.maybe(0.3):
+            return self._call(depth)
+        a, b = self.number(depth), self.pick(self.number(0), self.literal(INT))
+        return Number(f"(({a} {self.pick('+', '-', '*', '^')} {b}) % 23 - 5)", INT)
 
     def _arithmetic(self, depth: int) -> Number:
         operands = self.pair(self.number(depth), self.number, depth)

@@ -2,11 +2,13 @@
 
 python tests/differential/run.py --device cuda --count 2000 --processes 16
 python tests/differential/run.py --first 1234 --count 1 --shrink
+python tests/differential/run.py --topics lists generators --quick
 """
 
 import argparse
 import math
 import os
+import re
 import sys
 import time
 from collections import Counter
@@ -15,50 +17,55 @@ from functools import partial
 from itertools import takewhile
 
 from comparison import MAX_REFUSED, Kind, Verdict, compare
+from forms import TOPICS
+from programs import generate
 from shrinking import shrink
-from statements import generate
 from workers import verdicts
 
 import pumice as pm
 from pumice.language.signature import LANES
 
 
-def differs_alike(verdict, original):
-    """A smaller kernel easily gains a data race, which only the debug device reports."""
-    is_racy = ["data race" in x.detail for x in (verdict, original)]
-    return verdict.kind is Kind.DIFFERED and is_racy[0] == is_racy[1]
+def symptom(verdict):
+    """What a smaller kernel must keep, since it easily gains a data race or another error."""
+    names = re.findall(r"\b[A-Z]\w+Error\b|BrokenSource|error\[[\w-]+\]|data race", verdict.detail)
+    return verdict.kind, set(names)
 
 
 def case_for(seed, options):
-    return replace(generate(seed), lanes=options.lanes[seed % len(options.lanes)])
+    return replace(generate(seed, options.topics), lanes=options.lanes[seed % len(options.lanes)])
+
+
+def is_reported(verdict, options):
+    return verdict.kind is Kind.DIFFERED or (verdict.kind is Kind.REFUSED and options.refusals)
 
 
 def judge(seed, options):
     case = case_for(seed, options)
-    verdict = compare(case, options.device)
-    if verdict.kind is not Kind.DIFFERED:
+    run = partial(compare, device=options.device, is_quick=options.quick)
+    if not is_reported(verdict := run(case), options):
         return verdict
     if options.shrink:
-        case = shrink(
-            case, lambda smaller: differs_alike(compare(smaller, options.device), verdict)
-        )
-        verdict = compare(case, options.device)
-    return Verdict(Kind.DIFFERED, f"{case}{verdict.detail}")
+        case = shrink(case, lambda smaller: symptom(run(smaller)) == symptom(verdict))
+        verdict = run(case)
+    return Verdict(verdict.kind, f"{case}{verdict.detail}")
 
 
-def failure(seed, problem):
-    return Verdict(Kind.DIFFERED, f"{generate(seed)}{problem}")
+def failure(seed, problem, options):
+    return Verdict(Kind.DIFFERED, f"{case_for(seed, options)}{problem}")
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--lanes", type=int, nargs="+", default=LANES, help="taken in turn")
+    parser.add_argument("--topics", nargs="*", choices=TOPICS, default=list(TOPICS))
+    parser.add_argument("--quick", action="store_true", help="try only the optimised code")
     parser.add_argument("--count", type=int, default=1000, help="the number of kernels")
     parser.add_argument("--first", type=int, default=0, help="the seed of the first")
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--seconds", type=float, default=math.inf, help="start none after this")
-    parser.add_argument("--shrink", action="store_true", help="cut down each kernel that differs")
+    parser.add_argument("--shrink", action="store_true", help="cut down each kernel that is shown")
     parser.add_argument("--refusals", action="store_true", help="say why each one was refused")
     options = parser.parse_args(arguments)
     try:
@@ -69,10 +76,10 @@ def main(arguments=None):
     counts, start = Counter(), time.monotonic()
     seeds = range(options.first, options.first + options.count)
     in_time = takewhile(lambda _: time.monotonic() < start + options.seconds, seeds)
-    work = partial(judge, options=options), failure, in_time, options.device, options.processes
-    for seed, verdict in verdicts(*work):
+    work = partial(judge, options=options), partial(failure, options=options)
+    for seed, verdict in verdicts(*work, in_time, options.device, options.processes):
         counts[verdict.kind] += 1
-        if verdict.kind is Kind.DIFFERED or (verdict.kind is Kind.REFUSED and options.refusals):
+        if is_reported(verdict, options):
             print(f"# seed {seed}\n{verdict.detail}\n", flush=True)
     total, faulted = counts.total(), counts[Kind.FAULTED]
     print(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from cases import View, draw
+from passing import Passing
 
 from pumice.frontend.values.scalars import rules
 from pumice.language import dtypes
@@ -81,6 +82,11 @@ class Kernel:
         self.aggregate_kind = chance.randrange(3)
         self.struct: Struct | None = None
         self._numbers = itertools.count()
+        self.passing = Passing(chance, self.name)
+        self.topics: list[type] = []
+        """The writers of `forms` that this kernel draws on."""
+        self.definitions: dict[Any, Any] = {}
+        """What the preamble has, and need not get again."""
 
     def name(self, prefix: str) -> str:
         return f"{prefix}{next(self._numbers)}"
@@ -98,12 +104,14 @@ class Kernel:
     def scalar(self, type: Scalar) -> str:
         name, value = self.name("s"), draw(self.chance, type.dtype)
         self.arguments[name] = value.item() if type.weak else value
-        return name
+        return self.passing.place(name, is_array=False)
 
-    def view(self, prefix: str, shape: tuple[int, ...], dtype: np.dtype) -> str:
-        name = self.name(prefix)
-        self.arguments[name] = View.random(self.chance, shape, dtype)
-        return name
+    def view(self, prefix: str, shape: tuple[int, ...], dtype: np.dtype, draw=draw) -> str:
+        return self._passed(prefix, View.random(self.chance, shape, dtype, draw))
+
+    def _passed(self, prefix: str, view: View) -> str:
+        self.arguments[name := self.name(prefix)] = view
+        return self.passing.place(name, is_array=True)
 
     def input(self) -> Array:
         """At least 4 long on each axis, so that no slice of it is empty."""
@@ -114,12 +122,12 @@ class Kernel:
         return array
 
     def output(self, type: Scalar, has_rows: bool = False) -> Array:
-        name = self.view("out", self.shape + (4,) * has_rows, type.dtype)
+        view = View.random(self.chance, self.shape + (4,) * has_rows, type.dtype)
+        name = self._passed("out", view)
         array = Array(name, Scalar(type.dtype), self.ids + (None,) * has_rows, is_written=True)
         self.arrays.append(array)
         if self.chance.random() < 0.1:
-            self.arrays.append(alias := replace(array, name=self.name("alias")))
-            self.arguments[alias.name] = self.arguments[name]
+            self.arrays.append(replace(array, name=self._passed("alias", view)))
         return array
 
 
@@ -131,8 +139,8 @@ class Scope:
     counters: list[str] = field(default_factory=list)
     """Ids and loop variables: small Python integers."""
     arrays: list[Array] = field(default_factory=list)
-    aggregates: dict[str, Vec | Struct | str] = field(default_factory=dict)
-    """The variables that hold a vector, a record, or a "complex" number."""
+    aggregates: dict[str, Any] = field(default_factory=dict)
+    """The variables that hold more than a number, with their forms, such as a `Vec`."""
     records: list[str] = field(default_factory=list)
     """This work item's own records in memory. In a local array, `{}` stands for the index."""
     functions: list[Function] = field(default_factory=list)
@@ -140,6 +148,10 @@ class Scope:
     """False in a function at module level, which cannot see the kernel's arguments."""
     results: tuple[Scalar, ...] | None = None
     """What a `return` here gives, or None if there must not be one."""
+    yields: Scalar | None = None
+    """What a `yield` here gives, in a generator."""
+    is_plain: bool = False
+    """Whether plain Python must give the same answer. Then numbers are small Python integers."""
     may_break: bool = False
     is_uniform: bool = False
     """Whether all the threads of a block get here together."""

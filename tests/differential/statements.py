@@ -1,10 +1,11 @@
-"""Random kernels that end and have no races. A seed decides one, with its launch and its data."""
+"""Random statements that end and have no races."""
 
 from dataclasses import replace
 
 from aggregates import Aggregates
-from cases import Case, draw
+from cases import draw
 from expressions import ARITHMETIC, BITWISE, RISK, Expressions, Number, cast, spell
+from passing import indented
 from scopes import TYPED, WORDS, Array, Function, Kernel, Scope
 
 from pumice.language import dtypes
@@ -12,27 +13,6 @@ from pumice.language.signature import FLOAT, INT, Scalar
 
 MAX_DEPTH = 3
 ATOMIC_FLOATS = [x for x in TYPED if dtypes.is_float(x.dtype) and x.dtype.itemsize > 1]
-
-
-def generate(seed: int) -> Case:
-    kernel = Kernel(seed)
-    ids = list(kernel.ids)
-    # A `return` would keep some threads from a barrier.
-    has_barriers = kernel.by_blocks and kernel.chance.random() < 0.8
-    scope = Scope(dict.fromkeys(ids, INT), counters=ids, is_uniform=has_barriers)
-    scope.results = None if has_barriers else ()
-    body = Statements(kernel, scope)
-    lines = [f"{name} = pm.global_id({axis})" for axis, name in enumerate(ids)]
-    lines += body.bind(body.e.load(0))
-    lines += body.sequence(kernel.chance.choice([2, 4, 6, 8]))
-    lines += body.observe()
-    header = f"def kernel({', '.join(kernel.arguments)}):"
-    source = "\n".join([*kernel.preamble, header, *indented(lines), ""])
-    return Case(source, kernel.arguments, kernel.sizes, kernel.by_blocks, kernel.float_type)
-
-
-def indented(lines):
-    return [f"    {line}" for line in lines]
 
 
 class Statements:
@@ -50,7 +30,7 @@ class Statements:
                 self._bind: 4 if scope.depth == 0 else 1,
                 self._assign: 6 * bool(scope.assignable),
                 self._unpack: 1,
-                self._jump: 5 if scope.may_break else scope.results is not None,
+                self.jump: 5 if scope.may_break else scope.results is not None,
                 self._store: 3 * scope.in_kernel,
                 self._atomic: scope.in_kernel,
                 self._float_atomic: 0.5 * scope.in_kernel,
@@ -60,9 +40,13 @@ class Statements:
                 self._exchange: 5 * scope.is_uniform,
                 self._collective: 2 * scope.is_uniform,
                 self._assert: 0.3,
+                self._yield: 10 * bool(scope.yields),
+                self._form: 18 * bool(self._forms()),
             }
             compound = {self._branch: 4, self._loop: 6, self._function: 2 * (scope.depth == 0)}
             weights = simple | (compound if count > 1 and scope.depth < MAX_DEPTH else {})
+            if scope.is_plain:
+                weights |= dict.fromkeys((self._unpack, self._aggregate, self._assert), 0)
             (write,) = self.chance.choices(list(weights), list(weights.values()))
             if write in compound:
                 inside = self.chance.randint(1, count - 1)
@@ -70,11 +54,18 @@ class Statements:
                 count -= inside
             else:
                 lines += write()
-            count -= 2 if write == self._aggregate else 1  # which takes as long to compile as two
+            # These take as long to compile as two.
+            count -= 2 if write in (self._aggregate, self._form) else 1
         return lines
 
+    def ids(self) -> list[str]:
+        ids = self.kernel.ids
+        if self.e.maybe(0.3):
+            return [f"{', '.join(ids)},{' _, _' * self.kernel.by_blocks} = pm.global_ids()"]
+        return [f"{name} = pm.global_id({axis})" for axis, name in enumerate(ids)]
+
     def bind(self, x: Number) -> list[str]:
-        return [f"{self._declare(x.type)} = {x}"]
+        return [f"{self.declare(x.type)} = {x}"]
 
     def observe(self) -> list[str]:
         """Store the last variables. A wider array shows if one has more digits than its type."""
@@ -86,20 +77,42 @@ class Statements:
             lines.append(f"{array.name}[{', '.join(array.own)}] = {name}")
         return lines
 
-    def _declare(self, type: Scalar) -> str:
+    def declare(self, type: Scalar) -> str:
         name = self.kernel.name("v")
         self.scope.variables[name] = type
         self.scope.assignable.append(name)
         return name
 
-    def _inner(self, **changes) -> "Statements":
+    def inner(self, **changes) -> "Statements":
         return Statements(self.kernel, self.scope.inner(**changes))
 
-    def _absorbed(self, type: Scalar) -> Number:
+    def absorbed(self, type: Scalar) -> Number:
         """A number, perhaps of a lesser type, that has this type once control flow has met."""
         x = self.e.literal(type) if self.e.maybe(0.4) else self.e.number(1)
         x = self.e.fitted(x, type, risk=0)
         return x if self.kernel.promote(x.type, type) == type else cast(x, type)
+
+    def function_body(self, is_closure: bool, parameters: dict[str, Scalar], **changes):
+        """The block of a function, at module level or here, which may assign its parameters."""
+        scope = self.scope
+        outer = scope if is_closure else Scope(in_kernel=False, is_plain=scope.is_plain)
+        fresh = {"assignable": list(parameters), "aggregates": {}, "depth": scope.depth + 1}
+        fresh |= {"yields": None, "may_break": False}
+        body = Statements(self.kernel, outer.inner(**fresh | changes))
+        body.scope.variables |= parameters
+        return body
+
+    def _forms(self):
+        if self.scope.depth >= MAX_DEPTH:
+            return []
+        return [found for topic in self.kernel.topics if (found := topic(self).forms())]
+
+    def _form(self):
+        forms = self.e.pick(*self._forms())
+        return self.chance.choices(list(forms), list(forms.values()))[0]()
+
+    def _yield(self):
+        return [f"yield {self.absorbed(self.scope.yields)}"]
 
     def _bind(self):
         return self.bind(self.e.number(self.e.pick(1, 2, 2)))
@@ -108,7 +121,9 @@ class Statements:
         name = self.e.pick(*self.scope.assignable)
         old = Number(name, self.scope.variables[name])
         if self.e.maybe(0.15):
-            return [f"if {self.e.condition(0)}:", f"    {name} = {self._absorbed(old.type)}"]
+            return [f"if {self.e.condition(0)}:", f"    {name} = {self.absorbed(old.type)}"]
+        if self.scope.is_plain:
+            return [f"{name} {self.e.pick('+=', '-=', '^=')} {self.e.number(1)}"]
         rule, symbol = self.e.pick(*ARITHMETIC, *BITWISE * (not old.is_float))
         other = self.e.fitted(self.e.number(1), old.type)
         new = self.e.apply(rule, symbol, self.e.fitted(old, other.type), other)
@@ -123,34 +138,34 @@ class Statements:
             return [f"{a}, {b} = {cast(b, a.type)}, {cast(a, b.type)}"]
         a, b = self.e.pair(self.e.integer(1), self.e.integer, 0)
         type = self.kernel.promote(a.type, b.type)
-        return [f"{self._declare(type)}, {self._declare(type)} = divmod({a}, {b})"]
+        return [f"{self.declare(type)}, {self.declare(type)} = divmod({a}, {b})"]
 
     def _assert(self):
         return [f"assert {self.e.condition(0)} or {self.e.number(0)} != {self.e.pick(1, 11, 77)}"]
 
-    def _jump(self):
+    def jump(self):
         jumps = ["break", "continue"] * 2 * self.scope.may_break
         if self.scope.results is not None:
-            results = ", ".join(str(self._absorbed(type)) for type in self.scope.results)
+            results = ", ".join(str(self.absorbed(type)) for type in self.scope.results)
             jumps.append(f"return {results}".strip())
         return [f"if {self.e.condition()}:", f"    {self.e.pick(*jumps)}"]
 
     def _branch(self, count):
         head = f"if {self.e.condition()}:"
         if self.e.maybe(0.4):
-            return [head, *indented(self._inner().sequence(count))]
-        then, otherwise = self._inner(), self._inner()
+            return [head, *indented(self.inner().sequence(count))]
+        then, otherwise = self.inner(), self.inner()
         first, second = then.sequence(count - count // 2), otherwise.sequence(count // 2)
         x = then.e.number(1)
-        y = otherwise._absorbed(x.type)
-        name = self._declare(x.type)
+        y = otherwise.absorbed(x.type)
+        name = self.declare(x.type)
         first, second = [*first, f"{name} = {x}"], [*second, f"{name} = {y}"]
         return [head, *indented(first), "else:", *indented(second)]
 
     def _loop(self, count):
         is_uniform = self.scope.is_uniform and self.e.maybe(0.6)
-        body = self._inner(is_uniform=is_uniform, may_break=not is_uniform)
-        lines = self._loop_head(body.scope)
+        body = self.inner(is_uniform=is_uniform, may_break=not is_uniform)
+        lines = self.loop_head(body.scope)
         total = self.kernel.name("v") if self.e.maybe(0.5) else None
         if total:
             # It starts as a Python number, and takes its type from what is added.
@@ -162,10 +177,10 @@ class Statements:
                 scope.assignable.append(total)
         lines += indented(body.sequence(count))
         if self.e.maybe(0.25):
-            lines += ["else:", *indented(self._inner().sequence(1))]
+            lines += ["else:", *indented(self.inner().sequence(1))]
         return lines
 
-    def _loop_head(self, body: Scope) -> list[str]:
+    def loop_head(self, body: Scope) -> list[str]:
         """The start of a loop of a few trips. Its variables join the scope of the body."""
         e, k = self.e, self.kernel.name("k")
         if not body.is_uniform and e.maybe(0.1):
@@ -183,7 +198,7 @@ class Statements:
             case 1:
                 return [f"{k} = {few}", "while True:", f"    {k} -= 1", f"    if {k} < 0: break"]
             case 2:
-                step = f"({few} - 1{'' if e.maybe(4 * RISK) else ' or -2'})"
+                step = f"({few} - 1{'' if e.risks(4 * RISK) else ' or -2'})"
                 return [f"for {k} in range({e.pick('0, 5', '4, -1', '-2, 2')}, {step}):"]
             case 3 if self.scope.in_kernel:
                 array = self.kernel.output(e.pick(*self.kernel.types), has_rows=True)
@@ -197,13 +212,9 @@ class Statements:
     def _function(self, count):
         """Define a function, at module level or as a closure, and call it."""
         kernel, is_closure = self.kernel, self.e.maybe(0.4)
-        parameters = {kernel.name("p"): kernel.any_type() for _ in range(self.e.pick(1, 2))}
-        results = tuple(kernel.any_type() for _ in range(self.e.pick(1, 1, 2)))
-        outer = self.scope if is_closure else Scope(in_kernel=False)
-        body = Statements(
-            kernel, outer.inner(assignable=list(parameters), aggregates={}, results=results)
-        )
-        body.scope.variables |= parameters
+        parameters = {kernel.name("p"): self.e.any_type() for _ in range(self.e.pick(1, 2))}
+        results = tuple(self.e.any_type() for _ in range(self.e.pick(1, 1, 2)))
+        body = self.function_body(is_closure, parameters, results=results)
         lines = body.sequence(count)
         lines.append("return " + ", ".join(str(cast(body.e.number(1), x)) for x in results))
         function = Function(kernel.name("f"), tuple(parameters.values()), results)
@@ -212,7 +223,7 @@ class Statements:
             kernel.preamble += lines
         call = self.e.call(function, 0)
         self.scope.functions.append(function)
-        return [*lines * is_closure, f"{', '.join(map(self._declare, results))} = {call}"]
+        return [*lines * is_closure, f"{', '.join(map(self.declare, results))} = {call}"]
 
     def _store(self):
         arrays = [x for x in self.kernel.arrays + self.scope.arrays if x.is_written]
@@ -222,9 +233,9 @@ class Statements:
         if self.e.maybe(0.4):
             x, operator = self.e.fitted(x, array.type), "+="
         key, guard = self.e.element(array, 0)
-        return self._guarded(guard, f"{array.name}[{key}] {operator} {x}")
+        return self.guarded(guard, f"{array.name}[{key}] {operator} {x}")
 
-    def _guarded(self, guard, line):
+    def guarded(self, guard, line):
         return [f"if {guard}:", f"    {line}"] if guard else [line]
 
     def _atomic(self):
@@ -237,7 +248,7 @@ class Statements:
             )
             key, guard = self.e.element(table, 0)
             update = f"pm.atomic.{self.e.pick(*kinds)}({table.name}, {key}, {x})"
-            return self._guarded(guard, update)
+            return self.guarded(guard, update)
         array = self.kernel.output(type)
         kind = self.e.pick(*kinds, "exchange", "compare_exchange")
         operands = f"{self.e.pick(0, 1, 2)}, {x}" if kind == "compare_exchange" else x
@@ -262,7 +273,7 @@ class Statements:
         kind = self.kernel.aggregate_kind if self.e.maybe(0.8) else self.chance.randrange(3)
         if kind == 2 and self.scope.in_kernel and self.e.maybe(0.2):
             if view := writer.field_view():
-                return self._use(view)
+                return self.use(view)
         lines, x = (writer.complex_statement, writer.vector_statement, writer.record_statement)[
             kind
         ]()
@@ -274,10 +285,10 @@ class Statements:
             codes = b"".join(draw(self.chance, type.dtype).tobytes() for _ in range(4)).hex()
             contents = f"np.frombuffer(bytes.fromhex({codes!r}), {spell(type)})"
             self.kernel.preamble.append(f"{name} = pm.constant({contents})")
-            return self._use(Array(name, type, (None,)))
+            return self.use(Array(name, type, (None,)))
         shape = self.e.pick((4,), (5,), (4, 4))
         array = Array(name, type, (None,) * len(shape), is_written=True)
-        return [f"{name} = pm.local({shape}, {spell(type)})", *self._use(array)]
+        return [f"{name} = pm.local({shape}, {spell(type)})", *self.use(array)]
 
     def _view(self):
         """A row or a slice. Only a view of a view can be empty."""
@@ -291,14 +302,14 @@ class Statements:
             parts[self.e.pick(0, 1)] = self.e.pick(start, "-1")
         rank = sum(":" in part for part in parts)
         view = replace(array, name=self.kernel.name("w"), own=(None,) * rank)
-        return [f"{view.name} = {array.name}[{', '.join(parts)}]", *self._use(view)]
+        return [f"{view.name} = {array.name}[{', '.join(parts)}]", *self.use(view)]
 
-    def _use(self, array: Array) -> list[str]:
+    def use(self, array: Array) -> list[str]:
         """Bring an array into scope, and access it at once, since later code may pass it by."""
         lines = []
         if array.is_written:
             key, guard = self.e.element(array, 0)
-            lines += self._guarded(guard, f"{array.name}[{key}] = {self.e.number(1)}")
+            lines += self.guarded(guard, f"{array.name}[{key}] = {self.e.number(1)}")
         self.scope.arrays.append(array)
         return lines + self.bind(self.e.load(0, array))
 

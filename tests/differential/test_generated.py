@@ -10,8 +10,8 @@ import pytest
 import run
 from cases import Case, View
 from comparison import MAX_REFUSED, Kind, compare
+from programs import generate
 from shrinking import shrink
-from statements import generate
 from xdsl.dialects import arith
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
