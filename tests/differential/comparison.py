@@ -31,6 +31,7 @@ OPTIMISING_PASSES = (
     "join-runs",
     "cap-registers",
     "flatten-launch",
+    "compact-hits",
     "widen",
     "merge-accesses",
     "narrow-indices",

@@ -43,7 +43,7 @@ def _holds_kernel(node: ast.AST) -> bool:
 
 
 def _kernel_first(tree: ast.Module) -> list[ast.stmt]:
-    return sorted(tree.body[::-1], key=lambda x: not _holds_kernel(x))
+    return sorted(tree.body, key=_holds_kernel)[::-1]
 
 
 def _replacements(node: ast.AST, field: str, n: int) -> list[list[ast.stmt]]:

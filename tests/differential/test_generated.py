@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cache
 
 import comparison
 import numpy as np
 import pytest
 import run
 from cases import Case, View
-from comparison import MAX_REFUSED, Kind, compare
+from comparison import MAX_REFUSED, NOT_PYTHONS, Kind, compare
 from programs import generate
 from shrinking import shrink
 from xdsl.dialects import arith
@@ -25,18 +26,27 @@ FEATURES = [
     r"complex\d*\(",
     r"pm\.vec\(",
     r"pm\.length",
-    r"class R[\s\S]*out\d+\[i\]\.m\d+\.m",  # a nested record in global memory
+    r"class R[\s\S]*\[i(, j)?\]\.m\d+\.m",  # a nested record in global memory
     r"pm\.local\(2, R",
     r"pm\.atomic\.m(in|ax)\(table.* \+ 0\)",  # on floats
+    *(r"state\d", r"self\.m\d", r"super\(", "@pm.kernel", "@decorator", "nonlocal", "yield"),
+    *("match ", r"sorted\(", r"E\d+\.", "ndindex", r"g\d+\[:, ", r"vectors\d", r"\.reshape"),
+    *(r"\.view\(", r"answers\d"),
 ]
 
 
+@cache
 def chosen_seeds():
-    """A kernel takes over a second, so these are few, and short ones add the rarer features."""
-    sources = sorted(
-        ((generate(seed).source, seed) for seed in range(150)), key=lambda x: len(x[0])
-    )
-    return {*range(8), *(next(k for text, k in sources if re.search(x, text)) for x in FEATURES)}
+    """Kernels are slow to compile, so take few: each has most new features for its length."""
+    sources = {seed: generate(seed).source for seed in range(400)}
+    features = {seed: {x for x in FEATURES if re.search(x, text)} for seed, text in sources.items()}
+    chosen, missing = [], set(FEATURES)
+    while missing:
+        seed = max(sources, key=lambda k: len(features[k] & missing) / len(sources[k]))
+        assert features[seed] & missing, f"no kernel has {missing}"
+        chosen.append(seed)
+        missing -= features[seed]
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -110,8 +120,12 @@ def test_a_lost_fault_is_a_difference():
     assert compare(case, "cpu", planting(ForgetAsserts())).kind is Kind.DIFFERED
 
 
+def test_a_fault_that_contradicts_python_is_a_difference_though_the_devices_agree():
+    assert compare(written(f"assert a[0] > 0, {NOT_PYTHONS!r}"), "cpu").kind is Kind.DIFFERED
+
+
 def test_a_kernel_that_does_not_compile_is_not_counted_as_agreeing():
-    assert compare(written("a[0] = [1]"), "cpu").kind is Kind.REFUSED
+    assert compare(written("a[0] = unknown"), "cpu").kind is Kind.REFUSED
 
 
 def test_shrinking_keeps_only_what_goes_wrong():
@@ -120,6 +134,26 @@ def test_shrinking_keeps_only_what_goes_wrong():
 
     case = written("x = a[1] * 3", "if a[1] > 0:", "    a[1] = (pm.int32(a[0]) >> 8) + 1")
     assert shrink(case, goes_wrong).source == written("a[1] = pm.int32(a[0]) >> 8").source
+
+
+def test_shrinking_keeps_a_method_and_its_state_whole():
+    def goes_wrong(case):
+        verdict = compare(case, "cpu", planting(ForgetSigns()), is_quick=True)
+        return verdict.kind is Kind.DIFFERED
+
+    source = """\
+class Simulation:
+    def unused(self):
+        return 1
+    @jit
+    def kernel(self):
+        self.state["a"][1] = pm.int32(self.state["a"][0]) >> 8
+instance = Simulation()
+kernel = instance.kernel
+instance.state = dict(a=a)
+"""
+    smaller = shrink(replace(written(), source=source), goes_wrong)
+    assert "unused" not in smaller.source and goes_wrong(smaller)
 
 
 @pytest.mark.parametrize(("count", "status"), [(1, 0), (0, 1)])
