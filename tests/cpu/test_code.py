@@ -85,7 +85,7 @@ def test_an_example_runs_as_an_older_processors_code(processor, name, tmp_path, 
 def generated(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests" / "differential")
     from comparison import Kind, compare
-    from statements import generate
+    from programs import generate
 
     def agrees(seed, lanes, device):
         verdict = compare(case := replace(generate(seed), lanes=lanes), device)
