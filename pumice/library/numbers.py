@@ -34,9 +34,15 @@ def powers_of_ten() -> Constant:
 
 
 def round_as_numpy(x: Any, digits: int, power: Any) -> Any:
-    """Scale, round and scale back, in the type of `x`, which is a float's."""
-    factor = x.dtype.type(power[2])
-    return np.rint(x * factor) / factor if digits >= 0 else np.rint(x / factor) * factor
+    """Scale, round and scale back, in the type of `x`, which is a float's.
+
+    For bfloat16 and float8, the factor stays a float32 and only the results are narrowed.
+    """
+    own = x.dtype.type
+    factor = own(power[2]) if x.dtype in (np.float16, np.float64) else np.float32(power[2])
+    if digits >= 0:
+        return own(np.rint(own(x * factor)) / factor)
+    return own(np.rint(own(x / factor)) * factor)
 
 
 def round_integer_as_numpy(x: Any, digits: int, power: Any) -> Any:
