@@ -103,6 +103,16 @@ class Hooks:
             m.site = key if isinstance(key[0], int) else key[0]
         return convert(m, m.admit(value), like)
 
+    def truth(self, site: Site, value: Any) -> bool:
+        """Test a value, by a call if its class has a `__bool__` or a `__len__`, and `keep` it."""
+        m, holds = self._m, NotImplemented
+        if (site, "truth") in m.notes.types:
+            m.site = site
+            holds = objects.overloaded(m, bool, value)
+        holds = bool(value) if holds is NotImplemented else holds
+        self.keep(value)
+        return holds
+
     def operate(self, site: Site, op: str, *operands: Any, in_place: bool = False) -> Any:
         if op in _PYTHON_OPERATORS:
             self._m.check_overflow(_PYTHON_OPERATORS[op], *operands)

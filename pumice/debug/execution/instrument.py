@@ -202,9 +202,17 @@ class _Rewriter(ast.NodeTransformer):
             node.value = _hook("unpack", node, site_of(node), self.visit(node.value))
         return node
 
+    def _test(self, node: ast.expr) -> ast.expr:
+        """Rewrite an expression of which only the truth matters."""
+        if isinstance(node, ast.BoolOp):
+            node.values = list(map(self._test, node.values))
+            return node
+        return _hook("truth", node, site_of(node), self.visit(node))
+
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.Not):
-            return self.generic_visit(node)
+            node.operand = self._test(node.operand)
+            return node
         return _hook("operate", node, site_of(node), name_of(node.op), self.visit(node.operand))
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
@@ -214,8 +222,13 @@ class _Rewriter(ast.NodeTransformer):
     def _chain(self, node: ast.expr, op: ast.boolop, links: list[ast.expr]) -> ast.expr:
         result = links[0]
         for k, link in enumerate(links[1:], 1):
-            either = ast.copy_location(ast.BoolOp(op, [result, link]), node)
-            result = _hook("meet", node, (site_of(node), k), either)
+            if isinstance(node, ast.Compare):  # whose next link needs the operand that is kept
+                either = ast.BoolOp(op, [result, link])
+            else:
+                holds, kept = _hook("truth", node, site_of(node, k), result), _hook("kept", node)
+                arms = (link, kept) if isinstance(op, ast.And) else (kept, link)
+                either = ast.IfExp(holds, *arms)
+            result = _hook("meet", node, (site_of(node), k), ast.copy_location(either, node))
         return result
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
@@ -230,7 +243,9 @@ class _Rewriter(ast.NodeTransformer):
         return self._chain(node, ast.And(), links)
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
-        return _hook("meet", node, (site_of(node), 0), self.generic_visit(node))
+        node.test = self._test(node.test)
+        node.body, node.orelse = self.visit(node.body), self.visit(node.orelse)
+        return _hook("meet", node, (site_of(node), 0), node)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         if enters_debugger(node):
@@ -260,7 +275,7 @@ class _Rewriter(ast.NodeTransformer):
         if shape := _shape(node.target):
             node.iter = _hook("fit_each", node.target, site_of(node.target), node.iter, *shape)
             node.target = _without_stars(node.target)
-        node.ifs = [self.visit(x) for x in node.ifs]
+        node.ifs = [self._test(x) for x in node.ifs]
         return node
 
     # Statements
@@ -321,7 +336,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text = self.visit(node.msg) if node.msg else ast.unparse(node.test)
         failure = _run(_hook("fail", node, site_of(node), text), node)
-        return ast.copy_location(ast.If(self.visit(node.test), [ast.Pass()], [failure]), node)
+        return ast.copy_location(ast.If(self._test(node.test), [ast.Pass()], [failure]), node)
 
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
         given = [self.visit(x) for x in parts_of_raise(node)]
@@ -344,7 +359,7 @@ class _Rewriter(ast.NodeTransformer):
         return [_flatten_location(x, at or node) for x in block]
 
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
-        node.test = self.visit(node.test)
+        node.test = self._test(node.test)
         node.body, node.orelse = self._block(node.body), self._block(node.orelse)
         return [node, *self._meet(node, "after")]
 
@@ -369,7 +384,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         start = _run(_hook("enter", node.test), node)
-        node.test = _hook("again", node.test, self.visit(node.test))
+        node.test = _hook("again", node.test, self._test(node.test))
         return [start, *self._loop(node, [])]
 
     def visit_Break(self, node: ast.Break) -> list[ast.stmt]:

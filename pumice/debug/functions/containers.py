@@ -1,7 +1,7 @@
 """Python's functions of sequences, such as `len`, `sum` and `zip`, and the making of records."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from pumice.debug.values.lists import List
 from pumice.debug.values.memory import value_of
 from pumice.debug.values.numbers import OPERATORS
 from pumice.language import records
-from pumice.language.python.classes import StandIn, origin_of
+from pumice.language.python.classes import StandIn, methods_for, origin_of
 
 
 def _is_instance(m: Machine, x: Any, classes: Any, /) -> bool:
@@ -55,10 +55,20 @@ def make_record(struct: Any, m: Machine, /, *args: Any, **keywords: Any) -> Reco
     return record
 
 
+def _truths(m: Machine, iterable: Any) -> Iterator[bool]:
+    """Test each item, by a call if its class has a `__bool__` or a `__len__`."""
+    site = m.site
+    for x in sequences.each_item(m, iterable):
+        if method := next(methods_for(bool, [objects.class_of(x)]), None):
+            resumed, m.site = m.site, (*site, method.function)
+            x, m.site = m.invoke(method.function, x), resumed
+        yield truth(x)
+
+
 FUNCTIONS: dict[Hashable, Handler] = {
     **ACCUMULATING,
-    any: lambda m, iterable, /: any(map(truth, sequences.each_item(m, iterable))),
-    all: lambda m, iterable, /: all(map(truth, sequences.each_item(m, iterable))),
+    any: lambda m, iterable, /: any(_truths(m, iterable)),
+    all: lambda m, iterable, /: all(_truths(m, iterable)),
 }
 
 STRUCTURAL: dict[Hashable, Handler] = {

@@ -190,8 +190,7 @@ class Expressions:
                 is_known &= holds is not None
             return (not decisive) if is_known else None
         value = self(node)
-        self.at(node)
-        return _truth(value)
+        return _truth(self.at(node), value)
 
     def _test_if_reached(self, node: ast.expr) -> bool | None:
         """Like `test`, for an operand that the run may skip, with whatever it assigns."""
@@ -214,7 +213,8 @@ class Expressions:
             is_boolean = isinstance(result, Unknown) and isinstance(result.sample, bool | np.bool_)
             decided = type(result.sample)(not is_and) if is_boolean else result
             arms = following, lambda decided=decided: decided
-            result = self._branch(node, k, _truth(result), *(arms if is_and else arms[::-1]))
+            holds = _truth(self.at(node, k), result)
+            result = self._branch(node, k, holds, *(arms if is_and else arms[::-1]))
         return result
 
     def _branch(self, node: ast.expr, k: int, holds: bool | None, *arms: Callable[[], Any]) -> Any:
@@ -301,8 +301,11 @@ class Expressions:
         return self.m.generate(self.define(made), self(node.generators[0].iter))
 
 
-def _truth(value: Any) -> bool | None:
-    if objects.has_own_truth(value) and not is_constant(value):
+def _truth(m: TypeInference, value: Any) -> bool | None:
+    is_called = objects.has_own_truth(value) and not is_constant(value)
+    m.note_type((m.site, "truth"), Unknown(True) if is_called else None)
+    if is_called:
+        objects.overloaded(m, bool, value)  # for the notes on its `__bool__`
         return None
     holds = truth(to_sample(value))
     return None if isinstance(value, Unknown) else holds
