@@ -13,6 +13,15 @@ class Outer:
     pair: (Inner, 2)
     table: (Inner, (2, 2))
     cube: (pm.int64, (2, 2, 2))
+@pm.struct
+class Mask:
+    bits: pm.int32
+    def __bool__(self):
+        return pm.popcount(self.bits) > 1
+class Count(typing.NamedTuple):
+    n: int
+    def __bool__(self):
+        return 1 // self.n == 0
 """
 
 FOUND = {
@@ -72,6 +81,23 @@ FOUND = {
     "a float32 that has become an int is compared three ways": (
         ["x, y = int(a[0]), int(pm.float32(a[1]))", "a[1] = 1 if x > y else -1 if x < y else 0"],
         -1,
+    ),
+    "a record's truth follows a kernel's rules": (
+        ["many, one = Mask(a[0]), Mask(a[1])", "a[1] = (one or many).bits if not one else 0"],
+        -1,
+    ),
+    "so does a named tuple's": (["if Count(int(a[1]) - 2):", "    a[1] = 7"], 7),
+    "any and all ask a record for its truth": (
+        ["masks = Mask(a[1]), Mask(a[0])", "a[1] = any(masks) + 2 * all(masks)"],
+        1,
+    ),
+    "a bfloat16 is rounded with a factor that it cannot hold": (
+        ["a[1] = round(pm.bfloat16(a[1] * 15000), -4)"],
+        29952,
+    ),
+    "a float8 is rounded with a factor that it cannot hold": (
+        ["a[1] = round(pm.float8_e4m3fn(a[1] / 2), 2)"],
+        0.9375,
     ),
     **{
         f"np.sign of -0.0 in {name} is {zero}": (

@@ -65,7 +65,7 @@ class Arrays(Writer):
         steps = [(".T", rank), (".ravel()", 1), (".reshape(-1)[1:]", 1), (".T.reshape(1, -1)", 2)]
         steps += [(f".reshape({array.name}.shape[::-1])", rank), (".ravel()[:4].reshape(2, 2)", 2)]
         step, rank = self.pick(*steps)
-        return self._named(array.name + step, type, rank)
+        return self._named(array.name + step, array.type, rank)
 
     @form(2, Needs.ARGUMENTS)
     def reinterpreted(self):

@@ -50,11 +50,14 @@ class Generators(Writer):
     def reducer(self):
         lines, items = self._items(type := self.wide_type())
         extreme, default = self.pick("min", "max"), self.exactly(type)
+        if self.maybe(0.3):
+            name = self.kernel.name("never_empty")
+            lines += [f"def {name}():", f"    yield from {items}", f"    yield {default}"]
+            key = self.pick("", ", key=lambda x: int(x) % 3")
+            return lines + self.result(f"{extreme}({name}(){key})")
         return lines + self.result(
             f"sum({items})",
             f"sum({items}, {default})",
-            f"{extreme}({items}, default={default})",
-            f"{extreme}({items}, key=lambda x: int(x) % 3, default={default})",
             f"{self.pick('any', 'all')}({items})",
             f"next({items}, {default})",
             f"sum(1 for _ in {items})",
