@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pumice.language.python.source import FunctionNode
-from pumice.language.python.yields import assigned_inside, with_plain_yields
+from pumice.language.rewriting.yields import assigned_inside, with_plain_yields
 
 Site: TypeAlias = tuple[int, ...]
 """An operation, by the line and column of its start and of its end. A chain adds a position."""

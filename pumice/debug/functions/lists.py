@@ -17,8 +17,8 @@ from pumice.debug.values.kinds import LazySequence, Record, Unknown, is_constant
 from pumice.debug.values.lists import List, comparable, new_list, typed
 from pumice.debug.values.memory import Array
 from pumice.language.containers import is_plain_struct_of
-from pumice.language.python import intrinsics
 from pumice.language.python.classes import StandIn
+from pumice.language.rewriting import intrinsics
 from pumice.language.states import DictTuple, dict_tuple
 from pumice.library.containers import nest
 

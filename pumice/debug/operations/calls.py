@@ -15,9 +15,9 @@ from pumice.debug.syntax import UFUNCS
 from pumice.debug.values.kinds import Refusal, Vector, to_sample
 from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
-from pumice.language.python.simplifying import simplified
 from pumice.language.python.source import FunctionNode, NoSource, Source
 from pumice.language.python.stand_ins import stand_in
+from pumice.language.rewriting.simplifying import simplified
 
 _BUILT_IN = ("pumice.language", "pumice.debug", "numpy")
 

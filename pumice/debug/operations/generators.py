@@ -11,8 +11,8 @@ from pumice.debug.machine import Machine
 from pumice.debug.operations.objects import class_of
 from pumice.debug.values.lists import List
 from pumice.language import records
+from pumice.language.python.iteration import own_iter
 from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
-from pumice.language.python.yields import own_iter
 
 UNPACKING = (tuple, records.vec, records.mat, list, dict, list.extend, sorted, itertools.product)
 """The functions that must know how many items there are, so that a generator's loops unroll."""

@@ -20,7 +20,7 @@ from pumice.debug.type_inference.generators import Consumer
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Foreign, Scope, State
 from pumice.debug.values.lists import List, at_loop_head, typed
-from pumice.language.python.yields import FIRST
+from pumice.language.rewriting.yields import FIRST
 from pumice.language.states import dict_tuple
 
 

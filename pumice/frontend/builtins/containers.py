@@ -36,8 +36,8 @@ from pumice.frontend.values.trace import Trace
 from pumice.language.containers import is_plain_struct_of
 from pumice.language.dtypes import BOOL
 from pumice.language.names import Constant
-from pumice.language.python import intrinsics
 from pumice.language.python.classes import StandIn
+from pumice.language.rewriting import intrinsics
 from pumice.language.signature import BOOLEAN
 from pumice.language.states import DictTuple, dict_tuple
 from pumice.library.containers import MAX_FACTORS, nest

@@ -12,7 +12,8 @@ from functools import lru_cache
 from typing import Any
 
 from pumice.frontend.values.control.scope import GENERATED
-from pumice.language.python import intrinsics, syntax
+from pumice.language.python import syntax
+from pumice.language.rewriting import intrinsics
 
 # Each is the function's body, with `LOOP` around what is done with each `item`. `best` has no first
 # value, since nothing tells its structure: these functions' own names may be read while unbound.

@@ -11,8 +11,8 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 
 from pumice.language.python import syntax
-from pumice.language.python.mangling import mangle_private_names
-from pumice.language.python.parents import spell_out_super
+from pumice.language.rewriting.mangling import mangle_private_names
+from pumice.language.rewriting.parents import spell_out_super
 
 STARTED = time.time()
 _ATTACHED_SOURCE = "__pumice_source__"

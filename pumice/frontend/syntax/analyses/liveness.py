@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from pumice.frontend.syntax.analyses.backward import BackwardWalk, Jumps
-from pumice.language.python.yields import assigned_inside
+from pumice.language.rewriting.yields import assigned_inside
 
 Names = frozenset[str]
 

@@ -12,7 +12,7 @@ from pumice.frontend.syntax.analyses.liveness import (
 )
 from pumice.language.python.lazy import cached_property
 from pumice.language.python.source import FunctionNode
-from pumice.language.python.yields import with_plain_yields
+from pumice.language.rewriting.yields import with_plain_yields
 
 
 class Summary:

@@ -14,8 +14,8 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from pumice.language.python import intrinsics
-from pumice.language.python.intrinsics import call, constant
+from pumice.language.rewriting import intrinsics
+from pumice.language.rewriting.intrinsics import call, constant
 
 Part: TypeAlias = Callable[[], ast.expr]
 """Makes the expression for a part of the subject. Each use needs nodes of its own."""

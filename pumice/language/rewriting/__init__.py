@@ -1,0 +1,1 @@
+"""Rewrites Python's syntax as simpler syntax, for both the front end and the debug device."""
