@@ -29,8 +29,8 @@ from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values.kinds import mark_negatives
 from pumice.debug.values.lists import List
 from pumice.debug.values.numbers import OPERATORS
-from pumice.language.python.intrinsics import INTRINSICS
 from pumice.language.python.source import FunctionNode
+from pumice.language.rewriting.intrinsics import INTRINSICS
 from pumice.language.states import dict_tuple
 
 _PYTHON_OPERATORS = {op: OPERATORS[ufunc] for op, ufunc in UFUNCS.items() if ufunc in OPERATORS}

@@ -34,10 +34,10 @@ from pumice.debug.type_inference.paths import Scope
 from pumice.debug.values.kinds import Refusal, Unknown, is_constant, to_sample
 from pumice.debug.values.lists import holds_list, typed
 from pumice.debug.values.memory import Array
-from pumice.language.python import intrinsics
 from pumice.language.python.source import FunctionNode
 from pumice.language.python.syntax import star_in
-from pumice.language.python.yields import as_generator_function
+from pumice.language.rewriting import intrinsics
+from pumice.language.rewriting.yields import as_generator_function
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
