@@ -28,7 +28,7 @@ from pumice.frontend.values.ordering import Extremum
 from pumice.frontend.values.scalars.conversions import type_of
 from pumice.frontend.values.scalars.value import describe, is_numeric
 from pumice.frontend.values.trace import Trace
-from pumice.language import records, remedies
+from pumice.language import host_only, records, remedies
 from pumice.language.callees import Launchable
 from pumice.language.python import classes
 from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
@@ -64,6 +64,8 @@ class Calls:
             return self.call(*kernel_calls.of_function(self.t, function, args, keywords))
         if kernel_calls.is_launching(function):
             raise kernel_calls.nested_launch(self.t)
+        if refusal := host_only.refusal_of(function):
+            raise self.t.error("unsupported-call", refusal, host_only.HELP)
         if objects.is_structural(function):
             return objects.restructure(self.t, function, args, keywords)
         if classes.is_operation(function) and args and not keywords:

@@ -63,6 +63,11 @@ class Function(SourceFunction):
         return getattr(self.node, "name", "<lambda>")
 
     @cached_property
+    def is_spatial(self) -> bool:
+        """Whether it is in `pumice.spatial`, whose operations get the user's line too."""
+        return str(self.python.__module__).startswith("pumice.spatial.")
+
+    @cached_property
     def summary(self) -> Summary:
         return summary_of(self.node)
 
@@ -204,7 +209,7 @@ class Frame:
 
     def locate(self, node: ast.stmt | ast.expr) -> Location:
         function = self.function
-        if self.caller and function.python.__module__ in LIBRARY:
+        if self.caller and (function.is_spatial or function.python.__module__ in LIBRARY):
             return self.caller
         end = node.end_col_offset if node.end_lineno == node.lineno else None
         file, line = function.python.__code__.co_filename, node.lineno
