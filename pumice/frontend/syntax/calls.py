@@ -31,12 +31,12 @@ from pumice.frontend.values.trace import Trace
 from pumice.language import host_only, records, remedies
 from pumice.language.callees import Launchable
 from pumice.language.python import classes
+from pumice.language.python.iteration import own_iter
 from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
-from pumice.language.python.yields import (
+from pumice.language.rewriting.yields import (
     FIRST,
     as_generator_function,
     assigned_inside,
-    own_iter,
 )
 from pumice.language.states import DictTuple, as_dict
 from pumice.language.whole_arrays import is_for_whole_arrays

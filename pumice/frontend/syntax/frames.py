@@ -34,8 +34,8 @@ from pumice.language.captures import MISSING, Captures
 from pumice.language.errors import CompileError, Location, Note
 from pumice.language.python import stand_ins
 from pumice.language.python.lazy import cached_property
-from pumice.language.python.simplifying import simplified
 from pumice.language.python.source import FunctionNode, NoSource, Source
+from pumice.language.rewriting.simplifying import simplified
 from pumice.language.states import dict_tuple
 
 _INLINED = "complexes containers conversion derived factorizations matrices numbers reductions"
