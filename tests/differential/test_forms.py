@@ -55,6 +55,9 @@ PATTERNS = {
     "swapped arrays": r"(w\d+), (w\d+) = \2, \1",
     "round to places": r"\bround\(.*, -?\d\)",
     "an integer's methods": r"\.bit_(count|length)\(\)",
+    "a list that a closure changes": r"def change\d+",
+    "a yielded matrix or vector": r"yield pm\.(mat|vec)",
+    "a nonlocal variable that holds more than a number": r"nonlocal held",
     "pm.global_ids": r"pm\.global_ids\(\)",
     "a function that plain Python checks": r"== answers\d+\[",
 }

@@ -6,6 +6,7 @@ To add one, write a method with `@form` in the `Writer` of its topic, and give i
 
 from forms.arrays import Arrays
 from forms.calls import Calls
+from forms.carriers import Carriers
 from forms.classes import Classes
 from forms.enums import Enums
 from forms.generators import Generators
@@ -18,4 +19,4 @@ from forms.numbers import Numbers
 from forms.plain import Plain
 
 WRITERS = Arrays, Calls, Classes, Enums, Generators, Items, Iteration, Lists, Matching, Matrices
-TOPICS = {writer.__name__.lower(): writer for writer in (*WRITERS, Numbers, Plain)}
+TOPICS = {writer.__name__.lower(): writer for writer in (*WRITERS, Carriers, Numbers, Plain)}

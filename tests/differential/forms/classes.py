@@ -27,7 +27,7 @@ HEADERS = {
 
 
 class Classes(Writer):
-    def _class(self) -> Class:
+    def any_class(self) -> Class:
         key = Class, self.scope.is_plain
         if key not in self.kernel.definitions:
             kind = self.pick(
@@ -78,11 +78,11 @@ class Classes(Writer):
         self.kernel.preamble += lines
         return Class(name, kind, type)
 
-    def _instance(self, cls: Class, depth: int) -> str:
+    def instance(self, cls: Class, depth: int) -> str:
         if depth <= 0:
             x, y = self.exactly(cls.type), self.like(cls.type)
             return self.held(cls) or f"{cls.name}({x}, {self.pick('', 'y=')}{y})"
-        a, b, x = self._instance(cls, 0), self._instance(cls, 0), self.exactly(cls.type)
+        a, b, x = self.instance(cls, 0), self.instance(cls, 0), self.exactly(cls.type)
         replaced = {
             "dataclass": f"dataclasses.replace({a}, y={x})",
             "named tuple": f"{a}._replace(x={x})",
@@ -102,32 +102,32 @@ class Classes(Writer):
             f"{name}.{self.pick('x', 'y')}",
             f"{name}.size",
             f"{name}.mixed({self.exactly(cls.type)})",
-            f"({name} < {self._instance(cls, 0)})",
+            f"({name} < {self.instance(cls, 0)})",
             f"({name}.x if {name} else {name}.y)",
         )
 
     @form(3)
     def variable_of_class(self):
-        cls = self._class()
-        lines, name = self.variable(cls, self._instance(cls, self.pick(0, 1)))
+        cls = self.any_class()
+        lines, name = self.variable(cls, self.instance(cls, self.pick(0, 1)))
 
         def update(inner):
             if inner.maybe(0.3):
-                return [f"{name} += {inner._instance(cls, 0)}"]
-            return [f"{name} = {inner._instance(cls, 1)}"]
+                return [f"{name} += {inner.instance(cls, 0)}"]
+            return [f"{name} = {inner.instance(cls, 1)}"]
 
         return lines + self.under_control(update) + self._read(cls, name)
 
     @form()
     def instance_in_a_container(self):
-        cls, name = self._class(), self.kernel.name("t")
+        cls, name = self.any_class(), self.kernel.name("t")
         if cls.kind != "struct":
-            items = f"({self._instance(cls, 1)}, {self._instance(cls, 0)})"
+            items = f"({self.instance(cls, 1)}, {self.instance(cls, 0)})"
             return [f"{name} = {items}", *self._read(cls, f"{name}[{self.index(2)}]")]
         lines = [f"{name} = pm.local(2, {cls.name})"]
         lines += self.under_control(
             lambda inner: [
-                f"{name}[{inner.index(2)}] {inner.pick('=', '+=')} {inner._instance(cls, 0)}"
+                f"{name}[{inner.index(2)}] {inner.pick('=', '+=')} {inner.instance(cls, 0)}"
             ]
         )
         return lines + self._read(cls, f"{name}[{self.index(2)}]")

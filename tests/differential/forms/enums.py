@@ -26,7 +26,7 @@ class Kind:
 
 
 class Enums(Writer):
-    def _kind(self) -> Kind:
+    def any_kind(self) -> Kind:
         base, values = self.kernel.definitions.setdefault(Kind, self.pick(*VALUES))
 
         def write(name):
@@ -41,7 +41,7 @@ class Enums(Writer):
     def _constant(self, kind: Kind) -> str:
         return f"{kind.name}.{self.pick(*MEMBERS)}"
 
-    def _member(self, kind: Kind) -> str:
+    def chosen_member(self, kind: Kind) -> str:
         a, b = self.held(kind) or self._constant(kind), self._constant(kind)
         choices = [f"({a} if {self.condition(0)} else {b})"] * 2 + [f"{a}.next"]
         choices.append(f"({a}, {b}, {self._constant(kind)})[{self.below(3)}]")
@@ -53,13 +53,13 @@ class Enums(Writer):
 
     @form()
     def member(self):
-        kind = self._kind()
-        lines, name = self.variable(kind, self._member(kind))
-        lines += self.under_control(lambda inner: [f"{name} = {inner._member(kind)}"])
+        kind = self.any_kind()
+        lines, name = self.variable(kind, self.chosen_member(kind))
+        lines += self.under_control(lambda inner: [f"{name} = {inner.chosen_member(kind)}"])
         if self.maybe(0.3):
             a, b, c = (f"{kind.name}.{member}" for member in MEMBERS)
             return lines + match_statement(self, name, [a, b, c, f"{a} | {c}", "1"])
-        other = self._member(kind)
+        other = self.chosen_member(kind)
         readings = {
             "IntEnum": [f"({name} + {self.small(self.wide_type(), 9)})", f"({name} < {other})"],
             "Flag": [f"({other} in {name})"],

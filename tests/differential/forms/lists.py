@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from passing import indented
+
 from forms.writer import Writer, form
 from pumice.language.signature import INT, Scalar
 
@@ -51,7 +53,7 @@ class Lists(Writer):
             f"({a} + {b})[1 : {length + 1}]",
         )
 
-    def _change(self, form: List, name: str) -> list[str]:
+    def _change(self, form: List, name: str, may_rebind: bool = True) -> list[str]:
         first, second = (f"{name}[{self.index(form.length)}]" for _ in range(2))
         x, alias = self._item(form.type), self.kernel.name("alias")
         setter = ["def {}(items, k, x):", "    items[k] = x"]
@@ -68,7 +70,9 @@ class Lists(Writer):
                 put = self.define("put", lambda put: [line.format(put) for line in setter], "put")
                 return [f"{put}({name}, {self.index(form.length)}, {x})"]
             case 5:
-                return [f"{name}{self.pick('', '[:]')} = {self._list(form, 1)}"]
+                return [
+                    f"{name}{self.pick('[:]', '' if may_rebind else '[:]')} = {self._list(form, 1)}"
+                ]
             case 6:
                 return [f"{first} += {self.below(5)}"]
             case _:
@@ -96,6 +100,21 @@ class Lists(Writer):
             + self.under_control(lambda inner: inner._change(form, name))
             + self._read(form, name)
         )
+
+    @form(2)
+    def list_changed_elsewhere(self):
+        """A closure, or the body of a loop over a list, changes it while it is being read."""
+        form, (name, function, x) = self._form(), map(self.kernel.name, ("g", "change", "x"))
+        body = self.inner(depth=2, results=None, may_break=False, yields=None, assignable=[])
+        body.scope.aggregates, lines = {}, [f"{name} = {self._list(form, 0)}"]
+        change = body.under_control(lambda inner: inner._change(form, name, may_rebind=False))
+        lines += [f"def {function}():", *indented([*change, f"return {name}[0]"])]
+        if self.maybe(0.5):
+            items = self.pick(name, f"reversed({name})", f"(y for y in {name})")
+            return lines + self.loop(x, items, [x, f"{function}()"])
+        first = f"{name}[{self.index(form.length)}]"
+        use = self.pick(f"{first} += {function}()", f"{first} = {first} - {function}()")
+        return [*lines, use, *self._read(form, name)]
 
     @form()
     def grown_list(self):

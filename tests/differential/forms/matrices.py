@@ -24,7 +24,7 @@ class Square:
 
 
 class Matrices(Writer):
-    def _form(self) -> Square:
+    def any_square(self) -> Square:
         known = [x for x in self.scope.aggregates.values() if isinstance(x, Square)]
         narrow = [x for x in self.kernel.types if x.dtype.kind in "iu" or x.dtype == dtypes.FLOAT16]
         type = self.kernel.python_type(self.pick(*TYPED, INT, FLOAT, self.pick(INT, *narrow)))
@@ -41,13 +41,13 @@ class Matrices(Writer):
         self.chance.shuffle(items)
         return f"({', '.join(items)})"
 
-    def _vector(self, form: Square) -> str:
+    def vector(self, form: Square) -> str:
         if name := self.held(form):
             k = self.index(form.size)
             return self.pick(f"{name}[{k}]", f"{name}[:, {k}]", f"np.diag({name})")
         return f"pm.vec{self._row(form)}"
 
-    def _matrix(self, form: Square, depth: int) -> str:
+    def matrix(self, form: Square, depth: int) -> str:
         n, dtype = form.size, f"pm.{form.type.dtype.name}"
         if depth <= 0:
             rows = ", ".join(self._row(form) for _ in range(n))
@@ -59,10 +59,10 @@ class Matrices(Writer):
                 else self.pick(*makers, f"pm.mat[{dtype}, {n}, {n}]({rows})")
             )
         a, b, u, v = (
-            self._matrix(form, 0),
-            self._matrix(form, 0),
-            self._vector(form),
-            self._vector(form),
+            self.matrix(form, 0),
+            self.matrix(form, 0),
+            self.vector(form),
+            self.vector(form),
         )
         return self.pick(
             f"({a} @ {b} % 5)",
@@ -81,7 +81,7 @@ class Matrices(Writer):
 
     def _change(self, form: Square, name: str) -> list[str]:
         k, other = self.index(form.size), self.index(form.size)
-        value = self.pick(self._vector(form), self._row(form), self._entry(form.type), 1)
+        value = self.pick(self.vector(form), self._row(form), self._entry(form.type), 1)
         return [
             self.pick(
                 f"{name}[{k}] = {value}",
@@ -91,13 +91,13 @@ class Matrices(Writer):
                 f"{name}[:, {k}] %= 2",
                 f"{name}[{k}, {other}] = {self._entry(form.type)}",
                 f"{name}[1:, :1] = {self._entry(form.type)}",
-                f"{name} = {self._matrix(form, 1)}",
-                f"{name} = {self._matrix(form, 1)}",
+                f"{name} = {self.matrix(form, 1)}",
+                f"{name} = {self.matrix(form, 1)}",
             )
         ]
 
     def _reduced(self, form: Square, m: str) -> str:
-        k, u = self.index(form.size), self._vector(form)
+        k, u = self.index(form.size), self.vector(form)
         reduction = self.pick("sum", "sum", "min", "max", "argmin", "argmax", "any", "all")
         return self.pick(
             f"np.{reduction}({m})",
@@ -111,8 +111,8 @@ class Matrices(Writer):
 
     @form(5, Needs.TYPES)
     def changed_matrix(self):
-        form = self._form()
-        lines, name = self.variable(form, self._matrix(form, self.pick(0, 1)))
+        form = self.any_square()
+        lines, name = self.variable(form, self.matrix(form, self.pick(0, 1)))
         lines += self.under_control(lambda inner: inner._change(form, name))
         if self.scope.in_kernel:
             shape = (*self.kernel.shape, form.size, form.size)
@@ -125,7 +125,7 @@ class Matrices(Writer):
     def linear_algebra(self):
         form = Square(self.kernel.python_type(self.pick(*TYPED, FLOAT)), self.pick(2, 2, 2, 3))
         m, a, b, c = (self.kernel.name("g") for _ in range(4))
-        u, regular = self._vector(form), f"({m} @ {m}.T + np.eye({form.size}))"
+        u, regular = self.vector(form), f"({m} @ {m}.T + np.eye({form.size}))"
         lines, vector = self.pick(
             ([], f"np.linalg.det({m}) * {u}"),
             ([], f"np.linalg.norm({m}) ** 2 * {u}"),
@@ -137,4 +137,4 @@ class Matrices(Writer):
             ([f"{a}, {b}, {c} = np.linalg.svd({m})"], f"{a} * {b} @ {c} @ {u}"),
         )
         rounded = f"(np.rint({vector})[{self.index(form.size)}] + 0)"
-        return [f"{m} = {self._matrix(form, 0)}", *lines, *self.result(rounded)]
+        return [f"{m} = {self.matrix(form, 0)}", *lines, *self.result(rounded)]
