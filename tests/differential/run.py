@@ -25,10 +25,13 @@ from workers import verdicts
 import pumice as pm
 from pumice.language.signature import LANES
 
+SYMPTOMS = re.compile(r"\b[A-Z]\w+Error\b|BrokenSource|data race|error: [a-z ]*")
+"""Finds the classes of exceptions, and the first words of diagnostics."""
+
 
 def symptom(verdict):
     """What a smaller kernel must keep, since it easily gains a data race or another error."""
-    names = re.findall(r"\b[A-Z]\w+Error\b|BrokenSource|error\[[\w-]+\]|data race", verdict.detail)
+    names = re.findall(SYMPTOMS, verdict.detail)
     return verdict.kind, set(names)
 
 
