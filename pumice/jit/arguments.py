@@ -12,6 +12,7 @@ import numpy as np
 
 from pumice.jit.states import is_group, parameters_of_items
 from pumice.language import dtypes
+from pumice.language.captures import holds_array
 from pumice.language.dtypes import FLOAT64, KINDS, DType
 from pumice.language.errors import LaunchError, Misuse, PumiceError
 from pumice.language.names import Constant
@@ -94,10 +95,12 @@ def spec_of(parameter: Parameter, argument: Any, is_example: bool = False) -> Sp
 
 def _remedy(argument: Any) -> str:
     """`pm.Const` is offered only where it can work: it refuses what could change unseen."""
+    if isinstance(argument, list) and holds_array(argument):
+        return "Make it a tuple."
     if isinstance(argument, list):
         return "Make it an array, with `pm.asarray`."
     if isinstance(argument, dict):
-        return "A dict's keys must be strings."
+        return "Pass a plain dict, whose keys must be strings."
     if isinstance(argument, tuple | set):
         return "Put its items in a plain tuple or a named tuple."
     return (

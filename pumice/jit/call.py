@@ -36,7 +36,7 @@ from pumice.runtime.views.view import View
 if TYPE_CHECKING:
     from pumice.jit.kernel import Kernel
 
-_OURS = (View, np.ndarray, int, float, np.generic)
+_OURS = (View, np.ndarray, int, float, np.generic, dict)
 
 
 class Call:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pumice.jit.parameters import read_parameter
+from pumice.jit.parameters import or_none, read_parameter
 from pumice.language.captures import Captures
 from pumice.language.errors import CompileError, Diagnostic, Location
 from pumice.language.python.annotations import Annotations, forwarded_to, signature_of
@@ -79,13 +79,13 @@ class FunctionDefinition:
 
     def check_named(self, given: inspect.Parameter) -> None:
         if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD):
-            raise self._refuse(
-                "parameter", f"a kernel cannot take `{given}`", "name each parameter"
-            )
+            help = "name each parameter; a wrapper takes its function's with `@functools.wraps`"
+            raise self._refuse("parameter", f"a kernel cannot take `{given}`", help)
 
     def _parameter(self, given: inspect.Parameter) -> Parameter:
         self.check_named(given)
-        return read_parameter(self.annotations, given.name, self.location)
+        asked = read_parameter(self.annotations, given.name, self.location)
+        return or_none(asked) if given.default is None else asked
 
     def module(
         self,

@@ -13,6 +13,7 @@ of it at once, so that a kernel from the disk cache seldom needs the front end.
 import ast
 import inspect
 import keyword
+import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -28,7 +29,7 @@ from pumice.language.captures import Captured, UnlistedAttribute, UnlistedCaptur
 from pumice.language.errors import CompileError
 from pumice.language.python.classes import attributes_of, bases_of, is_method, origin_of, own_member
 from pumice.language.python.source import NoSource, Source
-from pumice.language.signature import Group, Parameter, Spec
+from pumice.language.signature import Group, Parameter, Spec, constants_in, without_constants
 
 R = TypeVar("R")
 
@@ -39,8 +40,9 @@ MAX_REMEMBERED = 256
 class HiddenArguments:
     """What one kernel's launches have learned of its hidden arguments."""
 
-    def __init__(self, definition: Definition) -> None:
-        self._definition = definition
+    def __init__(self, definition: Definition, drop_launches: weakref.WeakMethod[Any]) -> None:
+        """`drop_launches` makes the kernel let go of the compile-time arguments that it has had."""
+        self._definition, self._drop_launches = definition, drop_launches
         self.attributes: dict[tuple[type, str], tuple[str, ...]] = {}
         self._captured: dict[Hashable, tuple[Captured, ...]] = {}
 
@@ -53,7 +55,7 @@ class HiddenArguments:
 
     def captured(self, specs: Sequence[Spec]) -> tuple[Captured, ...]:
         """Return the captured arrays for arguments of these types. A function may be one."""
-        known = self._captured.get(tuple(specs), ()) if self._captured else ()
+        known = self._captured.get(_key_of(specs), ()) if self._captured else ()
         return known and tuple(x for x in known if holds_array(x.read()))
 
     def note_self(self, instance: Any) -> None:
@@ -84,8 +86,23 @@ class HiddenArguments:
             self.forget()
         specs = passed.specs[: len(self._definition.parameters)]
         if self.captured(specs) == passed.captured:  # or another thread is ahead of this one
-            self._captured[specs] = (*miss.earlier, Captured(*miss.place, name))
+            if (key := _key_of(specs)) not in self._captured:
+                self._watch(key, specs)
+            self._captured[key] = (*miss.earlier, Captured(*miss.place, name))
         return True
+
+    def _watch(self, key: Hashable, specs: Sequence[Spec]) -> None:
+        """A closure or an object that is passed may hold arrays, which must not outlive its use.
+
+        So each new one makes the kernel let go of the earlier ones. Those that the program still
+        holds find their code in the cache, and what was learned of the others goes with them.
+        """
+        values = (getattr(x.value, "__self__", x.value) for x in constants_in(specs))
+        mortals = [x for x in values if type(x).__weakrefoffset__ and not isinstance(x, type)]
+        for value in mortals:
+            weakref.finalize(value, self._captured.pop, key, None).atexit = False
+        if mortals and (drop := self._drop_launches()):
+            drop()
 
 
 class Passed:
@@ -147,6 +164,11 @@ def until_learned(attempt: Callable[[], R]) -> R:
             states.append(learned.state)
 
 
+def _key_of(specs: Sequence[Spec]) -> Hashable:
+    """Return a key for some types that does not keep their constants alive."""
+    return *map(without_constants, specs), *(x.identity for x in constants_in(specs))
+
+
 def _labels_of(kind: type, parameters: Sequence[Parameter], specs: Sequence[Spec]) -> Iterator[str]:
     """Yield the label of each state of this kind among some arguments."""
     for parameter, spec in zip(parameters, specs, strict=True):
@@ -185,9 +207,9 @@ class _Reads:
             return None
         (owner, label), name = start, node.attr
         member = own_member(type(owner), name)
-        if is_method(member) or name == "__class__":
-            for base in bases_of(type(owner)):  # for `super()`
-                self.of_method(vars(base).get(name), owner, label)
+        if is_method(member) or isinstance(member, property) or name == "__class__":
+            for found in (vars(base).get(name) for base in bases_of(type(owner))):  # for `super()`
+                self.of_method(found.fget if isinstance(found, property) else found, owner, label)
             return None
         self._found.setdefault((type(owner), label), {})[name] = None
         inner = attributes_of(owner).get(name)

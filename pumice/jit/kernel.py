@@ -18,7 +18,6 @@ from pumice.jit.definitions import Definition, FunctionDefinition
 from pumice.jit.hidden import HiddenArguments, until_learned
 from pumice.jit.launcher import Launcher
 from pumice.jit.methods import BoundKernel
-from pumice.jit.recompiles import Recompiles
 from pumice.jit.specialization import Specialization
 from pumice.language.callees import Callee, Launchable
 from pumice.language.captures import Captured
@@ -46,8 +45,7 @@ class Kernel(Launchable, Generic[P]):
     def __init__(self, definition: Definition, pipeline: PipelineChoice = None) -> None:
         self.__name__ = definition.name
         self.definition, self.pipeline = definition, pipeline
-        self.hidden = HiddenArguments(definition)
-        self._recompiles = Recompiles(definition)
+        self.hidden = HiddenArguments(definition, weakref.WeakMethod(self._drop_launches))
         self._specializations: dict[Hashable, Specialization] = {}
         self.launchers: weakref.WeakSet[Launcher] = weakref.WeakSet()
         # By type too, so that `over(8.0)` is not taken for `over(8)`.
@@ -227,7 +225,24 @@ class Kernel(Launchable, Generic[P]):
         definition = self.definition
         if not keywords and len(args) == self.positional_count:
             return list(args)
-        return bind(definition.name, definition.signature, args, keywords)
+        try:
+            return bind(definition.name, definition.signature, args, keywords)
+        except LaunchError as error:
+            is_one_short = len(args) + len(keywords) + 1 == len(definition.parameters)
+            if not is_one_short or not (cause := self._why_unbound()):
+                raise
+            raise LaunchError(f"{error}. {cause}") from None
+
+    def _why_unbound(self) -> str | None:
+        """Say why a kernel in a class may have got no first argument."""
+        *_, home, _ = "<locals>", *getattr(self, "__qualname__", "").split(".")
+        if self.is_method:
+            return f"If that was given, read the method from an instance: `x.{self.__name__}`"
+        if home != "<locals>":
+            return (
+                "If that was given: an instance is passed only for a first parameter named `self`"
+            )
+        return None
 
     def specialization(
         self, device: Device, form: Form, given: Sequence[Spec], captured: Sequence[Captured] = ()
@@ -236,8 +251,6 @@ class Kernel(Launchable, Generic[P]):
         key, known = (device, form, given, captured), self._specializations
         found = known.get(key)
         if found is None or not found.captures.current():
-            if found is not None:
-                self._recompiles.note(found.captures)
             found = self._specialize(form, given, captured)
         known.pop(key, None)
         known[key] = found
@@ -251,8 +264,11 @@ class Kernel(Launchable, Generic[P]):
         return Specialization(self.definition, self.pipeline, form, given, captured)
 
     def forget(self) -> None:
-        self._specializations.clear()
         self.hidden.forget()
+        self._drop_launches()
+
+    def _drop_launches(self) -> None:
+        self._specializations.clear()
         for launcher in list(self.launchers):
             launcher.forget()
 

@@ -147,6 +147,6 @@ def kind_of(parameter: Any, argument: Any, depth: int = 0) -> object:
         return argument.dtype  # by value, since each record may have a dtype object of its own
     if isinstance(argument, vec):
         return tuple([kind_of(parameter, item) for item in argument.items])
-    if parameter.name == "self":  # whose properties may do anything
+    if parameter.name == "self" or isinstance(argument, dict):  # whose attributes may do anything
         return type(argument)
     return type(argument), id(getattr(argument, "dtype", None)), getattr(argument, "ndim", None)

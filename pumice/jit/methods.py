@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import MethodType
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pumice.language.python.classes import Bound
@@ -22,16 +22,16 @@ class BoundKernel(Bound):
         return self.__func__.__name__
 
     def over(self, *sizes: Any, **options: Any) -> Callable[..., None]:
-        return MethodType(self.__func__.over(*sizes, **options), self.__self__)
+        return partial(self.__func__.over(*sizes, **options), self.__self__)
 
     def configure(self, *args: Any, **options: Any) -> Callable[..., None]:
-        return MethodType(self.__func__.configure(*args, **options), self.__self__)
+        return partial(self.__func__.configure(*args, **options), self.__self__)
 
     def tiles(self, *grid: Any, **options: Any) -> Callable[..., None]:
-        return MethodType(self.__func__.tiles(*grid, **options), self.__self__)
+        return partial(self.__func__.tiles(*grid, **options), self.__self__)
 
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
-        return MethodType(self.__func__[configuration], self.__self__)
+        return partial(self.__func__[configuration], self.__self__)
 
     def compile(self, *example_args: Any, **options: Any) -> Compiled:
         return self.__func__.compile(self.__self__, *example_args, **options)

@@ -62,6 +62,14 @@ def read_parameter(
         raise CompileError([Diagnostic("annotation", message, location, _HELP)]) from None
 
 
+def or_none(asked: Parameter) -> Parameter:
+    """Let a parameter take `None` too, as one whose default that is must."""
+    if asked.kind is None or asked.kind is Fixed:
+        return asked
+    choices = asked, Parameter(asked.name, Fixed, classes=(NoneType,))
+    return Parameter(asked.name, read_only=asked.read_only, choices=choices)
+
+
 def field_parameters(cls: type) -> dict[str, Parameter]:
     """Return what the annotations of a class and of its bases ask of each annotated attribute.
 

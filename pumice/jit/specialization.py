@@ -16,6 +16,7 @@ from pumice.cache.lookup import KernelLookup
 from pumice.jit.arguments import conform, without_items
 from pumice.jit.definitions import Definition, FunctionDefinition, TextDefinition
 from pumice.jit.geometry import Geometry
+from pumice.jit.recompiles import note_captures
 from pumice.jit.variants.plan_code import meets
 from pumice.jit.variants.variant import Prepared, Variant
 from pumice.language.captures import Captured, Captures
@@ -152,6 +153,10 @@ class Specialization:
                 artifact = self._build(device, lookup, answer)
             if not self._variants:
                 warn(artifact)
+                definition = self._definition
+                is_function = isinstance(definition, FunctionDefinition)
+                if is_function and not is_array_operation(definition):
+                    note_captures(definition, self.captures)
             variant = Variant(artifact, self.tree, device)
             if prepared := variant.prepare(values, geometry, False):
                 # Replaced whole, since other threads may be reading it.

@@ -3,11 +3,14 @@
 Each thing inside it is treated as the argument of a parameter with a name such as `grid.cells`.
 """
 
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from enum import Enum
 from functools import lru_cache, partial
 from typing import Any
+
+import numpy as np
 
 from pumice.jit.parameters import field_parameters
 from pumice.language import states
@@ -27,6 +30,8 @@ from pumice.runtime.interop import foreign
 
 MAX_DEPTH = 32
 """How deeply states may nest. One that holds itself ends here too."""
+
+_DICTS = (dict, OrderedDict, defaultdict)
 
 Attributes = Mapping[tuple[type, str], Sequence[str]]
 """The attributes that a kernel reads of an object, by the object's class and its label."""
@@ -95,13 +100,14 @@ class _Walk:
         if type(x) is list and is_in_object:
             return tuple(x)
         if isinstance(x, dict):
-            return states.dict_tuple(x) if all(isinstance(key, str) for key in x) else None
+            is_plain = type(x) in _DICTS and all(isinstance(key, str) for key in x)
+            return states.dict_tuple(x) if is_plain else None
         if self._root == "self":
             return self._attributes_of(label, x, []) if is_object(x) else None
         # One that can be called is a function, and so is compiled in.
         if not is_dataclass(x) or callable(x) or not is_object(x):
             return None
-        # A list may be a log that grows, so it is passed only if the kernel reads it.
+        # A list may be a log that grows, and an array may hold names. Those wait until read.
         fields = states.field_names(x)
         return self._attributes_of(label, x, [y for y in fields if _is_passed(getattr(x, y, None))])
 
@@ -129,4 +135,6 @@ class _Walk:
 def _is_passed(field: Any) -> bool:
     if isinstance(field, dict):
         return all(isinstance(key, str) and _is_passed(x) for key, x in field.items())
+    if isinstance(field, np.ndarray):
+        return field.dtype.kind not in "OSUTMm"
     return not isinstance(field, list | set | bytearray)

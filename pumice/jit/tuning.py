@@ -126,8 +126,9 @@ class Tuned(Launchable):
     def _launch(self, row: Sequence[Any]) -> Callable[..., None]:
         launch = self._launcher(**{name: row[n] for name, n in self._for_launcher.items()})
         # `sim.step.over(n)` has bound `self`, which is in the row too.
-        is_bound = self._kernel.is_method and getattr(launch, "__self__", None) is row[0]
-        return launch.__func__ if is_bound else launch  # pyright: ignore[reportFunctionMemberAccess]
+        if isinstance(launch, partial) and self._kernel.is_method and launch.args[-1] is row[0]:
+            return partial(launch.func, *launch.args[:-1])
+        return launch
 
     def _choice(self, args: tuple[Any, ...]) -> int:
         key = (

@@ -9,6 +9,7 @@ A captured array is no constant. It becomes a hidden argument, which each launch
 the front end found it: see `jit.hidden`.
 """
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CellType
@@ -56,18 +57,25 @@ class Evaluation:
         return self.operation(*self.operands)
 
 
-@dataclass(frozen=True, eq=False)
 class Captured:
-    """The place of a captured array, or of a tuple or dict with arrays in it."""
+    """The place of a captured array, or of a tuple or dict with arrays in it.
 
-    kind: Kind
-    owner: Any
-    name: str
-    parameter: str
-    """The name of the hidden parameter that it is passed for."""
+    `parameter` is the name of the hidden parameter that it is passed for. An object whose attribute
+    is the place is not kept alive, and nothing is read from it once it has gone.
+    """
+
+    def __init__(self, kind: Kind, owner: Any, name: str, parameter: str) -> None:
+        self.kind: Kind = kind
+        self.name, self.parameter = name, parameter
+        is_weak = type(owner).__weakrefoffset__ and not isinstance(owner, Evaluation)
+        self._owner = weakref.ref(owner) if is_weak else lambda: owner
+
+    @property
+    def owner(self) -> Any:
+        return self._owner()
 
     def read(self) -> Any:
-        return _READERS[self.kind](self.owner, self.name)
+        return MISSING if (owner := self.owner) is None else _READERS[self.kind](owner, self.name)
 
 
 def _inside(value: object) -> Iterator[object]:
@@ -162,6 +170,10 @@ class Captures:
         """From now on, give the front end these values for what the launch passes."""
         self._shown = {(id(x.owner), x.name): (x, value) for x, value in values.items()}
 
+    def passes(self, owner: object, name: str) -> bool:
+        """Return whether an attribute is a hidden argument."""
+        return (id(owner), name) in self._shown
+
     def record_holding(self, value: object) -> Record | None:
         """Return the latest record of a value, or else of a container that has it inside."""
         latest = self.records[::-1]
@@ -170,11 +182,8 @@ class Captures:
 
     def current(self) -> bool:
         """Whether every value is still what the front end saw."""
-        return next(self.changes(), None) is None
-
-    def changes(self) -> Iterator[tuple[Record, Any]]:
-        """Yield each record whose value is no longer what the front end saw, with the new one."""
-        for record in self._records.values():
-            value = _READERS[record.kind](record.owner, record.name)
-            if value is not record.seen and Fixed(value) != Fixed(record.seen):
-                yield record, value
+        for kind, owner, name, seen in self._records.values():
+            value = _READERS[kind](owner, name)
+            if value is not seen and Fixed(value) != Fixed(seen):
+                return False
+        return True

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import count, pairwise
-from operator import itemgetter
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Union
 from weakref import WeakValueDictionary
@@ -138,7 +137,10 @@ def _with_methods(cls: type, plain: Any) -> DType:
     title = next(x for x in titles if x not in _TITLES)
     _TITLES.add(title)
     _WITH_METHODS[title] = cls
-    members = _methods_of(cls) | {x: property(itemgetter(x), _setter(x)) for x in plain.names}
+    members = _methods_of(cls) | {name: _field(name) for name in plain.names}
+    if not members.keys().isdisjoint(_COMPARISONS):  # The rest must follow from these, as usual.
+        derived = _COMPARISONS if "__eq__" in members else _COMPARISONS[2:]
+        members = {name: vars(object)[name] for name in derived} | members
     members |= {"__pumice_class__": cls, "__array_ufunc__": None, "__module__": cls.__module__}
     members["__qualname__"] = f"{cls.__qualname__}.__pumice_record__"
     record = type(cls.__name__, (np.void, cls), members)
@@ -150,8 +152,15 @@ def _with_methods(cls: type, plain: Any) -> DType:
 _TITLES: set[str] = set()
 
 
-def _setter(name: str) -> Callable[[Any, Any], None]:
-    return lambda record, value: np.void.__setitem__(record, name, value)
+_COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
+
+
+def _field(name: str) -> property:
+    """Return a field as an attribute, whatever the struct makes of indexing."""
+    return property(
+        lambda record: np.void.__getitem__(record, name),
+        lambda record, value: np.void.__setitem__(record, name, value),
+    )
 
 
 def _methods_of(cls: type) -> dict[str, Any]:

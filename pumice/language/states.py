@@ -10,6 +10,7 @@ tuple, such a state cannot be changed in a kernel.
 
 import dataclasses
 import inspect
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from functools import lru_cache, partial
@@ -133,13 +134,24 @@ def is_computed_in_kernel(cls: type, name: str) -> bool:
     """Return whether an attribute is a member of the class that a kernel inlines or compiles in.
 
     The launch reads any other attribute from the instance. A dataclass may be made in a kernel,
-    where there is no instance, so its properties and its constants count too.
+    where there is no instance, so its constants count too.
     """
     member = own_member(cls, name)
-    if classes.is_method(member):
+    if classes.is_method(member) or isinstance(member, property):
         return True
-    is_plain = isinstance(member, property) or not hasattr(type(member), "__get__")
-    return member is not MISSING and is_plain and name not in field_names(cls) and is_dataclass(cls)
+    is_constant = member is not MISSING and not hasattr(type(member), "__get__")
+    return is_constant and is_dataclass(cls) and name not in field_names(cls)
+
+
+def property_over(owner: object, name: str, is_passed: Callable[[str], bool]) -> Any:
+    """Return the getter of a captured object's property, if it names an array that is passed.
+
+    Python computes any other property before the launch. But the kernel may write this array.
+    """
+    member = own_member(type(owner), name)
+    getter = member.fget if isinstance(member, property) else None
+    is_over = isinstance(getter, FunctionType) and any(map(is_passed, getter.__code__.co_names))
+    return getter if is_over else None
 
 
 @lru_cache(maxsize=1024)
@@ -149,12 +161,18 @@ def members_of(cls: type) -> frozenset[str]:
     return frozenset(x for x in names if is_computed_in_kernel(cls, x))
 
 
-def compares_its_fields(kind: Any) -> bool:
-    """Return whether `==` of two such `ObjectTuple`s compares just their items."""
-    cls = classes.origin_of(kind)
-    if not is_dataclass(cls) or cls.__eq__ is object.__eq__:
-        return False
-    return kind._fields == tuple(x.name for x in dataclasses.fields(cls) if x.compare)
+def compared_fields(operation: Any, operands: Sequence[Any]) -> list[tuple[Any, ...]] | None:
+    """If a comparison is one that `dataclass` wrote, return the tuples that it compares."""
+    origins = {classes.origin_of(type(x)) for x in operands}
+    cls = origins.pop()
+    if origins or not is_dataclass(cls) or not all(isinstance(x, ObjectTuple) for x in operands):
+        return None
+    stem = "eq" if operation is operator.ne else classes.STEMS[operation]
+    method = getattr(cls, f"__{stem}__", None)
+    if not isinstance(method, FunctionType) or not classes.is_generated(method):
+        return None
+    names = [x.name for x in dataclasses.fields(cls) if x.compare]
+    return [tuple(getattr(x, name) for name in names) for x in operands]
 
 
 # Functions that only move the parts of a state

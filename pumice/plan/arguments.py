@@ -101,12 +101,16 @@ def _getter(make: Callable[..., Callable[[Any], Any]], names: Sequence[str]) -> 
     return lambda value: [get(value) for get in getters]
 
 
+def _type_and_keys(entries: Any) -> object:
+    return type(entries), *entries
+
+
 class DictBranch(GroupBranch):
     """A dict, whose children are its values."""
 
     def __init__(self, kind: Any, children: Sequence[Node]) -> None:
         super().__init__(kind, children)
-        self.split, self.kind_of = _getter(itemgetter, kind._fields), tuple
+        self.split, self.kind_of = _getter(itemgetter, kind._fields), _type_and_keys
 
 
 class ObjectBranch(GroupBranch):

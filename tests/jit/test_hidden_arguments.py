@@ -269,3 +269,66 @@ def test_a_captured_number_that_keeps_changing_is_warned_of_once():
     assert out[0] == 9
     (warning,) = (x for x in caught if x.category is pm.PerformanceWarning)
     assert "values of `dt`" in str(warning.message)
+
+
+def test_a_number_that_a_factory_keeps_changing_is_warned_of():
+    def stepper(dt):
+        @pm.kernel
+        def store(out):
+            out[0] = dt
+
+        return store
+
+    with pytest.warns(pm.PerformanceWarning, match="values of `dt`") as caught:
+        for n in range(7):
+            stepper(n / 2).over(1, device="cpu")(np.zeros(1))
+    assert len(caught) == 1
+
+
+class Queue:
+    def __init__(self):
+        self.count, self.items = np.zeros(1, int), np.zeros(3)
+
+    @property
+    def size(self):
+        return self.count[0]
+
+    def fill(self):
+        for item in (1, 2, 3):
+            self.items[self.size] = item
+            self.count[0] += 1
+
+    fill_kernel = pm.kernel(fill)
+
+
+@WITH_DEBUG
+def test_a_property_sees_what_the_kernel_has_written(device):
+    own, captured = Queue(), Queue()
+    own.fill_kernel.over(1)()
+    pm.kernel(lambda: captured.fill()).over(1)()
+    assert own.items.tolist() == captured.items.tolist() == [1, 2, 3]
+
+
+def test_the_arrays_of_a_closure_that_was_passed_are_not_kept():
+    @pm.kernel
+    def apply(out, field):
+        out[0] = field(0)
+
+    def field_of(values):
+        return lambda i: values[i]
+
+    out, watched = np.zeros(1), []
+    for n in range(4):
+        values = np.full(1, float(n))
+        apply.over(1, device="cpu")(out, field_of(values))
+        assert out[0] == n
+        watched.append(weakref.ref(values))
+    gc.collect()
+    assert [x() for x in watched[:-1]] == [None] * 3
+
+
+def test_a_methods_launcher_pickles():
+    queue = Queue()
+    queue, launch = pickle.loads(pickle.dumps((queue, queue.fill_kernel.over(1))))
+    launch()
+    assert queue.items.tolist() == [1, 2, 3]

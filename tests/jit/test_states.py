@@ -227,3 +227,47 @@ def test_a_state_may_index_its_array_in_its_own_way(device):
     pm.kernel(turn).over(1)({"ring": Ring(ours)}, 3)
     turn({"ring": Ring(pythons)}, 3)
     assert ours.tolist() == pythons.tolist() == [4, 1.5, 2]
+
+
+@dataclass(order=True)
+class Contact:
+    distance: float
+    face: int
+    weight: float = field(default=0.0, compare=False)
+
+
+def compare_contacts(out, a, b):
+    c = Contact(a.distance, a.face, 9.0)
+    out[0], out[1], out[2], out[3] = a < b, a >= b, a == c, min(b, a).weight
+
+
+@WITH_DEBUG
+def test_a_dataclass_compares_the_fields_that_it_says(device):
+    out = np.zeros(4)
+    pm.kernel(compare_contacts).over(1)(out, Contact(1.0, 2, 5.0), Contact(1.0, 3, 4.0))
+    assert out.tolist() == [1, 0, 1, 5]
+
+
+def test_a_default_of_none_suits_any_annotation():
+    @pm.kernel
+    def store(out, line: Line = None, x: pm.Array = None):
+        out[0] = (1 if line is None else line.slope) + (2 if x is None else x[0])
+
+    store.over(1)(out := np.zeros(1))
+    assert out[0] == 3
+    store.over(1)(out, Line(out, 10.0), np.full(1, 20.0))
+    assert out[0] == 30
+
+
+def test_a_dict_with_rules_of_its_own_is_refused():
+    class Doubling(dict):
+        def __getitem__(self, key):
+            return 2 * super().__getitem__(key)
+
+    @pm.kernel
+    def store(out, options):
+        out[0] = options["x"]
+
+    store.over(1)(out := np.zeros(1), {"x": 1})
+    with pytest.raises(pm.LaunchError, match="plain dict"):
+        store.over(1)(out, Doubling(x=1))

@@ -176,3 +176,35 @@ def test_the_builder_has_a_structs_methods(device):
     result = pm.zeros(2, pm.float32)
     b.build().over(1)(result, pm.asarray(np.array([Dual(2, 1)])))
     assert result.tolist() == [24, 1.5]
+
+
+@pm.struct
+class Ray:
+    start: pm.float64
+    along: pm.float64
+
+    def __call__(self, t):
+        return self.start + t * self.along
+
+    def __getitem__(self, k):
+        return self(k + 1)
+
+    def __eq__(self, other):
+        return self.start == other.start
+
+    def __lt__(self, other):
+        return self.start < other.start
+
+
+def uses_of_rays(out, x):
+    a, b, c = Ray(x[0], 2), Ray(x[0], 5), Ray(x[0] + 1, 7)
+    out[0], out[1], out[2] = a(x[0]), b[1], max(a, c).along
+    out[3], out[4], out[5] = a != b, a != c, c > a
+
+
+@WITH_DEBUG
+def test_operators_follow_from_each_other_as_in_python(device):
+    inside, outside, x = np.zeros(6), np.zeros(6), np.array([3.0])
+    pm.kernel(uses_of_rays).over(1)(inside, x)
+    uses_of_rays(outside, x)
+    assert inside.tolist() == outside.tolist() == [9, 13, 7, 0, 1, 1]

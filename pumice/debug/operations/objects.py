@@ -3,6 +3,7 @@
 One site may make several such calls, and each keeps its notes under a site of its own.
 """
 
+import inspect
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from pumice.language.python.classes import (
     items_of,
     own_member,
 )
+from pumice.library import comparisons
 
 
 class Parent(NamedTuple):
@@ -82,6 +84,11 @@ def overloaded(m: Machine, operation: Any, *operands: Any, in_place: bool = Fals
             if operation in classes.TESTS:
                 return Unknown(True) if isinstance(result, Unknown) else bool(result)
             return result
+    if operation is operator.ne and classes.inverts_equality(_classes_of(operands)):
+        equal = overloaded(m, operator.eq, *operands)
+        return Unknown(True) if isinstance(equal, Unknown) else not equal
+    if fields := states.compared_fields(operation, operands):
+        return _call(m, "fields", comparisons.OF_FIELDS[operation], tuple(fields))
     return NotImplemented
 
 
@@ -89,6 +96,8 @@ def overloaded_within(m: Machine, operation: Operation, a: Any, b: Any) -> Any:
     """Like `overloaded`, for a step of `min`, `sum` or a tuple comparison, on bare samples."""
     if not _may_overload(operation, (a, b)):
         return NotImplemented
+    if fields := states.compared_fields(operation, (a, b)):
+        return operation(*fields)
     if is_left_to_python(operation, (a, b)):
         return operation(a, b)
     site, result = m.site, NotImplemented
@@ -114,7 +123,7 @@ def overloaded_step(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
     if isinstance(owner, states.DictTuple) and isinstance(step, str) and step in owner:
         return owner[step]
     if not classes.is_held(cls := class_of(owner)):
-        return MISSING
+        return _of_captured(m, owner, step, remaining) if m.captured else MISSING
     if records.is_struct(cls) and isinstance(step, str):
         is_own = step.removeprefix(".") not in (*records.fields(np.dtype(cls)), "dtype")
         return _member(m, remaining, owner, step[1:]) if is_own else MISSING
@@ -149,6 +158,17 @@ def set_item(m: Machine, owner: Any, steps: Sequence[Any], value: Any) -> bool:
 
 def _plain_key(key: Any) -> Any:
     return map_parts(lambda x: int(x) if type(x) is NegativeConstant else x, key)
+
+
+def _of_captured(m: Machine, owner: Any, step: Any, remaining: int) -> Any:
+    """Call a captured object's property if it reads a captured array, or else give `MISSING`."""
+
+    def is_passed(name: str) -> bool:
+        return id(inspect.getattr_static(owner, name, None)) in m.captured
+
+    is_named = isinstance(step, str) and is_users(type(owner))
+    getter = states.property_over(owner, step[1:], is_passed) if is_named else None
+    return _call(m, remaining, getter, (owner,)) if getter else MISSING
 
 
 def _member(m: Machine, tag: int, instance: Any, name: str, after: type | None = None) -> Any:

@@ -21,12 +21,13 @@ import numpy as np
 from pumice.frontend.values.compound.aggregates import Complex, Record, lift
 from pumice.frontend.values.compound.lists import List
 from pumice.frontend.values.compound.members import IntMember, Member
-from pumice.frontend.values.scalars.conversions import truth, type_of
+from pumice.frontend.values.scalars.conversions import negate, truth, type_of
 from pumice.frontend.values.scalars.value import Truth, Value, describe
 from pumice.frontend.values.trace import Trace
 from pumice.language import records, states
-from pumice.language.captures import UnlistedAttribute, UnlistedCapture, holds_array
+from pumice.language.captures import Unlisted, UnlistedAttribute, UnlistedCapture, holds_array
 from pumice.language.dtypes import as_plain, is_subclass_number
+from pumice.language.errors import CompileError
 from pumice.language.functions import FUNCTIONS
 from pumice.language.names import Constant
 from pumice.language.python import classes
@@ -40,6 +41,7 @@ from pumice.language.python.classes import (
     own_member,
 )
 from pumice.language.states import DictTuple, ObjectTuple
+from pumice.library import comparisons
 
 SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__", "__reversed__")
 CONVERSIONS = ("__float__", "__int__", "__index__", "__complex__")
@@ -57,7 +59,10 @@ def admit(t: Trace, value: object, name: str) -> Any:
         return tuple(parts) if type(value) is tuple else value
     if isinstance(value, list | dict | set | bytearray) or holds_array(value):
         message = f"`{name}` is {describe(value)}, whose contents could change unseen"
-        help = "pass it as an argument, make it a tuple, or freeze it with `pm.constant(...)`"
+        frozen = {dict: "a named tuple", set: "a `frozenset`"}.get(type(value), "a tuple")
+        help = f"pass it as an argument, or make it {frozen}"
+        if isinstance(value, list | np.ndarray):
+            help = "make it a tuple, or freeze it with `pm.constant(...)`, or pass it as an array"
         error = t.error("captured-mutable", message, help)
         if holds_array(value) and (record := t.captures.record_holding(value)):
             raise UnlistedCapture(error, t.captures, record, name)
@@ -154,6 +159,9 @@ def attribute(t: Trace, owner: object, name: str) -> Any:
         )
     elif isinstance(owner, (*classes.VALUE_CLASSES, np.dtype, records.VectorType)):
         value = _attribute_of_value(t, owner, name)
+    elif getter := states.property_over(owner, name, partial(t.captures.passes, owner)):
+        member(t, type(owner), name)
+        value = _inline(t, type(owner), name, getter, [owner])
     else:
         value = t.captures.attribute(owner, name)
     if value is MISSING:
@@ -164,14 +172,21 @@ def attribute(t: Trace, owner: object, name: str) -> Any:
 
 def _attribute_of_state(t: Trace, owner: ObjectTuple, name: str) -> Any:
     kind = type(owner)
+    absent = kind._absent  # noqa: SLF001 (named as a named tuple's `_fields` is)
     if name in kind._fields:
         return getattr(owner, name)
     if name == "__class__":
         return origin_of(kind)
-    if states.is_computed_in_kernel(origin_of(kind), name):
-        return _member_of_instance(t, owner, name)
+    if states.is_computed_in_kernel(origin_of(kind), name) and name not in absent:
+        try:
+            return _member_of_instance(t, owner, name)
+        except CompileError as error:
+            if isinstance(error, Unlisted):
+                raise
+            # Python computes a property that a kernel cannot, before each launch.
+            raise UnlistedAttribute(error, kind, name) from None
     error = t.error("attribute", f"this `{kind.__name__}` has no attribute `{name}`")
-    if name in kind._absent:  # noqa: SLF001 (named as a named tuple's `_fields` is)
+    if name in absent:
         raise error
     raise UnlistedAttribute(error, kind, name)
 
@@ -284,6 +299,8 @@ def overloaded(t: Trace, operation: Operation, *operands: object, in_place: bool
         declined = method if method.name == f"__{classes.STEMS[operation]}__" else declined
     if declined:
         return _after_declining(t, operation, declined.name, operands)
+    if operation is operator.ne and classes.inverts_equality(kinds):
+        return negate(t, holds(t, overloaded(t, operator.eq, *operands)))
     if any(isinstance(x, ObjectTuple) for x in operands):
         return _without_method(t, operation, operands)
     if issubclass(kinds[0], np.generic) and isinstance(operands[-1], tuple):
@@ -330,12 +347,12 @@ def _without_method(t: Trace, operation: Operation, operands: Sequence[object]) 
     left, right = operands[0], operands[-1]
     if operation is bool:
         return True
+    if fields := states.compared_fields(operation, operands):
+        return _inline(t, type(left), "__eq__", comparisons.OF_FIELDS[operation], fields)
     if operation in (operator.eq, operator.ne):
         is_comparable = all(not is_users(type(x)) or isinstance(x, StandIn) for x in operands)
         if is_comparable and origin_of(type(left)) is not origin_of(type(right)):
             return operation is operator.ne
-        if type(left) is type(right) and states.compares_its_fields(type(left)):
-            return NotImplemented  # and so they compare as tuples do
     elif operation is operator.contains and not isinstance(left, ObjectTuple):
         return NotImplemented
     shown = " and ".join(map(describe, operands))

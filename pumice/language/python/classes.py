@@ -238,6 +238,12 @@ def methods_for(
         yield from find(right, _REFLECTED[stem], True)
 
 
+def inverts_equality(classes: Sequence[type]) -> bool:
+    """Return whether `!=`, for which no method was found, is the opposite of a user's `__eq__`."""
+    has_default = not any(issubclass(origin_of(x), VALUE_CLASSES) for x in classes)
+    return has_default and any(methods_for(operator.eq, classes))
+
+
 def _is_built_in(left: type, right: type, is_comparison: bool) -> bool:
     """Return whether the left operand's built-in method accepts the right one.
 
