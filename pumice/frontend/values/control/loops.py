@@ -13,6 +13,8 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from pumice.dialects import tile
 from pumice.dialects.calls import CallOp
+from pumice.frontend.values.compound.aggregates import numbers
+from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.compound.tiles import Tile, TileKind
 from pumice.frontend.values.control.scope import (
     GENERATED,
@@ -147,9 +149,19 @@ class Loop:
         """After the body, return the layouts at the head joined with those that come round."""
         self._carry_changed_cells()
         wider = self.head | self._found
-        for key, layout in layouts_in(self.t, self.scope, self._keys).items():
+        keys = (key for key in self._keys if key in wider or not self._ends_with_trip(key))
+        for key, layout in layouts_in(self.t, self.scope, keys).items():
             wider[key] = join(self.t, wider.get(key, layout), layout)
         return wider
+
+    def _ends_with_trip(self, key: Hashable) -> bool:
+        """Return whether a variable holds an array that the body makes, which no later trip has.
+
+        Such a variable seems live if a closure reads it. Each pass would add a new array to it.
+        """
+        arrays = (x for x in numbers(content_of(self.scope[key])) if isinstance(x, ArrayValue))
+        is_made = not all(self.t.can_use(whole) for x in arrays for whole in x.wholes())
+        return is_made and isinstance(key.key if isinstance(key, Foreign) else key, str)
 
     def discard(self) -> None:
         """Throw away what has been written, so that the loop can be written with other types."""
