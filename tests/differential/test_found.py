@@ -100,6 +100,18 @@ FOUND = {
         0.9375,
     ),
     **{
+        f"a closure reads an array that each trip over {items} makes": (
+            [
+                f"for k in {items}:",
+                "    t = pm.local(4, pm.int32)",
+                "    t[k + 2] = 1",
+                "    a[1] += max(range(4), key=lambda j: t[j])",
+            ],
+            7,
+        )
+        for items in ("range(len(a))", "(n for n in range(len(a)))")
+    },
+    **{
         f"np.sign of -0.0 in {name} is {zero}": (
             [f"a[1] = math.copysign(1, np.sign(pm.{name}(a[0] * 0)))"],
             np.copysign(1, zero),
