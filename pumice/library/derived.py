@@ -48,6 +48,44 @@ def isqrt(x: Any) -> int:
     return int(root)
 
 
+def _sum_modulo(a: Any, b: Any, size: Any) -> Any:
+    return a + b - size if a + b >= size else a + b  # Both are below 2**63, so nothing wraps.
+
+
+def _product_modulo(a: Any, b: Any, size: Any) -> Any:
+    if size <= 2**32:
+        return a * b % size
+    total = np.uint64(0)
+    while b != 0:
+        total = _sum_modulo(total, a, size) if b & 1 else total
+        a, b = _sum_modulo(a, a, size), b >> 1
+    return total
+
+
+def _inverse_modulo(a: Any, size: Any) -> Any:
+    """Euclid's extended algorithm. Its factors alternate in sign, so only their sizes are kept."""
+    left, factor, following, is_negative = size, np.uint64(0), np.uint64(1), True
+    while a != 0:
+        factor, following = following, factor + left // a * following
+        left, a, is_negative = a, left % a, not is_negative
+    assert left == 1, "base is not invertible for the given modulus"
+    return (size - factor if is_negative else factor) % size
+
+
+def power_modulo(base: int, exponent: int, modulus: int) -> int:
+    """Return `pow(base, exponent, modulus)`, whose arguments are Python's integers."""
+    assert modulus != 0, "pow() 3rd argument cannot be 0"
+    size, bits = max(np.uint64(abs(modulus)), 1), np.uint64(abs(exponent))
+    square = np.uint64(abs(base)) % size
+    square = (size - square) % size if base < 0 else square
+    square = _inverse_modulo(square, size) if exponent < 0 else square
+    result = 1 % size
+    while bits != 0:
+        result = _product_modulo(result, square, size) if bits & 1 else result
+        square, bits = _product_modulo(square, square, size), bits >> 1
+    return int(result) + (modulus if modulus < 0 and result != 0 else 0)
+
+
 def bitwise_count(x: Any) -> Any:
     return np.uint8(popcount(abs(x)))
 

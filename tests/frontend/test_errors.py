@@ -28,8 +28,8 @@ ARGUMENTS = [pm.ArraySpec(t, 1) for t in (pm.float32, pm.int32, pm.uint64, pm.ui
 # The body of a kernel. Where it has several lines, `#!` marks the one at fault.
 BODIES = {
     "unsupported-syntax": [
-        "y = {1, 2}",
-        "del x",
+        "y = {x[0], 2}",
+        "del x[0]",
         "import os",
         "global LIST",
         "raise",

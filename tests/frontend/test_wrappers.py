@@ -174,7 +174,7 @@ REFUSED = {
     "takes a dict": lambda out: weigh(**out),
     "no key|'a'": lambda out: weigh(b=1),
     "`pop`": lambda out: popping(a=1),
-    "can assign only": lambda out: setting(a=1),
+    "assign an entry of a dict": lambda out: setting(a=1),
 }
 
 

@@ -16,7 +16,7 @@ from pumice.debug.operations.operators import convert, equal, join, to_unknown, 
 from pumice.debug.values.kinds import LazySequence, Record, Unknown, is_constant, to_sample
 from pumice.debug.values.lists import List, comparable, new_list, typed
 from pumice.debug.values.memory import Array
-from pumice.language.containers import is_plain_struct_of
+from pumice.language.containers import ARRANGING, classes_among, is_plain_struct_of
 from pumice.language.python.classes import StandIn
 from pumice.language.rewriting import intrinsics
 from pumice.language.states import DictTuple, dict_tuple
@@ -108,9 +108,23 @@ class _Product(Suspended):
     factors: tuple[Any, ...]
 
 
+def _copied(m: Machine, x: Any) -> Any:
+    """Return a factor of a product. Python reads all of its items first."""
+    if isinstance(x, List | Generator):
+        return _all(m, x)
+    has_numbers = isinstance(x, Array) and x.ndim == 1 and not x.dtype.names  # and so no views
+    if m.is_inferring or not (has_numbers or isinstance(x, LazySequence)):
+        return x
+    sequence = sequences.as_sequence(m, x)
+    return replace(sequence, item=list(map(sequence.item, range(sequence.count))).__getitem__)
+
+
+def _arranged(arrange: Any, m: Machine, iterable: Any, r: Any = None) -> tuple[Any, ...]:
+    return tuple(arrange(_all(m, iterable), r))
+
+
 def _product(m: Machine, *iterables: Any, repeat: Any = 1) -> Any:
-    copied = (_all(m, x) if isinstance(x, List | Generator) else x for x in iterables)
-    factors = tuple(copied) * repeat
+    factors = tuple(_copied(m, x) for x in iterables) * repeat
     made = m.call(nest(len(factors)), factors, {})
     return _Product(made.run, factors) if isinstance(made, Suspended) else made
 
@@ -133,6 +147,11 @@ def unrolled(m: Machine, x: Any) -> Any:
     if isinstance(x, _Product):
         return tuple(itertools.product(*(sequences.unpack(m, y) for y in factors)))
     return replace(factors[0], unrolls=True)
+
+
+def _unrolled_for(m: Machine, indices: Any, items: Any) -> Any:
+    held = items.items if isinstance(items, List) else items if type(items) is tuple else ()
+    return unrolled(m, indices) if len(classes_among(held)) > 1 else indices
 
 
 def _is_sequence(m: Machine, subject: Any, length: int, has_star: bool) -> bool:
@@ -176,7 +195,10 @@ STRUCTURAL: dict[Hashable, Handler] = {
     np.ndindex: _ndindex,
     enums.with_value: enums.with_value,
     truth: lambda m, x: Unknown(True) if isinstance(x, Unknown) else truth(x),
+    **{arrange: partial(_arranged, arrange) for arrange in ARRANGING},
     intrinsics.unrolled: unrolled,
+    intrinsics.unrolled_for: _unrolled_for,
+    intrinsics.fixed: sequences.fixed,
     intrinsics.is_sequence: _is_sequence,
     intrinsics.positional: _positional,
     intrinsics.has_fields: _has_fields,

@@ -311,11 +311,22 @@ _SAME_IN_NUMPY = """fabs sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan s
 _COMPLEX_IN_NUMPY = """exp log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
     isnan isinf isfinite"""
 
+
+def _power(m: Machine, base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return apply(m, np.power, base, exp)
+    try:
+        return pow(int(base), int(exp), int(mod))
+    except ValueError as error:
+        m.fault("assert", f"assertion failed: {error}")
+        return 0
+
+
 ELEMENTWISE: dict[Hashable, Handler] = {
     # Python
     **{python: partial(lambda f, m, *x: apply(m, f, *x), f) for f, python in OPERATORS.items()},
     abs: lambda m, x, /: apply(m, np.absolute, x),
-    pow: lambda m, a, b, /: apply(m, np.power, a, b),
+    pow: _power,
     divmod: lambda m, a, b, /: (apply(m, np.floor_divide, a, b), apply(m, np.remainder, a, b)),
     round: _round,
     # math and cmath

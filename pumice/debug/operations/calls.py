@@ -16,10 +16,11 @@ from pumice.debug.values.kinds import Refusal, Vector, to_sample
 from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
 from pumice.language.python.source import FunctionNode, NoSource, Source
-from pumice.language.python.stand_ins import stand_in
+from pumice.language.python.stand_ins import CACHED, stand_in
 from pumice.language.rewriting.simplifying import simplified
 
 _BUILT_IN = ("pumice.language", "pumice.debug", "numpy")
+_NOT_USERS = ("pumice.", "builtins", "numpy")
 
 
 def unwrap(
@@ -28,12 +29,14 @@ def unwrap(
     """Rewrite a call so that no bound method, `partial` or callable object is in the way."""
     function, args, keywords = containment.prepared_call(function, args, keywords)
     function = stand_in(function)
+    if type(function) is CACHED:
+        return unwrap(function.__wrapped__, args, keywords)
     if isinstance(function, MethodType):
         return unwrap(function.__func__, (function.__self__, *args), keywords)
     if isinstance(function, partial) and not first_defined(type(function), ["__call__"]):
         return unwrap(function.func, (*function.args, *args), function.keywords | keywords)
-    if not type(function).__module__.startswith(("pumice.", "builtins", "numpy")):
-        if has_source(method := inspect.getattr_static(type(function), "__call__", None)):
+    if not (cls := objects.class_of(function)).__module__.startswith(_NOT_USERS):
+        if has_source(method := inspect.getattr_static(cls, "__call__", None)):
             return method, (function, *args), keywords
     return function, args, keywords
 

@@ -11,10 +11,21 @@ from pumice.debug.machine import Machine
 from pumice.debug.operations.objects import class_of
 from pumice.debug.values.lists import List
 from pumice.language import records
+from pumice.language.containers import ARRANGING
 from pumice.language.python.iteration import own_iter
 from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
 
-UNPACKING = (tuple, records.vec, records.mat, list, dict, list.extend, sorted, itertools.product)
+UNPACKING = (
+    tuple,
+    records.vec,
+    records.mat,
+    list,
+    dict,
+    list.extend,
+    sorted,
+    itertools.product,
+    *ARRANGING,
+)
 """The functions that must know how many items there are, so that a generator's loops unroll."""
 CONSUMING = (sum, math.prod, min, max, any, all, *UNPACKING)
 
@@ -25,6 +36,10 @@ class Suspended:
 
     run: Callable[[Any], bool]
     """Walks its body for a `Consumer`, and returns whether it may run out of items."""
+
+
+def unpacks(function: Any) -> bool:
+    return isinstance(function, records.VectorType) or any(function is x for x in UNPACKING)
 
 
 def iterable(m: Machine, x: Any) -> Any:

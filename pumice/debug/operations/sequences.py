@@ -4,6 +4,7 @@ These functions move values about without looking at them, so unknowns pass thro
 """
 
 from collections.abc import Generator, Iterable
+from dataclasses import replace
 from enum import EnumType
 from typing import Any
 
@@ -51,6 +52,7 @@ def as_sequence(m: Machine, x: Any) -> LazySequence:
             return LazySequence(
                 Unknown(count) if array.unknown_axes and m.is_inferring else count,
                 lambda k: _loaded(m, access.read(m, array, [to_sample(k)])),
+                asked=views.fixed_length(array),
             )
         case Generator() as generator:
             return as_sequence(m, tuple(generator))
@@ -84,15 +86,23 @@ def each_item(m: Machine, x: Any) -> Iterable[Any]:
     return (to_sample(sequence.item(k)) for k in range(sequence.count))
 
 
-def unpack(m: Machine, x: Any = (), /) -> tuple[Any, ...]:
+def fixed(m: Machine, x: Any, /) -> LazySequence:
+    """Return a sequence whose length must be known when the kernel is compiled."""
     sequence = as_sequence(m, x)
-    count = sequence.count
-    if isinstance(x, Array) and (count := views.asked_length(x)) != len(x):
-        m.fault("index", f"this needs {count} items, but the array ends after {len(x)}")
+    count, real = sequence.count, to_sample(sequence.count)
+    if isinstance(x, Array) or sequence.asked is not None:
+        count = real if sequence.asked is None else sequence.asked
     if isinstance(count, Unknown):
         message = "the length of this sequence must be known when it is compiled"
         raise Refusal("not-constant", message)
-    return tuple(map(sequence.item, range(count)))
+    if count != real:
+        m.fault("index", f"this needs {count} items, but the array ends after {real}")
+    return LazySequence(count, sequence.item, unrolls=True)
+
+
+def unpack(m: Machine, x: Any = (), /) -> tuple[Any, ...]:
+    sequence = fixed(m, x)
+    return tuple(map(sequence.item, range(sequence.count)))
 
 
 def unpack_into(m: Machine, x: Any, count: int, star: int | None) -> tuple[Any, ...]:
@@ -104,7 +114,7 @@ def unpack_into(m: Machine, x: Any, count: int, star: int | None) -> tuple[Any, 
     if not isinstance(to_sample(x), Array | range | LazySequence):
         return unpack(m, x)
     sequence = as_sequence(m, x)
-    if isinstance(x, Array) and views.asked_length(x) != len(x):
+    if sequence.asked not in (None, to_sample(sequence.count)):
         return unpack(m, x)  # which faults for a slice that the array cuts short
     if (length := to_sample(sequence.count)) != count:
         m.fault("index", f"{length} values cannot be unpacked into {count} names")
@@ -145,7 +155,7 @@ def enumerate_(m: Machine, iterable: Any, start: Any = 0) -> LazySequence:
         number = m.numbers.operate(np.add, first, to_sample(k))
         return _unknown_if_any(m, number, (start, k)), inner.item(k)
 
-    return LazySequence(inner.count, item, inner.unrolls)
+    return replace(inner, item=item)
 
 
 def zip_(m: Machine, *iterables: Any, strict: Any = False) -> LazySequence:
@@ -153,10 +163,15 @@ def zip_(m: Machine, *iterables: Any, strict: Any = False) -> LazySequence:
     counts = tuple(part.count for part in inner)
     if strict and len(set(to_sample(counts))) > 1:
         m.fault("zip", "the arguments of `zip` differ in length")
+    if m.is_inferring:  # which alone can tell a constant length from one that the run finds
+        lengths = (part.count if is_constant(part.count) else part.asked for part in inner)
+        least = min((n for n in lengths if n is not None), default=None)
+        m.notes.types[m.site, "asked"] = Unknown(least)
     return LazySequence(
         _unknown_if_any(m, min(to_sample(counts), default=0), counts),
         lambda k: tuple(part.item(k) for part in inner),
         any(part.unrolls for part in inner),
+        to_sample(m.notes.types.get((m.site, "asked"))),
     )
 
 
@@ -168,4 +183,4 @@ def reversed_(m: Machine, sequence: Any, /) -> LazySequence:
             _unknown_if_any(m, to_sample(inner.count) - 1 - to_sample(k), (inner.count, k))
         )
 
-    return LazySequence(inner.count, item, inner.unrolls)
+    return replace(inner, item=item)

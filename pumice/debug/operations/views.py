@@ -95,10 +95,17 @@ def _bounds(m: Machine, key: slice) -> slice:
 
 def asked_length(view: Array) -> int:
     """Return the length that slices ask of the first axis, as in `a[:3]`, or else its real one."""
-    if not view.unknown_axes or view.whole is None:
+    return len(view) if (asked := fixed_length(view)) is None else asked
+
+
+def fixed_length(view: Array) -> int | None:
+    """Return the length of the first axis, if no array that the kernel is given could change it."""
+    if not view.unknown_axes:
         return len(view)
+    if view.whole is None:
+        return None
     short, long = (_first_length(view.whole, view.steps, extent) for extent in (2**61, 2**62))
-    return short if short == long else len(view)
+    return short if short == long else None
 
 
 def _first_length(whole: Array, steps: tuple[Any, ...], extent: int) -> int:

@@ -160,7 +160,7 @@ class TypeInference(Machine):
             return rearrange(*args, **keywords)
         if self.run_function and (calls.has_source(function) or hasattr(function, "node")):
             return self.run_function(function, args, keywords)
-        unrolls = calls.is_in(function, generators.UNPACKING)
+        unrolls = generators.unpacks(function)
         args = tuple(collected(self, x, unrolls) for x in args)
         if not keywords:
             if objects.is_left_to_python(function, args):

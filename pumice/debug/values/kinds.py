@@ -90,6 +90,7 @@ class Record:
 
     record_dtype: DType
     record_fields: dict[str, Any]
+    __hash__ = None  # pyright: ignore[reportAssignmentType]
 
     def __getattr__(self, name: str) -> Any:
         """Let a debugger read `body.mass`. Kernels use `field_of`, which no member can shadow."""
@@ -132,6 +133,8 @@ class LazySequence:
     item: Callable[[Any], Any]
     unrolls: bool = False
     """Whether a tuple is behind it, so that a loop of a constant length sees each item's type."""
+    asked: int | None = None
+    """The length that a slice behind it asked for, which unpacking must find."""
 
 
 def is_tuple_type(cls: Any) -> bool:

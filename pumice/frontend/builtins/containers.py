@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from enum import Flag
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,14 +34,14 @@ from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.conversions import as_index, cast, constant_index
 from pumice.frontend.values.scalars.value import Value, describe
 from pumice.frontend.values.trace import Trace
-from pumice.language.containers import is_plain_struct_of
+from pumice.language.containers import ARRANGING, classes_among, is_plain_struct_of
 from pumice.language.dtypes import BOOL
 from pumice.language.names import Constant
 from pumice.language.python.classes import StandIn
 from pumice.language.rewriting import intrinsics
 from pumice.language.signature import BOOLEAN
 from pumice.language.states import DictTuple, dict_tuple
-from pumice.library.containers import MAX_FACTORS, nest
+from pumice.library.containers import MAX_FACTORS, copied, nest
 
 
 def _sorted(t: Trace, items: Traced, /, *, key: Traced = None, reverse: Traced = False) -> Any:
@@ -68,9 +69,9 @@ def _product(t: Trace, *iterables: Traced, repeat: Traced = 1) -> Traced:
 
 @dataclass(frozen=True, eq=False)
 class _ReadAsItGoes(HeldIterator):
-    """An array in a product, with the bodies of the loops that have read it, the last one last."""
+    """A factor that reads arrays, with the bodies of the loops over it, the last one last."""
 
-    array: ArrayValue
+    arrays: list[ArrayValue]
     bodies: list[Block]
 
 
@@ -79,24 +80,35 @@ def _factor(t: Trace, x: Traced) -> Traced:
     if (items := sequences.unrolled(t, x)) is not None:
         return tuple(items)
     counted = sequences.counted(t, x)
-    if not isinstance(x, ArrayValue) or x.ndim > 1:
+    # Rows and records are views in NumPy, so only numbers are copied.
+    arrays = [y for y in sequences.arrays_under(counted) if y.ndim == 1 and not y.dtype.names]
+    if not arrays or isinstance(x, Constant):
         return HeldIterator(counted) if isinstance(x, Counted) else x
+    most = counted.fixed_length
+    if isinstance(x, ArrayValue) and most and most <= intrinsics.MOST_TRIPS:
+        copy = t.invoke(copied, x, most)
+        return HeldIterator(replace(counted, item=copy.__getitem__, sources=(copy,)))
     bodies: list[Block] = []
 
     def item(k: Any) -> Any:
         bodies.append(t.block)
         return counted.item(k)
 
-    return _ReadAsItGoes(replace(counted, item=item), x, bodies)
+    return _ReadAsItGoes(replace(counted, item=item), arrays, bodies)
 
 
 def _check_factors(t: Trace, *factors: object) -> None:
     """Refuse a loop that writes to an array of its product, whose old items Python would give."""
     for x in (x for x in factors if isinstance(x, _ReadAsItGoes) and x.bodies):
         writes = (op for op in x.bodies[-1].walk() if isinstance(op, StoreOp | AtomicOp))
-        if any(whole_array(op.array) is x.array.ssa for op in writes):
+        read = {whole for array in x.arrays for whole in array.wholes()}
+        if any(whole_array(op.array) in read for op in writes):
             message = "this loop writes to an array in its `product`, which Python would copy first"
-            raise t.error("unsupported-call", message, "take the product of the indices")
+            raise t.error(
+                "unsupported-call",
+                message,
+                "take the product of slices of a fixed length, or of the indices",
+            )
 
 
 def _ndindex(t: Trace, *shape: Traced) -> Traced:
@@ -121,6 +133,30 @@ def _unrolled(t: Trace, x: Traced) -> Traced:
     counted = sequences.counted(t, x)
     is_short = isinstance(counted.stop, int) and counted.stop <= intrinsics.MOST_TRIPS
     return replace(counted, unrolls=True) if is_short else x
+
+
+def _unrolled_for(t: Trace, indices: Traced, items: Traced) -> Traced:
+    held: Any = items.items if isinstance(items, List) else items if type(items) is tuple else ()
+    return _unrolled(t, indices) if len(classes_among(held)) > 1 else indices
+
+
+def _fixed(t: Trace, x: Traced) -> HeldIterator:
+    items = sequences.counted(t, x)
+    return HeldIterator(replace(items, stop=sequences.fixed_length(t, x, items), unrolls=True))
+
+
+def _arranged(arrange: Any, t: Trace, iterable: Traced, r: Traced = None) -> Unrolled:
+    """Call `itertools.combinations` or one of its kin."""
+    items = sequences.unpack(t, iterable)
+    try:
+        groups = arrange(items, r if r is None else constant_index(t, r, "`r`"))
+    except (TypeError, ValueError) as error:
+        raise t.error("arguments", f"in this call of `{arrange.__name__}`: {error}") from None
+    found = Unrolled(itertools.islice(groups, sequences.MAX_UNROLLED + 1))
+    if len(found) > sequences.MAX_UNROLLED:
+        message = f"this would unroll more than {sequences.MAX_UNROLLED} {arrange.__name__}"
+        raise t.error("too-large", message, "write nested loops over ranges")
+    return found
 
 
 def _is_sequence(t: Trace, subject: Traced, length: int, has_star: bool) -> bool:
@@ -176,7 +212,10 @@ HANDLERS: dict[Hashable, Callable[..., Any]] = {
     sorted: _sorted,
     itertools.product: _product,
     np.ndindex: _ndindex,
+    **{arrange: partial(_arranged, arrange) for arrange in ARRANGING},
     intrinsics.unrolled: _unrolled,
+    intrinsics.unrolled_for: _unrolled_for,
+    intrinsics.fixed: _fixed,
     intrinsics.is_sequence: _is_sequence,
     intrinsics.positional: _positional,
     intrinsics.has_fields: _has_fields,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
 
@@ -12,11 +13,12 @@ from pumice.frontend.values.compound.aggregates import Complex
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.operators import apply
 from pumice.frontend.values.scalars.arithmetic import as_float, converted, operate
-from pumice.frontend.values.scalars.conversions import type_of
+from pumice.frontend.values.scalars.conversions import adopt, type_of
+from pumice.frontend.values.scalars.value import Value, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes
 from pumice.language.functions import FUNCTIONS, REAL, REAL_TO_BOOL
-from pumice.language.signature import INT, Scalar
+from pumice.language.signature import BOOLEAN, INT, Scalar
 from pumice.library import body_named, derived
 
 Handler = Callable[..., Any]
@@ -119,6 +121,23 @@ def _isclose(
     return _math(derived.isclose, t, (a, b), rel_tol, abs_tol)
 
 
+def _power(t: Trace, base: Traced, exp: Traced, mod: Traced = None) -> Traced:
+    if mod is None:
+        return apply(t, "power", base, exp)
+    operands: list[Any] = [base, exp, mod]
+    if not all(is_numeric(x) and type_of(t, x) in (INT, BOOLEAN) for x in operands):
+        message = "`pow` with a modulus takes only Python's integers"
+        raise t.error("type", message, "convert each argument with `int(...)`")
+    constants = [x for x in operands if isinstance(x, int)]
+    if len(constants) == len(operands):
+        with suppress(ValueError):  # which is then a fault
+            return pow(*constants)
+    if not all(-(2**63) <= x < 2**63 for x in constants):
+        message = "`pow` with a modulus needs arguments that fit int64, unless all are constants"
+        raise t.error("integer-range", message, "for a modulus of 2**64, multiply `np.uint64`s")
+    return _inline(t, derived.power_modulo, *(Value(t, adopt(t, x, INT), INT) for x in operands))
+
+
 def _unary(handler: Handler) -> Handler:
     return lambda t, x, /: _each(handler, t, x)
 
@@ -128,6 +147,7 @@ def _binary(handler: Handler) -> Handler:
 
 
 IRREGULAR: dict[Hashable, Handler] = {
+    pow: _power,
     math.gcd: partial(_of_magnitudes, derived.gcd, 0),
     math.lcm: partial(_of_magnitudes, derived.lcm, 1),
     math.isqrt: lambda t, n, /: _inline(t, derived.isqrt, _integer(t, n)),

@@ -33,6 +33,7 @@ def enumerate_(t: Trace, iterable: Traced, start: Traced = 0) -> Traced:
         lambda k: (operate(t, "add", k, first), inner.item(k)),
         (first, inner),
         unrolls=inner.unrolls,
+        asked=inner.asked,
     )
 
 
@@ -49,7 +50,10 @@ def zip_(t: Trace, *iterables: Traced, strict: object = False) -> Traced:
     unrolls = any(part.unrolls for part in parts)
     if isinstance(count, int) and not unrolls and any(isinstance(x, tuple) for x in iterables):
         return Unrolled(tuple(part.item(k) for part in parts) for k in range(count))
-    return Counted(count, lambda k: tuple(x.item(k) for x in parts), tuple(parts), unrolls=unrolls)
+    asked = min((n for x in parts if (n := x.fixed_length) is not None), default=None)
+    return Counted(
+        count, lambda k: tuple(x.item(k) for x in parts), tuple(parts), unrolls=unrolls, asked=asked
+    )
 
 
 def reversed_(t: Trace, sequence: Traced, /) -> Traced:
@@ -62,4 +66,5 @@ def reversed_(t: Trace, sequence: Traced, /) -> Traced:
         lambda k: inner.item(operate(t, "subtract", last, k)),
         (inner,),
         unrolls=inner.unrolls,
+        asked=inner.asked,
     )

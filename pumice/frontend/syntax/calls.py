@@ -18,6 +18,7 @@ from pumice.frontend.values.compound.iterators import (
     Generator,
     GeneratorCall,
     HeldIterator,
+    OneShot,
     Unrolled,
 )
 from pumice.frontend.values.compound.tiles import Tile, elementwise
@@ -32,7 +33,7 @@ from pumice.language import host_only, records, remedies
 from pumice.language.callees import Launchable
 from pumice.language.python import classes
 from pumice.language.python.iteration import own_iter
-from pumice.language.python.stand_ins import OF_GENERATORS, stand_in
+from pumice.language.python.stand_ins import CACHED, OF_GENERATORS, STAND_INS, stand_in
 from pumice.language.rewriting.yields import (
     FIRST,
     as_generator_function,
@@ -45,6 +46,10 @@ MAX_CALL_DEPTH = 32
 _OF_NUMBERS = ("pumice.library.conversion", "pumice.random")
 """The modules whose functions are written in Pumice, yet apply to each element of a tile."""
 
+_BUILT_IN = ("pumice.language", "numpy")
+"""The modules whose Python functions a kernel never inlines."""
+
+_DECLINED: Any = object()
 _GENERATORS = (Generator, GeneratorCall)
 
 Run = Callable[[Frame, Arguments], Any]
@@ -58,34 +63,68 @@ class Calls:
         self.frame, self.t, self._run = frame, frame.t, run
 
     def call(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
-        """Call anything that a kernel can call, and return the result."""
-        translation = self.frame.translation
+        """Call anything that a kernel can call, and return the result.
+
+        Each way of calling gives `_DECLINED` for a function of another kind. The first one wins.
+        """
+        for way in (
+            self._try_kernel,
+            self._try_state,
+            self._try_overload,
+            self._try_reducer,
+            self._try_stand_in,
+            self._try_built_in,
+            self._try_function,
+            self._try_wrapper,
+        ):
+            if (result := way(function, args, keywords)) is not _DECLINED:
+                return result
+        return library.call(self.t, function, *args, **keywords)  # which says why it cannot
+
+    def _try_kernel(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """`clear(a)` of another kernel inlines its function. Launching is for the host."""
         if isinstance(function, Launchable):
             return self.call(*kernel_calls.of_function(self.t, function, args, keywords))
         if kernel_calls.is_launching(function):
             raise kernel_calls.nested_launch(self.t)
         if refusal := host_only.refusal_of(function):
             raise self.t.error("unsupported-call", refusal, host_only.HELP)
-        if objects.is_structural(function):
-            return objects.restructure(self.t, function, args, keywords)
-        if classes.is_operation(function) and args and not keywords:
-            if (own := objects.overloaded(self.t, function, *args)) is not NotImplemented:
-                return own
-        if any(function is known for known in reducers.REDUCERS) and _reduces(
-            function, args, keywords
-        ):
-            if function is math.prod:
-                keywords = {"start": 1} | keywords
-            return self._reduce(function, *args, **keywords)
-        if function is records.vec or function is records.mat:
-            args = [self.unpack(x) if isinstance(x, _GENERATORS) else x for x in args]
+        return _DECLINED
+
+    def _try_state(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """`super()`, a dataclass and `dataclasses.replace` only move the parts of states."""
+        if not objects.is_structural(function):
+            return _DECLINED
+        return objects.restructure(self.t, function, args, keywords)
+
+    def _try_overload(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """`abs(x)` inlines the `__abs__` of a class that has one."""
+        if not classes.is_operation(function) or not args or keywords:
+            return _DECLINED
+        own = objects.overloaded(self.t, function, *args)
+        return _DECLINED if own is NotImplemented else own
+
+    def _try_reducer(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """`sum(items)` becomes a loop."""
+        is_reducer = any(function is known for known in reducers.REDUCERS)
+        if not is_reducer or not _reduces(function, args, keywords):
+            return _DECLINED
+        defaults = {"start": 1} if function is math.prod else {}
+        return self._reduce(function, *args, **(defaults | keywords))
+
+    def _try_stand_in(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """`map(f, items)` inlines a function of ours that does what Python's does."""
         ours = stand_in(function, OF_GENERATORS)
-        if ours is not function and args and _generates(args[0]):
-            args = [HeldIterator(self.iterable(args[0])), *args[1:]]
-        else:
+        if ours is function or not args or not _generates(args[0]):
             ours = stand_in(function)
-        if ours is not function:
-            return self._of_source(translation.function_of(ours), args, keywords)
+        if ours is function:
+            return _DECLINED
+        return self._of_source(self.frame.translation.function_of(ours), args, keywords)
+
+    def _try_built_in(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """`math.sin(x)` goes to its handler, and an extension's function to its binding."""
+        if _makes_vector(function):
+            args = [self.unpack(x) if isinstance(x, _GENERATORS) else x for x in args]
         if library.is_known(function):
             return self._of_library(function, args, keywords)
         if binding := extensions.binding_of(function):
@@ -93,21 +132,25 @@ class Calls:
         if is_for_whole_arrays(function):
             name = function.__name__
             message = f"`{name}` is for whole arrays, outside a kernel"
-            help = remedies.instead_of(name, any(isinstance(x, Tile) for x in args))
+            help = remedies.instead_of(name, _has_tile(args))
             raise self.t.error("unsupported-call", message, help or "for numbers, use NumPy's")
+        return _DECLINED
+
+    def _try_function(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """A function that has source is inlined."""
+        if isinstance(function, Function):
+            return self._of_source(function, args, keywords)
+        if not isinstance(function, FunctionType) or str(function.__module__).startswith(_BUILT_IN):
+            return _DECLINED
+        if function.__module__ in _OF_NUMBERS and _has_tile(args):
+            return elementwise(self.t, lambda *own: self.call(function, own, keywords), args)
+        return self._of_source(self.frame.translation.function_of(function), args, keywords)
+
+    def _try_wrapper(self, function: Any, args: Sequence[Traced], keywords: Arguments) -> Traced:
+        """A bound method, a `partial`, a class or another object leads to some other function."""
         match function:
             case MethodType(__self__=Extremum()):
                 return function(*args)
-            case Function():
-                return self._of_source(function, args, keywords)
-            case FunctionType() if function.__module__ in _OF_NUMBERS and any(
-                isinstance(x, Tile) for x in args
-            ):
-                return elementwise(self.t, lambda *own: self.call(function, own, keywords), args)
-            case FunctionType() if not str(function.__module__).startswith(
-                ("pumice.language", "numpy")
-            ):
-                return self._of_source(translation.function_of(function), args, keywords)
             case MethodType():
                 return self.call(
                     function.__func__, [UserObject(function.__self__), *args], keywords
@@ -116,12 +159,14 @@ class Calls:
                 return self._call_partial(function, args, keywords)
             case type() if issubclass(function, tuple) and hasattr(function, "_fields"):
                 return objects.construct(self.t, function, args, keywords)
+            case object() if type(function) is CACHED:
+                return self.call(self.t.captures.attribute(function, "__wrapped__"), args, keywords)
             case object() if isinstance(method := _call_method(self.t, function), FunctionType):
                 return self.call(method, [UserObject(function), *args], keywords)
             case BuiltinMethodType(__self__=int() | float()) if not args and not keywords:
                 return function()
             case _:
-                return library.call(self.t, function, *args, **keywords)
+                return _DECLINED
 
     def keywords(self, given: Iterable[tuple[str | None, Traced]]) -> Arguments:
         """Return the keywords of a call. A name of `None` is for a dict that `**` spreads."""
@@ -204,21 +249,29 @@ class Calls:
     def _of_source(self, function: Function, args: Sequence[Traced], keywords: Arguments) -> Traced:
         """Call a function with source: inline it, unless a shortcut gives its result."""
         translation = self.frame.translation
+        args = list(map(self._passed, args))
+        keywords = {name: self._passed(x) for name, x in keywords.items()}
         if function.summary.is_generator:
             return GeneratorCall(function, function.bind(self.t, args, keywords), self.t.here)
         frame, arguments = self._enter(function, args, keywords)
-        if translation.shortcuts is None:
+        if translation.shortcuts is None or _has_iterator(arguments.values()):
             return self._run(frame, arguments)
         write = partial(self._run, frame, arguments)
         return translation.shortcuts.call(frame, arguments, write, self._surely_inlined)
 
+    def _passed(self, x: Traced) -> Traced:
+        """Return an argument. A generator expression takes this frame's variables with it."""
+        return self.iterable(x) if isinstance(x, Generator) else x
+
     def _check_nesting(self, function: Function) -> None:
+        """Refuse recursion. A function may well be called again by what it was handed to run."""
         t, translation = self.t, self.frame.translation
-        if any(
-            function.node is other.node
-            and function.outer is other.outer
-            and function.python is other.python
-            for other in (frame.function for frame in translation.stack)
+        if function.python not in STAND_INS.values() and any(
+            function.node is frame.function.node
+            and function.outer is frame.function.outer
+            and function.python is frame.function.python
+            and not _has_iterator(frame.scope.bindings.values())
+            for frame in translation.stack
         ):
             raise t.error("recursion", f"`{function.name}` calls itself", "write it as a loop")
         if len(translation.stack) > MAX_CALL_DEPTH:
@@ -271,6 +324,20 @@ class Calls:
         return result
 
 
+def _makes_vector(function: object) -> bool:
+    return (
+        function is records.vec or function is records.mat or type(function) is records.VectorType
+    )
+
+
+def _has_tile(args: Iterable[Traced]) -> bool:
+    return any(isinstance(x, Tile) for x in args)
+
+
+def _has_iterator(args: Iterable[Traced]) -> bool:
+    return any(isinstance(x, OneShot) for x in args)
+
+
 def _generates(x: Traced) -> bool:
     return isinstance(x, _GENERATORS) or bool(own_iter(objects.class_of(x)))
 
@@ -289,4 +356,5 @@ def _reduces(function: object, args: Sequence[Traced], keywords: Arguments) -> b
 
 def _call_method(t: Trace, x: object) -> object:
     """Return the `__call__` of `x`'s class, if that class is a user's."""
-    return objects.member(t, type(x), "__call__") if classes.is_users(type(x)) else None
+    cls = objects.class_of(x)
+    return objects.member(t, cls, "__call__") if classes.is_users(cls) else None

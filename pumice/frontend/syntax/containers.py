@@ -8,7 +8,7 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-from pumice.frontend.syntax import references
+from pumice.frontend.syntax import immutables, references
 from pumice.frontend.syntax.calls import Calls
 from pumice.frontend.syntax.frames import Arguments
 from pumice.frontend.syntax.references import InVariable, Reference
@@ -28,12 +28,13 @@ from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.parts import position_in
 from pumice.frontend.values.scalars.conversions import truth
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
-from pumice.language.containers import takes_tuples
+from pumice.language.containers import ARRANGING, takes_tuples
 from pumice.language.names import Constant
 from pumice.language.python.syntax import star_in
+from pumice.language.states import DictTuple
 from pumice.library.containers import has_element, has_item
 
-_UNPACKING = (list, dict, sorted, itertools.product, list.extend)
+_UNPACKING = (list, dict, sorted, itertools.product, *ARRANGING, list.extend)
 """The functions that take all the items of a generator before they do anything else."""
 
 
@@ -115,7 +116,9 @@ class Containers:
         if are_lists and isinstance(key, Value):
             index = position_in(t, len(value), key, "tuple")
             return references.temporary(t, lists.selected(t, index, list[Any](value)))
-        return references.at_key(t, owner, key)
+        if isinstance(value, DictTuple) and is_assigned:
+            raise immutables.entry_error(t)
+        return immutables.explained(t, owner, key, references.at_key(t, owner, key))
 
     def _in_list(self, owner: List, key: Traced, is_assigned: bool) -> Reference:
         def put(new: Traced) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pumice.frontend.builtins.atomics import is_atomic
-from pumice.frontend.syntax import references
+from pumice.frontend.syntax import immutables, references
 from pumice.frontend.syntax.attributes import attribute
 from pumice.frontend.syntax.calls import Calls, Run
 from pumice.frontend.syntax.containers import Containers, InList
@@ -33,6 +33,7 @@ from pumice.frontend.values.scalars.value import Truth, Value, describe, is_nume
 from pumice.language.errors import CompileError
 from pumice.language.python import classes
 from pumice.language.python.classes import items_of
+from pumice.language.rewriting import intrinsics
 from pumice.language.states import DictTuple
 
 OPERATORS: dict[type[ast.AST], str] = {
@@ -74,7 +75,7 @@ _REMEDIES: dict[type[ast.AST], str] = {
     ),
     ast.Global: "a global can be read without it; to change a value, keep it in an array",
     **dict.fromkeys((ast.Import, ast.ImportFrom), "import at the top of the module"),
-    ast.Delete: "for an item of a list, use `pop`",
+    ast.Delete: "only a name can be deleted; for an item of a list, use `pop`",
     ast.Match: "leave out the `**` of its mapping pattern",
 }
 
@@ -100,7 +101,10 @@ class Expressions:
             case ast.Constant(value):
                 return lift(t, value)
             case ast.Name(name):
-                return self.frame.lookup(name)
+                if (value := self.frame.lookup(name)) is intrinsics.deleted:
+                    help = "give it a value again, or leave out the `del`"
+                    raise t.error("unbound", f"`{name}` may be read after its `del`", help)
+                return value
             case ast.NamedExpr(ast.Name(name), value):
                 self.frame.scope[name] = result = sequences.storable(t, self(value))
                 return result
@@ -317,7 +321,9 @@ class Expressions:
                         self.reference(owner), self._key(key), is_assigned
                     )
                 case ast.Attribute(owner, name):
-                    return references.at_name(self.t, self.reference(owner), name, self._attribute)
+                    place = self.reference(owner)
+                    part = references.at_name(self.t, place, name, self._attribute)
+                    return immutables.explained(self.t, place, name, part)
                 case ast.Name(name):
                     return InVariable(self._evaluate(node), partial(self.frame.change, name))
                 case _:
@@ -348,9 +354,18 @@ class Expressions:
     def define(self, node: ast.FunctionDef | ast.Lambda) -> Function:
         """Return the closure that a `def` or a `lambda` makes."""
         given, outer = node.args, self.frame.function
+
+        def default(value: ast.expr) -> Traced:
+            return sequences.storable(self.t, self(value))
+
         keywords = {
-            x.arg: self(d) for x, d in zip(given.kwonlyargs, given.kw_defaults, strict=True) if d
+            x.arg: default(d) for x, d in zip(given.kwonlyargs, given.kw_defaults, strict=True) if d
         }
         return Function(
-            node, outer.lines, outer.python, tuple(map(self, given.defaults)), keywords, self.frame
+            node,
+            outer.lines,
+            outer.python,
+            tuple(map(default, given.defaults)),
+            keywords,
+            self.frame,
         )

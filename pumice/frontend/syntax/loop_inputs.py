@@ -37,7 +37,7 @@ _CONTENTS: dict[type, Callable[[Any], tuple[object, ...]]] = {
     PartlyBound: lambda x: (x.content,),
     Conflict: lambda x: (),
     Range: lambda x: (x.start, x.stop, x.step),
-    Counted: lambda x: (x.start, x.stop, x.step, x.unrolls, x.sources),
+    Counted: lambda x: (x.start, x.stop, x.step, x.unrolls, x.asked, x.sources),
     HeldIterator: lambda x: (x.iterator,),
     GeneratorCall: lambda x: (x.function, *x.arguments.values()),
     Unrolled: tuple,

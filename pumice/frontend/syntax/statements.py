@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 
 from pumice.frontend.syntax.analyses.liveness import Liveness
+from pumice.frontend.syntax.analyses.single_use import is_used_once
 from pumice.frontend.syntax.assignments import Assignments
 from pumice.frontend.syntax.control import nonlocals, raising
 from pumice.frontend.syntax.control.jumps import Flow
@@ -14,7 +15,8 @@ from pumice.frontend.syntax.control.loops import Loops
 from pumice.frontend.syntax.expressions import Expressions
 from pumice.frontend.syntax.frames import Arguments, Frame
 from pumice.frontend.values import objects, sequences
-from pumice.frontend.values.compound.iterators import Generator
+from pumice.frontend.values.compound.iterators import Generator, OneShot
+from pumice.frontend.values.control import holders
 from pumice.frontend.values.control.scope import Hidden, Raised, content_of
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.layouts import NOTHING
@@ -23,22 +25,41 @@ from pumice.frontend.values.layouts import NOTHING
 def run(frame: Frame, arguments: Arguments) -> Traced:
     """Write the body of a frame's function on these arguments, and return its result."""
     for name, value in arguments.items():
-        frame.scope[name] = sequences.storable(frame.t, value)
+        frame.scope[name] = _as_parameter(frame, name, value)
     stack = frame.translation.stack
     stack.append(frame)
     nonlocals.open_cells(frame)
-    write = partial(Statements(frame).body, frame.function.body)
+    statements = Statements(frame)
+    write = partial(statements.body, frame.function.body)
     if frame.function.summary.has_raise and frame.raise_leaves:
         raising.write_leaving_if_possible(frame, write)
     else:
         write()
+    if statements.bound_at_returns:  # A closure never runs after a path that has raised.
+        frame.scope.mark_bound(set[Hashable].intersection(*statements.bound_at_returns))
     nonlocals.close_cells(frame)
     stack.pop()
     frame.changes.close(frame.function.body, stack[-1].changes if stack else None)
     if frame.has_raised and not frame.has_returned and frame.caller and not frame.consumer:
         raise Raised
     returned = content_of(frame.scope[Hidden.RETURNED])
+    if holders.out_of_reach(frame.t, returned):
+        name = frame.function.name
+        message = f"the range, iterator or function that `{name}` returns cannot leave its block"
+        help = "`raise` first, and end the function with the `return`; or return the numbers"
+        raise frame.t.error("merge", message, help)
     return None if returned is NOTHING else frame.read(returned, "the result")
+
+
+def _as_parameter(frame: Frame, name: str, value: Traced) -> Traced:
+    """Return an argument, unless it holds an iterator that the function might use up."""
+    if not isinstance(value, OneShot):
+        return sequences.storable(frame.t, value)
+    if not is_used_once(name, frame.function.body):
+        message = f"`{frame.function.name}` may use `{name}` twice, and this is an iterator"
+        help = "pass a `tuple` of it if its length is fixed, or use it in only one place"
+        raise frame.t.error("unsupported-syntax", message, help)
+    return value
 
 
 class Statements:
@@ -48,6 +69,8 @@ class Statements:
         self.frame, self.t, self.scope = frame, frame.t, frame.scope
         self.evaluate = Expressions(frame, run)
         self.flow, self.assignments = Flow(frame), Assignments(self.evaluate)
+        self.bound_at_returns: list[set[Hashable]] = []
+        """For each `return`, the variables that it leaves bound for closures to read."""
         if frame.caller is None:
             self.t.invoke = lambda function, *args: self.evaluate.calls.call(function, args, {})
 
@@ -141,6 +164,8 @@ class Statements:
             )
         self.scope[Hidden.RETURNED] = value
         self.frame.has_returned = True
+        if self.frame.function.summary.has_raise:
+            self.bound_at_returns.append(self.scope.bound() & self.liveness.read_by_closures)
         self.flow.leave()
 
     def _yield(self, item: Traced) -> None:

@@ -35,6 +35,7 @@ from pumice.frontend.values.text import Text
 from pumice.frontend.values.trace import Trace
 from pumice.language.names import Constant
 from pumice.language.python.classes import is_only_its_items, items_of
+from pumice.language.rewriting import intrinsics
 from pumice.language.signature import INT, Fixed, Scalar
 
 
@@ -129,6 +130,8 @@ def join(t: Trace, a: Layout, b: Layout) -> Layout:
             return join(t, OF_INT_ENUM, other)
         if isinstance(one, Fixed) and isinstance(one.value, Unreadable):
             return a if isinstance(a, Fixed) else b
+        if isinstance(one, Fixed) and one.value is intrinsics.deleted:
+            return one
         if isinstance(one, TileKind) and isinstance(other, Scalar):
             return TileKind(one.shape, promote(t, one.element, other))
         if isinstance(one, TileKind) and isinstance(other, TileKind) and one.shape == other.shape:
@@ -195,6 +198,8 @@ def _describe(layout: Layout) -> str:
         return f"a member of `{layout.enum.__name__}`"
     if isinstance(layout, Composite) and layout.cls is List:
         return f"a list of {len(layout.parts)}"
+    if isinstance(layout, Composite) and hasattr(layout.cls, "_fields"):
+        return f"a `{layout.cls.__name__}`"
     if isinstance(layout, Composite):
         return getattr(layout.cls, "DESCRIPTION", f"a tuple of {len(layout.parts)}")
     if isinstance(layout, TileKind):

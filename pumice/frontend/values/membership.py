@@ -6,9 +6,11 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from xdsl.ir import BlockArgument
 
 from pumice.frontend.values import enums, objects, ordering
 from pumice.frontend.values.compound.aggregates import Vector
+from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.compound.iterators import Range
 from pumice.frontend.values.compound.lists import List
 from pumice.frontend.values.compound.members import IntMember, Member, enum_of
@@ -19,11 +21,17 @@ from pumice.frontend.values.scalars.conversions import negate, truth, type_of
 from pumice.frontend.values.scalars.value import Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import dtypes
+from pumice.language.errors import CompileError
+from pumice.language.python.classes import items_of
 from pumice.language.signature import BOOLEAN, INT, Scalar
 
 
 def is_same(t: Trace, a: Traced, b: Traced) -> Any:
     """Return `a is b`. A NumPy bool is not `True`, as in Python."""
+    if isinstance(a, ArrayValue) or isinstance(b, ArrayValue):
+        return _is_same_array(t, a, b)
+    if a is not b and _may_be_same_arguments(a, b):
+        raise _unknown_identity(t, "tuples of arrays")
     if is_static((a, b)) or a is None or b is None:
         return a is b
     for x, other in ((a, b), (b, a)):
@@ -37,6 +45,34 @@ def is_same(t: Trace, a: Traced, b: Traced) -> Any:
     if isinstance(a, List) and isinstance(b, List) and (a is b or (a.is_known and b.is_known)):
         return a is b
     raise t.error("type", "`is` cannot tell run-time values apart", "use `==`")
+
+
+def _is_same_array(t: Trace, a: Traced, b: Traced) -> bool:
+    if a is b or not isinstance(a, ArrayValue) or not isinstance(b, ArrayValue):
+        return a is b
+    if (a.dtype, a.ndim) == (b.dtype, b.ndim) and not is_static((a, b)):
+        help = "keep a flag or an index that says which one was chosen, and compare that"
+        raise t.error("type", "`is` cannot tell apart arrays that the run chooses or slices", help)
+    if _may_be_same_arguments(a, b):
+        raise _unknown_identity(t, "arrays")
+    return False
+
+
+def _may_be_same_arguments(a: object, b: object) -> bool:
+    """Return whether a launch may have passed one array, or one tuple of them, as both."""
+    if isinstance(a, tuple) and isinstance(b, tuple) and type(a) is type(b) and len(a) == len(b):
+        return any(map(_may_be_same_arguments, items_of(a), items_of(b)))
+    if not isinstance(a, ArrayValue) or not isinstance(b, ArrayValue):
+        return False
+    are_arguments = all(
+        x.is_uncut and not x.mapping and isinstance(x.ssa, BlockArgument) for x in (a, b)
+    )
+    return are_arguments and a.ssa is not b.ssa and (a.dtype, a.ndim) == (b.dtype, b.ndim)
+
+
+def _unknown_identity(t: Trace, things: str) -> CompileError:
+    message = f"`is` cannot tell whether a launch has passed one object for these two {things}"
+    return t.error("type", message, "test it outside the kernel and pass a flag, or use an index")
 
 
 def _is_python_bool(x: object) -> bool:

@@ -38,6 +38,7 @@ from pumice.frontend.values.scalars.conversions import (
 from pumice.frontend.values.scalars.value import Index, Value, describe, is_numeric
 from pumice.frontend.values.trace import Trace
 from pumice.language import records
+from pumice.language.containers import classes_among
 from pumice.language.dtypes import BOOL, DType
 from pumice.language.names import Constant
 from pumice.language.python.classes import items_of
@@ -162,6 +163,11 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
 
 def item_at(t: Trace, index: Index, parts: Sequence[Any]) -> Any:
     """Return the part at a run-time index that has been checked."""
+    if len(kinds := classes_among(parts)) > 1 and all(isinstance(x, tuple) for x in parts):
+        message = (
+            f"only the run could tell if this is a `{kinds[0].__name__}` or a `{kinds[1].__name__}`"
+        )
+        raise t.error("merge", message, "loop over the items themselves, as in `for x in items`")
     found = _nothing_like(t, parts[0])
     for position, part in enumerate(parts):
         found = pick(t, operate(t, "equal", index, position), part, found)

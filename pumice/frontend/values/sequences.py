@@ -13,11 +13,10 @@ from pumice.frontend.values.compound.aggregates import Vector
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.compound.iterators import (
     Counted,
-    Generator,
     GeneratorCall,
     HeldIterator,
+    OneShot,
     Range,
-    Unrolled,
 )
 from pumice.frontend.values.compound.launch_axes import read_axes
 from pumice.frontend.values.compound.lists import List
@@ -110,7 +109,10 @@ def counted(t: Trace, x: Traced) -> Counted:
         case tuple() | Vector():
             return Counted(len(x), lambda k: item(t, x, k), (x,))
         case ArrayValue() | Constant() if (array := as_array(t, x)).ndim:
-            return Counted(array.extent(0), array.__getitem__, (array,))
+            return Counted(array.extent(0), array.__getitem__, (array,), asked=array.asked_length())
+        case GeneratorCall():
+            help = "make a `tuple` of it if its length is fixed"
+            raise t.error("type", "this needs a length, and a generator has none", help)
         case Tile():
             help = "use `tile.sum`, `tile.min`, `tile.max`, `tile.reduce` or `tile.map`"
             raise t.error("type", "a kernel cannot loop over a tile", help)
@@ -124,7 +126,7 @@ def storable(t: Trace, x: Traced) -> Any:
 
     Python uses one up, but here a second loop would not.
     """
-    if isinstance(x, Counted | Unrolled | Generator | GeneratorCall):
+    if isinstance(x, OneShot):
         message = "a kernel cannot keep an iterator in a variable"
         raise t.error("unsupported-syntax", message, "write it in the `for` that uses it")
     for part in items_of(x) if isinstance(x, tuple) else ():
@@ -149,12 +151,27 @@ def unpack(t: Trace, x: Traced, wanted: int | None = None) -> tuple[Any, ...]:
         help = "`pm.global_ids()` gives an id for each axis" if is_id else None
         raise t.error("type", f"{describe(x)} is one number, and cannot be unpacked", help)
     items = counted(t, x)
+    return tuple(map(items.item, range(fixed_length(t, x, items, wanted))))
+
+
+def arrays_under(items: Counted) -> list[ArrayValue]:
+    """Return the arrays that a sequence reads, as `zip(a, enumerate(b))` reads two."""
+    inner = (arrays_under(x) if isinstance(x, Counted) else [x] for x in items.sources)
+    return [x for found in inner for x in found if isinstance(x, ArrayValue)]
+
+
+def fixed_length(t: Trace, x: Traced, items: Counted, wanted: int | None = None) -> int:
+    """Return how many `items` a sequence has, and check that at run time if slices decide it."""
     length = x.fixed_length() if isinstance(x, ArrayValue) else items.stop
+    if isinstance(length, Value) and items.asked is not None:
+        message = f"this needs {items.asked} items, but the array ends after {{}}"
+        axes.check(t, operate(t, "equal", length, items.asked), message, length)
+        length = items.asked
     if isinstance(length, Value) and wanted is not None:
         message = f"{{}} values cannot be unpacked into {wanted} names"
         axes.check(t, operate(t, "equal", length, wanted), message, length)
         length = wanted
-    if isinstance(x, ArrayValue) and isinstance(length, Value):
+    if isinstance(length, Value) and arrays_under(items):
         message = "the length of this array is not known when the kernel is compiled"
         raise t.error("not-constant", message, "slice it, as in `a[i, :3]` or `a[k : k + 3]`")
     count = constant_index(t, length, "the length of this sequence")
@@ -162,4 +179,4 @@ def unpack(t: Trace, x: Traced, wanted: int | None = None) -> tuple[Any, ...]:
         raise t.error(
             "too-large", f"this would unpack {count} items, and the limit is {MAX_UNROLLED}"
         )
-    return tuple(map(items.item, range(count)))
+    return count

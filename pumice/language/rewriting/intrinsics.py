@@ -50,12 +50,30 @@ def unrolled(iterable: object) -> Any:
     _only_in_a_kernel()
 
 
+def unrolled_for(indices: object, items: object) -> Any:
+    """Return what `unrolled` does if the items are of several classes, or else the indices."""
+    _only_in_a_kernel()
+
+
+def fixed(iterable: object) -> Any:
+    """Return the same items, whose number must be known, such that a loop over them unrolls."""
+    _only_in_a_kernel()
+
+
+def deleted() -> NoReturn:
+    """What a variable holds after its `del`. Reading that is an error."""
+    _only_in_a_kernel()
+
+
 MOST_TRIPS = 256
 """The longest loop that `unrolled` unrolls."""
 
 INTRINSICS: dict[str, Callable[..., Any]] = {
     x.__name__: x
-    for x in (is_sequence, positional, has_fields, covers, unrolled, isinstance, list, dict)
+    for x in (
+        *(is_sequence, positional, has_fields, covers),
+        *(unrolled, unrolled_for, deleted, isinstance, list, dict),
+    )
 }
 
 

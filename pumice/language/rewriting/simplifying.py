@@ -5,6 +5,7 @@
     {"a": x, **more}            ->    dict((("a", x), *more.items()))
     for k in range(3):          ->    for k in unrolled(range(3)):
         items.append(k)                   items.append(k)
+    del a                       ->    a = deleted
 
 A `match` becomes `if` and `elif`, as `matching` shows. Several new nodes may stand at one place in
 the source, so each has a `serial` that tells it from the others.
@@ -22,13 +23,14 @@ from pumice.language.rewriting.intrinsics import call
 
 _GROWING, _SHRINKING = ("append", "extend", "insert"), ("pop",)
 _LISTS = (ast.List, ast.ListComp)
-_ALWAYS = (*_LISTS, ast.Dict, ast.DictComp, ast.Match)
+_ALWAYS = (*_LISTS, ast.Dict, ast.DictComp, ast.Match, ast.Delete)
 
 
 @lru_cache(maxsize=1024)
 def simplified(function: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef | ast.Lambda:
     """Return a function in simpler syntax. The tree that is given stays as it is."""
-    if not any(isinstance(x, _ALWAYS) or _method_of(x) for x in ast.walk(function)):
+    nodes = ast.walk(function)
+    if not any(isinstance(x, _ALWAYS) or _method_of(x) or _objects_indexed(x) for x in nodes):
         return function
     made = _rewritten(function)
     _place(made, function, count())
@@ -96,7 +98,55 @@ def _assert(node: ast.Assert, original: ast.Assert) -> ast.stmt:
 def _for(node: ast.For, original: ast.For) -> ast.stmt:
     if _resizes_a_list(original):
         node.iter = ast.copy_location(call(intrinsics.unrolled, node.iter), node.iter)
+    elif items := _objects_indexed(original):
+        made = call(intrinsics.unrolled_for, node.iter, _new_node(items))
+        node.iter = ast.copy_location(made, node.iter)
     return node
+
+
+def _objects_indexed(node: ast.AST) -> ast.expr | None:
+    """Return `items` if a node is `for k in range(len(items))`, and they seem to be objects."""
+    match node:
+        case ast.For(ast.Name(index), ast.Call(ast.Name("range"), bounds), body):
+            terms = (y for x in bounds for y in ((x.left,) if type(x) is ast.BinOp else (x,)))
+            if not (items := next(filter(None, map(_measured, terms)), None)):
+                return None
+            inside = (x for statement in body for x in ast.walk(statement))
+            item = f"{ast.unparse(items)}[{index}]"
+            owners = (x.value for x in inside if isinstance(x, ast.Attribute))
+            is_object = any(isinstance(x, ast.Subscript) and ast.unparse(x) == item for x in owners)
+            return items if is_object or isinstance(items, ast.Attribute) else None
+        case _:
+            return None
+
+
+def _measured(node: ast.expr) -> ast.expr | None:
+    """Return the dotted name in a node such as `len(self.bodies)`."""
+    match node:
+        case ast.Call(ast.Name("len"), [items]) if _is_dotted_name(items):
+            return items
+        case _:
+            return None
+
+
+def _is_dotted_name(node: ast.expr) -> bool:
+    return _is_dotted_name(node.value) if type(node) is ast.Attribute else type(node) is ast.Name
+
+
+def _new_node(name: Any) -> ast.expr:
+    """Return a new node for a dotted name, which will get a serial of its own."""
+    if isinstance(name, ast.Name):
+        return ast.Name(name.id, ast.Load())
+    return ast.Attribute(_new_node(name.value), name.attr, ast.Load())
+
+
+def _delete(node: ast.Delete, _: ast.Delete) -> list[ast.stmt]:
+    parts = [x for target in node.targets for x in ast.walk(target) if isinstance(x, ast.expr)]
+    if not all(isinstance(x, ast.Name | ast.Tuple | ast.List) for x in parts):
+        return [node]
+    targets = (ast.Name(x.id, ast.Store()) for x in parts if isinstance(x, ast.Name))
+    made = (ast.Assign([x], intrinsics.constant(intrinsics.deleted)) for x in targets)
+    return [ast.copy_location(x, node) for x in made] or [ast.copy_location(ast.Pass(), node)]
 
 
 def _method_of(node: ast.AST) -> tuple[ast.expr, str] | None:
@@ -134,5 +184,6 @@ _RULES: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Match: _match,
     ast.Assert: _assert,
     ast.For: _for,
+    ast.Delete: _delete,
 }
 """Each takes a node whose children have been rewritten, and the node as it was."""

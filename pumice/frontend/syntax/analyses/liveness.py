@@ -106,7 +106,10 @@ class Liveness(BackwardWalk[Names]):
         """The names that are live at the head of a loop, or after it."""
         self._exposed: dict[ast.stmt, Names] = {}
         scopes = [node for node in own_nodes(body) if isinstance(node, _SCOPES)]
-        inner = [node for node in scopes if isinstance(node, ast.FunctionDef | ast.Lambda)]
+        inner: list[ast.AST] = [x for x in scopes if isinstance(x, ast.FunctionDef | ast.Lambda)]
+        # A generator expression that is returned runs after its function has ended.
+        returns = (node for node in own_nodes(body) if isinstance(node, ast.Return))
+        inner += (x.value for x in returns if isinstance(x.value, ast.GeneratorExp))
         nested = [x for node in scopes for x in ast.walk(node)]
         self.bound_by_closures = [*nonlocal_names(nested), *assigned_inside(nested)]
         self.read_by_closures = _read(*inner).union(self.bound_by_closures)

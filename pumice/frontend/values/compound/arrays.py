@@ -173,7 +173,7 @@ class ArrayValue:
         if any(map(is_slice, self.axes)) or not 0 < self.ndim < len(self.axes):
             return None
         given = len(self.axes) - self.ndim
-        name = array_name(self.ssa)
+        name = "this view" if self.mapping else array_name(self.ssa)
         indices = "1 index" if given == 1 else f"{given} indices"
         return f"{name} has {len(self.axes)} axes, but gets {indices}"
 
@@ -186,13 +186,20 @@ class ArrayValue:
         assert isinstance(window, Window)
         return self._whole_extent(position) if window.count is None else window.count
 
+    def asked_length(self, axis: int = 0) -> int | None:
+        """Return the constant length that a slice asked of an axis, as `a[:3]` does, if any."""
+        window = self.axes[self._open[axis]]
+        return (
+            window.asked if isinstance(window, Window) and isinstance(window.asked, int) else None
+        )
+
     def fixed_length(self, axis: int = 0) -> Any:
         """Return the length of an axis.
 
         If a slice asked for a constant one, check for that.
         """
-        window, length = self.axes[self._open[axis]], self.extent(axis)
-        if not isinstance(window, Window) or not isinstance(asked := window.asked, int):
+        length = self.extent(axis)
+        if (asked := self.asked_length(axis)) is None:
             return length
         message = f"this needs {asked} items, but the array ends after {{}}"
         axes.check(self.trace, operate(self.trace, "equal", length, asked), message, length)

@@ -23,6 +23,13 @@ class Counted:
     step: int = 1
     unrolls: bool = False
     """Whether a loop over it unrolls, if its length is a constant. Each trip then gets its item."""
+    asked: int | None = None
+    """The length that a slice behind it asked for. The real one is less if its array ends early."""
+
+    @property
+    def fixed_length(self) -> int | None:
+        """The number of items that unpacking gives, if that is known while compiling."""
+        return self.stop if isinstance(self.stop, int) else self.asked
 
     @property
     def never_empty(self) -> bool:
@@ -59,6 +66,10 @@ class HeldIterator:
 
 class Unrolled(tuple[Any, ...]):
     """An iterator whose items are known while compiling."""
+
+
+OneShot = Counted | Unrolled | Generator | GeneratorCall
+"""What a loop uses up in Python."""
 
 
 @dataclass(frozen=True, eq=False)

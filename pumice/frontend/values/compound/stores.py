@@ -71,7 +71,7 @@ def assign(view: ArrayValue, key: object, value: object) -> None:
     t, parts = view.trace, key if isinstance(key, tuple) else (key,)
     is_sliced = any(isinstance(part, slice) or part is ... for part in parts)
     is_row = isinstance(lift(t, value), tuple | Vector) or (
-        isinstance(value, type(view)) and not value.rank_problem
+        isinstance(value, type(view)) and (view.mapping or value.mapping or not value.rank_problem)
     )
     if not view.ndim or is_sliced or is_row:
         view.write(value)

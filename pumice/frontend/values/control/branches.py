@@ -8,6 +8,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, SSAValue
 
 from pumice.frontend.values.compound.lists import lists_in
+from pumice.frontend.values.control import holders
 from pumice.frontend.values.control.scope import (
     Conflict,
     Foreign,
@@ -82,11 +83,16 @@ class Branch:
         }
         yields: list[list[SSAValue]] = [[], []]
         pending: dict[tuple[int, ...], tuple[Layout, list[tuple[Hashable, bool]]]] = {}
+        opened: dict[Hashable, tuple[State, object]] = {}
         for key in then | otherwise:
             if then.get(key, NOTHING) is otherwise.get(key, NOTHING):
                 merged[key] = then.get(key, NOTHING)
             elif self._is_wanted(key, live):
                 contents, is_partly_bound = self._contents(key)
+                present = [x for x in contents if x is not NOTHING]
+                if len(present) == 1 and (parts := holders.out_of_reach(t, present[0])):
+                    opened[key] = present[0], parts  # which keeps the identity of `parts` its own
+                    contents = [x if x is NOTHING else parts for x in contents]
                 try:
                     content = self._without_result(key, contents)
                     if content is NOTHING and any(x is not NOTHING for x in contents):
@@ -113,7 +119,8 @@ class Branch:
         for layout, keys in pending.values():
             content = rebuild(t, layout, results)
             for key, is_partly_bound in keys:
-                self.scope[key] = PartlyBound(content) if is_partly_bound else content
+                own = holders.with_parts(t, opened[key][0], content) if key in opened else content
+                self.scope[key] = PartlyBound(own) if is_partly_bound else own
         if all(self._has_raised):
             raise Raised
 

@@ -1,3 +1,0 @@
-"""Has moved to `pumice.language.rewriting`."""
-
-from pumice.language.rewriting.intrinsics import *  # noqa: F403
