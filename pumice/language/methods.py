@@ -24,7 +24,7 @@ _REDUCTIONS = _from(np, "sum prod min max mean std var any all argmin argmax dot
 
 OF_ARRAYS: Methods = {
     **_REDUCTIONS,
-    **_from(np, "ravel swapaxes squeeze"),
+    **_from(np, "ravel swapaxes squeeze copy"),
     **_from(np.ndarray, "reshape transpose view"),
 }
 

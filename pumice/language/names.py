@@ -23,6 +23,14 @@ def _outside_a_kernel(name: str) -> NoReturn:
     raise PumiceError(f"`pm.{name}` has a meaning only inside a `@pm.kernel` function")
 
 
+def _in_a_builder(function: Callable[..., Any], *args: Any) -> Any:
+    """Write a call if an argument is a value of an `ir.KernelBuilder`."""
+    for x in args:
+        if hasattr(type(x), "__pumice_call__"):
+            return x.__pumice_call__(function, *args)
+    _outside_a_kernel(function.__name__)
+
+
 def global_id(axis: int = 0) -> int:
     """The index of this work item along an axis of the launch."""
     _outside_a_kernel("global_id")
@@ -307,17 +315,17 @@ def require(condition: bool, message: str) -> None:
 
 def dot(a: Any, b: Any) -> Any:
     """The dot product of two `pm.vec`. Narrow floats are multiplied and summed in float32."""
-    _outside_a_kernel("dot")
+    return _in_a_builder(dot, a, b)
 
 
 def cross(a: Any, b: Any) -> Any:
     """The cross product of two `pm.vec` of three numbers."""
-    _outside_a_kernel("cross")
+    return _in_a_builder(cross, a, b)
 
 
 def length(a: Any) -> Any:
     """The Euclidean length of a `pm.vec`: float32 for narrow floats, and float64 for integers."""
-    _outside_a_kernel("length")
+    return _in_a_builder(length, a)
 
 
 def copy(x: Any) -> Any:
@@ -327,17 +335,17 @@ def copy(x: Any) -> Any:
 
 def fma(a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, rounded once."""
-    _outside_a_kernel("fma")
+    return _in_a_builder(fma, a, b, c)
 
 
 def rsqrt(x: Any) -> Any:
     """`1 / math.sqrt(x)`, which is faster on a GPU."""
-    _outside_a_kernel("rsqrt")
+    return _in_a_builder(rsqrt, x)
 
 
 def popcount(x: Any) -> int:
     """The number of bits that are set in an integer, at its own width."""
-    _outside_a_kernel("popcount")
+    return _in_a_builder(popcount, x)
 
 
 def ptx(text: str, /, *values: Any, returns: Any = ()) -> Any:

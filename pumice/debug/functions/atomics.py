@@ -33,6 +33,7 @@ def _atomically(
     place = views.select(m, array, index)
     views.check(m, array, place, is_accessed=True)
     values = [*map(m.admit, values)]
+    values = [access.load_row(m, x, [place]) if isinstance(x, Array) else x for x in values]
     shape = next((x.shape for x in values if isinstance(x, Vector)), place.shape)
     for count, length in zip(shape, place.shape, strict=True):
         if count != length:

@@ -15,7 +15,7 @@ import numpy as np
 from pumice.debug.functions import spectral, vectors
 from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations import access, operators, sequences, views
-from pumice.debug.operations.vectors import from_grid, to_grid
+from pumice.debug.operations.vectors import broadcast, from_grid, to_grid
 from pumice.debug.values.kinds import Vector, rebuild_tuple, to_sample
 from pumice.debug.values.memory import Array, value_of
 from pumice.debug.values.numbers import WEAK, class_of, dtype_of, is_inexact, is_number, kind_of
@@ -232,6 +232,13 @@ def _outer(m: Machine, a: Any, b: Any) -> Any:
     return operators.apply(m, np.multiply, from_grid(x[:, None]), from_grid(y))
 
 
+def _cross(m: Machine, a: Any, b: Any) -> Vector:
+    x, y = broadcast(as_value(m, a), as_value(m, b))
+    if len(x.shape) == 1:
+        return vectors.cross(m, x, y)
+    return Vector(tuple(map(partial(vectors.cross, m), x.items, y.items)))
+
+
 # Linear algebra
 
 
@@ -299,7 +306,7 @@ FUNCTIONS: dict[Hashable, Handler] = {
     **{function: partial(_product, function) for function in (np.dot, np.vdot)},
     np.trace: _trace,
     np.outer: _outer,
-    np.cross: lambda m, a, b: vectors.cross(m, as_value(m, a), as_value(m, b)),
+    np.cross: _cross,
     np.linalg.norm: _norm,
     **{function: _of_matrices(function, "a") for function in _FACTORIZATIONS},
     np.linalg.solve: _of_matrices(_solve, "a", "b"),

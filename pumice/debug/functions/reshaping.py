@@ -83,7 +83,10 @@ def _reshape(m: Machine, a: Array, /, *given: Any, order: str = "C") -> Array:
     keeps_items = start >= unknown_axes and tuple(shape[start:]) == item_shape
     dense = a.flattened()
     strides = Array.dense(None, a.dtype, tuple(shape)).strides
-    found = dense.anew(a.dtype, tuple(shape), strides, a.item_ndim * keeps_items)
+    kept: list[Any] = [None if x else n for n, x in zip(asked, varies, strict=True)]
+    if None not in (old := list[Any](a.asked_shape)) and any(is_open) and sum(varies) <= 1:
+        kept[is_open.index(True)] = math.prod(old) // max(known, 1)
+    found = dense.anew(a.dtype, tuple(shape), strides, a.item_ndim * keeps_items, kept)
     return replace(found, unknown_axes=unknown_axes)
 
 
@@ -96,7 +99,9 @@ def _view(m: Machine, a: Array, /, dtype: Any = None) -> Array:
     if old == new:
         inner = Array.dense(None, item, ())
         item_ndim = item.ndim or (0 if item.names else a.item_ndim)
-        return a.anew(inner.dtype, a.shape + inner.shape, a.strides + inner.strides, item_ndim)
+        shape, strides = a.shape + inner.shape, a.strides + inner.strides
+        return a.anew(inner.dtype, shape, strides, item_ndim, a.asked_shape + inner.shape)
+    *kept, last = a.asked_shape
     if a.strides[-1] != old:
         a = a.flattened()
     length, left = divmod(a.shape[-1] * old, new)
@@ -104,7 +109,8 @@ def _view(m: Machine, a: Array, /, dtype: Any = None) -> Array:
         count = a.shape[-1] * old
         m.fault("index", f"the {count} bytes of the last axis do not divide into elements of {new}")
         length = 0
-    return a.anew(item, (*a.shape[:-1], length), (*a.strides[:-1], new), 0)
+    asked = *kept, last and last * old // new
+    return a.anew(item, (*a.shape[:-1], length), (*a.strides[:-1], new), 0, asked)
 
 
 def _as_constants(x: Any) -> Any:

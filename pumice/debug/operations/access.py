@@ -127,6 +127,23 @@ def load(m: Machine, view: Array) -> Any:
     return value_of(view.numpy() if _may_touch(m, view, False) else np.zeros((), view.dtype))
 
 
+def load_row(m: Machine, view: Array, others: Sequence[Any]) -> Any:
+    """Read a view as a vector or a matrix. The `others` may give its lengths, as operands do."""
+    shapes = [x.shape for x in others if isinstance(x, Vector)]
+    shapes += [x.asked_shape for x in (view, *others) if isinstance(x, Array)]
+    shape = list(view.shape)
+    for axis in range(-view.ndim, 0):
+        given: list[Any] = [x[axis] for x in shapes if len(x) >= -axis and x[axis] is not None]
+        if view.asked_shape[axis] != 1 or view.shape[axis] != 1:
+            shape[axis] = next((n for n in given if n > 1), 1) if given else shape[axis]
+        if (count := shape[axis]) != (length := view.shape[axis]):
+            m.fault("index", f"this needs {count} items, but the axis has {length}")
+    if tuple(shape) != view.shape:
+        view = replace(view, shape=tuple(shape), memory=view.memory if m.is_inferring else None)
+        view = replace(view, strides=(0,) * view.ndim)
+    return load(m, view)
+
+
 def _may_touch(m: Machine, element: Array, writes: bool) -> bool:
     if element.source is None or m.is_inferring:
         return m.begin_access(element, writes)
@@ -135,7 +152,11 @@ def _may_touch(m: Machine, element: Array, writes: bool) -> bool:
 
 def store(m: Machine, view: Array, value: Any) -> None:
     if view.shape:
-        is_repeated = not view.dtype.names and _depth(value := m.admit(value)) < view.ndim
+        if isinstance(value := m.admit(value), Array):
+            value = load_row(m, value, [view])
+        if isinstance(value, Vector) and len(value.shape) == view.ndim and len(value) == 1:
+            value = value if view.dtype.names else value[0]
+        is_repeated = not view.dtype.names and _depth(value) < view.ndim
         items = (value,) * len(view) if is_repeated else _items_for(m, value, len(view))
         for position, item in enumerate(items):
             store(m, select(m, view, position), item)
@@ -156,8 +177,6 @@ def _depth(x: Any) -> int:
 def _items_for(m: Machine, value: Any, count: int) -> tuple[Any, ...]:
     """Return the item for each of `count` places. A single element fills them all."""
     value = m.admit(value)
-    if isinstance(value, Array):
-        value = tuple(read(m, value, [k]) for k in range(len(value)))
     if not isinstance(value, Vector | tuple):
         return (value,) * count
     if len(value) != count:
@@ -173,6 +192,8 @@ def conform(m: Machine, value: Any, dtype: DType) -> Any:
         inner = np.dtype((dtype.base, dtype.shape[1:]))
         if not dtype.base.names and 0 < _depth(value) < dtype.ndim:
             value = (value,) * dtype.shape[0]
+        elif isinstance(value, Vector) and len(value) == 1:
+            value = value.items * dtype.shape[0]
         if isinstance(value, Vector | tuple) and len(value) != dtype.shape[0]:
             raise Refusal("shape", f"this field holds {dtype.shape[0]} values, not {len(value)}")
         items = tuple(conform(m, x, inner) for x in _items_for(m, value, dtype.shape[0]))

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pumice.debug.machine import Machine
-from pumice.debug.operations import objects, tiles, vectors
+from pumice.debug.operations import access, objects, tiles, vectors
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.values.kinds import (
     Record,
@@ -34,9 +35,24 @@ def apply(m: Machine, ufunc: np.ufunc, *operands: Any, as_ufunc: bool = False) -
         return matrix_product(m, *operands)
     if m.launch.is_tiled and any(isinstance(x, Tile) for x in operands):
         return tiles.operate(m, ufunc, *operands, as_ufunc=as_ufunc)
+    if any(isinstance(x, Array) for x in operands):
+        given = operands
+        operands = tuple(access.load_row(m, x, given) if isinstance(x, Array) else x for x in given)
     if ufunc is np.invert and isinstance(operands[0], Vector):  # A mask's `~` is NumPy's.
         as_ufunc = as_ufunc or type(next(operands[0].numbers())) is bool
     return componentwise(partial(m.numbers.operate, ufunc, as_ufunc=as_ufunc), *operands)
+
+
+def update_view(
+    m: Machine, ufunc: np.ufunc, view: Array, operand: Any, updating: AbstractContextManager[Any]
+) -> Array:
+    """Apply an augmented assignment such as `row += v`. It touches the row inside `updating`."""
+    if isinstance(operand, Array) and ufunc is not np.matmul:
+        operand = access.load_row(m, operand, [view])
+    with updating:
+        old = view if ufunc is np.matmul else access.load_row(m, view, [operand])
+        access.store(m, view, apply(m, ufunc, old, operand))
+    return view
 
 
 def componentwise(function: Callable[..., Any], *operands: Any) -> Any:
@@ -90,7 +106,7 @@ def built_in_equal(m: Machine, a: Any, b: Any) -> Any:
 
 
 def is_arithmetic(x: Any) -> bool:
-    return is_number(x) or isinstance(x, Vector | Tile)
+    return is_number(x) or isinstance(x, Vector | Tile | Array)
 
 
 def truth(x: Any) -> bool:

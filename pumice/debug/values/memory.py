@@ -63,6 +63,8 @@ class Array:
     So a view can have a shape that no strides could give it."""
     is_rearranged: bool = False
     """Whether this stands for a whole array in messages, though it has other axes than its own."""
+    asked: tuple[int | None, ...] = ()
+    """If it is rearranged, the `asked_shape` that it has kept from the slices before that."""
 
     @staticmethod
     def dense(memory: Memory | None, dtype: DType, shape: tuple[int, ...]) -> Array:
@@ -97,6 +99,30 @@ class Array:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def asked_shape(self) -> tuple[int | None, ...]:
+        """The lengths that are constants or that slices ask for, and `None` for the others."""
+        if not self.unknown_axes:
+            return self.shape
+        lengths = zip(self._shape_if(2**61), self._shape_if(2**62), self.shape, strict=True)
+        return tuple(
+            real if k >= self.unknown_axes else short if short == long else None
+            for k, (short, long, real) in enumerate(lengths)
+        )
+
+    def _shape_if(self, extent: int) -> list[int]:
+        """Return the shape that the `steps` would give if each open axis were `extent` long."""
+        whole = self if self.whole is None else self.whole
+        dtype, shape = whole.dtype, [n or extent for n in whole.asked or [None] * whole.ndim]
+        for step in self.steps:
+            if isinstance(step, str):
+                field = records.fields(dtype)[step][0]
+                dtype, shape = field.base, shape + [extent] * field.ndim
+            else:
+                pairs = zip(shape, step, strict=False)
+                shape[: len(step)] = [len(range(n)[x]) for n, x in pairs if isinstance(x, slice)]
+        return shape
+
     def field(self, name: str) -> Array:
         """Return the view of one field of each element. An array field adds its axes at the end."""
         fields = records.fields(self.dtype)
@@ -117,11 +143,16 @@ class Array:
         )
 
     def anew(
-        self, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], item_ndim: int
+        self,
+        dtype: DType,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        item_ndim: int,
+        asked: Sequence[int | None] = (),
     ) -> Array:
         """Return a view from the same first byte, which messages then take for a whole array."""
         layout: Any = {"dtype": dtype, "shape": shape, "strides": strides, "item_ndim": item_ndim}
-        return replace(self, **layout, steps=(), whole=None, is_rearranged=True)
+        return replace(self, **layout, steps=(), whole=None, is_rearranged=True, asked=tuple(asked))
 
     def with_axes(self, order: Sequence[int | None]) -> Array:
         """Return the view with these axes of this one. `None` is a new one, of length 1."""
@@ -130,7 +161,8 @@ class Array:
         last = range(self.ndim - self.item_ndim, self.ndim)
         keeps_items = list(order[len(order) - len(last) :]) == list(last)
         unknown = [n + 1 for n, k in enumerate(order) if k is not None and k < self.unknown_axes]
-        found = self.anew(self.dtype, shape, strides, self.item_ndim * keeps_items)
+        asked = [1 if k is None else self.asked_shape[k] for k in order]
+        found = self.anew(self.dtype, shape, strides, self.item_ndim * keeps_items, asked)
         return replace(found, unknown_axes=max(unknown, default=0))
 
     @property

@@ -12,7 +12,7 @@ from xdsl.ir import Attribute
 
 from pumice.dialects import collectives
 from pumice.dialects.access import ORDERS, SCOPES, atomic_problem
-from pumice.frontend.values.compound import copies, stores
+from pumice.frontend.values.compound import copies, rows, stores
 from pumice.frontend.values.compound.accesses import Access, perform
 from pumice.frontend.values.compound.aggregates import Vector, assemble, conform, lift, numbers
 from pumice.frontend.values.compound.arrays import ArrayValue, as_array
@@ -20,7 +20,7 @@ from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import cast
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.trace import Trace
-from pumice.language import names, records
+from pumice.language import names, records, remedies
 from pumice.language.dtypes import COMPLEX, KINDS
 from pumice.language.signature import Scalar
 
@@ -53,7 +53,7 @@ def _atomic(
         help = 'select a part, as in `a["real"]`'
         raise t.error("type", f"there is no atomic `{kind}` on complex numbers", help)
     copies.note_stored(t, values)
-    values = tuple(lift(t, x) for x in values)
+    values = tuple(_operand(t, place, x) for x in values)
     shape = _shape_of(t, place, values)
     dtype = np.dtype((place.dtype, shape))
     items = (place.select(at) for at in np.ndindex(shape)) if shape else [place]
@@ -69,6 +69,15 @@ def _atomic(
         old = perform(number, Access(own, atomic=kind, ordering=words)).value
         olds += [] if old is None else [Value(t, old, Scalar(number.dtype))]
     return assemble(t, dtype, iter(olds)) if olds else None
+
+
+def _operand(t: Trace, place: ArrayValue, x: Traced) -> Any:
+    """Return what an atomic takes. A row is read, if it or the place has a known length."""
+    if not isinstance(x, ArrayValue | names.Constant) or not place.ndim:
+        return lift(t, x)
+    if shape := rows.shape_of_copy(place, view := as_array(t, x)):
+        return rows.read(t, view, shape)
+    raise t.error("not-constant", "the length of this row is not known", remedies.ROWS)
 
 
 def _shape_of(t: Trace, place: ArrayValue, values: Sequence[Traced]) -> tuple[int, ...]:

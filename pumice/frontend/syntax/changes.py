@@ -1,7 +1,7 @@
 """Finds the changes to a copy of a record or a vector that are lost.
 
-A value from an array must be stored or returned, which `copies` follows. A change to any value
-must also be used:
+A value from an array must be stored or returned, which `copies` follows. If something else
+shares the value, the change must also be used:
 
     r = q[i]
     for k in range(3):
@@ -13,7 +13,7 @@ source of one function, so a constant condition, or a caller that wants less, ma
 """
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -43,6 +43,8 @@ class ChangeLog:
         self._t = t
         self._made: dict[ast.stmt | ast.expr, tuple[Location, str]] = {}
         """For each target of an assignment, its place and the name that it changes."""
+        self._shared = Counter[ast.stmt | ast.expr]()
+        """For each target, how many of its changes have been to a value that something shares."""
         self._from_arrays: dict[Location, str] = {}
         self._from_calls: dict[Location, str] = {}
         """The changes to copies from arrays that callees have returned, and have not stored."""
@@ -57,9 +59,14 @@ class ChangeLog:
         """Note a change, while at its target, and return the value that `name` then holds."""
         place, new = self._t.here, sharing.changed(self._t, old, new)
         self._made[target] = place, name
+        self._shared[target] += 1
         if place in copies.changes_in(new):
             self._from_arrays[place] = name
         return new
+
+    def note_unshared(self, target: ast.stmt | ast.expr) -> None:
+        """Note that no other variable shares what one change at a target changes."""
+        self._shared[target] -= 1
 
     def note_received(self, receiver: ast.expr, value: Traced) -> None:
         """Note where a value goes: to an assigned name, or to an expression that is dropped."""
@@ -102,7 +109,8 @@ class ChangeLog:
             if place in unkept:
                 self._unstored[place] = name
             elif target not in used and name not in copied:
-                raise _lost(place, *unused(name))
+                if self._shared[target] or place in self._from_arrays:
+                    raise _lost(place, *unused(name))
         for place, name in self._unstored.items():
             if caller:
                 caller.receive_unstored(place, name)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pumice.frontend.values.compound import shapes
+from pumice.frontend.values.compound import rows, shapes
 from pumice.frontend.values.compound.aggregates import Complex, Vector, lift, make_vector, numbers
-from pumice.frontend.values.compound.arrays import ArrayValue
+from pumice.frontend.values.compound.arrays import ArrayValue, as_array
 from pumice.frontend.values.compound.complexes import operate_complex
 from pumice.frontend.values.compound.tiles import Tile, elementwise, multiply_tiles
 from pumice.frontend.values.kinds import Traced
@@ -15,6 +15,7 @@ from pumice.frontend.values.scalars.arithmetic import converted, operate
 from pumice.frontend.values.scalars.conversions import python_type, type_of
 from pumice.frontend.values.scalars.value import describe
 from pumice.frontend.values.trace import Trace
+from pumice.language import remedies
 from pumice.language.dtypes import BOOL, FLOAT32, FLOAT64, is_float
 from pumice.language.names import Constant
 from pumice.language.signature import FLOAT, Scalar
@@ -29,6 +30,9 @@ def apply(t: Trace, name: str, *operands: object, as_ufunc: bool = False) -> Any
         return elementwise(t, partial(apply, t, name, as_ufunc=as_ufunc), operands)
     if name == "matmul":
         return _matmul(t, *operands)
+    if any(isinstance(x, ArrayValue | Constant) for x in operands):
+        views = [as_array(t, x) if isinstance(x, Constant) else x for x in operands]
+        operands = rows.as_operands(t, views)
     if any(isinstance(x, Vector) for x in operands):
         # `~` of a mask is NumPy's, whatever its bools were compared from.
         as_ufunc = as_ufunc or (name == "invert" and _is_mask(operands[0]))
@@ -44,7 +48,9 @@ def _is_mask(x: object) -> bool:
 
 def _vector(t: Trace, x: object, function: str) -> Vector:
     if not isinstance(x := lift(t, x), Vector) or len(x.shape) != 1:
-        raise t.error("type", f"`{function}` takes a `pm.vec`, not {describe(x)}")
+        given = f"a matrix of the shape {x.shape}" if isinstance(x, Vector) else describe(x)
+        help = remedies.ROWS if isinstance(x, ArrayValue) else None
+        raise t.error("type", f"`{function}` takes a `pm.vec`, not {given}", help)
     return x
 
 

@@ -19,7 +19,7 @@ from pumice.frontend.builtins.matrices.operands import (
     is_weak,
 )
 from pumice.frontend.values import sequences
-from pumice.frontend.values.compound import copies, shapes
+from pumice.frontend.values.compound import copies, rows, shapes
 from pumice.frontend.values.compound.aggregates import Vector
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import constant_index
@@ -31,7 +31,7 @@ _UNSET: Any = object()
 
 def _asarray(t: Trace, a: Traced, dtype: Traced = None) -> Any:
     """With no dtype, Python's floats stay weak. Its integers become int64, as in NumPy."""
-    value = as_value(t, a)
+    value = rows.read(t, a) if rows.is_small(a) else as_value(t, a)
     own = dtype_of(t, value)
     wanted = own if dtype is None else element_dtype(t, dtype)
     is_kept = (dtype is None and is_inexact(own)) or (wanted == own and not is_weak(t, value))
@@ -98,9 +98,11 @@ def _moving(function: Callable[..., Any], is_view: bool = False) -> Handler:
         value, role = as_value(t, a), f"an option of `{function.__name__}`"
         given = constants(t, options, role)
         named = {name: constant(t, x, role) for name, x in keywords.items()}
-        moved = shapes.rearranged(t, lambda grid: function(grid, *given, **named), value)
-        is_shared = is_view and isinstance(value, Vector) and isinstance(moved, Vector)
-        return value.view(moved.parts) if is_shared else moved
+
+        def move(grid: Any) -> Any:
+            return function(grid, *given, **named)
+
+        return shapes.viewed(t, value, move) if is_view else shapes.rearranged(t, move, value)
 
     return handler
 

@@ -32,7 +32,7 @@ from pumice.frontend.builtins.matrices.operands import (
 )
 from pumice.frontend.values import operators, parts
 from pumice.frontend.values.compound import shapes
-from pumice.frontend.values.compound.aggregates import Vector
+from pumice.frontend.values.compound.aggregates import Vector, make_vector
 from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import constant_index
@@ -235,7 +235,13 @@ def _outer(t: Trace, a: Traced, b: Traced) -> Any:
 
 
 def _cross(t: Trace, a: Traced, b: Traced) -> Any:
-    return operators.cross(t, as_value(t, a), as_value(t, b))
+    """As in NumPy, a matrix stands for each of its rows."""
+    operands = as_value(t, a), as_value(t, b)
+    counts = [len(x) for x in operands if rank_of(x) == 2]
+    if not counts:
+        return operators.cross(t, *operands)
+    rows = (shapes.broadcast_to(t, x, (max(counts), *shapes.shape_of(x)[-1:])) for x in operands)
+    return make_vector(t, [operators.cross(t, *pair) for pair in zip(*rows, strict=True)])
 
 
 HANDLERS: dict[Hashable, Handler] = {

@@ -4,10 +4,14 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from pumice.frontend.syntax.analyses.liveness import bound_names, nonlocal_names, own_nodes
-from pumice.frontend.values.compound.sharing import Path, step_for
+from pumice.frontend.values.compound.sharing import Path, may_be_same_step, step_for
 from pumice.language.methods import OF_VECTORS
 
 Paths = frozenset[Path]
+
+_OF_LISTS = ("pop", "insert", "reverse", "sort", "count", "index")
+_OF_ALL_ITEMS = {"T", "real", "imag", *OF_VECTORS, *_OF_LISTS}
+"""The attributes of a vector or a list through which any of its items may be read."""
 
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 
@@ -22,14 +26,20 @@ def split_access(node: ast.AST) -> tuple[ast.AST, Path, list[ast.expr]]:
         else:
             keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
             indices += keys
-            steps = (
-                *(step_for(x.value) if isinstance(x, ast.Constant) else None for x in keys),
-                *steps,
-            )
-            if any(isinstance(x, ast.Slice | ast.Starred) for x in keys):
-                steps = ()  # the positions after it have moved
+            own = (step_for(x.value) if isinstance(x, ast.Constant) else None for x in keys)
+            if any(map(_shifts_axes, keys)):
+                steps = ()
+            elif any(isinstance(x, ast.Slice) for x in keys):
+                steps = tuple(own)  # The positions after it have moved.
+            else:
+                steps = *own, *steps
         node = node.value
     return node, steps, indices
+
+
+def _shifts_axes(key: ast.expr) -> bool:
+    is_placeholder = isinstance(key, ast.Constant) and key.value in (None, ...)
+    return is_placeholder or isinstance(key, ast.Starred)
 
 
 def reads(*nodes: ast.AST) -> Iterator[Path]:
@@ -66,9 +76,9 @@ def overlap(read: Path, written: Path) -> bool:
     if read[0] != written[0]:
         return False
     for a, b in zip(read[1:], written[1:], strict=False):
-        if a == "copy" or (a in ("T", "real", "imag", *OF_VECTORS) and not isinstance(b, str)):
+        if a == "copy" or (a in _OF_ALL_ITEMS and isinstance(b, int | None)):
             return True
-        if a != b and a is not None and b is not None:
+        if not may_be_same_step(a, b):
             return False
     return True
 

@@ -6,8 +6,10 @@ They exist only in the front end. The IR sees their numbers one by one.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from types import FunctionType
 from typing import Any, ClassVar, TypeAlias
 
@@ -30,7 +32,15 @@ Changes: TypeAlias = frozenset[Location] | None
 
 Homes: TypeAlias = frozenset[tuple[object, ...]]
 """Where Python might keep a value: a token for an object, and then the steps into that. `None` is
-any step, and `...` any number of them. See `sharing`."""
+any step, and `Moves` leads into a view. See `sharing`."""
+
+
+@dataclass(frozen=True)
+class Moves:
+    """The step of a home from a vector or a matrix into a view of it, such as its transpose."""
+
+    pairs: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
+    """The position of each number in the view, and its position in the original."""
 
 
 class Aggregate(Operators):
@@ -78,8 +88,13 @@ class Aggregate(Operators):
         return self.trace.dispatch.item(self.trace, self, key)
 
     def __setitem__(self, key: object, value: object) -> None:
-        field = key if isinstance(key, str) and isinstance(self, Record) else "field"
-        help = f'store with `array["{field}"][index] = ...`, or change a `b.variable(...)` of it'
+        position = self.index_of(key) if isinstance(key, str) else key
+        if isinstance(self, Vector):
+            shown = position if isinstance(position, int) else "k"
+            place = f'`array[index, {shown}] = ...`, or `array["field"][index, {shown}] = ...`'
+        else:
+            place = f'`array["{key if isinstance(key, str) else "field"}"][index] = ...`'
+        help = f"store with {place}, or change a `b.variable(...)` of it"
         raise self.trace.error("lost-change", "the builder cannot change this copy", help)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -135,10 +150,21 @@ class Vector(Aggregate):
 
     @property
     def T(self) -> Vector:
-        if len(self.shape) == 1:
-            return self
-        columns = zip(*(row.parts for row in self.parts), strict=True)
-        return self.view([self.view(column) for column in columns])
+        return self if self.ndim == 1 else self.moved(np.transpose)
+
+    def moved(self, move: Callable[[Any], Any]) -> Vector:
+        """Return the view that `move` would take of a NumPy array. It has 1 or 2 axes."""
+        shape, changes = self.shape, changes_of(self)
+        flat = [x for row in self.parts for x in row.parts] if len(shape) == 2 else self.parts
+        grid = move(np.arange(len(flat)).reshape(shape))
+        taken, places = grid.ravel().tolist(), list(product(*map(range, shape)))
+        own = (places[k] for k in taken)
+        moves = Moves(tuple(zip(product(*map(range, grid.shape)), own, strict=True)))
+        parts = [flat[k] for k in taken]
+        if grid.ndim == 2:
+            parts = [Vector(self.trace, [flat[k] for k in x], None, changes) for x in grid.tolist()]
+        homes = frozenset((*home, moves) for home in homes_of(self))
+        return Vector(self.trace, parts, None, changes, homes)
 
     def view(self, parts: Sequence[Data]) -> Vector:
         """Return a vector of some of these numbers, which is from an array if this vector is."""
@@ -248,7 +274,7 @@ def conform(t: Trace, x: object, dtype: DType) -> Any:
     elif isinstance(x, Vector if dtype.shape else Record) and (
         dtype.shape or x.kind.names == dtype.names
     ):
-        x = x.parts
+        x = x.parts * len(wanted) if isinstance(x, Vector) and len(x) == 1 else x.parts
     elif is_numeric(x) or (dtype.shape and isinstance(x, Complex | Record)):
         x = (x,) * len(wanted)
     if not isinstance(x, tuple) or len(x) != len(wanted):
@@ -307,7 +333,7 @@ def make_vector(t: Trace, items: Sequence[object]) -> Vector:
 
 
 def lift(t: Trace, x: object) -> Any:
-    """Turn a constant complex number, a `pm.vec` or a proxy into an aggregate.
+    """Turn a constant complex number, a `pm.vec`, a small NumPy array or a proxy into an aggregate.
 
     Leave all else alone.
     """
@@ -318,4 +344,7 @@ def lift(t: Trace, x: object) -> Any:
         return make_complex(t, number.real, number.imag)
     if isinstance(x, records.vec):
         return make_vector(t, [lift(t, item) for item in x.items])
+    if type(x) is np.ndarray and x.ndim in (1, 2) and x.dtype in (*KINDS, *COMPLEX):
+        if 0 < x.size <= records.MAX_RECORD_NUMBERS:  # which only the builder passes
+            return make_vector(t, [lift(t, item) for item in x])
     return x

@@ -70,6 +70,12 @@ def rearranged(t: Trace, move: Callable[..., Any], *operands: object) -> Any:
     return from_elements(t, [items[k] for k in moved.flat], moved.shape)
 
 
+def viewed(t: Trace, x: object, move: Callable[..., Any]) -> Any:
+    """Return what `rearranged` does, for a `move` that gives a view in NumPy."""
+    found = rearranged(t, move, x)
+    return x.moved(move) if isinstance(x, Vector) and isinstance(found, Vector) else found
+
+
 def broadcast_to(t: Trace, x: object, shape: Shape) -> Any:
     """Repeat a value to fill a shape, as NumPy does for the right side of an assignment."""
     given = shape_of(x)

@@ -14,6 +14,7 @@ from itertools import repeat
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pumice.frontend.values.compound import rows
 from pumice.frontend.values.compound.accesses import (
     Access,
     Element,
@@ -117,7 +118,9 @@ def of_each(array: ArrayValue, view: Callable[[ArrayValue], ArrayValue]) -> Arra
     for old, new in zip(choice.sources, made, strict=True):
         selector = choose(array.trace, choice.is_chosen(old), _number_of(new), selector)
     candidates = tuple(sorted(made, key=_number_of))
-    return mapped(Choice(candidates, (selector,), choice.may_be_none), made[0].item_ndim)
+    lengths = zip(*map(rows.asked_shape, made), strict=True)
+    asked = [x[0] if len(set(x)) == 1 else None for x in lengths]
+    return mapped(Choice(candidates, (selector,), choice.may_be_none), made[0].item_ndim, asked)
 
 
 def _opened(array: ArrayValue) -> ArrayValue:
@@ -125,7 +128,7 @@ def _opened(array: ArrayValue) -> ArrayValue:
     is_sliced_at_most = not array.field and all(isinstance(x, Window) for x in array.axes)
     if isinstance(array.mapping, Choice) and is_sliced_at_most and array.exists is True:
         return array
-    return mapped(Choice((array,), (_number_of(array),)), array.item_ndim)
+    return mapped(Choice((array,), (_number_of(array),)), array.item_ndim, rows.asked_shape(array))
 
 
 def _with_candidates(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import zip_longest
 from typing import Any
 
 from xdsl.dialects import arith
@@ -27,12 +28,16 @@ from pumice.language.signature import INT, MAX_RANK
 from pumice.passes.analyses.updates import left_operands, update_steps
 
 
-def mapped(mapping: Mapping, item_ndim: int) -> ArrayValue:
-    """Return all of the array that a mapping describes."""
+def mapped(mapping: Mapping, item_ndim: int, asked: Sequence[int | None] = ()) -> ArrayValue:
+    """Return all of the array that a mapping describes.
+
+    `asked` has the lengths that slices of its sources have asked for, as in `a[:3, :3].T`.
+    """
     first, rank = mapping.sources[0], len(mapping.fixed_shape)
     if rank > MAX_RANK:
         raise first.trace.error("rank", f"a view has at most {MAX_RANK} axes, not {rank}")
-    windows = (Window(),) * rank
+    pairs = zip_longest(asked, mapping.fixed_shape)
+    windows = tuple(Window(asked=n if fixed is None else None) for n, fixed in pairs)
     return ArrayValue(first.trace, first.ssa, windows, item_ndim=item_ndim, mapping=mapping)
 
 

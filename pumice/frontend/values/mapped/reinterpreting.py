@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import i1, i8
 from xdsl.ir import Attribute, SSAValue
 
 from pumice.dialects.types import INTEGERS, VALUE_TYPES, Space, array_type, bit_width, is_integer
-from pumice.frontend.values.compound import axes
+from pumice.frontend.values.compound import axes, rows
 from pumice.frontend.values.compound.accesses import (
     LOAD,
     Access,
@@ -266,8 +266,10 @@ def view(t: Trace, a: ArrayValue, /, dtype: Any = None) -> ArrayValue:
     if len(set(sizes)) > 1 or sum(sizes) != old:
         message = "a kernel cannot reinterpret records that have padding, or numbers of two sizes"
         raise t.error("type", message, f"take a view of one field, or {_ON_THE_HOST}")
+    asked = list(rows.asked_shape(a))
     if old == new:
-        return mapped(Reinterpreted((a,), item, ()), 0 if item.names else a.item_ndim)
+        return mapped(Reinterpreted((a,), item, ()), 0 if item.names else a.item_ndim, asked)
+    asked[-1] = asked[-1] and asked[-1] * old // new
     length, left = map(of_shape, _rescale(t, a.extent(a.ndim - 1), 0, old, new))
     fits, message = operate(t, "equal", left, 0), f"do not divide into elements of {new}"
     if fits is False:
@@ -275,4 +277,4 @@ def view(t: Trace, a: ArrayValue, /, dtype: Any = None) -> ArrayValue:
     if fits is not True:
         count = a.extent(a.ndim - 1) * old
         axes.check(t, fits, f"the {{}} bytes of the last axis {message}", count)
-    return mapped(Reinterpreted((a,), item, (length, left)), 0)
+    return mapped(Reinterpreted((a,), item, (length, left)), 0, asked)

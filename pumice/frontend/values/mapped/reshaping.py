@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pumice.frontend.values.compound import axes
+from pumice.frontend.values.compound import axes, rows
 from pumice.frontend.values.compound.accesses import Access, Element, Mapping, Outcome, perform
 from pumice.frontend.values.compound.aggregates import Vector, lift
 from pumice.frontend.values.compound.arrays import ArrayValue
@@ -116,7 +116,9 @@ def with_axes(array: ArrayValue, order: Order) -> ArrayValue:
             order = [None if axis is None else inner.order[axis] for axis in order]
     if list(order) == list(range(array.ndim)):
         return array
-    return mapped(Transposed((array,), tuple(order)), item_ndim)
+    lengths = rows.asked_shape(array)
+    asked = [1 if axis is None else lengths[axis] for axis in order]
+    return mapped(Transposed((array,), tuple(order)), item_ndim, asked)
 
 
 def _integers(t: Trace, given: Sequence[Any]) -> Sequence[Any]:
@@ -213,7 +215,15 @@ def _reshape(t: Trace, a: ArrayValue, *given: Any, order: Any = "C") -> ArrayVal
         return a
     mapping = Reshaped((a,), (*shape, excess), kept)
     item_shape: Any = a.fixed_shape[a.ndim - a.item_ndim :]
-    return mapped(mapping, a.item_ndim * ends_with(mapping.fixed_shape, item_shape))
+    item_ndim = a.item_ndim * ends_with(mapping.fixed_shape, item_shape)
+    return mapped(mapping, item_ndim, _asked_shape(rows.asked_shape(a), asked))
+
+
+def _asked_shape(old: Sequence[Any], new: Sequence[Any]) -> list[int]:
+    """Return the shape that a slice such as `a[:2, :3]` asks for once it is reshaped, if any."""
+    if not all(isinstance(x, int) for x in (*old, *new)) or 0 in new:
+        return []
+    return [math.prod(old) // -math.prod(new) if x == -1 else x for x in new]
 
 
 def _resolved(t: Trace, asked: list[Index], old: Sequence[Index]) -> tuple[list[Index], Any]:
