@@ -31,7 +31,7 @@ from pumice.debug.syntax import (
 from pumice.debug.type_inference.generators import collected
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Scope
-from pumice.debug.values.kinds import Refusal, Unknown, is_constant, to_sample
+from pumice.debug.values.kinds import LazySequence, Refusal, Unknown, is_constant, to_sample
 from pumice.debug.values.lists import holds_list, typed
 from pumice.debug.values.memory import Array
 from pumice.language.python.source import FunctionNode
@@ -276,7 +276,7 @@ class Expressions:
     ) -> tuple[bool, Iterator[Any]]:
         """Return whether a loop unrolls, and its items: each in turn, or one for them all."""
         m, site = self.at(node), site_of(node)
-        if unpacks and isinstance(iterable, Array):
+        if unpacks and isinstance(iterable, Array | LazySequence):
             m.note_type((site, "unpacked"), Unknown(True))
             iterable = sequences.unpack(m, iterable)
         sequence = sequences.as_sequence(m, iterable)
