@@ -24,10 +24,11 @@ from pumice.debug.operations import (
     sequences,
     stores,
 )
-from pumice.debug.operations.operators import convert
+from pumice.debug.operations.operators import convert, update_view
 from pumice.debug.syntax import UFUNCS, Site
 from pumice.debug.values.kinds import mark_negatives
 from pumice.debug.values.lists import List
+from pumice.debug.values.memory import Array
 from pumice.debug.values.numbers import OPERATORS
 from pumice.language.python.source import FunctionNode
 from pumice.language.rewriting.intrinsics import INTRINSICS
@@ -125,6 +126,8 @@ class Hooks:
             return own
         if calls.makes_tuple(op, operands):
             return calls.make_tuple(op, *operands)
+        if in_place and isinstance(view := operands[0], Array):
+            return update_view(self._m, UFUNCS[op], view, operands[1], self._m.updating(op))
         return calls.operate(self._m, op, *self._at(site, operands))
 
     def read(self, site: Site, owner: Any, *steps: Any) -> Any:
@@ -149,7 +152,9 @@ class Hooks:
             if is_atomic and m.item.suspensions > target.suspensions:
                 # Other items have run while this one computed the operand.
                 old = self.read(target.site, target.owner, *target.steps)
-        value = self.operate(site, op, old, operand, in_place=isinstance(old, List))
+        value = self.operate(site, op, old, operand, in_place=isinstance(old, List | Array))
+        if isinstance(old, Array) and value is old:
+            return target.owner
         with m.updating(op):
             return self.write(target.site, value, target.owner, *target.steps)
 
