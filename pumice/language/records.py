@@ -187,6 +187,11 @@ def _field_type(name: str, annotation: Any) -> Any:
     )
 
 
+def _unpacked(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return arguments with a tuple for each generator, which NumPy would take for one object."""
+    return tuple(tuple(x) if isinstance(x, Iterator) else x for x in items)
+
+
 def _builders_call(items: Iterable[Any]) -> Any:
     """If one of these is a value of an `ir.KernelBuilder`, the function that makes its calls."""
     for item in items:
@@ -270,6 +275,7 @@ class vec:
         return call(cls, *items) if call else super().__new__(cls)
 
     def __init__(self, *items: Any) -> None:
+        items = _unpacked(items)
         single = len(items) == 1 and np.ndim(items[0]) == self._AXES
         given = tuple(items[0]) if single else items
         vars(self)["items"] = given if self._AXES == 1 else tuple(map(vec, given))
@@ -337,6 +343,7 @@ class VectorType:
         if call := _builders_call(items):
             return call(self, *items)
         base, shape = self.dtype.base, self.dtype.shape
+        items = _unpacked(items)
         given = np.array(items[0] if len(items) == 1 else items or 0, object)
         if len(shape) > 2 or given.shape not in ((), shape, (math.prod(shape),)):
             raise ValueError(f"a `{self}` cannot be made of numbers in the shape {given.shape}")
