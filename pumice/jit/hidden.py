@@ -40,7 +40,9 @@ MAX_REMEMBERED = 256
 class HiddenArguments:
     """What one kernel's launches have learned of its hidden arguments."""
 
-    def __init__(self, definition: Definition, drop_launches: weakref.WeakMethod[Any]) -> None:
+    def __init__(
+        self, definition: Definition, drop_launches: weakref.WeakMethod[Any] | None = None
+    ) -> None:
         """`drop_launches` makes the kernel let go of the compile-time arguments that it has had."""
         self._definition, self._drop_launches = definition, drop_launches
         self.attributes: dict[tuple[type, str], tuple[str, ...]] = {}
@@ -101,7 +103,7 @@ class HiddenArguments:
         mortals = [x for x in values if type(x).__weakrefoffset__ and not isinstance(x, type)]
         for value in mortals:
             weakref.finalize(value, self._captured.pop, key, None).atexit = False
-        if mortals and (drop := self._drop_launches()):
+        if mortals and self._drop_launches and (drop := self._drop_launches()):
             drop()
 
 

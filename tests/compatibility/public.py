@@ -47,13 +47,13 @@ ONLY = {
 }
 """Classes that have other members too, which the manual does not offer."""
 ONLY_AND_OPERATORS = {
-    pm.Array: """all any argmax argmin astype close copy device dtype item mT T max mean min nbytes
-        ndim numpy prod reshape shape size strides sum to_device tolist""",
+    pm.Array: """all any argmax argmin astype close copy device dtype item item_shape mT T max
+        mean min nbytes ndim numpy prod reshape shape size strides sum to_device tolist""",
     pm.Device: """close default_stream description max_block_size max_shared_bytes memory
         multiprocessors name stream synchronize target trim warp_size""",
     pm.Event: "device done elapsed synchronize",
     pm.Stream: "capture close device flush record synchronize wait",
-    pm.Kernel: "compile configure over tiles",
+    pm.Kernel: "compile configure max_blocks over tiles",
 }
 """The same, for classes whose special methods are all promised."""
 REACHED = {
