@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,8 @@ Handler: TypeAlias = Callable[..., Any]
 Group: TypeAlias = Literal["warp", "block", "cluster", "grid"]
 Combine: TypeAlias = Callable[[list[Any]], Sequence[Any]]
 """Maps the values that a group's threads bring to a collective to the result for each."""
+
+_SPATIAL = os.path.join(os.path.dirname(os.path.dirname(__file__)), "spatial", "")
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,11 @@ class Notes:
     splits_numbers: bool = False
     """Whether a `view(dtype)` may touch part of a number. Only the kernel's notes have these."""
 
+    @property
+    def is_spatial(self) -> bool:
+        """Whether the function is in `pumice.spatial`, whose messages get the user's line."""
+        return self.file.startswith(_SPATIAL)
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
@@ -102,6 +110,8 @@ class Place:
 
     def locate(self) -> Location:
         file, caller = self.notes.file, self.notes.caller
+        if caller and self.notes.is_spatial:
+            return caller.locate()
         line, column, last_line, end = self.site[:4]
         source = linecache.getline(file, line).rstrip().encode()  # columns count bytes
         text = source[column : end if last_line == line else None].decode(errors="replace")

@@ -44,12 +44,15 @@ def leaf_order(primitives: Array[Any], bounds: Any, like: Array[Any]) -> Array[A
     return lists[0]
 
 
-def fit_boxes(nodes: Array[Any], primitives: Array[Any], bounds: Any) -> None:
-    """Give each node the boxes around its children's primitives, from the leaves up."""
+def fit_boxes(nodes: Array[Any], primitives: Array[Any], bounds: Any, check: Any) -> None:
+    """Give each node the boxes around its children's primitives, from the leaves up.
+
+    The last kernel calls `check` on the box around them all.
+    """
     count = len(nodes) // 2
-    _fit_leaves.over(count)(nodes, primitives, bounds)
+    _fit_leaves.over(count)(nodes, primitives, bounds, check)
     while count := count // 2:
-        _fit_level.over(count)(nodes, count)
+        _fit_level.over(count)(nodes, count, check)
 
 
 @kernel(checked=False)
@@ -98,14 +101,20 @@ def _split(split: Any, lists: Any, goes_right: Any, moved: Any, half: int) -> No
 
 
 @kernel(checked=False)
-def _fit_leaves(nodes: Any, primitives: Any, bounds: Any) -> None:
+def _fit_leaves(nodes: Any, primitives: Any, bounds: Any, check: Any) -> None:
     pair = global_id()
     left, right = bounds(primitives[2 * pair]), bounds(primitives[2 * pair + 1])
-    nodes[len(nodes) // 2 + pair] = (left.low, left.high), (right.low, right.high)
+    _set_children(nodes, len(nodes) // 2 + pair, left, right, check)
 
 
 @kernel(checked=False)
-def _fit_level(nodes: Any, first: int) -> None:
+def _fit_level(nodes: Any, first: int, check: Any) -> None:
     node = first + global_id()
     left, right = nodes[2 * node], nodes[2 * node + 1]
-    nodes[node] = union(left.left, left.right), union(right.left, right.right)
+    _set_children(nodes, node, union(left.left, left.right), union(right.left, right.right), check)
+
+
+def _set_children(nodes: Any, node: int, left: Any, right: Any, check: Any) -> None:
+    nodes[node] = (left.low, left.high), (right.low, right.high)
+    if node == 1:
+        check(union(left, right))

@@ -13,6 +13,9 @@ from pumice.language.records import vec
 MAX_COUNT = 1 << 29
 """The most points or primitives. With so few, every index and every sum of two fits an int32."""
 REALS = np.dtype(np.float32), np.dtype(np.float64)
+LENGTHS = (1e-13, 1e18), (1e-130, 1e150)
+"""For each of `REALS`, the lengths whose squares do not overflow, nor those of their rounding
+errors underflow."""
 
 Shape = tuple[int | None, ...]
 
@@ -55,10 +58,15 @@ def refuse_host(held: Any) -> None:
 
 def as_vector(given: Any, real: Any, length: int) -> Any:
     """In a kernel, convert a vector, a tuple or a row to a vector of `real`."""
-    # Unlike a `raise`, this costs a kernel with `checked=False` nothing.
+    # This is a `CompileError` if the length is known. Otherwise `checked=False` leaves it out.
     assert len(given) == length, "a point needs one coordinate for each axis of the grid or tree"
     return vec(real(given[axis]) for axis in range(length))
 
 
 def is_finite(vector: Any) -> bool:
     return all(math.isfinite(x) for x in vector)
+
+
+def length_limits(like: Any) -> tuple[float, float]:
+    """In a kernel, return the least and the greatest of `LENGTHS` for a vector's dtype."""
+    return LENGTHS[like.dtype == np.float64]

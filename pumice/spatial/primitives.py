@@ -8,6 +8,7 @@ from pumice.array import Array, asarray
 from pumice.array.operations.importing import Place
 from pumice.jit.kernel import kernel
 from pumice.language import dtypes
+from pumice.language.host_only import host_only
 from pumice.language.names import global_id
 from pumice.language.records import vec
 from pumice.spatial import inputs, shapes
@@ -21,6 +22,7 @@ class TriangleBVH(BVH):
     With no `triangles`, each three vertices make one.
     """
 
+    @host_only
     def __init__(self, vertices: Any, triangles: Any = None, *, device: Place = None) -> None:
         vertices = inputs.coordinates("vertices", vertices, device, (None, 3))
         if triangles is not None:
@@ -39,6 +41,15 @@ class TriangleBVH(BVH):
     _closest = staticmethod(shapes.closest_in_triangle)
 
     @staticmethod
+    def _check_size(box: Any) -> None:
+        (least, greatest), size = inputs.length_limits(box.low), shapes.reach(box, 0)
+        if 0 < size < least or size > greatest:
+            raise ValueError(
+                f"the largest coordinate of the triangles is {size:g}, and must be from {least:g} "
+                f"to {greatest:g}: change the unit of length"
+            )
+
+    @staticmethod
     def _meeting(ray: Ray) -> Callable[[Any, Any], tuple[Any, Any]]:
         view = shapes.view_along(ray)
         return lambda triangle, near: shapes.triangle_hit(triangle, ray, view)
@@ -50,6 +61,7 @@ class TriangleBVH(BVH):
 class BoxBVH(BVH):
     """A tree over solid boxes: `bounds` is (n, 2, 3) or (n, 2, 2), the low and the high corners."""
 
+    @host_only
     def __init__(self, bounds: Any, *, device: Place = None) -> None:
         bounds = inputs.coordinates("bounds", bounds, device, (None, 2, 3), (None, 2, 2))
         self._allocate(len(bounds), ("low", "high"), bounds)
@@ -78,6 +90,11 @@ def _fetch_triangles(primitives: Any, order: Any, vertices: Any, triangles: Any)
     primitives[k] = math.nan, math.nan, math.nan, i
     if i < (len(vertices) // 3 if triangles is None else len(triangles)):
         rows = tuple(3 * i + n if triangles is None else triangles[i, n] for n in (0, 1, 2))
+        if triangles is not None and not all(0 <= row < len(vertices) for row in rows):
+            raise IndexError(
+                f"row {i} of `triangles` is ({rows[0]}, {rows[1]}, {rows[2]}), "
+                f"but there are {len(vertices)} vertices"
+            )
         corners = tuple(vec(vertices[row, :3]) for row in rows)
         if all(inputs.is_finite(corner) for corner in corners):
             primitives[k] = *corners, i

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumice.array import Array, empty
+from pumice.language.host_only import host_only
 from pumice.language.names import popcount
 from pumice.language.records import vec
 from pumice.spatial import building, inputs, shapes
@@ -53,17 +54,19 @@ class BVH:
     """Records of a primitive's geometry and its `index`, leaf by leaf. Those in the spare
     leaves have a geometry that nothing meets."""
 
+    @host_only
     def rebuild(self, coordinates: Any) -> None:
         """Build the tree anew in the same memory, for vertices or bounds of the same shape."""
         coordinates, used = self._accepted(coordinates), self._primitives[: self._count]
         self._fetch(self._primitives, coordinates, None)
         self._fetch(used, coordinates, building.leaf_order(used, self._bounds, self._corners))
-        building.fit_boxes(self._nodes, self._primitives, self._bounds)
+        building.fit_boxes(self._nodes, self._primitives, self._bounds, self._check_size)
 
+    @host_only
     def refit(self, coordinates: Any) -> None:
         """Move the primitives, but leave each in its leaf. Large moves make queries slower."""
         self._fetch(self._primitives, self._accepted(coordinates), self._primitives["index"])
-        building.fit_boxes(self._nodes, self._primitives, self._bounds)
+        building.fit_boxes(self._nodes, self._primitives, self._bounds, self._check_size)
 
     def closest_hit(self, origin: Any, direction: Any, near: Any = 0, far: Any = math.inf) -> Hit:
         """In a kernel, return the first hit of `origin + t * direction`, for `near <= t <= far`."""
@@ -120,11 +123,27 @@ class BVH:
         def rank(box: Any) -> Any:
             return squared_distance(shapes.closest_in_box(box, point))
 
-        for primitive in self._walk(rank, is_finite(point) and radius >= 0):
+        is_sound = is_finite(point) and radius >= 0
+        for primitive in self._walk(rank, is_sound):
             closest, weights = self._closest(primitive, point)
             if (squared := squared_distance(closest)) < best.distance:
                 best, limit = Nearest(squared, primitive.index, weights, closest), squared
+        assert not is_sound or self._is_resolved(point, limit), (
+            "the squares of these distances do not fit the tree's dtype: change the unit of length"
+        )
         return Nearest(np.sqrt(best.distance), *best[1:])
+
+    def _is_resolved(self, point: Any, squared: Any) -> bool:
+        """Return whether a search that has ended with this squared radius can be trusted.
+
+        An infinite one must mean an empty tree. A tiny one must be mere rounding in a larger tree.
+        """
+        least, _ = inputs.length_limits(point)
+        if least * least <= squared < math.inf:
+            return True
+        root = self._nodes[1]
+        reach = shapes.reach(shapes.union(root.left, root.right), point)
+        return reach <= 0 or (reach >= least and squared < math.inf)
 
     def _walk(self, rank: Callable[[Any], Any], is_sound: bool) -> Iterator[Any]:
         """Yield the primitives under the boxes whose rank is finite, the lower of two ranks first.
@@ -162,7 +181,7 @@ class BVH:
 
     def _vector(self, given: Any) -> Any:
         inputs.refuse_host(self._nodes)
-        return as_vector(given, self._real, len(self._nodes[1].left.low))
+        return as_vector(given, self._real, len(self._nodes[0].left.low))
 
     def _ray(self, origin: Any, direction: Any) -> Ray:
         direction = self._vector(direction)
@@ -177,6 +196,10 @@ class BVH:
     def _bounds(primitive: Any, /) -> Any:
         """Return a primitive's box."""
         raise NotImplementedError
+
+    @staticmethod
+    def _check_size(box: Any, /) -> None:
+        """Fault if primitives that fill this box are too large or too small for the queries."""
 
     @staticmethod
     def _meeting(ray: Ray) -> Callable[[Any, Any], tuple[Any, Any]]:

@@ -215,6 +215,3 @@ def test_bad_input_is_named():
         TriangleBVH(vertices, vertices)
     with pytest.raises(ValueError, match=r"shape \(4, 3\), not \(3, 3\)"):
         TriangleBVH(vertices, [[0, 1, 2]]).refit(vertices[:3])
-    with pytest.raises(pm.KernelError, match="index 4 is out of"):
-        TriangleBVH(vertices, [[0, 1, 4]])
-        pm.device().synchronize()

@@ -34,6 +34,8 @@ from pumice.language.signature import Fixed
 
 def write_assert(evaluate: Expressions, test: ast.expr, message: ast.expr | None) -> None:
     t, holds = evaluate.t, evaluate.condition(test)
+    if holds is False and message and evaluate.frame.function.is_spatial:
+        raise t.error("type", str(evaluate(message)))  # The query can never be right.
     t.effects += 1
 
     def fault(unless: Truth = False) -> None:
