@@ -27,8 +27,9 @@ _OF_OTHERS = {
 _NUMPY = ("numpy", "numpy.linalg")
 
 ROWS = (
-    "a row is a vector only if its length is known, so slice it, as in `a[i, :3]`, annotate the "
-    "array as `pm.Array[pm.vec[pm.float32, 3]]`, or pass `pm.asarray(a, pm.vec[pm.float32, 3])`"
+    "a row is a vector only if its length is known, so take `a[i, :3]` or `pm.vec(a[i, :3])`, "
+    "annotate the array as `pm.Array[pm.vec[pm.float32, 3]]`, or pass "
+    "`pm.asarray(a, pm.vec[pm.float32, 3])`"
 )
 
 NO_AXES = "it has no axes, so read its one element as `a[()]`"

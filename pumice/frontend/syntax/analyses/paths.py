@@ -50,6 +50,8 @@ def reads(*nodes: ast.AST) -> Iterator[Path]:
         if isinstance(start, ast.Name):
             if start is not node or isinstance(start.ctx, ast.Load):
                 yield start.id, *steps
+        elif name := _measured_name(start):
+            yield name, "shape"
         elif isinstance(start, _FUNCTIONS):
             body = start.body if isinstance(start.body, list) else [start.body]
             parameters = (x.arg for x in ast.iter_child_nodes(start.args) if isinstance(x, ast.arg))
@@ -64,6 +66,15 @@ def reads(*nodes: ast.AST) -> Iterator[Path]:
             yield from (x for x in reads(start.elt, *start.generators) if x[0] not in own)
         else:
             yield from reads(*ast.iter_child_nodes(start))
+
+
+def _measured_name(node: ast.AST) -> str | None:
+    """Return `x` for `len(x)`, which reads none of its numbers."""
+    match node:
+        case ast.Call(ast.Name("len"), [ast.Name(name)], []):
+            return name
+        case _:
+            return None
 
 
 def inner_reads(body: Sequence[ast.stmt]) -> Iterator[Path]:
