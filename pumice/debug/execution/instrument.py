@@ -151,7 +151,8 @@ class _Rewriter(ast.NodeTransformer):
                 _flatten_location(inner, node).body = node.body
                 node.body = ast.Call(inner, [held], [])
             else:
-                node.body = [_flatten_location(_assign(rest.arg, held, node), node), *node.body]
+                body: Any = node.body
+                node.body = [_flatten_location(_assign(rest.arg, held, node), node), *body]
         return node
 
     visit_Lambda = _function
