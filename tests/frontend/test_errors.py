@@ -215,10 +215,9 @@ def test_a_very_long_expression_is_refused_without_a_traceback(refusal):
         ("x[0] = np.median(x)", "cannot call `np.median`"),
         ("x[0] = len(n[0])", "int32 has no length"),
         ("a, b = n[0]", "cannot be unpacked"),
-        ("a = pm.local((2, 4), pm.int32)\na[0, 1:] = a[0, :-1]", "one element at a time"),
-        ("a = pm.local((2, 4), pm.int32)\na[0] = a[1, :2]", "one element at a time"),
+        ("a = pm.local((2, 4), pm.int32)\na[0] = a[1, :2]", "2 items do not fill"),
         ("a = pm.local((2, 4), pm.int32)\na[0, :] = a[1]", "one element at a time"),
-        ("x[:2] = TABLE", "one element at a time"),
+        ("x[1:] = x[:-1]", "one element at a time"),
     ],
 )
 def test_a_message_says_what_is_wrong(refusal, body, words):
@@ -235,8 +234,8 @@ def test_a_message_says_what_is_wrong(refusal, body, words):
         ("a = np.linalg.eig(np.eye(2))", "np.linalg.eigh"),
         ("a = x.astype(pm.int32)", "a[i].astype"),
         ("i, j = pm.global_id()", "pm.global_ids()"),
-        ("a = x[:2] - x[2:4]", "rows have no arithmetic"),
-        ("a = pm.local((2, 4), pm.int32)\nb = a[0] - a[1]", "rows have no arithmetic"),
+        ("a = x[1:] - x[:-1]", "a row is a vector only if"),
+        ("a = pm.local((2, 4), pm.int32)\nb = a[0] - a[1]", "a row is a vector only if"),
     ],
 )
 def test_a_habit_from_numpy_is_told_what_to_write(refusal, body, words):

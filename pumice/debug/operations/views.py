@@ -100,25 +100,7 @@ def asked_length(view: Array) -> int:
 
 def fixed_length(view: Array) -> int | None:
     """Return the length of the first axis, if no array that the kernel is given could change it."""
-    if not view.unknown_axes:
-        return len(view)
-    if view.whole is None:
-        return None
-    short, long = (_first_length(view.whole, view.steps, extent) for extent in (2**61, 2**62))
-    return short if short == long else None
-
-
-def _first_length(whole: Array, steps: tuple[Any, ...], extent: int) -> int:
-    """Return the length of the view that these steps would give if each axis were `extent` long."""
-    dtype, shape = whole.dtype, [extent] * whole.ndim
-    for step in steps:
-        if isinstance(step, str):
-            field = records.fields(dtype)[step][0]
-            dtype, shape = field.base, shape + [extent] * field.ndim
-        else:
-            pairs = zip(shape, step, strict=False)
-            shape[: len(step)] = [len(range(n)[x]) for n, x in pairs if isinstance(x, slice)]
-    return shape[0]
+    return view.asked_shape[0]
 
 
 def check(m: Machine, array: Array, view: Array, is_accessed: bool) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -24,7 +24,7 @@ from pumice.debug.operations import (
     sequences,
     stores,
 )
-from pumice.debug.operations.operators import convert, join, to_unknown, type_signature
+from pumice.debug.operations.operators import convert, join, to_unknown, type_signature, update_view
 from pumice.debug.operations.tiles import Tile
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.type_inference.generators import collected
@@ -142,6 +142,9 @@ class TypeInference(Machine):
             return own
         if calls.makes_tuple(op, operands):
             return calls.make_tuple(op, *operands)
+        if in_place and isinstance(view := to_sample(operands[0]), Array):
+            update_view(self, UFUNCS[op], view, to_sample(operands[1]), nullcontext())
+            return operands[0]
         if is_constant(operands) and (python := OPERATORS.get(UFUNCS.get(op, np.matmul))):
             if (result := _fold_in_python(python, operands, {})) is not _NOT_FOLDED:
                 return self._note_constant(result)

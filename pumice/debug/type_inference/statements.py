@@ -20,6 +20,7 @@ from pumice.debug.type_inference.generators import Consumer
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Foreign, Scope, State
 from pumice.debug.values.lists import List, at_loop_head, typed
+from pumice.debug.values.memory import Array
 from pumice.language.rewriting.yields import FIRST
 from pumice.language.states import dict_tuple
 
@@ -151,9 +152,10 @@ class _Statements:
             case ast.AugAssign(target, op, value):
                 owner, steps = evaluate.path(target)
                 operands = evaluate.at(target).read(owner, steps), evaluate(value)
-                is_list = isinstance(operands[0], List)
-                result = evaluate.at(node).operate(name_of(op), *operands, in_place=is_list)
-                evaluate.store(target, owner, steps, result)
+                in_place = isinstance(operands[0], List | Array)
+                result = evaluate.at(node).operate(name_of(op), *operands, in_place=in_place)
+                if not isinstance(result, Array) or result is not operands[0]:
+                    evaluate.store(target, owner, steps, result)
             case ast.If(test, body, orelse):
                 holds, before, first = evaluate.test(test), self.scope.save(), len(self._jumps)
                 arms = (body, orelse) if holds is None else (body if holds else orelse,)

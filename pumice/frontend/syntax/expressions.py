@@ -20,6 +20,7 @@ from pumice.frontend.syntax.frames import Frame, Function
 from pumice.frontend.syntax.references import InVariable, Reference
 from pumice.frontend.values import enums, lists, membership, objects, sequences, text
 from pumice.frontend.values.compound.aggregates import Aggregate, lift
+from pumice.frontend.values.compound.arrays import ArrayValue
 from pumice.frontend.values.compound.iterators import Generator
 from pumice.frontend.values.compound.lists import List, frozen
 from pumice.frontend.values.compound.members import IntMember, Member
@@ -229,7 +230,7 @@ class Expressions:
             case ast.In():
                 return self._contains(right, left)
             case ast.NotEq() if not all(
-                is_numeric(x) or isinstance(x, Aggregate | Tile) for x in (left, right)
+                is_numeric(x) or isinstance(x, Aggregate | Tile | ArrayValue) for x in (left, right)
             ):
                 return negate(t, self._built_in_relation(ast.Eq(), left, right))
             case ast.Eq() if isinstance(left, tuple) and isinstance(right, tuple):

@@ -10,13 +10,11 @@ from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any, Protocol, TypeAlias
 
-from pumice.frontend.syntax.analyses.later_reads import is_read_after
+from pumice.frontend.syntax.aliases import check_change
 from pumice.frontend.syntax.analyses.summary import Summary, summary_of
-from pumice.frontend.syntax.changes import ChangeLog, unseen, unused
+from pumice.frontend.syntax.changes import ChangeLog, unused
 from pumice.frontend.syntax.loop_memory import LoopMemory
 from pumice.frontend.values import objects
-from pumice.frontend.values.compound import sharing
-from pumice.frontend.values.compound.aggregates import Homes
 from pumice.frontend.values.control.scope import (
     GENERATED,
     Conflict,
@@ -234,27 +232,10 @@ class Frame:
             raise self.t.error("lost-change", *unused(name))
         old = content_of(self.scope[name])
         self.translation.changed.append(old)
-        if self.caller or self.translation.suspended:
-            self._refuse_unseen_change(name, sharing.changed_homes(old, value))
+        is_ours = self.function.python.__module__ in LIBRARY  # which relies on rows being copies
+        if not check_change(self, name, old, value, in_function=not is_ours):
+            self.changes.note_unshared(self.node)
         self.scope[name] = self.changes.make(self.node, name, old, value)
-
-    def _refuse_unseen_change(self, name: str, changed: Homes) -> None:
-        """Refuse a change that Python would also show in a variable that is read later.
-
-        That is a variable of a caller or a generator, or another parameter with the same value.
-        """
-        parameters = self.function.signature.parameters
-        holders: list[tuple[Frame, str]] = [
-            (self, x) for x in parameters if x != name and name in parameters and self.caller
-        ]
-        for frame in (*self.translation.suspended, *reversed(self.translation.stack[:-1])):
-            holders += ((frame, x) for x in frame.scope.bindings if isinstance(x, str))
-        for frame, holder in holders:
-            if Foreign(frame.scope, holder) == self.scope.nonlocals.get(name):
-                continue
-            for steps in sharing.overlaps(content_of(frame.scope[holder]), changed):
-                if is_read_after(frame.function.body, frame.node, (holder, *steps)):
-                    raise self.t.error("lost-change", *unseen(name, holder, frame.function.name))
 
     def owner_of(self, name: str) -> Frame | None:
         """Return the frame in which a name is a local variable: this one, or one around it."""

@@ -140,11 +140,12 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
         keys = _spelled_out(t, owner, key)
         found = item(t, owner, tuple(x for x in keys if x is not None))
         kept = tuple(x if x is None else _ALL for x in keys if x is None or isinstance(x, slice))
-        return shapes.rearranged(t, lambda grid: grid[kept], found) if None in kept else found
+        return shapes.viewed(t, found, lambda grid: grid[kept]) if None in kept else found
     if isinstance(key, tuple) and isinstance(owner, Vector) and key:
         first, *rest = key
         if isinstance(first, slice) and rest:
-            return owner.view([item(t, row, tuple(rest)) for row in item(t, owner, first).parts])
+            _spelled_out(t, owner, key)  # which refuses too many indices
+            return item(t, item(t, owner, first).T, rest[0]).T
         return item(t, item(t, owner, first), tuple(rest)) if rest else item(t, owner, first)
     if isinstance(key, tuple) and len(key) == 1:
         key = key[0]
@@ -154,7 +155,7 @@ def item(t: Trace, owner: Traced, key: object) -> Any:
             return owner[key]
         if not owner.parts[key]:
             raise t.error("shape", "this slice is empty, and a vector has at least 1 number")
-        return owner.view(owner.parts[key])
+        return owner.moved(lambda grid: grid[key])
     parts, index = _position(t, owner, key)
     if isinstance(index, int):
         return as_part(owner, index, parts[index])

@@ -17,7 +17,7 @@ from pumice.dialects import kernel
 from pumice.dialects.function import array_name
 from pumice.dialects.types import ArrayType, Space, array_type
 from pumice.dialects.writer import name_value
-from pumice.frontend.values.compound import axes, copies, sharing, stores, views
+from pumice.frontend.values.compound import axes, copies, rows, sharing, stores, views
 from pumice.frontend.values.compound.accesses import (
     LOAD,
     Mapping,
@@ -281,6 +281,8 @@ class ArrayValue:
         parts = list(
             key.parts if isinstance(key, Vector) else key if isinstance(key, tuple) else [key]
         )
+        if isinstance(key, Vector) and self.item_ndim and len(key) > self.ndim - self.item_ndim:
+            raise rows.index_into_items(self, key)
         for n in [n for n, part in enumerate(parts) if part is ...][:1]:
             parts[n : n + 1] = [slice(None)] * (self.ndim + 1 - sum(x is not None for x in parts))
         if any(part is None for part in parts):
@@ -377,7 +379,10 @@ class ArrayValue:
         if isinstance(value, ArrayValue | Constant):
             source = as_array(t, value)
             if self.ndim or not source.rank_problem:
-                loop = "write a loop, or `pm.vec(a[i, 0:3])` for a few numbers"
+                if shape := rows.shape_of_copy(self, source):
+                    stores.fill(self, rows.read(t, source, shape), is_update)
+                    return
+                loop = f"write a loop; {remedies.ROWS}"
                 help = loop if source.ndim else remedies.NO_AXES
                 raise t.error("type", "a kernel copies arrays one element at a time", help)
         stores.fill(self, value, is_update)
@@ -406,7 +411,14 @@ class ArrayValue:
     ) -> Any:
         return self.trace.invoke(function, *args, **keywords)
 
-    __array_function__ = Operators.__array_function__
+    __array_function__, __array_ufunc__ = Operators.__array_function__, Operators.__array_ufunc__
+    __add__, __radd__ = Operators.__add__, Operators.__radd__
+    __sub__, __rsub__ = Operators.__sub__, Operators.__rsub__
+    __mul__, __rmul__ = Operators.__mul__, Operators.__rmul__
+    __truediv__, __rtruediv__ = Operators.__truediv__, Operators.__rtruediv__
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = rows.refuse_in_place
+    __imod__ = __ipow__ = __imatmul__ = __ilshift__ = __irshift__ = rows.refuse_in_place
+    __iand__ = __ior__ = __ixor__ = rows.refuse_in_place
     __matmul__, __rmatmul__ = Operators.__matmul__, Operators.__rmatmul__
 
     if not TYPE_CHECKING:  # where it would make any attribute seem right

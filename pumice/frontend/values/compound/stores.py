@@ -33,6 +33,8 @@ def fill(view: ArrayValue, value: object, is_update: bool) -> None:
         parts = [value] if view.dtype in KINDS else numbers(conform(t, value, view.dtype))
         for place, part in zip(view.number_views(), parts, strict=True):
             perform(place, Access((cast(t, part, place.dtype),), is_update))
+    elif isinstance(value, Vector) and _is_repeated(view, value) and not is_update:
+        fill(view, value.parts[0], is_update)
     elif isinstance(value, tuple | Vector) and (view.dtype.names or _depth(value) >= view.ndim):
         check_length(view, 0, len(value))
         for position, item in enumerate(value):
@@ -47,6 +49,12 @@ def fill(view: ArrayValue, value: object, is_update: bool) -> None:
             view.select(Value(t, body.args[0], INT)).write(value)
             t.insert(scf.YieldOp)
         t.insert(scf.ForOp, bounds, (), [body])
+
+
+def _is_repeated(view: ArrayValue, value: Vector) -> bool:
+    """Return whether the one row or number of a value is broadcast along the view's first axis."""
+    is_paired = value.ndim == view.ndim and not view.dtype.names
+    return is_paired and len(value) == 1 and view.fixed_shape[0] != 1
 
 
 def _depth(x: object) -> int:
