@@ -13,6 +13,7 @@ from pumice.debug.machine import Handler, Machine
 from pumice.debug.operations import containment, objects, operators, ordering, sequences
 from pumice.debug.syntax import UFUNCS
 from pumice.debug.values.kinds import Refusal, Vector, to_sample
+from pumice.language import host_only
 from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
 from pumice.language.python.source import FunctionNode, NoSource, Source
@@ -46,6 +47,8 @@ def of_function(
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """Like `unwrap`, and also rewrite the call of a kernel as one of its function."""
     function, args, keywords = unwrap(function, args, keywords)
+    if refusal := host_only.refusal_of(function):
+        raise Refusal("unsupported-call", refusal, host_only.HELP)
     if not isinstance(function, Launchable) or (callee := function.as_callee()) is None:
         return function, args, keywords
     site = m.site

@@ -19,6 +19,7 @@ from pumice.debug.type_inference.expressions import Closure, Expressions
 from pumice.debug.type_inference.generators import Consumer
 from pumice.debug.type_inference.machine import TypeInference
 from pumice.debug.type_inference.paths import Foreign, Scope, State
+from pumice.debug.values.kinds import Refusal
 from pumice.debug.values.lists import List, at_loop_head, typed
 from pumice.debug.values.memory import Array
 from pumice.language.rewriting.yields import FIRST
@@ -177,8 +178,10 @@ class _Statements:
                 self.ends = True
                 return None
             case ast.Assert(test, message):
-                if evaluate.test(test) is not True and message:
-                    evaluate(message)
+                if (holds := evaluate.test(test)) is not True and message:
+                    said = evaluate(message)
+                    if holds is False and self.m.notes.is_spatial:
+                        raise Refusal("type", said)
             case ast.Raise():
                 evaluate(ast.Tuple(parts_of_raise(node), ast.Load()))
                 raise Raised
