@@ -6,7 +6,7 @@ import keyword
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
@@ -15,11 +15,11 @@ from xdsl.ir import Attribute, SSAValue
 from pumice.dialects.text import new_module
 from pumice.dialects.types import VALUE_TYPES, ArrayType, Space
 from pumice.dialects.writer import name_value, verbatim
-from pumice.frontend import extensions
+from pumice.frontend import extensions, methods
 from pumice.frontend.builtins import library
-from pumice.frontend.rebinding import refusing_rebinding
+from pumice.frontend.generator_loops import GeneratorLoop
+from pumice.frontend.rebinding import refusing_rebinding, repeated
 from pumice.frontend.syntax.frames import LIBRARY
-from pumice.frontend.syntax.inlining import call_with_source
 from pumice.frontend.values import objects, operators, parts, sequences
 from pumice.frontend.values.compound import copies, sharing
 from pumice.frontend.values.compound.aggregates import (
@@ -35,16 +35,17 @@ from pumice.frontend.values.compound.arrays import ArrayValue, as_array, as_dtyp
 from pumice.frontend.values.compound.launch_axes import read_axis
 from pumice.frontend.values.control.branches import Branch
 from pumice.frontend.values.control.loops import Loop
-from pumice.frontend.values.control.scope import Scope, is_bound
+from pumice.frontend.values.control.scope import Scope
 from pumice.frontend.values.layouts import flatten, layout_of, rebuild
 from pumice.frontend.values.scalars.arithmetic import converted
 from pumice.frontend.values.scalars.conversions import adopt, cast, python_type, truth, type_of
-from pumice.frontend.values.scalars.value import Value
+from pumice.frontend.values.scalars.value import Value, describe
 from pumice.frontend.values.trace import Dispatch, Trace
-from pumice.frontend.variables import AggregateVariable, Slot, Variable
+from pumice.frontend.variables import AggregateVariable, Slot, Variable, live_slots
 from pumice.language import dtypes, names
 from pumice.language.errors import CompileError, Diagnostic
 from pumice.language.items import as_item
+from pumice.language.python.classes import is_users
 from pumice.language.signature import (
     BOOLEAN,
     INT,
@@ -61,7 +62,9 @@ from pumice.plan.arguments import BundleBranch, GroupBranch, Leaf, Node, argumen
 
 
 def _apply(t: Trace, name: str, *operands: object, **options: Any) -> Any:
-    """Apply an operation for Python's operators, which a record's struct may define."""
+    """Apply an operation for Python's operators, which a struct or a state may define."""
+    if methods.has_operators(operands[-1]):
+        return NotImplemented  # so that Python tries the state's reflected method
     own = objects.of_struct(t, name, *(lift(t, x) for x in operands))
     return operators.apply(t, name, *operands, **options) if own is NotImplemented else own
 
@@ -71,7 +74,7 @@ _DISPATCH = Dispatch(
     item=parts.item,
     update_vector=sharing.update_vector,
     call_builtin=library.call,
-    inline=call_with_source,
+    inline=methods.inline,
 )
 
 
@@ -170,12 +173,18 @@ class Builder:
 
     def call(self, function: Callable[..., object], /, *args: object, **keywords: object) -> Any:
         """Apply a function that kernels know, such as `math.sqrt`, `pm.vec` or `print`. Any other
-        Python function is called as it is, and so writes what its operators do."""
+        Python function is called as it is, and so writes what its operators do.
+
+        A method of a state or of a struct is inlined by its source, as in a decorated kernel.
+        """
+        if methods.inlines_itself(function):
+            return function(*args, **keywords)
+        self._refuse_host_method(function)
         if binding := extensions.binding_of(function):
             return extensions.call(self._trace, binding, args, keywords)
         if isinstance(function, FunctionType) and not library.is_known(function):
-            if function.__module__ in LIBRARY:
-                return call_with_source(self._trace, function, args, keywords)
+            if function.__module__ in LIBRARY or (args and methods.is_method(function, args[0])):
+                return methods.inline(self._trace, function, args, keywords)
             return function(*args, **keywords)
         t = self._trace
         result = library.call(t, function, *args, **keywords)
@@ -185,8 +194,19 @@ class Builder:
         layout = layout_of(t, result)
         return rebuild(t, layout, iter(flatten(t, result, layout)))
 
+    def _refuse_host_method(self, function: object) -> None:
+        if isinstance(function, MethodType) and is_users(type(function.__self__)):
+            message = f"`{function.__name__}` is a method of an object that this kernel lacks"
+            help = 'add the object with `s = b.state("s", like)`, and call the method of `s`'
+            raise self._trace.error("unsupported-call", message, help)
+
     def cast(self, value: object, dtype: object) -> Any:
         return converted(self._trace, value, self._scalar_type(dtype))
+
+    def choose(self, condition: object, then: object, otherwise: object) -> Any:
+        """Return `then if condition else otherwise`, of two arrays or two values of one form."""
+        t = self._trace
+        return parts.pick(t, self._condition(condition), lift(t, then), lift(t, otherwise))
 
     def global_id(self, axis: int = 0) -> Value:
         return self.call(names.global_id, axis)
@@ -265,18 +285,7 @@ class Builder:
         self._last_branch = None
 
     def _loop(self) -> Loop:
-        bindings = self._scope.bindings
-        keys = [key for key in bindings if isinstance(key, Slot) and is_bound(bindings[key])]
-        return Loop(self._trace, self._scope, keys)
-
-    @contextmanager
-    def _repeated(self) -> Iterator[None]:
-        t = self._trace
-        outer, t.open_loop = t.open_loop, object()
-        try:
-            yield
-        finally:
-            t.open_loop = outer
+        return Loop(self._trace, self._scope, live_slots(self._scope))
 
     @contextmanager
     def for_range(self, *bounds: object) -> Iterator[Value]:
@@ -285,7 +294,7 @@ class Builder:
         trips = sequences.for_loop(t, self.call(range, *bounds))
         limits = [adopt(t, limit, INT) for limit in (trips.start, trips.stop, trips.step)]
         loop = self._loop()
-        with self._repeated(), loop.counted_body() as counter, refusing_rebinding(t):
+        with repeated(self._trace), loop.counted_body() as counter, refusing_rebinding(t):
             yield trips.item(counter)
         loop.close(*limits)
 
@@ -296,11 +305,30 @@ class Builder:
             message = "`while_` takes a function, so that the test is made again for each trip"
             raise self._trace.error("type", message, "write `b.while_(lambda: ...)`")
         loop = self._loop()
-        with self._repeated(), loop.test():
+        with repeated(self._trace), loop.test():
             holds = self._condition(condition())
-        with self._repeated(), loop.body_while(holds), refusing_rebinding(self._trace):
+        with repeated(self._trace), loop.body_while(holds), refusing_rebinding(self._trace):
             yield
         loop.close()
+
+    def for_each(self, generator: Any, /, *args: object, **keywords: object) -> GeneratorLoop:
+        """Loop over a generator method or function, with the decorated function as the body.
+
+            @b.for_each(grid.near, p, radius)
+            def _(j):
+                total.set(total + mass[j])
+
+        The body is written at each `yield`, and again if the types in the generator's loops widen.
+        """
+        t = self._trace
+        self._refuse_host_method(generator)
+        if methods.inlines_itself(generator):
+            generator = generator(*args, **keywords)
+        elif isinstance(generator, FunctionType | partial):
+            generator = methods.inline(t, generator, args, keywords)
+        elif args or keywords:
+            raise t.error("type", f"{describe(generator)} takes no arguments")
+        return GeneratorLoop(t, self._scope, methods.for_compiler(generator))
 
     def _module(self) -> ModuleOp:
         """Return a copy of the kernel so far, which later calls do not change."""

@@ -17,6 +17,16 @@ from pumice.language.errors import CompileError
 
 
 @contextmanager
+def repeated(t: Trace) -> Iterator[None]:
+    """Mark what is written inside as part of a new loop, so that `v += x` can tell its own."""
+    outer, t.open_loop = t.open_loop, object()
+    try:
+        yield
+    finally:
+        t.open_loop = outer
+
+
+@contextmanager
 def refusing_rebinding(t: Trace) -> Iterator[None]:
     frame = caller_frame()
     before = {name: (x, _values_in(x)) for name, x in _own_names(t, frame.f_locals).items()}

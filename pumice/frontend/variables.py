@@ -49,6 +49,11 @@ class Slot:
         self._bind(value)
 
 
+def live_slots(scope: Scope) -> list[Slot]:
+    """Return the variables that a loop which starts here must carry."""
+    return [key for key, x in scope.bindings.items() if isinstance(key, Slot) and is_bound(x)]
+
+
 class _Settable(Operators):
     """The base of the builder's variables. In an expression, one is what it holds at that place."""
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pumice.codegen.target import get_target
 from pumice.dialects.function import kernels
+from pumice.frontend import methods
 from pumice.frontend.builder import Builder
 from pumice.jit.arguments import conform, declaration, spec_of
 from pumice.jit.compiler import PipelineChoice
@@ -59,7 +60,7 @@ class KernelBuilder(Builder):
         declared = [*self._declared, declaration(name, spec)]
         state = self._declare(argument_node(name, spec))
         self._declared = declared  # in place of one for each of its leaves
-        return state
+        return methods.for_user(self._trace, state)
 
     def build(self) -> Kernel[...]:
         """The kernel so far. It is validated when it is compiled for a launch."""
