@@ -68,7 +68,7 @@ _OF_VECTORS: dict[str, Handler] = {
 }
 
 
-def member(t: Trace, owner: Traced, name: str) -> Any:
+def member(t: Trace, owner: Any, name: str) -> Any:
     """Return `owner.name` of a number, an aggregate or an array, or else `MISSING`."""
     if isinstance(owner, Vector):
         attributes, known = _OF_VECTORS, methods.OF_VECTORS
