@@ -173,14 +173,17 @@ def launch(tmp_path):
     return run
 
 
-@pytest.mark.parametrize(
-    "body", [*LOST, *(COPIED + x for x in LOST), *NOT_STORED, *(BUMPED + x for x in DROPPED)]
-)
+@pytest.mark.parametrize("body", [*LOST, *NOT_STORED, *(BUMPED + x for x in DROPPED)])
 def test_a_change_that_is_lost_is_refused(launch, body):
     with pytest.raises(pm.CompileError) as caught:
         launch(body)
     line = PRELUDE.count("\n") + 1 + body[: body.find("#!")].count("\n")
     assert [(x.code, x.line) for x in caught.value.diagnostics] == [("lost-change", line)]
+
+
+@pytest.mark.parametrize("body", [x for x in LOST if "def " not in x and " in q" not in x])
+def test_a_change_to_a_copy_need_not_be_used(launch, body):
+    assert launch(COPIED + body.replace("m[k, 0]", "m[k - 1, 0]")) == 0
 
 
 @pytest.mark.parametrize("name", ["cpu", "debug"])

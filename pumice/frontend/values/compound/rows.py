@@ -17,7 +17,6 @@ import numpy as np
 from pumice.frontend.values.compound import axes, shapes, sharing
 from pumice.frontend.values.compound.accesses import LOAD, perform
 from pumice.frontend.values.compound.aggregates import Vector, assemble
-from pumice.frontend.values.compound.axes import Window
 from pumice.frontend.values.scalars.arithmetic import operate
 from pumice.frontend.values.scalars.value import Value
 from pumice.frontend.values.trace import Trace
@@ -33,9 +32,8 @@ Lengths = tuple[int | None, ...]
 
 def asked_shape(view: ArrayValue) -> Lengths:
     """Return the lengths that are constants or that slices ask for, and `None` for the others."""
-    asked = (x.asked for x in view.axes if isinstance(x, Window))
-    pairs = zip(asked, view.fixed_shape, strict=False)
-    return tuple(n if isinstance(n, int) else fixed for n, fixed in pairs)
+    pairs = ((view.asked_length(axis), fixed) for axis, fixed in enumerate(view.fixed_shape))
+    return tuple(fixed if asked is None else asked for asked, fixed in pairs)
 
 
 def is_small(x: Any) -> bool:
