@@ -273,7 +273,7 @@ MISTAKES = [
     ("type", lambda b, x: b.scalar("s", str)),
     ("parameter", lambda b, x: b.array("x", pm.int32)),
     ("parameter", lambda b, x: b.scalar("not a name", int)),
-    ("unsupported-call", lambda b, x: b.call(sorted, x)),
+    ("unsupported-call", lambda b, x: b.call(open, x)),
 ]
 
 

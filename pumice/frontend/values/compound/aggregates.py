@@ -198,7 +198,10 @@ class Record(Aggregate):
             return lambda *args, **keywords: t.dispatch.inline(t, member, (self, *args), keywords)
         if isinstance(member, property):
             return t.dispatch.inline(t, member.fget, (self,), {})
-        return getattr(struct, name)
+        found = getattr(struct, name)
+        if isinstance(member, staticmethod | classmethod):
+            return lambda *args, **keywords: t.dispatch.inline(t, found, args, keywords)
+        return found
 
     def index_of(self, name: str) -> int | None:
         return self.kind.names.index(name) if name in self.kind.names else None
