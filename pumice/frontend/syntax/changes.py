@@ -148,15 +148,6 @@ def unused(name: str) -> tuple[str, str]:
     )
 
 
-def unseen(name: str, holder: str, function: str) -> tuple[str, str]:
-    return (
-        f"this changes `{name}`, which is a copy, and `{function}` may then read its own "
-        f"`{holder}`, which Python would have changed too",
-        "return the changed value and assign it, as in `x = f(x)`; "
-        "to leave the caller's as it is, take a `.copy()` first",
-    )
-
-
 def _copied_names(body: Sequence[ast.stmt]) -> set[str]:
     """Return the names that are assigned a copy, as in `r = a[i].copy()`."""
     names: set[str] = set()

@@ -166,11 +166,6 @@ class Vector(Aggregate):
         homes = frozenset((*home, moves) for home in homes_of(self))
         return Vector(self.trace, parts, None, changes, homes)
 
-    def view(self, parts: Sequence[Data]) -> Vector:
-        """Return a vector of some of these numbers, which is from an array if this vector is."""
-        homes = frozenset((*home, ...) for home in homes_of(self))
-        return Vector(self.trace, parts, None, changes_of(self), homes)
-
     def apply_in_place(self, name: str, other: object) -> Any:
         t = self.trace
         return t.dispatch.update_vector(t, self, super().apply_in_place(name, other))

@@ -203,9 +203,4 @@ def _numbers(x: object) -> Iterator[tuple[Path, Any]]:
 
 
 def _may_be_same(first: tuple[object, ...], second: tuple[object, ...]) -> bool:
-    for a, b in zip(first, second, strict=False):
-        if a is ... or b is ...:
-            return True
-        if not may_be_same_step(a, b):
-            return False
-    return True
+    return all(map(may_be_same_step, first, second))
