@@ -18,9 +18,9 @@ from pumice.debug.values.lists import List, comparable, new_list, typed
 from pumice.debug.values.memory import Array
 from pumice.language.containers import ARRANGING, classes_among, is_plain_struct_of
 from pumice.language.python.classes import StandIn
+from pumice.language.python.stand_ins import nest
 from pumice.language.rewriting import intrinsics
 from pumice.language.states import DictTuple, dict_tuple
-from pumice.library.containers import nest
 
 
 def _all(m: Machine, iterable: Any) -> tuple[Any, ...]:

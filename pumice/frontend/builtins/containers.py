@@ -38,10 +38,11 @@ from pumice.language.containers import ARRANGING, classes_among, is_plain_struct
 from pumice.language.dtypes import BOOL
 from pumice.language.names import Constant
 from pumice.language.python.classes import StandIn
+from pumice.language.python.stand_ins import MAX_FACTORS, nest
 from pumice.language.rewriting import intrinsics
 from pumice.language.signature import BOOLEAN
 from pumice.language.states import DictTuple, dict_tuple
-from pumice.library.containers import MAX_FACTORS, copied, nest
+from pumice.library.containers import copied
 
 
 def _sorted(t: Trace, items: Traced, /, *, key: Traced = None, reverse: Traced = False) -> Any:
@@ -122,8 +123,12 @@ def _ndindex(t: Trace, *shape: Traced) -> Traced:
     return _product(t, *(range(n) if isinstance(n, int) else Range(0, n, 1) for n in lengths))
 
 
+def _is_product(function: Any) -> bool:
+    return (function.__module__, function.__name__) == (nest.__module__, "product")
+
+
 def _unrolled(t: Trace, x: Traced) -> Traced:
-    if isinstance(x, GeneratorCall) and x.function.python.__module__ == nest.__module__:
+    if isinstance(x, GeneratorCall) and _is_product(x.function.python):
         factors = [y.iterator if isinstance(y, HeldIterator) else y for y in x.arguments.values()]
         counts: list[Any] = [sequences.counted(t, y).stop for y in factors]
         if all(isinstance(n, int) for n in counts) and math.prod(counts) <= intrinsics.MOST_TRIPS:

@@ -47,7 +47,7 @@ _OF_NUMBERS = ("pumice.library.conversion", "pumice.random")
 """The modules whose functions are written in Pumice, yet apply to each element of a tile."""
 
 _BUILT_IN = ("pumice.language", "numpy")
-"""The modules whose Python functions a kernel never inlines."""
+"""The modules whose Python functions a kernel never inlines, but for the stand-ins."""
 
 _DECLINED: Any = object()
 _GENERATORS = (Generator, GeneratorCall)
@@ -140,9 +140,12 @@ class Calls:
         """A function that has source is inlined."""
         if isinstance(function, Function):
             return self._of_source(function, args, keywords)
-        if not isinstance(function, FunctionType) or str(function.__module__).startswith(_BUILT_IN):
+        if not isinstance(function, FunctionType):
             return _DECLINED
-        if function.__module__ in _OF_NUMBERS and _has_tile(args):
+        home = str(function.__module__)
+        if home.startswith(_BUILT_IN) and home != stand_in.__module__:
+            return _DECLINED
+        if home in _OF_NUMBERS and _has_tile(args):
             return elementwise(self.t, lambda *own: self.call(function, own, keywords), args)
         return self._of_source(self.frame.translation.function_of(function), args, keywords)
 

@@ -3,10 +3,14 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from types import FunctionType
 from typing import Any
 
+from pumice.language.python.source import Source
 from pumice.language.rewriting.intrinsics import fixed
 
+MAX_FACTORS = 16
+"""Python itself nests no more than 20 loops."""
 CACHED = type(functools.cache(len))
 """The class of a function behind `functools.cache` or `lru_cache`. A kernel calls the function."""
 
@@ -53,6 +57,29 @@ def pairwise(items: Iterable[Any], /) -> Iterator[tuple[Any, Any]]:
         if len(last) == 1:
             yield last[0], item
         last = (item,)
+
+
+@functools.cache
+def nest(depth: int, after: Callable[..., None] | None = None) -> FunctionType:
+    """Return the generator function of a product, with the nested loops that one would write.
+
+    def product(factor0, factor1):
+        for item0 in factor0:
+            for item1 in factor1:
+                yield (item0, item1)
+
+    If there is an `after`, the generator ends by calling it with the factors.
+    """
+    factors = ", ".join(f"factor{k}" for k in range(depth))
+    lines = [f"def product({factors}):\n"]
+    lines += (f"{'    ' * (k + 1)}for item{k} in factor{k}:\n" for k in range(depth))
+    lines += [f"{'    ' * (depth + 1)}yield ({''.join(f'item{k}, ' for k in range(depth))})\n"]
+    lines += [f"    after({factors})\n"] if after else []
+    file = f"<product of {depth}{', checked' if after else ''}>"
+    namespace: dict[str, Any] = {"__name__": __name__, "after": after}
+    exec(compile("".join(lines), file, "exec"), namespace)
+    Source.attach(function := namespace["product"], file, lines, may_be_stale=False)
+    return function
 
 
 def wraps(wrapped: object, assigned: object = (), updated: object = ()) -> Callable[[Any], Any]:
