@@ -63,7 +63,8 @@ class TypeInference(Machine):
     def __init__(self, launch: Launch, notes: Notes) -> None:
         super().__init__(launch, notes)
         self.written: set[Memory] = set()
-        self._faults = 0
+        self._left_to_the_run = 0
+        """Counts faults, and calls that were tried only on unknowns. Neither gives a constant."""
         self.cells: list[Any] = []
         """The keys of the variables that a call may change through `nonlocal`."""
         self.generate: Callable[[Any, Any], Any]
@@ -76,7 +77,7 @@ class TypeInference(Machine):
         return Position((0,) * (len(self.launch.size) or 1), (0, 0, 0), (0, 0, 0))
 
     def fault(self, code: str, message: str) -> None:
-        self._faults += 1
+        self._left_to_the_run += 1
         if code == "integer-range":  # every sample fits every type, so this is a constant
             raise Refusal(code, message, "cast the other side to a wider type, or this one to wrap")
 
@@ -100,6 +101,7 @@ class TypeInference(Machine):
         return combine([x])[0]
 
     def invoke(self, function: Any, *args: Any) -> Any:
+        self._left_to_the_run += 1
         return to_sample(self.call(function, to_unknown(self, args), {}))
 
     def widen_for(self, op: Any, x: Any, *others: Any) -> Any:
@@ -196,9 +198,9 @@ class TypeInference(Machine):
         if calls.is_in(function, lookup.SEE_NEGATIVE_CONSTANTS):
             args = self._note_negatives(args)
         varies = function in parallel.ANYWHERE or function in parallel.IN_BLOCKS
-        faults = self._faults
+        before = self._left_to_the_run
         result = handler(self, *to_sample(args), **{k: to_sample(x) for k, x in keywords.items()})
-        varies |= self._faults > faults  # The execution must make the call, to meet the fault.
+        varies |= self._left_to_the_run > before
         if function is names.cluster.size or (_are_plain_constants(given) and not varies):
             return result if function is print else self._note_constant(result)
         is_cast = function in (int, np.int32, np.int64, np.uint32, np.uint64) and len(args) == 1
