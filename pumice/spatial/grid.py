@@ -18,6 +18,7 @@ from pumice.array.core.plans import planned
 from pumice.array.engine.scanning import scan_into
 from pumice.array.operations.importing import Place
 from pumice.jit.kernel import kernel
+from pumice.language.host_only import host_only
 from pumice.language.names import atomic, global_id
 from pumice.language.records import vec
 from pumice.spatial import inputs
@@ -44,6 +45,7 @@ class HashGrid:
     _entries: Any
     """Records of a point's `position` and its `index`."""
 
+    @host_only
     def __init__(self, points: Any, cell_size: float, *, device: Place = None) -> None:
         points = inputs.coordinates("points", points, device, (None, 2), (None, 3))
         limits = np.finfo(points.dtype)
@@ -52,6 +54,7 @@ class HashGrid:
         self._allocate(points, points.dtype.type(1 / cell_size))
         _sort(self._entries, self._starts, points, self._table)
 
+    @host_only
     def rebuild(self, points: Any) -> None:
         """Take new points, without waiting. The memory is reused if their number is the same."""
         held = self._entries["position"]
@@ -75,6 +78,10 @@ class HashGrid:
         inputs.refuse_host(self._entries)
         real = self._entries["position"].dtype.type
         point, radius = as_vector(point, real, self._table.dimensions), real(radius)
+        least, greatest = inputs.length_limits(point)
+        assert not (0 < radius < least or greatest < radius < np.inf), (
+            "the square of this radius does not fit the grid's dtype: change the unit of length"
+        )
         for start, stop in self._ranges(point, radius):
             for k in range(start, stop):
                 entry = self._entries[k]

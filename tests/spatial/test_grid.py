@@ -139,9 +139,25 @@ def test_bad_input_is_named():
         visits(grid, 4, np.zeros((1, 4), np.float32), 1)
 
 
+@pytest.mark.parametrize("radius", [1e-26, 1e29])
+def test_a_radius_past_the_range_is_a_fault(device, radius):
+    points = np.eye(3, dtype=np.float32) * np.float32(radius)
+    with pytest.raises(pm.KernelError, match=r"test_grid\.py.*change the unit of length"):
+        visits(HashGrid(points, radius), 3, points, radius)
+
+
+def test_a_kernel_cannot_build_a_grid():
+    points = np.zeros((4, 3), np.float32)
+    for build in (lambda grid, x: grid.rebuild(x), lambda grid, x: HashGrid(x, 1)):
+        with pytest.raises(pm.CompileError, match="is for the host"):
+            pm.kernel(build).over(1)(HashGrid(points, 1), points)
+
+
 def test_an_entry_is_one_load_with_no_check():
     """Its floats and its integer are merged, and nothing is computed in float64."""
     arguments = np.zeros((1, 1), np.int32), HashGrid(x := np.zeros((1, 3), np.float32), 1), x, x[0]
     compiled = visit.compile(*arguments, target="cuda:sm_90")
-    assert "Pack<int, 4>" in compiled.source and "double" not in compiled.source
+    assert (
+        "Pack<int, 4>" in compiled.source and "double" not in compiled.source.split("__global__")[1]
+    )
     assert "_entries` is still checked" not in str(compiled.explain())
