@@ -12,8 +12,8 @@ kernel.func @the_hits_are_found_first(%starts: !ints, %x: !floats, %out: !floats
   // CHECK: scf.for %[[BASE:\w+]] = %start to %stop
   // CHECK: %[[HITS:\w+]], %{{\w+}} = scf.for %{{\w+}} = %[[BASE]]
   // CHECK: arith.cmpf
-  // CHECK: math.ctpop %[[HITS]]
-  // CHECK: scf.for
+  // CHECK: scf.while (%{{\w+}} = %[[HITS]]
+  // CHECK: math.ctpop
   // CHECK-NOT: scf.if
   // CHECK: arith.addf
   %total = scf.for %k = %start to %stop step %one iter_args(%sum = %p) -> (f32) : i32 {

@@ -133,3 +133,31 @@ kernel.func @shared_array() block [32, 1, 1] {
   low.write %tile[%one], %x
   low.write %tile[%two], %y
 }
+
+// Three floats are read with their padding, but not where neighbouring threads read the same ones.
+// CHECK-LABEL: @padding(
+kernel.func @padding(%starts: !kernel.array<?xi32, global>, %a: !floats, %c: !floats, %p: f32) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %two = arith.constant 2 : i32
+  %four = arith.constant 4 : i32
+  %stop = arith.constant 1000 : i32
+  // CHECK: low.read %a[{{%\w+}}] : 4 x f32
+  %u = low.read %a[%zero] : f32
+  %v = low.read %a[%one] : f32
+  %w = low.read %a[%two] : f32
+  %cell = arith.fptosi %p : f32 to i32
+  %start = low.read %starts[%cell] : i32
+  // CHECK: scf.for
+  // CHECK: low.read %a[{{%\w+}}] : 2 x f32
+  // CHECK: %z = low.read %a[%third] : f32
+  scf.for %k = %start to %stop step %one : i32 {
+    %first = arith.muli %k, %four overflow<nsw> : i32
+    %second = arith.addi %first, %one overflow<nsw> : i32
+    %third = arith.addi %first, %two overflow<nsw> : i32
+    %x = low.read %a[%first] : f32
+    %y = low.read %a[%second] : f32
+    %z = low.read %a[%third] : f32
+    low.write %c[%first], %x, %y, %z, %u
+  }
+}

@@ -81,8 +81,11 @@ def _compact(loop: scf.ForOp, branch: scf.IfOp) -> None:
         passes = computed(w, k).get(branch.cond, branch.cond)
         return w.select(passes, w.or_(hits, bit), hits), w.apply(arith.ShLIOp, bit, 1)
 
+    def any_left(w: Writer, hits: SSAValue, *carried: SSAValue) -> Sequence[SSAValue]:
+        return w.compare("ne", hits, 0), hits, *carried
+
     def stretch(w: Writer, base: SSAValue, *carried: SSAValue) -> Sequence[SSAValue]:
-        def hit(w: Writer, _: SSAValue, hits: SSAValue, *carried: SSAValue) -> Sequence[SSAValue]:
+        def hit(w: Writer, hits: SSAValue, *carried: SSAValue) -> Sequence[SSAValue]:
             below = w.subtract(hits, 1)
             skipped = w.apply(math.CtPopOp, w.and_(below, w.not_(hits)))
             copies = computed(w, w.add(base, w.resize(skipped, base.type)))
@@ -94,7 +97,8 @@ def _compact(loop: scf.ForOp, branch: scf.IfOp) -> None:
         zero, one = w.constant(0, i32), w.constant(1, i32)
         end = w.apply(arith.MinSIOp, w.add(base, WORD_TRIPS), loop.ub)
         hits = w.loop((base, end, 1), test, zero, one).results[0]
-        return w.loop((zero, w.apply(math.CtPopOp, hits), 1), hit, hits, *carried).results[1:]
+        # A counted loop would be unrolled, and a warp would then wait for its remainders too.
+        return w.repeat((hits, *carried), any_left, hit).results[1:]
 
     bounds = loop.lb, loop.ub, WORD_TRIPS
     replace(loop, *Writer.before(loop).loop(bounds, stretch, *loop.iter_args).results)

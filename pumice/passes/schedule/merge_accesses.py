@@ -11,6 +11,7 @@ Needs: lowered accesses. Leaves: accesses of up to `bytes` bytes, each aligned t
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from xdsl.context import Context
@@ -23,6 +24,7 @@ from pumice.dialects.types import Space, is_integer
 from pumice.dialects.writer import NO_SIGNED_WRAP, Writer
 from pumice.language.dtypes import DType
 from pumice.passes.analyses.alignment import alignment_condition
+from pumice.passes.analyses.cell_lists import cell_loops
 from pumice.passes.analyses.integers.expressions import Expressions
 from pumice.passes.analyses.integers.polynomial import Polynomial
 from pumice.passes.analyses.overlap import unwritten_arrays
@@ -52,6 +54,7 @@ class MergeAccesses(KernelPass):
             for block in function.walk_blocks()
             for x in runs_in(block, expressions, spaces, steady)
         ]
+        in_common = cache(lambda: {loop.body.block for loop in cell_loops(function)})
         for base, run in runs:
             op = run[0][1]
 
@@ -69,8 +72,10 @@ class MergeAccesses(KernelPass):
                 and op.array_type.space == Space.GLOBAL
                 and op.dtype.itemsize == 4
                 and places == [*range(places[0], places[0] + 3)]
+                and op.parent not in in_common()
             ):
-                # Three numbers that are padded to four are read with their padding.
+                # Three numbers that are padded to four are read with their padding. But where
+                # threads read the same cells, the time goes by the bytes that reach registers.
                 is_padded = all(factor % 4 == 0 for factor in (base + places[0]).terms.values())
                 span = leaf("span", function.name_of(op.array))
                 if (
