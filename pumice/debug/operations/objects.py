@@ -22,7 +22,7 @@ from pumice.language.python.classes import (
     items_of,
     own_member,
 )
-from pumice.library import comparisons
+from pumice.language.python.stand_ins import OF_FIELDS
 
 
 class Parent(NamedTuple):
@@ -88,7 +88,7 @@ def overloaded(m: Machine, operation: Any, *operands: Any, in_place: bool = Fals
         equal = overloaded(m, operator.eq, *operands)
         return Unknown(True) if isinstance(equal, Unknown) else not equal
     if fields := states.compared_fields(operation, operands):
-        return _call(m, "fields", comparisons.OF_FIELDS[operation], tuple(fields))
+        return _call(m, "fields", OF_FIELDS[operation], tuple(fields))
     return NotImplemented
 
 

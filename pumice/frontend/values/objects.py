@@ -40,8 +40,8 @@ from pumice.language.python.classes import (
     origin_of,
     own_member,
 )
+from pumice.language.python.stand_ins import OF_FIELDS
 from pumice.language.states import DictTuple, ObjectTuple
-from pumice.library import comparisons
 
 SEQUENCE_METHODS = ("__iter__", "__len__", "__getitem__", "__reversed__")
 CONVERSIONS = ("__float__", "__int__", "__index__", "__complex__")
@@ -348,7 +348,7 @@ def _without_method(t: Trace, operation: Operation, operands: Sequence[object]) 
     if operation is bool:
         return True
     if fields := states.compared_fields(operation, operands):
-        return _inline(t, type(left), "__eq__", comparisons.OF_FIELDS[operation], fields)
+        return _inline(t, type(left), "__eq__", OF_FIELDS[operation], fields)
     if operation in (operator.eq, operator.ne):
         is_comparable = all(not is_users(type(x)) or isinstance(x, StandIn) for x in operands)
         if is_comparable and origin_of(type(left)) is not origin_of(type(right)):

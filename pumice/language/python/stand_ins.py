@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType
 from typing import Any
@@ -90,6 +91,16 @@ def wraps(wrapped: object, assigned: object = (), updated: object = ()) -> Calla
 def partial(function: Any, /, *fixed: Any, **named: Any) -> Callable[..., Any]:
     return lambda *args, **keywords: function(*fixed, *args, **(named | keywords))
 
+
+OF_FIELDS: dict[Any, Any] = {
+    operator.eq: lambda a, b: a == b,
+    operator.ne: lambda a, b: a != b,
+    operator.lt: lambda a, b: a < b,
+    operator.le: lambda a, b: a <= b,
+    operator.gt: lambda a, b: a > b,
+    operator.ge: lambda a, b: a >= b,
+}
+"""The comparisons that `dataclass` writes, on tuples of the fields that take part."""
 
 STAND_INS: dict[Any, Callable[..., Any]] = {
     functools.wraps: wraps,
