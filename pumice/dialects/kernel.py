@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Dialect, SSAValue
+from xdsl.ir import BlockArgument, Dialect, SSAValue
 from xdsl.irdl import (
     AnyAttr,
     AnyOf,
@@ -217,6 +217,23 @@ class ExtentOp(AxisQuery):
     def verify_(self) -> None:
         if self.axis.data not in range(len(array_type(self.array).shape)):
             raise VerifyException(f"this array has no axis {self.axis.data}")
+
+
+@irdl_op_definition
+class DisjointOp(IRDLOperation):
+    """Whether two parameters are sure to share no memory: `%apart = kernel.disjoint %a, %b`."""
+
+    name = "kernel.disjoint"
+
+    first = operand_def(ArrayType)
+    second = operand_def(ArrayType)
+    result = result_def(i1)
+    traits = traits_def(Pure())
+    assembly_format = "$first `,` $second attr-dict `:` type($first) `,` type($second)"
+
+    def verify_(self) -> None:
+        if not all(isinstance(x, BlockArgument) for x in self.operands):
+            raise VerifyException("both arrays must be parameters")
 
 
 class IndexedAccess(Access):
@@ -450,7 +467,7 @@ Kernel = Dialect(
     [
         *(FuncOp, CallOp, ReturnOp),
         *(GlobalIdOp, GlobalSizeOp, ThreadIdxOp, BlockIdxOp, BlockDimOp, GridDimOp),
-        *(SharedOp, DynamicSharedOp, LocalOp, ConstantOp, ExtentOp),
+        *(SharedOp, DynamicSharedOp, LocalOp, ConstantOp, ExtentOp, DisjointOp),
         *(ViewOp, PlacementOp, IndexSpaceOp),
         *(LoadOp, StoreOp, AtomicOp, AssertOp, PrintOp),
         *COLLECTIVE_OPS,

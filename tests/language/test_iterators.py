@@ -130,3 +130,21 @@ def test_what_python_would_do_otherwise_is_refused(device):
 def test_a_slice_that_its_array_cuts_short_cannot_be_unpacked(device):
     faults(lambda x, n: [k * v for k, v in enumerate(x[10:13])], "needs 3 items")
     faults(lambda x, n: [a * b for a, b in zip(x[:3], x[10 + n :], strict=False)], "needs 3 items")
+
+
+def test_a_product_never_sees_a_write_through_another_argument(device):
+    @pm.kernel
+    def pair_up(out, x):
+        for a, b in product(x, x):
+            out[0] += a * b
+
+    table = pm.asarray([[1.0, 2.0], [3.0, 4.0]])
+    pair_up.over(1)(table[:, 0], table[:, 1])
+    assert table.tolist() == [[37, 2], [3, 4]]
+    if device.name == "debug":  # It copies, as Python does.
+        pair_up.over(1)(table[1], table[1])
+        assert table[1].tolist() == [52, 4]
+    else:
+        with pytest.raises(pm.KernelError, match="would copy first"):
+            pair_up.over(1)(table[1], table[1])
+            device.synchronize()

@@ -12,10 +12,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Block
+from xdsl.dialects.builtin import i1
+from xdsl.ir import Block, BlockArgument
 
-from pumice.dialects.kernel import AtomicOp, StoreOp
+from pumice.dialects.kernel import AtomicOp, DisjointOp, StoreOp
 from pumice.dialects.views import whole_array
+from pumice.dialects.writer import Writer
 from pumice.frontend.values import lists, objects, ordering, parts, sequences
 from pumice.frontend.values.compound.aggregates import Record, Vector
 from pumice.frontend.values.compound.arrays import ArrayValue
@@ -99,17 +101,21 @@ def _factor(t: Trace, x: Traced) -> Traced:
 
 
 def _check_factors(t: Trace, *factors: object) -> None:
-    """Refuse a loop that writes to an array of its product, whose old items Python would give."""
+    """Refuse a loop that writes to an array of its product, whose old items Python would give.
+
+    Only the launch can tell whether it writes through another argument, so that is a fault.
+    """
+    message = "this loop writes to an array in its `product`, which Python would copy first"
+    help = "take the product of slices of a fixed length, or of the indices"
     for x in (x for x in factors if isinstance(x, _ReadAsItGoes) and x.bodies):
-        writes = (op for op in x.bodies[-1].walk() if isinstance(op, StoreOp | AtomicOp))
-        read = {whole for array in x.arrays for whole in array.wholes()}
-        if any(whole_array(op.array) in read for op in writes):
-            message = "this loop writes to an array in its `product`, which Python would copy first"
-            raise t.error(
-                "unsupported-call",
-                message,
-                "take the product of slices of a fixed length, or of the indices",
-            )
+        writes = [op for op in x.bodies[-1].walk() if isinstance(op, StoreOp | AtomicOp)]
+        read = dict.fromkeys(whole for array in x.arrays for whole in array.wholes())
+        for op, factor in itertools.product(writes, read):
+            pair, w = [factor, whole_array(op.array)], Writer.before(op)
+            if pair[1] is factor:
+                raise t.error("unsupported-call", message, help)
+            if all(isinstance(array, BlockArgument) for array in pair):
+                w.assert_(w.insert(DisjointOp, pair, [i1]).result, f"{message}: {help}")
 
 
 def _ndindex(t: Trace, *shape: Traced) -> Traced:

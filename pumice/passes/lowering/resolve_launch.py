@@ -4,9 +4,11 @@
     global_id()    ->    block_idx.x * 256 + thread_idx.x       (in a launch by blocks of 256)
     a.shape[0] // 3  ->  low.launch_value "shape(a, 0) // 3"    (if it is marked `of_shape`)
 
-Needs: the form of the launch. Leaves: no `extent`, `global_size` or `block_dim`, and `global_id`
-only in a launch by size.
+Needs: the form of the launch. Leaves: no `extent`, `disjoint`, `global_size` or `block_dim`, and
+`global_id` only in a launch by size.
 """
+
+from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -18,6 +20,7 @@ from pumice.dialects.views import OF_SHAPE
 from pumice.dialects.writer import Writer, constant_of
 from pumice.language.errors import CompileError
 from pumice.passes.analyses.integers.launch import formula_of
+from pumice.passes.analyses.overlap import are_disjoint
 from pumice.passes.arrays import extent
 from pumice.passes.base import KernelPass, assume
 from pumice.passes.finding import finding
@@ -38,6 +41,10 @@ class ResolveLaunch(KernelPass):
             raise CompileError([finding(function, "launch-form", message, help)])
         for op in find(function, kernel.ExtentOp):
             replace(op, extent(Writer.before(op), function, op.array, op.axis.data))
+        for op in find(function, kernel.DisjointOp):
+            first, second = map(function.name_of, op.operands)
+            holds = are_disjoint(function, first, second, partial(assume, context, function))
+            replace(op, Writer.before(op).constant(holds, op.result.type))
         for op in find(function, kernel.LaunchIndex):
             if value := _resolve(op, function):
                 replace(op, value)

@@ -65,6 +65,7 @@ TAKES_VECTORS = CONTROL | CALLS | frozenset(lanes.VECTOR_OPS)
 TAKES_BOOLEANS = MOVES | named(arith.Arith, "andi ori xori cmpi cmpf extui uitofp")
 TAKES_BOOLEANS |= {
     kernel.AssertOp,
+    kernel.DisjointOp,
     schedule.ExitOp,
     schedule.ArriveOp,
     low.BallotOp,

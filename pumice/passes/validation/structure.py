@@ -28,6 +28,7 @@ _TAKES_ARRAYS = (
     Pointing,
     kernel.Allocation,
     kernel.ExtentOp,
+    kernel.DisjointOp,
     schedule.ArriveOp,
     low.PooledOp,
     low.ArrayAtOp,
