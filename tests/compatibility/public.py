@@ -34,6 +34,7 @@ ONLY = {
         assert_ branch loop""",
     ir.Schedule: "__init__ write",
     ir.Split: "__init__",
+    pm.ArraySpec: "__init__ dtype item_shape ndim",
     ir.Ranges: "__init__ of at is_exact",
     pm.KernelError: "__init__ file line location message",
     pm.vec: "__init__",
