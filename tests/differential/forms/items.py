@@ -76,6 +76,7 @@ class Items(Writer):
         array = self.kernel.view(
             "vectors", self.kernel.shape, np.dtype((type.dtype, shape)), draw_small
         )
-        value = self._value(shape, lambda: self.small(self.pick(type, self.wide_type()), 3))
+        given = self.pick(type, self.wide_type())
+        value = self._value(shape, lambda: self.small(given, 3))
         kind, index = self.pick("add", "max", "exchange"), ", ".join(self.kernel.ids)
         return self.result(f"pm.atomic.{kind}({array}, ({index}), {value}){self._part(shape)}")
