@@ -148,3 +148,14 @@ def test_a_product_never_sees_a_write_through_another_argument(device):
         with pytest.raises(pm.KernelError, match="would copy first"):
             pair_up.over(1)(table[1], table[1])
             device.synchronize()
+
+
+def with_defaults(x, n):
+    least, none = min((v for v in x[n:] if v > 0), default=-1.5), max(x[:0], default=7)
+    place = max(range(n), key=lambda k: -abs(x[k]), default=-1)
+    pair = min(((x[k], k) for k in range(n)), default=(0.5, -1))
+    return least, none, place, *pair, min((), default=2), max(map(abs, x[:n]), default=0)
+
+
+def test_min_and_max_take_a_default(device):
+    agrees(with_defaults)

@@ -17,7 +17,7 @@ from pumice.language import host_only
 from pumice.language.callees import Launchable
 from pumice.language.python.classes import OPERATORS, first_defined, items_of
 from pumice.language.python.source import FunctionNode, NoSource, Source
-from pumice.language.python.stand_ins import CACHED, stand_in
+from pumice.language.python.stand_ins import CACHED, STAND_INS, WITH_DEFAULT, stand_in
 from pumice.language.rewriting.simplifying import simplified
 
 _BUILT_IN = ("pumice.language", "pumice.debug", "numpy")
@@ -29,7 +29,7 @@ def unwrap(
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """Rewrite a call so that no bound method, `partial` or callable object is in the way."""
     function, args, keywords = containment.prepared_call(function, args, keywords)
-    function = stand_in(function)
+    function = stand_in(function, WITH_DEFAULT if "default" in keywords else STAND_INS)
     if type(function) is CACHED:
         return unwrap(function.__wrapped__, args, keywords)
     if isinstance(function, MethodType):

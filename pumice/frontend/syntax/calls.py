@@ -33,7 +33,13 @@ from pumice.language import host_only, records, remedies
 from pumice.language.callees import Launchable
 from pumice.language.python import classes
 from pumice.language.python.iteration import own_iter
-from pumice.language.python.stand_ins import CACHED, OF_GENERATORS, STAND_INS, stand_in
+from pumice.language.python.stand_ins import (
+    CACHED,
+    OF_GENERATORS,
+    STAND_INS,
+    WITH_DEFAULT,
+    stand_in,
+)
 from pumice.language.rewriting.yields import (
     FIRST,
     as_generator_function,
@@ -116,7 +122,7 @@ class Calls:
         """`map(f, items)` inlines a function of ours that does what Python's does."""
         ours = stand_in(function, OF_GENERATORS)
         if ours is function or not args or not _generates(args[0]):
-            ours = stand_in(function)
+            ours = stand_in(function, WITH_DEFAULT if "default" in keywords else STAND_INS)
         if ours is function:
             return _DECLINED
         return self._of_source(self.frame.translation.function_of(ours), args, keywords)

@@ -60,6 +60,28 @@ def pairwise(items: Iterable[Any], /) -> Iterator[tuple[Any, Any]]:
         last = (item,)
 
 
+def least(items: Iterable[Any], /, *, default: Any, key: Any = None) -> Any:
+    return _best(min, lambda a, b: a < b, items, default, key)
+
+
+def greatest(items: Iterable[Any], /, *, default: Any, key: Any = None) -> Any:
+    return _best(max, lambda a, b: a > b, items, default, key)
+
+
+def _best(choose: Any, beats: Any, items: Iterable[Any], best: Any, key: Any) -> Any:
+    """`key` is called once on each item, and never on the default."""
+    seen, rank = False, False
+    for item in items:
+        if key is None:
+            best = choose(best, item) if seen else item
+        else:
+            own = key(item)
+            if not seen or beats(own, rank):
+                best, rank = item, own
+        seen = True
+    return best
+
+
 @functools.cache
 def nest(depth: int, after: Callable[..., None] | None = None) -> FunctionType:
     """Return the generator function of a product, with the nested loops that one would write.
@@ -112,6 +134,8 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
 }
 OF_GENERATORS: dict[Any, Callable[..., Any]] = {enumerate: enumerated, next: first}
 """These stand in only if the first argument is a generator."""
+WITH_DEFAULT: dict[Any, Callable[..., Any]] = STAND_INS | {min: least, max: greatest}
+"""These stand in if the call has the keyword `default`."""
 
 
 def stand_in(function: Any, table: dict[Any, Callable[..., Any]] = STAND_INS) -> Any:
