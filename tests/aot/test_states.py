@@ -120,6 +120,10 @@ class Simulation:
     def half(self):
         return self.dt / 2
 
+    @property
+    def size(self):
+        return len(self.x.tolist())
+
     @pm.kernel
     def step(self):
         self.x[pm.global_id()] += {}
@@ -128,7 +132,7 @@ class Simulation:
 
 
 def test_an_instance_gives_the_types_of_its_attributes(project):
-    project.write(SIMULATION.format("self.dt") + "pm.export(Simulation().step, over='self.x')")
+    project.write(SIMULATION.format("self.half") + "pm.export(Simulation().step, over='self.x')")
     found = structs(project.build())
     assert found["Simulation"] == "float *x; int64_t x_length; kernels_Grid grid; double dt;"
     assert found["Grid"] == "float *mass; int64_t mass_shape0; int64_t mass_shape1;"
@@ -136,7 +140,7 @@ def test_an_instance_gives_the_types_of_its_attributes(project):
 
 PLAIN = "x: pm.Array[pm.int8]; dt: float"
 REFUSALS = {
-    "Python computes `self.half` at each launch": SIMULATION.format("self.half")
+    "Python computes `self.size` at each launch": SIMULATION.format("self.size")
     + "pm.export(Simulation().step, over='self.x')",
     "`self.dt` needs an annotation": SIMULATION.format("self.dt")
     + "pm.export(Simulation.step, over=1, types={'self.x': 'float32[:]'})",

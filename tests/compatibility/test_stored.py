@@ -49,6 +49,15 @@ def test_stored_views_keep_their_meaning(device):
         kernel.over(3)(found, a, 2)
 
 
+def test_stored_ids_and_barriers_keep_their_meaning(device):
+    kernel, x = ir.load((HERE / "grid_v1.mlir").read_text()), np.arange(10, 14)
+    out, spare = np.zeros((2, 4), np.int64)
+    kernel[2, 2](out, spare, x)
+    assert out.tolist() == [15, 14, 13, 12]
+    with pytest.raises(pm.KernelError, match="`out` overlaps `x`"):
+        kernel[2, 2](x, spare, x)
+
+
 def test_stored_text_takes_the_numbers_of_a_struct_one_by_one(device):
     kernel, out = ir.load((HERE / "structs_v1.mlir").read_text()), np.zeros(2)
     kernel.over(1)(1.5, 2, 3, out, 5.0, 1.0)

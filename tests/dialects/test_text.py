@@ -21,7 +21,7 @@ VECTOR, MATRIX = pm.ArraySpec(pm.float32, 1), pm.ArraySpec(pm.float32, 2)
 
 # The examples' own tests know the arguments and the block of each kernel.
 THEIRS = runpy.run_path(str(EXAMPLES.parent / "tests/examples/test_examples.py"))
-LAUNCHES, launch_of = THEIRS["LAUNCHES"], THEIRS["launch_of"]
+LAUNCHES, launch_of, kernels_of = THEIRS["LAUNCHES"], THEIRS["launch_of"], THEIRS["kernels_of"]
 LAUNCHES["blur"] = [MATRIX] * 2, None
 LAUNCHES |= {"swish_forward": ([VECTOR] * 2, None), "swish_backward": ([VECTOR] * 3, None)}
 LAUNCHES["softmax"] = [pm.ArraySpec(pm.bfloat16, 2)] * 2 + [256], 128  # whose rows are unrolled
@@ -67,10 +67,12 @@ def worth_parsing(texts):
 
 @pytest.mark.parametrize("example", EXAMPLE_NAMES)
 def test_every_stage_parses_back_to_the_same_text(example, monkeypatch):
-    for engine in ENGINES:  # The kernels need none, and torch may be missing.
-        monkeypatch.setitem(sys.modules, engine, MagicMock())
     file, locations = str(EXAMPLES / f"{example}.py"), example in LOCATED
-    found = [x for x in runpy.run_path(file).values() if isinstance(x, pm.Kernel)]
+    with monkeypatch.context() as patch:
+        for engine in ENGINES:  # The kernels need none, and torch may be missing.
+            patch.setitem(sys.modules, engine, MagicMock())
+        loaded = runpy.run_path(file)
+    found = kernels_of(loaded)
     assert found
     names = {}
     for kernel, target in itertools.product(found, ("cpu", "cuda", "vulkan")):

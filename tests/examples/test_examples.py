@@ -33,6 +33,14 @@ LAUNCHES = {
 }
 
 
+def kernels_of(example):
+    """Given the globals of an example, return its kernels, with methods bound to an instance."""
+    if "Simulation" in example:
+        simulation = example["Simulation"](*example["three_blocks"](8), 8)
+        return [simulation.to_grid, simulation.move_grid, simulation.to_particles]
+    return [x for x in example.values() if isinstance(x, pm.Kernel)]
+
+
 def launch_of(kernel):
     if not isinstance(kernel, pm.Kernel):  # a method, which reads all from its instance
         return [], None
@@ -59,11 +67,7 @@ def test_an_example_checks_its_result_and_says_where_it_ran(
 
 
 def test_nvrtc_compiles_an_example_without_float64(example_name, load_example):
-    kernels = [x for x in load_example(example_name).values() if isinstance(x, pm.Kernel)]
-    if example_name == "mpm":
-        mpm = load_example("mpm")
-        simulation = mpm["Simulation"](*mpm["three_blocks"](8), 8)
-        kernels = [simulation.to_grid, simulation.move_grid, simulation.to_particles]
+    kernels = kernels_of(load_example(example_name))
     assert kernels or example_name == "fused"
     for kernel in kernels:
         arguments, block = launch_of(kernel)

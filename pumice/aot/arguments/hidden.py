@@ -152,8 +152,8 @@ def _is_of_its_class(instance: Any, name: str, label: str) -> bool:
         return False
     if member is MISSING or hasattr(type(member), "__get__"):
         raise TypeError(
-            f"Python computes `{label}` at each launch, and a library cannot: make it a method, "
-            "or an attribute of the instance"
+            f"Python computes `{label}` at each launch, and a library cannot: "
+            "store its value in an attribute of the instance"
         )
     return name not in field_parameters(type(instance))
 

@@ -7,7 +7,7 @@ from typing import Any
 from xdsl.dialects.builtin import IntAttr, i64
 
 from pumice.dialects.collectives import NthIdOp
-from pumice.dialects.types import ArrayType
+from pumice.dialects.types import array_type
 from pumice.frontend.values.kinds import Traced
 from pumice.frontend.values.scalars.conversions import constant_index
 from pumice.frontend.values.scalars.value import Value
@@ -32,9 +32,10 @@ def _ids(t: Trace, count: int) -> tuple[Value, ...]:
 
 
 def _likely_rank(t: Trace) -> int:
-    """Guess the rank of a launch that is not known yet: that of the first array."""
-    arrays = (x for x in t.function.body.block.arg_types if isinstance(x, ArrayType))
-    return next((len(x.shape) for x in arrays if x.shape), 1)
+    """Guess the rank of a launch that is not known yet: that of the first array's items."""
+    arrays = (x for x in t.function.body.block.args if x in t.element_types)
+    ranks = (len(array_type(x).shape) - t.element_types[x].ndim for x in arrays)
+    return next(filter(None, ranks), 1)
 
 
 def _global_ids(t: Trace, ndim: Traced = None) -> tuple[Any, ...]:

@@ -22,6 +22,7 @@ from pumice.dialects.function import FuncOp, array_name
 from pumice.dialects.types import ArrayType, Space, is_integer
 from pumice.dialects.writer import constant_of
 from pumice.language.signature import WARP_SIZE, Dim3
+from pumice.passes.analyses.cell_lists import cell_loops
 from pumice.passes.analyses.uniformity import Uniformity
 from pumice.passes.base import Compilation, KernelPass
 from pumice.passes.effects import is_pure
@@ -45,6 +46,8 @@ class DescribeAccesses(KernelPass):
         tails = {
             x for op in find(function, scf.ForOp) if low.ROLLED in op.attributes for x in op.walk()
         }
+        # A loop over cells reads whole records, and so uses the rest of what another read fetches.
+        swept = {op.array for loop in cell_loops(function) for op in find(loop, low.ReadOp)}
         together: dict[object, list[tuple[low.FlatAccess, set[int]]]] = defaultdict(list)
         for op in find(function, (low.ReadOp, low.WriteOp)):
             if op not in tails and len(offsets := set(known.get(op.offset, ()))) > 1:
@@ -52,7 +55,7 @@ class DescribeAccesses(KernelPass):
                 touched = {at * size + k for at in offsets for k in range(op.width * size)}
                 if op.array_type.space == Space.SHARED:
                     _describe_banks(context, op, touched)
-                elif op.array_type.space == Space.GLOBAL:
+                elif op.array_type.space == Space.GLOBAL and op.array not in swept:
                     together[op.array, op.writes].append((op, touched))
         # Neighbouring accesses, such as those to a record's fields, share what is fetched.
         for group in together.values():

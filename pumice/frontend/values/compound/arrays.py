@@ -69,14 +69,14 @@ class ArrayValue:
 
     @staticmethod
     def whole(trace: Trace, ssa: SSAValue, item: DType) -> ArrayValue:
-        trace.element_types[ssa] = item.base
+        trace.element_types[ssa] = item
         return ArrayValue(trace, ssa, (Window(),) * len(array_type(ssa).shape), item_ndim=item.ndim)
 
     @property
     def _part(self) -> records.Field:
         if self.mapping:
             return records.find_field(self.mapping.dtype, self.field)
-        element = self.trace.element_types.get(self.ssa, array_type(self.ssa).dtype)
+        element = self.trace.element_types.get(self.ssa, array_type(self.ssa).dtype).base
         return records.find_field(element, self.field)
 
     @property
