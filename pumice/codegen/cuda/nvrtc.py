@@ -3,13 +3,15 @@
 import os
 import re
 import string
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
 from pumice.codegen.annotation import origins
+from pumice.codegen.cuda.clamps import is_miscompiled
 from pumice.codegen.listing import Binary, Listing
-from pumice.language.errors import DeviceError
+from pumice.language.errors import DeviceError, PerformanceWarning
 
 _FILE = "kernel.cu"
 _PLAIN = f"{string.ascii_letters}{string.digits}/._- "
@@ -17,6 +19,11 @@ _PLAIN = f"{string.ascii_letters}{string.digits}/._- "
 _OPTIONS = ("--std=c++17", "--minimal", "--diag-suppress=177,550")
 # Where there is a driver NVRTC keeps a cache, and a hit in that skips ptxas and so its report.
 _REPORTING = ("--ptxas-options=-v", "--no-cache")
+_UNOPTIMIZED = "--ptxas-options=-O0"
+_MISCOMPILED = (
+    "this NVRTC miscompiles a kernel's `==` on a clamped integer, so the kernel is left "
+    "unoptimized: compare with `>=` or `<=`, or install nvidia-cuda-nvrtc 13.4 or later"
+)
 _IN_PTX = re.compile(r"^ptxas .*, line (\d+); (?:error|fatal) *: (.*)", re.M)
 
 
@@ -124,6 +131,9 @@ def run(
             raise failure([(int(n), text) for n, text in errors], log)
         assembly = fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX) if with_assembly else b""
         code = fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+        if _UNOPTIMIZED not in options and is_miscompiled(code):
+            warnings.warn(_MISCOMPILED, PerformanceWarning, stacklevel=1)
+            return run(text, (*options, _UNOPTIMIZED), failure, with_assembly, names)
         symbols = [nvrtc.nvrtcGetLoweredName(program, x.encode())[1].decode() for x in names]
         return Binary(code, assembly.rstrip(b"\0").decode(errors="replace"), log, options), symbols
     finally:

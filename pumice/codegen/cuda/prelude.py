@@ -63,7 +63,7 @@ __device__ inline int to_int32(double x) { return x == x ? __double2int_rz(x) : 
 __device__ inline long long to_int64(float x) { return x == x ? __float2ll_rz(x) : 0; }
 __device__ inline long long to_int64(double x) { return x == x ? __double2ll_rz(x) : 0; }""",
     "in_32_bits": """
-// Keeps arithmetic on shorts from becoming `neg.s16`, which ptxas 13.0 does not wrap for -32768.
+// Hides what a number is made of. ptxas 13.0 gets `neg.s16` and comparisons of clamps wrong.
 __device__ inline unsigned in_32_bits(unsigned x) {
   asm("" : "+r"(x));
   return x;

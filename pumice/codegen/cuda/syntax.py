@@ -7,8 +7,9 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import bf16, f32, f64, i32, i64
 from xdsl.ir import Attribute, Operation
 
-from pumice.codegen.c.expressions import Expression, call
+from pumice.codegen.c.expressions import Binds, Expression, Infix, call, join
 from pumice.codegen.c.syntax import Syntax
+from pumice.codegen.cuda.clamps import compares_a_clamp
 from pumice.codegen.libm import libm_name
 from pumice.dialects import kernel, low
 from pumice.dialects.types import DTYPES, bit_width, is_narrow_float
@@ -73,6 +74,10 @@ class CudaSyntax(Syntax):
             if type_ == bf16 and all(user is arith.ExtFOp for user in users):
                 return call("pm::round_to_bfloat16", operands, type_)
             return call(f"pm::to_{DTYPES[type_].name}", operands, type_)
+        if compares_a_clamp(op):
+            left, right = (self.cast(self.read_as(x, False), i32, True) for x in operands)
+            differing = self.wide_result(join(left, Infix("^", Binds.BITS), right, i32))
+            return super().spell(op, [differing, self.literal(0, i32)])
         return super().spell(op, operands)
 
     def _shuffle(self, value: Expression, lane: Expression, members: Expression) -> Expression:
