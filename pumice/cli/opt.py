@@ -1,6 +1,8 @@
 """The `pumice-opt` command: run passes on IR text, and print the IR or a target's source."""
 
 import argparse
+import atexit
+import gc
 import inspect
 import re
 import sys
@@ -19,6 +21,7 @@ from pumice.codegen.target import Target, get_target
 from pumice.dialects import array
 from pumice.dialects.text import print_module
 from pumice.language.errors import CompileError, Diagnostic, Location, PumiceError
+from pumice.language.python.bursts import burst
 from pumice.passes.base import Compilation
 from pumice.passes.pipeline import Pipeline, known_passes
 from pumice.passes.pipelines.arrays import array_pipeline
@@ -142,6 +145,7 @@ def _list_passes(loaded: Sequence[type[ModulePass]]) -> None:
         print(f"{name:22} {text.partition(chr(10))[0]}")
 
 
+@burst
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_args(argv)
@@ -177,3 +181,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OSError, PumiceError) as error:
         parser.exit(1, f"pumice-opt: {error}\n")
     return int(not succeeded)
+
+
+def command() -> int:
+    """Run as a process of its own, which would spend a quarter of its time collecting at exit."""
+    atexit.register(gc.freeze)
+    return main()
